@@ -1,0 +1,77 @@
+// Package config reads the router's settings from flags, variables and a YAML file.
+package config
+
+import (
+	"log/slog"
+	"time"
+)
+
+// Config is everything that `warmgate serve` can be told. Default returns a usable one.
+type Config struct {
+	Listen       string
+	AdminListen  string
+	Backends     []Backend
+	Aliases      map[string]string // name that clients use → name that engines report
+	Routing      string            // "least-load" or "rr"
+	RouteHeaders bool
+
+	MaxBody      int64
+	MaxHeader    int64
+	MaxBuffered  int64
+	MaxInFlight  int // per replica
+	QueueSize    int // per model
+	QueueTimeout time.Duration
+	MaxResponses int
+
+	Retries     int
+	RetryBudget float64
+
+	ConnectTimeout    time.Duration
+	FirstByteTimeout  time.Duration
+	StreamIdleTimeout time.Duration
+	UploadTimeout     time.Duration
+	SendTimeout       time.Duration
+	IdleTimeout       time.Duration
+	ShutdownDelay     time.Duration
+	ShutdownTimeout   time.Duration
+
+	HealthInterval time.Duration
+	HealthTimeout  time.Duration
+	HealthFailures int
+
+	TLSCert, TLSKey               string // paths
+	AdminTLS                      bool
+	BackendCA                     string // path
+	BackendTLSCert, BackendTLSKey string // paths
+
+	APIKeys        []APIKey
+	BackendKey     string
+	AdminToken     string
+	AllowAnonymous bool
+
+	AccessLog string // a path, "-" for standard output, or empty for none
+	LogLevel  slog.Level
+	LogFormat string // "text" or "json"
+
+	// Files lists every file that these settings were read from or name, except the access log.
+	Files []string
+}
+
+// APIKey is a client's credential. Logs show the name, never the secret.
+type APIKey struct {
+	Name   string
+	Secret string
+}
+
+// Backend says where one replica is.
+type Backend struct {
+	Name   string
+	Scheme string // "http" or "https"
+	Host   string // host:port, the port always present
+	Prefix string // escaped path before "/v1" and "/health": "" or "/team"
+	Engine string // "vllm", "sglang", "trtllm", "llamacpp", "generic", or empty to detect
+	Weight float64
+}
+
+// URL is the replica's root, with no trailing slash.
+func (b Backend) URL() string { return b.Scheme + "://" + b.Host + b.Prefix }
