@@ -1,0 +1,118 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	backendOptions = []string{"name", "engine", "weight"}
+	engines        = []string{"vllm", "sglang", "trtllm", "llamacpp", "generic"}
+
+	errURLExtras = errors.New("a backend URL cannot hold a user, password, query or fragment; put the engines' key in WARMGATE_BACKEND_KEY")
+)
+
+// ParseBackend reads URL[,name=NAME][,engine=ENGINE][,weight=N].
+func ParseBackend(spec string) (Backend, error) {
+	parts := strings.Split(spec, ",")
+	b := Backend{Weight: 1}
+	if err := b.setURL(strings.TrimSpace(parts[0])); err != nil {
+		if strings.Contains(spec, "@") {
+			return Backend{}, errURLExtras // A comma may have cut a password in two.
+		}
+		return Backend{}, err
+	}
+	var seen []string
+	for _, option := range parts[1:] {
+		if strings.TrimSpace(option) == "" {
+			continue
+		}
+		key, value, ok := strings.Cut(option, "=")
+		if !ok {
+			return Backend{}, fmt.Errorf("%s is not KEY=VALUE; a comma starts an option, so give each backend separately", quote(option))
+		}
+		key, err := choose("option", key, backendOptions)
+		if err != nil {
+			return Backend{}, err
+		}
+		if slices.Contains(seen, key) {
+			return Backend{}, fmt.Errorf("%s is given twice", key)
+		}
+		seen = append(seen, key)
+		if err := b.setOption(key, strings.TrimSpace(value)); err != nil {
+			return Backend{}, err
+		}
+	}
+	b.Name = cmp.Or(b.Name, b.Host+b.Prefix)
+	return b, nil
+}
+
+func (b *Backend) setOption(key, value string) (err error) {
+	switch key {
+	case "url":
+		return b.setURL(value)
+	case "name":
+		if b.Name = value; !isToken(value) {
+			return fmt.Errorf("name %s must be printable ASCII with no spaces", quote(value))
+		}
+	case "engine":
+		b.Engine, err = choose("engine", value, engines)
+	case "weight":
+		const least, most = 0.001, 1_000_000
+		var ok bool
+		if b.Weight, ok = parseNumber(value); !ok || b.Weight < least || b.Weight > most {
+			return fmt.Errorf("weight %s is not a number between %g and %d", quote(value), least, most)
+		}
+	}
+	return err
+}
+
+func (b *Backend) setURL(text string) error {
+	if strings.ContainsAny(text, "@?#") {
+		return errURLExtras
+	}
+	full := text
+	if !strings.Contains(text, "://") {
+		full = "http://" + text
+	}
+	u, err := url.Parse(full)
+	if err != nil || !isToken(text) || !isHost(u.Hostname()) || strings.HasSuffix(u.Host, ":") {
+		return fmt.Errorf("%s is not a URL such as http://gpu1:8000 or http://[fd00::1]:8000", quote(text))
+	}
+	usualPort, ok := map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	if !ok {
+		return unknown("scheme", u.Scheme, []string{"http", "https"})
+	}
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), usualPort), 10, 16)
+	if err != nil || port == 0 {
+		return fmt.Errorf("the port of %s is not between 1 and 65535", quote(text))
+	}
+	b.Scheme = u.Scheme
+	b.Host = net.JoinHostPort(strings.ToLower(u.Hostname()), strconv.FormatUint(port, 10))
+	b.Prefix, err = prefixOf(u.EscapedPath())
+	return err
+}
+
+// prefixOf drops the /v1 that ends the base URLs of OpenAI clients; every route brings its own.
+func prefixOf(escapedPath string) (string, error) {
+	prefix := strings.TrimRight(escapedPath, "/")
+	if prefix != "" && path.Clean(prefix) != prefix {
+		return "", fmt.Errorf("the path %s has an empty or dot segment", quote(escapedPath))
+	}
+	for _, route := range []string{"/v1/chat/completions", "/v1/completions", "/v1/embeddings", "/v1/responses", "/v1/messages", "/v1/models"} {
+		if strings.HasSuffix(prefix, route) {
+			return "", fmt.Errorf("a backend URL is the engine's root; leave out %s", route)
+		}
+	}
+	for strings.HasSuffix(prefix, "/v1") {
+		prefix = strings.TrimSuffix(prefix, "/v1")
+	}
+	return prefix, nil
+}

@@ -1,0 +1,115 @@
+package config
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+)
+
+// A kind reads one sort of value into one field.
+type kind struct {
+	label   string                  // stands for the value in --help
+	set     func(text string) error // a list's set appends
+	get     func() any              // scalars only
+	choices []string
+	role    fileRole
+
+	// Lists only.
+	clear   func()
+	fromMap func([]pair) ([]item, error) // turns a YAML map into items that set accepts
+}
+
+// fileRole says what the router does with the file that a setting names.
+type fileRole int
+
+const (
+	notAFile fileRole = iota
+	input
+	output
+)
+
+// switchLabel is how pflag knows a flag that takes no value.
+const switchLabel = "bool"
+
+func (k kind) isList() bool { return k.clear != nil }
+
+func scalar[T comparable](field *T, label string, parse func(string) (T, error)) kind {
+	return kind{
+		label: label,
+		get:   func() any { return *field },
+		set: func(text string) (err error) {
+			*field, err = parse(text)
+			return err
+		},
+	}
+}
+
+func address(field *string) kind { return scalar(field, "HOST:PORT", parseAddress) }
+
+func toggle(field *bool) kind { return scalar(field, switchLabel, parseSwitch) }
+
+func share(field *float64) kind { return scalar(field, "SHARE", parseShare) }
+
+func delay(field *time.Duration) kind { return scalar(field, "DURATION", parseDuration) }
+
+func timeout(field *time.Duration) kind {
+	return scalar(field, "DURATION", func(text string) (time.Duration, error) {
+		d, err := parseDuration(text)
+		if err == nil && d == 0 {
+			err = errors.New("must be more than 0; for next to no limit, write a long time such as 24h")
+		}
+		return d, err
+	})
+}
+
+func count(field *int, least int) kind {
+	return scalar(field, "N", func(text string) (int, error) { return parseCount(text, least) })
+}
+
+func size(field *int64, least int64) kind {
+	return scalar(field, "SIZE", func(text string) (int64, error) { return parseSize(text, least) })
+}
+
+func word(field *string, choices ...string) kind {
+	k := scalar(field, "WORD", func(text string) (string, error) { return choose("value", text, choices) })
+	k.choices = choices
+	return k
+}
+
+func level(field *slog.Level) kind {
+	choices := []string{"debug", "info", "warn", "error"}
+	k := scalar(field, "WORD", func(text string) (l slog.Level, err error) {
+		name, err := choose("value", text, choices)
+		if err != nil {
+			return l, err
+		}
+		err = l.UnmarshalText([]byte(name))
+		return l, err
+	})
+	k.choices = choices
+	return k
+}
+
+func inputFile(field *string) kind {
+	k := scalar(field, "FILE", func(path string) (string, error) { return path, nil })
+	k.role = input
+	return k
+}
+
+func outputFile(field *string) kind {
+	k := inputFile(field)
+	k.role = output
+	return k
+}
+
+// secretFile refuses an empty path, so that an unset shell variable cannot turn a check off.
+func secretFile(field *string) kind {
+	k := scalar(field, "FILE", func(path string) (string, error) {
+		if path == "" {
+			return "", errors.New("is empty; name a file, or leave the setting out")
+		}
+		return path, nil
+	})
+	k.role = input
+	return k
+}

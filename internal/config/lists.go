@@ -1,0 +1,100 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+func backends(field *[]Backend) kind {
+	return kind{
+		label:   "SPEC",
+		clear:   func() { *field = nil },
+		fromMap: backendFromMap,
+		set: func(spec string) error {
+			b, err := ParseBackend(spec)
+			if err != nil {
+				return err
+			}
+			for _, other := range *field {
+				if other.URL() == b.URL() {
+					return fmt.Errorf("%s is listed twice; to send it more requests, give it a weight", b.URL())
+				}
+				if other.Name == b.Name {
+					return fmt.Errorf("%s and %s are both named %q", other.URL(), b.URL(), b.Name)
+				}
+			}
+			*field = append(*field, b)
+			return nil
+		},
+	}
+}
+
+// backendFromMap writes a map as a SPEC. It checks each pair first, while its line is known.
+func backendFromMap(pairs []pair) ([]item, error) {
+	keys := append([]string{"url"}, backendOptions...)
+	var url *item
+	var options strings.Builder
+	for _, p := range pairs {
+		key, err := choose("key", p.key, keys)
+		if err != nil {
+			return nil, p.blame(err)
+		}
+		if strings.Contains(p.text, ",") {
+			return nil, p.blame(fmt.Errorf("%s cannot hold a comma", key))
+		}
+		if err := new(Backend).setOption(key, p.text); err != nil {
+			return nil, p.blame(err)
+		}
+		switch {
+		case key != "url":
+			fmt.Fprintf(&options, ",%s=%s", key, p.text)
+		case url == nil:
+			url = &p.item
+		default:
+			return nil, p.blame(errors.New("url is given twice; start each backend with a dash"))
+		}
+	}
+	if url == nil {
+		return nil, pairs[0].blame(errors.New("this backend has no url"))
+	}
+	return []item{{url.origin, url.text + options.String()}}, nil
+}
+
+func aliases(field *map[string]string) kind {
+	return kind{
+		label:   "NAME=MODEL",
+		clear:   func() { *field = nil },
+		fromMap: aliasesFromMap,
+		set: func(text string) error {
+			name, model, _ := strings.Cut(text, "=")
+			name, model = strings.TrimSpace(name), strings.TrimSpace(model)
+			if name == "" || model == "" || strings.ContainsFunc(name+model, unicode.IsControl) {
+				return fmt.Errorf("%s is not NAME=MODEL", quote(text))
+			}
+			if strings.Contains(model, "=") && strings.Contains(model, ",") {
+				return fmt.Errorf("%s looks like several aliases; give each separately", quote(text))
+			}
+			if _, taken := (*field)[name]; taken {
+				return fmt.Errorf("%s is given twice", quote(name))
+			}
+			if *field == nil {
+				*field = map[string]string{}
+			}
+			(*field)[name] = model
+			return nil
+		},
+	}
+}
+
+func aliasesFromMap(pairs []pair) ([]item, error) {
+	items := make([]item, len(pairs))
+	for i, p := range pairs {
+		if strings.Contains(p.key, "=") {
+			return nil, p.blame(fmt.Errorf("the name %s cannot hold an equals sign", quote(p.key)))
+		}
+		items[i] = item{p.origin, p.key + "=" + p.text}
+	}
+	return items, nil
+}

@@ -1,0 +1,98 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// A secret is the unparsed text of a variable or a file. The zero value is one that was not given.
+type secret struct {
+	origin // the variable's name or the file's path
+	text   string
+	isFile bool
+}
+
+// AdminToken returns the token in WARMGATE_ADMIN_TOKEN or in the file that
+// WARMGATE_ADMIN_TOKEN_FILE names, or "" if neither is set.
+func AdminToken(environ []string) (string, error) {
+	env := newEnvironment(environ)
+	s, err := env.secret(adminTokenVariable, env[adminTokenVariable+"_FILE"], nil)
+	if err != nil {
+		return "", err
+	}
+	return s.token()
+}
+
+func (d *draft) readSecrets(env environment, flags layer) error {
+	apiKeys, err := env.secret(apiKeysVariable, d.apiKeysFile, flags)
+	if err != nil {
+		return err
+	}
+	if d.APIKeys, err = apiKeys.keys(); err != nil {
+		return err
+	}
+	backendKey, err := env.secret(backendKeyVariable, d.backendKeyFile, flags)
+	if err != nil {
+		return err
+	}
+	if d.BackendKey, err = backendKey.token(); err != nil {
+		return err
+	}
+	adminToken, err := env.secret(adminTokenVariable, d.adminTokenFile, flags)
+	if err != nil {
+		return err
+	}
+	d.AdminToken, err = adminToken.token()
+	return err
+}
+
+// secret reads the named variable or the file at path. As for any setting, the variable beats a
+// path from YAML and yields to a path from a flag.
+func (env environment) secret(name, path string, flags layer) (secret, error) {
+	setting := fileSetting(name)
+	if env[name] != "" && flags[setting] == nil {
+		if env[variable(setting)] != "" {
+			return secret{}, fmt.Errorf("both %s and %s are set; unset one", name, variable(setting))
+		}
+		return secret{origin: origin(name), text: env[name]}, nil
+	}
+	if path == "" {
+		return secret{}, nil
+	}
+	text, err := readText(path)
+	if err != nil {
+		return secret{}, origin(setting).blame(err)
+	}
+	return secret{origin: origin(path), text: text, isFile: true}, nil
+}
+
+// fileSetting returns backend-key-file for WARMGATE_BACKEND_KEY.
+func fileSetting(secretVariable string) string {
+	name := strings.TrimPrefix(secretVariable, "WARMGATE_")
+	return strings.ToLower(strings.ReplaceAll(name, "_", "-")) + "-file"
+}
+
+// token reads the secret as a single key.
+func (s secret) token() (string, error) {
+	if s.origin == "" {
+		return "", nil
+	}
+	token := strings.TrimSpace(s.text)
+	if err := checkSecret(token); err != nil {
+		return "", s.blame(err)
+	}
+	return token, nil
+}
+
+func checkSecret(text string) error {
+	switch {
+	case text == "":
+		return errors.New("the secret is empty")
+	case !isToken(text):
+		return errors.New("a secret must be one line of printable ASCII with no spaces")
+	case strings.Trim(text, `"'`) != text:
+		return errors.New("remove the quotes around the secret")
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package config
+
+import (
+	"strings"
+)
+
+// A setting is a flag, a variable and a YAML key of one name.
+type setting struct {
+	name    string
+	preset  string // the default, as a user would write it
+	kind    kind
+	restart bool // a running router cannot apply a change
+	usage   string
+}
+
+const (
+	live    = false
+	restart = true
+)
+
+// settings lists every setting, bound to its field of d. A new setting is a new row here,
+// and one in docs/configuration.md.
+func (d *draft) settings() []setting {
+	return []setting{
+		{"listen", "127.0.0.1:8080", address(&d.Listen), restart, "address that serves clients"},
+		{"admin-listen", "127.0.0.1:8081", address(&d.AdminListen), restart, "address that serves metrics and the admin API"},
+		{"backend", "", backends(&d.Backends), live, "a replica, as URL[,name=NAME][,engine=ENGINE][,weight=N]; repeatable"},
+		{"alias", "", aliases(&d.Aliases), live, "another name that clients may use for a model; repeatable"},
+		{"routing", "least-load", word(&d.Routing, "least-load", "rr"), live, "how a replica is picked"},
+		{"route-headers", "false", toggle(&d.RouteHeaders), live, "add X-Warmgate-* headers that say how each request was routed"},
+
+		{"max-body", "64MiB", size(&d.MaxBody, 1), live, "largest request body"},
+		{"max-header", "64KiB", size(&d.MaxHeader, 1<<10), restart, "largest request line and headers"},
+		{"max-buffered", "2GiB", size(&d.MaxBuffered, 1), live, "all request bodies held at once"},
+		{"max-in-flight", "1024", count(&d.MaxInFlight, 1), live, "requests in flight per replica"},
+		{"queue-size", "4096", count(&d.QueueSize, 0), live, "waiting requests per model; 0 for no queue"},
+		{"queue-timeout", "30s", timeout(&d.QueueTimeout), live, "longest wait in the queue"},
+		{"max-responses", "500000", count(&d.MaxResponses, 1), restart, "stored Responses ids whose replica and key are remembered"},
+
+		{"retries", "2", count(&d.Retries, 0), live, "further attempts per request"},
+		{"retry-budget", "0.2", share(&d.RetryBudget), live, "retries as a share of requests"},
+
+		{"connect-timeout", "5s", timeout(&d.ConnectTimeout), live, "longest wait for a connection to an engine"},
+		{"first-byte-timeout", "1h", timeout(&d.FirstByteTimeout), live, "longest wait for an engine's first body byte; covers a whole unstreamed generation"},
+		{"stream-idle-timeout", "10m", timeout(&d.StreamIdleTimeout), live, "longest that an engine may be silent in mid-reply"},
+		{"upload-timeout", "10s", timeout(&d.UploadTimeout), live, "longest wait for a request's headers, and for each 64 KiB of its body"},
+		{"send-timeout", "1m", timeout(&d.SendTimeout), live, "longest that a client may accept no bytes"},
+		{"idle-timeout", "15m", timeout(&d.IdleTimeout), restart, "how long an idle client connection is kept; set it above your load balancer's"},
+		{"shutdown-delay", "0", delay(&d.ShutdownDelay), live, "how long to keep serving, while not ready, after SIGTERM"},
+		{"shutdown-timeout", "30m", timeout(&d.ShutdownTimeout), live, "how long open requests may run at shutdown before they are cut"},
+
+		{"health-interval", "3s", timeout(&d.HealthInterval), live, "time between health checks of a replica"},
+		{"health-timeout", "10s", timeout(&d.HealthTimeout), live, "longest wait for one health check"},
+		{"health-failures", "3", count(&d.HealthFailures, 1), live, "failures in a row that eject a replica"},
+
+		{"tls-cert", "", inputFile(&d.TLSCert), live, "PEM certificate chain; turns on TLS for clients"},
+		{"tls-key", "", inputFile(&d.TLSKey), live, "PEM key of --tls-cert"},
+		{"admin-tls", "false", toggle(&d.AdminTLS), restart, "serve the admin listener with --tls-cert too"},
+		{"backend-ca", "", inputFile(&d.BackendCA), live, "PEM certificates of the authorities that sign engines' certificates"},
+		{"backend-tls-cert", "", inputFile(&d.BackendTLSCert), live, "PEM client certificate shown to engines"},
+		{"backend-tls-key", "", inputFile(&d.BackendTLSKey), live, "PEM key of --backend-tls-cert"},
+
+		{"api-keys-file", "", secretFile(&d.apiKeysFile), live, "clients' keys, one NAME:SECRET or SECRET a line (or set WARMGATE_API_KEYS)"},
+		{"backend-key-file", "", secretFile(&d.backendKeyFile), live, "the key sent to engines (or set WARMGATE_BACKEND_KEY)"},
+		{"admin-token-file", "", secretFile(&d.adminTokenFile), live, "the token that admin writes need (or set WARMGATE_ADMIN_TOKEN)"},
+		{"allow-anonymous", "false", toggle(&d.AllowAnonymous), live, "let clients with no key use the engines' key from beyond loopback"},
+
+		{"access-log", "", outputFile(&d.AccessLog), live, "where to write a JSON line per request; - for standard output"},
+		{"log-level", "info", level(&d.LogLevel), live, "least severe messages to log"},
+		{"log-format", "text", word(&d.LogFormat, "text", "json"), restart, "format of the log"},
+	}
+}
+
+// variable is the environment variable of the setting or flag with this name.
+func variable(name string) string {
+	return "WARMGATE_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+}
+
+// Default returns the settings in force when nothing is said. It has no backends.
+func Default() Config { return newDraft().Config }
+
+// Choices returns the words that a flag accepts, or nil if its value is not one of a few words.
+func Choices(flag string) []string {
+	for _, s := range new(draft).settings() {
+		if s.name == flag {
+			return s.kind.choices
+		}
+	}
+	return nil
+}
+
+// NeedsRestart names the settings that differ between the two and cannot change in a running router.
+func NeedsRestart(running, next Config) []string {
+	var names []string
+	before, after := (&draft{Config: running}).settings(), (&draft{Config: next}).settings()
+	for i, s := range before {
+		if s.restart && s.kind.get() != after[i].kind.get() {
+			names = append(names, s.name)
+		}
+	}
+	// A listener can swap its certificate, but not its protocol.
+	if (running.TLSCert == "") != (next.TLSCert == "") {
+		names = append(names, "tls-cert")
+	}
+	return names
+}
