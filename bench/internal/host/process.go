@@ -1,0 +1,69 @@
+package host
+
+import (
+	"fmt"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// stopGrace is how long a process has to exit before it is killed.
+const stopGrace = time.Second
+
+// Process is a running program and all its descendants.
+type Process struct {
+	pid    int
+	exited chan struct{}
+}
+
+// Start runs cmd alone on the reserved core, and calls onExit when it ends for any reason.
+func (h *Host) Start(cmd *exec.Cmd, onExit func(error)) (*Process, error) {
+	if err := h.startPinned(cmd); err != nil {
+		return nil, err
+	}
+	p := &Process{pid: cmd.Process.Pid, exited: make(chan struct{})}
+	go func() {
+		defer close(p.exited)
+		_ = cmd.Wait()            // ProcessState says how it ended
+		p.signal(syscall.SIGKILL) // workers that it left behind
+		onExit(fmt.Errorf("%s ended: %v", cmd.Path, cmd.ProcessState))
+	}()
+	return p, nil
+}
+
+// Stop ends the process and its workers, and waits for it.
+func (p *Process) Stop() {
+	select {
+	case <-p.exited:
+		return // its id may be another's by now
+	default:
+	}
+	p.signal(syscall.SIGTERM)
+	kill := time.AfterFunc(stopGrace, func() { p.signal(syscall.SIGKILL) })
+	defer kill.Stop()
+	<-p.exited
+}
+
+func (p *Process) signal(sig syscall.Signal) {
+	_ = syscall.Kill(-p.pid, sig) // fails only if the whole group is gone
+}
+
+// CPU is the user and system time that the process tree has used.
+func (p *Process) CPU() (time.Duration, error) {
+	pids, err := tree(procFS, p.pid)
+	if err != nil {
+		return 0, err
+	}
+	var total time.Duration
+	for _, pid := range pids {
+		used, err := cpuTime(pid)
+		if err != nil {
+			return 0, err
+		}
+		total += used
+	}
+	return total, nil
+}
+
+// RSS is the resident memory of the process tree, in bytes.
+func (p *Process) RSS() (int64, error) { return residentBytes(procFS, p.pid) }
