@@ -1,0 +1,74 @@
+package load
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"net/http/httputil"
+
+	"github.com/valyala/fasthttp"
+)
+
+// checkReply reads one response into reply, and fails unless it is the backend's, whole.
+func checkReply(r *bufio.Reader, reply *fasthttp.Response) error {
+	if err := reply.Read(r); err != nil {
+		return fmt.Errorf("read reply: %w", err)
+	}
+	body := reply.Body()
+	if status := reply.StatusCode(); status != fasthttp.StatusOK {
+		return fmt.Errorf("status %d: %.300q", status, body)
+	}
+	if string(body) != chatReply {
+		return fmt.Errorf("reply of %d bytes differs from the %d sent: %.300q", len(body), len(chatReply), body)
+	}
+	return nil
+}
+
+// checkStream reads one streamed response, and fails unless it holds every event that the
+// backend sent, in order, and ends cleanly. It calls onToken as each token arrives.
+func checkStream(r *bufio.Reader, onToken func(n int)) error {
+	var reply fasthttp.Response
+	if err := reply.Header.Read(r); err != nil {
+		return fmt.Errorf("read stream header: %w", err)
+	}
+	const chunked = -1
+	if status := reply.StatusCode(); status != fasthttp.StatusOK || reply.Header.ContentLength() != chunked {
+		_ = reply.ReadBody(r, 0) // only to explain the failure
+		return fmt.Errorf("status %d and no stream: %.300q", status, reply.Body())
+	}
+	return checkEvents(httputil.NewChunkedReader(r), onToken)
+}
+
+func checkEvents(body io.Reader, onToken func(n int)) error {
+	events := bufio.NewScanner(body)
+	events.Split(splitEvents)
+
+	tokens := 0
+	for events.Scan() && string(events.Bytes()) == tokenEvent(tokens) {
+		onToken(tokens)
+		tokens++
+	}
+	for _, want := range []string{usageEvent(tokens), doneEvent, "" /* nothing more */} {
+		if err := events.Err(); err != nil {
+			return fmt.Errorf("stream cut after %d tokens: %w", tokens, err)
+		}
+		if got := events.Text(); got != want {
+			return fmt.Errorf("unexpected event after %d tokens: %.300q", tokens, got)
+		}
+		events.Scan()
+	}
+	return nil
+}
+
+// splitEvents is a [bufio.SplitFunc] whose tokens are events with their blank line.
+func splitEvents(data []byte, atEOF bool) (advance int, event []byte, err error) {
+	if i := bytes.Index(data, []byte(eventEnd)); i >= 0 {
+		end := i + len(eventEnd)
+		return end, data[:end], nil
+	}
+	if atEOF && len(data) > 0 {
+		return len(data), data, nil
+	}
+	return 0, nil, nil
+}

@@ -1,0 +1,108 @@
+package load
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"github.com/valyala/fasthttp"
+)
+
+// maxOpening bounds the streams that await a first token, so no accept queue overflows.
+const maxOpening = 64
+
+// Client sends chat requests in the background and checks the replies.
+type Client struct {
+	addr      string
+	fail      func(error)
+	received  atomic.Int64
+	finishing atomic.Bool
+	conns     sync.WaitGroup
+}
+
+// NewClient returns a client of the server at addr. It reports every fault to fail, which
+// should cancel the context that its methods are given.
+func NewClient(addr string, fail func(error)) *Client {
+	return &Client{addr: addr, fail: fail}
+}
+
+// Received counts the whole replies and token events that have passed their check.
+func (c *Client) Received() int64 { return c.received.Load() }
+
+// Repeat sends body back to back on each of n connections, until Finish.
+func (c *Client) Repeat(ctx context.Context, body []byte, n int) {
+	request := c.post(body)
+	for range n {
+		c.connect(ctx, func(conn net.Conn, replies *bufio.Reader) error {
+			var reply fasthttp.Response
+			for !c.finishing.Load() {
+				if _, err := conn.Write(request); err != nil {
+					return err
+				}
+				if err := checkReply(replies, &reply); err != nil {
+					return err
+				}
+				c.received.Add(1)
+			}
+			return nil
+		})
+	}
+}
+
+// OpenStreams returns once n streams are each past their first token. They run on until
+// the backend ends them.
+func (c *Client) OpenStreams(ctx context.Context, body []byte, n int) error {
+	request := c.post(body)
+	opened := make(chan struct{}, n)
+	stream := func(conn net.Conn, replies *bufio.Reader) error {
+		if _, err := conn.Write(request); err != nil {
+			return err
+		}
+		return checkStream(replies, func(token int) {
+			c.received.Add(1)
+			if token == 0 {
+				opened <- struct{}{}
+			}
+		})
+	}
+	for started, open := 0, 0; open < n; open++ {
+		for ; started < min(n, open+maxOpening); started++ {
+			c.connect(ctx, stream)
+		}
+		select {
+		case <-opened:
+		case <-ctx.Done():
+			return fmt.Errorf("with %d of %d streams open: %w", open, n, context.Cause(ctx))
+		}
+	}
+	return nil
+}
+
+// Finish stops sending, and waits until every reply under way has been checked.
+func (c *Client) Finish() {
+	c.finishing.Store(true)
+	c.conns.Wait()
+}
+
+// connect runs talk in the background, on a connection of its own.
+func (c *Client) connect(ctx context.Context, talk func(net.Conn, *bufio.Reader) error) {
+	c.conns.Go(func() {
+		dialer := net.Dialer{KeepAlive: -1}
+		conn, err := dialer.DialContext(ctx, "tcp", c.addr)
+		if err == nil {
+			defer bind(ctx, conn)()
+			err = talk(conn, bufio.NewReader(conn))
+		}
+		if err != nil {
+			c.fail(fmt.Errorf("client: %w", err))
+		}
+	})
+}
+
+func (c *Client) post(body []byte) []byte {
+	return fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: warmgate-bench\r\nAccept: */*\r\n"+
+		"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", chatPath, c.addr, len(body), body)
+}
