@@ -1,0 +1,21 @@
+package report
+
+import "slices"
+
+// Spread summarises repeated measurements without assuming how they are distributed.
+type Spread struct {
+	Median float64 `json:"median"`
+	Min    float64 `json:"min"`
+	Max    float64 `json:"max"`
+}
+
+// spreadOf summarises one figure of the samples, of which there must be at least one.
+func spreadOf(samples []Sample, figure func(Sample) float64) Spread {
+	values := make([]float64, len(samples))
+	for i, s := range samples {
+		values[i] = figure(s)
+	}
+	slices.Sort(values)
+	n := len(values)
+	return Spread{Median: (values[(n-1)/2] + values[n/2]) / 2, Min: values[0], Max: values[n-1]}
+}

@@ -1,0 +1,52 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// Table lays the report out for a terminal.
+func (r *Report) Table() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Hardware: %s\n", r.Hardware)
+	for _, name := range slices.Sorted(maps.Keys(r.Versions)) {
+		fmt.Fprintf(&b, "%s: %s\n", name, r.Versions[name])
+	}
+	fmt.Fprintf(&b, "Rounds: %d, interleaved, with windows of %g s\n", r.Rounds, r.Seconds)
+	if r.Profiled {
+		fmt.Fprintf(&b, "Profiling was on, which adds to %s's CPU time.\n", Subject)
+	}
+	for _, result := range r.Results {
+		fmt.Fprintf(&b, "\n%s (%s)\n", result.Title, result.Unit)
+		b.WriteString(result.columns())
+		fmt.Fprintf(&b, "Target, %s: %s\n", result.Target.describe(result.Unit), result.Verdict)
+	}
+	return b.String()
+}
+
+func (r *Result) columns() string {
+	lines := "proxy\tmedian\tmin-max\tto " + Baseline + "\trate/s\tproxy busy\tload busy\t\n"
+	for _, row := range r.Rows {
+		lines += row.cells()
+	}
+	var b strings.Builder
+	w := tabwriter.NewWriter(&b, 10, 0, 2, ' ', tabwriter.AlignRight)
+	_, _ = w.Write([]byte(lines)) // a Builder cannot fail
+	_ = w.Flush()
+	return b.String()
+}
+
+func (r *Row) cells() string {
+	ratio := "-"
+	if r.Ratio != 0 {
+		ratio = fmt.Sprintf("%.2fx", r.Ratio)
+	}
+	return fmt.Sprintf("%s\t%.1f\t%.1f-%.1f\t%s\t%.0f\t%.0f%%\t%.0f%%\t\n",
+		r.Proxy, r.Median, r.Min, r.Max, ratio,
+		spreadOf(r.Samples, func(s Sample) float64 { return s.Rate }).Median,
+		spreadOf(r.Samples, func(s Sample) float64 { return 100 * s.ProxyBusy }).Median,
+		spreadOf(r.Samples, func(s Sample) float64 { return 100 * s.LoadBusy }).Median)
+}
