@@ -1,0 +1,53 @@
+// Bench measures the CPU and memory that Warmgate spends on a request, a chunk and a
+// stream, beside other proxies in one interleaved run. docs/performance.md has the method.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// A new proxy or measure is a file of its own and an entry here.
+var (
+	allProxies  = []proxy{haproxy, nginx, warmgate}
+	allMeasures = []measure{requestCPU(1), requestCPU(64), chunkCPU, streamMemory}
+)
+
+func main() {
+	opts, err := parseOptions(os.Args[1:], os.Stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return
+	}
+	if err != nil {
+		os.Exit(2) // parseOptions has said why
+	}
+	if err := run(opts); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(opts *options) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+
+	outcome, err := benchmark(ctx, opts)
+	if err != nil {
+		return err
+	}
+	fmt.Print(outcome.Table())
+	if opts.jsonFile == "" {
+		return nil
+	}
+	encoded, err := json.MarshalIndent(outcome, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(opts.jsonFile, append(encoded, '\n'), 0o600)
+}

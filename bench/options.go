@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+)
+
+type options struct {
+	proxies    []proxy
+	measures   []measure
+	programs   map[string]*string // by proxy name
+	rounds     int
+	duration   time.Duration
+	jsonFile   string
+	profileDir string
+}
+
+// parseOptions explains any error on stderr as well as returning it.
+func parseOptions(args []string, stderr io.Writer) (*options, error) {
+	o := &options{proxies: allProxies, measures: allMeasures, programs: map[string]*string{}}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	subsetFlag(flags, &o.measures, "only", "measures to take")
+	subsetFlag(flags, &o.proxies, "proxies", "proxies to run")
+	for _, p := range allProxies {
+		o.programs[p.name] = flags.String(p.name, p.program, "`path` of the "+p.name+" program")
+	}
+	flags.IntVar(&o.rounds, "rounds", 5, "samples of each measure for each proxy")
+	flags.DurationVar(&o.duration, "duration", 2*time.Second, "length of each sample's window")
+	flags.StringVar(&o.jsonFile, "json", "", "also write the results, with every sample, to this `file`")
+	flags.StringVar(&o.profileDir, "profile", "", "save Warmgate's CPU and heap profiles in this `directory`")
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+
+	var err error
+	switch {
+	case flags.NArg() > 0:
+		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case o.rounds < 1:
+		err = errors.New("-rounds must be at least 1")
+	case o.duration <= 0:
+		err = errors.New("-duration must be positive")
+	default:
+		return o, nil
+	}
+	_, _ = fmt.Fprintln(stderr, err)
+	return nil, err
+}
+
+// subsetFlag defines a flag that narrows *items to those named in a comma-separated list.
+func subsetFlag[T fmt.Stringer](flags *flag.FlagSet, items *[]T, name, usage string) {
+	all, known := *items, names(*items)
+	choices := strings.Join(known, ",")
+	flags.Func(name, "`list` of "+usage+" (default "+choices+")", func(list string) error {
+		wanted := strings.Split(list, ",")
+		for _, w := range wanted {
+			if !slices.Contains(known, w) {
+				return fmt.Errorf("%q is not one of %s", w, choices)
+			}
+		}
+		*items = slices.DeleteFunc(slices.Clone(all), func(item T) bool {
+			return !slices.Contains(wanted, item.String())
+		})
+		return nil
+	})
+}
+
+func names[T fmt.Stringer](items []T) []string {
+	list := make([]string, len(items))
+	for i, item := range items {
+		list[i] = item.String()
+	}
+	return list
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	// maxDescriptors is the limit that every process runs under.
+	maxDescriptors = 20_000
+	// maxClients leaves a proxy two descriptors for each client, and some to spare.
+	maxClients = 9_500
+)
+
+// A proxy is a program under test.
+type proxy struct {
+	name        string
+	program     string // its usual name or path
+	install     string // the command that provides it
+	versionFlag string
+	readyPath   string // answers 200 once requests can reach the backend
+	hasAdmin    bool   // it serves Warmgate's metrics and profiles
+
+	// configure completes cmd so that it serves s in the foreground.
+	configure func(cmd *exec.Cmd, s site) error
+}
+
+func (p proxy) String() string { return p.name }
+
+// version returns the first line that the program prints about itself.
+func (p proxy) version(ctx context.Context, program string) (string, error) {
+	path, err := locate(program)
+	if err != nil {
+		return "", fmt.Errorf("%s is missing: run `%s`, or leave it out of -proxies: %w", p, p.install, err)
+	}
+	out, err := exec.CommandContext(ctx, path, p.versionFlag).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s %s: %w: %s", path, p.versionFlag, err, out)
+	}
+	line, _, _ := strings.Cut(string(out), "\n")
+	return line, nil
+}
+
+// locate also looks in /usr/sbin, which holds Debian's servers and is not on a user's PATH.
+func locate(program string) (string, error) {
+	path, err := exec.LookPath(program)
+	if err != nil {
+		if inSbin, sbinErr := exec.LookPath(filepath.Join("/usr/sbin", program)); sbinErr == nil {
+			return inSbin, nil
+		}
+	}
+	return path, err
+}
+
+// A site is where one fresh proxy process runs.
+type site struct {
+	dir        string // scratch space, removed afterwards
+	listen     string // host:port, as are the next two
+	admin      string
+	backend    string
+	adminToken string
+}
+
+func newSite(ctx context.Context, dir, backend string) (site, error) {
+	s := site{dir: dir, backend: backend, adminToken: rand.Text()}
+	for _, addr := range []*string{&s.listen, &s.admin} {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		if err != nil {
+			return site{}, fmt.Errorf("find a free port: %w", err)
+		}
+		defer func() { _ = listener.Close() }() // held until both are chosen, so they differ
+		*addr = listener.Addr().String()
+	}
+	return s, nil
+}
+
+// writeConfig saves a configuration file and returns its path.
+func (s site) writeConfig(text string) (string, error) {
+	path := filepath.Join(s.dir, "proxy.conf")
+	return path, os.WriteFile(path, []byte(text), 0o600)
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+)
+
+var nginx = proxy{
+	name:        "nginx",
+	program:     "nginx",
+	install:     "apt-get install nginx",
+	versionFlag: "-v",
+	readyPath:   "/health",
+	configure: func(cmd *exec.Cmd, s site) error {
+		config, err := s.writeConfig(fmt.Sprintf(nginxConfig, maxDescriptors, s.backend, s.listen))
+		cmd.Args = append(cmd.Args, "-p", s.dir, "-c", config)
+		return err
+	},
+}
+
+const nginxConfig = `
+daemon off;
+worker_processes 1;
+pid nginx.pid;
+error_log stderr;
+
+events {
+    worker_connections %d;         # counts both sides
+}
+
+http {
+    access_log off;
+    keepalive_requests 1000000000; # never reconnect within a window
+    client_body_buffer_size 128k;  # keep the largest body off the disk
+
+    # The built-in paths belong to the system's nginx.
+    client_body_temp_path body;
+    proxy_temp_path proxy;
+    fastcgi_temp_path fastcgi;
+    scgi_temp_path scgi;
+    uwsgi_temp_path uwsgi;
+
+    upstream engines {
+        server %s;
+        keepalive 512;
+        keepalive_requests 1000000000;
+    }
+
+    server {
+        listen %s backlog=4096;
+        location / {
+            proxy_pass http://engines;
+            proxy_http_version 1.1;
+            proxy_set_header Connection "";
+            proxy_buffering off;   # relay each chunk at once
+        }
+    }
+}
+`

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/warmgate/warmgate/bench/internal/host"
+	"github.com/warmgate/warmgate/bench/internal/report"
+)
+
+// warmUp lets connection pools fill and heaps settle before CPU time counts.
+const warmUp = 500 * time.Millisecond
+
+// A reading is the trial's running totals at one instant.
+type reading struct {
+	at       time.Time
+	received int64 // replies or chunks
+	proxyCPU time.Duration
+	loadCPU  time.Duration // for each of the load's cores
+}
+
+// A window is the time between two readings.
+type window struct{ start, end reading }
+
+// sample pairs a measure's value with the conditions during the window.
+func (w window) sample(value float64) report.Sample {
+	seconds := w.end.at.Sub(w.start.at).Seconds()
+	return report.Sample{
+		Value:     value,
+		Rate:      float64(w.end.received-w.start.received) / seconds,
+		ProxyBusy: (w.end.proxyCPU - w.start.proxyCPU).Seconds() / seconds,
+		LoadBusy:  (w.end.loadCPU - w.start.loadCPU).Seconds() / seconds,
+	}
+}
+
+// cpuSample is the proxy's CPU time for each reply or chunk, in microseconds.
+func (w window) cpuSample() (report.Sample, error) {
+	received := w.end.received - w.start.received
+	if received == 0 {
+		return report.Sample{}, errors.New("nothing arrived during the window")
+	}
+	used := w.end.proxyCPU - w.start.proxyCPU
+	return w.sample(float64(used) / float64(time.Microsecond) / float64(received)), nil
+}
+
+// sampleCPU measures the traffic under way, once it has warmed the proxy up.
+func (t *trial) sampleCPU(ctx context.Context) (report.Sample, error) {
+	if err := sleep(ctx, warmUp); err != nil {
+		return report.Sample{}, err
+	}
+	profiled := make(chan error, 1)
+	go func() {
+		profiled <- t.saveProfile(ctx, fmt.Sprintf("profile?seconds=%.0f", math.Ceil(t.opts.duration.Seconds())))
+	}()
+	w, err := t.watch(ctx)
+	if err != nil {
+		return report.Sample{}, err
+	}
+	if err := <-profiled; err != nil {
+		return report.Sample{}, err
+	}
+	return w.cpuSample()
+}
+
+// watch lets the traffic run for the length of a window.
+func (t *trial) watch(ctx context.Context) (window, error) {
+	start, err := t.read()
+	if err != nil {
+		return window{}, err
+	}
+	if err := sleep(ctx, t.opts.duration); err != nil {
+		return window{}, err
+	}
+	end, err := t.read()
+	return window{start, end}, err
+}
+
+func (t *trial) read() (reading, error) {
+	proxyCPU, proxyErr := t.process.CPU()
+	loadCPU, loadErr := host.OwnCPU()
+	return reading{
+		at:       time.Now(),
+		received: t.client.Received(),
+		proxyCPU: proxyCPU,
+		loadCPU:  loadCPU / time.Duration(t.machine.OwnCores()),
+	}, errors.Join(proxyErr, loadErr)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
