@@ -14,12 +14,11 @@ import (
 const chunkStreams = 300
 
 var chunkCPU = measure{
-	Measure: report.Measure{
-		Name:   "chunk",
-		Title:  fmt.Sprintf("CPU per chunk, %d streams", chunkStreams),
-		Unit:   "µs",
-		Target: cpuTarget,
-	},
+	Name:   "chunk",
+	Title:  fmt.Sprintf("CPU per chunk, %d streams", chunkStreams),
+	Unit:   "µs",
+	Target: cpuTarget,
+
 	tokenInterval: time.Second / 50,
 	metric:        "warmgate_time_between_tokens_seconds_count",
 	take: func(ctx context.Context, t *trial) (report.Sample, error) {

@@ -12,12 +12,11 @@ import (
 const memoryStreams = 9_000
 
 var streamMemory = measure{
-	Measure: report.Measure{
-		Name:   "memory",
-		Title:  fmt.Sprintf("RSS growth per stream, %d streams", memoryStreams),
-		Unit:   "KB",
-		Target: report.Target{Under: 32},
-	},
+	Name:   "memory",
+	Title:  fmt.Sprintf("RSS growth per stream, %d streams", memoryStreams),
+	Unit:   "KB",
+	Target: report.Target{Under: 32},
+
 	tokenInterval: time.Second, // keeps every stream alive without saturating a core
 	metric:        "warmgate_requests_total",
 	take:          sampleStreamMemory,

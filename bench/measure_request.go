@@ -11,12 +11,11 @@ import (
 func requestCPU(bodyKB int) measure {
 	const connections = 64
 	return measure{
-		Measure: report.Measure{
-			Name:   fmt.Sprintf("request-%dk", bodyKB),
-			Title:  fmt.Sprintf("CPU per request, %d KB body", bodyKB),
-			Unit:   "µs",
-			Target: cpuTarget,
-		},
+		Name:   fmt.Sprintf("request-%dk", bodyKB),
+		Title:  fmt.Sprintf("CPU per request, %d KB body", bodyKB),
+		Unit:   "µs",
+		Target: cpuTarget,
+
 		metric: "warmgate_requests_total",
 		take: func(ctx context.Context, t *trial) (report.Sample, error) {
 			t.client.Repeat(ctx, load.ChatRequest(bodyKB<<10, false), connections)

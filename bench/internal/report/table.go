@@ -28,14 +28,13 @@ func (r *Report) Table() string {
 }
 
 func (r *Result) columns() string {
-	lines := "proxy\tmedian\tmin-max\tto " + Baseline + "\trate/s\tproxy busy\tload busy\t\n"
-	for _, row := range r.Rows {
-		lines += row.cells()
-	}
 	var b strings.Builder
 	w := tabwriter.NewWriter(&b, 10, 0, 2, ' ', tabwriter.AlignRight)
-	_, _ = w.Write([]byte(lines)) // a Builder cannot fail
-	_ = w.Flush()
+	fmt.Fprintf(w, "proxy\tmedian\tmin-max\tto %s\trate/s\tproxy busy\tload busy\t\n", Baseline)
+	for _, row := range r.Rows {
+		fmt.Fprint(w, row.cells())
+	}
+	_ = w.Flush() // a Builder cannot fail
 	return b.String()
 }
 
