@@ -21,12 +21,17 @@ var (
 
 // ParseBackend reads URL[,name=NAME][,engine=ENGINE][,weight=N].
 func ParseBackend(spec string) (Backend, error) {
+	b, err := parseSpec(spec)
+	if err != nil && strings.Contains(spec, "@") {
+		return Backend{}, errURLExtras // A comma may have cut a password in two, and err may quote a half.
+	}
+	return b, err
+}
+
+func parseSpec(spec string) (Backend, error) {
 	parts := strings.Split(spec, ",")
 	b := Backend{Weight: 1}
 	if err := b.setURL(strings.TrimSpace(parts[0])); err != nil {
-		if strings.Contains(spec, "@") {
-			return Backend{}, errURLExtras // A comma may have cut a password in two.
-		}
 		return Backend{}, err
 	}
 	var seen []string

@@ -52,10 +52,10 @@ func (l *Loader) Load(environ []string) (Config, error) {
 			return Config{}, err
 		}
 	}
-	if err := d.listFiles(); err != nil {
+	if err := d.readSecrets(env, l.flags); err != nil {
 		return Config{}, err
 	}
-	if err := d.readSecrets(env, l.flags); err != nil {
+	if err := d.listFiles(); err != nil {
 		return Config{}, err
 	}
 	if err := d.validate(); err != nil {

@@ -17,7 +17,9 @@ type secret struct {
 // WARMGATE_ADMIN_TOKEN_FILE names, or "" if neither is set.
 func AdminToken(environ []string) (string, error) {
 	env := newEnvironment(environ)
-	s, err := env.secret(adminTokenVariable, env[adminTokenVariable+"_FILE"], nil)
+	setting := fileSetting(adminTokenVariable)
+	d := draft{adminTokenFile: env[variable(setting)], origins: map[string]origin{setting: origin(variable(setting))}}
+	s, err := d.secret(adminTokenVariable, &d.adminTokenFile, env, nil)
 	if err != nil {
 		return "", err
 	}
@@ -25,21 +27,21 @@ func AdminToken(environ []string) (string, error) {
 }
 
 func (d *draft) readSecrets(env environment, flags layer) error {
-	apiKeys, err := env.secret(apiKeysVariable, d.apiKeysFile, flags)
+	apiKeys, err := d.secret(apiKeysVariable, &d.apiKeysFile, env, flags)
 	if err != nil {
 		return err
 	}
 	if d.APIKeys, err = apiKeys.keys(); err != nil {
 		return err
 	}
-	backendKey, err := env.secret(backendKeyVariable, d.backendKeyFile, flags)
+	backendKey, err := d.secret(backendKeyVariable, &d.backendKeyFile, env, flags)
 	if err != nil {
 		return err
 	}
 	if d.BackendKey, err = backendKey.token(); err != nil {
 		return err
 	}
-	adminToken, err := env.secret(adminTokenVariable, d.adminTokenFile, flags)
+	adminToken, err := d.secret(adminTokenVariable, &d.adminTokenFile, env, flags)
 	if err != nil {
 		return err
 	}
@@ -49,22 +51,23 @@ func (d *draft) readSecrets(env environment, flags layer) error {
 
 // secret reads the named variable or the file at path. As for any setting, the variable beats a
 // path from YAML and yields to a path from a flag.
-func (env environment) secret(name, path string, flags layer) (secret, error) {
+func (d *draft) secret(name string, path *string, env environment, flags layer) (secret, error) {
 	setting := fileSetting(name)
 	if env[name] != "" && flags[setting] == nil {
 		if env[variable(setting)] != "" {
 			return secret{}, fmt.Errorf("both %s and %s are set; unset one", name, variable(setting))
 		}
+		*path = "" // Overridden, so it need not exist and is not watched.
 		return secret{origin: origin(name), text: env[name]}, nil
 	}
-	if path == "" {
+	if *path == "" {
 		return secret{}, nil
 	}
-	text, err := readText(path)
+	text, err := readText(*path)
 	if err != nil {
-		return secret{}, origin(setting).blame(err)
+		return secret{}, d.origins[setting].blame(err)
 	}
-	return secret{origin: origin(path), text: text, isFile: true}, nil
+	return secret{origin: origin(*path), text: text, isFile: true}, nil
 }
 
 // fileSetting returns backend-key-file for WARMGATE_BACKEND_KEY.

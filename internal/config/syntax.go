@@ -12,11 +12,12 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
-// The parser's time and memory grow with the square of a document's depth and of its keys.
+// The parser's time grows with the square of a map's keys, and it stores in every node the path of keys to it.
 const (
-	maxTokens    = 30_000
+	maxTokens    = 20_000
 	maxFlowDepth = 8
-	maxIndent    = 64
+	maxIndent    = 32
+	maxKeyLength = 256
 )
 
 // yamlFile is the path of the file being read.
@@ -61,22 +62,23 @@ func (f yamlFile) checkBounds(tokens token.Tokens) error {
 	if len(tokens) > maxTokens {
 		return origin(f).blame(fmt.Errorf("too long: more than %d YAML tokens", maxTokens))
 	}
-	depth := 0
+	flowDepth := 0
 	for _, t := range tokens {
-		tooDeep := false
 		switch t.Type {
 		case token.SequenceStartType, token.MappingStartType:
-			depth++
-			tooDeep = depth > maxFlowDepth
+			flowDepth++
 		case token.SequenceEndType, token.MappingEndType:
-			depth = max(depth-1, 0)
-		case token.SequenceEntryType, token.MappingKeyType:
-			tooDeep = t.Position.Column > maxIndent
-		case token.AnchorType, token.AliasType, token.TagType:
-			return f.at(t).blame(errors.New("YAML anchors, aliases and tags are not supported; write the value out, in quotes if it starts with &, * or !"))
+			flowDepth = max(flowDepth-1, 0)
+		case token.AnchorType, token.AliasType, token.TagType, token.MappingKeyType:
+			return f.at(t).blame(errors.New("YAML's &anchors, *aliases, !tags and ? keys are not supported; write the value out, or put it in quotes"))
 		}
-		if tooDeep {
+		isKey := t.NextType() == token.MappingValueType
+		opensBlock := flowDepth == 0 && isKey || t.Type == token.SequenceEntryType
+		switch {
+		case flowDepth > maxFlowDepth, opensBlock && t.Position.Column > maxIndent:
 			return f.at(t).blame(errors.New("nested too deeply"))
+		case isKey && len(t.Value) > maxKeyLength:
+			return f.at(t).blame(fmt.Errorf("a key is longer than %d bytes", maxKeyLength))
 		}
 	}
 	return nil

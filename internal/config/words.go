@@ -34,7 +34,7 @@ func unknown(noun, text string, words []string) error {
 	problem := fmt.Sprintf("unknown %s %s", noun, quote(text))
 	if len(words) <= shortList {
 		problem += " (one of " + strings.Join(words, ", ") + ")"
-		if edits > (len(word)+1)/2 {
+		if edits > (max(len(word), len(clip(text)))+1)/2 {
 			return errors.New(problem) // The list says more than a far-fetched guess.
 		}
 	}

@@ -1,0 +1,77 @@
+package config
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestDefault(t *testing.T) {
+	equal(t, Default(), Config{
+		Listen: "127.0.0.1:8080", AdminListen: "127.0.0.1:8081", Routing: "least-load",
+		MaxBody: 64 << 20, MaxHeader: 64 << 10, MaxBuffered: 2 << 30,
+		MaxInFlight: 1024, QueueSize: 4096, QueueTimeout: 30 * time.Second, MaxResponses: 500_000,
+		Retries: 2, RetryBudget: 0.2,
+		ConnectTimeout: 5 * time.Second, FirstByteTimeout: time.Hour, StreamIdleTimeout: 10 * time.Minute,
+		UploadTimeout: 10 * time.Second, SendTimeout: time.Minute, IdleTimeout: 15 * time.Minute,
+		ShutdownTimeout: 30 * time.Minute,
+		HealthInterval:  3 * time.Second, HealthTimeout: 10 * time.Second, HealthFailures: 3,
+		LogLevel: slog.LevelInfo, LogFormat: "text",
+	})
+}
+
+func TestChoices(t *testing.T) {
+	equal(t, Choices("routing"), []string{"least-load", "rr"})
+	equal(t, Choices("log-level"), []string{"debug", "info", "warn", "error"})
+	equal(t, Choices("listen"), nil)
+}
+
+func TestNeedsRestart(t *testing.T) {
+	running := launch{args: "--backend a:1"}.load(t)
+	certificates := map[string]string{"a": "", "b": ""}
+	next := launch{files: certificates, args: "--backend b:1 --retries 0 --log-level debug --max-body 1MiB " +
+		"--listen :1 --admin-listen :2 --max-header 2KiB --max-responses 1 --idle-timeout 1s " +
+		"--tls-cert a --tls-key a --admin-tls --log-format json"}.load(t)
+	want := []string{"listen", "admin-listen", "max-header", "max-responses", "idle-timeout", "admin-tls", "log-format", "tls-cert"}
+	equal(t, NeedsRestart(running, next), want)
+	equal(t, NeedsRestart(next, running), want)
+
+	renewed := next
+	renewed.TLSCert, renewed.TLSKey = "b", "b"
+	equal(t, NeedsRestart(next, renewed), nil)
+}
+
+func manual(t *testing.T) string {
+	t.Helper()
+	page, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(page)
+}
+
+func TestManualListsEverySetting(t *testing.T) {
+	var documented, actual []string
+	for _, row := range regexp.MustCompile(`(?m)^\|(.*?)\|(.*?)\| (yes|no) \|`).FindAllStringSubmatch(manual(t), -1) {
+		documented = append(documented, fmt.Sprintf("%s=%s live=%t\n", strings.Trim(row[1], " `"), strings.Trim(row[2], " `"), row[3] == "yes"))
+	}
+	for _, s := range new(draft).settings() {
+		actual = append(actual, fmt.Sprintf("%s=%s live=%t\n", s.name, s.preset, !s.restart))
+	}
+	equal(t, documented, actual)
+}
+
+func TestManualExampleLoads(t *testing.T) {
+	blocks := strings.Split(manual(t), "```")
+	example, message, keys := strings.TrimPrefix(blocks[1], "yaml\n"), strings.TrimSpace(blocks[3]), blocks[5]
+	c := launch{yaml: example, files: map[string]string{"keys.txt": keys}}.load(t)
+	equal(t, names(c.Backends), []string{"gpu1:8000", "big"})
+	equal(t, len(c.APIKeys), 2)
+
+	misspelt := strings.Replace(example, "queue-timeout", "queue-timout", 1)
+	launch{args: "--config warmgate.yaml", files: map[string]string{"warmgate.yaml": misspelt}}.refused(t, message)
+}
