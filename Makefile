@@ -1,0 +1,84 @@
+# Any Go since 1.21 fetches this toolchain by itself.
+export GOTOOLCHAIN := go1.27.3
+
+VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+FUZZTIME ?= 30s
+PYTHON   ?= python3
+
+BUILD_FLAGS = -trimpath -ldflags '-X main.version=$(VERSION)'
+
+# Tools live in .cache, so that go.mod holds only what the router needs.
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI         := .cache/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+VENV             := .cache/lint-venv
+
+# $(call sources,PATTERNS) lists the matching files that git tracks or would track.
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
+
+PYTHON_FILES = $(call sources,'*.py')
+PYTHON_TYPED = $(call sources,'*.py' ':!:test_*.py' ':!:*/test_*.py' ':!:*_test.py' ':!:*conftest.py')
+SHELL_FILES  = $(call sources,'*.sh' .ci/run)
+
+.PHONY: build install demo test lint lint-go lint-scripts cross fuzz e2e bench clean help
+
+build: ## Build bin/warmgate
+	go build $(BUILD_FLAGS) -o bin/warmgate ./cmd/warmgate
+
+install: ## Install warmgate into GOBIN (~/go/bin by default)
+	go install $(BUILD_FLAGS) ./cmd/warmgate
+
+demo: build ## Run the router in front of three simulated replicas
+	bin/warmgate demo
+
+test: ## Run the tests with the race detector
+	go test -race ./...
+
+lint: lint-go lint-scripts ## Check Go, Python and shell code; needs Python 3.10 or later
+
+lint-go: $(GOLANGCI)
+	go mod tidy -diff
+	go vet -tags e2e ./...
+	GOOS=darwin GOARCH=arm64 go vet -tags e2e ./...
+	$(GOLANGCI) run ./...
+	$(GOLANGCI) fmt --diff $(call sources,'*.go')
+
+lint-scripts: $(VENV)/installed
+	$(VENV)/bin/shellcheck $(SHELL_FILES)
+	$(if $(PYTHON_FILES),$(VENV)/bin/ruff check $(PYTHON_FILES))
+	$(if $(PYTHON_FILES),$(VENV)/bin/ruff format --diff $(PYTHON_FILES))
+	$(if $(PYTHON_TYPED),$(VENV)/bin/mypy --strict $(PYTHON_TYPED))
+
+cross: ## Check that everything builds without cgo, and for darwin/arm64
+	CGO_ENABLED=0 go build ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+
+# go test fuzzes one target of one package at a time.
+fuzz: ## Run every fuzz target for FUZZTIME (30s)
+	@set -e; packages=$$(go list ./...); for package in $$packages; do \
+		listing=$$(go test -list '^Fuzz' $$package); \
+		for target in $$(echo "$$listing" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+e2e: ## Install real engines into .cache and test the router against them
+	e2e/install.sh
+	go test -tags e2e -count=1 -timeout 60m -v ./e2e/...
+
+bench: build ## Measure CPU and memory beside nginx and HAProxy; takes BENCH_FLAGS
+	go run ./bench -warmgate bin/warmgate $(BENCH_FLAGS)
+
+clean: ## Remove what was built; the tools and engines in .cache stay
+	rm -rf bin dist
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' Makefile
+
+$(GOLANGCI):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(VENV)/installed: .ci/requirements.txt
+	$(PYTHON) -m venv --clear $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
