@@ -1,0 +1,40 @@
+package sim
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io"
+)
+
+// audioBytesPerSecond is that of 16-bit mono at 16 kHz, which every upload is taken to be.
+const audioBytesPerSecond = 32_000
+
+// transcribe gives a transcript that depends on every byte of the upload.
+func (x *exchange) transcribe() error {
+	x.r.Body = io.NopCloser(bytes.NewReader(x.body))
+	if err := x.r.ParseMultipartForm(maxBody); err != nil { // with this limit nothing goes to disk
+		return schemaError("Invalid form: %v", err)
+	}
+	file, _, err := x.r.FormFile("file")
+	if err != nil {
+		return schemaError("Field required: file")
+	}
+	sum := sha256.New()
+	size, err := io.Copy(sum, file)
+	if err != nil {
+		return err
+	}
+	j, err := x.newJob(order{target: target{Model: x.r.FormValue("model")}, prompts: []prompt{textPrompt(fmt.Sprintf("%x", sum.Sum(nil)))}})
+	if err != nil {
+		return err
+	}
+	if x.r.FormValue("stream") == "true" {
+		return x.streamChoices(j, choiceFormat{idPrefix: "transcribe-", chunkObject: "transcription.chunk", piece: contentDelta}, false)
+	}
+	if err := x.complete(x.context(), j); err != nil {
+		return err
+	}
+	seconds := (size + audioBytesPerSecond - 1) / audioBytesPerSecond
+	return x.reply(object{"text": j.sequences[0].text(), "usage": object{"type": "duration", "seconds": seconds}})
+}

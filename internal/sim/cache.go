@@ -1,0 +1,108 @@
+package sim
+
+import (
+	"container/list"
+	"slices"
+)
+
+// cache is a paged prefix cache. A block is in use by leases, idle (cached and evictable) or free.
+// It is not safe for concurrent use.
+type cache struct {
+	capacity int
+	used     int
+	blocks   map[digest]*block
+	idle     list.List // of *block, the next to be evicted in front
+}
+
+// block is a full block, which any sequence with the same prefix may share.
+type block struct {
+	key  digest
+	refs int
+	idle *list.Element // nil while refs > 0
+}
+
+// lease is the blocks of one sequence: full ones, then those it has yet to fill.
+type lease struct {
+	full     []*block
+	unfilled int
+}
+
+func (l *lease) size() int { return len(l.full) + l.unfilled }
+
+func newCache(capacity int) *cache {
+	return &cache{capacity: capacity, blocks: make(map[digest]*block)}
+}
+
+// acquire leases size blocks, starting with the longest cached run of prefix.
+// If they do not fit, it changes nothing.
+func (c *cache) acquire(prefix []digest, size int) (l lease, ok bool) {
+	needed := size
+	for _, key := range prefix {
+		b := c.blocks[key]
+		if b == nil {
+			break
+		}
+		l.full = append(l.full, b)
+		if b.refs > 0 {
+			needed--
+		}
+	}
+	if c.used+needed > c.capacity {
+		return lease{}, false
+	}
+	for _, b := range l.full {
+		c.pin(b)
+	}
+	return l, c.grow(&l, size)
+}
+
+// grow extends l to size blocks, evicting idle ones if it must. If they do not fit, it changes nothing.
+func (c *cache) grow(l *lease, size int) bool {
+	extra := size - l.size()
+	if c.used+extra > c.capacity {
+		return false
+	}
+	l.unfilled += extra
+	c.used += extra
+	for c.used+c.idle.Len() > c.capacity {
+		oldest, _ := c.idle.Remove(c.idle.Front()).(*block)
+		delete(c.blocks, oldest.key)
+	}
+	return true
+}
+
+// fill publishes l's first unfilled block under key. If that key is cached already, l shares that copy.
+func (c *cache) fill(l *lease, key digest) {
+	l.unfilled--
+	c.used--
+	b := c.blocks[key]
+	if b == nil {
+		b = &block{key: key}
+		c.blocks[key] = b
+	}
+	c.pin(b)
+	l.full = append(l.full, b)
+}
+
+// release empties l. Its tail becomes idle first, and so is evicted first: a block is useless
+// without those before it.
+func (c *cache) release(l *lease) {
+	for _, b := range slices.Backward(l.full) {
+		if b.refs--; b.refs == 0 {
+			b.idle = c.idle.PushBack(b)
+			c.used--
+		}
+	}
+	c.used -= l.unfilled
+	*l = lease{}
+}
+
+func (c *cache) pin(b *block) {
+	if b.refs++; b.refs == 1 {
+		c.used++
+	}
+	if b.idle != nil {
+		c.idle.Remove(b.idle)
+		b.idle = nil
+	}
+}

@@ -1,0 +1,132 @@
+package sim
+
+import "cmp"
+
+// defaultCompletionTokens is the limit of a completion that sets none. Chat has no such default.
+const defaultCompletionTokens = 16
+
+// sampling is what chat and completion requests have in common.
+type sampling struct {
+	target
+
+	N             *int `json:"n"`
+	MaxTokens     *int `json:"max_tokens"`
+	Stream        bool `json:"stream"`
+	StreamOptions *struct {
+		IncludeUsage bool `json:"include_usage"`
+	} `json:"stream_options"`
+}
+
+// choiceFormat is how chat and completion replies differ.
+type choiceFormat struct {
+	idPrefix, object, chunkObject string
+
+	whole   func(text string) object
+	piece   func(text string) object
+	opening object // the piece that precedes a choice's first token, if any
+}
+
+func (x *exchange) completions() error {
+	var req struct {
+		sampling
+
+		Prompt promptList `json:"prompt"`
+	}
+	if err := x.decode(&req); err != nil {
+		return err
+	}
+	req.MaxTokens = cmp.Or(req.MaxTokens, new(defaultCompletionTokens))
+	text := func(text string) object { return object{"text": text} }
+	return x.sample(req.sampling, req.Prompt, choiceFormat{
+		idPrefix: "cmpl-", object: "text_completion", chunkObject: "text_completion", whole: text, piece: text,
+	})
+}
+
+func (x *exchange) chat() error {
+	var req struct {
+		sampling
+		conversation
+
+		MaxCompletionTokens *int `json:"max_completion_tokens"`
+	}
+	if err := x.decode(&req); err != nil {
+		return err
+	}
+	p, err := req.prompt()
+	if err != nil {
+		return err
+	}
+	req.MaxTokens = cmp.Or(req.MaxCompletionTokens, req.MaxTokens)
+	return x.sample(req.sampling, []prompt{p}, choiceFormat{
+		idPrefix: "chatcmpl-", object: "chat.completion", chunkObject: "chat.completion.chunk",
+		whole:   func(text string) object { return object{"message": object{"role": "assistant", "content": text}} },
+		piece:   contentDelta,
+		opening: object{"delta": object{"role": "assistant", "content": ""}},
+	})
+}
+
+func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) error {
+	if req.StreamOptions != nil && !req.Stream {
+		return badRequest("stream_options", "Stream options can only be defined when `stream=True`.")
+	}
+	j, err := x.newJob(order{target: req.target, prompts: prompts, choices: req.N, limit: req.MaxTokens})
+	if err != nil {
+		return err
+	}
+	if req.Stream {
+		return x.streamChoices(j, format, req.StreamOptions != nil && req.StreamOptions.IncludeUsage)
+	}
+	if err := x.complete(x.context(), j); err != nil {
+		return err
+	}
+	choices := make([]object, len(j.sequences))
+	for i, q := range j.sequences {
+		choices[i] = choice(i, q.finishReason).with(format.whole(q.text()))
+	}
+	return x.reply(j.envelope(format.idPrefix, format.object).with(object{"choices": choices, "usage": x.openAIUsage(j)}))
+}
+
+func (x *exchange) streamChoices(j *job, format choiceFormat, includeUsage bool) error {
+	chunk := func(choices ...object) object {
+		return j.envelope(format.idPrefix, format.chunkObject).with(object{"choices": choices})
+	}
+	return x.stream(j, openAIFraming, streamer{
+		token: func(s *stream, t token) {
+			if t.first && format.opening != nil {
+				s.send(chunk(choice(t.index, "").with(format.opening)))
+			}
+			var finishReason string
+			if t.last {
+				finishReason = j.sequences[t.index].finishReason
+			}
+			s.send(chunk(choice(t.index, finishReason).with(format.piece(t.text))))
+		},
+		end: func(s *stream) {
+			if includeUsage {
+				s.send(chunk().with(object{"usage": x.openAIUsage(j)}))
+			}
+		},
+	})
+}
+
+func (j *job) envelope(idPrefix, kind string) object {
+	return object{"id": idPrefix + j.id, "object": kind, "created": j.created, "model": j.model}
+}
+
+func choice(index int, finishReason string) object {
+	return object{"index": index, "logprobs": nil, "finish_reason": orNull(finishReason)}
+}
+
+func (x *exchange) openAIUsage(j *job) object {
+	u := j.usage()
+	var details any
+	if u.cached > 0 || !x.dialect.nullOnCacheMiss {
+		details = object{"cached_tokens": u.cached}
+	}
+	return object{
+		"prompt_tokens": u.prompt, "completion_tokens": u.output, "total_tokens": u.prompt + u.output,
+		"prompt_tokens_details": details,
+	}
+}
+
+func contentDelta(text string) object { return object{"delta": object{"content": text}} }

@@ -1,0 +1,124 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// The values that a zero field of Config takes.
+const (
+	DefaultEngine      = "vllm"
+	DefaultModel       = "sim-model"
+	DefaultBlocks      = 1 << 14
+	DefaultMaxModelLen = 1 << 17
+	DefaultMaxBatch    = 256
+	DefaultMaxQueue    = 1 << 14
+	DefaultPrefillRate = 10_000
+	DefaultDecodeStep  = 10 * time.Millisecond
+	DefaultKeepAlive   = 5 * time.Second
+)
+
+// Upper limits, which keep all arithmetic on tokens and time far from overflow.
+const (
+	maxBlockSize  = 1 << 12
+	maxCount      = 1 << 24
+	maxDecodeStep = 24 * time.Hour
+)
+
+// Config describes one simulated engine. Zero values take defaults.
+type Config struct {
+	Engine   string   // "vllm", "sglang" or "trtllm"
+	Models   []string // the first is the model, the rest are its aliases
+	Adapters []string // LoRA adapters, each with its own cache entries and output
+	APIKey   string   // bearer token to demand, if any
+
+	BlockSize   int // tokens in a cache block; 16, or 32 for trtllm
+	Blocks      int // blocks in the cache; by default at least enough for MaxModelLen
+	MaxModelLen int // prompt plus output; by default no more than the cache holds
+	MaxBatch    int // sequences that run at once
+	MaxQueue    int // sequences that may wait; more get 503
+
+	PrefillRate float64       // uncached prompt tokens a second
+	DecodeStep  time.Duration // a step for n sequences takes DecodeStep × (1 + n/64)
+	Instant     bool          // prefill, decode and health checks take no time
+	KeepAlive   time.Duration // how long an idle connection stays open
+}
+
+// ErrConfig is wrapped by the errors that Start returns for a bad Config.
+var ErrConfig = errors.New("bad simulator settings")
+
+// resolve returns c with its defaults filled in, or what is wrong with it.
+func (c Config) resolve() (Config, error) {
+	c.Engine = cmp.Or(c.Engine, DefaultEngine)
+	c.Models, c.Adapters = slices.Clone(c.Models), slices.Clone(c.Adapters)
+	if len(c.Models) == 0 {
+		c.Models = []string{DefaultModel}
+	}
+	if err := cmp.Or(c.checkNames(), c.checkRanges()); err != nil {
+		return c, err
+	}
+
+	c.BlockSize = cmp.Or(c.BlockSize, dialects[c.Engine].blockSize)
+	c.Blocks = cmp.Or(c.Blocks, max(DefaultBlocks, c.blocksFor(c.MaxModelLen)))
+	c.MaxModelLen = cmp.Or(c.MaxModelLen, min(DefaultMaxModelLen, c.capacity()))
+	c.MaxBatch = cmp.Or(c.MaxBatch, DefaultMaxBatch)
+	c.MaxQueue = cmp.Or(c.MaxQueue, DefaultMaxQueue)
+	c.PrefillRate = cmp.Or(c.PrefillRate, DefaultPrefillRate)
+	c.DecodeStep = cmp.Or(c.DecodeStep, DefaultDecodeStep)
+	c.KeepAlive = cmp.Or(c.KeepAlive, DefaultKeepAlive)
+	if c.MaxModelLen > c.capacity() {
+		return c, fmt.Errorf("max model length %d is larger than the available KV cache of %d tokens", c.MaxModelLen, c.capacity())
+	}
+	return c, nil
+}
+
+func (c Config) checkNames() error {
+	if dialects[c.Engine] == nil {
+		return fmt.Errorf("engine %q is not vllm, sglang or trtllm", c.Engine)
+	}
+	names := slices.Concat(c.Models, c.Adapters)
+	for i, name := range names {
+		if name == "" || slices.Contains(names[:i], name) {
+			return fmt.Errorf("model or adapter name %q is empty or given twice", name)
+		}
+	}
+	return nil
+}
+
+func (c Config) checkRanges() error {
+	if valid := c.PrefillRate == 0 || c.PrefillRate >= 1; !valid { // false for NaN too
+		return fmt.Errorf("prefill rate %v is not at least 1 token a second", c.PrefillRate)
+	}
+	return cmp.Or(
+		checkRange("block size", c.BlockSize, maxBlockSize),
+		checkRange("number of blocks", c.Blocks, maxCount),
+		checkRange("max model length", c.MaxModelLen, maxCount),
+		checkRange("max batch", c.MaxBatch, maxCount),
+		checkRange("max queue", c.MaxQueue, maxCount),
+		checkRange("decode step", c.DecodeStep, maxDecodeStep),
+		checkRange("keep-alive", c.KeepAlive, time.Hour),
+	)
+}
+
+func checkRange[T int | time.Duration](name string, value, limit T) error {
+	if value < 0 || value > limit {
+		return fmt.Errorf("%s %v is not between 0 and %v", name, value, limit)
+	}
+	return nil
+}
+
+// capacity is the size of the cache in tokens.
+func (c Config) capacity() int { return c.Blocks * c.BlockSize }
+
+func (c Config) blocksFor(tokens int) int { return (tokens + c.BlockSize - 1) / c.BlockSize }
+
+func (c Config) prefillTime(tokens int) time.Duration {
+	return time.Duration(float64(tokens) * float64(time.Second) / c.PrefillRate)
+}
+
+func (c Config) decodeTime(batch int) time.Duration {
+	return c.DecodeStep + c.DecodeStep*time.Duration(batch)/64
+}

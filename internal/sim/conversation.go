@@ -1,0 +1,122 @@
+package sim
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"strings"
+)
+
+// conversation is the input of the chat template, whichever API it came by.
+type conversation struct {
+	Messages            []message `json:"messages"`
+	Tools               []tool    `json:"tools"`
+	AddGenerationPrompt *bool     `json:"add_generation_prompt"` // true if absent
+}
+
+type message struct {
+	Role      string  `json:"role"`
+	Content   content `json:"content"`
+	ToolCalls []tool  `json:"tool_calls"`
+}
+
+// tool is a tool or a call of one. Chat nests its fields under "function"; the other APIs do not.
+type tool struct {
+	function
+
+	Function function `json:"function"`
+}
+
+type function struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+}
+
+// content is a string or a list of parts. Parts are joined by newlines, and each that has no
+// text stands as one image token.
+type content struct {
+	text   string
+	images []digest
+}
+
+func (c *content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if dec.PeekKind() != '[' {
+		return json.UnmarshalDecode(dec, &c.text)
+	}
+	var parts []jsontext.Value
+	if err := json.UnmarshalDecode(dec, &parts); err != nil {
+		return err
+	}
+	texts := make([]string, len(parts))
+	for i, raw := range parts {
+		var part struct {
+			Text *string `json:"text"`
+		}
+		if err := json.Unmarshal(raw, &part); err != nil {
+			return err
+		}
+		if part.Text != nil {
+			texts[i] = *part.Text
+		} else {
+			texts[i] = imageSlot
+			c.images = append(c.images, sha256.Sum256(raw))
+		}
+	}
+	c.text = strings.Join(texts, "\n")
+	return nil
+}
+
+// withSystem returns c behind a system message, if system is not empty.
+func (c conversation) withSystem(system content) conversation {
+	if system.text != "" {
+		c.Messages = append([]message{{Role: "system", Content: system}}, c.Messages...)
+	}
+	return c
+}
+
+// render is the chat template: ChatML, with the tools listed in a turn of their own.
+func (c conversation) render() string {
+	var text strings.Builder
+	if len(c.Tools) > 0 {
+		text.WriteString(turnStart + "tools\n")
+		for _, t := range c.Tools {
+			f := cmp.Or(t.Function, t.function)
+			text.WriteString(f.Name + ": " + f.Description + "\n")
+		}
+		text.WriteString(turnEnd + "\n")
+	}
+	for _, m := range c.Messages {
+		text.WriteString(turnStart + m.Role + "\n" + m.Content.text)
+		for _, call := range m.ToolCalls {
+			text.WriteString("\ncall " + call.Function.Name)
+		}
+		text.WriteString(turnEnd + "\n")
+	}
+	if c.AddGenerationPrompt == nil || *c.AddGenerationPrompt {
+		text.WriteString(turnStart + "assistant\n")
+	}
+	return text.String()
+}
+
+func (c conversation) prompt() (prompt, error) {
+	if len(c.Messages) == 0 {
+		return prompt{}, badRequest("messages", "At least one message is required.")
+	}
+	var images []digest
+	for _, m := range c.Messages {
+		if m.Role == "" {
+			return prompt{}, badRequest("messages", "Every message needs a role.")
+		}
+		images = append(images, m.Content.images...)
+	}
+	p := textPrompt(c.render())
+	p.images = make(map[int]digest, len(images))
+	slot := vocabulary().ids[imageSlot]
+	for i, id := range p.tokens {
+		if id == slot && len(images) > 0 {
+			p.images[i], images = images[0], images[1:]
+		}
+	}
+	return p, nil
+}

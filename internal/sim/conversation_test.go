@@ -1,0 +1,32 @@
+package sim
+
+import (
+	"encoding/json/v2"
+	"testing"
+)
+
+func TestChatTemplate(t *testing.T) {
+	var c conversation
+	if err := json.Unmarshal([]byte(`{
+		"tools": [{"type":"function","function":{"name":"add","description":"Adds."}}, {"name":"now"}],
+		"messages": [
+			{"role":"user","content":[{"type":"text","text":"Sum?"},{"type":"image_url","image_url":{"url":"data:,x"}}]},
+			{"role":"assistant","content":null,"tool_calls":[{"function":{"name":"add"}}]},
+			{"role":"tool","content":"3"}]}`), &c); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "text", c.render(), `<|im_start|>tools
+add: Adds.
+now: 
+<|im_end|>
+<|im_start|>user
+Sum?
+<|image|><|im_end|>
+<|im_start|>assistant
+
+call add<|im_end|>
+<|im_start|>tool
+3<|im_end|>
+<|im_start|>assistant
+`)
+}

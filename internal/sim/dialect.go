@@ -1,0 +1,60 @@
+package sim
+
+import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// dialect is all that differs between the engines on the wire.
+type dialect struct {
+	blockSize int // by default
+
+	routes      map[string]route // beyond commonRoutes
+	guards      func(path string) bool
+	modelCard   func(cfg Config, id, parent string) object
+	errorBody   func(path string, err *apiError) object
+	knownFields map[string][]string // by path, where a request may have no others
+
+	healthTime        time.Duration
+	nullOnCacheMiss   bool // usage has no prompt_tokens_details unless something was cached
+	lateHeaders       bool // a stream's headers wait for its first event
+	cutsFailedStreams bool // a failed stream has no error event
+
+	metricsPath string
+	metrics     func(Config) []metric
+}
+
+var dialects = map[string]*dialect{"vllm": vllm(), "sglang": sglang(), "trtllm": trtllm()}
+
+func (d *dialect) checkFields(path string, body []byte) error {
+	known, strict := d.knownFields[path]
+	if !strict {
+		return nil
+	}
+	var fields map[string]jsontext.Value
+	if err := json.Unmarshal(body, &fields, jsontext.AllowDuplicateNames(true)); err != nil {
+		return schemaError("Invalid request: %v", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(known, name) {
+			return schemaError("Extra inputs are not permitted: %s", name)
+		}
+	}
+	return nil
+}
+
+func isVersioned(path string) bool {
+	return strings.HasPrefix(path, "/v1") || strings.HasPrefix(path, "/v2")
+}
+
+// lineage is how vLLM and SGLang tell a model and its aliases from an adapter.
+func lineage(cfg Config, id, parent string) object {
+	if parent != "" {
+		return object{"root": id, "parent": parent, "max_model_len": nil}
+	}
+	return object{"root": cfg.Models[0], "parent": nil, "max_model_len": cfg.MaxModelLen}
+}

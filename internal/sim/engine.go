@@ -1,0 +1,89 @@
+// Package sim is a simulated LLM engine that speaks the HTTP dialect of vLLM, SGLang or
+// TensorRT-LLM. Its prefix cache, scheduler and tokenizer are real; only the model is not.
+//
+// It shares no code with the router, so that it can prove the router wrong.
+package sim
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// Header is set to "true" on every reply.
+	Header = "X-Warmgate-Simulated"
+	// Version is what a simulated engine gives as its version.
+	Version = "0.0.0+warmgate.simulated"
+)
+
+// Engine is one running simulated engine. Its methods are safe for concurrent use.
+type Engine struct {
+	cfg       Config
+	dialect   *dialect
+	scheduler *scheduler
+	requests  requestCounters
+	faults    faultSwitch
+	responses responseStore
+
+	addr       string
+	server     *http.Server
+	ctx        context.Context // ends at Close
+	cancel     context.CancelFunc
+	goroutines sync.WaitGroup
+}
+
+// Start serves a simulated engine on addr until Close.
+func Start(addr string, cfg Config) (*Engine, error) {
+	cfg, err := cfg.resolve()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("start simulator: %w", err)
+	}
+
+	e := &Engine{cfg: cfg, dialect: dialects[cfg.Engine], scheduler: newScheduler(cfg), addr: listener.Addr().String()}
+	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.server = &http.Server{
+		Handler:           e.handler(),
+		ReadHeaderTimeout: time.Minute,
+		IdleTimeout:       cfg.KeepAlive,
+		ConnState:         e.trackConn,
+		ConnContext: func(_ context.Context, conn net.Conn) context.Context {
+			return context.WithValue(e.ctx, connKey{}, conn)
+		},
+	}
+	e.goroutines.Go(func() { e.scheduler.run(e.ctx) })
+	e.goroutines.Go(func() { _ = e.server.Serve(listener) }) // ends only at Close
+	return e, nil
+}
+
+// Addr returns the host and port that the engine listens on.
+func (e *Engine) Addr() string { return e.addr }
+
+// URL returns the engine's base URL, with no trailing slash.
+func (e *Engine) URL() string { return "http://" + e.addr }
+
+// Close kills the engine: it cuts every connection and returns once its goroutines have ended.
+// A Start on the same address is then a restart, with a cold cache. Closing twice is harmless.
+func (e *Engine) Close() error {
+	err := e.server.Close() // first, so that no stream can end cleanly
+	e.cancel()
+	e.goroutines.Wait()
+	return err
+}
+
+// trackConn lets Close wait for the connections' goroutines, which http.Server.Close does not.
+func (e *Engine) trackConn(_ net.Conn, state http.ConnState) {
+	if state == http.StateNew {
+		e.goroutines.Add(1)
+	}
+	if state == http.StateClosed {
+		e.goroutines.Done()
+	}
+}

@@ -1,0 +1,112 @@
+package sim
+
+import (
+	"encoding/json/v2"
+	"errors"
+	"sync"
+)
+
+// Faults are the ways in which an engine misbehaves. The zero value is a healthy engine.
+type Faults struct {
+	Stall  bool `json:"stall"`  // inference gets no answer until this is cleared or the client leaves
+	Reset  bool `json:"reset"`  // inference is read, then the connection is reset
+	Status int  `json:"status"` // inference is answered with this error status
+
+	// These count the events of each stream that starts while they are set.
+	CutAfter   int `json:"cut_after"`   // then the connection is reset
+	ErrorAfter int `json:"error_after"` // then the stream fails as this engine's streams do
+	StallAfter int `json:"stall_after"` // then nothing comes until this is cleared or the client leaves
+
+	StallHealth  bool `json:"stall_health"`  // as Stall, for health checks
+	HealthStatus int  `json:"health_status"` // health checks are answered with this status
+}
+
+// SetFaults replaces the engine's faults, and so releases what the old ones stalled.
+func (e *Engine) SetFaults(faults Faults) {
+	e.faults.mu.Lock()
+	defer e.faults.mu.Unlock()
+	e.faults.current = faults
+	if e.faults.changed != nil {
+		close(e.faults.changed)
+		e.faults.changed = nil
+	}
+}
+
+type faultSwitch struct {
+	mu      sync.Mutex
+	current Faults
+	changed chan struct{}
+}
+
+// load returns the faults, and a channel that is closed when they are next set.
+func (s *faultSwitch) load() (Faults, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.changed == nil {
+		s.changed = make(chan struct{})
+	}
+	return s.current, s.changed
+}
+
+// stallWhile waits for faults of which stalls is false, and returns them.
+func (x *exchange) stallWhile(stalls func(Faults) bool) (Faults, error) {
+	faults, changed := x.faults.load()
+	if stalls(faults) {
+		x.requests.stalled.Add(1)
+		defer x.requests.stalled.Add(-1)
+	}
+	for stalls(faults) {
+		select {
+		case <-changed:
+			faults, changed = x.faults.load()
+		case <-x.context().Done():
+			return faults, errClientLeft
+		}
+	}
+	return faults, nil
+}
+
+// inference counts a route's requests and subjects them to the faults.
+func inference(answer route) route {
+	return func(x *exchange) error {
+		x.requests.received.Add(1)
+		faults, err := x.stallWhile(func(f Faults) bool { return f.Stall })
+		switch {
+		case err != nil:
+		case faults.Reset:
+			err = x.reset()
+		case faults.Status != 0:
+			err = faultError(faults.Status)
+		default:
+			err = answer(x)
+		}
+		if errors.Is(err, errClientLeft) {
+			x.requests.aborted.Add(1)
+		}
+		return err
+	}
+}
+
+func faultError(status int) *apiError { return newError(status, "", "Simulated fault.") }
+
+func (x *exchange) getFaults() error {
+	faults, _ := x.faults.load()
+	return x.reply(faults)
+}
+
+func (x *exchange) putFaults() error {
+	var f Faults
+	if err := json.Unmarshal(x.body, &f, json.RejectUnknownMembers(true)); err != nil {
+		return badRequest("", "Invalid faults: %v", err)
+	}
+	for _, status := range []int{f.Status, f.HealthStatus} {
+		if status != 0 && (status < 400 || status > 599) {
+			return badRequest("", "Invalid faults: status %d is not from 400 to 599.", status)
+		}
+	}
+	if min(f.CutAfter, f.ErrorAfter, f.StallAfter) < 0 {
+		return badRequest("", "Invalid faults: a number of events is negative.")
+	}
+	x.SetFaults(f)
+	return x.reply(f)
+}

@@ -1,0 +1,162 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// maxSequences bounds the prompts times the choices of one request.
+const maxSequences = 2048
+
+// target is the part of every request that picks the weights and the cache entries.
+type target struct {
+	Model     string `json:"model"`
+	CacheSalt string `json:"cache_salt"`
+}
+
+// order is what a route asks of the model.
+type order struct {
+	target
+
+	prompts     []prompt
+	choices     *int // for each prompt; 1 if nil
+	limit       *int // output tokens; the model's natural length if nil
+	prefillOnly bool
+}
+
+// job is an order that was found valid.
+type job struct {
+	id        string
+	created   int64
+	model     string
+	choices   int
+	sequences []*sequence // prompt by prompt, each with its choices in a row
+	progress  signal
+}
+
+// token is one output token of a job.
+type token struct {
+	index       int // of its sequence
+	text        string
+	first, last bool
+}
+
+func (e *Engine) newJob(o order) (*job, error) {
+	adapter, err := e.adapter(o.Model)
+	if err != nil {
+		return nil, err
+	}
+	j := &job{id: newID(), created: time.Now().Unix(), model: cmp.Or(adapter, e.cfg.Models[0]), choices: 1, progress: newSignal()}
+	if o.choices != nil {
+		j.choices = *o.choices
+	}
+	switch {
+	case len(o.prompts) == 0:
+		return nil, badRequest("", "The prompt cannot be empty.")
+	case j.choices < 1 || j.choices > maxSequences/len(o.prompts):
+		return nil, badRequest("n", "A request must make from 1 to %d sequences.", maxSequences)
+	case o.limit != nil && *o.limit < 1:
+		return nil, badRequest("max_tokens", "max_tokens must be at least 1, got %d.", *o.limit)
+	}
+	for _, p := range o.prompts {
+		p.adapter, p.salt = adapter, o.CacheSalt
+		length, finishReason, err := o.outputLength(p, e.cfg.MaxModelLen)
+		if err != nil {
+			return nil, err
+		}
+		for range j.choices {
+			q := newSequence(p, length, e.cfg.BlockSize, j.progress)
+			q.finishReason = finishReason
+			j.sequences = append(j.sequences, q)
+		}
+	}
+	return j, nil
+}
+
+// outputLength runs to the limit whenever there is one, so that a test can choose how long a reply is.
+func (o order) outputLength(p prompt, maxModelLen int) (length int, finishReason string, err error) {
+	room := maxModelLen - len(p.tokens)
+	switch {
+	case len(p.tokens) == 0:
+		return 0, "", badRequest("", "The prompt cannot be empty.")
+	case o.prefillOnly:
+	case o.limit != nil:
+		length, finishReason = *o.limit, "length"
+	default:
+		length, finishReason = p.seed().naturalLength(), "stop"
+		if length > room {
+			length, finishReason = max(1, room), "length"
+		}
+	}
+	if length > room {
+		return 0, "", badRequest("input_tokens", "This model's maximum context length is %d tokens. "+
+			"However, you requested %d output tokens and your prompt contains %d input tokens.", maxModelLen, length, len(p.tokens))
+	}
+	return length, finishReason, nil
+}
+
+// adapter returns the adapter that a request's model names, or "" for the base model.
+func (e *Engine) adapter(model string) (string, error) {
+	switch {
+	case model == "" || slices.Contains(e.cfg.Models, model):
+		return "", nil
+	case slices.Contains(e.cfg.Adapters, model):
+		return model, nil
+	}
+	return "", newError(http.StatusNotFound, "model", "The model `%s` does not exist.", model)
+}
+
+// complete runs j to its end, or until ctx ends.
+func (e *Engine) complete(ctx context.Context, j *job) error {
+	if err := e.scheduler.submit(j.sequences); err != nil {
+		return err
+	}
+	return e.follow(ctx, j, func(token) error { return nil })
+}
+
+// follow hands emit each token of a submitted job. However it ends, the job is off the scheduler.
+func (e *Engine) follow(ctx context.Context, j *job, emit func(token) error) error {
+	defer e.scheduler.cancel(j.sequences)
+	sent := make([]int, len(j.sequences))
+	for unfinished := len(j.sequences); unfinished > 0; {
+		if j.progress.wait(ctx); ctx.Err() != nil {
+			return errClientLeft
+		}
+		for i, q := range j.sequences {
+			for steps := int(q.steps.Load()); sent[i] < steps; sent[i]++ {
+				t := token{index: i, text: q.tokenText(sent[i]), first: sent[i] == 0, last: sent[i] == q.totalSteps()-1}
+				if err := emit(t); err != nil {
+					return err
+				}
+				if t.last {
+					unfinished--
+				}
+			}
+		}
+	}
+	e.requests.finished.Add(1)
+	return nil
+}
+
+type usage struct{ prompt, cached, output int }
+
+// usage counts each prompt once, however many choices it has. The job must be complete.
+func (j *job) usage() usage {
+	var u usage
+	for i, q := range j.sequences {
+		u.output += q.outputTokens
+		if i%j.choices == 0 {
+			u.prompt += q.promptTokens
+			u.cached += q.cachedTokens
+		}
+	}
+	return u
+}
+
+// newID is random so that two engines never hand out the same one.
+func newID() string { return "sim" + strings.ToLower(rand.Text()) }

@@ -1,0 +1,81 @@
+package sim
+
+// messagesRequest is a request of Anthropic's Messages API.
+type messagesRequest struct {
+	target
+	conversation
+
+	System    content `json:"system"`
+	MaxTokens *int    `json:"max_tokens"`
+	Stream    bool    `json:"stream"`
+}
+
+func (x *exchange) decodeMessages() (req messagesRequest, p prompt, err error) {
+	if err = x.decode(&req); err == nil {
+		p, err = req.withSystem(req.System).prompt()
+	}
+	return req, p, err
+}
+
+func (x *exchange) messages() error {
+	req, p, err := x.decodeMessages()
+	if err != nil {
+		return err
+	}
+	if req.MaxTokens == nil {
+		return schemaError("Field required: max_tokens")
+	}
+	j, err := x.newJob(order{target: req.target, prompts: []prompt{p}, limit: req.MaxTokens})
+	if err != nil {
+		return err
+	}
+	if req.Stream {
+		return x.streamMessage(j)
+	}
+	if err := x.complete(x.context(), j); err != nil {
+		return err
+	}
+	return x.reply(anthropicMessage(j).with(object{
+		"content":     []object{{"type": "text", "text": j.sequences[0].text()}},
+		"stop_reason": "max_tokens",
+		"usage":       anthropicUsage(j.usage()),
+	}))
+}
+
+func (x *exchange) streamMessage(j *job) error {
+	return x.stream(j, messagesFraming, streamer{
+		token: func(s *stream, t token) {
+			if t.first {
+				start := object{"content": []object{}, "usage": object{"input_tokens": j.sequences[0].promptTokens, "output_tokens": 0}}
+				s.send(object{"type": "message_start", "message": anthropicMessage(j).with(start).withNulls("stop_reason", "stop_sequence")})
+				s.send(object{"type": "content_block_start", "index": 0, "content_block": object{"type": "text", "text": ""}})
+			}
+			s.send(object{"type": "content_block_delta", "index": 0, "delta": object{"type": "text_delta", "text": t.text}})
+		},
+		end: func(s *stream) {
+			s.send(object{"type": "content_block_stop", "index": 0})
+			s.send(object{"type": "message_delta", "delta": object{"stop_reason": "max_tokens"}, "usage": anthropicUsage(j.usage())})
+			s.send(object{"type": "message_stop"})
+		},
+	})
+}
+
+func (x *exchange) countTokens() error {
+	req, p, err := x.decodeMessages()
+	if err != nil {
+		return err
+	}
+	if _, err := x.adapter(req.Model); err != nil {
+		return err
+	}
+	return x.reply(object{"input_tokens": len(p.tokens)})
+}
+
+func anthropicMessage(j *job) object {
+	return object{"id": "chatcmpl-" + j.id, "type": "message", "role": "assistant", "model": j.model}
+}
+
+// anthropicUsage leaves the cached tokens out of input_tokens, as that API does.
+func anthropicUsage(u usage) object {
+	return object{"input_tokens": u.prompt - u.cached, "cache_read_input_tokens": u.cached, "output_tokens": u.output}
+}

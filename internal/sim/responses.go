@@ -1,0 +1,149 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"errors"
+	"slices"
+)
+
+type responsesRequest struct {
+	target
+
+	Input           responsesInput `json:"input"`
+	Instructions    string         `json:"instructions"`
+	Tools           []tool         `json:"tools"`
+	MaxOutputTokens *int           `json:"max_output_tokens"`
+	PreviousID      string         `json:"previous_response_id"`
+	Store           *bool          `json:"store"` // true if absent
+	Background      bool           `json:"background"`
+	Stream          bool           `json:"stream"`
+}
+
+// responsesInput is a user's text, or a list of items. One with no role is a tool's call or output.
+type responsesInput []message
+
+func (in *responsesInput) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if dec.PeekKind() == '"' {
+		*in = responsesInput{{Role: "user"}}
+		return json.UnmarshalDecode(dec, &(*in)[0].Content)
+	}
+	err := json.UnmarshalDecode(dec, (*[]message)(in))
+	for i, item := range *in {
+		(*in)[i].Role = cmp.Or(item.Role, "tool")
+	}
+	return err
+}
+
+func (x *exchange) createResponse() error {
+	var req responsesRequest
+	if err := x.decode(&req); err != nil {
+		return err
+	}
+	r, err := x.newResponse(req)
+	if err != nil {
+		return err
+	}
+	switch {
+	case req.Stream:
+		return x.streamResponse(r)
+	case req.Background:
+		return x.startInBackground(r)
+	}
+	if err := x.complete(x.context(), r.job); err != nil {
+		return err
+	}
+	return x.reply(x.responses.put(r.completed()).body())
+}
+
+func (e *Engine) newResponse(req responsesRequest) (response, error) {
+	r := response{status: "in_progress", store: req.Store == nil || *req.Store, previousID: req.PreviousID, background: req.Background}
+	if len(req.Input) == 0 {
+		return r, schemaError("Field required: input")
+	}
+	if r.background && !r.store {
+		return r, badRequest("background", "background can only be used when `store` is true")
+	}
+	var previous response
+	if req.PreviousID != "" {
+		var err error
+		if previous, err = e.responses.get(req.PreviousID); err != nil {
+			return r, err
+		}
+	}
+	r.history = slices.Concat(previous.history, req.Input)
+	p, err := conversation{Messages: r.history, Tools: req.Tools}.withSystem(content{text: req.Instructions}).prompt()
+	if err != nil {
+		return r, err
+	}
+	r.job, err = e.newJob(order{target: req.target, prompts: []prompt{p}, limit: req.MaxOutputTokens})
+	return r, err
+}
+
+func (x *exchange) startInBackground(r response) error {
+	e := x.Engine // the exchange ends before the job does
+	if err := e.scheduler.submit(r.job.sequences); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(e.ctx)
+	r.status, r.cancel = "queued", cancel
+	e.responses.put(r)
+	e.goroutines.Go(func() {
+		defer cancel()
+		if err := e.follow(ctx, r.job, func(token) error { return nil }); errors.Is(err, errClientLeft) {
+			e.requests.aborted.Add(1)
+			return
+		}
+		e.responses.put(r.completed())
+	})
+	return x.reply(r.body())
+}
+
+func (x *exchange) streamResponse(r response) error {
+	sequenceNumber := 0
+	send := func(s *stream, kind string, fields object) {
+		s.send(fields.with(object{"type": "response." + kind, "sequence_number": sequenceNumber}))
+		sequenceNumber++
+	}
+	inPart := func(fields object) object {
+		return fields.with(object{"item_id": r.itemID(), "output_index": 0, "content_index": 0})
+	}
+	return x.stream(r.job, responsesFraming, streamer{
+		begin: func(s *stream) {
+			send(s, "created", object{"response": r.body()})
+			send(s, "in_progress", object{"response": r.body()})
+		},
+		token: func(s *stream, t token) {
+			if t.first {
+				send(s, "output_item.added", object{"output_index": 0, "item": r.item("in_progress")})
+				send(s, "content_part.added", inPart(object{"part": outputText("")}))
+			}
+			send(s, "output_text.delta", inPart(object{"delta": t.text, "logprobs": []object{}}))
+		},
+		end: func(s *stream) {
+			done := x.responses.put(r.completed())
+			send(s, "output_text.done", inPart(object{"text": done.text, "logprobs": []object{}}))
+			send(s, "content_part.done", inPart(object{"part": outputText(done.text)}))
+			send(s, "output_item.done", object{"output_index": 0, "item": done.item("completed", outputText(done.text))})
+			send(s, "completed", object{"response": done.body()})
+		},
+	})
+}
+
+func (x *exchange) getResponse() error {
+	r, err := x.responses.get(x.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return x.reply(r.body())
+}
+
+func (x *exchange) cancelResponse() error {
+	r, err := x.responses.cancel(x.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return x.reply(r.body())
+}

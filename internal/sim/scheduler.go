@@ -1,0 +1,184 @@
+package sim
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+)
+
+// scheduler moves sequences through two lanes that run side by side. The prefill lane takes one
+// sequence at a time, in order of arrival, and ends with its first token. The decode lane gives
+// every sequence in its batch one more token a step.
+type scheduler struct {
+	cfg                     Config
+	wakePrefill, wakeDecode signal
+
+	mu         sync.Mutex
+	cache      *cache
+	waiting    []*sequence
+	prefilling *sequence
+	decoding   []*sequence
+	totals     Stats
+}
+
+func newScheduler(cfg Config) *scheduler {
+	return &scheduler{cfg: cfg, wakePrefill: newSignal(), wakeDecode: newSignal(), cache: newCache(cfg.Blocks)}
+}
+
+// submit queues all the sequences or none.
+func (s *scheduler) submit(sequences []*sequence) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.waiting)+len(sequences) > s.cfg.MaxQueue {
+		return newError(http.StatusServiceUnavailable, "", "The request queue is full.")
+	}
+	s.waiting = append(s.waiting, sequences...)
+	s.wakePrefill.raise()
+	return nil
+}
+
+// cancel withdraws those of the sequences that are not complete.
+func (s *scheduler) cancel(sequences []*sequence) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, q := range sequences {
+		if !q.retired {
+			q.retired = true
+			s.unload(q)
+			s.waiting = without(s.waiting, q)
+		}
+	}
+}
+
+func (s *scheduler) snapshot() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats := s.totals
+	stats.Running, stats.Waiting, stats.UsedBlocks = len(s.decoding), len(s.waiting), s.cache.used
+	if s.prefilling != nil {
+		stats.Running++
+	}
+	return stats
+}
+
+// run drives both lanes until ctx ends.
+func (s *scheduler) run(ctx context.Context) {
+	lane := func(step func(context.Context) bool, wake signal) {
+		for ctx.Err() == nil {
+			if !step(ctx) {
+				wake.wait(ctx)
+			}
+		}
+	}
+	var lanes sync.WaitGroup
+	lanes.Go(func() { lane(s.prefill, s.wakePrefill) })
+	lanes.Go(func() { lane(s.decode, s.wakeDecode) })
+	lanes.Wait()
+}
+
+// prefill computes the prompt at the head of the queue, and reports whether there was room to.
+func (s *scheduler) prefill(ctx context.Context) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.waiting) == 0 || len(s.decoding) >= s.cfg.MaxBatch {
+		return false
+	}
+	q := s.waiting[0]
+	length := len(q.context.tokens)
+	reusable := (length - 1) / s.cfg.BlockSize // the last token is always computed, for its logits
+	var ok bool
+	if q.lease, ok = s.cache.acquire(q.keys[:reusable], s.cfg.blocksFor(length)); !ok {
+		return false
+	}
+	s.prefilling, s.waiting[0], s.waiting = q, nil, s.waiting[1:]
+
+	cached := len(q.lease.full) * s.cfg.BlockSize
+	if preempted := q.steps.Load() > 0; !preempted {
+		q.cachedTokens = cached
+		s.totals.CachedTokens += cached
+		s.totals.PromptTokens += length
+	}
+	ctx, q.stopPrefill = context.WithCancel(ctx)
+	defer q.stopPrefill()
+	s.compute(ctx, s.cfg.prefillTime(length-cached))
+
+	if !q.retired {
+		s.prefilling, s.decoding = nil, append(s.decoding, q)
+		s.advance(q)
+		s.wakeDecode.raise()
+	}
+	return true
+}
+
+// decode runs one step, and reports whether there was a batch to run it for.
+func (s *scheduler) decode(ctx context.Context) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	batch := slices.Clone(s.decoding) // a sequence that joins during the step waits for the next
+	if len(batch) == 0 {
+		return false
+	}
+	s.compute(ctx, s.cfg.decodeTime(len(batch)))
+	for _, q := range batch {
+		if !q.retired {
+			s.advance(q)
+		}
+	}
+	return true
+}
+
+// compute stands in for the accelerator: it lets d pass, with the lock released.
+func (s *scheduler) compute(ctx context.Context, d time.Duration) {
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	if !s.cfg.Instant {
+		sleep(ctx, d)
+	}
+}
+
+// advance ends a step of q: it caches what was computed and adds the token that came of it.
+func (s *scheduler) advance(q *sequence) {
+	for _, key := range q.keys[len(q.lease.full):] {
+		s.cache.fill(&q.lease, key)
+	}
+	step := int(q.steps.Add(1))
+	if step <= q.outputTokens {
+		q.context.tokens = append(q.context.tokens, q.seed.token(step-1))
+		q.keys = q.context.extendKeys(q.keys, s.cfg.BlockSize)
+		s.totals.GeneratedTokens++
+	}
+	switch {
+	case step == q.totalSteps():
+		q.retired = true
+		s.unload(q)
+	case !s.cache.grow(&q.lease, s.cfg.blocksFor(len(q.context.tokens))):
+		s.totals.Preemptions++
+		s.unload(q)
+		s.waiting = slices.Insert(s.waiting, 0, q)
+	}
+	q.progress.raise()
+}
+
+// unload takes q out of its lane and gives its blocks back.
+func (s *scheduler) unload(q *sequence) {
+	if s.prefilling == q {
+		s.prefilling = nil
+		q.stopPrefill()
+	}
+	s.decoding = without(s.decoding, q)
+	s.cache.release(&q.lease)
+	s.wakePrefill.raise()
+}
+
+func without(sequences []*sequence, q *sequence) []*sequence {
+	return slices.DeleteFunc(sequences, func(other *sequence) bool { return other == q })
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,74 @@
+package sim
+
+import (
+	"strings"
+	"time"
+)
+
+func sglang() *dialect {
+	return &dialect{
+		blockSize: 16,
+		routes: map[string]route{
+			"GET /health_generate": (*exchange).health,
+			"GET /model_info":      (*exchange).sglangModelInfo,
+			"GET /get_model_info":  (*exchange).sglangModelInfo,
+			"GET /server_info":     (*exchange).sglangServerInfo,
+			"GET /get_server_info": (*exchange).sglangServerInfo,
+			"POST /tokenize":       (*exchange).tokenize,
+			"POST /v1/tokenize":    (*exchange).tokenize,
+			"POST /detokenize":     (*exchange).detokenize,
+		},
+		guards: func(path string) bool { return !strings.HasPrefix(path, "/health") && path != "/metrics" },
+		modelCard: func(cfg Config, id, parent string) object {
+			return lineage(cfg, id, parent).with(object{"owned_by": "sglang"})
+		},
+		errorBody: func(path string, err *apiError) object {
+			if strings.HasPrefix(path, "/v1/responses") {
+				return err.nested()
+			}
+			return err.flat()
+		},
+		healthTime:      time.Second,
+		nullOnCacheMiss: true,
+		lateHeaders:     true,
+		metricsPath:     "/metrics",
+		metrics:         sglangMetrics,
+	}
+}
+
+func sglangMetrics(cfg Config) []metric {
+	model := labels{"model_name": cfg.Models[0]}
+	return []metric{
+		{"sglang:num_running_reqs", model, running},
+		{"sglang:num_queue_reqs", model, waiting},
+		{"sglang:token_usage", model, cacheUsage(cfg)},
+		{"sglang:prompt_tokens_total", model, promptTokens},
+		{"sglang:cached_tokens_total", model, cachedTokens},
+		{"sglang:generation_tokens_total", model, generatedTokens},
+	}
+}
+
+func (x *exchange) sglangModelInfo() error {
+	model := x.cfg.Models[0]
+	return x.reply(object{
+		"model_path": model, "tokenizer_path": model, "served_model_name": model,
+		"is_generation": true, "weight_version": "simulated",
+	})
+}
+
+func (x *exchange) sglangServerInfo() error {
+	return x.reply(object{
+		"version":              Version,
+		"model_path":           x.cfg.Models[0],
+		"api_key":              orNull(x.cfg.APIKey), // in clear, as SGLang has it: a router must not pass this on
+		"tp_size":              1,
+		"dp_size":              1,
+		"page_size":            x.cfg.BlockSize,
+		"context_length":       x.cfg.MaxModelLen,
+		"max_req_input_len":    x.cfg.MaxModelLen - 1,
+		"max_total_num_tokens": x.cfg.capacity(),
+		"max_running_requests": x.cfg.MaxBatch,
+		"disaggregation_mode":  "null",
+		"kv_events":            nil,
+	})
+}

@@ -1,0 +1,123 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+)
+
+// framing is how one API writes server-sent events.
+type framing struct {
+	named   bool // each event has an "event:" line that repeats its type
+	done    bool // the stream ends with [DONE]
+	failure func(*apiError) object
+}
+
+var (
+	openAIFraming    = framing{done: true, failure: (*apiError).nested}
+	messagesFraming  = framing{named: true, failure: (*apiError).anthropic}
+	responsesFraming = framing{named: true, failure: func(err *apiError) object { return err.nested().with(object{"type": "error"}) }}
+)
+
+// errFailed ends a stream that has told its client of the failure.
+var errFailed = errors.New("a fault failed the stream")
+
+// stream writes server-sent events. After its first error it writes nothing more.
+type stream struct {
+	framing
+
+	x      *exchange
+	faults Faults
+	sent   int
+	err    error
+}
+
+// streamer turns a job into the events of one API. Only begin is optional.
+type streamer struct {
+	begin func(*stream)
+	token func(*stream, token)
+	end   func(*stream)
+}
+
+// stream runs j and answers with its events.
+func (x *exchange) stream(j *job, f framing, events streamer) error {
+	if err := x.scheduler.submit(j.sequences); err != nil {
+		return err
+	}
+	s := &stream{framing: f, x: x}
+	s.faults, _ = x.faults.load()
+	x.w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
+	if !x.dialect.lateHeaders {
+		s.write("")
+	}
+	if events.begin != nil {
+		events.begin(s)
+	}
+	err := x.follow(x.context(), j, func(t token) error {
+		events.token(s, t)
+		return s.err
+	})
+	if err == nil {
+		events.end(s)
+		s.finish()
+	}
+	switch {
+	case errors.Is(s.err, errFailed):
+		return nil
+	case err == nil && s.err != nil:
+		return errCut // the job counts as finished, so not as aborted too
+	}
+	return cmp.Or(s.err, err)
+}
+
+// send writes one event, then any fault that is due.
+func (s *stream) send(event object) {
+	if s.writeEvent(event); s.err != nil {
+		return
+	}
+	switch s.sent++; s.sent {
+	case s.faults.CutAfter:
+		s.err = s.x.reset()
+	case s.faults.ErrorAfter:
+		s.fail()
+	case s.faults.StallAfter:
+		_, s.err = s.x.stallWhile(func(f Faults) bool { return f.StallAfter > 0 })
+	}
+}
+
+func (s *stream) fail() {
+	if s.x.dialect.cutsFailedStreams {
+		s.err = errCut
+		return
+	}
+	s.writeEvent(s.failure(faultError(http.StatusInternalServerError)))
+	s.finish()
+	s.err = errFailed
+}
+
+func (s *stream) finish() {
+	if s.done {
+		s.write("data: [DONE]\n\n")
+	}
+}
+
+func (s *stream) writeEvent(event object) {
+	switch data, err := encode(event); {
+	case err != nil:
+		s.err = err
+	case s.named:
+		s.write("event: %s\ndata: %s\n\n", event["type"], data)
+	default:
+		s.write("data: %s\n\n", data)
+	}
+}
+
+func (s *stream) write(format string, args ...any) {
+	if s.err != nil {
+		return
+	}
+	if _, err := fmt.Fprintf(s.x.w, format, args...); err != nil || http.NewResponseController(s.x.w).Flush() != nil {
+		s.err = errClientLeft
+	}
+}

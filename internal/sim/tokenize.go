@@ -1,0 +1,44 @@
+package sim
+
+func (x *exchange) tokenize() error {
+	var req struct {
+		target
+		conversation
+
+		Prompt *string `json:"prompt"`
+	}
+	if err := x.decode(&req); err != nil {
+		return err
+	}
+	_, err := x.adapter(req.Model)
+	if err != nil {
+		return err
+	}
+	var p prompt
+	if req.Prompt != nil {
+		p = textPrompt(*req.Prompt)
+	} else if p, err = req.prompt(); err != nil {
+		return err
+	}
+	return x.reply(object{"count": len(p.tokens), "max_model_len": x.cfg.MaxModelLen, "tokens": p.tokens, "token_strs": nil})
+}
+
+func (x *exchange) detokenize() error {
+	var req struct {
+		target
+
+		Tokens []int `json:"tokens"`
+	}
+	if err := x.decode(&req); err != nil {
+		return err
+	}
+	if _, err := x.adapter(req.Model); err != nil {
+		return err
+	}
+	for _, id := range req.Tokens {
+		if !vocabulary().has(id) {
+			return badRequest("tokens", "Token id %d is out of vocabulary.", id)
+		}
+	}
+	return x.reply(object{"prompt": vocabulary().decode(req.Tokens)})
+}

@@ -1,0 +1,80 @@
+package sim
+
+import "strings"
+
+// The top-level fields that TensorRT-LLM accepts. It refuses all others.
+const (
+	trtllmSamplingFields = `model n best_of max_tokens min_tokens temperature top_p top_p_min top_k min_p seed
+		frequency_penalty presence_penalty repetition_penalty length_penalty logit_bias logprobs
+		stop stop_token_ids include_stop_str_in_output ignore_eos early_stopping use_beam_search
+		skip_special_tokens spaces_between_special_tokens add_special_tokens truncate_prompt_tokens
+		stream stream_options response_format echo user lora_request cache_salt disaggregated_params `
+	trtllmChatFields = trtllmSamplingFields + `messages max_completion_tokens top_logprobs tools tool_choice
+		reasoning_effort add_generation_prompt documents chat_template chat_template_kwargs prompt_token_ids`
+	trtllmCompletionFields = trtllmSamplingFields + `prompt suffix detokenize return_context_logits`
+)
+
+func trtllm() *dialect {
+	return &dialect{
+		blockSize: 32,
+		routes: map[string]route{
+			"GET /version":             (*exchange).version,
+			"GET /health_generate":     (*exchange).health,
+			"GET /server_info":         (*exchange).trtllmServerInfo,
+			"GET /metrics":             (*exchange).trtllmIterationStats,
+			"POST /_internal/tokenize": (*exchange).trtllmTokenize,
+		},
+		guards:    isVersioned,
+		modelCard: func(Config, string, string) object { return object{"owned_by": "tensorrt_llm"} },
+		errorBody: func(_ string, err *apiError) object {
+			if err.schema {
+				return object{"error": err.message}
+			}
+			return err.flat()
+		},
+		knownFields: map[string][]string{
+			"/v1/chat/completions": strings.Fields(trtllmChatFields),
+			"/v1/completions":      strings.Fields(trtllmCompletionFields),
+			"/_internal/tokenize":  {"model", "prompt"},
+		},
+		cutsFailedStreams: true,
+		metricsPath:       "/prometheus/metrics",
+		metrics:           trtllmMetrics,
+	}
+}
+
+func trtllmMetrics(cfg Config) []metric {
+	model := labels{"model_name": cfg.Models[0]}
+	return []metric{
+		{"trtllm_num_requests_running", model, running},
+		{"trtllm_num_requests_waiting", model, waiting},
+		{"trtllm_kv_cache_utilization", model, cacheUsage(cfg)},
+		{"trtllm_kv_cache_max_blocks", model, constant(cfg.Blocks)},
+		{"trtllm_kv_cache_tokens_per_block", model, constant(cfg.BlockSize)},
+	}
+}
+
+func (x *exchange) trtllmServerInfo() error {
+	return x.reply(object{"disaggregated_params": object{}, "tokens_per_block": x.cfg.BlockSize, "max_batch_size": x.cfg.MaxBatch})
+}
+
+// trtllmIterationStats is the JSON that stands where the other engines have Prometheus text.
+func (x *exchange) trtllmIterationStats() error {
+	stats := x.Stats()
+	return x.reply([]object{{
+		"numActiveRequests": stats.Running,
+		"numQueuedRequests": stats.Waiting,
+		"kvCacheStats":      object{"maxNumBlocks": x.cfg.Blocks, "usedNumBlocks": stats.UsedBlocks, "tokensPerBlock": x.cfg.BlockSize},
+	}})
+}
+
+func (x *exchange) trtllmTokenize() error {
+	var req struct {
+		Prompt string `json:"prompt"`
+	}
+	if err := x.decode(&req); err != nil {
+		return err
+	}
+	tokens := vocabulary().encode(req.Prompt)
+	return x.reply(object{"count": len(tokens), "tokens": tokens})
+}

@@ -1,0 +1,43 @@
+package sim
+
+import "strconv"
+
+func vllm() *dialect {
+	return &dialect{
+		blockSize: 16,
+		routes: map[string]route{
+			"GET /version":     (*exchange).version,
+			"POST /tokenize":   (*exchange).tokenize,
+			"POST /detokenize": (*exchange).detokenize,
+		},
+		guards: isVersioned,
+		modelCard: func(cfg Config, id, parent string) object {
+			return lineage(cfg, id, parent).with(object{"owned_by": "vllm", "permission": []object{}})
+		},
+		errorBody:   func(_ string, err *apiError) object { return err.nested() },
+		metricsPath: "/metrics",
+		metrics:     vllmMetrics,
+	}
+}
+
+func vllmMetrics(cfg Config) []metric {
+	model := labels{"engine": "0", "model_name": cfg.Models[0]}
+	cache := labels{
+		"engine":                "0",
+		"block_size":            strconv.Itoa(cfg.BlockSize),
+		"num_gpu_blocks":        strconv.Itoa(cfg.Blocks),
+		"kv_cache_size_tokens":  strconv.Itoa(cfg.capacity()),
+		"enable_prefix_caching": "True",
+	}
+	return []metric{
+		{"vllm:num_requests_running", model, running},
+		{"vllm:num_requests_waiting", model, waiting},
+		{"vllm:kv_cache_usage_perc", model, cacheUsage(cfg)},
+		{"vllm:prefix_cache_queries_total", model, promptTokens},
+		{"vllm:prefix_cache_hits_total", model, cachedTokens},
+		{"vllm:prompt_tokens_total", model, promptTokens},
+		{"vllm:generation_tokens_total", model, generatedTokens},
+		{"vllm:num_preemptions_total", model, preemptions},
+		{"vllm:cache_config_info", cache, constant(1)},
+	}
+}
