@@ -3,7 +3,7 @@ package sim
 import (
 	"bytes"
 	"crypto/sha256"
-	"fmt"
+	"encoding/hex"
 	"io"
 )
 
@@ -25,7 +25,8 @@ func (x *exchange) transcribe() error {
 	if err != nil {
 		return err
 	}
-	j, err := x.newJob(order{target: target{Model: x.r.FormValue("model")}, prompts: []prompt{textPrompt(fmt.Sprintf("%x", sum.Sum(nil)))}})
+	heard := textPrompt(hex.EncodeToString(sum.Sum(nil)))
+	j, err := x.newJob(order{Model: x.r.FormValue("model"), prompts: []prompt{heard}})
 	if err != nil {
 		return err
 	}

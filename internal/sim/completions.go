@@ -24,6 +24,8 @@ type choiceFormat struct {
 	whole   func(text string) object
 	piece   func(text string) object
 	opening object // the piece that precedes a choice's first token, if any
+
+	reportsStored bool // usage says how many tokens were added to the cache
 }
 
 func (x *exchange) completions() error {
@@ -62,6 +64,8 @@ func (x *exchange) chat() error {
 		whole:   func(text string) object { return object{"message": object{"role": "assistant", "content": text}} },
 		piece:   contentDelta,
 		opening: object{"delta": object{"role": "assistant", "content": ""}},
+
+		reportsStored: true,
 	})
 }
 
@@ -69,7 +73,7 @@ func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) e
 	if req.StreamOptions != nil && !req.Stream {
 		return badRequest("stream_options", "Stream options can only be defined when `stream=True`.")
 	}
-	j, err := x.newJob(order{target: req.target, prompts: prompts, choices: req.N, limit: req.MaxTokens})
+	j, err := x.newJob(order{target: req.target, id: x.requestID(), prompts: prompts, choices: req.N, limit: req.MaxTokens})
 	if err != nil {
 		return err
 	}
@@ -83,7 +87,9 @@ func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) e
 	for i, q := range j.sequences {
 		choices[i] = choice(i, q.finishReason).with(format.whole(q.text()))
 	}
-	return x.reply(j.envelope(format.idPrefix, format.object).with(object{"choices": choices, "usage": x.openAIUsage(j)}))
+	return x.reply(j.envelope(format.idPrefix, format.object).with(object{
+		"choices": choices, "usage": x.openAIUsage(j, format.reportsStored), "system_fingerprint": Version,
+	}))
 }
 
 func (x *exchange) streamChoices(j *job, format choiceFormat, includeUsage bool) error {
@@ -95,15 +101,19 @@ func (x *exchange) streamChoices(j *job, format choiceFormat, includeUsage bool)
 			if t.first && format.opening != nil {
 				s.send(chunk(choice(t.index, "").with(format.opening)))
 			}
-			var finishReason string
+			c := choice(t.index, "").with(format.piece(t.text))
+			event := chunk(c)
 			if t.last {
-				finishReason = j.sequences[t.index].finishReason
+				c["finish_reason"] = j.sequences[t.index].finishReason
+				if !includeUsage { // or it would go with the usage
+					event["system_fingerprint"] = Version
+				}
 			}
-			s.send(chunk(choice(t.index, finishReason).with(format.piece(t.text))))
+			s.send(event)
 		},
 		end: func(s *stream) {
 			if includeUsage {
-				s.send(chunk().with(object{"usage": x.openAIUsage(j)}))
+				s.send(chunk().with(object{"usage": x.openAIUsage(j, format.reportsStored), "system_fingerprint": Version}))
 			}
 		},
 	})
@@ -117,10 +127,14 @@ func choice(index int, finishReason string) object {
 	return object{"index": index, "logprobs": nil, "finish_reason": orNull(finishReason)}
 }
 
-func (x *exchange) openAIUsage(j *job) object {
+func (x *exchange) openAIUsage(j *job, reportsStored bool) object {
 	u := j.usage()
 	var details any
-	if u.cached > 0 || !x.dialect.nullOnCacheMiss {
+	switch {
+	case u.cached == 0 && x.dialect.nullOnCacheMiss:
+	case reportsStored:
+		details = object{"cached_tokens": u.cached, "created_cache_tokens": u.stored}
+	default:
 		details = object{"cached_tokens": u.cached}
 	}
 	return object{

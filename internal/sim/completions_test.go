@@ -52,6 +52,7 @@ func TestBadRequestsReachNoScheduler(t *testing.T) {
 	c.post(chatPath, `{"messages":[]}`).expect(t, http.StatusBadRequest)
 	c.post(chatPath, `{"messages":[{}]}`).expect(t, http.StatusBadRequest)
 	c.post(chatPath, `{%s}`, hello).expect(t, http.StatusBadRequest, "error.param", "input_tokens")
+	start(t, Config{}).post(completionsPath, `{"prompt":"a","max_tokens":100000,"n":2000}`).expect(t, http.StatusBadRequest, "error.param", "n")
 	equal(t, "prompt tokens", c.Stats().PromptTokens, 0)
 	c.post(completionsPath, `{"prompt":"a","max_tokens":7}`).expect(t, http.StatusOK, "usage.total_tokens", "8")
 }

@@ -20,6 +20,7 @@ type dialect struct {
 	knownFields map[string][]string // by path, where a request may have no others
 
 	healthTime        time.Duration
+	adoptsRequestID   bool // a reply's id is made from the X-Request-Id header
 	nullOnCacheMiss   bool // usage has no prompt_tokens_details unless something was cached
 	lateHeaders       bool // a stream's headers wait for its first event
 	cutsFailedStreams bool // a failed stream has no error event

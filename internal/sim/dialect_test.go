@@ -8,15 +8,15 @@ import (
 
 func TestDialects(t *testing.T) {
 	for _, test := range []struct {
-		engine, owner      string
-		present, absent    string
-		errorCode, details string
-		unknownField       int
-		metrics, running   string
+		engine, owner           string
+		present, absent         string
+		errorCode, cachedOnMiss string
+		unknownField            int
+		metrics, running        string
 	}{
-		{"vllm", "vllm", "/version", "/server_info", "error.code", `{"cached_tokens":0}`, 200, "/metrics", `vllm:num_requests_running{engine="0",model_name="sim-model"} 1`},
+		{"vllm", "vllm", "/version", "/server_info", "error.code", "0", 200, "/metrics", `vllm:num_requests_running{engine="0",model_name="sim-model"} 1`},
 		{"sglang", "sglang", "/model_info", "/version", "code", "", 200, "/metrics", `sglang:num_running_reqs{model_name="sim-model"} 1`},
-		{"trtllm", "tensorrt_llm", "/server_info", "/model_info", "code", `{"cached_tokens":0}`, 400, "/prometheus/metrics", `trtllm_num_requests_running{model_name="sim-model"} 1`},
+		{"trtllm", "tensorrt_llm", "/server_info", "/model_info", "code", "0", 400, "/prometheus/metrics", `trtllm_num_requests_running{model_name="sim-model"} 1`},
 	} {
 		t.Run(test.engine, func(t *testing.T) {
 			c := start(t, Config{Engine: test.engine, DecodeStep: never})
@@ -24,7 +24,7 @@ func TestDialects(t *testing.T) {
 			c.get(test.present).expect(t, http.StatusOK)
 			c.get(test.absent).expect(t, http.StatusNotFound)
 			c.post(chatPath, `{%s,"model":"other"}`, hello).expect(t, http.StatusNotFound, test.errorCode, "404")
-			c.post(chatPath, `{%s,"max_tokens":1,"seed":1}`, hello).expect(t, http.StatusOK, "usage.prompt_tokens_details", test.details)
+			c.post(chatPath, `{%s,"max_tokens":1,"seed":1}`, hello).expect(t, http.StatusOK, cachedField, test.cachedOnMiss)
 			c.post(chatPath, `{%s,"max_tokens":1,"mystery":1}`, hello).expect(t, test.unknownField)
 
 			c.begin(http.MethodPost, chatPath, streamOfFive)

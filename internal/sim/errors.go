@@ -15,6 +15,7 @@ var (
 // apiError is a refusal, which each dialect words in its own way.
 type apiError struct {
 	status  int
+	kind    string // such as "BadRequestError"
 	param   string
 	message string
 	schema  bool // the body is not a request at all
@@ -23,7 +24,8 @@ type apiError struct {
 func (e *apiError) Error() string { return e.message }
 
 func newError(status int, param, format string, args ...any) *apiError {
-	return &apiError{status: status, param: param, message: fmt.Sprintf(format, args...)}
+	kind := strings.TrimSuffix(strings.ReplaceAll(http.StatusText(status), " ", ""), "Error") + "Error"
+	return &apiError{status: status, kind: kind, param: param, message: fmt.Sprintf(format, args...)}
 }
 
 func badRequest(param, format string, args ...any) *apiError {
@@ -32,20 +34,12 @@ func badRequest(param, format string, args ...any) *apiError {
 
 func schemaError(format string, args ...any) *apiError {
 	err := badRequest("", format, args...)
-	err.schema = true
+	err.kind, err.schema = "Bad Request", true
 	return err
 }
 
-// kind names the error as the engines do, such as "BadRequestError".
-func (e *apiError) kind() string {
-	if e.schema {
-		return http.StatusText(e.status)
-	}
-	return strings.TrimSuffix(strings.ReplaceAll(http.StatusText(e.status), " ", ""), "Error") + "Error"
-}
-
 func (e *apiError) fields() object {
-	return object{"message": e.message, "type": e.kind(), "param": orNull(e.param), "code": e.status}
+	return object{"message": e.message, "type": e.kind, "param": orNull(e.param), "code": e.status}
 }
 
 func (e *apiError) nested() object { return object{"error": e.fields()} }
@@ -53,5 +47,5 @@ func (e *apiError) nested() object { return object{"error": e.fields()} }
 func (e *apiError) flat() object { return e.fields().with(object{"object": "error"}) }
 
 func (e *apiError) anthropic() object {
-	return object{"type": "error", "error": object{"type": e.kind(), "message": e.message}}
+	return object{"type": "error", "error": object{"type": e.kind, "message": e.message}}
 }

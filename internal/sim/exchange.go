@@ -78,6 +78,14 @@ func (x *exchange) run(o order) (*job, error) {
 	return j, x.complete(x.context(), j)
 }
 
+// requestID returns the id that the client chose, if this engine heeds it.
+func (x *exchange) requestID() string {
+	if !x.dialect.adoptsRequestID {
+		return ""
+	}
+	return x.r.Header.Get("X-Request-Id")
+}
+
 func (x *exchange) context() context.Context { return x.r.Context() }
 
 func (x *exchange) reply(body any) error { return x.replyStatus(http.StatusOK, body) }

@@ -10,8 +10,11 @@ import (
 	"time"
 )
 
-// maxSequences bounds the prompts times the choices of one request.
-const maxSequences = 2048
+// The bounds of one request.
+const (
+	maxSequences = 2048     // prompts times choices
+	maxJobTokens = maxCount // prompt and output, over all sequences
+)
 
 // target is the part of every request that picks the weights and the cache entries.
 type target struct {
@@ -23,6 +26,7 @@ type target struct {
 type order struct {
 	target
 
+	id          string // random if empty
 	prompts     []prompt
 	choices     *int // for each prompt; 1 if nil
 	limit       *int // output tokens; the model's natural length if nil
@@ -51,7 +55,7 @@ func (e *Engine) newJob(o order) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{id: newID(), created: time.Now().Unix(), model: cmp.Or(adapter, e.cfg.Models[0]), choices: 1, progress: newSignal()}
+	j := &job{id: cmp.Or(o.id, newID()), created: time.Now().Unix(), model: cmp.Or(adapter, e.cfg.Models[0]), choices: 1, progress: newSignal()}
 	if o.choices != nil {
 		j.choices = *o.choices
 	}
@@ -63,11 +67,15 @@ func (e *Engine) newJob(o order) (*job, error) {
 	case o.limit != nil && *o.limit < 1:
 		return nil, badRequest("max_tokens", "max_tokens must be at least 1, got %d.", *o.limit)
 	}
+	tokens := 0
 	for _, p := range o.prompts {
 		p.adapter, p.salt = adapter, o.CacheSalt
 		length, finishReason, err := o.outputLength(p, e.cfg.MaxModelLen)
 		if err != nil {
 			return nil, err
+		}
+		if tokens += j.choices * (len(p.tokens) + length); tokens > maxJobTokens {
+			return nil, badRequest("n", "A request may have at most %d tokens over all its sequences.", maxJobTokens)
 		}
 		for range j.choices {
 			q := newSequence(p, length, e.cfg.BlockSize, j.progress)
@@ -143,7 +151,11 @@ func (e *Engine) follow(ctx context.Context, j *job, emit func(token) error) err
 	return nil
 }
 
-type usage struct{ prompt, cached, output int }
+type usage struct {
+	prompt, output int
+	cached         int // prompt tokens that were found in the cache
+	stored         int // prompt tokens that were added to it
+}
 
 // usage counts each prompt once, however many choices it has. The job must be complete.
 func (j *job) usage() usage {
@@ -153,6 +165,7 @@ func (j *job) usage() usage {
 		if i%j.choices == 0 {
 			u.prompt += q.promptTokens
 			u.cached += q.cachedTokens
+			u.stored += q.cacheableTokens - q.cachedTokens
 		}
 	}
 	return u

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
@@ -25,6 +26,25 @@ func (o object) withNulls(names ...string) object {
 	return o
 }
 
+// leadingNames come first in an object, as in the engines' replies. The rest are sorted.
+var leadingNames = []string{"id", "object", "created", "model"}
+
+func (o object) MarshalJSONTo(enc *jsontext.Encoder) error {
+	rank := func(name string) uint { return uint(slices.Index(leadingNames, name)) } // -1 wraps round to last
+	names := slices.SortedFunc(maps.Keys(o), func(a, b string) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+	})
+	if err := enc.WriteToken(jsontext.BeginObject); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := cmp.Or(enc.WriteToken(jsontext.String(name)), json.MarshalEncode(enc, o[name])); err != nil {
+			return err
+		}
+	}
+	return enc.WriteToken(jsontext.EndObject)
+}
+
 func orNull(s string) any {
 	if s == "" {
 		return nil
@@ -33,7 +53,7 @@ func orNull(s string) any {
 }
 
 func encode(value any) ([]byte, error) {
-	return json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 }
 
 // oneOrMany is a T or a list of them.

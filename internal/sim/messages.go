@@ -25,7 +25,7 @@ func (x *exchange) messages() error {
 	if req.MaxTokens == nil {
 		return schemaError("Field required: max_tokens")
 	}
-	j, err := x.newJob(order{target: req.target, prompts: []prompt{p}, limit: req.MaxTokens})
+	j, err := x.newJob(order{target: req.target, id: x.requestID(), prompts: []prompt{p}, limit: req.MaxTokens})
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (x *exchange) streamMessage(j *job) error {
 		},
 		end: func(s *stream) {
 			s.send(object{"type": "content_block_stop", "index": 0})
-			s.send(object{"type": "message_delta", "delta": object{"stop_reason": "max_tokens"}, "usage": anthropicUsage(j.usage())})
+			s.send(object{"type": "message_delta", "delta": object{"stop_reason": "max_tokens", "stop_sequence": nil}, "usage": anthropicUsage(j.usage())})
 			s.send(object{"type": "message_stop"})
 		},
 	})
@@ -68,14 +68,17 @@ func (x *exchange) countTokens() error {
 	if _, err := x.adapter(req.Model); err != nil {
 		return err
 	}
-	return x.reply(object{"input_tokens": len(p.tokens)})
+	return x.reply(object{"input_tokens": len(p.tokens), "context_management": object{"original_input_tokens": len(p.tokens)}})
 }
 
 func anthropicMessage(j *job) object {
 	return object{"id": "chatcmpl-" + j.id, "type": "message", "role": "assistant", "model": j.model}
 }
 
-// anthropicUsage leaves the cached tokens out of input_tokens, as that API does.
+// anthropicUsage leaves tokens read from or added to the cache out of input_tokens, as that API does.
 func anthropicUsage(u usage) object {
-	return object{"input_tokens": u.prompt - u.cached, "cache_read_input_tokens": u.cached, "output_tokens": u.output}
+	return object{
+		"input_tokens": u.prompt - u.cached - u.stored, "output_tokens": u.output,
+		"cache_read_input_tokens": u.cached, "cache_creation_input_tokens": u.stored,
+	}
 }

@@ -38,7 +38,7 @@ func (x *exchange) embeddings() error {
 			}
 		}
 	}
-	return x.reply(j.envelope("embd-", "list").with(object{"data": data, "usage": x.openAIUsage(j)}))
+	return x.reply(j.envelope("embd-", "list").with(object{"data": data, "usage": x.openAIUsage(j, false)}))
 }
 
 func (x *exchange) rerank() error {
@@ -69,7 +69,7 @@ func (x *exchange) rerank() error {
 	}
 	tokens := j.usage().prompt
 	return x.reply(object{
-		"id": "rerank-" + j.id, "model": j.model, "results": results,
+		"id": "score-" + j.id, "model": j.model, "results": results,
 		"usage": object{"prompt_tokens": tokens, "total_tokens": tokens},
 	})
 }
@@ -94,7 +94,7 @@ func (x *exchange) score() error {
 	for i, q := range j.sequences {
 		data[i] = object{"index": i, "object": "score", "score": q.seed.score()}
 	}
-	return x.reply(j.envelope("score-", "list").with(object{"data": data, "usage": x.openAIUsage(j)}))
+	return x.reply(j.envelope("score-", "list").with(object{"data": data, "usage": x.openAIUsage(j, false)}))
 }
 
 // scorePairs runs each document with its own query, or with the only one.

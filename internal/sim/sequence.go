@@ -8,11 +8,12 @@ import (
 
 // sequence is one output in the making.
 type sequence struct {
-	seed         seed
-	promptTokens int
-	outputTokens int    // how many it will have; 0 for a prefill alone, as for an embedding
-	finishReason string // "length" or "stop"
-	progress     signal // raised after each step; shared by the sequences of a job
+	seed            seed
+	promptTokens    int
+	cacheableTokens int    // those of the prompt that fill whole blocks
+	outputTokens    int    // how many it will have; 0 for a prefill alone, as for an embedding
+	finishReason    string // "length" or "stop"
+	progress        signal // raised after each step; shared by the sequences of a job
 
 	// The scheduler's lock guards these.
 	context      prompt // the prompt and the output so far
@@ -28,13 +29,14 @@ type sequence struct {
 func newSequence(p prompt, outputTokens, blockSize int, progress signal) *sequence {
 	p.tokens = slices.Clip(p.tokens) // choices share a prompt, and each appends to it
 	return &sequence{
-		seed:         p.seed(),
-		promptTokens: len(p.tokens),
-		outputTokens: outputTokens,
-		finishReason: "length",
-		progress:     progress,
-		context:      p,
-		keys:         p.extendKeys(nil, blockSize),
+		seed:            p.seed(),
+		promptTokens:    len(p.tokens),
+		cacheableTokens: len(p.tokens) / blockSize * blockSize,
+		outputTokens:    outputTokens,
+		finishReason:    "length",
+		progress:        progress,
+		context:         p,
+		keys:            p.extendKeys(nil, blockSize),
 	}
 }
 

@@ -1,6 +1,9 @@
 package sim
 
-import "strconv"
+import (
+	"strconv"
+	"time"
+)
 
 func vllm() *dialect {
 	return &dialect{
@@ -12,11 +15,21 @@ func vllm() *dialect {
 		},
 		guards: isVersioned,
 		modelCard: func(cfg Config, id, parent string) object {
-			return lineage(cfg, id, parent).with(object{"owned_by": "vllm", "permission": []object{}})
+			return lineage(cfg, id, parent).with(object{"owned_by": "vllm", "permission": []object{vllmPermission()}})
 		},
-		errorBody:   func(_ string, err *apiError) object { return err.nested() },
-		metricsPath: "/metrics",
-		metrics:     vllmMetrics,
+		errorBody:       func(_ string, err *apiError) object { return err.nested() },
+		adoptsRequestID: true,
+		metricsPath:     "/metrics",
+		metrics:         vllmMetrics,
+	}
+}
+
+func vllmPermission() object {
+	return object{
+		"id": "modelperm-" + newID(), "object": "model_permission", "created": time.Now().Unix(),
+		"allow_sampling": true, "allow_logprobs": true, "allow_view": true,
+		"allow_create_engine": false, "allow_search_indices": false, "allow_fine_tuning": false,
+		"organization": "*", "group": nil, "is_blocking": false,
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 type responsesRequest struct {
 	target
 
+	ID              string         `json:"request_id"` // vLLM lets a client choose, even an id that is in use
 	Input           responsesInput `json:"input"`
 	Instructions    string         `json:"instructions"`
 	Tools           []tool         `json:"tools"`
@@ -59,7 +60,13 @@ func (x *exchange) createResponse() error {
 }
 
 func (e *Engine) newResponse(req responsesRequest) (response, error) {
-	r := response{status: "in_progress", store: req.Store == nil || *req.Store, previousID: req.PreviousID, background: req.Background}
+	r := response{
+		id: cmp.Or(req.ID, "resp_"+newID()), status: "in_progress", previousID: req.PreviousID,
+		store: req.Store == nil || *req.Store, background: req.Background,
+	}
+	if len(r.id) > maxResponseID {
+		return r, badRequest("request_id", "request_id is over %d bytes.", maxResponseID)
+	}
 	if len(req.Input) == 0 {
 		return r, schemaError("Field required: input")
 	}
@@ -118,7 +125,7 @@ func (x *exchange) streamResponse(r response) error {
 		token: func(s *stream, t token) {
 			if t.first {
 				send(s, "output_item.added", object{"output_index": 0, "item": r.item("in_progress")})
-				send(s, "content_part.added", inPart(object{"part": outputText("")}))
+				send(s, "content_part.added", inPart(object{"part": outputText("").with(object{"logprobs": []object{}})}))
 			}
 			send(s, "output_text.delta", inPart(object{"delta": t.text, "logprobs": []object{}}))
 		},

@@ -41,7 +41,7 @@ func TestBackgroundResponses(t *testing.T) {
 func TestTheStoreForgetsTheOldest(t *testing.T) {
 	var store responseStore
 	for i := range maxStoredResponses + 1 {
-		store.put(response{store: true, job: &job{id: strconv.Itoa(i)}})
+		store.put(response{store: true, id: "resp_" + strconv.Itoa(i)})
 	}
 	_, oldest := store.get("resp_0")
 	_, next := store.get("resp_1")
