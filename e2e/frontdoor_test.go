@@ -1,0 +1,38 @@
+//go:build e2e && linux
+
+package e2e
+
+import "testing"
+
+func TestVLLM(t *testing.T) {
+	// Development mode adds the admin routes that the router must keep from clients.
+	spec := vllm.withEnv("VLLM_SERVER_DEV_MODE=1")
+	f := startFleet(t, spec, spec)
+	f.runCommonChecks(t)
+	t.Run("stored responses", f.checkStoredResponses)
+	t.Run("router-only fields", f.checkRouterOnlyFields)
+	t.Run("admin routes", func(t *testing.T) {
+		f.checkNotForwarded(t, "GET /server_info", "GET /load", "GET /version", "GET /metrics",
+			"GET /openapi.json", "POST /reset_prefix_cache", "POST /is_scaling_elastic_ep")
+	})
+	t.Run("killed replica", f.checkKilledReplica)
+}
+
+func TestLlamaCpp(t *testing.T) {
+	f := startFleet(t, llamacpp, llamacpp)
+	f.runCommonChecks(t)
+	t.Run("admin routes", func(t *testing.T) {
+		f.checkNotForwarded(t, "GET /props", "GET /slots", "GET /metrics", "GET /lora-adapters")
+	})
+	t.Run("killed replica", f.checkKilledReplica)
+}
+
+func (f *fleet) runCommonChecks(t *testing.T) {
+	t.Run("discovery", f.checkDiscovery)
+	t.Run("same text as direct", f.checkSameText)
+	t.Run("every replica serves", f.checkEveryReplicaServes)
+	t.Run("token metrics", f.checkTokenMetrics)
+	t.Run("tokenize", f.checkTokenize)
+	t.Run("errors", f.checkErrors)
+	t.Run("cancel", f.checkCancel)
+}

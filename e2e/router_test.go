@@ -1,0 +1,93 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+type router struct {
+	*process
+	alice, bob endpoint // the front door, with two clients' keys
+	admin      endpoint
+}
+
+// startRouter runs `warmgate serve` in front of engines and waits until it has
+// found them all ready.
+func startRouter(t *testing.T, engines []*engine, flags ...string) *router {
+	t.Helper()
+	for _, e := range engines {
+		flags = append(flags, "--backend", e.url+",name="+e.name)
+	}
+	r := launchRouter(t, flags...)
+	r.await(t, time.Minute, func() error { return r.admin.answers(t.Context(), "/readyz") })
+	r.await(t, time.Minute, func() error { return r.alice.answers(t.Context(), "/readyz") })
+	for _, e := range engines {
+		r.awaitState(t, e, "ready")
+	}
+	return r
+}
+
+// launchRouter leaves naming the replicas, and waiting for them, to the caller.
+func launchRouter(t *testing.T, flags ...string) *router {
+	t.Helper()
+	front, admin := freeAddress(t), freeAddress(t)
+	r := &router{
+		alice: endpoint{"http://" + front, rand.Text()},
+		bob:   endpoint{"http://" + front, rand.Text()},
+		admin: endpoint{"http://" + admin, rand.Text()},
+	}
+	args := append([]string{"serve", "--listen", front, "--admin-listen", admin, "--route-headers"}, flags...)
+	cmd := exec.Command(buildWarmgate(t), args...)
+	cmd.Env = environment(
+		"WARMGATE_BACKEND_KEY="+engineKey,
+		"WARMGATE_API_KEYS=alice:"+r.alice.key+",bob:"+r.bob.key,
+		"WARMGATE_ADMIN_TOKEN="+r.admin.key,
+	)
+	r.process = startProcess(t, "warmgate", cmd)
+	return r
+}
+
+func buildWarmgate(t *testing.T) string {
+	t.Helper()
+	binary := filepath.Join(t.TempDir(), "warmgate")
+	output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../cmd/warmgate").CombinedOutput()
+	if err != nil {
+		t.Fatalf("go build: %v\n%s", err, output)
+	}
+	return binary
+}
+
+// status is the admin API's entry for one replica.
+func (r *router) status(t *testing.T, e *engine) gjson.Result {
+	t.Helper()
+	all := r.admin.fetch(t, http.MethodGet, "/api/v1/status", "").ok(t).body
+	entry := all.Get(fmt.Sprintf("replicas.#(name==%q)", e.name))
+	if !entry.Exists() {
+		t.Fatalf("no replica %s in %s", e.name, all.Raw)
+	}
+	return entry
+}
+
+func (r *router) awaitState(t *testing.T, e *engine, state string) {
+	t.Helper()
+	r.awaitStatus(t, e, "state", state)
+}
+
+func (r *router) awaitStatus(t *testing.T, e *engine, field, want string) {
+	t.Helper()
+	r.await(t, time.Minute, func() error {
+		if entry := r.status(t, e); entry.Get(field).String() != want {
+			return fmt.Errorf("want %s %s, have %s", field, want, entry.Raw)
+		}
+		return nil
+	})
+}
