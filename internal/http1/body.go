@@ -1,0 +1,142 @@
+// Package http1 reads the parts of HTTP/1.1 that the router handles in place: reply heads and body framing.
+package http1
+
+import "errors"
+
+// Lengths of bodies that have no Content-Length. They equal fasthttp's.
+const (
+	Chunked    = -1
+	UntilClose = -2
+)
+
+// ErrBadChunk means that chunked framing (RFC 9112, section 7.1) is broken.
+var ErrBadChunk = errors.New("malformed chunked encoding")
+
+// maxChunkMetadata bounds a chunk's extensions, and a body's trailers.
+const maxChunkMetadata = 16 << 10
+
+type bodyState uint8
+
+const (
+	finished bodyState = iota
+	sized
+	untilClose
+	sizeStart
+	sizeDigits
+	extension
+	sizeLF
+	chunkData
+	dataCR
+	dataLF
+	trailerStart
+	trailerLine
+	trailerLF
+	lastLF
+)
+
+// Body strips the framing from a message body that arrives in arbitrary pieces.
+type Body struct {
+	left     int64
+	metadata int32
+	state    bodyState
+}
+
+// NewBody starts a body of the given length, Chunked or UntilClose.
+func NewBody(length int64) Body {
+	switch length {
+	case 0:
+		return Body{state: finished}
+	case Chunked:
+		return Body{state: sizeStart}
+	case UntilClose:
+		return Body{state: untilClose}
+	default:
+		return Body{state: sized, left: length}
+	}
+}
+
+// Done reports whether the body's last byte has been decoded.
+func (b *Body) Done() bool { return b.state == finished }
+
+// Decode returns the payload in p, moved together within p. It uses all of p unless the body ends there.
+func (b *Body) Decode(p []byte) (payload []byte, used int, err error) {
+	if b.state == untilClose {
+		return p, len(p), nil
+	}
+	for used < len(p) && b.state != finished {
+		if b.state != sized && b.state != chunkData {
+			if !b.step(p[used]) {
+				return payload, used, ErrBadChunk
+			}
+			used++
+			continue
+		}
+		n := int(min(b.left, int64(len(p)-used)))
+		if payload == nil {
+			payload = p[used : used+n]
+		} else {
+			payload = append(payload, p[used:used+n]...) // Moves down within p.
+		}
+		used += n
+		if b.left -= int64(n); b.left == 0 {
+			if b.state == sized {
+				b.state = finished
+			} else {
+				b.state = dataCR
+			}
+		}
+	}
+	return payload, used, nil
+}
+
+// step takes one byte of framing. Only CRLF ends a line: parsers that differ there let requests be smuggled.
+func (b *Body) step(c byte) bool {
+	switch b.state {
+	case sizeStart, sizeDigits:
+		return b.sizeByte(c)
+	case extension:
+		return b.metadataByte(c, extension, sizeLF)
+	case sizeLF:
+		b.state, b.metadata = chunkData, 0
+		if b.left == 0 {
+			b.state = trailerStart
+		}
+	case dataCR:
+		b.state = dataLF
+		return c == '\r'
+	case dataLF:
+		b.state = sizeStart
+	case trailerStart:
+		return b.metadataByte(c, trailerLine, lastLF)
+	case trailerLine:
+		return b.metadataByte(c, trailerLine, trailerLF)
+	case trailerLF:
+		b.state = trailerStart
+	default:
+		b.state = finished
+	}
+	return c == '\n'
+}
+
+func (b *Body) sizeByte(c byte) bool {
+	var digit byte
+	switch lower := c | 0x20; {
+	case '0' <= c && c <= '9':
+		digit = c - '0'
+	case 'a' <= lower && lower <= 'f':
+		digit = lower - 'a' + 10
+	default:
+		return b.state == sizeDigits && (c == '\r' || c == ';' || c == ' ' || c == '\t') && b.metadataByte(c, extension, sizeLF)
+	}
+	b.state, b.left = sizeDigits, b.left<<4|int64(digit)
+	b.metadata++
+	return b.left < 1<<56 && b.metadata <= maxChunkMetadata
+}
+
+func (b *Body) metadataByte(c byte, within, atCR bodyState) bool {
+	if b.state = within; c == '\r' {
+		b.state = atCR
+	}
+	b.metadata++
+	return c != '\n' && b.metadata <= maxChunkMetadata
+}

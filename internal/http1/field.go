@@ -1,0 +1,63 @@
+package http1
+
+import (
+	"bytes"
+	"strings"
+)
+
+// Is reports whether text equals lower, ignoring ASCII case.
+func Is(text []byte, lower string) bool { return len(text) == len(lower) && HasPrefix(text, lower) }
+
+// HasPrefix reports whether text starts with lower, ignoring ASCII case.
+func HasPrefix(text []byte, lower string) bool {
+	if len(text) < len(lower) {
+		return false
+	}
+	for i := range len(lower) {
+		c := text[i]
+		if 'A' <= c && c <= 'Z' {
+			c += 'a' - 'A'
+		}
+		if c != lower[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// Lists reports whether a comma-separated field value holds token.
+func Lists(value, token []byte) bool {
+	for item := range bytes.SplitSeq(value, []byte{','}) {
+		if bytes.EqualFold(bytes.TrimSpace(item), token) {
+			return true
+		}
+	}
+	return false
+}
+
+var hopByHop = [...]string{
+	"connection", "keep-alive", "proxy-connection", "proxy-authenticate", "proxy-authorization",
+	"te", "trailer", "transfer-encoding", "upgrade",
+}
+
+// HopByHop reports whether a proxy must drop the field (RFC 9110, section 7.6.1),
+// given the message's Connection value.
+func HopByHop(name, connection []byte) bool {
+	for _, hop := range &hopByHop {
+		if Is(name, hop) {
+			return true
+		}
+	}
+	return len(connection) > 0 && Lists(connection, name)
+}
+
+// IsToken reports whether name is a valid field name.
+func IsToken(name []byte) bool {
+	for _, c := range name {
+		letter := 'a' <= c|0x20 && c|0x20 <= 'z'
+		if !letter && c != '-' && (c < '0' || c > '9') && strings.IndexByte("!#$%&'*+.^_`|~", c) < 0 {
+			return false
+		}
+	}
+	return len(name) > 0
+}

@@ -1,0 +1,100 @@
+package http1
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"iter"
+	"strconv"
+)
+
+// HeadEnd finds the empty line that ends a message head, across any number of pieces.
+type HeadEnd struct {
+	inLine bool // the current line holds more than a CR
+}
+
+// Find returns the length of p up to and including the first empty line, or len(p) and false.
+func (h *HeadEnd) Find(p []byte) (n int, found bool) {
+	for n < len(p) {
+		line, _, ended := bytes.Cut(p[n:], []byte{'\n'})
+		h.inLine = h.inLine || len(line) > 1 || len(line) == 1 && line[0] != '\r'
+		if !ended {
+			break
+		}
+		if n += len(line) + 1; !h.inLine {
+			return n, true
+		}
+		h.inLine = false
+	}
+	return len(p), false
+}
+
+// Reply is a parsed reply head. It points into the bytes that it was parsed from.
+type Reply struct {
+	Status     int
+	Length     int64 // of the body; or Chunked, or UntilClose
+	KeepAlive  bool
+	Events     bool   // the body is server-sent events
+	Connection []byte // the Connection field, which names further hop-by-hop fields
+	fields     []byte
+}
+
+// ParseReply parses a whole head, from the status line to the empty line.
+func ParseReply(head []byte) (Reply, error) {
+	line, fields, _ := bytes.Cut(head, []byte{'\n'})
+	const statusAt, statusEnd = len("HTTP/1.1 "), len("HTTP/1.1 200")
+	if len(line) < statusEnd || !bytes.HasPrefix(line, []byte("HTTP/1.")) || line[statusAt-1] != ' ' {
+		return Reply{}, errors.New("the reply is not HTTP/1")
+	}
+	status, err := strconv.Atoi(string(line[statusAt:statusEnd]))
+	if err != nil || status < 100 || status > 599 || len(line) > statusEnd && line[statusEnd] > ' ' {
+		return Reply{}, errors.New("the reply has no valid status")
+	}
+	r := Reply{Status: status, Length: UntilClose, KeepAlive: line[statusAt-2] == '1', fields: fields}
+	for name, value := range r.Fields() {
+		if err := r.read(name, value); err != nil {
+			return Reply{}, err
+		}
+	}
+	if status < 200 || status == 204 || status == 304 {
+		r.Length = 0
+	}
+	r.KeepAlive = r.KeepAlive && r.Length != UntilClose
+	return r, nil
+}
+
+func (r *Reply) read(name, value []byte) error {
+	switch {
+	case !IsToken(name) || bytes.IndexByte(value, '\r') >= 0 || bytes.IndexByte(value, 0) >= 0:
+		return errors.New("the reply has a malformed header")
+	case Is(name, "content-length"):
+		n, err := strconv.ParseUint(string(value), 10, 62)
+		if err != nil || r.Length != UntilClose && r.Length != int64(n) {
+			return errors.New("the reply has an invalid or conflicting Content-Length")
+		}
+		r.Length = int64(n)
+	case Is(name, "transfer-encoding"):
+		if !Is(value, "chunked") || r.Length != UntilClose {
+			return fmt.Errorf("the reply has an unsupported or conflicting Transfer-Encoding %.40q", value)
+		}
+		r.Length = Chunked
+	case Is(name, "content-type"):
+		r.Events = HasPrefix(value, "text/event-stream")
+	case Is(name, "connection"):
+		r.Connection = value
+		r.KeepAlive = r.KeepAlive && !Lists(value, []byte("close"))
+	}
+	return nil
+}
+
+// Fields yields each header's name and value.
+func (r *Reply) Fields() iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) {
+		for line := range bytes.Lines(r.fields) {
+			name, value, found := bytes.Cut(line, []byte{':'})
+			if !found && len(bytes.TrimSpace(line)) == 0 || !yield(name, bytes.TrimSpace(value)) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,46 @@
+package socket
+
+import (
+	"syscall"
+	"unsafe"
+)
+
+// These sockets never block, so the calls skip the scheduler's hand-off, which would wake
+// other threads for every chunk. They use the socket calls, which skip the kernel's file layer.
+
+func read(fd uintptr, p []byte) (int, error) { return receive(fd, p, 0) }
+
+func peek(fd uintptr) error {
+	var one [1]byte
+	_, err := receive(fd, one[:], syscall.MSG_PEEK)
+	return err
+}
+
+func receive(fd uintptr, p []byte, flags uintptr) (int, error) {
+	n, _, errno := syscall.RawSyscall6(syscall.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
+	return result(n, errno)
+}
+
+// write sends what it can of parts, the first of which is not empty.
+func write(fd uintptr, parts [][]byte) (int, error) {
+	if len(parts) == 1 {
+		p := parts[0]
+		n, _, errno := syscall.RawSyscall6(syscall.SYS_SENDTO, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), syscall.MSG_NOSIGNAL, 0, 0)
+		return result(n, errno)
+	}
+	var vectors [8]syscall.Iovec
+	count := min(len(parts), len(vectors))
+	for i, p := range parts[:count] {
+		vectors[i].Base = unsafe.SliceData(p)
+		vectors[i].SetLen(len(p))
+	}
+	n, _, errno := syscall.RawSyscall(syscall.SYS_WRITEV, fd, uintptr(unsafe.Pointer(&vectors)), uintptr(count))
+	return result(n, errno)
+}
+
+func result(n uintptr, errno syscall.Errno) (int, error) {
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}

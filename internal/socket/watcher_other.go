@@ -1,0 +1,18 @@
+//go:build !linux
+
+package socket
+
+import "errors"
+
+// Watcher needs epoll, so on this system there is only the nil one.
+type Watcher struct{}
+
+// NewWatcher returns nil, which selects the portable method.
+func NewWatcher() *Watcher { return nil }
+
+// Close does nothing.
+func (*Watcher) Close() {}
+
+func (*Watcher) add(*tcpConn) error { return errors.ErrUnsupported }
+
+func (*Watcher) remove(*tcpConn) {}

@@ -1,0 +1,84 @@
+package socket
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+)
+
+// writer is the state of the write in progress.
+type writer struct {
+	onWritable func(fd uintptr) bool
+	writeStall time.Duration
+
+	parts    [][]byte
+	single   [1][]byte
+	writeErr error
+	stalled  bool // a write deadline is set
+}
+
+func (c *tcpConn) Write(p []byte) (int, error) {
+	c.single[0] = p
+	err := c.writeAll(c.single[:])
+	n := len(p) - len(c.single[0])
+	c.single[0] = nil
+	return n, err
+}
+
+func (c *tcpConn) writeAll(parts [][]byte) error {
+	if c.interrupted.Load() {
+		return ErrInterrupted
+	}
+	c.parts, c.writeErr = parts, nil
+	err := c.raw.Write(c.onWritable)
+	c.parts = nil
+	if err == nil {
+		err = c.writeErr
+	}
+	if err != nil && c.interrupted.Load() {
+		return ErrInterrupted
+	}
+	if err == nil && c.stalled {
+		c.stalled = false
+		return c.conn.SetWriteDeadline(time.Time{})
+	}
+	return err
+}
+
+// writable returns false to wait for room in the socket. Only then does it pay for a deadline.
+func (c *tcpConn) writable(fd uintptr) bool {
+	for c.skip(0); len(c.parts) > 0; {
+		n, err := write(fd, c.parts)
+		switch {
+		case err == nil:
+			c.skip(n)
+		case errors.Is(err, syscall.EINTR):
+		case errors.Is(err, syscall.EAGAIN):
+			if c.writeStall > 0 {
+				c.stalled = true
+				c.writeErr = c.conn.SetWriteDeadline(time.Now().Add(c.writeStall))
+			}
+			// That deadline may have replaced the one by which an interrupt wakes us.
+			if c.interrupted.Load() {
+				c.writeErr = ErrInterrupted
+			}
+			return c.writeErr != nil
+		default:
+			c.writeErr = os.NewSyscallError("write", err)
+			return true
+		}
+	}
+	return true
+}
+
+// skip drops n written bytes and any empty parts that follow them.
+func (c *tcpConn) skip(n int) {
+	for len(c.parts) > 0 {
+		step := min(n, len(c.parts[0]))
+		if c.parts[0], n = c.parts[0][step:], n-step; len(c.parts[0]) > 0 {
+			return
+		}
+		c.parts = c.parts[1:]
+	}
+}
