@@ -1,0 +1,167 @@
+package openai
+
+import "bytes"
+
+const (
+	// maxCarry bounds what is kept of an event that arrives in pieces, or of a reply whose id is still to come.
+	maxCarry = 256 << 10
+	// seam is longer than any usage object, so one that is split between pieces is found whole.
+	seam = 1 << 10
+)
+
+// Observer reads what metrics and routing need from a reply as it passes, in pieces of any size.
+type Observer struct {
+	Usage      Usage
+	ResponseID string // of a Responses reply
+	Failed     bool   // the stream held an error event
+	Ended      bool   // the stream held its API's last event
+
+	api      API
+	events   bool
+	midLine  bool // carry has lost the start of its line
+	midEvent bool
+	carry    []byte
+}
+
+// Reset readies o for a reply of the given API: server-sent events, or else one JSON document.
+func (o *Observer) Reset(api API, events bool) {
+	*o = Observer{api: api, events: events, carry: o.emptyCarry()}
+}
+
+func (o *Observer) emptyCarry() []byte {
+	if cap(o.carry) > 4*seam {
+		return nil
+	}
+	return o.carry[:0]
+}
+
+// BetweenEvents reports whether an event of the router's own could follow what has passed.
+func (o *Observer) BetweenEvents() bool { return o.events && !o.midEvent && len(o.carry) == 0 }
+
+// Observe takes the reply's next piece and returns how many events with generated text it completed.
+func (o *Observer) Observe(p []byte) (texts int) {
+	if !o.events {
+		o.observeDocument(p)
+		return 0
+	}
+	for len(p) > 0 {
+		line, rest, ended := bytes.Cut(p, []byte{'\n'})
+		if p = rest; !ended || len(o.carry) > 0 {
+			o.carry = append(o.carry, line...)
+			line = o.carry
+		}
+		if !ended && len(line) <= maxCarry {
+			break
+		}
+		if o.observeLine(line) {
+			texts++
+		}
+		if o.midLine = !ended; o.midLine {
+			o.keepSeam(o.carry)
+		} else {
+			o.carry = o.emptyCarry()
+		}
+	}
+	return texts
+}
+
+func (o *Observer) observeDocument(p []byte) {
+	if o.api == Responses && o.ResponseID == "" && !o.midLine {
+		o.carry = append(o.carry, p...)
+		o.readID(o.carry)
+		if o.midLine = len(o.carry) > maxCarry; o.ResponseID == "" && !o.midLine {
+			return
+		}
+		p, o.carry = o.carry, o.carry[:0]
+	}
+	if len(o.carry) > 0 {
+		o.carry = append(o.carry, p[:min(len(p), seam)]...)
+		o.Usage.scan(o.carry, o.api)
+		if len(p) <= seam {
+			o.keepSeam(o.carry)
+			return
+		}
+	}
+	o.Usage.scan(p, o.api)
+	o.keepSeam(p)
+}
+
+func (o *Observer) keepSeam(p []byte) { o.carry = append(o.carry[:0], p[max(0, len(p)-seam):]...) }
+
+func (o *Observer) observeLine(line []byte) (hasText bool) {
+	if o.midLine {
+		o.Usage.scan(line, o.api)
+		return false
+	}
+	line = bytes.TrimSpace(line)
+	o.midEvent = len(line) > 0
+	data, ok := bytes.CutPrefix(line, []byte("data:"))
+	if !ok {
+		return false
+	}
+	if data = data[skipSpace(data, 0):]; string(data) == "[DONE]" {
+		o.Ended = true
+		return false
+	}
+	o.Usage.scan(data, o.api)
+	o.readKind(data)
+	if o.api == Completions {
+		return isText(findKey(data, `text"`))
+	}
+	return deltaHasText(findKey(data, `delta"`))
+}
+
+// readKind notes errors, last events and the response's id.
+func (o *Observer) readKind(data []byte) {
+	if o.api == Responses && o.ResponseID == "" {
+		o.readID(findKey(data, `response"`))
+	}
+	for key, value := range Members(data) {
+		switch string(key) {
+		case "error":
+			o.Failed = o.Failed || string(value) != "null"
+		case "type":
+			switch string(value) {
+			case `"error"`, `"response.failed"`:
+				o.Failed, o.Ended = true, true
+			case `"response.completed"`, `"response.incomplete"`, `"message_stop"`, `"transcript.text.done"`:
+				o.Ended = true
+			}
+			return
+		}
+		// These two APIs put an error first, so their every chunk need not be walked.
+		if o.api == Chat || o.api == Completions {
+			return
+		}
+	}
+}
+
+func (o *Observer) readID(response []byte) {
+	for key, value := range Members(response) {
+		if string(key) == "id" {
+			if id, ok := Text(value); ok && len(id) <= maxID {
+				o.ResponseID = string(id)
+			}
+			return
+		}
+	}
+}
+
+// deltaHasText tells generated text, reasoning and tool calls from a delta that only names the role.
+func deltaHasText(delta []byte) bool {
+	for key, value := range Members(delta) {
+		switch string(key) {
+		case "content", "reasoning", "reasoning_content", "refusal", "text", "thinking", "partial_json":
+			if isText(value) {
+				return true
+			}
+		case "tool_calls":
+			if bytes.IndexByte(value, '{') >= 0 {
+				return true
+			}
+		}
+	}
+	return isText(delta)
+}
+
+func isText(value []byte) bool { return len(value) > 2 && value[0] == '"' && value[1] != '"' }

@@ -1,0 +1,100 @@
+// Package openai reads OpenAI-style requests and replies in place, and writes the API's errors.
+package openai
+
+import (
+	"bytes"
+	"net/http"
+)
+
+// API is the family of a route: it says how requests and streamed events are shaped.
+type API uint8
+
+// The families.
+const (
+	Other API = iota
+	Chat
+	Completions
+	Responses
+	Messages
+)
+
+// Encoding is the form of a route's request body.
+type Encoding uint8
+
+// The encodings.
+const (
+	JSON Encoding = iota
+	Multipart
+	NoBody
+)
+
+// Route is a path that is forwarded to engines. No other is: engines have unguarded admin routes.
+type Route struct {
+	Name     string // the path as metrics and logs show it
+	API      API
+	Encoding Encoding
+	Methods  []string
+}
+
+var (
+	post   = []string{http.MethodPost}
+	routes = byName([]*Route{
+		{"/v1/chat/completions", Chat, JSON, post},
+		{"/v1/completions", Completions, JSON, post},
+		{"/v1/responses", Responses, JSON, post},
+		{"/v1/messages", Messages, JSON, post},
+		{"/v1/messages/count_tokens", Other, JSON, post},
+		{"/v1/embeddings", Other, JSON, post},
+		{"/rerank", Other, JSON, post},
+		{"/v1/rerank", Other, JSON, post},
+		{"/v2/rerank", Other, JSON, post},
+		{"/score", Other, JSON, post},
+		{"/v1/score", Other, JSON, post},
+		{"/tokenize", Other, JSON, post},
+		{"/v1/tokenize", Other, JSON, post},
+		{"/detokenize", Other, JSON, post},
+		{"/v1/detokenize", Other, JSON, post},
+		{"/v1/audio/transcriptions", Other, Multipart, post},
+		{"/v1/audio/translations", Other, Multipart, post},
+	})
+	storedRoutes = map[string]*Route{
+		"":            {"/v1/responses/{id}", Other, NoBody, []string{http.MethodGet, http.MethodDelete}},
+		"cancel":      {"/v1/responses/{id}/cancel", Other, NoBody, post},
+		"input_items": {"/v1/responses/{id}/input_items", Other, NoBody, []string{http.MethodGet}},
+	}
+)
+
+func byName(list []*Route) map[string]*Route {
+	index := make(map[string]*Route, len(list))
+	for _, route := range list {
+		index[route.Name] = route
+	}
+	return index
+}
+
+// Match finds the route of a path, as sent: nothing is decoded, so the engine sees the path that was
+// checked. It also returns the id of the stored response that the path names, if any.
+func Match(path []byte) (route *Route, responseID []byte) {
+	if route := routes[string(path)]; route != nil {
+		return route, nil
+	}
+	rest, ok := bytes.CutPrefix(path, []byte("/v1/responses/"))
+	id, action, hasAction := bytes.Cut(rest, []byte{'/'})
+	if !ok || !validID(id) || hasAction && len(action) == 0 {
+		return nil, nil
+	}
+	return storedRoutes[string(action)], id
+}
+
+// maxID bounds the ids of stored responses. Engines' are under 64 bytes.
+const maxID = 256
+
+func validID(id []byte) bool {
+	for i, c := range id {
+		alphanumeric := '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
+		if !alphanumeric && (i == 0 || c != '_' && c != '-' && c != '.') {
+			return false
+		}
+	}
+	return len(id) > 0 && len(id) <= maxID
+}

@@ -1,0 +1,160 @@
+package openai
+
+import (
+	"bytes"
+	"encoding/json/jsontext"
+	"iter"
+)
+
+// The functions here step over JSON without decoding it. Each takes the index of a token's
+// first byte and returns the index after its last, or -1 if it is malformed or cut short.
+
+func skipSpace(b []byte, i int) int {
+	for i < len(b) && b[i] <= ' ' && (b[i] == ' ' || b[i] == '\n' || b[i] == '\r' || b[i] == '\t') {
+		i++
+	}
+	return i
+}
+
+// skipString looks only for the closing quote: what a string holds is the engine's to judge.
+func skipString(b []byte, i int) int {
+	for i++; ; {
+		n := bytes.IndexByte(b[i:], '"')
+		if n < 0 {
+			return -1
+		}
+		i += n + 1
+		backslashes := 0
+		for b[i-2-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return i
+		}
+	}
+}
+
+// literals include the three that Python's encoder writes for floats and that engines accept.
+var literals = [...]string{"true", "false", "null", "NaN", "Infinity", "-Infinity"}
+
+// skipScalar steps over a number or a literal.
+func skipScalar(b []byte, i int) int {
+	if end := skipNumber(b, i); end >= 0 {
+		return end
+	}
+	for _, literal := range &literals {
+		if end := i + len(literal); end <= len(b) && string(b[i:end]) == literal {
+			return end
+		}
+	}
+	return -1
+}
+
+func skipNumber(b []byte, i int) int {
+	at := func(c byte) bool { return i >= 0 && i < len(b) && b[i] == c }
+	if at('-') {
+		i++
+	}
+	if at('0') {
+		i++
+	} else {
+		i = skipDigits(b, i)
+	}
+	if at('.') {
+		i = skipDigits(b, i+1)
+	}
+	if at('e') || at('E') {
+		if i++; at('+') || at('-') {
+			i++
+		}
+		i = skipDigits(b, i)
+	}
+	return i
+}
+
+func skipDigits(b []byte, start int) int {
+	i := start
+	for i < len(b) && '0' <= b[i] && b[i] <= '9' {
+		i++
+	}
+	if i == start {
+		return -1
+	}
+	return i
+}
+
+// skipValue steps over any value, counting brackets without checking what lies between them.
+func skipValue(b []byte, i int) int {
+	if i < len(b) && b[i] != '"' && b[i] != '{' && b[i] != '[' {
+		return skipScalar(b, i)
+	}
+	for depth := 0; i >= 0 && i < len(b); {
+		switch b[i] {
+		case '"':
+			i = skipString(b, i)
+		case '{', '[':
+			depth, i = depth+1, i+1
+		case '}', ']':
+			depth, i = depth-1, i+1
+		default:
+			i++
+		}
+		if depth == 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+// Members yields the keys, as written, and the raw values of the object at the start of b.
+// It stops at the object's end, or at the first member that is malformed or cut short.
+func Members(b []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for i, separator := skipSpace(b, 0), byte('{'); i < len(b) && b[i] == separator; separator = ',' {
+			keyAt := skipSpace(b, i+1)
+			if keyAt == len(b) || b[keyAt] != '"' {
+				return
+			}
+			keyEnd := skipString(b, keyAt)
+			if keyEnd < 0 {
+				return
+			}
+			if i = skipSpace(b, keyEnd); i == len(b) || b[i] != ':' {
+				return
+			}
+			valueAt := skipSpace(b, i+1)
+			if i = skipValue(b, valueAt); i < 0 || !yield(b[keyAt+1:keyEnd-1], b[valueAt:i]) {
+				return
+			}
+			i = skipSpace(b, i)
+		}
+	}
+}
+
+// Text returns the content of a JSON string, in place if it has no escapes.
+func Text(quoted []byte) (text []byte, ok bool) {
+	if len(quoted) < 2 || quoted[0] != '"' {
+		return nil, false
+	}
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1], true
+	}
+	text, err := jsontext.AppendUnquote(nil, quoted)
+	return text, err == nil
+}
+
+// findKey returns what follows the first key of that name at any depth of a JSON fragment, or nil.
+// The name must end with its closing quote; starting at a letter keeps the search fast.
+func findKey(b []byte, name string) []byte {
+	for i := 0; ; {
+		n := bytes.Index(b[i:], []byte(name))
+		if n < 0 {
+			return nil
+		}
+		start := i + n
+		i = skipSpace(b, start+len(name))
+		if start > 0 && b[start-1] == '"' && i < len(b) && b[i] == ':' {
+			return b[skipSpace(b, i+1):]
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package openai
+
+import "strconv"
+
+// Usage holds an engine's own token counts.
+type Usage struct {
+	Prompt     int
+	Completion int
+	Cached     int
+	Reported   bool // the reply carried counts
+	HasCached  bool // the reply said how many prompt tokens were cached, zero included
+}
+
+// scan reads every whole "usage" object in a fragment of JSON. Later counts replace earlier ones.
+func (u *Usage) scan(fragment []byte, api API) {
+	for {
+		if fragment = findKey(fragment, `usage"`); len(fragment) == 0 {
+			return
+		}
+		if fragment[0] != '{' {
+			continue
+		}
+		end := skipValue(fragment, 0)
+		if end < 0 {
+			return
+		}
+		u.read(fragment[:end], api)
+		fragment = fragment[end:]
+	}
+}
+
+func (u *Usage) read(object []byte, api API) {
+	prompt, created, hasPrompt := 0, 0, false
+	for key, value := range Members(object) {
+		switch string(key) {
+		case "prompt_tokens", "input_tokens":
+			prompt, hasPrompt = count(value)
+		case "completion_tokens", "output_tokens":
+			if n, ok := count(value); ok {
+				u.Completion, u.Reported = n, true
+			}
+		case "cache_creation_input_tokens":
+			created, _ = count(value)
+		case "cache_read_input_tokens":
+			u.Cached, u.HasCached = count(value)
+		case "prompt_tokens_details", "input_tokens_details":
+			for key, value := range Members(value) {
+				if string(key) == "cached_tokens" {
+					u.Cached, u.HasCached = count(value)
+				}
+			}
+		}
+	}
+	if hasPrompt {
+		// The Messages API counts cached tokens apart from the input; the others count them within it.
+		if u.Prompt, u.Reported = prompt, true; api == Messages {
+			u.Prompt += u.Cached + created
+		}
+	}
+}
+
+func count(value []byte) (int, bool) {
+	if value[0] < '0' || value[0] > '9' {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(string(value), 10, 31)
+	if err != nil {
+		return 0, false
+	}
+	return int(n), true
+}

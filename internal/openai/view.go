@@ -1,0 +1,110 @@
+package openai
+
+import (
+	"bytes"
+	"encoding/json/jsontext"
+	"net/http"
+)
+
+// View is what routing needs of a request. Its slices point into Body.
+type View struct {
+	Body             []byte
+	Model            []byte // empty if the request names none
+	PreviousResponse []byte
+	Unstored         bool // "store" is false
+	Dropped          int  // router-only fields that were removed
+
+	route             *Route
+	modelAt, modelEnd int
+	seen              uint32
+}
+
+// routingKeys decide where a request goes. Parsers disagree on which of two copies counts, so the
+// router and the engine could each act on a different one.
+var routingKeys = map[string]uint32{
+	"model": 1 << 0, "stream": 1 << 1, "previous_response_id": 1 << 2, "store": 1 << 3,
+	"messages": 1 << 4, "prompt": 1 << 5, "input": 1 << 6, "cache_salt": 1 << 7, "n": 1 << 8,
+}
+
+// extraArguments is an object whose members vLLM passes to its core as if they were top-level fields.
+const extraArguments = "vllm_xargs"
+
+// routerOnly reports whether a field names a host that an engine would dial, pins a rank,
+// changes what an engine reports of its cache, or picks an id that another request may hold.
+func (v *View) routerOnly(key []byte) bool {
+	switch string(key) {
+	case "kv_transfer_params", "ec_transfer_params", "kv_cache_report_mode", // vLLM
+		"bootstrap_host", "bootstrap_port", "bootstrap_room", "bootstrap_pair_key", // SGLang
+		"routed_dp_rank", "disagg_prefill_dp_rank", "data_parallel_rank", "rid",
+		"disaggregated_params": // TensorRT-LLM
+		return true
+	case "request_id":
+		return v.route.API == Responses // It becomes the stored response's id.
+	default:
+		return false
+	}
+}
+
+var byteOrderMark = []byte("\xef\xbb\xbf")
+
+// Parse checks a request's body and removes from it, in place, the fields that only a router may set.
+func (v *View) Parse(route *Route, contentType, body []byte) *Error {
+	*v = View{route: route}
+	switch route.Encoding {
+	case NoBody:
+		return nil
+	case Multipart:
+		return v.parseForm(contentType, body)
+	default:
+		// Engines pick their parser by this header, and must not read as a form what was checked as JSON.
+		if isMultipart(contentType) {
+			return Errorf(http.StatusUnsupportedMediaType, "unsupported_media_type", "%s takes JSON, not a multipart form.", route.Name)
+		}
+		v.Body = bytes.TrimPrefix(body, byteOrderMark)
+		s := scanner{body: v.Body, view: v}
+		return s.run()
+	}
+}
+
+func (v *View) set(key, body []byte, valueAt, valueEnd int) *Error {
+	bit := routingKeys[string(key)]
+	if bit == 0 {
+		return nil
+	}
+	if v.seen&bit != 0 {
+		return duplicate(string(key))
+	}
+	v.seen |= bit
+	value, ok := body[valueAt:valueEnd], true
+	if string(value) == "null" {
+		return nil
+	}
+	switch string(key) {
+	case "model":
+		v.Model, ok = Text(value)
+		v.modelAt, v.modelEnd = valueAt, valueEnd
+	case "previous_response_id":
+		if v.route.API == Responses {
+			v.PreviousResponse, ok = Text(value)
+		}
+	case "store":
+		v.Unstored = string(value) == "false"
+	}
+	if !ok {
+		return Errorf(http.StatusBadRequest, "invalid_type", "%q must be a string.", key).About(string(key))
+	}
+	return nil
+}
+
+func duplicate(key string) *Error {
+	return Errorf(http.StatusBadRequest, "duplicate_key", "The body has %q more than once.", key).About(key)
+}
+
+// AppendWithModel appends the pieces of the body, with model in place of the one that it names.
+func (v *View) AppendWithModel(parts [][]byte, model string) [][]byte {
+	value := []byte(model)
+	if v.route.Encoding == JSON {
+		value, _ = jsontext.AppendQuote(nil, model) // Invalid UTF-8 is replaced, and then matches no model.
+	}
+	return append(parts, v.Body[:v.modelAt], value, v.Body[v.modelEnd:])
+}
