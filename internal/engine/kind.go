@@ -1,0 +1,36 @@
+package engine
+
+import "context"
+
+// Kind names an engine, in the words of a backend's engine= key.
+type Kind string
+
+// The engines. Generic is any other server of the OpenAI API.
+const (
+	VLLM     Kind = "vllm"
+	SGLang   Kind = "sglang"
+	TRTLLM   Kind = "trtllm"
+	LlamaCpp Kind = "llamacpp"
+	Generic  Kind = "generic"
+)
+
+var kindByOwner = map[string]Kind{"vllm": VLLM, "sglang": SGLang, "tensorrt_llm": TRTLLM, "llamacpp": LlamaCpp}
+
+var versionPaths = map[Kind]string{VLLM: "/version", SGLang: "/server_info", TRTLLM: "/version", LlamaCpp: "/props"}
+
+// Version asks an engine for its version. It is empty if the engine does not say.
+// On SGLang this goes through the scheduler, so it is not for polling.
+func (c Client) Version(ctx context.Context, kind Kind) string {
+	// Only these fields are read: SGLang's reply also holds its keys.
+	var reply struct {
+		Version   string `json:"version"`
+		BuildInfo string `json:"build_info"`
+	}
+	if path := versionPaths[kind]; path != "" {
+		_, _ = c.get(ctx, path, &reply) // An unknown version is no reason not to serve.
+	}
+	if kind == LlamaCpp {
+		return reply.BuildInfo
+	}
+	return reply.Version
+}

@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+)
+
+// Model is one entry of an engine's model list: a model, another name for it, or an adapter.
+type Model struct {
+	ID    string
+	Entry json.RawMessage // as the engine wrote it
+}
+
+// Listing is an engine's model list, and what its form gives away.
+type Listing struct {
+	Models    []Model
+	Kind      Kind
+	Simulated bool
+}
+
+// Models reads the engine's model list.
+func (c Client) Models(ctx context.Context) (Listing, error) {
+	var list struct{ Data []json.RawMessage }
+	header, err := c.get(ctx, "/v1/models", &list)
+	if err != nil {
+		return Listing{}, err
+	}
+	listing := Listing{Kind: Generic, Simulated: header.Get("X-Warmgate-Simulated") != ""}
+	if strings.HasPrefix(header.Get("Server"), "llama.cpp") {
+		listing.Kind = LlamaCpp
+	}
+	seen := map[string]bool{"": true}
+	for _, raw := range list.Data {
+		var entry struct {
+			ID      string `json:"id"`
+			OwnedBy any    `json:"owned_by"`
+			Aliases any    `json:"aliases"`
+		}
+		if json.Unmarshal(raw, &entry) != nil || seen[entry.ID] {
+			continue
+		}
+		seen[entry.ID] = true
+		listing.Models = append(listing.Models, Model{ID: entry.ID, Entry: raw})
+		// llama.cpp lists a model's other names inside its entry.
+		aliases, _ := entry.Aliases.([]any)
+		for _, alias := range aliases {
+			if name, _ := alias.(string); !seen[name] {
+				seen[name] = true
+				listing.Models = append(listing.Models, Model{Entry: raw}.Renamed(name))
+			}
+		}
+		if owner, _ := entry.OwnedBy.(string); kindByOwner[owner] != "" {
+			listing.Kind = kindByOwner[owner]
+		}
+	}
+	if len(listing.Models) == 0 {
+		return Listing{}, errors.New("GET /v1/models lists no model")
+	}
+	return listing, nil
+}
+
+// Renamed returns the same entry under another id.
+func (m Model) Renamed(id string) Model {
+	fields := map[string]json.RawMessage{}
+	// None of these fails: Entry was decoded as an object when it was read.
+	_ = json.Unmarshal(m.Entry, &fields)
+	fields["id"], _ = json.Marshal(id)
+	entry, _ := json.Marshal(fields)
+	return Model{ID: id, Entry: entry}
+}

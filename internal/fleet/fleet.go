@@ -1,0 +1,238 @@
+// Package fleet keeps the set of replicas: which exist, which are healthy, what each serves and its load.
+package fleet
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/socket"
+	"github.com/warmgate/warmgate/metrics"
+)
+
+// Errors of the methods that change a fleet.
+var (
+	ErrExists  = errors.New("already in the fleet")
+	ErrUnknown = errors.New("no such replica")
+)
+
+// Source says who added a replica. Each source's replicas are kept apart from the others' changes.
+type Source string
+
+// The sources.
+const (
+	FromConfig Source = "config"
+	FromAdmin  Source = "admin"
+)
+
+// Settings say how engines are reached and judged.
+type Settings struct {
+	Key            string
+	TLS            *tls.Config
+	Aliases        map[string]string
+	ConnectTimeout time.Duration
+	HealthInterval time.Duration
+	HealthTimeout  time.Duration
+	HealthFailures int
+
+	transport *http.Transport
+}
+
+// Fleet is safe for concurrent use. Requests read it through View, which takes no lock.
+type Fleet struct {
+	log      *slog.Logger
+	metrics  *metrics.Metrics
+	watcher  *socket.Watcher
+	onChange func()
+
+	settings atomic.Pointer[Settings]
+	view     atomic.Pointer[View]
+	monitors sync.WaitGroup
+	closing  context.Context
+	close    context.CancelFunc
+
+	mu       sync.Mutex
+	replicas []*Replica // in the order added, those that are leaving included
+}
+
+// New returns an empty fleet. Call OnChange and Configure before adding replicas.
+func New(log *slog.Logger, m *metrics.Metrics, watcher *socket.Watcher) *Fleet {
+	f := &Fleet{log: log, metrics: m, watcher: watcher, onChange: func() {}}
+	f.closing, f.close = context.WithCancel(context.Background())
+	f.view.Store(&View{})
+	return f
+}
+
+// OnChange sets the function that is called after each new View.
+func (f *Fleet) OnChange(notify func()) { f.onChange = notify }
+
+// Configure replaces the settings.
+func (f *Fleet) Configure(s Settings) {
+	s.transport = &http.Transport{
+		DialContext:            (&net.Dialer{Timeout: s.ConnectTimeout}).DialContext,
+		TLSClientConfig:        s.TLS,
+		TLSHandshakeTimeout:    s.ConnectTimeout,
+		IdleConnTimeout:        4 * time.Second,
+		MaxResponseHeaderBytes: 64 << 10,
+	}
+	f.change(func() {
+		if old := f.settings.Swap(&s); old != nil {
+			old.transport.CloseIdleConnections()
+		}
+	})
+}
+
+// Settings returns the settings in force.
+func (f *Fleet) Settings() *Settings { return f.settings.Load() }
+
+// change edits the fleet and publishes the result. When it returns, no request is placed by the old view.
+func (f *Fleet) change(edit func()) {
+	f.mu.Lock()
+	edit()
+	f.view.Store(f.buildView())
+	f.mu.Unlock()
+	f.onChange()
+}
+
+// Add starts to watch a replica, which serves once it passes a check.
+func (f *Fleet) Add(backend config.Backend, source Source) (err error) {
+	f.change(func() {
+		if twin := f.twinOf(backend); twin != nil {
+			err = fmt.Errorf("%s at %s is %w", twin.Name, twin.URL(), ErrExists)
+			return
+		}
+		f.add(backend, source)
+	})
+	return err
+}
+
+// Sync makes backends the replicas of source. Those that stay keep their state, load and connections.
+// A backend takes the place of another source's replica of the same name or URL.
+func (f *Fleet) Sync(source Source, backends []config.Backend) {
+	f.change(func() {
+		kept := map[*Replica]bool{}
+		var added []config.Backend
+		for _, backend := range backends {
+			if r := f.find(backend.Name); r != nil && r.sameEngineAs(backend) {
+				r.weight, r.source, kept[r] = backend.Weight, source, true
+			} else {
+				added = append(added, backend)
+			}
+		}
+		for _, r := range f.replicas {
+			if !kept[r] && !r.leaving.Load() && (r.source == source || slices.ContainsFunc(added, r.clashesWith)) {
+				f.remove(r)
+			}
+		}
+		for _, backend := range added {
+			f.add(backend, source)
+		}
+	})
+}
+
+// Remove sends a replica nothing more, and forgets it once its requests have ended.
+func (f *Fleet) Remove(name string) error { return f.edit(name, f.remove) }
+
+// Drain stops or resumes new requests to a replica. Those in flight go on.
+func (f *Fleet) Drain(name string, draining bool) error {
+	return f.edit(name, func(r *Replica) {
+		if r.draining != draining {
+			r.draining = draining
+			f.log.Info("replica drain changed", "replica", name, "draining", draining)
+		}
+	})
+}
+
+func (f *Fleet) edit(name string, edit func(*Replica)) (err error) {
+	f.change(func() {
+		if r := f.find(name); r != nil {
+			edit(r)
+		} else {
+			err = fmt.Errorf("%w: %q", ErrUnknown, name)
+		}
+	})
+	return err
+}
+
+// Close stops the health checks and closes the idle connections.
+func (f *Fleet) Close() {
+	f.close()
+	f.monitors.Wait()
+	if s := f.settings.Load(); s != nil {
+		s.transport.CloseIdleConnections()
+	}
+}
+
+func (f *Fleet) find(name string) *Replica {
+	return f.first(func(r *Replica) bool { return r.Name == name })
+}
+
+func (f *Fleet) twinOf(backend config.Backend) *Replica {
+	return f.first(func(r *Replica) bool { return r.clashesWith(backend) })
+}
+
+func (f *Fleet) first(match func(*Replica) bool) *Replica {
+	for _, r := range f.replicas {
+		if !r.leaving.Load() && match(r) {
+			return r
+		}
+	}
+	return nil
+}
+
+func (f *Fleet) add(backend config.Backend, source Source) {
+	r := newReplica(f, backend, source, f.freeID())
+	ctx, stop := context.WithCancel(f.closing)
+	r.stopChecks = stop
+	f.replicas = append(f.replicas, r)
+	f.log.Info("replica added", "replica", r.Name, "url", r.URL(), "source", source)
+	f.monitors.Go(func() {
+		r.monitor(ctx)
+		f.retire(r)
+	})
+}
+
+func (f *Fleet) freeID() int {
+	used := make([]bool, len(f.replicas)+1)
+	for _, r := range f.replicas {
+		if r.ID < len(used) {
+			used[r.ID] = true
+		}
+	}
+	return slices.Index(used, false)
+}
+
+func (f *Fleet) remove(r *Replica) {
+	r.leaving.Store(true)
+	r.stopChecks()
+}
+
+// retire waits for a removed replica's last request, then lets go of all that it held.
+func (f *Fleet) retire(r *Replica) {
+	defer r.Pool.Close()
+	f.change(func() {}) // After this its load can only fall.
+	for r.InFlight() > 0 && f.closing.Err() == nil {
+		select {
+		case <-r.idle:
+		case <-f.closing.Done():
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.replicas = slices.DeleteFunc(f.replicas, func(other *Replica) bool { return other == r })
+	if !slices.ContainsFunc(f.replicas, func(other *Replica) bool { return other.Name == r.Name }) {
+		f.metrics.Forget(r.Name)
+	}
+	if r.leaving.Load() {
+		f.log.Info("replica removed", "replica", r.Name)
+	}
+}

@@ -1,0 +1,105 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	// penaltyLife is how long a refusal counts as load, so that a replica that fails fast does not look idle.
+	penaltyLife = time.Second
+	// maxRestDoublings caps the rest of a replica that passes checks but breaks requests, at 16 intervals.
+	maxRestDoublings = 4
+)
+
+var epoch = time.Now()
+
+// passive is what requests have shown of a replica. Times are monotonic nanoseconds since epoch.
+type passive struct {
+	workedAt  atomic.Int64
+	refusedAt atomic.Int64
+	refusals  atomic.Int32 // in a row
+	breaks    atomic.Int32 // in a row
+}
+
+// Load is the number of requests in flight, plus a penalty that doubles with each recent failure in a row.
+func (r *Replica) Load(now time.Time) int {
+	load := r.InFlight()
+	if n := r.refusals.Load(); n > 0 && now.Sub(epoch)-time.Duration(r.refusedAt.Load()) < penaltyLife {
+		load += 1 << min(n-1, 20)
+	}
+	return load
+}
+
+// Working notes that r has just sent part of a good answer.
+func (r *Replica) Working(now time.Time) { r.workedAt.Store(int64(now.Sub(epoch))) }
+
+func (r *Replica) workedSince(t time.Time) bool { return r.workedAt.Load() > int64(t.Sub(epoch)) }
+
+// Succeeded notes a whole good answer.
+func (r *Replica) Succeeded(now time.Time) {
+	r.Working(now)
+	r.refusals.Store(0)
+	r.breaks.Store(0)
+}
+
+// Busy notes that r shed a request. That is no sign of ill health.
+func (r *Replica) Busy() {
+	r.refusedAt.Store(int64(time.Since(epoch)))
+	r.refusals.Add(1)
+}
+
+// Erred notes an error status. The request may be to blame, so only a check can eject r.
+func (r *Replica) Erred() {
+	r.Busy()
+	signal(r.checkNow)
+}
+
+// Unreachable notes a failure to connect.
+func (r *Replica) Unreachable(err error) {
+	switch {
+	case isLocal(err):
+	case isAbsent(err):
+		r.ejectIfReady(explain(err, r.fleet.Settings()), 0)
+	default:
+		r.Broke(err)
+	}
+}
+
+// Broke notes a request that r reset, cut short or left unanswered. Several in a row eject it for a
+// while, whatever its checks say, unless it is the last one that serves its model.
+func (r *Replica) Broke(err error) {
+	r.Erred()
+	s := r.fleet.Settings()
+	breaks := int(r.breaks.Add(1))
+	if beyond := breaks - s.HealthFailures; beyond >= 0 {
+		reason := fmt.Sprintf("%d requests in a row broke; the last: %s", breaks, explain(err, s))
+		r.ejectIfReady(reason, s.HealthInterval<<min(beyond, maxRestDoublings))
+	}
+}
+
+func (r *Replica) ejectIfReady(reason string, rest time.Duration) {
+	if !r.fleet.View().Answering(r) {
+		return // Spares the lock when a crash breaks many requests at once.
+	}
+	r.fleet.change(func() {
+		if r.state == Ready && (rest == 0 || r.fleet.View().hasStandIn(r)) {
+			r.restUntil = time.Now().Add(rest)
+			r.eject(reason)
+		}
+	})
+	signal(r.checkNow)
+}
+
+// isAbsent reports whether err proves that nothing listens at the address.
+func isAbsent(err error) bool {
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EHOSTUNREACH)
+}
+
+// isLocal reports whether the router ran out of descriptors or ports, which says nothing of the replica.
+func isLocal(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.EADDRNOTAVAIL)
+}

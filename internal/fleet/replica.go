@@ -1,0 +1,73 @@
+package fleet
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/upstream"
+)
+
+// Replica is one engine. Its exported fields never change.
+type Replica struct {
+	config.Backend     // Its Weight is the first one; a View has the current.
+	ID             int // small, and unique among the replicas that exist now
+	Pool           *upstream.Pool
+
+	fleet      *Fleet
+	stopChecks context.CancelFunc
+	checkNow   chan struct{}
+	idle       chan struct{}
+
+	inFlight atomic.Int64
+	leaving  atomic.Bool
+	passive
+
+	// Guarded by fleet.mu.
+	source   Source
+	weight   float64
+	draining bool
+	listing  engine.Listing
+	version  string
+	health
+}
+
+func newReplica(f *Fleet, backend config.Backend, source Source, id int) *Replica {
+	return &Replica{
+		Backend: backend, ID: id, Pool: upstream.NewPool(backend.Host, f.watcher),
+		fleet: f, source: source, weight: backend.Weight,
+		checkNow: make(chan struct{}, 1), idle: make(chan struct{}, 1),
+		health: health{state: Starting, reason: "not checked yet", since: time.Now(), nextCheck: make(chan struct{})},
+	}
+}
+
+// InFlight is the number of requests that r is serving.
+func (r *Replica) InFlight() int { return int(r.inFlight.Load()) }
+
+// Acquire counts a request against r until Release.
+func (r *Replica) Acquire() { r.inFlight.Add(1) }
+
+// Release ends an Acquire.
+func (r *Replica) Release() {
+	if r.inFlight.Add(-1) == 0 && r.leaving.Load() {
+		signal(r.idle)
+	}
+}
+
+func (r *Replica) sameEngineAs(backend config.Backend) bool {
+	backend.Weight = r.Weight
+	return r.Backend == backend
+}
+
+func (r *Replica) clashesWith(backend config.Backend) bool {
+	return r.Name == backend.Name || r.URL() == backend.URL()
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,65 @@
+package fleet
+
+import (
+	"cmp"
+	"time"
+)
+
+// State says whether a replica takes new requests, and if not, why.
+type State string
+
+// The states. Only a Ready replica takes new requests.
+const (
+	Starting State = "starting" // has never passed a check
+	Ready    State = "ready"
+	Ejected  State = "ejected"
+	Draining State = "draining"
+	Leaving  State = "leaving" // removed, with requests still in flight
+)
+
+// Status describes a replica to an operator.
+type Status struct {
+	Name      string    `json:"name"`
+	URL       string    `json:"url"`
+	Source    Source    `json:"source"`
+	State     State     `json:"state"`
+	Reason    string    `json:"reason"`
+	Since     time.Time `json:"since"` // when its health last changed
+	Engine    string    `json:"engine"`
+	Version   string    `json:"version"`
+	Simulated bool      `json:"simulated"`
+	Models    []string  `json:"models"`
+	Weight    float64   `json:"weight"`
+	InFlight  int       `json:"in_flight"`
+}
+
+// Status describes every replica, in the order added.
+func (f *Fleet) Status() []Status {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	all := make([]Status, len(f.replicas))
+	for i, r := range f.replicas {
+		all[i] = r.status()
+	}
+	return all
+}
+
+func (r *Replica) status() Status {
+	s := Status{
+		Name: r.Name, URL: r.URL(), Source: r.source, State: r.state, Reason: r.reason, Since: r.since.UTC(),
+		Engine: cmp.Or(string(r.listing.Kind), r.Engine), Version: r.version, Simulated: r.listing.Simulated,
+		Models: make([]string, len(r.listing.Models)), Weight: r.weight, InFlight: r.InFlight(),
+	}
+	for i, model := range r.listing.Models {
+		s.Models[i] = model.ID
+	}
+	switch {
+	case r.leaving.Load():
+		s.State, s.Reason = Leaving, "removed; finishing its requests"
+	case r.draining && r.state == Ready:
+		s.State, s.Reason = Draining, "drained by an operator"
+	case r.draining:
+		s.State, s.Reason = Draining, "drained by an operator; also "+string(r.state)+": "+r.reason
+	}
+	return s
+}

@@ -1,0 +1,122 @@
+// Package metrics holds the router's Prometheus collectors. docs/metrics.md describes each.
+package metrics
+
+import (
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+var (
+	waitBuckets  = []float64{.005, .01, .025, .05, .1, .2, .35, .5, .75, 1, 1.5, 2.5, 5, 10, 20, 40, 80, 160}
+	gapBuckets   = []float64{.0025, .005, .01, .015, .02, .03, .04, .05, .075, .1, .15, .25, .5, 1, 2.5, 10}
+	totalBuckets = []float64{.01, .05, .1, .25, .5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640, 1800}
+)
+
+// Metrics is one router's collectors, in a registry of their own.
+type Metrics struct {
+	registry *prometheus.Registry
+
+	requests, errors, retries, tokens     *prometheus.CounterVec
+	ejections, reloads                    *prometheus.CounterVec
+	firstToken, tokenGap, duration, queue *prometheus.HistogramVec
+	droppedFields, droppedLogLines        prometheus.Counter
+
+	mu     sync.RWMutex
+	series map[seriesKey]*Series
+	models map[string]struct{}
+}
+
+// New registers the collectors. The state function is called on each scrape.
+func New(version string, state func() State) *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	histogram := func(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
+		return with.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
+	}
+	with.NewGauge(prometheus.GaugeOpts{
+		Name: "warmgate_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version},
+	}).Set(1)
+
+	m := &Metrics{
+		registry: registry,
+		series:   map[seriesKey]*Series{},
+		models:   map[string]struct{}{},
+
+		requests:  counter("warmgate_requests_total", "Requests that have ended, by the status sent.", "model", "replica", "route", "code"),
+		errors:    counter("warmgate_errors_total", "Requests that did not end well, by cause.", "model", "replica", "cause"),
+		retries:   counter("warmgate_retries_total", "Attempts that failed on a replica and were made again.", "replica", "cause"),
+		tokens:    counter("warmgate_tokens_total", "Tokens, as engines report them in usage.", "model", "replica", "kind"),
+		ejections: counter("warmgate_ejections_total", "Times that a replica was taken out of service.", "replica"),
+		reloads:   counter("warmgate_config_reloads_total", "Reloads of the settings.", "result"),
+
+		firstToken: histogram("warmgate_time_to_first_token_seconds", "From a streamed request's arrival to its first generated text.", waitBuckets, "model", "replica"),
+		tokenGap:   histogram("warmgate_time_between_tokens_seconds", "Between a stream's events with generated text.", gapBuckets, "model", "replica"),
+		duration:   histogram("warmgate_request_duration_seconds", "From a successful request's arrival to its last byte.", totalBuckets, "model", "replica"),
+		queue:      histogram("warmgate_queue_wait_seconds", "Time in the queue, of requests that had to wait.", waitBuckets, "model"),
+
+		droppedFields:   counter("warmgate_dropped_fields_total", "Router-only fields and headers removed from clients' requests.").WithLabelValues(),
+		droppedLogLines: counter("warmgate_access_log_dropped_total", "Access log lines lost to a slow or failing destination.").WithLabelValues(),
+	}
+	registry.MustRegister(stateCollector{m, state})
+	return m
+}
+
+// Handler serves the metrics.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}
+
+// Retried counts an attempt that failed on replica and was made again.
+func (m *Metrics) Retried(replica, cause string) { m.retries.WithLabelValues(replica, cause).Inc() }
+
+// Ejected counts a replica's leaving service for its health.
+func (m *Metrics) Ejected(replica string) { m.ejections.WithLabelValues(replica).Inc() }
+
+// Reloaded counts a reload, by whether it failed.
+func (m *Metrics) Reloaded(err error) {
+	result := "applied"
+	if err != nil {
+		result = "refused"
+	}
+	m.reloads.WithLabelValues(result).Inc()
+}
+
+// DroppedFields counts router-only fields and headers that a client sent.
+func (m *Metrics) DroppedFields(n int) { m.droppedFields.Add(float64(n)) }
+
+// DroppedLogLines counts access log lines that were lost.
+func (m *Metrics) DroppedLogLines(n int) { m.droppedLogLines.Add(float64(n)) }
+
+// Forget deletes the series of a replica that has left, so that autoscaling does not grow the label sets.
+func (m *Metrics) Forget(replica string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for key := range m.series {
+		if key.replica == replica {
+			delete(m.series, key)
+		}
+	}
+	for _, vec := range []*prometheus.MetricVec{
+		m.requests.MetricVec, m.errors.MetricVec, m.retries.MetricVec, m.tokens.MetricVec, m.ejections.MetricVec,
+		m.firstToken.MetricVec, m.tokenGap.MetricVec, m.duration.MetricVec,
+	} {
+		vec.DeletePartialMatch(prometheus.Labels{"replica": replica})
+	}
+}
+
+func statusLabel(status int) string {
+	if status == http.StatusOK {
+		return "200" // Itoa would allocate.
+	}
+	return strconv.Itoa(status)
+}

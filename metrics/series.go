@@ -1,0 +1,88 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// maxModels bounds the model label, which adapters can multiply. Later models share otherModels.
+const (
+	maxModels   = 256
+	otherModels = "(other)"
+)
+
+type seriesKey struct{ model, replica string }
+
+// Series records the requests of one model on one replica, with its labels already looked up.
+type Series struct {
+	m *Metrics
+	seriesKey
+	firstToken, tokenGap, duration prometheus.Observer
+	prompt, completion, cached     prometheus.Counter
+}
+
+// Series returns the series of a model that an engine reports, never a name that only a client gave.
+// The replica is empty for a request that reached none; then only Ended and Queued may be called.
+func (m *Metrics) Series(model, replica string) *Series {
+	m.mu.RLock()
+	s := m.series[seriesKey{m.modelLabel(model), replica}]
+	m.mu.RUnlock()
+	if s != nil {
+		return s
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	model = m.modelLabel(model)
+	m.models[model] = struct{}{}
+	s = &Series{m: m, seriesKey: seriesKey{model, replica}}
+	if replica != "" {
+		s.firstToken = m.firstToken.WithLabelValues(model, replica)
+		s.tokenGap = m.tokenGap.WithLabelValues(model, replica)
+		s.duration = m.duration.WithLabelValues(model, replica)
+		s.prompt = m.tokens.WithLabelValues(model, replica, "prompt")
+		s.completion = m.tokens.WithLabelValues(model, replica, "completion")
+		s.cached = m.tokens.WithLabelValues(model, replica, "cached")
+	}
+	m.series[s.seriesKey] = s
+	return s
+}
+
+func (m *Metrics) modelLabel(model string) string {
+	if len(m.models) < maxModels || model == "" {
+		return model
+	}
+	if _, known := m.models[model]; known {
+		return model
+	}
+	return otherModels
+}
+
+// Queued records a wait for a free replica.
+func (s *Series) Queued(wait time.Duration) {
+	s.m.queue.WithLabelValues(s.model).Observe(wait.Seconds())
+}
+
+// FirstToken records the time to a stream's first generated text.
+func (s *Series) FirstToken(wait time.Duration) { s.firstToken.Observe(wait.Seconds()) }
+
+// TokenGap records the time between two events with generated text.
+func (s *Series) TokenGap(gap time.Duration) { s.tokenGap.Observe(gap.Seconds()) }
+
+// Tokens records an engine's counts.
+func (s *Series) Tokens(prompt, completion, cached int) {
+	s.prompt.Add(float64(prompt))
+	s.completion.Add(float64(completion))
+	s.cached.Add(float64(cached))
+}
+
+// Ended records a request. The cause is empty if it succeeded.
+func (s *Series) Ended(route string, status int, cause string, took time.Duration) {
+	s.m.requests.WithLabelValues(s.model, s.replica, route, statusLabel(status)).Inc()
+	switch {
+	case cause != "":
+		s.m.errors.WithLabelValues(s.model, s.replica, cause).Inc()
+	case s.duration != nil:
+		s.duration.Observe(took.Seconds())
+	}
+}

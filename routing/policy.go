@@ -1,0 +1,18 @@
+// Package routing decides which replica serves a request. It does no I/O and reads no clock.
+package routing
+
+// Candidate is a replica that could take the request now.
+type Candidate struct {
+	// ID tells replicas apart between calls. IDs are small and dense: policies index slices by them.
+	ID int
+	// Weight is the replica's share of traffic relative to the others'. It is positive.
+	Weight float64
+	// Load is the number of requests that the replica is serving.
+	Load int
+}
+
+// A Policy picks one of the candidates, of which there is at least one, and returns its index.
+// It may remember earlier picks, so each pool needs its own, and it is not safe for concurrent use.
+type Policy interface {
+	Pick(candidates []Candidate) int
+}
