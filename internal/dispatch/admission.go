@@ -1,0 +1,105 @@
+package dispatch
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+const (
+	// recheckWait covers SGLang's health check, which takes over a second.
+	recheckWait = 2 * time.Second
+	maxRechecks = 4
+)
+
+// admit gives x its first replica.
+func (x *Exchange) admit() *openai.Error {
+	err := x.waitForReplica(x.settings.RetryBudget)
+	if err != nil && err.Code == causeNoReplica && x.recheckBusy() {
+		return x.waitForReplica(0)
+	}
+	return err
+}
+
+// waitForReplica sets x.replica, queueing if all that could serve x are at their cap.
+func (x *Exchange) waitForReplica(retryCredit float64) *openai.Error {
+	d, now := x.d, time.Now()
+	var w *waiter
+	d.mu.Lock()
+	d.budget.earn(retryCredit)
+	replica, full := d.place(&x.claim, now)
+	if full {
+		w = d.enqueue(&x.claim, now)
+	}
+	d.mu.Unlock()
+
+	switch x.replica = replica; {
+	case replica != nil:
+		return nil
+	case !full:
+		return x.noReplica()
+	case w == nil:
+		return openai.Errorf(http.StatusTooManyRequests, "queue_full",
+			"Every replica is at its limit of %d requests, and the queue of %d is full.", x.settings.MaxInFlight, x.settings.QueueSize)
+	default:
+		return x.waitInQueue(w)
+	}
+}
+
+func (x *Exchange) waitInQueue(w *waiter) *openai.Error {
+	ctx, done := x.context(x.settings.QueueTimeout - x.QueueWait)
+	defer done()
+	select {
+	case x.replica = <-w.granted:
+	case <-ctx.Done():
+		x.replica = x.d.withdraw(w)
+	}
+	x.QueueWait += time.Since(w.arrived)
+	switch {
+	case x.isAborted():
+		return errClientGone
+	case x.replica != nil:
+		return nil
+	case ctx.Err() != nil:
+		return openai.Errorf(http.StatusServiceUnavailable, "queue_timeout", "No replica had room within %s.", x.settings.QueueTimeout)
+	default:
+		return x.noReplica()
+	}
+}
+
+// recheckBusy asks again after replicas that were ejected while shedding load, and reports whether one
+// is back. Otherwise the first requests after an overload would fail until the next regular check.
+func (x *Exchange) recheckBusy() bool {
+	pool := x.d.fleet.View().PoolOf(x.claim.model)
+	if pool == nil || len(pool.Busy) == 0 {
+		return false
+	}
+	var verdicts []<-chan struct{}
+	for _, replica := range pool.Busy[:min(len(pool.Busy), maxRechecks)] {
+		verdicts = append(verdicts, replica.Recheck())
+	}
+	ctx, done := x.context(recheckWait)
+	defer done()
+	for _, verdict := range verdicts {
+		select {
+		case <-verdict:
+		case <-ctx.Done():
+		}
+		if len(x.claim.members(x.d.fleet.View())) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (x *Exchange) noReplica() *openai.Error {
+	switch {
+	case x.claim.holder != nil:
+		return openai.Errorf(http.StatusServiceUnavailable, causeNoReplica, "The replica that holds this response is not ready.")
+	case x.claim.model != "":
+		return openai.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica of the model %q is ready.", x.claim.model)
+	default:
+		return openai.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica is ready.")
+	}
+}

@@ -1,0 +1,99 @@
+// Package dispatch runs a request's life: admit it, pick a replica, send, retry, relay, release.
+package dispatch
+
+import (
+	"container/list"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/metrics"
+	"github.com/warmgate/warmgate/routing"
+)
+
+// Settings are a dispatcher's limits. They can change while it serves.
+type Settings struct {
+	Routing           string
+	MaxInFlight       int
+	QueueSize         int
+	QueueTimeout      time.Duration
+	Retries           int
+	RetryBudget       float64
+	FirstByteTimeout  time.Duration
+	StreamIdleTimeout time.Duration
+}
+
+// Dispatcher is safe for concurrent use.
+type Dispatcher struct {
+	fleet     *fleet.Fleet
+	metrics   *metrics.Metrics
+	log       *slog.Logger
+	settings  atomic.Pointer[Settings]
+	responses *responseTable
+
+	// One lock covers picking a replica and counting the request against it,
+	// so that a burst sees its own load and no cap is overshot.
+	mu         sync.Mutex
+	lanes      map[string]*lane // by model
+	waiting    map[*lane]struct{}
+	budget     retryBudget
+	candidates []routing.Candidate // scratch, with replicas
+	replicas   []*fleet.Replica
+}
+
+// lane is one model's policy and queue.
+type lane struct {
+	policy routing.Policy
+	queue  list.List // of *waiter, oldest first
+}
+
+// New returns a dispatcher over f that remembers up to maxResponses stored responses. Call Configure next.
+func New(f *fleet.Fleet, m *metrics.Metrics, log *slog.Logger, maxResponses int) *Dispatcher {
+	d := &Dispatcher{
+		fleet: f, metrics: m, log: log, responses: newResponseTable(maxResponses),
+		lanes: map[string]*lane{}, waiting: map[*lane]struct{}{}, budget: newRetryBudget(time.Now()),
+	}
+	f.OnChange(d.reconsider)
+	return d
+}
+
+// Configure replaces the settings.
+func (d *Dispatcher) Configure(s Settings) {
+	d.mu.Lock()
+	if old := d.settings.Swap(&s); old != nil && old.Routing != s.Routing {
+		for _, l := range d.lanes {
+			l.policy = newPolicy(s.Routing)
+		}
+	}
+	d.mu.Unlock()
+	d.reconsider()
+}
+
+// Queued returns the number of waiting requests of each model that has had a request.
+func (d *Dispatcher) Queued() map[string]int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	queued := make(map[string]int, len(d.lanes))
+	for model, l := range d.lanes {
+		queued[model] = l.queue.Len()
+	}
+	return queued
+}
+
+func (d *Dispatcher) lane(model string) *lane {
+	l := d.lanes[model]
+	if l == nil {
+		l = &lane{policy: newPolicy(d.settings.Load().Routing)}
+		d.lanes[model] = l
+	}
+	return l
+}
+
+func newPolicy(name string) routing.Policy {
+	if name == "rr" {
+		return &routing.RoundRobin{}
+	}
+	return &routing.LeastLoad{}
+}

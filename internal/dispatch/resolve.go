@@ -1,0 +1,72 @@
+package dispatch
+
+import (
+	"net/http"
+
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+// resolve works out which replicas may serve the request.
+func (x *Exchange) resolve() *openai.Error {
+	view := x.d.fleet.View()
+	x.Policy = x.settings.Routing
+	if len(x.View.Model) > 0 {
+		pool := view.Pool(x.View.Model)
+		if pool == nil {
+			return UnknownModel(view, x.View.Model)
+		}
+		x.Model, x.renamed = pool.Model.ID, pool.Model.ID != string(x.View.Model)
+	}
+	var err *openai.Error
+	switch {
+	case len(x.ResponseID) > 0:
+		err = x.follow(view, x.ResponseID)
+	case len(x.View.PreviousResponse) > 0:
+		err = x.follow(view, x.View.PreviousResponse)
+	case x.Model != "":
+	case view.Only != nil:
+		x.Model = view.Only.Model.ID
+	case len(view.Any.Ready) == 0:
+		err = x.noReplica()
+	default:
+		err = openai.Errorf(http.StatusBadRequest, "model_required", `The request must name a "model": several are served here. GET /v1/models lists them.`).About("model")
+	}
+	x.claim.model = x.Model
+	return err
+}
+
+// UnknownModel is the error for a model that no replica has reported.
+func UnknownModel(view *fleet.View, model []byte) *openai.Error {
+	if len(view.Any.Ready) == 0 {
+		return openai.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica is ready.")
+	}
+	err := openai.Errorf(http.StatusNotFound, "model_not_found", "The model %.200q does not exist. GET /v1/models lists those that do.", model)
+	if view.Starting > 0 {
+		err.Message += " Some replicas are still starting, and their models are not known yet."
+	}
+	return err.About("model")
+}
+
+// follow pins the request to the replica that holds a stored response.
+func (x *Exchange) follow(view *fleet.View, id []byte) *openai.Error {
+	x.Policy = "response"
+	stored, known := x.d.responses.find(id)
+	if !known && x.Key == "" {
+		// It may date from before this router started. With no keys there is no owner to protect.
+		x.retrying.searching = true
+		return nil
+	}
+	// Another key's response looks just like one that does not exist.
+	if x.claim.holder = view.Replica(stored.replica); x.claim.holder == nil || stored.key != x.Key {
+		err := openai.Errorf(http.StatusNotFound, "response_not_found", "No stored response has the id %.200q.", id)
+		if len(x.ResponseID) == 0 {
+			err.Param = "previous_response_id"
+		}
+		return err
+	}
+	if x.Model == "" {
+		x.Model = stored.model
+	}
+	return nil
+}
