@@ -1,0 +1,68 @@
+// Command warmgate routes OpenAI API requests to a fleet of LLM engines.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// version is set by the Makefile.
+var version string
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}
+
+// run returns the exit code: 0 for success, 1 for failure, 2 for bad usage or input.
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:           "warmgate",
+		Short:         "A router for vLLM, SGLang, TensorRT-LLM and other OpenAI-compatible engines",
+		Version:       buildVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(serveCommand(), statusCommand(), drainCommand(), demoCommand(), simCommand())
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	// Whatever fails before this hook is a fault in the command line.
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(stderr, "warmgate:", err)
+	if !parsed {
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+	}
+	if _, bad := errors.AsType[badInput](err); bad || !parsed {
+		return 2
+	}
+	return 1
+}
+
+type badInput struct{ error }
+
+// usageError marks err as the user's to fix.
+func usageError(err error) error { return badInput{err} }
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}

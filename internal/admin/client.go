@@ -1,0 +1,143 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/fleet"
+)
+
+const (
+	clientTimeout = 10 * time.Second
+	maxReply      = 64 << 20
+	idlePollGap   = 200 * time.Millisecond
+)
+
+// Client talks to a router's admin listener.
+type Client struct {
+	root  *url.URL
+	token string
+	http  http.Client
+}
+
+// NewClient returns a client of the listener at address, a URL or host:port.
+// With no token, it uses the one that a router on this machine generated.
+func NewClient(address, token string) (*Client, error) {
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	root, err := url.Parse(strings.TrimRight(address, "/"))
+	if err != nil || root.Hostname() == "" || root.User != nil || root.Scheme != "http" && root.Scheme != "https" {
+		return nil, errors.New("the admin address must look like http://127.0.0.1:8081")
+	}
+	return &Client{root: root, token: token, http: http.Client{
+		Timeout:       clientTimeout,
+		Transport:     &http.Transport{DisableKeepAlives: true}, // No proxy is to see the token.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+// Status returns the router's status.
+func (c *Client) Status(ctx context.Context) (status Status, err error) {
+	err = c.do(ctx, http.MethodGet, "/api/v1/status", &status)
+	return status, err
+}
+
+// Drain stops or resumes new requests to a replica, and returns its status.
+func (c *Client) Drain(ctx context.Context, name string, draining bool) (status fleet.Status, err error) {
+	method := http.MethodDelete
+	if draining {
+		method = http.MethodPost
+	}
+	err = c.do(ctx, method, "/api/v1/replicas/"+url.PathEscape(name)+"/drain", &status)
+	return status, err
+}
+
+// WaitIdle returns once a drained replica has no request in flight. It reports each new count until then.
+func (c *Client) WaitIdle(ctx context.Context, name string, report func(inFlight int)) error {
+	for last := 0; ; {
+		status, err := c.Status(ctx)
+		if err != nil {
+			return err
+		}
+		inFlight := 0
+		for _, replica := range status.Replicas {
+			if replica.Name != name {
+				continue
+			}
+			if replica.State != fleet.Draining && replica.State != fleet.Leaving {
+				return fmt.Errorf("%s is no longer draining: it is %s", name, replica.State)
+			}
+			inFlight += replica.InFlight
+		}
+		if inFlight == 0 {
+			return nil
+		}
+		if inFlight != last {
+			last = inFlight
+			report(inFlight)
+		}
+		select {
+		case <-time.After(idlePollGap):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (c *Client) do(ctx context.Context, method, path string, result any) error {
+	request, err := http.NewRequestWithContext(ctx, method, c.root.String()+path, http.NoBody)
+	if err != nil {
+		return err
+	}
+	if method != http.MethodGet {
+		request.Header.Set("Authorization", "Bearer "+c.findToken(ctx))
+	}
+	reply, err := c.http.Do(request)
+	if err != nil {
+		return fmt.Errorf("no router answers at %s (--admin sets the address): %w", c.root, errors.Unwrap(err))
+	}
+	defer reply.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(reply.Body, maxReply))
+	if err != nil {
+		return err
+	}
+	var failure struct {
+		Error struct{ Code, Message string }
+	}
+	_ = json.Unmarshal(body, &failure) // Any other reply leaves it empty.
+	switch {
+	case failure.Error.Code == "invalid_admin_token":
+		return errors.New("the router refused the admin token: set WARMGATE_ADMIN_TOKEN, or run as the router's user on its machine")
+	case failure.Error.Code == "replica_not_found":
+		return errors.New(failure.Error.Message)
+	case reply.StatusCode != http.StatusOK || json.Unmarshal(body, result) != nil:
+		return fmt.Errorf("%s answered %s: is it the admin listener (--admin-listen), not the front door?", c.root, reply.Status)
+	}
+	return nil
+}
+
+func (c *Client) findToken(ctx context.Context) string {
+	if c.token != "" {
+		return c.token
+	}
+	port, err := strconv.ParseUint(cmp.Or(c.root.Port(), "80"), 10, 16)
+	if err != nil {
+		return ""
+	}
+	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", c.root.Hostname())
+	if err != nil {
+		return ""
+	}
+	return savedToken(addresses, uint16(port))
+}

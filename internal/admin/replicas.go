@@ -1,0 +1,59 @@
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+const maxRequest = 64 << 10
+
+func (s server) add(w http.ResponseWriter, r *http.Request) {
+	var request struct {
+		Backend string `json:"backend"`
+	}
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&request); err != nil {
+		writeError(w, openai.Errorf(http.StatusBadRequest, "invalid_json", `The body must be {"backend": "URL[,key=value...]"}: %v.`, err))
+		return
+	}
+	backend, err := config.ParseBackend(request.Backend)
+	if err != nil {
+		writeError(w, openai.Errorf(http.StatusBadRequest, "invalid_backend", "%v.", err).About("backend"))
+		return
+	}
+	s.report(w, http.StatusCreated, backend.Name, s.fleet.Add(backend, fleet.FromAdmin))
+}
+
+func (s server) remove(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("name")
+	s.report(w, http.StatusOK, name, s.fleet.Remove(name))
+}
+
+func (s server) drain(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("name")
+	s.report(w, http.StatusOK, name, s.fleet.Drain(name, r.Method == http.MethodPost))
+}
+
+// report answers a change with the replica's status after it.
+func (s server) report(w http.ResponseWriter, status int, name string, err error) {
+	switch {
+	case errors.Is(err, fleet.ErrExists):
+		writeError(w, openai.Errorf(http.StatusConflict, "replica_exists", "%v.", err))
+	case err != nil:
+		writeError(w, openai.Errorf(http.StatusNotFound, "replica_not_found", "No replica is named %.200q. `warmgate status` lists them.", name))
+	default:
+		replica := fleet.Status{Name: name, State: fleet.Leaving, Reason: "removed", Models: []string{}}
+		for _, candidate := range s.fleet.Status() {
+			if candidate.Name == name {
+				replica = candidate // The last is the newest.
+			}
+		}
+		writeJSON(w, status, replica)
+	}
+}

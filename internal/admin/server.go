@@ -1,0 +1,97 @@
+// Package admin is the admin API: its server, its client and the token that guards writes.
+package admin
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"net/http"
+	"net/http/pprof"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+// Status is the reply of GET /api/v1/status.
+type Status struct {
+	Version  string         `json:"version"`
+	Ready    bool           `json:"ready"`
+	Reason   string         `json:"reason"` // why it is not ready
+	Routing  string         `json:"routing"`
+	Queued   int            `json:"queued"`
+	Replicas []fleet.Status `json:"replicas"`
+	// ConfigError says why the last reload was refused. The settings from before it are still in force.
+	ConfigError string `json:"config_error"`
+}
+
+// Router is what the admin API shows and steers.
+type Router interface {
+	Ready() (ready bool, reason string)
+	Status() Status
+	AdminToken() string
+}
+
+type server struct {
+	router Router
+	fleet  *fleet.Fleet
+}
+
+// Handler serves the admin listener.
+func Handler(router Router, replicas *fleet.Fleet, metrics http.Handler) http.Handler {
+	s := server{router, replicas}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", metrics)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, ok) })
+	mux.HandleFunc("GET /readyz", s.readiness)
+	mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, router.Status()) })
+
+	for pattern, handler := range map[string]http.HandlerFunc{
+		"POST /api/v1/replicas":                s.add,
+		"DELETE /api/v1/replicas/{name}":       s.remove,
+		"POST /api/v1/replicas/{name}/drain":   s.drain,
+		"DELETE /api/v1/replicas/{name}/drain": s.drain,
+		"GET /debug/pprof/":                    pprof.Index,
+		"GET /debug/pprof/profile":             pprof.Profile,
+		"GET /debug/pprof/trace":               pprof.Trace,
+	} {
+		mux.Handle(pattern, s.guard(handler))
+	}
+	return mux
+}
+
+var ok = map[string]string{"status": "ok"}
+
+func (s server) readiness(w http.ResponseWriter, _ *http.Request) {
+	if ready, reason := s.router.Ready(); !ready {
+		writeError(w, openai.Errorf(http.StatusServiceUnavailable, "not_ready", "%s", reason))
+		return
+	}
+	writeJSON(w, http.StatusOK, ok)
+}
+
+func (s server) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		given, wanted := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.router.AdminToken()))
+		if token == "" || !strings.EqualFold(scheme, "bearer") || subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			writeError(w, openai.Errorf(http.StatusUnauthorized, "invalid_admin_token", "This needs the router's admin token, as \"Authorization: Bearer TOKEN\"."))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // Fails only if the client has gone.
+}
+
+func writeError(w http.ResponseWriter, err *openai.Error) {
+	if err.Transient() {
+		w.Header().Set("Retry-After", "1")
+	}
+	writeJSON(w, err.Status, json.RawMessage(err.JSON()))
+}

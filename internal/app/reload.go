@@ -1,0 +1,146 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/internal/fleet"
+)
+
+// filePollGap is how often the settings' files are read. Contents are compared, not times or
+// events, which editors' renames and Kubernetes' symbolic links defeat.
+const filePollGap = 500 * time.Millisecond
+
+// Reload applies all of cfg, or none of it.
+func (r *Router) Reload(cfg config.Config) error {
+	if fixed := config.NeedsRestart(r.currentConfig(), cfg); len(fixed) > 0 {
+		return fmt.Errorf("changing %s needs a restart", strings.Join(fixed, ", "))
+	}
+	files, err := openFiles(cfg, r.options.Stdout)
+	if err == nil {
+		r.apply(cfg, files)
+	}
+	return err
+}
+
+func (r *Router) apply(cfg config.Config, files files) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.config = cfg
+	r.logLevel.Set(cfg.LogLevel)
+	r.certificate.Store(files.certificate)
+	r.accessLog.switchTo(files.accessLog)
+	r.door.Configure(cfg)
+	r.dispatcher.Configure(dispatch.Settings{
+		Routing: cfg.Routing, MaxInFlight: cfg.MaxInFlight, QueueSize: cfg.QueueSize, QueueTimeout: cfg.QueueTimeout,
+		Retries: cfg.Retries, RetryBudget: cfg.RetryBudget,
+		FirstByteTimeout: cfg.FirstByteTimeout, StreamIdleTimeout: cfg.StreamIdleTimeout,
+	})
+	r.fleet.Configure(fleet.Settings{
+		Key: cfg.BackendKey, TLS: files.backendTLS, Aliases: cfg.Aliases, ConnectTimeout: cfg.ConnectTimeout,
+		HealthInterval: cfg.HealthInterval, HealthTimeout: cfg.HealthTimeout, HealthFailures: cfg.HealthFailures,
+	})
+	r.fleet.Sync(fleet.FromConfig, cfg.Backends)
+	if cfg.AdminToken == "" && r.generatedToken == "" {
+		r.generateToken()
+	}
+}
+
+func (r *Router) generateToken() {
+	var err error
+	r.generatedToken, r.tokenFile, err = admin.GenerateToken(r.adminListener.Addr().(*net.TCPAddr).AddrPort())
+	if err != nil {
+		r.log.Warn("admin writes are off: set WARMGATE_ADMIN_TOKEN", "error", err)
+		return
+	}
+	r.log.Info("admin token generated", "file", r.tokenFile)
+}
+
+// Follow reloads when one of the settings' files changes, and on each signal, until ctx ends.
+// A bad edit leaves the old settings in force, and its cause in the log and the status.
+func (r *Router) Follow(ctx context.Context, load func() (config.Config, error), signals <-chan os.Signal) {
+	paths := r.currentConfig().Files
+	loaded := digest(paths)
+	seen := loaded
+	for poll := time.Tick(filePollGap); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			r.reopenAccessLog()
+			seen = digest(paths)
+		case <-poll:
+			// A file must stand still for one poll, or a half-written list would remove replicas.
+			// A refused edit is tried again, since it may name a file that has yet to appear.
+			before := seen
+			if seen = digest(paths); seen != before || seen == loaded && !r.refused() {
+				continue
+			}
+		}
+		cfg, err := load()
+		if err == nil {
+			err = r.Reload(cfg)
+		}
+		r.reportReload(err)
+		if loaded = seen; err == nil && !slices.Equal(paths, cfg.Files) {
+			paths = cfg.Files
+			loaded = digest(paths)
+			seen = loaded
+		}
+	}
+}
+
+// reopenAccessLog serves log rotation even while the settings on disk are refused.
+func (r *Router) reopenAccessLog() {
+	destination, err := openLogDestination(r.currentConfig().AccessLog, r.options.Stdout)
+	if err != nil {
+		r.log.Error("cannot reopen the access log", "error", err)
+		return
+	}
+	r.accessLog.switchTo(destination)
+}
+
+func (r *Router) refused() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.configError != ""
+}
+
+func (r *Router) reportReload(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case err == nil:
+		r.configError = ""
+		r.log.Info("settings reloaded")
+	case err.Error() == r.configError:
+		return
+	default:
+		r.configError = err.Error()
+		r.log.Error("settings not reloaded; the old ones stay in force", "error", err)
+	}
+	r.metrics.Reloaded(err)
+}
+
+func digest(paths []string) uint64 {
+	sum := xxhash.New()
+	for _, path := range paths {
+		// Only regular files: reading a pipe again would block.
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			content, _ := os.ReadFile(path) // An unreadable file counts as an empty one.
+			_, _ = sum.Write(content)
+		}
+		_, _ = sum.Write([]byte{0})
+	}
+	return sum.Sum64()
+}

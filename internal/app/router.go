@@ -1,0 +1,168 @@
+// Package app builds a whole router from its settings, and reloads and stops it.
+package app
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/socket"
+	"github.com/warmgate/warmgate/metrics"
+	"github.com/warmgate/warmgate/proxy"
+)
+
+// Options are what a router takes from the program around it.
+type Options struct {
+	Version string
+	Log     io.Writer // the router's own log
+	Stdout  io.Writer // the access log, if that is "-"
+	// PortableWatch finds hang-ups as on systems without epoll, so that Linux can test that path.
+	PortableWatch bool
+}
+
+// Router is a running router.
+type Router struct {
+	options  Options
+	log      *slog.Logger
+	logLevel slog.LevelVar
+
+	watcher    *socket.Watcher
+	metrics    *metrics.Metrics
+	fleet      *fleet.Fleet
+	dispatcher *dispatch.Dispatcher
+	door       *proxy.Server
+	admin      *http.Server
+	accessLog  *accessLog
+
+	doorListener, adminListener *net.TCPListener
+	serving                     sync.WaitGroup
+	certificate                 atomic.Pointer[tls.Certificate]
+
+	mu             sync.Mutex
+	config         config.Config
+	configError    string
+	generatedToken string
+	tokenFile      string
+}
+
+// ListenError is a failure to take an address, as opposed to a fault in the settings.
+type ListenError struct{ error }
+
+// Start listens on both addresses and begins to check the replicas. It does not wait for any.
+func Start(cfg config.Config, options Options) (*Router, error) {
+	r := &Router{options: options}
+	r.log = newLogger(options.Log, cfg.LogFormat, &r.logLevel)
+	files, err := openFiles(cfg, options.Stdout)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.listen(cfg); err != nil {
+		return nil, errors.Join(err, files.accessLog.Close())
+	}
+	if !options.PortableWatch {
+		r.watcher = socket.NewWatcher()
+	}
+	r.metrics = metrics.New(options.Version, r.metricsState)
+	r.accessLog = newAccessLog(r.log, r.metrics)
+	r.fleet = fleet.New(r.log, r.metrics, r.watcher)
+	r.dispatcher = dispatch.New(r.fleet, r.metrics, r.log, cfg.MaxResponses)
+	parts := proxy.Parts{
+		Dispatcher: r.dispatcher, Fleet: r.fleet, Metrics: r.metrics, Watcher: r.watcher, Log: r.log, Ended: r.accessLog.record,
+	}
+	if files.certificate != nil {
+		parts.TLS = r.serverTLS()
+	}
+	r.door = proxy.New(cfg, parts)
+	r.admin = &http.Server{
+		Handler:           admin.Handler(r, r.fleet, r.metrics.Handler()),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(r.log.Handler(), slog.LevelDebug),
+	}
+	r.apply(cfg, files)
+	r.serve(cfg)
+	return r, nil
+}
+
+func (r *Router) listen(cfg config.Config) error {
+	door, err := net.Listen("tcp", cfg.Listen)
+	if err != nil {
+		return ListenError{fmt.Errorf("--listen: %w", err)}
+	}
+	adminListener, err := net.Listen("tcp", cfg.AdminListen)
+	if err != nil {
+		return ListenError{errors.Join(fmt.Errorf("--admin-listen: %w", err), door.Close())}
+	}
+	r.doorListener, r.adminListener = door.(*net.TCPListener), adminListener.(*net.TCPListener)
+	return nil
+}
+
+func (r *Router) serve(cfg config.Config) {
+	var adminListener net.Listener = r.adminListener
+	if cfg.AdminTLS {
+		adminListener = tls.NewListener(adminListener, r.serverTLS())
+	}
+	// Both return only once their listener is closed.
+	r.serving.Go(func() { _ = r.door.Serve(r.doorListener) })
+	r.serving.Go(func() { _ = r.admin.Serve(adminListener) })
+	r.log.Info("serving", "version", r.options.Version, "listen", r.Addr(), "admin", r.AdminAddr(), "routing", cfg.Routing, "tls", cfg.TLSCert != "")
+}
+
+// Addr is the front door's address.
+func (r *Router) Addr() string { return r.doorListener.Addr().String() }
+
+// AdminAddr is the admin listener's address.
+func (r *Router) AdminAddr() string { return r.adminListener.Addr().String() }
+
+// Shutdown reports not ready, keeps serving for the shutdown delay, then lets open requests finish.
+// Those still open after the shutdown timeout, or when ctx ends, are cut, which is an error.
+func (r *Router) Shutdown(ctx context.Context) error {
+	cfg := r.currentConfig()
+	r.door.Leave()
+	r.log.Info("shutting down", "in_flight", r.inFlight(), "delay", cfg.ShutdownDelay, "timeout", cfg.ShutdownTimeout)
+	select {
+	case <-time.After(cfg.ShutdownDelay):
+	case <-ctx.Done():
+	}
+	ctx, cancel := context.WithTimeout(ctx, cfg.ShutdownTimeout)
+	defer cancel()
+	cut := r.door.Shutdown(ctx)
+
+	_ = r.doorListener.Close() // Already closed, unless Serve had yet to begin.
+	_ = r.admin.Close()        // Its only error is its listener's.
+	r.serving.Wait()
+	r.fleet.Close()
+	r.watcher.Close()
+	r.accessLog.close()
+	if r.tokenFile != "" {
+		_ = os.Remove(r.tokenFile) // A file left behind holds a token that no router takes.
+	}
+	if cut > 0 {
+		return fmt.Errorf("stopped with %d connections still open", cut)
+	}
+	r.log.Info("stopped")
+	return nil
+}
+
+func newLogger(out io.Writer, format string, level slog.Leveler) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if format == "json" {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
+}

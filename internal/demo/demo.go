@@ -1,0 +1,65 @@
+// Package demo runs the router in front of simulated replicas, and sends it sample traffic.
+package demo
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/warmgate/warmgate/internal/app"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/sim"
+)
+
+// Model is the name that the replicas serve.
+const Model = sim.DefaultModel
+
+const anyLoopbackPort = "127.0.0.1:0"
+
+// Fleet is a router and its simulated replicas.
+type Fleet struct {
+	Router  *app.Router
+	engines []*sim.Engine
+}
+
+// Start returns once every replica is ready. With anyPort, taken addresses give way to free ones.
+// The caller shuts the router down, then calls Close.
+func Start(ctx context.Context, cfg config.Config, options app.Options, anyPort bool) (*Fleet, error) {
+	f := &Fleet{}
+	cfg.RouteHeaders, cfg.LogLevel = true, slog.LevelWarn
+	err := f.startEngines(&cfg)
+	if err == nil {
+		f.Router, err = app.Start(cfg, options)
+	}
+	if _, taken := errors.AsType[app.ListenError](err); taken && anyPort {
+		cfg.Listen, cfg.AdminListen = anyLoopbackPort, anyLoopbackPort
+		f.Router, err = app.Start(cfg, options)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	if err := f.Router.WaitReady(ctx, len(f.engines)); err != nil {
+		return nil, errors.Join(err, f.Router.Shutdown(ctx), f.Close())
+	}
+	return f, nil
+}
+
+func (f *Fleet) startEngines(cfg *config.Config) error {
+	for _, name := range []string{"sim-a", "sim-b", "sim-c"} {
+		engine, err := sim.Start(anyLoopbackPort, sim.Config{})
+		if err != nil {
+			return err
+		}
+		f.engines = append(f.engines, engine)
+		cfg.Backends = append(cfg.Backends, config.Backend{Name: name, Scheme: "http", Host: engine.Addr(), Weight: 1})
+	}
+	return nil
+}
+
+// Close stops the replicas.
+func (f *Fleet) Close() (err error) {
+	for _, engine := range f.engines {
+		err = errors.Join(err, engine.Close())
+	}
+	return err
+}

@@ -1,0 +1,99 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/internal/upstream"
+)
+
+func (s *Server) handle(ctx *fasthttp.RequestCtx) {
+	path, _, _ := bytes.Cut(ctx.Request.Header.RequestURI(), []byte{'?'})
+	if s.leaving.Load() {
+		ctx.SetConnectionClose()
+	}
+	if s.answerHealth(ctx, path) {
+		return
+	}
+	c := s.begin(ctx)
+	defer func() {
+		if problem := recover(); problem != nil {
+			s.parts.Log.Error("panic while serving a request", "panic", problem, "stack", string(debug.Stack()))
+			c.recover()
+		}
+	}()
+	if err := c.serve(path); err != nil {
+		c.refuse(err)
+	}
+}
+
+// serve either answers, or returns the error to answer with.
+func (c *call) serve(path []byte) *openai.Error {
+	x, header := &c.exchange, &c.ctx.Request.Header
+	x.Route, x.ResponseID = openai.Match(path)
+	if x.Route == nil && isModelsPath(path) {
+		x.Route = modelsRoute
+	}
+	var err *openai.Error
+	if x.Key, err = c.settings.keys.identify(header); err != nil {
+		return err
+	}
+	if x.Route == nil {
+		return openai.Errorf(http.StatusNotFound, "route_not_found", "The router does not serve %.200q.", path)
+	}
+	x.Method, x.Target = header.Method(), header.RequestURI()
+	if !slices.ContainsFunc(x.Route.Methods, func(method string) bool { return method == string(x.Method) }) {
+		allowed := strings.Join(x.Route.Methods, ", ")
+		c.ctx.Response.Header.Set(fasthttp.HeaderAllow, allowed)
+		return openai.Errorf(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s.", x.Route.Name, allowed)
+	}
+	if x.Route == modelsRoute {
+		return c.listModels(path)
+	}
+	return c.forward()
+}
+
+func (c *call) forward() *openai.Error {
+	x, header := &c.exchange, &c.ctx.Request.Header
+	if err := c.readBody(); err != nil {
+		return err
+	}
+	if err := x.View.Parse(x.Route, header.ContentType(), c.body.bytes); err != nil {
+		return err
+	}
+	if dropped := x.View.Dropped + c.copyRequestHeaders(); dropped > 0 {
+		c.server.parts.Metrics.DroppedFields(dropped)
+	}
+	c.conn.Watch(x)
+	c.watching = true
+	err := x.Start()
+	c.body.release()
+	if err == nil {
+		c.relay()
+	}
+	return err
+}
+
+// handleBadHead answers a request whose head fasthttp could not read.
+func (s *Server) handleBadHead(ctx *fasthttp.RequestCtx, cause error) {
+	ctx.Request.Header.Reset()
+	c := s.begin(ctx)
+	c.bodyUnread = true
+	_, tooLarge := errors.AsType[*fasthttp.ErrSmallBuffer](cause)
+	switch {
+	case tooLarge:
+		c.refuse(openai.Errorf(http.StatusRequestHeaderFieldsTooLarge, "headers_too_large",
+			"The request's headers are over the limit of %d bytes.", s.http.ReadBufferSize))
+	case upstream.IsTimeout(cause):
+		c.refuse(openai.Errorf(http.StatusRequestTimeout, causeSlowUpload, "The request's headers took over %s to arrive.", s.http.ReadTimeout))
+	default:
+		c.refuse(openai.Errorf(http.StatusBadRequest, causeBadHTTP, "The request is not valid HTTP/1.1: %.200s.", cause))
+	}
+}

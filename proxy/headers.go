@@ -1,0 +1,99 @@
+package proxy
+
+import (
+	"bytes"
+	"net/http"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/warmgate/warmgate/internal/http1"
+)
+
+var (
+	// replacedInRequests are set anew for each attempt, or are the client's credentials for the router.
+	// Without Accept-Encoding, replies stay readable for their token counts.
+	replacedInRequests = []string{
+		"host", "content-length", "x-request-id", "accept-encoding", "authorization", "x-api-key", "api-key",
+	}
+	// routerOnlyHeaders pin a rank, name a host to dial or vouch for a handoff.
+	routerOnlyHeaders = []string{
+		"x-data-parallel-rank", "x-trtllm-disagg-auth", "x-trtllm-return-metrics",
+		"x-prefiller-host-port", "x-prefiller-url", "x-encoder-hosts-ports",
+	}
+	// replacedInReplies are the router's own to set.
+	replacedInReplies = []string{
+		"content-length", "date", "server", "alt-svc", "x-request-id",
+		"x-warmgate-request-id", "x-warmgate-replica", "x-warmgate-route",
+	}
+)
+
+func isAny(name []byte, names []string) bool {
+	for _, lower := range names {
+		if http1.Is(name, lower) {
+			return true
+		}
+	}
+	return false
+}
+
+// copyRequestHeaders fills in the headers that engines get, and returns how many router-only ones it left out.
+func (c *call) copyRequestHeaders() (dropped int) {
+	header, lines := &c.ctx.Request.Header, c.exchange.Header
+	connection := header.Peek(fasthttp.HeaderConnection)
+	if all := header.PeekAll(fasthttp.HeaderConnection); len(all) > 1 || header.ConnectionClose() {
+		connection = connectionValues(header)
+	}
+	for name, value := range header.All() {
+		switch {
+		case isAny(name, routerOnlyHeaders) || http1.HasPrefix(name, "x-warmgate-"):
+			dropped++
+		case !http1.IsToken(name) || isAny(name, replacedInRequests) || http1.HopByHop(name, connection):
+		default:
+			lines = append(append(append(append(lines, name...), ": "...), value...), "\r\n"...)
+		}
+	}
+	c.exchange.Header = lines
+	return dropped
+}
+
+// connectionValues joins every Connection field: Peek gives one, and hides its other words behind "close".
+func connectionValues(header *fasthttp.RequestHeader) []byte {
+	var values [][]byte
+	for name, value := range header.All() {
+		if http1.Is(name, "connection") {
+			values = append(values, value)
+		}
+	}
+	return bytes.Join(values, []byte{','})
+}
+
+func (c *call) copyReplyHeaders() {
+	reply, header := c.exchange.Reply(), &c.ctx.Response.Header
+	header.SetStatusCode(reply.Status)
+	for name, value := range reply.Fields() {
+		if !isAny(name, replacedInReplies) && !http1.HopByHop(name, reply.Connection) {
+			header.AddBytesKV(name, value)
+		}
+	}
+	busy := reply.Status == http.StatusTooManyRequests || reply.Status == http.StatusServiceUnavailable
+	if busy && len(header.Peek(fasthttp.HeaderRetryAfter)) == 0 {
+		header.Set(fasthttp.HeaderRetryAfter, retryAfter)
+	}
+	if reply.Events {
+		header.Set("X-Accel-Buffering", "no") // An nginx in front would hold the stream back.
+	}
+}
+
+func (c *call) setOwnHeaders() {
+	x, header := &c.exchange, &c.ctx.Response.Header
+	id := c.clientID
+	if len(id) == 0 {
+		id = x.ID[:]
+	}
+	header.SetBytesV("X-Request-Id", id)
+	header.SetBytesV("X-Warmgate-Request-Id", x.ID[:])
+	if c.settings.RouteHeaders && x.Replica != "" {
+		header.Set("X-Warmgate-Replica", x.Replica)
+		header.Set("X-Warmgate-Route", x.Policy)
+	}
+}

@@ -1,0 +1,29 @@
+package proxy
+
+import (
+	"net/http"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+// answerHealth answers the health routes, which need no key and stay out of metrics and logs.
+func (s *Server) answerHealth(ctx *fasthttp.RequestCtx, path []byte) (answered bool) {
+	ready, reason := true, ""
+	switch string(path) {
+	case "/healthz":
+	case "/readyz", "/health":
+		ready, reason = s.Ready()
+	default:
+		return false
+	}
+	status, body := http.StatusOK, []byte(`{"status":"ok"}`)
+	if !ready {
+		status = http.StatusServiceUnavailable
+		body = (&openai.Error{Status: status, Code: "not_ready", Message: reason}).JSON()
+		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, retryAfter)
+	}
+	writeJSON(ctx, status, body, bodyLength(&ctx.Request.Header) != 0)
+	return true
+}

@@ -1,0 +1,46 @@
+package proxy
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"net/http"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/http1"
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+// keyring maps digests to names, so that a look-up's timing says nothing of a secret.
+type keyring map[[sha256.Size]byte]string
+
+func newKeyring(keys []config.APIKey) keyring {
+	ring := make(keyring, len(keys))
+	for _, key := range keys {
+		ring[sha256.Sum256([]byte(key.Secret))] = key.Name
+	}
+	return ring
+}
+
+// identify returns the name of the request's key, given in OpenAI's header or in Anthropic's.
+func (ring keyring) identify(h *fasthttp.RequestHeader) (string, *openai.Error) {
+	if len(ring) == 0 {
+		return "", nil
+	}
+	var bearer []byte
+	if value := h.Peek(fasthttp.HeaderAuthorization); http1.HasPrefix(value, "bearer ") {
+		bearer = bytes.TrimSpace(value[len("bearer "):])
+	}
+	problem := `The request has no API key. Send "Authorization: Bearer KEY".`
+	for _, secret := range [...][]byte{bearer, h.Peek("X-Api-Key")} {
+		if len(secret) == 0 {
+			continue
+		}
+		if name, known := ring[sha256.Sum256(secret)]; known {
+			return name, nil
+		}
+		problem = "The API key is not one of this router's."
+	}
+	return "", &openai.Error{Status: http.StatusUnauthorized, Code: "invalid_api_key", Message: problem}
+}

@@ -1,0 +1,126 @@
+package proxy
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/warmgate/warmgate/internal/http1"
+	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/internal/upstream"
+)
+
+const (
+	// uploadStep bytes must arrive within each upload timeout, so a trickle cannot hold memory for long.
+	uploadStep = 64 << 10
+	// trusted is the most that Content-Length alone reserves. Beyond it, memory follows the bytes received.
+	trusted = 128 << 10
+)
+
+// upload reads one request's body.
+type upload struct {
+	call     *call
+	most     int64 // the body's length, or the limit if that is unknown
+	dueBytes int   // when this many have arrived, the deadline moves on
+	chunks   http1.Body
+	err      *openai.Error
+}
+
+func (c *call) readBody() *openai.Error {
+	header := &c.ctx.Request.Header
+	length := bodyLength(header)
+	if length == 0 {
+		return nil
+	}
+	if length > c.settings.MaxBody {
+		return c.bodyTooLarge()
+	}
+	if encoding := header.Peek(fasthttp.HeaderContentEncoding); len(encoding) > 0 && !http1.Is(encoding, "identity") {
+		return openai.Errorf(http.StatusUnsupportedMediaType, "unsupported_media_type", "Content-Encoding %.40q is not supported. Send the body uncompressed.", encoding)
+	}
+	if len(header.Peek(continueField)) > 0 {
+		if _, err := c.conn.Write([]byte("HTTP/1.1 100 Continue\r\n\r\n")); err != nil {
+			return c.uploadFailed(err)
+		}
+	}
+	var err *openai.Error
+	if length == http1.Chunked {
+		err = c.readChunked()
+	} else {
+		err = c.readSized(length)
+	}
+	c.bodyUnread = err != nil
+	return err
+}
+
+func (c *call) readSized(length int64) *openai.Error {
+	u := upload{call: c, most: length}
+	for body := &c.body; int64(len(body.bytes)) < length; {
+		if !u.prepare(1) {
+			return u.err
+		}
+		n, err := c.conn.Read(body.bytes[len(body.bytes):min(int64(cap(body.bytes)), length)])
+		if body.bytes = body.bytes[:len(body.bytes)+n]; err != nil && n == 0 {
+			return c.uploadFailed(err)
+		}
+	}
+	return nil
+}
+
+func (c *call) readChunked() *openai.Error {
+	u := &upload{call: c, most: c.settings.MaxBody, chunks: http1.NewBody(http1.Chunked)}
+	if !u.prepare(0) {
+		return u.err
+	}
+	if err := c.conn.Feed(u); err != nil {
+		return c.uploadFailed(err)
+	}
+	return u.err
+}
+
+// Consume takes the next bytes of a chunked body.
+func (u *upload) Consume(p []byte) (used int, more bool) {
+	body := &u.call.body
+	payload, used, err := u.chunks.Decode(p)
+	switch {
+	case err != nil:
+		u.err = openai.Errorf(http.StatusBadRequest, causeBadHTTP, "The body has %s.", err)
+	case int64(len(body.bytes)+len(payload)) > u.most:
+		u.err = u.call.bodyTooLarge()
+	case u.prepare(len(payload)):
+		body.bytes = append(body.bytes, payload...)
+	}
+	return used, u.err == nil && !u.chunks.Done()
+}
+
+// prepare makes room for n more bytes and keeps the deadline rolling.
+func (u *upload) prepare(n int) bool {
+	c := u.call
+	have := len(c.body.bytes)
+	if have+n > cap(c.body.bytes) {
+		size := min(u.most, max(int64(have+n), 2*int64(have), trusted))
+		if !c.body.grow(size, c.settings.MaxBuffered) {
+			u.err = openai.Errorf(http.StatusServiceUnavailable, "buffer_full", "The router already holds its limit of %d bytes of request bodies.", c.settings.MaxBuffered)
+			return false
+		}
+	}
+	if have+n >= u.dueBytes {
+		u.dueBytes = have + n + uploadStep
+		if err := c.conn.SetReadDeadline(time.Now().Add(c.settings.UploadTimeout)); err != nil {
+			u.err = c.uploadFailed(err)
+		}
+	}
+	return u.err == nil
+}
+
+func (c *call) bodyTooLarge() *openai.Error {
+	return openai.Errorf(http.StatusRequestEntityTooLarge, "body_too_large", "The body is over the limit of %d bytes.", c.settings.MaxBody)
+}
+
+func (c *call) uploadFailed(err error) *openai.Error {
+	if upstream.IsTimeout(err) {
+		return openai.Errorf(http.StatusRequestTimeout, causeSlowUpload, "The body arrived too slowly: under 64 KiB in %s.", c.settings.UploadTimeout)
+	}
+	return openai.Errorf(http.StatusBadRequest, "incomplete_body", "The connection ended after %d bytes of the body.", len(c.body.bytes))
+}
