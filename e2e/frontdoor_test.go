@@ -5,15 +5,15 @@ package e2e
 import "testing"
 
 func TestVLLM(t *testing.T) {
-	// Development mode adds the admin routes that the router must keep from clients.
-	spec := vllm.withEnv("VLLM_SERVER_DEV_MODE=1")
+	// These settings add admin routes that the router must keep from clients.
+	spec := vllm.withEnv("VLLM_SERVER_DEV_MODE=1").withArgs("--enable-tokenizer-info-endpoint")
 	f := startFleet(t, spec, spec)
 	f.runCommonChecks(t)
 	t.Run("stored responses", f.checkStoredResponses)
 	t.Run("router-only fields", f.checkRouterOnlyFields)
 	t.Run("admin routes", func(t *testing.T) {
 		f.checkNotForwarded(t, "GET /server_info", "GET /load", "GET /version", "GET /metrics",
-			"GET /openapi.json", "POST /reset_prefix_cache", "POST /is_scaling_elastic_ep")
+			"GET /openapi.json", "GET /tokenizer_info", "POST /reset_prefix_cache", "POST /is_scaling_elastic_ep")
 	})
 	t.Run("killed replica", f.checkKilledReplica)
 }
