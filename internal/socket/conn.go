@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"os"
 	"sync"
 	"time"
 )
@@ -49,6 +50,9 @@ func (c *Conn) StartTLS(ctx context.Context, config *tls.Config) error {
 
 // Feed hands incoming bytes to sink until it wants no more. What it leaves is kept for the next read.
 func (c *Conn) Feed(sink Sink) error {
+	if c.tcp.interrupted.Load() {
+		return ErrInterrupted
+	}
 	if len(c.unread) > 0 {
 		used, more := sink.Consume(c.unread)
 		c.advance(used)
@@ -98,6 +102,8 @@ func (c *Conn) advance(n int) {
 // Read reads straight into p, after anything that Feed left.
 func (c *Conn) Read(p []byte) (int, error) {
 	switch {
+	case c.tcp.interrupted.Load():
+		return 0, ErrInterrupted
 	case len(c.unread) > 0:
 		n := copy(p, c.unread)
 		c.advance(n)
@@ -137,7 +143,19 @@ func (c *Conn) SetReadDeadline(t time.Time) error { return c.tcp.SetReadDeadline
 func (c *Conn) SetWriteStall(d time.Duration) { c.tcp.writeStall = d }
 
 // Quiet reports whether the peer has neither closed nor sent anything unread.
-func (c *Conn) Quiet() bool { return len(c.unread) == 0 && c.tcp.quiet() }
+// With TLS, the handshake must be over.
+func (c *Conn) Quiet() bool {
+	return len(c.unread) == 0 && c.tcp.quiet() && (c.tls == nil || c.quietTLS())
+}
+
+// quietTLS looks for what the TLS layer has read ahead, which the socket no longer shows.
+func (c *Conn) quietTLS() bool {
+	c.borrowed, c.tcp.muted = borrow(smallBuffer), true
+	n, err := c.tls.Read(*c.borrowed)
+	c.unread, c.tcp.muted = (*c.borrowed)[:n], false
+	c.advance(0)
+	return n == 0 && errors.Is(err, os.ErrDeadlineExceeded)
+}
 
 // Interrupt wakes the goroutine that uses c and fails all further reads and writes. It never blocks.
 func (c *Conn) Interrupt() { c.tcp.interrupt() }

@@ -21,6 +21,7 @@ type reader struct {
 	data     []byte  // a plain read's target, then its result; or what the sink left
 	readErr  error
 	isQuiet  bool
+	muted    bool // reads time out at once, which TLS survives
 }
 
 func (c *tcpConn) SetReadDeadline(t time.Time) error {
@@ -55,6 +56,9 @@ func (c *tcpConn) await() error {
 }
 
 func (c *tcpConn) Read(p []byte) (int, error) {
+	if c.muted {
+		return 0, os.ErrDeadlineExceeded
+	}
 	if len(c.early) > 0 || len(p) == 0 {
 		return c.takeEarly(p), nil
 	}
@@ -135,7 +139,7 @@ func (c *tcpConn) readOnce(fd uintptr, p []byte) (n int, done bool) {
 }
 
 func (c *tcpConn) quiet() bool {
-	return !c.gone.Load() && !c.interrupted.Load() && c.raw.Control(c.onPeek) == nil && c.isQuiet
+	return len(c.early) == 0 && !c.gone.Load() && !c.interrupted.Load() && c.raw.Control(c.onPeek) == nil && c.isQuiet
 }
 
 func (c *tcpConn) peek(fd uintptr) { c.isQuiet = errors.Is(peek(fd), syscall.EAGAIN) }

@@ -1,0 +1,62 @@
+package socket
+
+import (
+	"io"
+	"strings"
+	"testing"
+)
+
+type aborts chan struct{}
+
+func (a aborts) Abort() {
+	select {
+	case a <- struct{}{}:
+	default:
+	}
+}
+
+func TestAHangUpIsSeenBehindPipelinedBytes(t *testing.T) {
+	for name, hangUp := range map[string]func(link){
+		"close":      func(l link) { _ = l.peer.Close() }, // With TLS, close_notify comes first.
+		"half-close": func(l link) { _ = l.peerTCP.CloseWrite() },
+		"reset":      func(l link) { _, _ = l.peerTCP.SetLinger(0), l.peerTCP.Close() },
+		"interrupt":  link.Interrupt,
+	} {
+		t.Run(name, func(t *testing.T) {
+			everyWay(t, func(t *testing.T, l link) {
+				next, aborted := strings.Repeat("next", 1000), make(aborts, 1)
+				l.Watch(aborted)
+				l.send(t, next)
+				hangUp(l)
+				receiveFrom(t, aborted)
+				l.Unwatch()
+
+				again := make(aborts, 1)
+				l.Watch(again)
+				receiveFrom(t, again)
+				if l.Unwatch(); strings.HasSuffix(name, "close") {
+					l.expect(t, next)
+					wantError(t, l.feedToEnd(), io.EOF)
+				}
+			})
+		})
+	}
+}
+
+func TestWatchingLosesNoBytesAndRaisesNoFalseAlarm(t *testing.T) {
+	everyWay(t, func(t *testing.T, l link) {
+		aborted := make(aborts, 1)
+		for i := range 100 {
+			text := strings.Repeat(string(rune('a'+i%26)), 1+i*37)
+			check(t, l.SetReadDeadline(longAgo))
+			l.Watch(aborted)
+			l.send(t, text)
+			l.Unwatch()
+			check(t, l.SetReadDeadline(longAgo.AddDate(200, 0, 0)))
+			l.expect(t, text)
+		}
+		if l.Interrupt(); len(aborted) > 0 {
+			t.Fatal("aborted")
+		}
+	})
+}
