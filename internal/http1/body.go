@@ -23,6 +23,7 @@ const (
 	untilClose
 	sizeStart
 	sizeDigits
+	sizeSpace
 	extension
 	sizeLF
 	chunkData
@@ -94,6 +95,8 @@ func (b *Body) step(c byte) bool {
 	switch b.state {
 	case sizeStart, sizeDigits:
 		return b.sizeByte(c)
+	case sizeSpace:
+		return b.afterSize(c)
 	case extension:
 		return b.metadataByte(c, extension, sizeLF)
 	case sizeLF:
@@ -126,11 +129,18 @@ func (b *Body) sizeByte(c byte) bool {
 	case 'a' <= lower && lower <= 'f':
 		digit = lower - 'a' + 10
 	default:
-		return b.state == sizeDigits && (c == '\r' || c == ';' || c == ' ' || c == '\t') && b.metadataByte(c, extension, sizeLF)
+		return b.state == sizeDigits && b.afterSize(c)
 	}
 	b.state, b.left = sizeDigits, b.left<<4|int64(digit)
 	b.metadata++
 	return b.left < 1<<56 && b.metadata <= maxChunkMetadata
+}
+
+func (b *Body) afterSize(c byte) bool {
+	if c == ' ' || c == '\t' {
+		return b.metadataByte(c, sizeSpace, sizeLF)
+	}
+	return (c == '\r' || c == ';') && b.metadataByte(c, extension, sizeLF)
 }
 
 func (b *Body) metadataByte(c byte, within, atCR bodyState) bool {

@@ -28,7 +28,7 @@ func HasPrefix(text []byte, lower string) bool {
 // Lists reports whether a comma-separated field value holds token.
 func Lists(value, token []byte) bool {
 	for item := range bytes.SplitSeq(value, []byte{','}) {
-		if bytes.EqualFold(bytes.TrimSpace(item), token) {
+		if bytes.EqualFold(bytes.Trim(item, " \t"), token) {
 			return true
 		}
 	}

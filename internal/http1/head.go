@@ -5,26 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 )
 
 // HeadEnd finds the empty line that ends a message head, across any number of pieces.
 type HeadEnd struct {
-	inLine bool // the current line holds more than a CR
+	length int // of the current line so far, with anything but a lone CR counted as 2
 }
 
 // Find returns the length of p up to and including the first empty line, or len(p) and false.
 func (h *HeadEnd) Find(p []byte) (n int, found bool) {
 	for n < len(p) {
 		line, _, ended := bytes.Cut(p[n:], []byte{'\n'})
-		h.inLine = h.inLine || len(line) > 1 || len(line) == 1 && line[0] != '\r'
+		if h.length += len(line); len(line) > 0 && line[0] != '\r' {
+			h.length = 2
+		}
 		if !ended {
 			break
 		}
-		if n += len(line) + 1; !h.inLine {
+		empty := h.length < 2
+		if n, h.length = n+len(line)+1, 0; empty {
 			return n, true
 		}
-		h.inLine = false
 	}
 	return len(p), false
 }
@@ -42,12 +45,13 @@ type Reply struct {
 // ParseReply parses a whole head, from the status line to the empty line.
 func ParseReply(head []byte) (Reply, error) {
 	line, fields, _ := bytes.Cut(head, []byte{'\n'})
+	line = trimLineEnd(line)
 	const statusAt, statusEnd = len("HTTP/1.1 "), len("HTTP/1.1 200")
-	if len(line) < statusEnd || !bytes.HasPrefix(line, []byte("HTTP/1.")) || line[statusAt-1] != ' ' {
+	if len(line) < statusEnd || string(line[:statusAt]) != "HTTP/1.1 " && string(line[:statusAt]) != "HTTP/1.0 " {
 		return Reply{}, errors.New("the reply is not HTTP/1")
 	}
 	status, err := strconv.Atoi(string(line[statusAt:statusEnd]))
-	if err != nil || status < 100 || status > 599 || len(line) > statusEnd && line[statusEnd] > ' ' {
+	if err != nil || status < 100 || status > 599 || len(line) > statusEnd && line[statusEnd] != ' ' {
 		return Reply{}, errors.New("the reply has no valid status")
 	}
 	r := Reply{Status: status, Length: UntilClose, KeepAlive: line[statusAt-2] == '1', fields: fields}
@@ -55,6 +59,9 @@ func ParseReply(head []byte) (Reply, error) {
 		if err := r.read(name, value); err != nil {
 			return Reply{}, err
 		}
+	}
+	if r.Length == Chunked && line[statusAt-2] == '0' {
+		return Reply{}, errors.New("the reply is chunked, which HTTP/1.0 cannot be") // RFC 9112, section 6.1
 	}
 	if status < 200 || status == 204 || status == 304 {
 		r.Length = 0
@@ -65,7 +72,7 @@ func ParseReply(head []byte) (Reply, error) {
 
 func (r *Reply) read(name, value []byte) error {
 	switch {
-	case !IsToken(name) || bytes.IndexByte(value, '\r') >= 0 || bytes.IndexByte(value, 0) >= 0:
+	case !IsToken(name) || slices.ContainsFunc(value, isControl):
 		return errors.New("the reply has a malformed header")
 	case Is(name, "content-length"):
 		n, err := strconv.ParseUint(string(value), 10, 62)
@@ -81,7 +88,11 @@ func (r *Reply) read(name, value []byte) error {
 	case Is(name, "content-type"):
 		r.Events = HasPrefix(value, "text/event-stream")
 	case Is(name, "connection"):
-		r.Connection = value
+		if len(r.Connection) > 0 {
+			r.Connection = append(append(r.Connection, ','), value...)
+		} else {
+			r.Connection = slices.Clip(value) // So that a second copy is not appended over the head.
+		}
 		r.KeepAlive = r.KeepAlive && !Lists(value, []byte("close"))
 	}
 	return nil
@@ -91,10 +102,22 @@ func (r *Reply) read(name, value []byte) error {
 func (r *Reply) Fields() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
 		for line := range bytes.Lines(r.fields) {
+			if line = trimLineEnd(line); len(line) == 0 {
+				return
+			}
 			name, value, found := bytes.Cut(line, []byte{':'})
-			if !found && len(bytes.TrimSpace(line)) == 0 || !yield(name, bytes.TrimSpace(value)) {
+			if !found {
+				name = nil // ParseReply refuses it.
+			}
+			if !yield(name, bytes.Trim(value, " \t")) {
 				return
 			}
 		}
 	}
 }
+
+func trimLineEnd(line []byte) []byte {
+	return bytes.TrimSuffix(bytes.TrimSuffix(line, []byte{'\n'}), []byte{'\r'})
+}
+
+func isControl(c byte) bool { return c < ' ' && c != '\t' || c == 0x7f }
