@@ -20,7 +20,25 @@ type Observer struct {
 	events   bool
 	midLine  bool // carry has lost the start of its line
 	midEvent bool
+	named    outcome // what the event's name says, for when its data is too long to walk
 	carry    []byte
+}
+
+type outcome struct{ ended, failed bool }
+
+func outcomeOf(eventType []byte) outcome {
+	switch string(eventType) {
+	case "error", "response.failed":
+		return outcome{ended: true, failed: true}
+	case "response.completed", "response.incomplete", "message_stop", "transcript.text.done":
+		return outcome{ended: true}
+	default:
+		return outcome{}
+	}
+}
+
+func (o *Observer) note(event outcome) {
+	o.Ended, o.Failed = o.Ended || event.ended, o.Failed || event.failed
 }
 
 // Reset readies o for a reply of the given API: server-sent events, or else one JSON document.
@@ -56,6 +74,9 @@ func (o *Observer) Observe(p []byte) (texts int) {
 		if o.observeLine(line) {
 			texts++
 		}
+		if o.midLine && ended {
+			o.note(o.named)
+		}
 		if o.midLine = !ended; o.midLine {
 			o.keepSeam(o.carry)
 		} else {
@@ -70,6 +91,7 @@ func (o *Observer) observeDocument(p []byte) {
 		o.carry = append(o.carry, p...)
 		o.readID(o.carry)
 		if o.midLine = len(o.carry) > maxCarry; o.ResponseID == "" && !o.midLine {
+			o.Usage.scan(o.carry[max(0, len(o.carry)-len(p)-seam):], o.api) // The id may never come.
 			return
 		}
 		p, o.carry = o.carry, o.carry[:0]
@@ -94,9 +116,14 @@ func (o *Observer) observeLine(line []byte) (hasText bool) {
 		return false
 	}
 	line = bytes.TrimSpace(line)
-	o.midEvent = len(line) > 0
+	if o.midEvent = len(line) > 0; !o.midEvent {
+		o.named = outcome{}
+	}
 	data, ok := bytes.CutPrefix(line, []byte("data:"))
 	if !ok {
+		if name, ok := bytes.CutPrefix(line, []byte("event:")); ok {
+			o.named = outcomeOf(bytes.TrimSpace(name))
+		}
 		return false
 	}
 	if data = data[skipSpace(data, 0):]; string(data) == "[DONE]" {
@@ -121,12 +148,8 @@ func (o *Observer) readKind(data []byte) {
 		case "error":
 			o.Failed = o.Failed || string(value) != "null"
 		case "type":
-			switch string(value) {
-			case `"error"`, `"response.failed"`:
-				o.Failed, o.Ended = true, true
-			case `"response.completed"`, `"response.incomplete"`, `"message_stop"`, `"transcript.text.done"`:
-				o.Ended = true
-			}
+			eventType, _ := Text(value)
+			o.note(outcomeOf(eventType))
 			return
 		}
 		// These two APIs put an error first, so their every chunk need not be walked.

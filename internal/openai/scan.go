@@ -14,14 +14,15 @@ type scanner struct {
 	isObject [MaxDepth + 1]bool // by depth
 
 	// Where the open members of the top two levels start: deeper keys mean nothing to a router.
-	open [3]member
-	view *View
+	open    [3]member
+	inExtra bool // the open top-level member is extraArguments
+	view    *View
 }
 
 type member struct {
 	comma   int // the comma before it, or 0
 	keyAt   int
-	keyEnd  int
+	key     []byte
 	valueAt int
 	anyKept bool // an earlier member of its object is still there
 }
@@ -93,17 +94,24 @@ func (s *scanner) enter(i, comma int) (int, *Error) {
 		return 0, s.malformed(colon, "a colon")
 	}
 	valueAt := skipSpace(b, colon+1)
-	if s.depth < len(s.open) {
-		s.open[s.depth] = member{comma, i, keyEnd, valueAt, comma != 0 && s.open[s.depth].anyKept}
+	if s.watched() {
+		key := unescapeKey(b[i:keyEnd])
+		s.open[s.depth] = member{comma, i, key, valueAt, comma != 0 && s.open[s.depth].anyKept}
+		s.inExtra = s.depth > 1 || string(key) == extraArguments
 	}
 	return valueAt, nil
+}
+
+// watched reports whether the keys of the open container matter.
+func (s *scanner) watched() bool {
+	return s.depth == 1 || s.depth == 2 && s.inExtra && s.isObject[2]
 }
 
 // leave goes on from the end of a value, closing containers, to where the next value starts.
 func (s *scanner) leave(end int) (int, *Error) {
 	b := s.body
 	for ; s.depth > 0; s.depth-- {
-		if s.depth < len(s.open) && s.isObject[s.depth] {
+		if s.watched() {
 			if err := s.memberEnds(end); err != nil {
 				return 0, err
 			}
@@ -127,11 +135,7 @@ func (s *scanner) leave(end int) (int, *Error) {
 // That moves no other byte, and takes one pass however many copies there are.
 func (s *scanner) memberEnds(end int) *Error {
 	m := &s.open[s.depth]
-	if s.depth > 1 && string(s.key(&s.open[1])) != extraArguments {
-		return nil
-	}
-	key := s.key(m)
-	drop := s.view.routerOnly(key)
+	drop := s.view.routerOnly(m.key)
 	if m.comma != 0 && (drop || !m.anyKept) {
 		s.body[m.comma] = ' '
 	}
@@ -145,16 +149,16 @@ func (s *scanner) memberEnds(end int) *Error {
 	if m.anyKept = true; s.depth > 1 {
 		return nil
 	}
-	return s.view.set(key, s.body, m.valueAt, end)
+	return s.view.set(m.key, s.body, m.valueAt, end)
 }
 
-// key unescapes as the engine will. One that cannot be unescaped equals no key that matters here.
-func (s *scanner) key(m *member) []byte {
+// unescapeKey unescapes as the engine will. One that cannot be unescaped equals no key that matters here.
+func unescapeKey(quoted []byte) []byte {
 	const longestEscaped = 6 * 64
-	if m.keyEnd-m.keyAt > longestEscaped {
+	if len(quoted) > longestEscaped {
 		return nil
 	}
-	if key, ok := Text(s.body[m.keyAt:m.keyEnd]); ok {
+	if key, ok := Text(quoted); ok {
 		return key
 	}
 	return nil

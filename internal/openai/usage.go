@@ -42,11 +42,11 @@ func (u *Usage) read(object []byte, api API) {
 		case "cache_creation_input_tokens":
 			created, _ = count(value)
 		case "cache_read_input_tokens":
-			u.Cached, u.HasCached = count(value)
+			u.readCached(value)
 		case "prompt_tokens_details", "input_tokens_details":
 			for key, value := range Members(value) {
 				if string(key) == "cached_tokens" {
-					u.Cached, u.HasCached = count(value)
+					u.readCached(value)
 				}
 			}
 		}
@@ -56,6 +56,13 @@ func (u *Usage) read(object []byte, api API) {
 		if u.Prompt, u.Reported = prompt, true; api == Messages {
 			u.Prompt += u.Cached + created
 		}
+	}
+}
+
+// readCached lets no null erase a count that an earlier event gave.
+func (u *Usage) readCached(value []byte) {
+	if n, ok := count(value); ok {
+		u.Cached, u.HasCached = n, true
 	}
 }
 

@@ -100,8 +100,11 @@ func duplicate(key string) *Error {
 	return Errorf(http.StatusBadRequest, "duplicate_key", "The body has %q more than once.", key).About(key)
 }
 
-// AppendWithModel appends the pieces of the body, with model in place of the one that it names.
+// AppendWithModel appends the pieces of the body, with model in place of the one that it names, if any.
 func (v *View) AppendWithModel(parts [][]byte, model string) [][]byte {
+	if v.modelEnd == 0 {
+		return append(parts, v.Body)
+	}
 	value := []byte(model)
 	if v.route.Encoding == JSON {
 		value, _ = jsontext.AppendQuote(nil, model) // Invalid UTF-8 is replaced, and then matches no model.

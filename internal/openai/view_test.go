@@ -1,0 +1,34 @@
+package openai
+
+import (
+	"bytes"
+	"testing"
+)
+
+func TestOnlyResponsesHaveAPreviousOrAReservedID(t *testing.T) {
+	for path, previous := range map[string]string{"/v1/responses": "r", "/v1/completions": ""} {
+		var v View
+		err := v.Parse(routes[path], nil, []byte(`{"previous_response_id":"r","request_id":"x","store":false}`))
+		if err != nil || string(v.PreviousResponse) != previous || v.Dropped != len(previous) || !v.Unstored {
+			t.Errorf("%s: %+v, %v", path, v, err)
+		}
+	}
+}
+
+func TestAppendWithModelChangesOnlyTheModel(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"a":1, "model" : "\u006d" }`: `{"a":1, "model" : "x\"y" }`, `{"a":1}`: `{"a":1}`, `{"model":null}`: `{"model":null}`,
+	} {
+		v, _ := parse(body)
+		if got := bytes.Join(v.AppendWithModel(nil, `x"y`), nil); string(got) != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestParseDoesNotAllocate(t *testing.T) {
+	v, body := new(View), []byte(`{"model":"m","messages":[{"role":"user","content":"a\n"}],"stream":true}`)
+	if n := testing.AllocsPerRun(100, func() { _ = v.Parse(routes["/v1/chat/completions"], nil, body) }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
