@@ -1,6 +1,11 @@
 package metrics
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"maps"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
 
 // State is what the router holds at the moment of a scrape.
 type State struct {
@@ -73,8 +78,15 @@ func (c stateCollector) queuedByLabel(byModel map[string]int) map[string]int {
 	c.m.mu.RLock()
 	defer c.m.mu.RUnlock()
 	byLabel := map[string]int{}
-	for model, queued := range byModel {
-		byLabel[c.m.modelLabel(model)] += queued
+	room := maxModels - len(c.m.models) // for models that have had no request yet
+	for _, model := range slices.Sorted(maps.Keys(byModel)) {
+		label := model
+		if _, known := c.m.models[model]; !known {
+			if room--; room < 0 {
+				label = otherModels
+			}
+		}
+		byLabel[label] += byModel[model]
 	}
 	return byLabel
 }

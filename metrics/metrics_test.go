@@ -1,0 +1,129 @@
+package metrics
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+)
+
+func scrape(t *testing.T, m *Metrics) string {
+	t.Helper()
+	reply := httptest.NewRecorder()
+	if m.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil)); reply.Code != http.StatusOK {
+		t.Fatalf("%d: %s", reply.Code, reply.Body)
+	}
+	return reply.Body.String()
+}
+
+func newMetrics(state State) *Metrics { return New("v1", func() State { return state }) }
+
+func recordAll(m *Metrics, replica string) {
+	s := m.Series("m", replica)
+	s.Queued(time.Second)
+	s.FirstToken(2 * time.Second)
+	s.TokenGap(3 * time.Second)
+	s.Tokens(5, 6, 7)
+	s.Ended("/r", http.StatusOK, "", 4*time.Second)
+	s.Ended("/r", http.StatusBadGateway, "cut", time.Hour)
+	m.Retried(replica, "refused")
+	m.Ejected(replica)
+}
+
+func TestEverythingIsExposedAndPassesPromlint(t *testing.T) {
+	m := newMetrics(State{
+		Replicas: map[string]ReplicaState{"a": {State: "ready", Engine: "vllm", InFlight: 2, Simulated: true}},
+		Queued:   map[string]int{"m": 3}, BufferedBytes: 4, Connections: 5,
+	})
+	recordAll(m, "a")
+	m.Series("", "").Ended("/r", http.StatusNotFound, "unknown", 0)
+	m.Reloaded(io.EOF)
+	m.DroppedFields(2)
+	m.DroppedLogLines(3)
+	text := scrape(t, m)
+	for line := range strings.Lines(`build_info{version="v1"} 1
+requests_total{code="502",model="m",replica="a",route="/r"} 1
+errors_total{cause="unknown",model="",replica=""} 1
+retries_total{cause="refused",replica="a"} 1
+ejections_total{replica="a"} 1
+tokens_total{kind="prompt",model="m",replica="a"} 5
+tokens_total{kind="completion",model="m",replica="a"} 6
+tokens_total{kind="cached",model="m",replica="a"} 7
+queue_wait_seconds_sum{model="m"} 1
+time_to_first_token_seconds_sum{model="m",replica="a"} 2
+time_between_tokens_seconds_sum{model="m",replica="a"} 3
+request_duration_seconds_sum{model="m",replica="a"} 4
+config_reloads_total{result="refused"} 1
+dropped_fields_total 2
+access_log_dropped_total 3
+replica_state{replica="a",state="ready"} 1
+replica_state{replica="a",state="ejected"} 0
+replica_info{engine="vllm",replica="a",simulated="true"} 1
+in_flight_requests{replica="a"} 2
+queued_requests{model="m"} 3
+buffered_bytes 4
+client_connections 5
+`) {
+		if !strings.Contains(text, "\nwarmgate_"+line) {
+			t.Errorf("missing: %s", line)
+		}
+	}
+	if problems, err := promlint.New(strings.NewReader(text)).Lint(); err != nil || len(problems) > 0 {
+		t.Errorf("promlint: %v, %v", problems, err)
+	}
+}
+
+func TestForgetRemovesOneReplicaUntilItReturns(t *testing.T) {
+	m := newMetrics(State{})
+	recordAll(m, "a")
+	recordAll(m, "b")
+	count := func(replica string) int { return strings.Count(scrape(t, m), `replica="`+replica+`"`) }
+	all := count("b")
+	if m.Forget("a"); all == 0 || count("a") != 0 || count("b") != all {
+		t.Fatalf("a has %d lines and b %d, of %d", count("a"), count("b"), all)
+	}
+	if recordAll(m, "a"); count("a") != all {
+		t.Fatalf("a returns with %d lines of %d", count("a"), all)
+	}
+}
+
+func TestTheModelLabelIsBounded(t *testing.T) {
+	const models = 2 * maxModels
+	queued := map[string]int{}
+	for i := range models {
+		queued[strconv.Itoa(i)] = 1
+	}
+	m := newMetrics(State{Queued: queued})
+	bounded := func(name string) {
+		text := scrape(t, m)
+		if n := strings.Count(text, "\n"+name+"{"); n != maxModels+1 || !strings.Contains(text, name+`{model="(other)"} 256`) {
+			t.Errorf("%s has %d series, or has lost counts", name, n)
+		}
+	}
+	bounded("warmgate_queued_requests")
+	var requests sync.WaitGroup
+	for model := range queued {
+		requests.Go(func() { m.Series(model, "").Queued(0) })
+	}
+	requests.Wait()
+	bounded("warmgate_queued_requests")
+	bounded("warmgate_queue_wait_seconds_count")
+}
+
+func TestRecordingASuccessDoesNotAllocate(t *testing.T) {
+	m := newMetrics(State{})
+	if n := testing.AllocsPerRun(100, func() {
+		s := m.Series("m", "a")
+		s.TokenGap(time.Second)
+		s.Tokens(1, 2, 3)
+		s.Ended("/r", http.StatusOK, "", time.Second)
+	}); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
