@@ -59,7 +59,7 @@ linters:
           files:
             - "!$test"
             - "!${config-path}/{probes,cmd,bench,e2e,proxy}/**"
-            - "!${config-path}/internal/{admin,app,attest,cluster,discovery,dispatch,fleet,kvcache,prompt,sim,testkit}/**"
+            - "!${config-path}/internal/{admin,app,attest,cluster,demo,discovery,dispatch,fleet,kvcache,prompt,sim,testkit}/**"
           deny:
             - { pkg: github.com/warmgate/warmgate/routing, desc: it is on floor 2 }
             - { pkg: github.com/warmgate/warmgate/pd, desc: it is on floor 2 }
@@ -68,7 +68,7 @@ linters:
           files:
             - "!$test"
             - "!${config-path}/{probes,cmd,bench,e2e,proxy}/**"
-            - "!${config-path}/internal/{admin,app,attest,cluster,discovery,dispatch,sim,testkit}/**"
+            - "!${config-path}/internal/{admin,app,attest,cluster,demo,discovery,dispatch,sim,testkit}/**"
           deny:
             - { pkg: github.com/warmgate/warmgate/internal/fleet, desc: it is on floor 3 }
             - { pkg: github.com/warmgate/warmgate/internal/kvcache, desc: it is on floor 3 }
@@ -78,14 +78,14 @@ linters:
           files:
             - "!$test"
             - "!${config-path}/{probes,cmd,bench,e2e,proxy}/**"
-            - "!${config-path}/internal/{admin,app,attest,cluster,discovery,dispatch,testkit}/**"
+            - "!${config-path}/internal/{admin,app,attest,cluster,demo,discovery,dispatch,testkit}/**"
           deny:
             - { pkg: github.com/warmgate/warmgate/internal/dispatch, desc: it is on floor 4 }
         floor-5:
           files:
             - "!$test"
             - "!${config-path}/{probes,cmd,bench,e2e}/**"
-            - "!${config-path}/internal/{app,testkit}/**"
+            - "!${config-path}/internal/{app,demo,testkit}/**"
           deny:
             - { pkg: github.com/warmgate/warmgate/proxy, desc: it is on floor 5 }
             - { pkg: github.com/warmgate/warmgate/internal/admin, desc: it is on floor 5 }
@@ -96,7 +96,7 @@ linters:
           files:
             - "!$test"
             - "!${config-path}/{probes,cmd,bench,e2e}/**"
-            - "!${config-path}/internal/{app,testkit}/**"
+            - "!${config-path}/internal/{app,demo,testkit}/**"
           deny:
             - { pkg: github.com/warmgate/warmgate/internal/app, desc: it is on floor 6 }
         floor-7:
@@ -105,6 +105,7 @@ linters:
             - "!${config-path}/{probes,cmd,bench,e2e}/**"
           deny:
             - { pkg: github.com/warmgate/warmgate/probes, desc: it is on floor 7 }
+            - { pkg: github.com/warmgate/warmgate/internal/demo, desc: it is on floor 7 }
         floor-8:
           files:
             - "!$test"

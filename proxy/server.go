@@ -9,6 +9,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -67,6 +68,7 @@ func New(cfg config.Config, parts Parts) *Server {
 		// This covers the head; a body's deadline rolls. There is no WriteTimeout, which would span a whole stream.
 		ReadTimeout:           cfg.UploadTimeout,
 		IdleTimeout:           cfg.IdleTimeout,
+		MaxIdleWorkerDuration: time.Second,
 		CloseOnShutdown:       true,
 		NoDefaultServerHeader: true,
 		NoDefaultContentType:  true,

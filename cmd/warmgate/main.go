@@ -49,16 +49,16 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if !parsed {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 	}
-	if _, bad := errors.AsType[badInput](err); bad || !parsed {
+	if _, bad := errors.AsType[badInputError](err); bad || !parsed {
 		return 2
 	}
 	return 1
 }
 
-type badInput struct{ error }
+type badInputError struct{ error }
 
 // usageError marks err as the user's to fix.
-func usageError(err error) error { return badInput{err} }
+func usageError(err error) error { return badInputError{err} }
 
 func buildVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {

@@ -94,7 +94,7 @@ type Exchange struct {
 
 // Begin readies x for a request that has just arrived, and gives it an id.
 func (d *Dispatcher) Begin(x *Exchange, now time.Time) {
-	*x = Exchange{d: d, settings: d.settings.Load(), head: x.head[:0], observer: x.observer, Request: Request{Header: x.Header[:0]}}
+	*x = Exchange{d: d, settings: d.settings.Load(), head: x.head[:0], observer: x.observer, Header: x.Header[:0]}
 	x.Arrived = now
 	var random [12]byte
 	binary.LittleEndian.PutUint64(random[:], rand.Uint64())

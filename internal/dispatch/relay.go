@@ -75,14 +75,12 @@ func (x *receiver) Receive(p []byte, now time.Time) error {
 		return x.outErr
 	}
 	if x.lastText.IsZero() {
-		x.TTFT = now.Sub(x.Arrived)
+		x.TTFT, x.lastText, texts = now.Sub(x.Arrived), now, texts-1
 		x.series.FirstToken(x.TTFT)
-	} else {
-		// Events that arrive together share the gap, so the count stays one per event.
-		gap := now.Sub(x.lastText) / time.Duration(texts)
-		for range texts {
-			x.series.TokenGap(gap)
-		}
+	}
+	// Events that arrive together share the gap, so the count stays one per event.
+	for range texts {
+		x.series.TokenGap(now.Sub(x.lastText) / time.Duration(texts))
 	}
 	if x.lastText = now; now.Sub(x.lastWork) > workReportGap {
 		x.lastWork = now

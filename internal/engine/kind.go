@@ -1,6 +1,9 @@
 package engine
 
-import "context"
+import (
+	"context"
+	"net/http"
+)
 
 // Kind names an engine, in the words of a backend's engine= key.
 type Kind string
@@ -33,4 +36,14 @@ func (c Client) Version(ctx context.Context, kind Kind) string {
 		return reply.BuildInfo
 	}
 	return reply.Version
+}
+
+// CheckKey fails if the engine refuses the key although it served its model list, as llama.cpp does.
+func (c Client) CheckKey(ctx context.Context, kind Kind) error {
+	if kind == LlamaCpp {
+		if _, err := c.get(ctx, "/props", nil); StatusOf(err) == http.StatusUnauthorized {
+			return err
+		}
+	}
+	return nil
 }

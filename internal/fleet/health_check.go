@@ -86,7 +86,7 @@ func (r *Replica) check(ctx context.Context, s *Settings, wasReady bool) (result
 	if r.Engine != "" {
 		result.listing.Kind = engine.Kind(r.Engine)
 	}
-	if !wasReady {
+	if result.err = client.CheckKey(ctx, result.listing.Kind); result.err == nil && !wasReady {
 		result.version = client.Version(ctx, result.listing.Kind)
 	}
 	return result

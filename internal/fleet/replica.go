@@ -39,7 +39,7 @@ func newReplica(f *Fleet, backend config.Backend, source Source, id int) *Replic
 		Backend: backend, ID: id, Pool: upstream.NewPool(backend.Host, f.watcher),
 		fleet: f, source: source, weight: backend.Weight,
 		checkNow: make(chan struct{}, 1), idle: make(chan struct{}, 1),
-		health: health{state: Starting, reason: "not checked yet", since: time.Now(), nextCheck: make(chan struct{})},
+		state: Starting, reason: "not checked yet", since: time.Now(), nextCheck: make(chan struct{}),
 	}
 }
 

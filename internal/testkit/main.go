@@ -1,0 +1,16 @@
+package testkit
+
+import (
+	"testing"
+
+	"go.uber.org/goleak"
+)
+
+// Main runs a package's tests, and fails if they leave a goroutine behind.
+func Main(m *testing.M) {
+	// fasthttp's clock runs for ever, and a stopped server's janitor sleeps out its last second.
+	goleak.VerifyTestMain(m,
+		goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.updateServerDate.func1"),
+		goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.(*workerPool).Start.func2"),
+	)
+}
