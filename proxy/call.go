@@ -28,6 +28,7 @@ type call struct {
 	body     requestBody
 	clientID []byte
 
+	bodyLength int64
 	bodyUnread bool
 	watching   bool
 }
@@ -35,9 +36,10 @@ type call struct {
 func (s *Server) begin(ctx *fasthttp.RequestCtx) *call {
 	c := s.calls.Get().(*call)
 	c.settings, c.ctx, c.conn = s.settings.Load(), ctx, ctx.Conn().(*clientConn)
-	c.bodyUnread = bodyLength(&ctx.Request.Header) != 0
+	c.bodyLength = bodyLength(&ctx.Request.Header)
+	c.bodyUnread = c.bodyLength != 0
 	c.body = requestBody{held: &s.buffered}
-	id := ctx.Request.Header.Peek("X-Request-Id")
+	id := ctx.Request.Header.PeekCanonical([]byte("X-Request-Id"))
 	c.clientID = append(c.clientID[:0], id[:min(len(id), maxClientID)]...)
 	s.parts.Dispatcher.Begin(&c.exchange, time.Now())
 	return c

@@ -63,7 +63,7 @@ func hideBody(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
 		h.SetCanonical([]byte(lengthField), strconv.AppendInt(digits[:0], int64(length), 10))
 		h.SetContentLength(0)
 	}
-	if expect := h.Peek(fasthttp.HeaderExpect); len(expect) > 0 {
+	if expect := h.PeekCanonical([]byte(fasthttp.HeaderExpect)); len(expect) > 0 {
 		if h.IsHTTP11() && http1.Is(expect, "100-continue") {
 			h.SetCanonical([]byte(continueField), []byte("1"))
 		}
@@ -74,7 +74,7 @@ func hideBody(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
 
 // bodyLength returns what hideBody hid: a length, or http1.Chunked.
 func bodyLength(h *fasthttp.RequestHeader) int64 {
-	digits := h.Peek(lengthField)
+	digits := h.PeekCanonical([]byte(lengthField))
 	if len(digits) == 0 {
 		return 0
 	}

@@ -39,9 +39,11 @@ func isAny(name []byte, names []string) bool {
 // copyRequestHeaders fills in the headers that engines get, and returns how many router-only ones it left out.
 func (c *call) copyRequestHeaders() (dropped int) {
 	header, lines := &c.ctx.Request.Header, c.exchange.Header
-	connection := header.Peek(fasthttp.HeaderConnection)
+	var connection []byte
 	if all := header.PeekAll(fasthttp.HeaderConnection); len(all) > 1 || header.ConnectionClose() {
 		connection = connectionValues(header)
+	} else if len(all) == 1 {
+		connection = all[0]
 	}
 	for name, value := range header.All() {
 		switch {
@@ -90,8 +92,8 @@ func (c *call) setOwnHeaders() {
 	if len(id) == 0 {
 		id = x.ID[:]
 	}
-	header.SetBytesV("X-Request-Id", id)
-	header.SetBytesV("X-Warmgate-Request-Id", x.ID[:])
+	header.SetCanonical([]byte("X-Request-Id"), id)
+	header.SetCanonical([]byte("X-Warmgate-Request-Id"), x.ID[:])
 	if c.settings.RouteHeaders && x.Replica != "" {
 		header.Set("X-Warmgate-Replica", x.Replica)
 		header.Set("X-Warmgate-Route", x.Policy)

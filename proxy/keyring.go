@@ -29,11 +29,11 @@ func (ring keyring) identify(h *fasthttp.RequestHeader) (string, *openai.Error) 
 		return "", nil
 	}
 	var bearer []byte
-	if value := h.Peek(fasthttp.HeaderAuthorization); http1.HasPrefix(value, "bearer ") {
+	if value := h.PeekCanonical([]byte(fasthttp.HeaderAuthorization)); http1.HasPrefix(value, "bearer ") {
 		bearer = bytes.TrimSpace(value[len("bearer "):])
 	}
 	problem := `The request has no API key. Send "Authorization: Bearer KEY".`
-	for _, secret := range [...][]byte{bearer, h.Peek("X-Api-Key")} {
+	for _, secret := range [...][]byte{bearer, h.PeekCanonical([]byte("X-Api-Key"))} {
 		if len(secret) == 0 {
 			continue
 		}

@@ -28,18 +28,17 @@ type upload struct {
 }
 
 func (c *call) readBody() *openai.Error {
-	header := &c.ctx.Request.Header
-	length := bodyLength(header)
+	header, length := &c.ctx.Request.Header, c.bodyLength
 	if length == 0 {
 		return nil
 	}
 	if length > c.settings.MaxBody {
 		return c.bodyTooLarge()
 	}
-	if encoding := header.Peek(fasthttp.HeaderContentEncoding); len(encoding) > 0 && !http1.Is(encoding, "identity") {
+	if encoding := header.PeekCanonical([]byte(fasthttp.HeaderContentEncoding)); len(encoding) > 0 && !http1.Is(encoding, "identity") {
 		return openai.Errorf(http.StatusUnsupportedMediaType, "unsupported_media_type", "Content-Encoding %.40q is not supported. Send the body uncompressed.", encoding)
 	}
-	if len(header.Peek(continueField)) > 0 {
+	if len(header.PeekCanonical([]byte(continueField))) > 0 {
 		if _, err := c.conn.Write([]byte("HTTP/1.1 100 Continue\r\n\r\n")); err != nil {
 			return c.uploadFailed(err)
 		}

@@ -68,6 +68,18 @@ func (c *Conn) Feed(sink Sink) error {
 	return err
 }
 
+// Ask is WriteAll and then Feed, on a connection just found Quiet. It feeds even if the write
+// fails. Where it can, it saves the read that would find the answer still to come.
+func (c *Conn) Ask(question [][]byte, sink Sink) (writeErr, err error) {
+	if c.tls != nil || c.tcp.watcher == nil {
+		return c.WriteAll(question), c.Feed(sink)
+	}
+	c.tcp.question, c.tcp.questionErr = question, nil
+	err = c.Feed(sink)
+	c.tcp.question = nil
+	return c.tcp.questionErr, err
+}
+
 // feedTLS must hold a buffer while it waits, so it takes a large one only during bulk transfers.
 func (c *Conn) feedTLS(sink Sink) error {
 	for size := smallBuffer; ; {

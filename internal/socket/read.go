@@ -20,8 +20,12 @@ type reader struct {
 	borrowed *[]byte // holds what the sink left
 	data     []byte  // a plain read's target, then its result; or what the sink left
 	readErr  error
-	isQuiet  bool
-	muted    bool // reads time out at once, which TLS survives
+
+	question    [][]byte // to write once the poller is listening for the answer
+	questionErr error
+
+	isQuiet bool
+	muted   bool // reads time out at once, which TLS survives
 }
 
 func (c *tcpConn) SetReadDeadline(t time.Time) error {
@@ -88,6 +92,12 @@ func (c *tcpConn) readable(fd uintptr) bool {
 			c.data = c.data[:n]
 		}
 		return done
+	}
+	if c.question != nil {
+		c.questionErr, c.question = c.writeAll(c.question), nil
+		if c.questionErr == nil && !c.gone.Load() {
+			return false
+		}
 	}
 	for {
 		buf := borrow(largeBuffer)

@@ -3,6 +3,8 @@ package socket
 import (
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // These sockets never block, so the calls skip the scheduler's hand-off, which would wake
@@ -28,13 +30,15 @@ func write(fd uintptr, parts [][]byte) (int, error) {
 		n, _, errno := syscall.RawSyscall6(syscall.SYS_SENDTO, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), syscall.MSG_NOSIGNAL, 0, 0)
 		return result(n, errno)
 	}
-	var vectors [8]syscall.Iovec
+	var vectors [8]unix.Iovec
 	count := min(len(parts), len(vectors))
 	for i, p := range parts[:count] {
 		vectors[i].Base = unsafe.SliceData(p)
 		vectors[i].SetLen(len(p))
 	}
-	n, _, errno := syscall.RawSyscall(syscall.SYS_WRITEV, fd, uintptr(unsafe.Pointer(&vectors)), uintptr(count))
+	message := unix.Msghdr{Iov: &vectors[0]}
+	message.SetIovlen(count)
+	n, _, errno := syscall.RawSyscall(syscall.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&message)), syscall.MSG_NOSIGNAL)
 	return result(n, errno)
 }
 

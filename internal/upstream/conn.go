@@ -54,8 +54,12 @@ func (c *Conn) Send(request [][]byte, now time.Time, timeout time.Duration) erro
 		return err
 	}
 	// An engine may refuse a request and close without reading all of it; its answer still counts.
-	writeErr := c.socket.WriteAll(request)
-	err := c.socket.Feed((*headSink)(c))
+	var writeErr, err error
+	if c.Reused() {
+		writeErr, err = c.socket.Ask(request, (*headSink)(c))
+	} else {
+		writeErr, err = c.socket.WriteAll(request), c.socket.Feed((*headSink)(c))
+	}
 	if writeErr != nil {
 		c.Reply.KeepAlive = false
 	}
