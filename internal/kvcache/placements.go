@@ -1,0 +1,66 @@
+package kvcache
+
+import (
+	"math"
+	"sync/atomic"
+)
+
+// ways is how many slots a chunk may take: one cache line.
+const ways = 8
+
+// Placements guesses what a replica caches from the text that was sent to it. Like the
+// replica, it forgets a chunk once a cache's worth of new ones has come since its last use.
+// Its size is fixed, it is safe for concurrent use, and a race costs at most one entry.
+type Placements struct {
+	// Each slot is half of a chunk's hash and the clock at its last use.
+	buckets  [][ways]atomic.Uint64
+	clock    atomic.Uint32 // new chunks so far
+	capacity uint32
+}
+
+// NewPlacements returns a memory of up to capacity chunks, which takes 16 bytes for each.
+func NewPlacements(capacity int) *Placements {
+	return &Placements{buckets: make([][ways]atomic.Uint64, 2*capacity/ways+1), capacity: uint32(capacity)}
+}
+
+func tagOf(chunk uint64) uint64 { return chunk>>32 | 1 }
+
+// slot returns the chunk's slot if it is remembered, or else the one to take for it.
+func (p *Placements) slot(chunk uint64, now uint32) (slot *atomic.Uint64, remembered bool) {
+	bucket := &p.buckets[slotFor(chunk, len(p.buckets))]
+	oldest := int64(-1)
+	for i := range bucket {
+		entry := bucket[i].Load()
+		age := int64(max(int32(now-uint32(entry)), 0)) // Another request may be ahead of now.
+		if entry == 0 {
+			age = math.MaxInt64
+		}
+		if entry>>32 == tagOf(chunk) {
+			return &bucket[i], age < int64(p.capacity)
+		}
+		if age > oldest {
+			slot, oldest = &bucket[i], age
+		}
+	}
+	return slot, false
+}
+
+// Match returns how many leading chunks of a chain are remembered.
+func (p *Placements) Match(chain []uint64) int {
+	now := p.clock.Load()
+	return searchPrefix(len(chain), 0, func(i int) bool {
+		_, remembered := p.slot(chain[i], now)
+		return remembered
+	})
+}
+
+// Remember notes that a chain was sent. Its end is forgotten before its start.
+func (p *Placements) Remember(chain []uint64) {
+	chain = chain[:min(len(chain), int(p.capacity))]
+	known := p.Match(chain)
+	now := p.clock.Add(uint32(len(chain) - known))
+	for i, chunk := range chain {
+		slot, _ := p.slot(chunk, now)
+		slot.Store(tagOf(chunk)<<32 | uint64(now-uint32(max(i-known, 0))))
+	}
+}
