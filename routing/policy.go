@@ -9,6 +9,16 @@ type Candidate struct {
 	Weight float64
 	// Load is the number of requests that the replica is serving.
 	Load int
+
+	// Cached and Uncached divide this request's prompt into the tokens that the replica holds
+	// and those that it would have to prefill.
+	Cached, Uncached int
+	// Queued is the number of tokens that wait for prefill on the replica. See [Backlog].
+	Queued int
+	// Active is the number of prompt tokens in the requests that the replica is serving.
+	Active int
+	// Capacity is the number of tokens that the replica's KV cache holds, or 0 if that is unknown.
+	Capacity int
 }
 
 // A Policy picks one of the candidates, of which there is at least one, and returns its index.

@@ -1,0 +1,22 @@
+package routing
+
+import "math"
+
+// LowestCost picks the lowest [Cost]. Equals take turns. The zero value is ready to use.
+type LowestCost struct {
+	ties RoundRobin
+}
+
+// Pick implements Policy.
+func (l *LowestCost) Pick(candidates []Candidate) int {
+	lowest := math.Inf(1)
+	for i := range candidates {
+		lowest = min(lowest, Cost(candidates[i]))
+	}
+	return l.ties.pickAmong(candidates, func(c *Candidate) bool { return Cost(*c) <= lowest })
+}
+
+// Cost is the price of sending the request to c, in tokens of prefill.
+func Cost(c Candidate) float64 {
+	return 4*float64(c.Uncached) + (float64(c.Queued)+float64(c.Active)/4+256*float64(c.Load))/c.Weight
+}
