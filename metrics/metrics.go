@@ -26,6 +26,8 @@ type Metrics struct {
 	ejections, reloads                    *prometheus.CounterVec
 	firstToken, tokenGap, duration, queue *prometheus.HistogramVec
 	droppedFields, droppedLogLines        prometheus.Counter
+	failedHandshakes                      prometheus.Counter
+	reloadRefused                         prometheus.Gauge
 
 	mu     sync.RWMutex
 	series map[seriesKey]*Series
@@ -66,6 +68,9 @@ func New(version string, state func() State) *Metrics {
 
 		droppedFields:   counter("warmgate_dropped_fields_total", "Router-only fields and headers removed from clients' requests.").WithLabelValues(),
 		droppedLogLines: counter("warmgate_access_log_dropped_total", "Access log lines lost to a slow or failing destination.").WithLabelValues(),
+
+		failedHandshakes: counter("warmgate_tls_handshake_errors_total", "Clients' TLS handshakes that failed.").WithLabelValues(),
+		reloadRefused:    with.NewGauge(prometheus.GaugeOpts{Name: "warmgate_config_refused", Help: "1 while the last reload stands refused."}),
 	}
 	registry.MustRegister(stateCollector{m, state})
 	return m
@@ -84,12 +89,16 @@ func (m *Metrics) Ejected(replica string) { m.ejections.WithLabelValues(replica)
 
 // Reloaded counts a reload, by whether it failed.
 func (m *Metrics) Reloaded(err error) {
-	result := "applied"
+	result, refused := "applied", 0.0
 	if err != nil {
-		result = "refused"
+		result, refused = "refused", 1
 	}
 	m.reloads.WithLabelValues(result).Inc()
+	m.reloadRefused.Set(refused)
 }
+
+// FailedHandshake counts a client's TLS handshake that failed.
+func (m *Metrics) FailedHandshake() { m.failedHandshakes.Inc() }
 
 // DroppedFields counts router-only fields and headers that a client sent.
 func (m *Metrics) DroppedFields(n int) { m.droppedFields.Add(float64(n)) }

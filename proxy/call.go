@@ -36,6 +36,7 @@ type call struct {
 func (s *Server) begin(ctx *fasthttp.RequestCtx) *call {
 	c := s.calls.Get().(*call)
 	c.settings, c.ctx, c.conn = s.settings.Load(), ctx, ctx.Conn().(*clientConn)
+	c.conn.SetWriteStall(c.settings.SendTimeout)
 	c.bodyLength = bodyLength(&ctx.Request.Header)
 	c.bodyUnread = c.bodyLength != 0
 	c.body = requestBody{held: &s.buffered}

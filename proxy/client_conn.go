@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"errors"
+	"io"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -36,6 +38,11 @@ func (c *clientConn) Read(p []byte) (int, error) {
 	err := c.Feed((*headSink)(c))
 	n := len(c.into)
 	if c.into = nil; err != nil {
+		// A plain EOF is a load balancer's port check.
+		if !errors.Is(err, io.EOF) && c.Handshaking() {
+			c.server.parts.Metrics.FailedHandshake()
+			c.server.parts.Log.Debug("TLS handshake failed", "client", c.RemoteAddr(), "error", err)
+		}
 		return 0, err
 	}
 	return n, nil

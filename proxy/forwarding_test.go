@@ -40,6 +40,9 @@ func TestEngineReceivesTheSameBytes(t *testing.T) {
 	router.Post(kit.ChatPath+"?api-version=1%2F2", body).OK(t)
 	kit.Equal(t, "body", engine.Last().Body, body)
 	kit.Equal(t, "target", engine.Last().Target, kit.ChatPath+"?api-version=1%2F2")
+
+	router.Raw(strings.Replace(rawPost(kit.Chat), "POST /", "POST http://x/", 1)).Reply().OK(t)
+	kit.Equal(t, "target of the absolute form", engine.Last().Target, kit.ChatPath)
 }
 
 func TestEveryRouteIsServed(t *testing.T) {

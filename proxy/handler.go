@@ -15,7 +15,7 @@ import (
 )
 
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
-	path, _, _ := bytes.Cut(ctx.Request.Header.RequestURI(), []byte{'?'})
+	path, _, _ := bytes.Cut(targetOf(&ctx.Request.Header), []byte{'?'})
 	if s.leaving.Load() {
 		ctx.SetConnectionClose()
 	}
@@ -34,6 +34,18 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	}
 }
 
+// targetOf returns the path and query as sent, without the scheme and host of the absolute form (RFC 9112, section 3.2.2).
+func targetOf(h *fasthttp.RequestHeader) []byte {
+	target := h.RequestURI()
+	if target[0] != '/' {
+		_, rest, _ := bytes.Cut(target, []byte("://"))
+		if at := bytes.IndexByte(rest, '/'); at >= 0 {
+			return rest[at:]
+		}
+	}
+	return target
+}
+
 // serve either answers, or returns the error to answer with.
 func (c *call) serve(path []byte) *openai.Error {
 	x, header := &c.exchange, &c.ctx.Request.Header
@@ -48,7 +60,7 @@ func (c *call) serve(path []byte) *openai.Error {
 	if x.Route == nil {
 		return openai.Errorf(http.StatusNotFound, "route_not_found", "The router does not serve %.200q.", path)
 	}
-	x.Method, x.Target = header.Method(), header.RequestURI()
+	x.Method, x.Target = header.Method(), targetOf(header)
 	if !slices.ContainsFunc(x.Route.Methods, func(method string) bool { return method == string(x.Method) }) {
 		allowed := strings.Join(x.Route.Methods, ", ")
 		c.ctx.Response.Header.Set(fasthttp.HeaderAllow, allowed)

@@ -64,6 +64,9 @@ func TestTLSOnBothSides(t *testing.T) {
 		hangUp()
 		<-stalled
 		<-engineSawHangUp
+
+		router.Raw(rawPost(kit.Chat))
+		router.WaitMetric(1, "warmgate_tls_handshake_errors_total")
 	})
 }
 

@@ -1,7 +1,9 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -21,16 +23,31 @@ import (
 // events, which editors' renames and Kubernetes' symbolic links defeat.
 const filePollGap = 500 * time.Millisecond
 
-// Reload applies all of cfg, or none of it.
-func (r *Router) Reload(cfg config.Config) error {
-	if fixed := config.NeedsRestart(r.currentConfig(), cfg); len(fixed) > 0 {
-		return fmt.Errorf("changing %s needs a restart", strings.Join(fixed, ", "))
+// Reload applies all of cfg, or returns an error. Secrets and certificates are renewed even if
+// another change needs a restart: revoking a key must not wait for that.
+func (r *Router) Reload(cfg config.Config) (refused error) {
+	running := r.currentConfig()
+	if fixed := config.NeedsRestart(running, cfg); len(fixed) > 0 {
+		refused = fmt.Errorf("changing %s needs a restart", strings.Join(fixed, ", "))
+		cfg = withSecretsOf(running, cfg)
 	}
 	files, err := openFiles(cfg, r.options.Stdout)
 	if err == nil {
 		r.apply(cfg, files)
 	}
-	return err
+	return errors.Join(refused, err)
+}
+
+// withSecretsOf replaces only secrets that both have, since the rest were checked against other settings.
+func withSecretsOf(running, next config.Config) config.Config {
+	if len(running.APIKeys) > 0 && len(next.APIKeys) > 0 {
+		running.APIKeys = next.APIKeys
+	}
+	if running.BackendKey != "" {
+		running.BackendKey = cmp.Or(next.BackendKey, running.BackendKey)
+	}
+	running.AdminToken = cmp.Or(next.AdminToken, running.AdminToken)
+	return running
 }
 
 func (r *Router) apply(cfg config.Config, files files) {
@@ -71,8 +88,9 @@ func (r *Router) generateToken() {
 func (r *Router) Follow(ctx context.Context, load func() (config.Config, error), signals <-chan os.Signal) {
 	paths := r.currentConfig().Files
 	loaded := digest(paths)
-	seen := loaded
+	seen, unreadable := loaded, false
 	for poll := time.Tick(filePollGap); ; {
+		retrying := false
 		select {
 		case <-ctx.Done():
 			return
@@ -81,18 +99,22 @@ func (r *Router) Follow(ctx context.Context, load func() (config.Config, error),
 			seen = digest(paths)
 		case <-poll:
 			// A file must stand still for one poll, or a half-written list would remove replicas.
-			// A refused edit is tried again, since it may name a file that has yet to appear.
+			// An unreadable edit is tried again, since it may name a file that has yet to appear.
 			before := seen
-			if seen = digest(paths); seen != before || seen == loaded && !r.refused() {
+			seen = digest(paths)
+			if retrying = seen == loaded; seen != before || retrying && !unreadable {
 				continue
 			}
 		}
 		cfg, err := load()
-		if err == nil {
+		if unreadable = err != nil; unreadable && retrying {
+			continue
+		}
+		if !unreadable {
 			err = r.Reload(cfg)
 		}
 		r.reportReload(err)
-		if loaded = seen; err == nil && !slices.Equal(paths, cfg.Files) {
+		if loaded = seen; !unreadable && !slices.Equal(paths, cfg.Files) {
 			paths = cfg.Files
 			loaded = digest(paths)
 			seen = loaded
@@ -110,22 +132,13 @@ func (r *Router) reopenAccessLog() {
 	r.accessLog.switchTo(destination)
 }
 
-func (r *Router) refused() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.configError != ""
-}
-
 func (r *Router) reportReload(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case err == nil:
+	if err == nil {
 		r.configError = ""
 		r.log.Info("settings reloaded")
-	case err.Error() == r.configError:
-		return
-	default:
+	} else {
 		r.configError = err.Error()
 		r.log.Error("settings not reloaded; the old ones stay in force", "error", err)
 	}

@@ -4,11 +4,16 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
 
@@ -47,5 +52,40 @@ func TestRenewedCertificateNeedsNoRestart(t *testing.T) {
 	router.Client.Transport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: renewed.Roots}
 	for _, addr := range []string{router.Addr(), router.AdminAddr()} {
 		router.Do(t.Context(), http.MethodGet, "https://"+addr+"/healthz", "").OK(t)
+	}
+}
+
+func TestEditedReplicaKeepsItsDrainItsModelsAndItsResponses(t *testing.T) {
+	a, moved := kit.Sim(t, sim.Config{}), kit.Sim(t, sim.Config{})
+	other := kit.Sim(t, sim.Config{Models: []string{"other"}}).URL()
+	cfg := kit.Config(t, a.URL(), other)
+	router := kit.StartReady(t, cfg)
+	id := gjson.Get(router.Post("/v1/responses", `{"model":"sim-model","input":"Hi"}`).OK(t).Body, "id").Str
+
+	cfg.Backends = slices.Clone(cfg.Backends)
+	cfg.Backends[0].Name = "renamed"
+	kit.Must(t, router.Reload(cfg))
+	kit.Equal(t, "holder", router.Get("/v1/responses/"+id).OK(t).Replica(), "renamed")
+	kit.Must(t, router.Reload(kit.Config(t, moved.URL(), other)))
+	router.Post(kit.ChatPath, kit.Chat).OK(t)
+
+	router.Admin(http.MethodPost, "/api/v1/replicas/a/drain", "").OK(t)
+	cfg = kit.Config(t, moved.URL()+",engine=vllm", other)
+	kit.Must(t, router.Reload(cfg))
+	kit.Equal(t, "after an edit", router.Replica("a").State, fleet.Draining)
+	router.Admin(http.MethodDelete, "/api/v1/replicas/a", "").OK(t)
+	kit.Must(t, router.Reload(cfg))
+	kit.Equal(t, "after its return", router.Replica("a").State, fleet.Draining)
+}
+
+func TestKeyIsRevokedThoughAnotherChangeNeedsARestart(t *testing.T) {
+	cfg := kit.Config(t, kit.NewMock(t, nil).URL)
+	cfg.APIKeys = []config.APIKey{{Name: "kept", Secret: "one"}, {Name: "revoked", Secret: "two"}}
+	router := kit.StartReady(t, cfg)
+	for _, keys := range [][]config.APIKey{cfg.APIKeys[:1], nil} {
+		cfg.APIKeys, cfg.IdleTimeout = keys, time.Hour
+		kit.Equal(t, "refused", router.Reload(cfg) != nil, true)
+		router.Post(kit.ChatPath, kit.Chat, "X-Api-Key: one").OK(t)
+		router.Post(kit.ChatPath, kit.Chat, "X-Api-Key: two").Refused(t, http.StatusUnauthorized, "invalid_api_key")
 	}
 }

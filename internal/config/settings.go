@@ -43,7 +43,7 @@ func (d *draft) settings() []setting {
 		{"connect-timeout", "5s", timeout(&d.ConnectTimeout), live, "longest wait for a connection to an engine"},
 		{"first-byte-timeout", "1h", timeout(&d.FirstByteTimeout), live, "longest wait for an engine's first body byte; covers a whole unstreamed generation"},
 		{"stream-idle-timeout", "10m", timeout(&d.StreamIdleTimeout), live, "longest that an engine may be silent in mid-reply"},
-		{"upload-timeout", "10s", timeout(&d.UploadTimeout), live, "longest wait for a request's headers, and for each 64 KiB of its body"},
+		{"upload-timeout", "10s", timeout(&d.UploadTimeout), restart, "longest wait for a request's headers, and for each 64 KiB of its body"},
 		{"send-timeout", "1m", timeout(&d.SendTimeout), live, "longest that a client may accept no bytes"},
 		{"idle-timeout", "15m", timeout(&d.IdleTimeout), restart, "how long an idle client connection is kept; set it above your load balancer's"},
 		{"shutdown-delay", "0", delay(&d.ShutdownDelay), live, "how long to keep serving, while not ready, after SIGTERM"},

@@ -15,11 +15,43 @@ const (
 
 // admit gives x its first replica.
 func (x *Exchange) admit() *openai.Error {
-	err := x.waitForReplica(x.settings.RetryBudget)
-	if err != nil && err.Code == causeNoReplica && x.recheckBusy() {
-		return x.waitForReplica(0)
+	try := func() *openai.Error {
+		if err := x.resolve(); err != nil {
+			return err
+		}
+		return x.waitForReplica(x.settings.RetryBudget)
+	}
+	err := try()
+	if !mayPassSoon(err) {
+		return err
+	}
+	// Fresh verdicts may change the answer: on replicas that were just added, and on those that
+	// were ejected while shedding load, whose first requests afterwards would otherwise fail.
+	view := x.d.fleet.View()
+	var verdicts []<-chan struct{}
+	for _, replica := range view.Unchecked {
+		verdicts = append(verdicts, replica.Recheck())
+	}
+	if pool := view.PoolOf(x.Model); pool != nil && err.Code == causeNoReplica {
+		for _, replica := range pool.Busy[:min(len(pool.Busy), maxRechecks)] {
+			verdicts = append(verdicts, replica.Recheck())
+		}
+	}
+	giveUp := time.Now().Add(recheckWait)
+	for i := 0; i < len(verdicts) && mayPassSoon(err); i++ {
+		ctx, done := x.context(time.Until(giveUp))
+		select {
+		case <-verdicts[i]:
+		case <-ctx.Done():
+		}
+		done()
+		err = try()
 	}
 	return err
+}
+
+func mayPassSoon(err *openai.Error) bool {
+	return err != nil && (err.Code == causeNoReplica || err.Code == causeUnknownModel)
 }
 
 // waitForReplica sets x.replica, queueing if all that could serve x are at their cap.
@@ -66,31 +98,6 @@ func (x *Exchange) waitInQueue(w *waiter) *openai.Error {
 	default:
 		return x.noReplica()
 	}
-}
-
-// recheckBusy asks again after replicas that were ejected while shedding load, and reports whether one
-// is back. Otherwise the first requests after an overload would fail until the next regular check.
-func (x *Exchange) recheckBusy() bool {
-	pool := x.d.fleet.View().PoolOf(x.claim.model)
-	if pool == nil || len(pool.Busy) == 0 {
-		return false
-	}
-	var verdicts []<-chan struct{}
-	for _, replica := range pool.Busy[:min(len(pool.Busy), maxRechecks)] {
-		verdicts = append(verdicts, replica.Recheck())
-	}
-	ctx, done := x.context(recheckWait)
-	defer done()
-	for _, verdict := range verdicts {
-		select {
-		case <-verdict:
-		case <-ctx.Done():
-		}
-		if len(x.claim.members(x.d.fleet.View())) > 0 {
-			return true
-		}
-	}
-	return false
 }
 
 func (x *Exchange) noReplica() *openai.Error {

@@ -45,6 +45,7 @@ func (x *Exchange) attempt() *failure {
 	}
 	x.onAbort(x.conn)
 	sent := time.Now()
+	x.lastHeard = sent
 	if err := x.conn.Send(x.assemble(engines.Key), sent, x.settings.FirstByteTimeout); err != nil {
 		return x.sendFailed(err, sent)
 	}
@@ -108,6 +109,7 @@ func (x *Exchange) dialFailed(err error) *failure {
 
 func (x *Exchange) sendFailed(err error, sent time.Time) *failure {
 	if x.isAborted() {
+		x.replica.Abandoned(sent)
 		return &failure{reply: errClientGone}
 	}
 	f := failWith(http.StatusBadGateway, "engine_reset", "The engine ended the connection without a valid reply.")
@@ -136,7 +138,7 @@ func (x *Exchange) judgeStatus(status int) *failure {
 		// Relayed, it would blame the client's key.
 		x.replica.Erred()
 		return failWith(http.StatusBadGateway, "engine_unauthorized", "The engine answered 401 to the router's own key.")
-	case status == http.StatusNotFound && x.retrying.searching:
+	case status == http.StatusNotFound && x.claim.searching:
 		return &failure{cause: "response_elsewhere", harmless: true}
 	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable:
 		x.replica.Busy()

@@ -21,9 +21,10 @@ const StatusClientGone = 499
 
 // Causes that several places give. The others are the codes of errors, where those are made.
 const (
-	causeClientGone = "client_gone"
-	causeNoReplica  = "no_ready_replica"
-	causeTimeout    = "engine_timeout"
+	causeClientGone   = "client_gone"
+	causeNoReplica    = "no_ready_replica"
+	causeUnknownModel = "model_not_found"
+	causeTimeout      = "engine_timeout"
 )
 
 var errClientGone = openai.Errorf(StatusClientGone, causeClientGone, "The client closed its side of the connection.")
@@ -87,6 +88,7 @@ type Exchange struct {
 	outErr     error
 	series     *metrics.Series
 	observer   openai.Observer
+	lastHeard  time.Time
 	lastText   time.Time
 	lastWork   time.Time
 	remembered bool
@@ -104,10 +106,7 @@ func (d *Dispatcher) Begin(x *Exchange, now time.Time) {
 
 // Start sends the request, retrying as allowed, until there is a reply to relay or an error to send instead.
 func (x *Exchange) Start() *openai.Error {
-	err := x.resolve()
-	if err == nil {
-		err = x.admit()
-	}
+	err := x.admit()
 	for again := err == nil; again; {
 		again, err = x.retry(x.attempt())
 	}

@@ -13,9 +13,11 @@ type claim struct {
 	model  string         // empty for any
 	holder *fleet.Replica // if set, this one alone
 	tried  []*fleet.Replica
+	// searching is for a stored response whose holder is unknown, and may be draining.
+	searching bool
 }
 
-func (c *claim) choosy() bool { return c.holder != nil || len(c.tried) > 0 }
+func (c *claim) choosy() bool { return c.holder != nil || c.searching || len(c.tried) > 0 }
 
 // place picks a replica and counts the request against it. With none, full tells "all are at their
 // cap" from "there is none". The caller holds d.mu.
@@ -48,10 +50,14 @@ func (c *claim) members(view *fleet.View) []fleet.Member {
 		}
 		return nil
 	}
-	if pool := view.PoolOf(c.model); pool != nil {
+	switch pool := view.PoolOf(c.model); {
+	case pool == nil:
+		return nil
+	case c.searching:
+		return pool.Healthy
+	default:
 		return pool.Ready
 	}
-	return nil
 }
 
 func (c *claim) accepts(view *fleet.View, replica *fleet.Replica) bool {

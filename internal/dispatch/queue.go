@@ -71,7 +71,7 @@ func (l *lane) firstFor(view *fleet.View, replica *fleet.Replica) *waiter {
 	inPool := true
 	for e := l.queue.Front(); e != nil; e = e.Next() {
 		w := e.Value.(*waiter)
-		if !inPool && w.claim.holder == nil {
+		if !inPool && w.claim.holder == nil && !w.claim.searching {
 			continue
 		}
 		if w.claim.accepts(view, replica) {
@@ -86,17 +86,17 @@ func (l *lane) firstFor(view *fleet.View, replica *fleet.Replica) *waiter {
 func (d *Dispatcher) reconsider() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	now := time.Now()
+	now, view := time.Now(), d.fleet.View()
 	for l := range d.waiting {
 		for e := l.queue.Front(); e != nil; {
 			w := e.Value.(*waiter)
 			e = e.Next()
-			if replica, full := d.place(w.claim, now); !full {
+			// A replica that has just replaced the last one may be about to pass its first check.
+			if replica, full := d.place(w.claim, now); replica != nil || !full && len(view.Unchecked) == 0 {
 				d.grant(w, replica)
 			}
 		}
 	}
-	view := d.fleet.View()
 	for model, l := range d.lanes {
 		if l.queue.Len() == 0 && view.PoolOf(model) == nil {
 			delete(d.lanes, model)

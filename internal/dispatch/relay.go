@@ -49,6 +49,9 @@ func (x *Exchange) relayFailed(err error) {
 		x.Cause = "client_stalled"
 	case x.outErr != nil || x.isAborted():
 		x.Cause = causeClientGone
+		if x.outErr == nil {
+			x.replica.Abandoned(x.lastHeard)
+		}
 	default:
 		cut := openai.Errorf(http.StatusBadGateway, "stream_cut", "The engine's reply ended before it was complete.")
 		if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -66,10 +69,11 @@ type receiver Exchange
 
 func (x *receiver) Receive(p []byte, now time.Time) error {
 	texts := x.observer.Observe(p)
+	x.lastHeard = now
 	// Before the write, since the client may follow up as soon as it has the id.
 	if id := x.observer.ResponseID; id != "" && !x.remembered && !x.View.Unstored {
 		x.remembered = true
-		x.d.responses.remember(id, storedResponse{replica: x.replica.Name, model: x.Model, key: x.Key})
+		x.d.responses.remember(id, storedResponse{url: x.replica.Root, model: x.Model, key: x.Key})
 	}
 	if _, x.outErr = x.out.Write(p); x.outErr != nil || texts == 0 {
 		return x.outErr

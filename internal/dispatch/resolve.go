@@ -41,7 +41,7 @@ func UnknownModel(view *fleet.View, model []byte) *openai.Error {
 	if len(view.Any.Ready) == 0 {
 		return openai.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica is ready.")
 	}
-	err := openai.Errorf(http.StatusNotFound, "model_not_found", "The model %.200q does not exist. GET /v1/models lists those that do.", model)
+	err := openai.Errorf(http.StatusNotFound, causeUnknownModel, "The model %.200q does not exist. GET /v1/models lists those that do.", model)
 	if view.Starting > 0 {
 		err.Message += " Some replicas are still starting, and their models are not known yet."
 	}
@@ -54,11 +54,11 @@ func (x *Exchange) follow(view *fleet.View, id []byte) *openai.Error {
 	stored, known := x.d.responses.find(id)
 	if !known && x.Key == "" {
 		// It may date from before this router started. With no keys there is no owner to protect.
-		x.retrying.searching = true
+		x.claim.searching = true
 		return nil
 	}
 	// Another key's response looks just like one that does not exist.
-	if x.claim.holder = view.Replica(stored.replica); x.claim.holder == nil || stored.key != x.Key {
+	if x.claim.holder = view.At(stored.url); x.claim.holder == nil || stored.key != x.Key {
 		err := openai.Errorf(http.StatusNotFound, "response_not_found", "No stored response has the id %.200q.", id)
 		if len(x.ResponseID) == 0 {
 			err.Param = "previous_response_id"

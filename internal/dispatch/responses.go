@@ -4,7 +4,7 @@ import "sync"
 
 // storedResponse says where a Responses reply is kept, and whose it is.
 type storedResponse struct {
-	replica, model, key string
+	url, model, key string
 }
 
 // responseTable remembers the most recent stored responses.

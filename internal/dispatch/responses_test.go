@@ -70,6 +70,7 @@ func TestRouterWithoutKeysFindsResponsesFromBeforeItStarted(t *testing.T) {
 	_, urls := sims(t, 5)
 	id, _ := createResponse(t, kit.StartReady(t, kit.Config(t, urls[4])), "")
 	router := kit.StartReady(t, roundRobin(t, urls...))
+	router.Admin(http.MethodPost, "/api/v1/replicas/e/drain", "").OK(t)
 	kit.Equal(t, "GET", router.Get("/v1/responses/"+id).OK(t).Replica(), "e")
 	_, replica := createResponse(t, router, followUp(id))
 	kit.Equal(t, "follow-up", replica, "e")

@@ -8,9 +8,8 @@ import (
 )
 
 type retryState struct {
-	counted   int  // retries that count towards Settings.Retries
-	accepted  int  // attempts that an engine may have begun work on
-	searching bool // for a stored response whose holder is unknown
+	counted  int // retries that count towards Settings.Retries
+	accepted int // attempts that an engine may have begun work on
 }
 
 // retry readies another attempt if f allows one. Otherwise it returns the error to send,
@@ -60,7 +59,7 @@ func (x *Exchange) mayRetry(f *failure) bool {
 	case r.accepted > 1:
 		return false // A prompt that crashes engines must not go round the fleet.
 	case x.settings.Retries == 0:
-		return f.stale || r.searching && f.harmless
+		return f.stale || x.claim.searching && f.harmless
 	default:
 		return r.counted <= x.settings.Retries
 	}

@@ -61,12 +61,13 @@ type Fleet struct {
 	close    context.CancelFunc
 
 	mu       sync.Mutex
-	replicas []*Replica // in the order added, those that are leaving included
+	replicas []*Replica      // in the order added, those that are leaving included
+	drained  map[string]bool // by name, so that a drain outlasts an edit of its replica
 }
 
 // New returns an empty fleet. Call OnChange and Configure before adding replicas.
 func New(log *slog.Logger, m *metrics.Metrics, watcher *socket.Watcher) *Fleet {
-	f := &Fleet{log: log, metrics: m, watcher: watcher, onChange: func() {}}
+	f := &Fleet{log: log, metrics: m, watcher: watcher, onChange: func() {}, drained: map[string]bool{}}
 	f.closing, f.close = context.WithCancel(context.Background())
 	f.view.Store(&View{})
 	return f
@@ -110,7 +111,8 @@ func (f *Fleet) Add(backend config.Backend, source Source) (err error) {
 			err = fmt.Errorf("%s at %s is %w", twin.Name, twin.URL(), ErrExists)
 			return
 		}
-		f.add(backend, source)
+		delete(f.drained, backend.Name)
+		f.add(backend, source, nil)
 	})
 	return err
 }
@@ -128,13 +130,20 @@ func (f *Fleet) Sync(source Source, backends []config.Backend) {
 				added = append(added, backend)
 			}
 		}
+		var gone []*Replica
 		for _, r := range f.replicas {
 			if !kept[r] && !r.leaving.Load() && (r.source == source || slices.ContainsFunc(added, r.clashesWith)) {
 				f.remove(r)
+				gone = append(gone, r)
 			}
 		}
 		for _, backend := range added {
-			f.add(backend, source)
+			f.add(backend, source, gone)
+		}
+		for _, r := range gone {
+			if f.find(r.Name) == nil {
+				delete(f.drained, r.Name)
+			}
 		}
 	})
 }
@@ -146,7 +155,9 @@ func (f *Fleet) Remove(name string) error { return f.edit(name, f.remove) }
 func (f *Fleet) Drain(name string, draining bool) error {
 	return f.edit(name, func(r *Replica) {
 		if r.draining != draining {
-			r.draining = draining
+			if r.draining, f.drained[name] = draining, true; !draining {
+				delete(f.drained, name)
+			}
 			f.log.Info("replica drain changed", "replica", name, "draining", draining)
 		}
 	})
@@ -189,8 +200,18 @@ func (f *Fleet) first(match func(*Replica) bool) *Replica {
 	return nil
 }
 
-func (f *Fleet) add(backend config.Backend, source Source) {
+// add starts a replica, which may be an edit of one of those just gone.
+func (f *Fleet) add(backend config.Backend, source Source, gone []*Replica) {
 	r := newReplica(f, backend, source, f.freeID())
+	for _, old := range gone {
+		if old.clashesWith(backend) {
+			r.listing = old.listing // Until it is checked, those models are unavailable rather than not found.
+			if old.draining {
+				f.drained[r.Name] = true
+			}
+		}
+	}
+	r.draining = f.drained[r.Name]
 	ctx, stop := context.WithCancel(f.closing)
 	r.stopChecks = stop
 	f.replicas = append(f.replicas, r)

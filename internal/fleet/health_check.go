@@ -22,13 +22,15 @@ const (
 )
 
 type health struct {
-	state     State // Starting, Ready or Ejected
-	reason    string
-	since     time.Time
-	failures  int
-	busy      bool          // the last check was answered with 429 or 503
-	restUntil time.Time     // passing checks do not bring it back before then
-	nextCheck chan struct{} // closed when the next check to start has been judged
+	state      State // Starting, Ready or Ejected
+	reason     string
+	since      time.Time
+	failures   int
+	checked    bool      // at least once
+	busy       bool      // the last check was answered with 429 or 503
+	restUntil  time.Time // passing checks do not bring it back before then
+	firstCheck chan struct{}
+	nextCheck  chan struct{} // closed when the next check to start has been judged
 }
 
 type checkResult struct {
@@ -76,7 +78,7 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 func (r *Replica) check(ctx context.Context, s *Settings, wasReady bool) (result checkResult) {
 	ctx, cancel := context.WithTimeout(ctx, s.HealthTimeout)
 	defer cancel()
-	client := engine.Client{Root: r.URL(), Key: s.Key, Transport: s.transport}
+	client := engine.Client{Root: r.Root, Key: s.Key, Transport: s.transport}
 	if result.err = client.Health(ctx); result.err != nil {
 		return result
 	}
@@ -102,7 +104,7 @@ func (r *Replica) judge(result checkResult, s *Settings, previousCheck time.Time
 	} else {
 		changed = r.failed(result.err, s, previousCheck)
 	}
-	ready = r.state == Ready
+	changed, r.checked, ready = changed || !r.checked, true, r.state == Ready
 	f.mu.Unlock()
 	if changed {
 		f.change(func() {})
@@ -121,6 +123,7 @@ func (r *Replica) passed(result checkResult) (changed bool) {
 	if r.state == Ready {
 		return changed
 	}
+	r.breaks.Store(0) // They were of the outage that has just ended.
 	r.state, r.since, r.version = Ready, time.Now(), result.version
 	r.fleet.log.Info("replica ready", "replica", r.Name, "engine", r.listing.Kind, "version", r.version,
 		"models", len(r.listing.Models), "simulated", r.listing.Simulated)
@@ -159,10 +162,13 @@ func (r *Replica) eject(reason string) {
 	r.fleet.log.Warn("replica ejected", "replica", r.Name, "reason", reason)
 }
 
-// Recheck asks for a check now. The channel is closed once its verdict is in the View.
+// Recheck asks for a check now. The channel is closed once a new verdict is in the View.
 func (r *Replica) Recheck() <-chan struct{} {
 	r.fleet.mu.Lock()
 	defer r.fleet.mu.Unlock()
+	if !r.checked {
+		return r.firstCheck
+	}
 	signal(r.checkNow)
 	return r.nextCheck
 }

@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -129,4 +130,46 @@ func TestWrongKeyIsFoundThoughLlamaCppListsItsModels(t *testing.T) {
 	router := kit.Start(t, kit.Config(t, engine.URL+",engine=llamacpp"))
 	kit.Eventually(t, "status says 401", func() bool { return strings.Contains(router.Replica("a").Reason, "/props answered 401") })
 	kit.Equal(t, "state", router.Replica("a").State, fleet.Starting)
+}
+
+func TestHungEngineIsEjectedWhenClientsGiveUp(t *testing.T) {
+	hung := kit.Sim(t, sim.Config{})
+	cfg := kit.Config(t, hung.URL(), kit.Sim(t, sim.Config{}).URL())
+	cfg.HealthTimeout, cfg.HealthInterval = 300*time.Millisecond, time.Hour
+	router := kit.StartReady(t, cfg)
+	hung.SetFaults(sim.Faults{Stall: true})
+	kit.Eventually(t, "it is ejected", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*cfg.HealthTimeout)
+		defer cancel()
+		<-router.Go(ctx, kit.ChatPath, kit.Chat)
+		return strings.Contains(router.Replica("a").Reason, "gave up")
+	})
+}
+
+func TestCrashCountsAsOneOutage(t *testing.T) {
+	crashing, other := kit.Sim(t, sim.Config{}), kit.Sim(t, sim.Config{})
+	router := kit.StartReady(t, kit.Config(t, crashing.URL()+",weight=1000", other.URL()))
+	crashing.SetFaults(sim.Faults{StallAfter: 2})
+	for range 20 {
+		router.Go(t.Context(), kit.ChatPath, kit.ChatStream)
+	}
+	router.WaitMetric(20, "warmgate_time_to_first_token_seconds_count")
+	kit.Must(t, crashing.Close())
+	router.WaitIdle()
+	router.WaitState("a", fleet.Ejected)
+	kit.SimAt(t, crashing.Addr(), sim.Config{}).SetFaults(sim.Faults{CutAfter: 2})
+	router.WaitState("a", fleet.Ready)
+	kit.Eventually(t, "one more stream is cut", func() bool { return router.Post(kit.ChatPath, kit.ChatStream).Err != nil })
+	kit.Equal(t, "ejections", router.Metric("warmgate_ejections_total"), 1)
+}
+
+func TestRequestsWaitForTheFirstCheck(t *testing.T) {
+	slow := kit.Sim(t, sim.Config{Models: []string{"slow"}})
+	slow.SetFaults(sim.Faults{StallHealth: true})
+	router := kit.Start(t, kit.Config(t, kit.Sim(t, sim.Config{}).URL(), slow.URL()))
+	kit.Must(t, router.WaitReady(t.Context(), 1))
+	reply := router.Go(t.Context(), "/tokenize", `{"model":"slow","prompt":"a"}`)
+	kit.Eventually(t, "the router has it", func() bool { return router.Metric("warmgate_buffered_bytes") > 0 })
+	slow.SetFaults(sim.Faults{})
+	(<-reply).OK(t)
 }

@@ -23,6 +23,7 @@ type passive struct {
 	refusedAt atomic.Int64
 	refusals  atomic.Int32 // in a row
 	breaks    atomic.Int32 // in a row
+	rests     atomic.Int32 // ejections for breaks, since the last success
 }
 
 // Load is the number of requests in flight, plus a penalty that doubles with each recent failure in a row.
@@ -44,6 +45,7 @@ func (r *Replica) Succeeded(now time.Time) {
 	r.Working(now)
 	r.refusals.Store(0)
 	r.breaks.Store(0)
+	r.rests.Store(0)
 }
 
 // Busy notes that r shed a request. That is no sign of ill health.
@@ -74,10 +76,19 @@ func (r *Replica) Unreachable(err error) {
 func (r *Replica) Broke(err error) {
 	r.Erred()
 	s := r.fleet.Settings()
-	breaks := int(r.breaks.Add(1))
-	if beyond := breaks - s.HealthFailures; beyond >= 0 {
+	if breaks := int(r.breaks.Add(1)); breaks >= s.HealthFailures {
 		reason := fmt.Sprintf("%d requests in a row broke; the last: %s", breaks, explain(err, s))
-		r.ejectIfReady(reason, s.HealthInterval<<min(beyond, maxRestDoublings))
+		r.ejectIfReady(reason, s.HealthInterval<<min(r.rests.Load(), maxRestDoublings))
+	}
+}
+
+var errAbandoned = errors.New("its client gave up on an engine that was sending nothing to anyone")
+
+// Abandoned notes a client that left after hearing nothing since the given time. A hung engine
+// passes its checks, and clients give up long before the router's own timeouts.
+func (r *Replica) Abandoned(silentSince time.Time) {
+	if time.Since(silentSince) >= r.fleet.Settings().HealthTimeout && !r.workedSince(silentSince) {
+		r.Broke(errAbandoned)
 	}
 }
 
@@ -88,7 +99,9 @@ func (r *Replica) ejectIfReady(reason string, rest time.Duration) {
 	r.fleet.change(func() {
 		if r.state == Ready && (rest == 0 || r.fleet.View().hasStandIn(r)) {
 			r.restUntil = time.Now().Add(rest)
-			r.eject(reason)
+			if r.eject(reason); rest > 0 {
+				r.rests.Add(1)
+			}
 		}
 	})
 	signal(r.checkNow)

@@ -12,8 +12,9 @@ import (
 
 // Replica is one engine. Its exported fields never change.
 type Replica struct {
-	config.Backend     // Its Weight is the first one; a View has the current.
-	ID             int // small, and unique among the replicas that exist now
+	config.Backend        // Its Weight is the first one; a View has the current.
+	ID             int    // small, and unique among the replicas that exist now
+	Root           string // its URL
 	Pool           *upstream.Pool
 
 	fleet      *Fleet
@@ -35,11 +36,12 @@ type Replica struct {
 }
 
 func newReplica(f *Fleet, backend config.Backend, source Source, id int) *Replica {
+	firstCheck := make(chan struct{})
 	return &Replica{
-		Backend: backend, ID: id, Pool: upstream.NewPool(backend.Host, f.watcher),
+		Backend: backend, ID: id, Root: backend.URL(), Pool: upstream.NewPool(backend.Host, f.watcher),
 		fleet: f, source: source, weight: backend.Weight,
 		checkNow: make(chan struct{}, 1), idle: make(chan struct{}, 1),
-		state: Starting, reason: "not checked yet", since: time.Now(), nextCheck: make(chan struct{}),
+		state: Starting, reason: "not checked yet", since: time.Now(), firstCheck: firstCheck, nextCheck: firstCheck,
 	}
 }
 
@@ -62,7 +64,7 @@ func (r *Replica) sameEngineAs(backend config.Backend) bool {
 }
 
 func (r *Replica) clashesWith(backend config.Backend) bool {
-	return r.Name == backend.Name || r.URL() == backend.URL()
+	return r.Name == backend.Name || r.Root == backend.URL()
 }
 
 func signal(c chan<- struct{}) {

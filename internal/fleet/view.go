@@ -15,9 +15,11 @@ type View struct {
 	Only *Pool
 	// Starting counts the replicas whose models are not known yet.
 	Starting int
+	// Unchecked replicas have just been added, and their first verdict is moments away.
+	Unchecked []*Replica
 
 	pools   map[string]*Pool // by model, and by the router's aliases
-	byName  map[string]*Replica
+	byURL   map[string]*Replica
 	answers map[*Replica]bool
 }
 
@@ -25,6 +27,8 @@ type View struct {
 type Pool struct {
 	Model engine.Model
 	Ready []Member
+	// Healthy is Ready, and the replicas that would be if they were not draining.
+	Healthy []Member
 	// Busy replicas were ejected for answering their checks with 429 or 503, and may be back already.
 	Busy []*Replica
 }
@@ -49,8 +53,8 @@ func (v *View) PoolOf(model string) *Pool {
 	return v.pools[model]
 }
 
-// Replica returns the replica of that name, or nil.
-func (v *View) Replica(name string) *Replica { return v.byName[name] }
+// At returns the replica with that URL, or nil.
+func (v *View) At(url string) *Replica { return v.byURL[url] }
 
 // Answering reports whether r is healthy, draining or not.
 func (v *View) Answering(r *Replica) bool { return v.answers[r] }
@@ -77,14 +81,17 @@ func (v *View) hasStandIn(r *Replica) bool {
 }
 
 func (f *Fleet) buildView() *View {
-	v := &View{pools: map[string]*Pool{}, byName: map[string]*Replica{}, answers: map[*Replica]bool{}}
+	v := &View{pools: map[string]*Pool{}, byURL: map[string]*Replica{}, answers: map[*Replica]bool{}}
 	mainModels := map[string]bool{}
 	for _, r := range f.replicas {
 		if r.leaving.Load() {
 			continue
 		}
-		v.byName[r.Name], v.answers[r] = r, r.state == Ready
-		if r.state == Starting {
+		v.byURL[r.Root], v.answers[r] = r, r.state == Ready
+		if !r.checked {
+			v.Unchecked = append(v.Unchecked, r)
+		}
+		if len(r.listing.Models) == 0 {
 			v.Starting++
 			continue
 		}
@@ -112,6 +119,9 @@ func (f *Fleet) buildView() *View {
 }
 
 func (p *Pool) add(r *Replica) {
+	if r.state == Ready {
+		p.Healthy = append(p.Healthy, Member{r, r.weight})
+	}
 	switch {
 	case r.draining:
 	case r.state == Ready:

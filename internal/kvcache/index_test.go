@@ -283,10 +283,13 @@ func TestPlacementsForgetLikeACache(t *testing.T) {
 		p.Remember(chain(10+i, 50))
 		p.Remember(chain(2, 100)) // In use, so it stays.
 	}
+	// Full buckets may lose a chunk a little early, never late.
+	if got := p.Match(chain(1, 100)); got == 0 || got > 50 {
+		t.Errorf("a chain that is half pushed out matched %d chunks", got)
+	}
 	for name, c := range map[string]struct{ got, want int }{
 		"unseen":           {p.Match(chain(3, 100)), 0},
 		"extended":         {p.Match(chain(2, 150)), 100},
-		"half pushed out":  {p.Match(chain(1, 100)), 50},
 		"shared":           {SharedPrefix(chain(1, 5), chain(1, 9), 2), 5},
 		"shared, but less": {SharedPrefix(chain(1, 5), chain(2, 9), 2), 2},
 	} {

@@ -42,6 +42,9 @@ func New(conn *net.TCPConn, watcher *Watcher) (*Conn, error) {
 // AcceptTLS makes c the server end of a TLS connection. The handshake is part of the first read.
 func (c *Conn) AcceptTLS(config *tls.Config) { c.tls = tls.Server(&c.tcp, config) }
 
+// Handshaking reports whether c uses TLS and its handshake has not succeeded.
+func (c *Conn) Handshaking() bool { return c.tls != nil && !c.tls.ConnectionState().HandshakeComplete }
+
 // StartTLS makes c the client end of a TLS connection.
 func (c *Conn) StartTLS(ctx context.Context, config *tls.Config) error {
 	c.tls = tls.Client(&c.tcp, config)

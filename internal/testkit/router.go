@@ -36,7 +36,7 @@ func Config(t testing.TB, specs ...string) config.Config {
 	t.Helper()
 	cfg := config.Default()
 	cfg.Listen, cfg.AdminListen, cfg.AdminToken = "127.0.0.1:0", "127.0.0.1:0", AdminToken
-	cfg.RouteHeaders, cfg.HealthInterval = true, 20*time.Millisecond
+	cfg.Routing, cfg.RouteHeaders, cfg.HealthInterval = "least-load", true, 20*time.Millisecond
 	for i, spec := range specs {
 		backend, err := config.ParseBackend(fmt.Sprintf("%s,name=%c", spec, 'a'+i))
 		Must(t, err)
