@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+)
+
+// maxRanks bounds what an engine can make us allocate and dial.
+const maxRanks = 1024
+
+// Cache is what an engine says about its KV cache.
+type Cache struct {
+	Ranks     int           // data-parallel, at least 1
+	Tokens    int           // the capacity of each rank, 0 if unknown
+	BlockSize int           // 0 if unknown
+	Disabled  bool          // prefix caching is off
+	Sources   []EventSource // by rank; empty if none is announced
+}
+
+// Cache asks an engine about its KV cache. A route that it lacks leaves fields unknown, and is no error.
+// On SGLang this goes through the scheduler, so it is not for polling.
+func (c Client) Cache(ctx context.Context, kind Kind) (Cache, error) {
+	var cache Cache
+	var err error
+	switch kind {
+	case VLLM:
+		cache, err = c.vllmCache(ctx)
+	case SGLang:
+		cache, err = c.sglangCache(ctx)
+	case TRTLLM:
+		cache, err = c.trtllmCache(ctx)
+	}
+	if err == nil && cache.Ranks > maxRanks {
+		err = fmt.Errorf("the engine claims %d data-parallel ranks, over the limit of %d", cache.Ranks, maxRanks)
+	}
+	if err != nil {
+		return Cache{Ranks: 1}, err
+	}
+	cache.Ranks, cache.Tokens, cache.BlockSize = max(cache.Ranks, 1), max(cache.Tokens, 0), max(cache.BlockSize, 0)
+	return cache, nil
+}
+
+// trtllmCache leaves /metrics alone: reading it takes the figures away from their real consumer.
+func (c Client) trtllmCache(ctx context.Context) (Cache, error) {
+	var info struct {
+		BlockSize int `json:"tokens_per_block"`
+	}
+	_, err := c.get(ctx, "/server_info", &info)
+	return Cache{BlockSize: info.BlockSize}, unlessNoRoute(err)
+}
+
+// EventsAdvice is the engine setting that turns KV events on. It is empty if there is none.
+func EventsAdvice(kind Kind) string {
+	const sockets = `"endpoint":"tcp://*:5557","replay_endpoint":"tcp://*:6557"`
+	switch kind {
+	case VLLM:
+		return `--kv-events-config '{"enable_kv_cache_events":true,"publisher":"zmq",` + sockets + `}'`
+	case SGLang:
+		return `--kv-events-config '{"publisher":"zmq",` + sockets + `}'`
+	case TRTLLM:
+		return "kv_cache_config: {event_buffer_max_size: 4096} in the file given to --extra_llm_api_options"
+	}
+	return ""
+}
+
+func unlessNoRoute(err error) error {
+	switch StatusOf(err) {
+	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
+		return nil
+	}
+	return err
+}
+
+// fetchRaw returns a reply's body as it came, and whether the engine announced the end of the connection.
+func (c Client) fetchRaw(ctx context.Context, method, path string, limit int) (body []byte, closing bool, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.Root+path, http.NoBody)
+	if err != nil {
+		return nil, false, err
+	}
+	request.Header.Set("User-Agent", "warmgate")
+	if c.Key != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Key)
+	}
+	reply, err := c.Transport.RoundTrip(request)
+	if err != nil {
+		return nil, false, fmt.Errorf("%s %s: %w", method, path, err)
+	}
+	defer reply.Body.Close()
+	body, err = io.ReadAll(io.LimitReader(reply.Body, int64(limit)+1))
+	switch {
+	case reply.StatusCode/100 != 2:
+		return nil, false, &StatusError{Path: path, Status: reply.StatusCode}
+	case err != nil:
+		return nil, false, fmt.Errorf("%s %s: %w", method, path, err)
+	case len(body) > limit:
+		return nil, false, fmt.Errorf("%s %s: the reply is over %d MiB", method, path, limit>>20)
+	}
+	return body, reply.Close, nil
+}

@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+)
+
+func (c Client) sglangCache(ctx context.Context) (Cache, error) {
+	// Only these fields are read: the reply also holds the engine's keys.
+	var info struct {
+		Ranks    int    `json:"dp_size"`
+		Tokens   int    `json:"max_total_num_tokens"`
+		PageSize int    `json:"page_size"`
+		Disabled bool   `json:"disable_radix_cache"`
+		Flag     string `json:"kv_events_config"`
+		Events   struct {
+			Publisher  string `json:"publisher"`
+			Host       string `json:"endpoint_host"`
+			Port       int    `json:"endpoint_port_base"`
+			ReplayPort int    `json:"replay_endpoint_port_base"`
+			Topic      string `json:"topic"`
+			BlockSize  int    `json:"block_size"`
+			Ranks      int    `json:"dp_size"`
+		} `json:"kv_events"`
+	}
+	if _, err := c.get(ctx, "/server_info", &info); err != nil {
+		return Cache{}, unlessNoRoute(err)
+	}
+	events := info.Events
+	cache := Cache{
+		Ranks: cmp.Or(events.Ranks, info.Ranks), Tokens: info.Tokens,
+		BlockSize: cmp.Or(events.BlockSize, info.PageSize), Disabled: info.Disabled,
+	}
+
+	// Older versions announce no replay port, or no publisher at all, but they repeat their flag.
+	config := publisherConfig{Endpoint: "tcp://*:5557"}
+	_ = json.Unmarshal([]byte(info.Flag), &config) // Without the flag, there is no publisher.
+	if events.Port != 0 {
+		config.Publisher, config.Topic = events.Publisher, events.Topic
+		config.Endpoint = fmt.Sprintf("tcp://%s:%d", events.Host, events.Port)
+	}
+	if events.ReplayPort != 0 {
+		config.Replay = fmt.Sprintf("tcp://%s:%d", events.Host, events.ReplayPort)
+	}
+	if config.Publisher == "zmq" {
+		cache.Sources = SourcesAt(c.ownAddress(config.Endpoint), c.ownAddress(config.Replay), cache.Ranks)
+	}
+	for i := range cache.Sources {
+		cache.Sources[i].Topic = config.Topic
+	}
+	return cache, nil
+}

@@ -1,0 +1,129 @@
+package engine
+
+import "slices"
+
+// sglangMediaIDs is where the ids start that SGLang puts in the place of media.
+const sglangMediaIDs = 1_000_000
+
+// maxKept is how many hashes or tokens a decoder keeps room for between batches.
+const maxKept = 1 << 18
+
+// BatchDecoder reads the msgpack batches of one vLLM or SGLang rank, for one life of the engine.
+type BatchDecoder struct {
+	kind Kind
+	// Groups of layers share their hashes, and a removal does not say what kind its group is.
+	// So the first full-attention group to store a block is the one followed.
+	group     uint64
+	blockSize int // 0 until then
+
+	events  []Event
+	hashes  []uint64
+	tokens  []uint32
+	inexact bool
+}
+
+// NewBatchDecoder returns a decoder for an engine of that kind.
+func NewBatchDecoder(kind Kind) *BatchDecoder { return &BatchDecoder{kind: kind} }
+
+// Decode returns a batch's events, which are valid until the next call, or else ErrUndecodable.
+func (d *BatchDecoder) Decode(batch []byte) ([]Event, error) {
+	clear(d.events)
+	d.events, d.hashes, d.tokens, d.inexact = emptied(d.events), emptied(d.hashes), emptied(d.tokens), false
+
+	u := &unpacker{rest: batch}
+	head := u.next()
+	if head.kind != packArray || head.n < 2 {
+		u.fail("the batch is not an array of a time and events")
+		return nil, u.err
+	}
+	u.skip(1)
+	for n := u.expect(packArray, "the list of events").n; n > 0 && u.err == nil; n-- {
+		d.decodeEvent(u)
+	}
+	if u.skip(head.n - 2); len(u.rest) > 0 {
+		u.fail("bytes follow the batch")
+	}
+	if u.err != nil {
+		return nil, u.err
+	}
+	if d.inexact {
+		d.events = append(d.events, Event{Type: Inexact})
+	}
+	return d.events, nil
+}
+
+// emptied keeps a buffer for reuse, unless one large batch has blown it up.
+func emptied[T any](buffer []T) []T {
+	if cap(buffer) > maxKept {
+		return nil
+	}
+	return buffer[:0]
+}
+
+func (d *BatchDecoder) decodeEvent(u *unpacker) {
+	w := wireEvent{hashes: d.hashes, tokens: d.tokens}
+	if w.read(u); u.err != nil {
+		return
+	}
+	// All of a batch's events share two buffers; this one keeps only what it added.
+	d.hashes, w.hashes = w.hashes, slices.Clip(w.hashes[len(d.hashes):])
+	d.tokens, w.tokens = w.tokens, slices.Clip(w.tokens[len(d.tokens):])
+
+	switch tag := string(w.tag); {
+	case tag == tagCleared:
+		d.events = append(d.events, Event{Type: Cleared})
+	case tag != tagStored && tag != tagRemoved:
+		u.fail("an event has the unknown type %.40q", w.tag)
+	case !w.onGPU() || !w.fullAttention() || d.blockSize > 0 && w.group != d.group:
+		d.inexact = true
+	case !w.sawHashes:
+		u.fail("an event has no block_hashes")
+	case len(w.hashes) == 0:
+	case tag == tagRemoved:
+		d.events = append(d.events, Event{Type: Removed, Hashes: w.hashes})
+	case !w.sawParent || !w.sawIDs:
+		u.fail("a stored block has no parent_block_hash or no token_ids")
+	default:
+		d.store(&w)
+	}
+}
+
+func (d *BatchDecoder) store(w *wireEvent) {
+	size := len(w.tokens) / len(w.hashes)
+	whole := size > 0 && uint64(size) == w.blockSize && size*len(w.hashes) == len(w.tokens)
+	if !whole || size < d.blockSize { // Some blocks were left out, or this is part of one.
+		d.inexact = true
+		return
+	}
+	d.group, d.blockSize = w.group, size
+	d.inexact = d.inexact || w.looksAhead
+
+	plain, firstMediaID := w.readExtraKeys(), uint32(notAToken)
+	if d.kind == SGLang {
+		firstMediaID = sglangMediaIDs
+	}
+	if i := slices.IndexFunc(w.tokens, func(id uint32) bool { return id >= firstMediaID }); i >= 0 {
+		plain = min(plain, i/size)
+	}
+	if w.hasAdapterID && len(w.adapter) == 0 { // Requests know an adapter only by its name.
+		plain = 0
+	}
+	d.events = append(d.events, Event{
+		Type: Stored, Hashes: w.hashes, Parent: w.parent, HasParent: w.hasParent,
+		BlockSize: size, Tokens: w.tokens[:plain*size], Adapter: string(w.adapter), Salt: string(w.salt),
+		// vLLM never merges equal blocks that were computed side by side. SGLang's tree has one node for them.
+		Counted: d.kind != SGLang,
+	})
+}
+
+func (w *wireEvent) onGPU() bool {
+	return (len(w.medium) == 0 || string(w.medium) == "GPU") && len(w.owner) == 0 && string(w.locality) != "REMOTE"
+}
+
+func (w *wireEvent) fullAttention() bool {
+	switch string(w.spec) {
+	case "", "full_attention", "mla_attention", "sink_full_attention":
+		return true
+	}
+	return false
+}

@@ -1,0 +1,100 @@
+package zmtp
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+)
+
+// MaxMessage bounds a message, all its frames together.
+const MaxMessage = 256 << 20
+
+const (
+	maxFrames  = 16
+	maxCommand = 64 << 10
+	firstChunk = 64 << 10
+)
+
+const (
+	flagMore = 1 << iota
+	flagLong
+	flagCommand
+)
+
+// readFrame reads a command, or a message frame of at most room bytes.
+func readFrame(in *bufio.Reader, room int) (flags byte, body []byte, err error) {
+	var head [9]byte
+	if _, err := io.ReadFull(in, head[:2]); err != nil {
+		return 0, nil, err
+	}
+	flags, size := head[0], uint64(head[1])
+	if kind := flags &^ flagLong; kind == flagCommand {
+		room = maxCommand
+	} else if kind > flagMore {
+		return 0, nil, fmt.Errorf("%w: a frame has flags %#02x", ErrProtocol, flags)
+	}
+	if flags&flagLong != 0 {
+		if _, err := io.ReadFull(in, head[2:]); err != nil {
+			return 0, nil, err
+		}
+		size = binary.BigEndian.Uint64(head[1:])
+	}
+	if size > uint64(room) {
+		return 0, nil, fmt.Errorf("%w: a frame claims %d bytes", ErrTooLarge, size)
+	}
+	body, err = readBody(in, int(size))
+	return flags, body, err
+}
+
+// readBody grows its buffer as the bytes come, since size is only the peer's claim.
+func readBody(in io.Reader, size int) ([]byte, error) {
+	var body []byte
+	for have := 0; have < size; have = len(body) {
+		more := min(size-have, max(have, firstChunk))
+		body = slices.Grow(body, more)[:have+more]
+		if _, err := io.ReadFull(in, body[have:]); err != nil {
+			return nil, err
+		}
+	}
+	return body, nil
+}
+
+func appendFrame(wire []byte, flags byte, body []byte) []byte {
+	if len(body) > math.MaxUint8 {
+		wire = binary.BigEndian.AppendUint64(append(wire, flags|flagLong), uint64(len(body)))
+	} else {
+		wire = append(wire, flags, byte(len(body)))
+	}
+	return append(wire, body...)
+}
+
+func appendMessage(wire []byte, frames [][]byte) []byte {
+	for i, frame := range frames {
+		var flags byte
+		if i < len(frames)-1 {
+			flags = flagMore
+		}
+		wire = appendFrame(wire, flags, frame)
+	}
+	return wire
+}
+
+func appendCommand(wire []byte, name string, data []byte) []byte {
+	return appendFrame(wire, flagCommand, append(appendShort(nil, name), data...))
+}
+
+// appendShort writes a name behind its one-byte length, and cutShort reads one.
+func appendShort(wire []byte, name string) []byte {
+	return append(append(wire, byte(len(name))), name...)
+}
+
+func cutShort(wire []byte) (name, rest []byte, ok bool) {
+	if len(wire) == 0 || int(wire[0]) >= len(wire) {
+		return nil, nil, false
+	}
+	end := 1 + int(wire[0])
+	return wire[1:end], wire[end:], true
+}
