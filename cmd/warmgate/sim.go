@@ -14,8 +14,9 @@ import (
 
 func simCommand() *cobra.Command {
 	var (
-		cfg    sim.Config
-		listen string
+		cfg          sim.Config
+		listen       string
+		tokenizerDir string
 	)
 	cmd := &cobra.Command{
 		Use:   "sim",
@@ -32,6 +33,10 @@ Switch faults on and off with PUT /sim/faults.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("write-tokenizer") {
+				return sim.WriteTokenizer(tokenizerDir)
+			}
+			cfg.EventForm = strings.ToLower(cfg.EventForm)
 			cfg.Engine = strings.ToLower(cfg.Engine)
 			cfg.APIKey = os.Getenv("WARMGATE_SIM_API_KEY")
 			engine, err := sim.Start(listen, cfg)
@@ -42,6 +47,9 @@ Switch faults on and off with PUT /sim/faults.`,
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Simulated %s engine serving %s at %s\n", cfg.Engine, strings.Join(cfg.Models, ", "), engine.URL())
+			if addr := engine.EventsAddr(); addr != "" {
+				fmt.Fprintf(cmd.OutOrStdout(), "KV events at tcp://%s\n", addr)
+			}
 			<-cmd.Context().Done()
 			return engine.Close()
 		},
@@ -62,6 +70,20 @@ Switch faults on and off with PUT /sim/faults.`,
 	flags.DurationVar(&cfg.DecodeStep, "decode-step", sim.DefaultDecodeStep, "time of a decode step, plus 1/64 of it for each sequence")
 	flags.BoolVar(&cfg.Instant, "instant", false, "answer without waiting")
 	flags.DurationVar(&cfg.KeepAlive, "keep-alive", sim.DefaultKeepAlive, "how long an idle connection stays open")
+	flags.IntVar(&cfg.Ranks, "ranks", 1, "data-parallel ranks, each with its own cache and events")
+	flags.BoolVar(&cfg.Events, "events", true, "publish KV events; --events=false turns them off")
+	flags.StringVar(&cfg.EventsAddr, "events-listen", "", "`address` to publish events on (default a free port)")
+	flags.StringVar(&cfg.ReplayAddr, "replay-listen", "", "`address` to replay events on (default a free port)")
+	flags.BoolVar(&cfg.NoReplay, "no-replay", false, "open no replay socket")
+	flags.IntVar(&cfg.ReplayBuffer, "replay-buffer", sim.DefaultReplayBuffer, "event batches kept for replay")
+	flags.StringVar(&cfg.EventForm, "event-form", "map", "`form` of events: map, array or unknown")
+	flags.BoolVar(&cfg.Unannounced, "unannounced", false, "do not tell where the events are")
+	flags.BoolVar(&cfg.Render, "render", false, "serve the render routes")
+	flags.BoolVar(&cfg.NoTokenize, "no-tokenize", false, "do not serve the tokenize routes")
+	flags.BoolVar(&cfg.NoCachedTokens, "no-cached-tokens", false, "leave cached tokens out of usage")
+	flags.StringVar(&tokenizerDir, "write-tokenizer", "", "write the tokenizer and chat template into `dir`, and exit")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("event-form",
+		cobra.FixedCompletions([]string{"map", "array", "unknown"}, cobra.ShellCompDirectiveNoFileComp)))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("engine",
 		cobra.FixedCompletions([]string{"vllm", "sglang", "trtllm"}, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd

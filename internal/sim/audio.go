@@ -33,7 +33,7 @@ func (x *exchange) transcribe() error {
 	if x.r.FormValue("stream") == "true" {
 		return x.streamChoices(j, choiceFormat{idPrefix: "transcribe-", chunkObject: "transcription.chunk", piece: contentDelta}, false)
 	}
-	if err := x.complete(x.context(), j); err != nil {
+	if err := j.complete(x.context()); err != nil {
 		return err
 	}
 	seconds := (size + audioBytesPerSecond - 1) / audioBytesPerSecond

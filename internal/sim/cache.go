@@ -12,6 +12,7 @@ type cache struct {
 	used     int
 	blocks   map[digest]*block
 	idle     list.List // of *block, the next to be evicted in front
+	evicted  func(digest)
 }
 
 // block is a full block, which any sequence with the same prefix may share.
@@ -29,8 +30,8 @@ type lease struct {
 
 func (l *lease) size() int { return len(l.full) + l.unfilled }
 
-func newCache(capacity int) *cache {
-	return &cache{capacity: capacity, blocks: make(map[digest]*block)}
+func newCache(capacity int, evicted func(digest)) *cache {
+	return &cache{capacity: capacity, blocks: make(map[digest]*block), evicted: evicted}
 }
 
 // acquire leases size blocks, starting with the longest cached run of prefix.
@@ -67,21 +68,24 @@ func (c *cache) grow(l *lease, size int) bool {
 	for c.used+c.idle.Len() > c.capacity {
 		oldest, _ := c.idle.Remove(c.idle.Front()).(*block)
 		delete(c.blocks, oldest.key)
+		c.evicted(oldest.key)
 	}
 	return true
 }
 
-// fill publishes l's first unfilled block under key. If that key is cached already, l shares that copy.
-func (c *cache) fill(l *lease, key digest) {
+// fill caches l's first unfilled block under key, and reports whether that key is new.
+// If it is not, l shares the copy that is there.
+func (c *cache) fill(l *lease, key digest) (stored bool) {
 	l.unfilled--
 	c.used--
 	b := c.blocks[key]
-	if b == nil {
+	if stored = b == nil; stored {
 		b = &block{key: key}
 		c.blocks[key] = b
 	}
 	c.pin(b)
 	l.full = append(l.full, b)
+	return stored
 }
 
 // release empties l. Its tail becomes idle first, and so is evicted first: a block is useless
@@ -95,6 +99,12 @@ func (c *cache) release(l *lease) {
 	}
 	c.used -= l.unfilled
 	*l = lease{}
+}
+
+// reset drops every block. None may be in use.
+func (c *cache) reset() {
+	clear(c.blocks)
+	c.idle.Init()
 }
 
 func (c *cache) pin(b *block) {

@@ -71,7 +71,7 @@ func prefixKeys(text string) (keys []digest) {
 func TestCacheAgreesWithNaiveModel(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		c := newCache(4 + random.IntN(20))
+		c := newCache(4+random.IntN(20), func(digest) {})
 		naive := &naiveCache{capacity: c.capacity, released: make(map[string]int)}
 		for step := range 1000 {
 			i := random.IntN(len(naive.running) + 1)

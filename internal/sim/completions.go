@@ -9,10 +9,11 @@ const defaultCompletionTokens = 16
 type sampling struct {
 	target
 
-	N             *int `json:"n"`
-	MaxTokens     *int `json:"max_tokens"`
-	Stream        bool `json:"stream"`
-	StreamOptions *struct {
+	N              *int `json:"n"`
+	MaxTokens      *int `json:"max_tokens"`
+	Stream         bool `json:"stream"`
+	ReturnTokenIDs bool `json:"return_token_ids"`
+	StreamOptions  *struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
 }
@@ -26,6 +27,8 @@ type choiceFormat struct {
 	opening object // the piece that precedes a choice's first token, if any
 
 	reportsStored bool // usage says how many tokens were added to the cache
+	sharesPrompt  bool // the prompt's ids go beside the choices, not in each
+	returnsIDs    bool // as the request asks
 }
 
 func (x *exchange) completions() error {
@@ -54,7 +57,7 @@ func (x *exchange) chat() error {
 	if err := x.decode(&req); err != nil {
 		return err
 	}
-	p, err := req.prompt()
+	p, err := x.chatPrompt(req.conversation)
 	if err != nil {
 		return err
 	}
@@ -65,7 +68,7 @@ func (x *exchange) chat() error {
 		piece:   contentDelta,
 		opening: object{"delta": object{"role": "assistant", "content": ""}},
 
-		reportsStored: true,
+		reportsStored: true, sharesPrompt: true,
 	})
 }
 
@@ -77,17 +80,23 @@ func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) e
 	if err != nil {
 		return err
 	}
+	format.returnsIDs = req.ReturnTokenIDs && x.dialect.returnsTokenIDs
 	if req.Stream {
 		return x.streamChoices(j, format, req.StreamOptions != nil && req.StreamOptions.IncludeUsage)
 	}
-	if err := x.complete(x.context(), j); err != nil {
+	if err := j.complete(x.context()); err != nil {
 		return err
 	}
+	body := j.envelope(format.idPrefix, format.object)
 	choices := make([]object, len(j.sequences))
 	for i, q := range j.sequences {
 		choices[i] = choice(i, q.finishReason).with(format.whole(q.text()))
+		if format.returnsIDs {
+			choices[i]["token_ids"] = q.output()
+			format.addPromptIDs(body, choices[i], q)
+		}
 	}
-	return x.reply(j.envelope(format.idPrefix, format.object).with(object{
+	return x.reply(body.with(object{
 		"choices": choices, "usage": x.openAIUsage(j, format.reportsStored), "system_fingerprint": Version,
 	}))
 }
@@ -98,13 +107,25 @@ func (x *exchange) streamChoices(j *job, format choiceFormat, includeUsage bool)
 	}
 	return x.stream(j, openAIFraming, streamer{
 		token: func(s *stream, t token) {
+			q := j.sequences[t.index]
 			if t.first && format.opening != nil {
-				s.send(chunk(choice(t.index, "").with(format.opening)))
+				c := choice(t.index, "").with(format.opening)
+				event := chunk(c)
+				if format.returnsIDs {
+					format.addPromptIDs(event, c, q)
+				}
+				s.send(event)
 			}
 			c := choice(t.index, "").with(format.piece(t.text))
 			event := chunk(c)
+			if format.returnsIDs {
+				c["token_ids"] = []int{t.id}
+				if t.first && format.opening == nil {
+					format.addPromptIDs(event, c, q)
+				}
+			}
 			if t.last {
-				c["finish_reason"] = j.sequences[t.index].finishReason
+				c["finish_reason"] = q.finishReason
 				if !includeUsage { // or it would go with the usage
 					event["system_fingerprint"] = Version
 				}
@@ -119,6 +140,14 @@ func (x *exchange) streamChoices(j *job, format choiceFormat, includeUsage bool)
 	})
 }
 
+func (f choiceFormat) addPromptIDs(body, choice object, q *sequence) {
+	if f.sharesPrompt {
+		body["prompt_token_ids"] = q.promptIDs
+	} else {
+		choice["prompt_token_ids"] = q.promptIDs
+	}
+}
+
 func (j *job) envelope(idPrefix, kind string) object {
 	return object{"id": idPrefix + j.id, "object": kind, "created": j.created, "model": j.model}
 }
@@ -131,7 +160,7 @@ func (x *exchange) openAIUsage(j *job, reportsStored bool) object {
 	u := j.usage()
 	var details any
 	switch {
-	case u.cached == 0 && x.dialect.nullOnCacheMiss:
+	case u.hidesCache, u.cached == 0 && x.dialect.nullOnCacheMiss:
 	case reportsStored:
 		details = object{"cached_tokens": u.cached, "created_cache_tokens": u.stored}
 	default:

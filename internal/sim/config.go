@@ -19,11 +19,14 @@ const (
 	DefaultPrefillRate = 10_000
 	DefaultDecodeStep  = 10 * time.Millisecond
 	DefaultKeepAlive   = 5 * time.Second
+
+	DefaultReplayBuffer = 10_000
 )
 
 // Upper limits, which keep all arithmetic on tokens and time far from overflow.
 const (
 	maxBlockSize  = 1 << 12
+	maxRanks      = 64
 	maxCount      = 1 << 24
 	maxDecodeStep = 24 * time.Hour
 )
@@ -45,6 +48,20 @@ type Config struct {
 	DecodeStep  time.Duration // a step for n sequences takes DecodeStep × (1 + n/64)
 	Instant     bool          // prefill, decode and health checks take no time
 	KeepAlive   time.Duration // how long an idle connection stays open
+
+	Ranks int // data-parallel ranks, each with its own cache of Blocks, scheduler and events; 1 by default
+
+	Events       bool   // publish KV events
+	EventsAddr   string // of rank 0's PUB socket, with further ranks on the next ports; a free port by default
+	ReplayAddr   string // likewise, of the replay socket
+	NoReplay     bool   // open no replay socket
+	ReplayBuffer int    // batches kept for replay, or events for TensorRT-LLM's drain
+	EventForm    string // "map" (the default), "array", or "unknown" for a form that no router knows
+	Unannounced  bool   // do not tell where the events are, as older versions do not
+
+	Render         bool // serve the render routes
+	NoTokenize     bool // do not serve the tokenize routes
+	NoCachedTokens bool // leave cached tokens out of usage
 }
 
 // ErrConfig is wrapped by the errors that Start returns for a bad Config.
@@ -53,6 +70,7 @@ var ErrConfig = errors.New("bad simulator settings")
 // resolve returns c with its defaults filled in, or what is wrong with it.
 func (c Config) resolve() (Config, error) {
 	c.Engine = cmp.Or(c.Engine, DefaultEngine)
+	c.EventForm = cmp.Or(c.EventForm, formMap)
 	c.Models, c.Adapters = slices.Clone(c.Models), slices.Clone(c.Adapters)
 	if len(c.Models) == 0 {
 		c.Models = []string{DefaultModel}
@@ -69,6 +87,8 @@ func (c Config) resolve() (Config, error) {
 	c.PrefillRate = cmp.Or(c.PrefillRate, DefaultPrefillRate)
 	c.DecodeStep = cmp.Or(c.DecodeStep, DefaultDecodeStep)
 	c.KeepAlive = cmp.Or(c.KeepAlive, DefaultKeepAlive)
+	c.Ranks = cmp.Or(c.Ranks, 1)
+	c.ReplayBuffer = cmp.Or(c.ReplayBuffer, DefaultReplayBuffer)
 	if c.MaxModelLen > c.capacity() {
 		return c, fmt.Errorf("max model length %d is larger than the available KV cache of %d tokens", c.MaxModelLen, c.capacity())
 	}
@@ -78,6 +98,9 @@ func (c Config) resolve() (Config, error) {
 func (c Config) checkNames() error {
 	if dialects[c.Engine] == nil {
 		return fmt.Errorf("engine %q is not vllm, sglang or trtllm", c.Engine)
+	}
+	if !slices.Contains([]string{formMap, formArray, formUnknown}, c.EventForm) {
+		return fmt.Errorf("event form %q is not map, array or unknown", c.EventForm)
 	}
 	names := slices.Concat(c.Models, c.Adapters)
 	for i, name := range names {
@@ -100,6 +123,8 @@ func (c Config) checkRanges() error {
 		checkRange("max queue", c.MaxQueue, maxCount),
 		checkRange("decode step", c.DecodeStep, maxDecodeStep),
 		checkRange("keep-alive", c.KeepAlive, time.Hour),
+		checkRange("number of ranks", c.Ranks, maxRanks),
+		checkRange("replay buffer", c.ReplayBuffer, maxCount),
 	)
 }
 

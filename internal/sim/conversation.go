@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
@@ -29,8 +28,10 @@ type tool struct {
 }
 
 type function struct {
-	Name        string `json:"name"`
-	Description string `json:"description"`
+	Name        string  `json:"name"`
+	Description string  `json:"description"`
+	Parameters  rawJSON `json:"parameters"`
+	Arguments   string  `json:"arguments"` // of a call: JSON in a string
 }
 
 // content is a string or a list of parts. Parts are joined by newlines, and each that has no
@@ -75,31 +76,8 @@ func (c conversation) withSystem(system content) conversation {
 	return c
 }
 
-// render is the chat template: ChatML, with the tools listed in a turn of their own.
-func (c conversation) render() string {
-	var text strings.Builder
-	if len(c.Tools) > 0 {
-		text.WriteString(turnStart + "tools\n")
-		for _, t := range c.Tools {
-			f := cmp.Or(t.Function, t.function)
-			text.WriteString(f.Name + ": " + f.Description + "\n")
-		}
-		text.WriteString(turnEnd + "\n")
-	}
-	for _, m := range c.Messages {
-		text.WriteString(turnStart + m.Role + "\n" + m.Content.text)
-		for _, call := range m.ToolCalls {
-			text.WriteString("\ncall " + call.Function.Name)
-		}
-		text.WriteString(turnEnd + "\n")
-	}
-	if c.AddGenerationPrompt == nil || *c.AddGenerationPrompt {
-		text.WriteString(turnStart + "assistant\n")
-	}
-	return text.String()
-}
-
-func (c conversation) prompt() (prompt, error) {
+// chatPrompt applies the chat template that the engine has now.
+func (e *Engine) chatPrompt(c conversation) (prompt, error) {
 	if len(c.Messages) == 0 {
 		return prompt{}, badRequest("messages", "At least one message is required.")
 	}
@@ -110,7 +88,11 @@ func (c conversation) prompt() (prompt, error) {
 		}
 		images = append(images, m.Content.images...)
 	}
-	p := textPrompt(c.render())
+	afterRole := roleEnd
+	if e.faults.get().OtherTemplate {
+		afterRole = otherRoleEnd
+	}
+	p := textPrompt(c.render(afterRole))
 	p.images = make(map[int]digest, len(images))
 	slot := vocabulary().ids[imageSlot]
 	for i, id := range p.tokens {

@@ -15,7 +15,7 @@ func TestChatTemplate(t *testing.T) {
 			{"role":"tool","content":"3"}]}`), &c); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "text", c.render(), `<|im_start|>tools
+	equal(t, "text", c.render(roleEnd), `<|im_start|>tools
 add: Adds.
 now: 
 <|im_end|>

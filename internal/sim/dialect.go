@@ -24,8 +24,14 @@ type dialect struct {
 	nullOnCacheMiss   bool // usage has no prompt_tokens_details unless something was cached
 	lateHeaders       bool // a stream's headers wait for its first event
 	cutsFailedStreams bool // a failed stream has no error event
+	returnsTokenIDs   bool // return_token_ids is heeded
+	pinsByHeader      bool // X-Data-Parallel-Rank is heeded
+	pinsByBody        bool // routed_dp_rank is heeded
+
+	eventFormat eventFormat // for ZeroMQ; nil where events are drained over HTTP
 
 	metricsPath string
+	rankLabel   string // tells the ranks' series apart, if there are several
 	metrics     func(Config) []metric
 }
 

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -24,16 +25,18 @@ const (
 type Engine struct {
 	cfg       Config
 	dialect   *dialect
-	scheduler *scheduler
+	ranks     []*scheduler
+	turns     atomic.Uint64 // requests that were not pinned to a rank
 	requests  requestCounters
 	faults    faultSwitch
 	responses responseStore
 
-	addr       string
-	server     *http.Server
-	ctx        context.Context // ends at Close
-	cancel     context.CancelFunc
-	goroutines sync.WaitGroup
+	addr                    string
+	eventPorts, replayPorts ports
+	server                  *http.Server
+	ctx                     context.Context // ends at Close
+	cancel                  context.CancelFunc
+	goroutines              sync.WaitGroup
 }
 
 // Start serves a simulated engine on addr until Close.
@@ -42,13 +45,22 @@ func Start(addr string, cfg Config) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", addr)
+	listener, err := listen(addr)
 	if err != nil {
 		return nil, fmt.Errorf("start simulator: %w", err)
 	}
 
-	e := &Engine{cfg: cfg, dialect: dialects[cfg.Engine], scheduler: newScheduler(cfg), addr: listener.Addr().String()}
+	e := &Engine{cfg: cfg, dialect: dialects[cfg.Engine], addr: listener.Addr().String()}
+	if err := e.listenForEvents(); err != nil {
+		listener.Close()
+		return nil, fmt.Errorf("start simulator: %w", err)
+	}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
+	for rank := range cfg.Ranks {
+		s := newScheduler(cfg, &e.faults, e.openOutlet(rank))
+		e.ranks = append(e.ranks, s)
+		e.goroutines.Go(func() { s.run(e.ctx) })
+	}
 	e.server = &http.Server{
 		Handler:           e.handler(),
 		ReadHeaderTimeout: time.Minute,
@@ -58,7 +70,6 @@ func Start(addr string, cfg Config) (*Engine, error) {
 			return context.WithValue(e.ctx, connKey{}, conn)
 		},
 	}
-	e.goroutines.Go(func() { e.scheduler.run(e.ctx) })
 	e.goroutines.Go(func() { _ = e.server.Serve(listener) }) // ends only at Close
 	return e, nil
 }
@@ -73,6 +84,8 @@ func (e *Engine) URL() string { return "http://" + e.addr }
 // A Start on the same address is then a restart, with a cold cache. Closing twice is harmless.
 func (e *Engine) Close() error {
 	err := e.server.Close() // first, so that no stream can end cleanly
+	e.eventPorts.close()
+	e.replayPorts.close()
 	e.cancel()
 	e.goroutines.Wait()
 	return err

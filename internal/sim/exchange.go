@@ -69,13 +69,16 @@ func (x *exchange) decode(request any) error {
 	return x.dialect.checkFields(x.r.URL.Path, x.body)
 }
 
+// newJob makes a job of o, on the rank that the request is pinned to if any.
+func (x *exchange) newJob(o order) (*job, error) { return x.newJobOn(x.pinnedRank(o.target), o) }
+
 // run makes a job of o and completes it.
 func (x *exchange) run(o order) (*job, error) {
 	j, err := x.newJob(o)
 	if err != nil {
 		return nil, err
 	}
-	return j, x.complete(x.context(), j)
+	return j, j.complete(x.context())
 }
 
 // requestID returns the id that the client chose, if this engine heeds it.
@@ -95,10 +98,14 @@ func (x *exchange) replyStatus(status int, body any) error {
 	if err != nil {
 		return err
 	}
+	return x.replyEncoded(status, data)
+}
+
+func (x *exchange) replyEncoded(status int, data []byte) error {
 	x.w.Header().Set("Content-Type", "application/json")
 	x.w.Header().Set("Content-Length", strconv.Itoa(len(data))) // the engines never chunk JSON
 	x.w.WriteHeader(status)
-	_, err = x.w.Write(data)
+	_, err := x.w.Write(data)
 	return err
 }
 

@@ -19,6 +19,12 @@ type Faults struct {
 
 	StallHealth  bool `json:"stall_health"`  // as Stall, for health checks
 	HealthStatus int  `json:"health_status"` // health checks are answered with this status
+
+	DropEvents    bool `json:"drop_events"`    // batches are numbered and kept for replay, but not sent
+	MuteEvents    bool `json:"mute_events"`    // the cache changes with no events and no gap
+	CorruptEvents bool `json:"corrupt_events"` // payloads are garbage, in replays too
+	ForgetCache   bool `json:"forget_cache"`   // look-ups miss, while events go on as if all were well
+	OtherTemplate bool `json:"other_template"` // chats are rendered a little unlike WriteTokenizer's template
 }
 
 // SetFaults replaces the engine's faults, and so releases what the old ones stalled.
@@ -36,6 +42,12 @@ type faultSwitch struct {
 	mu      sync.Mutex
 	current Faults
 	changed chan struct{}
+}
+
+func (s *faultSwitch) get() Faults {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current
 }
 
 // load returns the faults, and a channel that is closed when they are next set.
@@ -89,10 +101,7 @@ func inference(answer route) route {
 
 func faultError(status int) *apiError { return newError(status, "", "Simulated fault.") }
 
-func (x *exchange) getFaults() error {
-	faults, _ := x.faults.load()
-	return x.reply(faults)
-}
+func (x *exchange) getFaults() error { return x.reply(x.faults.get()) }
 
 func (x *exchange) putFaults() error {
 	var f Faults

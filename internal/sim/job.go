@@ -18,8 +18,9 @@ const (
 
 // target is the part of every request that picks the weights and the cache entries.
 type target struct {
-	Model     string `json:"model"`
-	CacheSalt string `json:"cache_salt"`
+	Model      string `json:"model"`
+	CacheSalt  string `json:"cache_salt"`
+	RoutedRank *int   `json:"routed_dp_rank"`
 }
 
 // order is what a route asks of the model.
@@ -41,16 +42,18 @@ type job struct {
 	choices   int
 	sequences []*sequence // prompt by prompt, each with its choices in a row
 	progress  signal
+	rank      *scheduler
 }
 
 // token is one output token of a job.
 type token struct {
 	index       int // of its sequence
+	id          int
 	text        string
 	first, last bool
 }
 
-func (e *Engine) newJob(o order) (*job, error) {
+func (e *Engine) newJobOn(pinnedRank *int, o order) (*job, error) {
 	adapter, err := e.adapter(o.Model)
 	if err != nil {
 		return nil, err
@@ -83,6 +86,10 @@ func (e *Engine) newJob(o order) (*job, error) {
 			j.sequences = append(j.sequences, q)
 		}
 	}
+	if j.rank, err = e.pickRank(pinnedRank); err != nil {
+		return nil, err
+	}
+	j.rank.given.Add(1)
 	return j, nil
 }
 
@@ -120,16 +127,16 @@ func (e *Engine) adapter(model string) (string, error) {
 }
 
 // complete runs j to its end, or until ctx ends.
-func (e *Engine) complete(ctx context.Context, j *job) error {
-	if err := e.scheduler.submit(j.sequences); err != nil {
+func (j *job) complete(ctx context.Context) error {
+	if err := j.rank.submit(j.sequences); err != nil {
 		return err
 	}
-	return e.follow(ctx, j, func(token) error { return nil })
+	return j.follow(ctx, func(token) error { return nil })
 }
 
 // follow hands emit each token of a submitted job. However it ends, the job is off the scheduler.
-func (e *Engine) follow(ctx context.Context, j *job, emit func(token) error) error {
-	defer e.scheduler.cancel(j.sequences)
+func (j *job) follow(ctx context.Context, emit func(token) error) error {
+	defer j.rank.cancel(j.sequences)
 	sent := make([]int, len(j.sequences))
 	for unfinished := len(j.sequences); unfinished > 0; {
 		if j.progress.wait(ctx); ctx.Err() != nil {
@@ -137,7 +144,8 @@ func (e *Engine) follow(ctx context.Context, j *job, emit func(token) error) err
 		}
 		for i, q := range j.sequences {
 			for steps := int(q.steps.Load()); sent[i] < steps; sent[i]++ {
-				t := token{index: i, text: q.tokenText(sent[i]), first: sent[i] == 0, last: sent[i] == q.totalSteps()-1}
+				id := q.seed.token(sent[i])
+				t := token{index: i, id: id, text: vocabulary().texts[id], first: sent[i] == 0, last: sent[i] == q.totalSteps()-1}
 				if err := emit(t); err != nil {
 					return err
 				}
@@ -147,7 +155,7 @@ func (e *Engine) follow(ctx context.Context, j *job, emit func(token) error) err
 			}
 		}
 	}
-	e.requests.finished.Add(1)
+	j.rank.finished.Add(1)
 	return nil
 }
 
@@ -155,11 +163,13 @@ type usage struct {
 	prompt, output int
 	cached         int // prompt tokens that were found in the cache
 	stored         int // prompt tokens that were added to it
+
+	hidesCache bool // the engine tells neither, and both are 0
 }
 
 // usage counts each prompt once, however many choices it has. The job must be complete.
 func (j *job) usage() usage {
-	var u usage
+	u := usage{hidesCache: j.rank.cfg.NoCachedTokens}
 	for i, q := range j.sequences {
 		u.output += q.outputTokens
 		if i%j.choices == 0 {
@@ -167,6 +177,9 @@ func (j *job) usage() usage {
 			u.cached += q.cachedTokens
 			u.stored += q.cacheableTokens - q.cachedTokens
 		}
+	}
+	if u.hidesCache {
+		u.cached, u.stored = 0, 0
 	}
 	return u
 }

@@ -12,7 +12,7 @@ type messagesRequest struct {
 
 func (x *exchange) decodeMessages() (req messagesRequest, p prompt, err error) {
 	if err = x.decode(&req); err == nil {
-		p, err = req.withSystem(req.System).prompt()
+		p, err = x.chatPrompt(req.withSystem(req.System))
 	}
 	return req, p, err
 }
@@ -32,7 +32,7 @@ func (x *exchange) messages() error {
 	if req.Stream {
 		return x.streamMessage(j)
 	}
-	if err := x.complete(x.context(), j); err != nil {
+	if err := j.complete(x.context()); err != nil {
 		return err
 	}
 	return x.reply(anthropicMessage(j).with(object{
@@ -77,6 +77,9 @@ func anthropicMessage(j *job) object {
 
 // anthropicUsage leaves tokens read from or added to the cache out of input_tokens, as that API does.
 func anthropicUsage(u usage) object {
+	if u.hidesCache {
+		return object{"input_tokens": u.prompt, "output_tokens": u.output}
+	}
 	return object{
 		"input_tokens": u.prompt - u.cached - u.stored, "output_tokens": u.output,
 		"cache_read_input_tokens": u.cached, "cache_creation_input_tokens": u.stored,

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -34,14 +35,22 @@ func constant(n int) func(Stats) float64 {
 
 func (e *Engine) metricsHandler() http.Handler {
 	registry := prometheus.NewRegistry()
-	for _, m := range e.dialect.metrics(e.cfg) {
-		opts := prometheus.Opts{Name: m.name, Help: "Simulated.", ConstLabels: m.labels}
-		value := func() float64 { return m.value(e.Stats()) }
-		if strings.HasSuffix(m.name, "_total") {
-			registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts(opts), value))
-		} else {
-			registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts(opts), value))
+	for rank := range e.ranks {
+		for _, m := range e.dialect.metrics(e.cfg) {
+			if len(e.ranks) > 1 {
+				m.labels[e.dialect.rankLabel] = strconv.Itoa(rank)
+			}
+			registry.MustRegister(m.collector(func() Stats { return e.RankStats(rank) }))
 		}
 	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+func (m metric) collector(stats func() Stats) prometheus.Collector {
+	opts := prometheus.Opts{Name: m.name, Help: "Simulated.", ConstLabels: m.labels}
+	value := func() float64 { return m.value(stats()) }
+	if strings.HasSuffix(m.name, "_total") {
+		return prometheus.NewCounterFunc(prometheus.CounterOpts(opts), value)
+	}
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts(opts), value)
 }

@@ -50,12 +50,13 @@ func (r response) body() object {
 }
 
 func responsesUsage(u usage) object {
+	input := object{"input_tokens_per_turn": []int{}, "cached_tokens_per_turn": []int{}}
+	if !u.hidesCache {
+		input["cached_tokens"], input["cache_write_tokens"] = u.cached, u.stored
+	}
 	return object{
 		"input_tokens": u.prompt, "output_tokens": u.output, "total_tokens": u.prompt + u.output,
-		"input_tokens_details": object{
-			"cached_tokens": u.cached, "cache_write_tokens": u.stored,
-			"input_tokens_per_turn": []int{}, "cached_tokens_per_turn": []int{},
-		},
+		"input_tokens_details": input,
 		"output_tokens_details": object{
 			"reasoning_tokens": 0, "tool_output_tokens": 0,
 			"output_tokens_per_turn": []int{}, "tool_output_tokens_per_turn": []int{},

@@ -53,13 +53,13 @@ func (x *exchange) createResponse() error {
 	case req.Background:
 		return x.startInBackground(r)
 	}
-	if err := x.complete(x.context(), r.job); err != nil {
+	if err := r.job.complete(x.context()); err != nil {
 		return err
 	}
 	return x.reply(x.responses.put(r.completed()).body())
 }
 
-func (e *Engine) newResponse(req responsesRequest) (response, error) {
+func (x *exchange) newResponse(req responsesRequest) (response, error) {
 	r := response{
 		id: cmp.Or(req.ID, "resp_"+newID()), status: "in_progress", previousID: req.PreviousID,
 		store: req.Store == nil || *req.Store, background: req.Background,
@@ -76,22 +76,22 @@ func (e *Engine) newResponse(req responsesRequest) (response, error) {
 	var previous response
 	if req.PreviousID != "" {
 		var err error
-		if previous, err = e.responses.get(req.PreviousID); err != nil {
+		if previous, err = x.responses.get(req.PreviousID); err != nil {
 			return r, err
 		}
 	}
 	r.history = slices.Concat(previous.history, req.Input)
-	p, err := conversation{Messages: r.history, Tools: req.Tools}.withSystem(content{text: req.Instructions}).prompt()
+	p, err := x.chatPrompt(conversation{Messages: r.history, Tools: req.Tools}.withSystem(content{text: req.Instructions}))
 	if err != nil {
 		return r, err
 	}
-	r.job, err = e.newJob(order{target: req.target, prompts: []prompt{p}, limit: req.MaxOutputTokens})
+	r.job, err = x.newJob(order{target: req.target, prompts: []prompt{p}, limit: req.MaxOutputTokens})
 	return r, err
 }
 
 func (x *exchange) startInBackground(r response) error {
 	e := x.Engine // the exchange ends before the job does
-	if err := e.scheduler.submit(r.job.sequences); err != nil {
+	if err := r.job.rank.submit(r.job.sequences); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(e.ctx)
@@ -99,7 +99,7 @@ func (x *exchange) startInBackground(r response) error {
 	e.responses.put(r)
 	e.goroutines.Go(func() {
 		defer cancel()
-		if err := e.follow(ctx, r.job, func(token) error { return nil }); errors.Is(err, errClientLeft) {
+		if err := r.job.follow(ctx, func(token) error { return nil }); errors.Is(err, errClientLeft) {
 			e.requests.aborted.Add(1)
 			return
 		}

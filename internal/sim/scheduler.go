@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,17 +15,22 @@ import (
 type scheduler struct {
 	cfg                     Config
 	wakePrefill, wakeDecode signal
+	faults                  *faultSwitch
+	given, finished         atomic.Int64 // requests
 
 	mu         sync.Mutex
 	cache      *cache
+	journal    journal
 	waiting    []*sequence
 	prefilling *sequence
 	decoding   []*sequence
 	totals     Stats
 }
 
-func newScheduler(cfg Config) *scheduler {
-	return &scheduler{cfg: cfg, wakePrefill: newSignal(), wakeDecode: newSignal(), cache: newCache(cfg.Blocks)}
+func newScheduler(cfg Config, faults *faultSwitch, events outlet) *scheduler {
+	s := &scheduler{cfg: cfg, faults: faults, wakePrefill: newSignal(), wakeDecode: newSignal(), journal: journal{outlet: events}}
+	s.cache = newCache(cfg.Blocks, s.journal.removed)
+	return s
 }
 
 // submit queues all the sequences or none.
@@ -50,6 +56,19 @@ func (s *scheduler) cancel(sequences []*sequence) {
 			s.waiting = without(s.waiting, q)
 		}
 	}
+}
+
+// flush empties the cache, unless there are sequences.
+func (s *scheduler) flush() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.prefilling != nil || len(s.decoding)+len(s.waiting) > 0 {
+		return false
+	}
+	s.cache.reset()
+	s.journal.cleared()
+	s.journal.commit(s.faults.get())
+	return true
 }
 
 func (s *scheduler) snapshot() Stats {
@@ -88,10 +107,15 @@ func (s *scheduler) prefill(ctx context.Context) bool {
 	q := s.waiting[0]
 	length := len(q.context.tokens)
 	reusable := (length - 1) / s.cfg.BlockSize // the last token is always computed, for its logits
+	faults := s.faults.get()
+	if faults.ForgetCache {
+		reusable = 0
+	}
 	var ok bool
 	if q.lease, ok = s.cache.acquire(q.keys[:reusable], s.cfg.blocksFor(length)); !ok {
 		return false
 	}
+	s.journal.commit(faults)
 	s.prefilling, s.waiting[0], s.waiting = q, nil, s.waiting[1:]
 
 	cached := len(q.lease.full) * s.cfg.BlockSize
@@ -140,10 +164,12 @@ func (s *scheduler) compute(ctx context.Context, d time.Duration) {
 
 // advance ends a step of q: it caches what was computed and adds the token that came of it.
 func (s *scheduler) advance(q *sequence) {
-	for _, key := range q.keys[len(q.lease.full):] {
-		s.cache.fill(&q.lease, key)
+	for i := len(q.lease.full); i < len(q.keys); i++ {
+		if s.cache.fill(&q.lease, q.keys[i]) {
+			s.journal.stored(q, i)
+		}
 	}
-	step := int(q.steps.Add(1))
+	step := int(q.steps.Load()) + 1
 	if step <= q.outputTokens {
 		q.context.tokens = append(q.context.tokens, q.seed.token(step-1))
 		q.keys = q.context.extendKeys(q.keys, s.cfg.BlockSize)
@@ -158,6 +184,8 @@ func (s *scheduler) advance(q *sequence) {
 		s.unload(q)
 		s.waiting = slices.Insert(s.waiting, 0, q)
 	}
+	s.journal.commit(s.faults.get())
+	q.steps.Add(1) // only now may the token be sent
 	q.progress.raise()
 }
 

@@ -33,8 +33,8 @@ func inVirtualTime(t *testing.T, cfg Config, test func(*rig)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := &rig{Engine: &Engine{cfg: cfg, scheduler: newScheduler(cfg)}, t: t}
-		go r.scheduler.run(t.Context())
+		r := &rig{Engine: &Engine{cfg: cfg, ranks: []*scheduler{newScheduler(cfg, new(faultSwitch), nil)}}, t: t}
+		go r.ranks[0].run(t.Context())
 		test(r)
 		r.jobs.Wait()
 		stats := r.Stats()
@@ -44,16 +44,16 @@ func inVirtualTime(t *testing.T, cfg Config, test func(*rig)) {
 
 // send submits a prompt. Its outcome may be read after jobs.Wait.
 func (r *rig) send(ctx context.Context, tokens []int, limit int) *outcome {
-	j, err := r.newJob(order{prompts: []prompt{{tokens: tokens}}, limit: &limit})
+	j, err := r.newJobOn(nil, order{prompts: []prompt{{tokens: tokens}}, limit: &limit})
 	if err == nil {
-		err = r.scheduler.submit(j.sequences)
+		err = r.ranks[0].submit(j.sequences)
 	}
 	if err != nil {
 		r.t.Fatal(err)
 	}
 	o, sent := new(outcome), time.Now()
 	r.jobs.Go(func() {
-		_ = r.follow(ctx, j, func(t token) error {
+		_ = j.follow(ctx, func(t token) error {
 			if o.last = time.Since(sent); t.first {
 				o.first, o.cached = o.last, j.usage().cached
 			}

@@ -9,6 +9,7 @@ import (
 // sequence is one output in the making.
 type sequence struct {
 	seed            seed
+	promptIDs       []int
 	promptTokens    int
 	cacheableTokens int    // those of the prompt that fill whole blocks
 	outputTokens    int    // how many it will have; 0 for a prefill alone, as for an embedding
@@ -30,6 +31,7 @@ func newSequence(p prompt, outputTokens, blockSize int, progress signal) *sequen
 	p.tokens = slices.Clip(p.tokens) // choices share a prompt, and each appends to it
 	return &sequence{
 		seed:            p.seed(),
+		promptIDs:       p.tokens,
 		promptTokens:    len(p.tokens),
 		cacheableTokens: len(p.tokens) / blockSize * blockSize,
 		outputTokens:    outputTokens,
@@ -43,15 +45,15 @@ func newSequence(p prompt, outputTokens, blockSize int, progress signal) *sequen
 // totalSteps is the number of steps after which the sequence is complete.
 func (q *sequence) totalSteps() int { return max(1, q.outputTokens) }
 
-func (q *sequence) tokenText(i int) string { return vocabulary().texts[q.seed.token(i)] }
-
 // text returns the whole output.
-func (q *sequence) text() string {
+func (q *sequence) text() string { return vocabulary().decode(q.output()) }
+
+func (q *sequence) output() []int {
 	tokens := make([]int, q.outputTokens)
 	for i := range tokens {
 		tokens[i] = q.seed.token(i)
 	}
-	return vocabulary().decode(tokens)
+	return tokens
 }
 
 // signal wakes one goroutine. It never blocks the one that raises it, and is not lost if nobody waits yet.

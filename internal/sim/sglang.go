@@ -17,6 +17,8 @@ func sglang() *dialect {
 			"POST /tokenize":       (*exchange).tokenize,
 			"POST /v1/tokenize":    (*exchange).tokenize,
 			"POST /detokenize":     (*exchange).detokenize,
+			"GET /flush_cache":     (*exchange).sglangFlushCache,
+			"POST /flush_cache":    (*exchange).sglangFlushCache,
 		},
 		guards: func(path string) bool { return !strings.HasPrefix(path, "/health") && path != "/metrics" },
 		modelCard: func(cfg Config, id, parent string) object {
@@ -31,6 +33,10 @@ func sglang() *dialect {
 		healthTime:      time.Second,
 		nullOnCacheMiss: true,
 		lateHeaders:     true,
+		pinsByHeader:    true,
+		pinsByBody:      true,
+		eventFormat:     sglangEvent,
+		rankLabel:       "dp_rank",
 		metricsPath:     "/metrics",
 		metrics:         sglangMetrics,
 	}
@@ -57,18 +63,21 @@ func (x *exchange) sglangModelInfo() error {
 }
 
 func (x *exchange) sglangServerInfo() error {
+	events, err := x.sglangEventInfo()
+	if err != nil {
+		return err
+	}
 	return x.reply(object{
 		"version":              Version,
 		"model_path":           x.cfg.Models[0],
 		"api_key":              orNull(x.cfg.APIKey), // in clear, as SGLang has it: a router must not pass this on
 		"tp_size":              1,
-		"dp_size":              1,
+		"dp_size":              x.cfg.Ranks,
 		"page_size":            x.cfg.BlockSize,
 		"context_length":       x.cfg.MaxModelLen,
 		"max_req_input_len":    x.cfg.MaxModelLen - 1,
 		"max_total_num_tokens": x.cfg.capacity(),
 		"max_running_requests": x.cfg.MaxBatch,
 		"disaggregation_mode":  "null",
-		"kv_events":            nil,
-	})
+	}.with(events))
 }

@@ -21,16 +21,35 @@ type Stats struct {
 }
 
 type requestCounters struct {
-	received, finished, aborted, stalled atomic.Int64
+	received, aborted, stalled atomic.Int64
 }
 
-// Stats returns the engine's counters. A request that shows as finished or aborted has already
-// left Running and Waiting.
+// Stats returns the engine's counters, summed over its ranks. A request that shows as finished or
+// aborted has already left Running and Waiting.
 func (e *Engine) Stats() Stats {
-	finished, aborted := e.requests.finished.Load(), e.requests.aborted.Load()
-	stats := e.scheduler.snapshot()
-	stats.Finished, stats.Aborted = int(finished), int(aborted)
-	stats.Stalled = int(e.requests.stalled.Load())
-	stats.Requests = int(e.requests.received.Load())
+	sum := Stats{Aborted: int(e.requests.aborted.Load())}
+	for rank := range e.ranks {
+		s := e.RankStats(rank)
+		sum.Finished += s.Finished
+		sum.Running += s.Running
+		sum.Waiting += s.Waiting
+		sum.UsedBlocks += s.UsedBlocks
+		sum.Preemptions += s.Preemptions
+		sum.PromptTokens += s.PromptTokens
+		sum.CachedTokens += s.CachedTokens
+		sum.GeneratedTokens += s.GeneratedTokens
+	}
+	sum.Stalled = int(e.requests.stalled.Load())
+	sum.Requests = int(e.requests.received.Load())
+	return sum
+}
+
+// RankStats returns the counters of one data-parallel rank, which must exist. Its Requests are the
+// valid ones that it was given. Aborted and Stalled are counted for the whole engine only.
+func (e *Engine) RankStats(rank int) Stats {
+	s := e.ranks[rank]
+	finished := s.finished.Load()
+	stats := s.snapshot()
+	stats.Finished, stats.Requests = int(finished), int(s.given.Load())
 	return stats
 }

@@ -42,11 +42,10 @@ type streamer struct {
 
 // stream runs j and answers with its events.
 func (x *exchange) stream(j *job, f framing, events streamer) error {
-	if err := x.scheduler.submit(j.sequences); err != nil {
+	if err := j.rank.submit(j.sequences); err != nil {
 		return err
 	}
-	s := &stream{framing: f, x: x}
-	s.faults, _ = x.faults.load()
+	s := &stream{framing: f, x: x, faults: x.faults.get()}
 	x.w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
 	if !x.dialect.lateHeaders {
 		s.write("")
@@ -54,7 +53,7 @@ func (x *exchange) stream(j *job, f framing, events streamer) error {
 	if events.begin != nil {
 		events.begin(s)
 	}
-	err := x.follow(x.context(), j, func(t token) error {
+	err := j.follow(x.context(), func(t token) error {
 		events.token(s, t)
 		return s.err
 	})

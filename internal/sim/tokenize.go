@@ -1,6 +1,9 @@
 package sim
 
 func (x *exchange) tokenize() error {
+	if x.cfg.NoTokenize {
+		return x.notFound()
+	}
 	var req struct {
 		target
 		conversation
@@ -17,7 +20,7 @@ func (x *exchange) tokenize() error {
 	var p prompt
 	if req.Prompt != nil {
 		p = textPrompt(*req.Prompt)
-	} else if p, err = req.prompt(); err != nil {
+	} else if p, err = x.chatPrompt(req.conversation); err != nil {
 		return err
 	}
 	return x.reply(object{"count": len(p.tokens), "max_model_len": x.cfg.MaxModelLen, "tokens": p.tokens, "token_strs": nil})

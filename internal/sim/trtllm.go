@@ -23,6 +23,9 @@ func trtllm() *dialect {
 			"GET /server_info":         (*exchange).trtllmServerInfo,
 			"GET /metrics":             (*exchange).trtllmIterationStats,
 			"POST /_internal/tokenize": (*exchange).trtllmTokenize,
+			"POST /kv_cache_events":    (*exchange).trtllmDrain,
+
+			"POST /v1/chat/completions/render": rendering((*exchange).renderChat, (*exchange).notFound),
 		},
 		guards:    isVersioned,
 		modelCard: func(Config, string, string) object { return object{"owned_by": "tensorrt_llm"} },
@@ -39,6 +42,7 @@ func trtllm() *dialect {
 		},
 		cutsFailedStreams: true,
 		metricsPath:       "/prometheus/metrics",
+		rankLabel:         "dp_rank",
 		metrics:           trtllmMetrics,
 	}
 }
@@ -64,11 +68,14 @@ func (x *exchange) trtllmIterationStats() error {
 	return x.reply([]object{{
 		"numActiveRequests": stats.Running,
 		"numQueuedRequests": stats.Waiting,
-		"kvCacheStats":      object{"maxNumBlocks": x.cfg.Blocks, "usedNumBlocks": stats.UsedBlocks, "tokensPerBlock": x.cfg.BlockSize},
+		"kvCacheStats":      object{"maxNumBlocks": x.cfg.Blocks * x.cfg.Ranks, "usedNumBlocks": stats.UsedBlocks, "tokensPerBlock": x.cfg.BlockSize},
 	}})
 }
 
 func (x *exchange) trtllmTokenize() error {
+	if x.cfg.NoTokenize {
+		return x.notFound()
+	}
 	var req struct {
 		Prompt string `json:"prompt"`
 	}

@@ -9,9 +9,14 @@ func vllm() *dialect {
 	return &dialect{
 		blockSize: 16,
 		routes: map[string]route{
-			"GET /version":     (*exchange).version,
-			"POST /tokenize":   (*exchange).tokenize,
-			"POST /detokenize": (*exchange).detokenize,
+			"GET /version":             (*exchange).version,
+			"POST /tokenize":           (*exchange).tokenize,
+			"POST /detokenize":         (*exchange).detokenize,
+			"GET /kv_event_sources":    (*exchange).vllmEventSources,
+			"POST /reset_prefix_cache": (*exchange).vllmResetCache,
+
+			"POST /v1/chat/completions/render": rendering((*exchange).renderChat, (*exchange).vllmRenderIsOff),
+			"POST /v1/completions/render":      rendering((*exchange).renderCompletions, (*exchange).vllmRenderIsOff),
 		},
 		guards: isVersioned,
 		modelCard: func(cfg Config, id, parent string) object {
@@ -19,6 +24,10 @@ func vllm() *dialect {
 		},
 		errorBody:       func(_ string, err *apiError) object { return err.nested() },
 		adoptsRequestID: true,
+		returnsTokenIDs: true,
+		pinsByHeader:    true,
+		eventFormat:     vllmEvent,
+		rankLabel:       "engine",
 		metricsPath:     "/metrics",
 		metrics:         vllmMetrics,
 	}

@@ -1,0 +1,114 @@
+package sim
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// The values of Config.EventForm.
+const (
+	formMap     = "map"
+	formArray   = "array"
+	formUnknown = "unknown"
+)
+
+// garbage is neither MessagePack nor JSON.
+const garbage = "\xc1 corrupted by a simulated fault"
+
+type eventKind int
+
+const (
+	blocksStored eventKind = iota
+	blocksRemoved
+	cacheCleared
+	cacheCreated // by the first request; only TensorRT-LLM tells
+)
+
+// event is one change to a cache, in no engine's form yet.
+type event struct {
+	kind eventKind
+	keys []digest
+
+	// Stored blocks are a run of a sequence's blocks.
+	source prompt
+	first  int     // the index of the run's first block
+	parent *digest // nil if that is 0
+}
+
+// span returns the positions in the source of the stored blocks from i up to j.
+func (e event) span(i, j, blockSize int) (start, end int) {
+	return (e.first + i) * blockSize, (e.first + j) * blockSize
+}
+
+// hashes returns the keys and the parent's key as an engine names them.
+func hashes[T any](e event, name func(digest) T) (blocks []T, parent *T) {
+	for _, key := range e.keys {
+		blocks = append(blocks, name(key))
+	}
+	if e.parent != nil {
+		parent = new(name(*e.parent))
+	}
+	return blocks, parent
+}
+
+// unknownForm says all that e does, in a way that no engine has.
+func (e event) unknownForm() map[string]any {
+	ids, _ := hashes(e, func(key digest) []byte { return key[:] })
+	return map[string]any{"op": int(e.kind), "ids": ids}
+}
+
+// outlet takes one rank's events to the outside. It neither blocks nor keeps the events.
+type outlet interface {
+	publish([]event, Faults)
+	audience() int
+}
+
+// eventFormat gives an event as one of an engine's msgspec structs: the tag, then the fields in order.
+type eventFormat func(Config, event) (tag string, fields []field)
+
+type field struct {
+	name  string
+	value any
+}
+
+// pack returns the payload of a batch.
+func (format eventFormat) pack(cfg Config, now time.Time, events []event, rank int) []byte {
+	var structs []any
+	for _, e := range events {
+		structs = append(structs, format.inForm(cfg, e))
+	}
+	var payload bytes.Buffer
+	enc := msgpack.NewEncoder(&payload)
+	enc.UseCompactInts(true)
+	if err := enc.Encode([]any{float64(now.UnixMicro()) / 1e6, structs, rank}); err != nil {
+		panic(err) // only a format that holds something other than plain data gets here
+	}
+	return payload.Bytes()
+}
+
+func (format eventFormat) inForm(cfg Config, e event) any {
+	if cfg.EventForm == formUnknown {
+		return e.unknownForm()
+	}
+	tag, fields := format(cfg, e)
+	if cfg.EventForm == formMap {
+		return orderedMap(append([]field{{"type", tag}}, fields...))
+	}
+	values := []any{tag}
+	for _, f := range fields {
+		values = append(values, f.value)
+	}
+	return values
+}
+
+type orderedMap []field
+
+func (m orderedMap) EncodeMsgpack(enc *msgpack.Encoder) error {
+	err := enc.EncodeMapLen(len(m))
+	for i := 0; i < len(m) && err == nil; i++ {
+		err = enc.EncodeMulti(m[i].name, m[i].value)
+	}
+	return err
+}

@@ -1,0 +1,145 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+)
+
+// portAttempts is how often to look for a run of free ports.
+const portAttempts = 32
+
+// ports is a listener for each rank, on consecutive ports. It is empty for a socket that is off.
+type ports []net.Listener
+
+// EventsAddr returns the host and port of rank 0's PUB socket, or "" if there is none.
+func (e *Engine) EventsAddr() string { return e.eventPorts.addr(0) }
+
+// ReplayAddr returns the host and port of rank 0's replay socket, or "" if there is none.
+func (e *Engine) ReplayAddr() string { return e.replayPorts.addr(0) }
+
+// Subscribers counts the connections, over all ranks, that the next event would be sent to.
+// TensorRT-LLM has none: there, each rank counts one from the first drain on.
+func (e *Engine) Subscribers() (n int) {
+	for _, s := range e.ranks {
+		if s.journal.outlet != nil {
+			n += s.journal.outlet.audience()
+		}
+	}
+	return n
+}
+
+// listenForEvents opens all the ZeroMQ ports or none.
+func (e *Engine) listenForEvents() (err error) {
+	if !e.cfg.Events || e.dialect.eventFormat == nil {
+		return nil
+	}
+	free := net.JoinHostPort(hostOf(e.addr), "0")
+	if e.eventPorts, err = listenConsecutive(cmp.Or(e.cfg.EventsAddr, free), e.cfg.Ranks); err != nil {
+		return fmt.Errorf("events: %w", err)
+	}
+	if e.cfg.NoReplay {
+		return nil
+	}
+	if e.replayPorts, err = listenConsecutive(cmp.Or(e.cfg.ReplayAddr, free), e.cfg.Ranks); err != nil {
+		e.eventPorts.close()
+		return fmt.Errorf("replay: %w", err)
+	}
+	return nil
+}
+
+// openOutlet returns the outlet for a rank's events, or nil if they are off.
+func (e *Engine) openOutlet(rank int) outlet {
+	switch {
+	case !e.cfg.Events:
+		return nil
+	case e.dialect.eventFormat == nil:
+		return &drain{cfg: e.cfg, rank: rank}
+	}
+	p := &publisher{cfg: e.cfg, rank: rank, format: e.dialect.eventFormat, subscribers: make(map[chan []byte]bool)}
+	e.goroutines.Go(func() { e.accept(e.eventPorts[rank], p.serveSubscriber) })
+	if e.replayPorts != nil {
+		e.goroutines.Go(func() { e.accept(e.replayPorts[rank], p.serveReplay) })
+	}
+	return p
+}
+
+// accept serves a listener's connections until Close.
+func (e *Engine) accept(listener net.Listener, serve func(net.Conn)) {
+	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+		e.goroutines.Go(func() {
+			defer conn.Close()
+			defer context.AfterFunc(e.ctx, func() { conn.Close() })()
+			serve(conn)
+		})
+	}
+}
+
+// endpoint returns a rank's socket as an engine's settings name it, or nil if it is off.
+func (e *Engine) endpoint(p ports, rank int) any {
+	if p == nil {
+		return nil
+	}
+	return "tcp://" + net.JoinHostPort(e.announcedHost(p), strconv.Itoa(p.port(rank)))
+}
+
+// announcedHost is a wildcard where it can be, since the engines bind nothing else.
+func (e *Engine) announcedHost(p ports) string {
+	host := hostOf(p.addr(0))
+	if host == hostOf(e.addr) || net.ParseIP(host).IsUnspecified() {
+		return "*"
+	}
+	return host
+}
+
+// listenConsecutive listens on n ports from addr's on. Port 0 stands for any such run.
+func listenConsecutive(addr string, n int) (p ports, err error) {
+	for range portAttempts {
+		if p, err = listenFrom(addr, n); err == nil {
+			break
+		}
+		if _, port, _ := net.SplitHostPort(addr); port != "0" {
+			break
+		}
+	}
+	return p, err
+}
+
+func listenFrom(addr string, n int) (p ports, err error) {
+	for rank := range n {
+		listener, err := listen(addr)
+		if err != nil {
+			p.close()
+			return nil, err
+		}
+		p = append(p, listener)
+		addr = net.JoinHostPort(hostOf(addr), strconv.Itoa(p.port(rank)+1))
+	}
+	return p, nil
+}
+
+func listen(addr string) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(context.Background(), "tcp", addr)
+}
+
+func hostOf(addr string) string {
+	host, _, _ := net.SplitHostPort(addr)
+	return host
+}
+
+func (p ports) addr(rank int) string {
+	if p == nil {
+		return ""
+	}
+	return p[rank].Addr().String()
+}
+
+func (p ports) port(rank int) int { return p[rank].Addr().(*net.TCPAddr).Port }
+
+func (p ports) close() {
+	for _, listener := range p {
+		listener.Close()
+	}
+}

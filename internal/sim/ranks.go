@@ -1,0 +1,36 @@
+package sim
+
+import "strconv"
+
+const rankHeader = "X-Data-Parallel-Rank"
+
+// pinnedRank returns the rank that a request asks for in a way that this engine heeds, or nil.
+func (x *exchange) pinnedRank(t target) *int {
+	if rank, err := strconv.Atoi(x.r.Header.Get(rankHeader)); err == nil && x.dialect.pinsByHeader {
+		return &rank
+	}
+	if x.dialect.pinsByBody {
+		return t.RoutedRank
+	}
+	return nil
+}
+
+// pickRank returns the pinned rank, or else the one whose turn it is.
+func (e *Engine) pickRank(pinned *int) (*scheduler, error) {
+	switch {
+	case pinned == nil:
+		return e.ranks[(e.turns.Add(1)-1)%uint64(len(e.ranks))], nil
+	case *pinned < 0 || *pinned >= len(e.ranks):
+		return nil, badRequest("", "data_parallel_rank %d is out of range [0, %d).", *pinned, len(e.ranks))
+	}
+	return e.ranks[*pinned], nil
+}
+
+// flush empties the cache of each rank that is idle, and reports whether all were.
+func (e *Engine) flush() bool {
+	all := true
+	for _, s := range e.ranks {
+		all = s.flush() && all
+	}
+	return all
+}

@@ -1,0 +1,63 @@
+package sim
+
+import "net/http"
+
+// rendering makes a render route answer with the given refusal unless Config.Render is set.
+func rendering(answer, refusal route) route {
+	return func(x *exchange) error {
+		if !x.cfg.Render {
+			return refusal(x)
+		}
+		return answer(x)
+	}
+}
+
+func (x *exchange) vllmRenderIsOff() error {
+	err := newError(http.StatusForbidden, "", "This endpoint is disabled. Start the server with --enable-scale-out.")
+	err.kind = "PermissionDeniedError"
+	return err
+}
+
+func (x *exchange) renderChat() error {
+	var req struct {
+		target
+		conversation
+	}
+	if err := x.decode(&req); err != nil {
+		return err
+	}
+	if _, err := x.adapter(req.Model); err != nil {
+		return err
+	}
+	p, err := x.chatPrompt(req.conversation)
+	if err != nil {
+		return err
+	}
+	return x.reply(rendered(req.target, p))
+}
+
+func (x *exchange) renderCompletions() error {
+	var req struct {
+		target
+
+		Prompt promptList `json:"prompt"`
+	}
+	if err := x.decode(&req); err != nil {
+		return err
+	}
+	if _, err := x.adapter(req.Model); err != nil {
+		return err
+	}
+	requests := make([]object, len(req.Prompt))
+	for i, p := range req.Prompt {
+		requests[i] = rendered(req.target, p)
+	}
+	return x.reply(requests)
+}
+
+func rendered(t target, p prompt) object {
+	return object{
+		"request_id": newID(), "model": orNull(t.Model), "cache_salt": orNull(t.CacheSalt),
+		"token_ids": p.tokens, "sampling_params": object{},
+	}
+}

@@ -1,0 +1,85 @@
+package sim
+
+import (
+	"encoding/binary"
+	"io"
+	"net/http"
+	"slices"
+)
+
+// sglangImageBase is above every id of the vocabulary.
+const sglangImageBase = 1_000_000
+
+func sglangHash(key digest) int64 { return int64(binary.BigEndian.Uint64(key[:])) }
+
+func sglangEvent(cfg Config, e event) (tag string, fields []field) {
+	blocks, parent := hashes(e, sglangHash)
+	switch e.kind {
+	case blocksStored:
+		start, end := e.span(0, len(e.keys), cfg.BlockSize)
+		return "BlockStored", append([]field{
+			{"block_hashes", blocks},
+			{"parent_block_hash", parent},
+			{"token_ids", sglangTokens(e.source, start, end)},
+			{"block_size", cfg.BlockSize},
+			{"lora_id", nil},
+			{"medium", "GPU"},
+		}, sglangOptions(e.source, cfg.EventForm)...)
+	case blocksRemoved:
+		return "BlockRemoved", []field{{"block_hashes", blocks}, {"medium", "GPU"}}
+	default:
+		return "AllBlocksCleared", nil
+	}
+}
+
+// sglangTokens puts a number made from the image in place of each placeholder: SGLang has no extra keys.
+func sglangTokens(p prompt, start, end int) []int {
+	tokens := slices.Clone(p.tokens[start:end])
+	for i := range tokens {
+		if image, ok := p.images[start+i]; ok {
+			tokens[i] = sglangImageBase + int(binary.BigEndian.Uint32(image[:])>>2)
+		}
+	}
+	return tokens
+}
+
+// sglangOptions returns the fields that are left out unless set. The array form cannot name an adapter.
+func sglangOptions(p prompt, form string) (fields []field) {
+	switch {
+	case p.salt == "":
+	case form == formArray:
+		fields = append(fields, field{"metadata", orderedMap{{"cache_salt", p.salt}}})
+	default:
+		fields = append(fields, field{"cache_salt", p.salt})
+	}
+	if p.adapter != "" && form != formArray {
+		fields = append(fields, field{"lora_name", p.adapter})
+	}
+	return fields
+}
+
+// sglangEventInfo is the part of /server_info about events. Only the launch argument, which is
+// JSON in a string, tells of the replay socket.
+func (e *Engine) sglangEventInfo() (object, error) {
+	switch {
+	case e.cfg.Unannounced:
+		return nil, nil
+	case !e.cfg.Events:
+		return object{}.withNulls("kv_events", "kv_events_config"), nil
+	}
+	argument, err := encode(e.publisherConfig(0))
+	return object{"kv_events_config": string(argument), "kv_events": object{
+		"publisher": "zmq", "topic": "", "endpoint_host": e.announcedHost(e.eventPorts), "endpoint_port_base": e.eventPorts.port(0),
+		"block_size": e.cfg.BlockSize, "dp_size": e.cfg.Ranks,
+	}}, err
+}
+
+func (x *exchange) sglangFlushCache() error {
+	text := "Cache flushed.\n"
+	if !x.flush() {
+		text = "Flush cache failed: there are running or waiting requests.\n"
+		x.w.WriteHeader(http.StatusBadRequest)
+	}
+	_, err := io.WriteString(x.w, text)
+	return err
+}

@@ -1,0 +1,107 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"net/http"
+	"slices"
+	"sync"
+)
+
+// drain holds one rank's events until TensorRT-LLM's /kv_cache_events takes them.
+type drain struct {
+	cfg  Config
+	rank int
+
+	mu      sync.Mutex
+	next    uint64
+	buffer  [][]byte // of JSON, oldest first
+	drained bool
+}
+
+func (d *drain) publish(events []event, faults Faults) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.next == 0 {
+		events = slices.Insert(events, 0, event{kind: cacheCreated})
+	}
+	for _, e := range events {
+		envelope := object{"event_id": d.next, "window_size": d.cfg.MaxModelLen, "data": trtllmEvent(d.cfg, e)}
+		if d.cfg.Ranks > 1 {
+			envelope["attention_dp_rank"] = d.rank
+		}
+		d.next++
+		data, err := encode(envelope)
+		if err != nil || faults.CorruptEvents {
+			data = []byte(garbage)
+		}
+		if !faults.DropEvents {
+			d.buffer = appendBounded(d.buffer, data, d.cfg.ReplayBuffer)
+		}
+	}
+}
+
+func (d *drain) audience() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.drained {
+		return 1
+	}
+	return 0
+}
+
+func (d *drain) take() (events [][]byte) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	events, d.buffer, d.drained = d.buffer, nil, true
+	return events
+}
+
+func (x *exchange) trtllmDrain() error {
+	var events [][]byte
+	for _, s := range x.ranks {
+		if d, ok := s.journal.outlet.(*drain); ok {
+			events = append(events, d.take()...)
+		}
+	}
+	return x.replyEncoded(http.StatusOK, slices.Concat([]byte("["), bytes.Join(events, []byte(",")), []byte("]")))
+}
+
+func trtllmHash(key digest) uint64 { return binary.LittleEndian.Uint64(key[:]) }
+
+// trtllmEvent names no adapter, as TensorRT-LLM does not.
+func trtllmEvent(cfg Config, e event) object {
+	names, parent := hashes(e, trtllmHash)
+	switch {
+	case cfg.EventForm == formUnknown:
+		return e.unknownForm()
+	case e.kind == blocksStored:
+		blocks := make([]object, len(names))
+		for i, name := range names {
+			start, end := e.span(i, i+1, cfg.BlockSize)
+			blocks[i] = trtllmBlock(e.source, start, end).with(object{"block_hash": name})
+		}
+		return object{"type": "stored", "parent_hash": parent, "blocks": blocks}
+	case e.kind == blocksRemoved:
+		return object{"type": "removed", "block_hashes": names}
+	default:
+		return object{"type": "created", "num_blocks_per_cache_level": []int{cfg.Blocks, 0}}
+	}
+}
+
+func trtllmBlock(p prompt, start, end int) object {
+	type uniqueToken struct {
+		ID      int `json:"token_id"`
+		ExtraID int `json:"token_extra_id"`
+	}
+	var tokens []uniqueToken
+	var media []object
+	for i := start; i < end; i++ {
+		tokens = append(tokens, uniqueToken{ID: p.tokens[i]})
+		if image, ok := p.images[i]; ok {
+			media = append(media, object{"type": "mm_key", "hash": hex.EncodeToString(image[:]), "start_offset": 0})
+		}
+	}
+	return object{"type": "stored_block", "tokens": tokens, "cache_level": 0, "priority": 35, "cache_salt": orNull(p.salt), "mm_keys": media}
+}
