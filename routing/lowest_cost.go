@@ -15,8 +15,3 @@ func (l *LowestCost) Pick(candidates []Candidate) int {
 	}
 	return l.ties.pickAmong(candidates, func(c *Candidate) bool { return Cost(*c) <= lowest })
 }
-
-// Cost is the price of sending the request to c, in tokens of prefill.
-func Cost(c Candidate) float64 {
-	return 4*float64(c.Uncached) + (float64(c.Queued)+float64(c.Active)/4+256*float64(c.Load))/c.Weight
-}

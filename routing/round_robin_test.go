@@ -18,7 +18,7 @@ func TestTurnsFollowWeightsAndAreSpread(t *testing.T) {
 	for want, candidates := range map[string][]Candidate{
 		"a": weighted(3), "abc": weighted(1, 1, 1), "aba": weighted(2, 1), "aabacaa": weighted(.5, .1, .1),
 	} {
-		for _, policy := range []Policy{new(RoundRobin), new(LeastLoad)} {
+		for _, policy := range []Policy{new(RoundRobin), new(LeastLoad), new(LowestCost)} {
 			for turn := range 10_000 {
 				if got := byte('a' + policy.Pick(candidates)); got != want[turn%len(want)] {
 					t.Fatalf("%T, turn %d of %s: got %c", policy, turn, want, got)
@@ -50,7 +50,7 @@ func TestSharesStayFairAsCandidatesComeAndGo(t *testing.T) {
 
 func TestPickDoesNotAllocate(t *testing.T) {
 	candidates := weighted(1, 2, 3)
-	for _, policy := range []Policy{new(RoundRobin), new(LeastLoad)} {
+	for _, policy := range []Policy{new(RoundRobin), new(LeastLoad), new(LowestCost)} {
 		if n := testing.AllocsPerRun(100, func() { policy.Pick(candidates) }); n != 0 {
 			t.Errorf("%T: %v allocations", policy, n)
 		}
