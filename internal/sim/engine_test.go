@@ -69,6 +69,8 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		`engine "tgi"`:       {Engine: "tgi"},
 		`"a" is empty or`:    {Models: []string{"a"}, Adapters: []string{"a"}},
 		"block size -1":      {BlockSize: -1},
+		"ranks 65":           {Ranks: 65},
+		`event form "xml"`:   {EventForm: "xml"},
 		"prefill rate NaN":   {PrefillRate: math.NaN()},
 		"decode step -1s":    {DecodeStep: -time.Second},
 		"cache of 64 tokens": {Blocks: 4, MaxModelLen: 65},

@@ -21,7 +21,7 @@ const (
 
 // Peers send only subscriptions and replay requests, which are small.
 const (
-	maxPeerFrame  = 1 << 12
+	maxPeerFrame  = 1 << 16
 	maxPeerFrames = 8
 )
 
