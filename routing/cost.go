@@ -1,7 +1,7 @@
 package routing
 
-// The constants are round because they lie on a plateau: bench/replay shows little change when one is
-// halved or doubled. Only their order of magnitude is argued here.
+// The constants are round because they lie on a plateau: halving or doubling one moves the hit rate
+// and TTFT of a replayed chat trace by a few percent at most. Check any change with bench/replay.
 const (
 	// A miss is paid for by this request, by those that queue behind it, and by whatever its
 	// copy of the prefix evicts. Queued work is only waited for.

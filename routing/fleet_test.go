@@ -50,7 +50,7 @@ func newTestFleet(replicas int, perToken time.Duration) *testFleet {
 
 func (f *testFleet) join() {
 	f.replicas = append(f.replicas, &testReplica{
-		Candidate: Candidate{ID: len(f.replicas), Weight: 1}, holds: map[string]bool{},
+		ID: len(f.replicas), Weight: 1, holds: map[string]bool{},
 	})
 }
 

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"container/list"
+	"slices"
+
+	"github.com/warmgate/warmgate/internal/engine"
+)
+
+// cache is an engine's prefix cache. It evicts the least recently used block, and a prompt's tail first.
+type cache struct {
+	size   int
+	order  list.List // of keys, the most recently used in front
+	blocks map[uint64]*list.Element
+}
+
+func newCache(size int) *cache {
+	return &cache{size: size, blocks: map[uint64]*list.Element{}}
+}
+
+// match returns how many of the request's leading blocks are held.
+func (c *cache) match(r *request) int {
+	for i, key := range r.keys {
+		if c.blocks[key] == nil {
+			return i
+		}
+	}
+	return len(r.keys)
+}
+
+// store takes in a prompt and returns the events that an engine would publish.
+func (c *cache) store(r *request) []engine.Event {
+	held := c.match(r)
+	stored := engine.Event{Type: engine.Stored, BlockSize: 1, Hashes: r.keys[held:], Tokens: r.tokens[held:]}
+	if held > 0 {
+		stored.Parent, stored.HasParent = r.keys[held-1], true
+	}
+	for _, key := range slices.Backward(r.keys) {
+		if block := c.blocks[key]; block != nil {
+			c.order.MoveToFront(block)
+		} else {
+			c.blocks[key] = c.order.PushFront(key)
+		}
+	}
+	removed := engine.Event{Type: engine.Removed}
+	for len(c.blocks) > c.size {
+		key := c.order.Remove(c.order.Back()).(uint64)
+		delete(c.blocks, key)
+		removed.Hashes = append(removed.Hashes, key)
+	}
+	slices.Reverse(removed.Hashes) // parents first
+	return []engine.Event{stored, removed}
+}
+
+// pooledHitRate is the hit rate of one cache as large as the whole fleet's.
+func pooledHitRate(trace []request, m model) float64 {
+	pool := newCache(m.replicas * m.cacheBlocks)
+	var cached, input int
+	for i := range trace {
+		r := &trace[i]
+		cached += r.cachedTokens(pool.match(r))
+		input += r.input
+		pool.store(r)
+	}
+	return float64(cached) / float64(max(input, 1))
+}

@@ -1,0 +1,42 @@
+// Replay sends a Mooncake trace, in virtual time, through Warmgate's policy, backlog and index to
+// simulated engines, beside other routers' rules. It exits with 1 if a target is missed, and 2 on bad input.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/warmgate/warmgate/internal/workload"
+)
+
+func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
+
+func run(args []string, stdout, stderr io.Writer) int {
+	opts, err := parseOptions(args, stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return 0
+	}
+	if err != nil {
+		return 2 // parseOptions has said why
+	}
+	trace, err := readTrace(opts.trace)
+	if err != nil {
+		fmt.Fprintln(stderr, "replay:", err)
+		return 2
+	}
+
+	fmt.Fprintf(stdout, "%d requests over %v; %d replicas, each with %d blocks of %d tokens and prefill at %v tokens/s\n",
+		len(trace), trace[len(trace)-1].at, opts.replicas, opts.cacheBlocks, workload.BlockSize, opts.prefillRate)
+	r := report{out: stdout, trace: trace}
+	r.reference(opts.model)
+	for _, rate := range opts.rates {
+		r.againstPeers(opts.model, rate)
+	}
+	if r.missed > 0 {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"slices"
+	"time"
+)
+
+// promptTTFT, in seconds, is the wait for a first token that counts as prompt.
+const promptTTFT = 5
+
+// outcome sums up a replay. Times are in seconds.
+type outcome struct {
+	hitRate           float64 // cached prompt tokens over all prompt tokens
+	meanTTFT, p90TTFT float64
+	promptShare       float64 // of requests, under promptTTFT
+	meanLatency       float64 // to the last token
+}
+
+// replay sends a trace, at a multiple of its own rate, through a rule to a new fleet.
+func replay(trace []request, m model, rate float64, r rule) outcome {
+	var t tally
+	replicas := make([]*replica, m.replicas)
+	for id := range replicas {
+		replicas[id] = newReplica(id, m, !r.unstreamed, &t)
+	}
+	pick, options := r.start(), make([]option, len(replicas))
+	for i := range trace {
+		req := &trace[i]
+		now := time.Duration(float64(req.at) / rate)
+		for id, replica := range replicas {
+			replica.server.runUntil(now, replica)
+			options[id] = option{replica.candidate(now, req), replica.server.gauges()}
+		}
+		id := pick(options)
+		replicas[id].dispatch(now, req, options[id].Uncached)
+	}
+	for _, replica := range replicas {
+		replica.server.runUntil(never, replica)
+	}
+	return t.outcome()
+}
+
+// tally collects what the requests of one replay met.
+type tally struct {
+	cached, input    int
+	ttfts, latencies []float64
+}
+
+func (t *tally) outcome() outcome {
+	slices.Sort(t.ttfts)
+	prompt, _ := slices.BinarySearch(t.ttfts, promptTTFT)
+	return outcome{
+		hitRate:  float64(t.cached) / float64(max(t.input, 1)),
+		meanTTFT: mean(t.ttfts), p90TTFT: t.ttfts[len(t.ttfts)*9/10],
+		promptShare: float64(prompt) / float64(len(t.ttfts)),
+		meanLatency: mean(t.latencies),
+	}
+}
+
+func mean(values []float64) float64 {
+	sum := 0.0
+	for _, v := range values {
+		sum += v
+	}
+	return sum / float64(len(values))
+}
