@@ -50,8 +50,14 @@ type capture struct {
 func newCapture(t *testing.T, e *engine) capture {
 	t.Helper()
 	dir := filepath.Join("..", "internal", "engine", "testdata", e.spec.kind)
-	must(t, os.RemoveAll(dir))
 	must(t, os.MkdirAll(dir, 0o750))
+	for _, pattern := range []string{"*.http", "*.request.json"} {
+		stale, err := filepath.Glob(filepath.Join(dir, pattern))
+		must(t, err)
+		for _, path := range stale {
+			must(t, os.Remove(path))
+		}
+	}
 	return capture{t, e, dir}
 }
 

@@ -18,6 +18,15 @@ func TestVLLM(t *testing.T) {
 	t.Run("killed replica", f.checkKilledReplica)
 }
 
+func TestSGLang(t *testing.T) {
+	f := startFleet(t, sglang, sglang)
+	f.runCommonChecks(t)
+	t.Run("admin routes", func(t *testing.T) {
+		f.checkNotForwarded(t, "GET /server_info", "GET /model_info", "GET /metrics", "POST /flush_cache")
+	})
+	t.Run("killed replica", f.checkKilledReplica)
+}
+
 func TestLlamaCpp(t *testing.T) {
 	f := startFleet(t, llamacpp, llamacpp)
 	f.runCommonChecks(t)

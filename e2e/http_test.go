@@ -23,6 +23,7 @@ type endpoint struct{ url, key string }
 type reply struct {
 	status  int
 	replica string         // from the router's X-Warmgate-Replica
+	header  http.Header    // by plain HTTP only
 	body    gjson.Result   // Raw is the whole body, JSON or not
 	events  []gjson.Result // of a stream
 	err     string         // the exception that an SDK raised
@@ -49,6 +50,7 @@ func (e endpoint) try(ctx context.Context, method, path, body string) (reply, er
 	return reply{
 		status:  response.StatusCode,
 		replica: response.Header.Get("X-Warmgate-Replica"),
+		header:  response.Header,
 		body:    gjson.Result{Type: gjson.JSON, Raw: string(raw)},
 	}, err
 }

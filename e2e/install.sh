@@ -44,6 +44,13 @@ install_venv() {
 		--requirement "$here/python/requirements.txt"
 }
 
+install_sglang() {
+	"$python" -m venv --without-pip "$cache/sglang"
+	"$cache/uv/bin/uv" pip install --quiet --no-deps --python "$cache/sglang/bin/python" \
+		--requirement "$here/python/sglang_cpu/requirements.txt"
+	cp "$here/python/sglang_cpu/sgl_kernel.py" "$cache/sglang/lib/python3.11/site-packages/"
+}
+
 install_model() {
 	"$cache/venv/bin/hf" download --quiet "$model" --revision "$revision" --local-dir "$cache/model" \
 		config.json generation_config.json model.safetensors \
@@ -67,6 +74,7 @@ command -v micromamba >/dev/null || fail "llama.cpp is installed with micromamba
 mkdir -p "$cache"
 step uv "$uv"
 step venv "$(cksum <"$here/python/requirements.txt")"
+step sglang "$(cat "$here"/python/sglang_cpu/{requirements.txt,sgl_kernel.py} | cksum)"
 step model "$model@$revision"
 step model.gguf "$model@$revision $(cksum <"$here/python/to_gguf.py")"
 step llamacpp "$llamacpp"

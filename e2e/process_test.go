@@ -32,9 +32,17 @@ type process struct {
 	kill    func() // ends the whole group with no chance to clean up, as a lost machine would
 }
 
-// startProcess runs cmd in its own process group until the test ends. Whatever
-// output the caller has not claimed goes to a log named after the test.
+// startProcess runs cmd until the test ends.
 func startProcess(t *testing.T, name string, cmd *exec.Cmd) *process {
+	t.Helper()
+	p := spawn(t, name, cmd)
+	t.Cleanup(p.stop)
+	return p
+}
+
+// spawn runs cmd in its own process group, which the caller must stop. Whatever
+// output the caller has not claimed goes to a log named after the test.
+func spawn(t *testing.T, name string, cmd *exec.Cmd) *process {
 	t.Helper()
 	logDir := filepath.Join(cacheDir, "logs", filepath.FromSlash(t.Name()))
 	must(t, os.MkdirAll(logDir, 0o750))
@@ -68,7 +76,6 @@ func startProcess(t *testing.T, name string, cmd *exec.Cmd) *process {
 		<-p.exited
 		_ = cmd.Wait() // "killed" is the expected result
 	})
-	t.Cleanup(p.stop)
 	return p
 }
 
@@ -155,7 +162,7 @@ func environment(extra ...string) []string {
 	var env []string
 	for _, entry := range os.Environ() {
 		switch family, _, _ := strings.Cut(entry, "_"); family {
-		case "WARMGATE", "VLLM", "LLAMA", "OPENAI", "ANTHROPIC":
+		case "WARMGATE", "VLLM", "SGLANG", "LLAMA", "OPENAI", "ANTHROPIC":
 		default:
 			env = append(env, entry)
 		}

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -28,12 +30,17 @@ func startRouter(t *testing.T, engines []*engine, flags ...string) *router {
 		flags = append(flags, "--backend", e.url+",name="+e.name)
 	}
 	r := launchRouter(t, flags...)
+	r.awaitReady(t, engines)
+	return r
+}
+
+func (r *router) awaitReady(t *testing.T, engines []*engine) {
+	t.Helper()
 	r.await(t, time.Minute, func() error { return r.admin.answers(t.Context(), "/readyz") })
 	r.await(t, time.Minute, func() error { return r.alice.answers(t.Context(), "/readyz") })
 	for _, e := range engines {
 		r.awaitState(t, e, "ready")
 	}
-	return r
 }
 
 // launchRouter leaves naming the replicas, and waiting for them, to the caller.
@@ -51,20 +58,25 @@ func launchRouter(t *testing.T, flags ...string) *router {
 		"WARMGATE_BACKEND_KEY="+engineKey,
 		"WARMGATE_API_KEYS=alice:"+r.alice.key+",bob:"+r.bob.key,
 		"WARMGATE_ADMIN_TOKEN="+r.admin.key,
+		// The router has a tokenizer only if a test names one.
+		"HF_HOME="+t.TempDir(), "HF_HUB_CACHE="+t.TempDir(), "HF_HUB_OFFLINE=1",
 	)
-	r.process = startProcess(t, "warmgate", cmd)
+	_, port, _ := strings.Cut(front, ":")
+	r.process = startProcess(t, "warmgate-"+port, cmd)
 	return r
 }
 
 func buildWarmgate(t *testing.T) string {
 	t.Helper()
-	binary := filepath.Join(t.TempDir(), "warmgate")
-	output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../cmd/warmgate").CombinedOutput()
-	if err != nil {
+	if output, err := build(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, output)
 	}
-	return binary
+	return installed(t, "warmgate")
 }
+
+var build = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("go", "build", "-o", filepath.Join(cacheDir, "warmgate"), "../cmd/warmgate").CombinedOutput()
+})
 
 // status is the admin API's entry for one replica.
 func (r *router) status(t *testing.T, e *engine) gjson.Result {

@@ -14,7 +14,7 @@ import (
 )
 
 func (f *fleet) checkDiscovery(t *testing.T) {
-	want := []string{model, modelAlias}
+	want := f.engines[0].spec.models
 	for _, e := range f.engines {
 		status := f.router.status(t, e)
 		if status.Get("engine").String() != e.spec.kind || status.Get("version").String() == "" ||
@@ -26,7 +26,7 @@ func (f *fleet) checkDiscovery(t *testing.T) {
 	if have := sorted(list.body.Get("data.#.id")); !slices.Equal(have, want) {
 		t.Errorf("/v1/models lists %v, want %v", have, want)
 	}
-	f.ask(t, chat, false, params{"model": modelAlias})
+	f.ask(t, chat, false, params{"model": want[len(want)-1]})
 }
 
 func sorted(array gjson.Result) []string {
