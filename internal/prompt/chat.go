@@ -1,0 +1,136 @@
+package prompt
+
+import (
+	"bytes"
+	"context"
+	"maps"
+
+	"github.com/ardanlabs/jinja"
+
+	"github.com/warmgate/warmgate/internal/engine"
+)
+
+// maxChatBytes bounds the memory that one request's messages and tools take once they are decoded.
+const maxChatBytes = 4 * maxText
+
+// render appends a chat's prompt to out, as far as its first media part.
+func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte, whole bool, err error) {
+	if l.kind == engine.SGLang {
+		r.tools = chosenTools(r.tools, r.toolChoice)
+	}
+	t := l.model.chat
+	if r.tools.given() && l.model.toolUse != nil {
+		t = l.model.toolUse
+	}
+	if t == nil {
+		return nil, false, unsupported("the model has no chat template")
+	}
+	s := style{variant: l.variant, parts: t.loopsOverContent != l.otherFormat}
+	c, err := l.model.conversation(s, r.messages)
+	if err != nil {
+		return nil, false, err
+	}
+	if c.developer && !t.knowsDeveloper && l.kind == engine.VLLM {
+		c.mergeSystem()
+	}
+	variables, err := l.variables(s, r)
+	if err != nil {
+		return nil, false, err
+	}
+	finish := func(text []byte) ([]byte, error) { return text, nil }
+	switch {
+	case c.media || !r.continueLast.or(false):
+	case l.kind == engine.SGLang:
+		return nil, false, unsupported("SGLang's releases differ in how they continue a message")
+	case r.addGenerationPrompt.or(true):
+		return nil, false, unsupported("it both continues a message and starts a new one")
+	default:
+		finish = c.leaveOpen()
+	}
+	variables["messages"] = jinja.NewList(c.messages)
+
+	if text, err = t.render(ctx, variables, out); err != nil {
+		return nil, false, err
+	}
+	if c.media {
+		before, _, found := bytes.Cut(text, []byte(mediaMark))
+		if !found {
+			return nil, false, unsupported("the chat template does not show where its media goes")
+		}
+		return before, false, nil
+	}
+	text, err = finish(text)
+	return text, true, err
+}
+
+// variables returns all that a template is given, but for the messages.
+func (l *local) variables(s style, r *request) (map[string]jinja.Value, error) {
+	variables := make(map[string]jinja.Value, 32)
+	maps.Copy(variables, l.model.specials)
+	variables["tools"], variables["documents"] = jinja.None(), jinja.None()
+	if l.noThinking {
+		variables["enable_thinking"] = jinja.NewBool(false)
+	}
+	if r.tools.given() {
+		if !r.tools.isArray() {
+			return nil, unsupported("tools is not a list")
+		}
+		tools, err := l.model.prepare(s, r.tools, style.tools)
+		if err != nil {
+			return nil, err
+		}
+		variables["tools"] = tools.value
+	}
+	if text := r.templateArguments(); text != nil {
+		arguments, err := decode(text)
+		if err != nil {
+			return nil, err
+		}
+		for name, value := range arguments.AsDict().Data {
+			switch {
+			case name == "chat_template" || name == "continue_final_message" || name == "truncation" || name == "messages":
+				return nil, unsupported("chat_template_kwargs sets " + name)
+			case l.kind == engine.VLLM && (value.IsNone() || value.IsString() && value.AsString() == "auto"):
+				// vLLM takes these to mean "not set".
+			default:
+				variables[name] = value
+			}
+		}
+	}
+	variables["add_generation_prompt"] = jinja.NewBool(r.addGenerationPrompt.or(true))
+	return variables, nil
+}
+
+// chosenTools returns the tools that SGLang shows the model: none that tool_choice rules out.
+func chosenTools(tools, choice raw) raw {
+	if choice.is("none") {
+		return nil
+	}
+	name := choice.field("function").field("name")
+	for tool := range tools.elements() {
+		if name == nil {
+			return tools
+		}
+		if bytes.Equal(tool.field("function").field("name"), name) {
+			return raw("[" + string(tool) + "]")
+		}
+	}
+	return nil
+}
+
+// prepare returns what f makes of text, from memory if it can.
+func (m *Model) prepare(s style, text raw, f func(style, raw) (*prepared, error)) (*prepared, error) {
+	key := m.decoded.key(s, text)
+	if p := m.decoded.get(key); p != nil {
+		return p, nil
+	}
+	p, err := f(s, text)
+	if err != nil {
+		return nil, err
+	}
+	if p.size = weigh(p.value); p.size > maxChatBytes {
+		return nil, errTooLong
+	}
+	m.decoded.put(key, p)
+	return p, nil
+}

@@ -1,0 +1,140 @@
+package prompt
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+const (
+	tokenBytes  = 4 // of English or code, with today's tokenizers
+	chunkBytes  = ChunkTokens * tokenBytes
+	linkBytes   = 8
+	mediaTokens = 512 // the right order of size for most vision models
+)
+
+// billingHeader starts a line that some clients put first and change on every request. vLLM cuts it.
+const billingHeader = "x-anthropic-billing-header"
+
+// chunker cuts a stream of text into chunks and chains their hashes.
+type chunker struct {
+	chain   []uint64
+	plain   int                          // links before the first media part
+	pending int                          // bytes in the open chunk
+	buffer  [linkBytes + chunkBytes]byte // the last link, then the open chunk
+}
+
+func (c *chunker) tokens() int {
+	return len(c.chain)*ChunkTokens + (c.pending+tokenBytes-1)/tokenBytes
+}
+
+func (c *chunker) write(b []byte) {
+	for len(b) > 0 {
+		n := copy(c.buffer[linkBytes+c.pending:], b)
+		b = b[n:]
+		if c.pending += n; c.pending == chunkBytes {
+			link := xxhash.Sum64(c.buffer[:])
+			binary.LittleEndian.PutUint64(c.buffer[:], link)
+			c.chain, c.pending = append(c.chain, link), 0
+		}
+	}
+}
+
+// mix makes every later link depend on hash, which itself takes no room.
+func (c *chunker) mix(hash uint64) {
+	var pair [2 * linkBytes]byte
+	copy(pair[:], c.buffer[:linkBytes])
+	binary.LittleEndian.PutUint64(pair[linkBytes:], hash)
+	binary.LittleEndian.PutUint64(c.buffer[:], xxhash.Sum64(pair[:]))
+}
+
+func (c *chunker) token(id uint32) {
+	var b [tokenBytes]byte
+	binary.LittleEndian.PutUint32(b[:], id)
+	c.write(b[:])
+}
+
+// turn opens a message, at about the cost of a template's markers.
+func (c *chunker) turn(role raw) {
+	c.token(0)
+	c.write(role)
+	c.token(0)
+}
+
+func (c *chunker) media(source raw) {
+	c.plain = min(c.plain, len(c.chain))
+	c.mix(xxhash.Sum64(source))
+	var blank [mediaTokens * tokenBytes]byte
+	c.write(blank[:])
+}
+
+// verbatim takes JSON that templates print as JSON, less the space between its tokens.
+func (c *chunker) verbatim(value raw) {
+	start := 0
+	for i := 0; i < len(value); i++ {
+		switch value[i] {
+		case '"':
+			if i = value.closingQuote(i); i < 0 {
+				return
+			}
+		case ' ', '\n', '\r', '\t':
+			c.unescaped(value[start:i])
+			start = i + 1
+		}
+	}
+	c.unescaped(value[start:])
+}
+
+func (c *chunker) text(quoted raw) {
+	text := []byte(quoted[1 : len(quoted)-1])
+	if bytes.HasPrefix(text, []byte(billingHeader)) {
+		_, text, _ = bytes.Cut(text, []byte(`\n`))
+	}
+	c.unescaped(text)
+}
+
+// unescaped writes text with its JSON escapes resolved, since clients differ in what they escape.
+func (c *chunker) unescaped(text []byte) {
+	for {
+		i := bytes.IndexByte(text, '\\')
+		if i < 0 || i == len(text)-1 {
+			c.write(text)
+			return
+		}
+		c.write(text[:i])
+		r, size := unescape(text[i:])
+		var b [utf8.UTFMax]byte
+		c.write(utf8.AppendRune(b[:0], r))
+		text = text[i+size:]
+	}
+}
+
+var shortEscapes = [256]byte{'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t', '"': '"', '\\': '\\', '/': '/'}
+
+// unescape reads the escape at the start of b, which has at least two bytes.
+func unescape(b []byte) (r rune, size int) {
+	const long = len(`\u0000`)
+	r, ok := codeUnit(b)
+	if !ok {
+		return rune(shortEscapes[b[1]]), 2
+	}
+	if utf16.IsSurrogate(r) {
+		if low, ok := codeUnit(b[long:]); ok {
+			return utf16.DecodeRune(r, low), 2 * long
+		}
+	}
+	return r, long
+}
+
+func codeUnit(b []byte) (unit rune, ok bool) {
+	if len(b) < len(`\u0000`) || b[0] != '\\' || b[1] != 'u' {
+		return 0, false
+	}
+	var decoded [2]byte
+	_, err := hex.Decode(decoded[:], b[2:6])
+	return rune(binary.BigEndian.Uint16(decoded[:])), err == nil
+}

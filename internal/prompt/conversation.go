@@ -1,0 +1,115 @@
+package prompt
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/ardanlabs/jinja"
+)
+
+// conversation is a chat's messages. They are shared with other requests: replace one, never change it.
+type conversation struct {
+	messages         []jinja.Value
+	media, developer bool // whether any message has media, or that role
+}
+
+func (m *Model) conversation(s style, messages raw) (c conversation, err error) {
+	size := 0
+	for text := range messages.elements() {
+		if !text.isObject() {
+			return c, unsupported("a message is malformed")
+		}
+		message, err := m.prepare(s, text, style.message)
+		if err != nil {
+			return c, err
+		}
+		if size += message.size; size > maxChatBytes {
+			return c, errTooLong
+		}
+		c.messages = append(c.messages, message.value)
+		c.media = c.media || message.media
+		c.developer = c.developer || message.role == "developer"
+	}
+	if len(c.messages) == 0 {
+		return c, unsupported("it has no messages")
+	}
+	return c, nil
+}
+
+// mergeSystem does what vLLM does for a template that has no developer role:
+// such messages become system ones, and all of those become one, in front.
+func (c *conversation) mergeSystem() {
+	isSystem := func(message jinja.Value) bool {
+		role := getString(message, "role")
+		return role == "system" || role == "developer"
+	}
+	role := jinja.NewString("system")
+	if first := c.messages[0]; !slices.ContainsFunc(c.messages[1:], isSystem) {
+		c.messages[0] = pair("role", role, "content", get(first, "content"))
+		copyGiven(c.messages[0], first, "name", "task")
+		return
+	}
+	var texts []string
+	for _, message := range c.messages {
+		if !isSystem(message) {
+			continue
+		}
+		if text := strings.Join(textsOf(message), "\n"); text != "" {
+			texts = append(texts, text)
+		}
+	}
+	merged := pair("role", role, "content", jinja.NewString(strings.Join(texts, "\n\n")))
+	c.messages = slices.Insert(slices.DeleteFunc(c.messages, isSystem), 0, merged)
+}
+
+func textsOf(message jinja.Value) (texts []string) {
+	content := get(message, "content")
+	if content.IsString() {
+		return []string{content.AsString()}
+	}
+	for _, part := range items(content) {
+		texts = append(texts, getString(part, "text"))
+	}
+	return texts
+}
+
+// endMark is how transformers finds the end of the last message. Its space shows if the template trims.
+const endMark = "CONTINUE_FINAL_MESSAGE_TAG "
+
+// leaveOpen marks the end of the last message, and returns a function that cuts the rendered chat there.
+func (c *conversation) leaveOpen() func([]byte) ([]byte, error) {
+	last := &c.messages[len(c.messages)-1]
+	content := get(*last, "content")
+	if parts := slices.Clone(items(content)); len(parts) > 0 {
+		part := &parts[len(parts)-1]
+		*part = withMember(*part, "text", jinja.NewString(getString(*part, "text")+endMark))
+		*last = withMember(*last, "content", jinja.NewList(parts))
+	} else if content.IsString() {
+		*last = withMember(*last, "content", jinja.NewString(content.AsString()+endMark))
+	}
+	return func(text []byte) ([]byte, error) {
+		end := bytes.LastIndex(text, []byte(strings.TrimSpace(endMark)))
+		switch {
+		case end < 0:
+			return nil, unsupported("the chat template drops the message that is to be continued")
+		case bytes.HasPrefix(text[end:], []byte(endMark)):
+			return text[:end], nil
+		default:
+			return bytes.TrimRightFunc(text[:end], isPythonSpace), nil
+		}
+	}
+}
+
+// withMember returns a copy of dict with one member replaced.
+func withMember(dict jinja.Value, key string, value jinja.Value) jinja.Value {
+	clone := jinja.NewDict()
+	for _, k := range dict.AsDict().Keys {
+		clone.AsDict().Set(k, get(dict, k))
+	}
+	clone.AsDict().Set(key, value)
+	return clone
+}
+
+func isPythonSpace(r rune) bool { return unicode.IsSpace(r) || '\x1c' <= r && r <= '\x1f' }
