@@ -73,6 +73,9 @@ func (h *drainedHash) UnmarshalJSON(text []byte) error {
 // Closing says that the engine announced the end of the connection.
 func (c Client) Drain(ctx context.Context) (events []Drained, closing bool, err error) {
 	body, closing, err := c.fetchRaw(ctx, http.MethodPost, "/kv_cache_events", maxDrain)
+	if status := StatusOf(err); status != 0 { // A StatusError would speak of a GET.
+		return nil, false, fmt.Errorf("POST /kv_cache_events answered %d %s", status, http.StatusText(status))
+	}
 	if err != nil {
 		return nil, false, err
 	}

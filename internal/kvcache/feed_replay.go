@@ -1,6 +1,7 @@
 package kvcache
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -14,7 +15,9 @@ import (
 const (
 	// endOfReplay is the sequence number that follows a replay's last batch.
 	endOfReplay = math.MaxUint64
-	// maxRequests bounds the requests for one replay. Each brings at least the 1,000 batches that a ROUTER queues.
+	// routerQueue is how many replies ZeroMQ queues by default. vLLM drops those that overflow it.
+	routerQueue = 1000
+	// maxRequests bounds the requests for one replay.
 	maxRequests = 64
 	// maxOverlap is as many batches as a publisher queues for a subscriber by default.
 	maxOverlap = 100_000
@@ -31,19 +34,18 @@ func (s *subscription) replay(ctx context.Context, until uint64) (replayed uint6
 	if s.source.Replay == "" {
 		return 0, nil
 	}
-	// vLLM drops the replies that overflow its socket's queue, the end marker too.
-	// So a replay that breaks off is asked for again, for as long as that brings something.
+	// A long answer may lack its middle, its last batches or its end marker, so the rest is asked for again.
 	for range maxRequests {
 		var n uint64
 		n, err = s.requestReplay(ctx, until)
-		if replayed += n; err == nil {
+		if replayed += n; err == nil && (n < routerQueue || s.next == until) {
 			return replayed, nil
 		}
 		if n == 0 {
 			break
 		}
 	}
-	return replayed, fmt.Errorf("replay from %s: %w", s.source.Replay, err)
+	return replayed, fmt.Errorf("replay from %s: %w", s.source.Replay, cmp.Or(err, errReplayHole))
 }
 
 // requestReplay has a connection of its own, so that no reply can be left over from an earlier request.
@@ -76,6 +78,9 @@ func (s *subscription) requestReplay(ctx context.Context, until uint64) (replaye
 			return replayed, nil
 		}
 		watchdog.Stop()
+		if !s.placed { // The index is about to pass through the engine's past.
+			s.report(false, "")
+		}
 		if until == endOfReplay {
 			s.overlap.add(seq, batch)
 		}

@@ -85,19 +85,19 @@ func (s *subscription) catchUp(ctx context.Context) {
 	replayed, err := s.replay(ctx, endOfReplay)
 	switch {
 	case ctx.Err() != nil:
-		return
 	case err != nil:
 		if replayed > 0 { // The index stands at some moment of the past.
 			s.overlap = overlap{}
 			s.restart(brokeGap)
 		}
 		s.report(true, err.Error())
-		return
 	case !s.placed && s.source.Replay != "": // The engine has never stored a block.
 		s.index.Reset(true)
 		s.placed = true
+		s.report(true, "")
+	default:
+		s.report(true, s.problem)
 	}
-	s.report(true, s.problem)
 }
 
 func (s *subscription) receive(ctx context.Context, message [][]byte) {
@@ -124,9 +124,6 @@ func (s *subscription) receive(ctx context.Context, message [][]byte) {
 // fill applies a batch that came too early, after all that a replay has of those before it.
 func (s *subscription) fill(ctx context.Context, seq uint64, batch []byte) {
 	gap, missing := s.placed, seq-s.next
-	if !gap && s.source.Replay != "" { // This replay starts from the beginning.
-		s.report(false, s.problem)
-	}
 	replayed, err := s.replay(ctx, seq)
 	if ctx.Err() != nil {
 		return

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"io"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// withRoutes is an engine on the host gpu1 that has only the given paths and bodies.
+func withRoutes(routes ...string) Client {
+	return Client{Root: "http://gpu1:8000", Transport: transportFunc(func(r *http.Request) (*http.Response, error) {
+		if i := slices.Index(routes, r.URL.Path); i >= 0 {
+			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(routes[i+1]))}, nil
+		}
+		return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}, nil
+	})}
+}
+
+func TestCacheDiscovery(t *testing.T) {
+	const twoRanks = `vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="0",num_gpu_blocks="200"} 1.0
+vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="1",num_gpu_blocks="200"} 1.0`
+	realMetrics, _, err := replay("vllm").fetchRaw(t.Context(), http.MethodGet, "/metrics", maxReply)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct {
+		kind   Kind
+		client Client
+		want   Cache
+	}{
+		"real vLLM": {VLLM, withRoutes("/metrics", string(realMetrics), "/kv_event_sources", "{}"), Cache{Ranks: 1, Tokens: 23296, BlockSize: 32}},
+		"vLLM's ranks": {
+			VLLM, withRoutes("/metrics", twoRanks, "/kv_event_sources",
+				`{"10":{"endpoint":"tcp://*:5567","replay_endpoint":null},"9":{"endpoint":"tcp://*:5566","replay_endpoint":"tcp://0.0.0.0:6566","topic":"kv"}}`),
+			Cache{Ranks: 2, Tokens: 1600, BlockSize: 16, Disabled: true, Sources: []EventSource{{"gpu1:5566", "gpu1:6566", "kv"}, {Events: "gpu1:5567"}}},
+		},
+		"a rank elsewhere": {VLLM, withRoutes("/kv_event_sources", `{"0":{"endpoint":"tcp://*:1"},"1":{"endpoint":"tcp://gpu2:2"}}`), Cache{Ranks: 2}},
+		"SGLang": {
+			SGLang, withRoutes("/server_info", `{"dp_size":1,"page_size":1,"max_total_num_tokens":900,"kv_events":{"publisher":"zmq",
+				"endpoint_host":"[::]","endpoint_port_base":5557,"replay_endpoint_port_base":6557,"topic":"kv","block_size":2,"dp_size":2}}`),
+			Cache{Ranks: 2, Tokens: 900, BlockSize: 2, Sources: []EventSource{{"gpu1:5557", "gpu1:6557", "kv"}, {"gpu1:5558", "gpu1:6558", "kv"}}},
+		},
+		"older SGLang": {
+			SGLang, withRoutes("/server_info", `{"page_size":16,"kv_events_config":"{\"publisher\":\"zmq\",\"replay_endpoint\":\"tcp://*:6000\"}"}`),
+			Cache{Ranks: 1, BlockSize: 16, Sources: []EventSource{{Events: "gpu1:5557", Replay: "gpu1:6000"}}},
+		},
+		"silent SGLang":     {SGLang, withRoutes("/server_info", `{"disable_radix_cache":true,"kv_events":null,"kv_events_config":null}`), Cache{Ranks: 1, Disabled: true}},
+		"TensorRT-LLM":      {TRTLLM, withRoutes("/server_info", `{"tokens_per_block":32}`, "/metrics", twoRanks), Cache{Ranks: 1, BlockSize: 32}},
+		"bare vLLM":         {VLLM, withRoutes(), Cache{Ranks: 1}},
+		"bare SGLang":       {SGLang, withRoutes(), Cache{Ranks: 1}},
+		"bare TensorRT-LLM": {TRTLLM, withRoutes(), Cache{Ranks: 1}},
+		"another engine":    {LlamaCpp, Client{}, Cache{Ranks: 1}},
+	} {
+		if got, err := c.client.Cache(t.Context(), c.kind); err != nil || !reflect.DeepEqual(got, c.want) {
+			t.Errorf("%s: %v\n got %+v\nwant %+v", name, err, got, c.want)
+		}
+	}
+}
+
+func TestFailedCacheDiscoveryKeepsNoSecret(t *testing.T) {
+	for _, client := range []Client{
+		answering(http.StatusServiceUnavailable, "secret"),
+		answering(http.StatusOK, `{"api_key":"secret","dp_size":"secret"}`),
+		answering(http.StatusOK, `{"api_key":"secret","dp_size":1000000}`),
+	} {
+		for _, kind := range []Kind{VLLM, SGLang} {
+			if cache, err := client.Cache(t.Context(), kind); err == nil || strings.Contains(err.Error(), "secret") || cache.Ranks != 1 {
+				t.Errorf("%s: got %+v, %v", kind, cache, err)
+			}
+		}
+	}
+}
+
+func TestOnlyTheReplicasOwnHostIsDialled(t *testing.T) {
+	for _, c := range []struct{ root, endpoint, want string }{
+		{"http://[fd00::1]:8000", "tcp://*:5557", "[fd00::1]:5557"},
+		{"http://gpu1", "tcp://GPU1:5557", "gpu1:5557"},
+		{"http://localhost", "tcp://127.0.0.1:5557", "localhost:5557"},
+		{"http://gpu1", "tcp://127.0.0.1:5557", ""},
+		{"http://gpu1", "tcp://gpu2:5557", ""},
+		{"http://gpu1", "tcp://*:0", ""},
+		{"http://gpu1", "tcp://*:http", ""},
+		{"http://gpu1", "ipc://*:5557", ""},
+	} {
+		if got := (Client{Root: c.root}).ownAddress(c.endpoint); got != c.want {
+			t.Errorf("%s naming %s: got %q, want %q", c.root, c.endpoint, got, c.want)
+		}
+	}
+	if got := SourcesAt("gpu1:65535", "", 2); got != nil {
+		t.Errorf("ports past the last: %v", got)
+	}
+}
