@@ -1,0 +1,101 @@
+// Command exact measures what exact routing costs, beside Hugging Face's tokenizers library in the same
+// run. Run it from the repository's root: it installs that library into .cache.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+
+	"github.com/warmgate/warmgate/internal/hub"
+)
+
+// A bench is what the measures share.
+type bench struct {
+	tokenizerDir string
+	reference    *reference
+	english      corpus
+	code         corpus
+}
+
+func (b *bench) tokenizerFile() string { return filepath.Join(b.tokenizerDir, "tokenizer.json") }
+
+// A measure prepares once, and returns the part that is repeated.
+type measure func(*bench) (round, error)
+
+// A round takes one reading of each of a measure's figures.
+type round func(*results) error
+
+// measures has one entry for each measure_*.go.
+var measures = []measure{
+	measureTokenizing,
+}
+
+func main() {
+	tokenizer := flag.String("tokenizer", "Qwen/Qwen3-0.6B", "a model's `folder or hub id`")
+	python := flag.String("python", "python3", "the `interpreter` to install the reference with")
+	rounds := flag.Int("rounds", 7, "how many times to take each figure")
+	flag.Parse()
+	if flag.NArg() > 0 || *rounds < 1 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	if err := run(*tokenizer, *python, *rounds); err != nil {
+		fmt.Fprintln(os.Stderr, "exact:", err)
+		os.Exit(1)
+	}
+}
+
+func run(tokenizer, python string, rounds int) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	var (
+		b   bench
+		err error
+	)
+	if b.tokenizerDir, err = hub.Fetch(ctx, tokenizer); err != nil {
+		return fmt.Errorf("-tokenizer: %w", err)
+	}
+	if b.english, b.code, err = readCorpora(ctx); err != nil {
+		return err
+	}
+	if b.reference, err = startReference(ctx, python, b.tokenizerFile()); err != nil {
+		return err
+	}
+	defer b.reference.stop()
+
+	r, err := b.interleave(ctx, rounds)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Tokenizer: %s\nReference: %s\nRounds: %d, interleaved, in CPU time\n\n%s",
+		tokenizer, referencePackage, rounds, r.table())
+	if !r.met() {
+		return errors.New("a target was missed")
+	}
+	return nil
+}
+
+// interleave gives the measures turns, so that a busy spell of the machine does not fall on one alone.
+func (b *bench) interleave(ctx context.Context, rounds int) (*results, error) {
+	turns := make([]round, len(measures))
+	for i, prepare := range measures {
+		var err error
+		if turns[i], err = prepare(b); err != nil {
+			return nil, err
+		}
+	}
+	var r results
+	for range rounds {
+		for _, turn := range turns {
+			if err := errors.Join(turn(&r), ctx.Err()); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return &r, nil
+}

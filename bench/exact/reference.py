@@ -1,0 +1,21 @@
+"""Reads lists of texts, one a line, and answers each with its ids and the CPU time they took."""
+
+import json
+import sys
+import time
+
+from tokenizers import Tokenizer  # type: ignore[import-not-found, unused-ignore]
+
+
+def measure(path: str, texts: list[str]) -> dict[str, object]:
+    tokenizer = Tokenizer.from_file(path)  # afresh, for an empty word cache
+    start = time.process_time_ns()
+    # The library's fastest call: it leaves out the offsets, which we do not compute either.
+    encodings = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+    spent = time.process_time_ns() - start
+    return {"nanoseconds": spent, "ids": [token for encoding in encodings for token in encoding.ids]}
+
+
+if __name__ == "__main__":
+    for line in sys.stdin.buffer:
+        print(json.dumps(measure(sys.argv[1], json.loads(line))), flush=True)
