@@ -22,12 +22,12 @@ var (
 type Metrics struct {
 	registry *prometheus.Registry
 
-	requests, errors, retries, tokens     *prometheus.CounterVec
-	ejections, reloads                    *prometheus.CounterVec
-	firstToken, tokenGap, duration, queue *prometheus.HistogramVec
-	droppedFields, droppedLogLines        prometheus.Counter
-	failedHandshakes                      prometheus.Counter
-	reloadRefused                         prometheus.Gauge
+	requests, errors, retries, tokens       *prometheus.CounterVec
+	routed, predictions, ejections, reloads *prometheus.CounterVec
+	firstToken, tokenGap, duration, queue   *prometheus.HistogramVec
+	droppedFields, droppedLogLines          prometheus.Counter
+	failedHandshakes                        prometheus.Counter
+	reloadRefused                           prometheus.Gauge
 
 	mu     sync.RWMutex
 	series map[seriesKey]*Series
@@ -54,12 +54,14 @@ func New(version string, state func() State) *Metrics {
 		series:   map[seriesKey]*Series{},
 		models:   map[string]struct{}{},
 
-		requests:  counter("warmgate_requests_total", "Requests that have ended, by the status sent.", "model", "replica", "route", "code"),
-		errors:    counter("warmgate_errors_total", "Requests that did not end well, by cause.", "model", "replica", "cause"),
-		retries:   counter("warmgate_retries_total", "Attempts that failed on a replica and were made again.", "replica", "cause"),
-		tokens:    counter("warmgate_tokens_total", "Tokens, as engines report them in usage.", "model", "replica", "kind"),
-		ejections: counter("warmgate_ejections_total", "Times that a replica was taken out of service.", "replica"),
-		reloads:   counter("warmgate_config_reloads_total", "Reloads of the settings.", "result"),
+		requests:    counter("warmgate_requests_total", "Requests that have ended, by the status sent.", "model", "replica", "route", "code"),
+		errors:      counter("warmgate_errors_total", "Requests that did not end well, by cause.", "model", "replica", "cause"),
+		retries:     counter("warmgate_retries_total", "Attempts that failed on a replica and were made again.", "replica", "cause"),
+		tokens:      counter("warmgate_tokens_total", "Tokens, as engines report them in usage.", "model", "replica", "kind"),
+		routed:      counter("warmgate_cache_routed_total", "Requests placed by their prefix, by how it was matched and why not exactly.", "replica", "match", "fallback"),
+		predictions: counter("warmgate_prediction_tokens_total", "Cached tokens, predicted and reported, of the replies that reported them.", "replica", "match", "kind"),
+		ejections:   counter("warmgate_ejections_total", "Times that a replica was taken out of service.", "replica"),
+		reloads:     counter("warmgate_config_reloads_total", "Reloads of the settings.", "result"),
 
 		firstToken: histogram("warmgate_time_to_first_token_seconds", "From a streamed request's arrival to its first generated text.", waitBuckets, "model", "replica"),
 		tokenGap:   histogram("warmgate_time_between_tokens_seconds", "Between a stream's events with generated text.", gapBuckets, "model", "replica"),
@@ -117,6 +119,7 @@ func (m *Metrics) Forget(replica string) {
 	}
 	for _, vec := range []*prometheus.MetricVec{
 		m.requests.MetricVec, m.errors.MetricVec, m.retries.MetricVec, m.tokens.MetricVec, m.ejections.MetricVec,
+		m.routed.MetricVec, m.predictions.MetricVec,
 		m.firstToken.MetricVec, m.tokenGap.MetricVec, m.duration.MetricVec,
 	} {
 		vec.DeletePartialMatch(prometheus.Labels{"replica": replica})

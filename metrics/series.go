@@ -86,3 +86,12 @@ func (s *Series) Ended(route string, status int, cause string, took time.Duratio
 		s.duration.Observe(took.Seconds())
 	}
 }
+
+// Predicted records a request that was placed by its prefix, and beside the prediction the engine's count, if it gave one.
+func (s *Series) Predicted(match, fallback string, predicted, reported int, wasReported bool) {
+	s.m.routed.WithLabelValues(s.replica, match, fallback).Inc()
+	if wasReported {
+		s.m.predictions.WithLabelValues(s.replica, match, "predicted").Add(float64(predicted))
+		s.m.predictions.WithLabelValues(s.replica, match, "reported").Add(float64(reported))
+	}
+}

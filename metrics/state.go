@@ -3,6 +3,8 @@ package metrics
 import (
 	"maps"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -22,6 +24,15 @@ type ReplicaState struct {
 	InFlight int
 	// Simulated marks figures that come from no real engine.
 	Simulated bool
+	Cache     *CacheState // nil unless it is healthy and caches count
+}
+
+// CacheState is how exact routing stands on one replica.
+type CacheState struct {
+	Exact, Degraded           bool
+	Blocks                    int
+	LastEvent                 time.Time // zero if there has been none
+	Gaps, Undecodable, Drifts int64
 }
 
 var (
@@ -33,7 +44,26 @@ var (
 	queuedDesc      = prometheus.NewDesc("warmgate_queued_requests", "Requests waiting for a free replica.", []string{"model"}, nil)
 	bufferedDesc    = prometheus.NewDesc("warmgate_buffered_bytes", "Memory that request bodies hold.", nil, nil)
 	connectionsDesc = prometheus.NewDesc("warmgate_client_connections", "Open client connections.", nil, nil)
+
+	exactDesc       = replicaDesc("warmgate_replica_exact", "1 while a replica is attested for exact routing.")
+	degradedDesc    = replicaDesc("warmgate_index_degraded", "1 while a replica holds blocks that its index does not know.")
+	blocksDesc      = replicaDesc("warmgate_index_blocks", "Blocks in a replica's index.")
+	eventAgeDesc    = replicaDesc("warmgate_event_age_seconds", "Time since a replica's last KV event.")
+	gapsDesc        = replicaDesc("warmgate_event_gaps_total", "Gaps in a replica's KV events, those that replay filled included.")
+	undecodableDesc = replicaDesc("warmgate_event_errors_total", "Batches of KV events that could not be decoded.")
+	driftsDesc      = replicaDesc("warmgate_drifts_total", "Times that a replica lost its attestation to wrong predictions.")
 )
+
+func replicaDesc(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, []string{"replica"}, nil)
+}
+
+func flag(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
+}
 
 // stateCollector reads gauges when scraped, so that they cost requests nothing and cannot drift.
 type stateCollector struct {
@@ -42,7 +72,10 @@ type stateCollector struct {
 }
 
 func (stateCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{stateDesc, infoDesc, inFlightDesc, queuedDesc, bufferedDesc, connectionsDesc} {
+	for _, desc := range []*prometheus.Desc{
+		stateDesc, infoDesc, inFlightDesc, queuedDesc, bufferedDesc, connectionsDesc,
+		exactDesc, degradedDesc, blocksDesc, eventAgeDesc, gapsDesc, undecodableDesc, driftsDesc,
+	} {
 		out <- desc
 	}
 }
@@ -53,18 +86,21 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	state := c.read()
 	for name, replica := range state.Replicas {
-		simulated := "false"
-		if replica.Simulated {
-			simulated = "true"
-		}
-		gauge(infoDesc, 1, name, replica.Engine, simulated)
+		gauge(infoDesc, 1, name, replica.Engine, strconv.FormatBool(replica.Simulated))
 		gauge(inFlightDesc, float64(replica.InFlight), name)
 		for _, candidate := range replicaStates {
-			value := 0.0
-			if candidate == replica.State {
-				value = 1
+			gauge(stateDesc, flag(candidate == replica.State), name, candidate)
+		}
+		if cache := replica.Cache; cache != nil {
+			gauge(exactDesc, flag(cache.Exact), name)
+			gauge(degradedDesc, flag(cache.Degraded), name)
+			gauge(blocksDesc, float64(cache.Blocks), name)
+			if !cache.LastEvent.IsZero() {
+				gauge(eventAgeDesc, time.Since(cache.LastEvent).Seconds(), name)
 			}
-			gauge(stateDesc, value, name, candidate)
+			for desc, count := range map[*prometheus.Desc]int64{gapsDesc: cache.Gaps, undecodableDesc: cache.Undecodable, driftsDesc: cache.Drifts} {
+				out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(count), name)
+			}
 		}
 	}
 	for model, queued := range c.queuedByLabel(state.Queued) {

@@ -26,7 +26,6 @@ type call struct {
 	conn     *clientConn
 	exchange dispatch.Exchange
 	body     requestBody
-	clientID []byte
 
 	bodyLength int64
 	bodyUnread bool
@@ -40,9 +39,9 @@ func (s *Server) begin(ctx *fasthttp.RequestCtx) *call {
 	c.bodyLength = bodyLength(&ctx.Request.Header)
 	c.bodyUnread = c.bodyLength != 0
 	c.body = requestBody{held: &s.buffered}
-	id := ctx.Request.Header.PeekCanonical([]byte("X-Request-Id"))
-	c.clientID = append(c.clientID[:0], id[:min(len(id), maxClientID)]...)
 	s.parts.Dispatcher.Begin(&c.exchange, time.Now())
+	id := ctx.Request.Header.PeekCanonical([]byte("X-Request-Id"))
+	c.exchange.ClientID = append(c.exchange.ClientID, id[:min(len(id), maxClientID)]...)
 	return c
 }
 
@@ -54,7 +53,7 @@ func (c *call) end() {
 	}
 	c.body.release()
 	c.exchange.End()
-	c.server.parts.Ended(&c.exchange, c.clientID, c.conn.RemoteAddr())
+	c.server.parts.Ended(&c.exchange, c.conn.RemoteAddr())
 	c.ctx, c.conn = nil, nil
 	c.server.calls.Put(c)
 }

@@ -83,6 +83,9 @@ func (c *call) forward() *openai.Error {
 	if dropped := x.View.Dropped + c.copyRequestHeaders(); dropped > 0 {
 		c.server.parts.Metrics.DroppedFields(dropped)
 	}
+	if name := c.settings.SessionHeader; name != "" {
+		x.Session = header.Peek(name)
+	}
 	c.conn.Watch(x)
 	c.watching = true
 	err := x.Start()

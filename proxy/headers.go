@@ -3,6 +3,7 @@ package proxy
 import (
 	"bytes"
 	"net/http"
+	"strconv"
 
 	"github.com/valyala/fasthttp"
 
@@ -23,7 +24,7 @@ var (
 	// replacedInReplies are the router's own to set.
 	replacedInReplies = []string{
 		"content-length", "date", "server", "alt-svc", "x-request-id",
-		"x-warmgate-request-id", "x-warmgate-replica", "x-warmgate-route",
+		"x-warmgate-request-id", "x-warmgate-replica", "x-warmgate-route", "x-warmgate-cached-tokens",
 	}
 )
 
@@ -88,7 +89,7 @@ func (c *call) copyReplyHeaders() {
 
 func (c *call) setOwnHeaders() {
 	x, header := &c.exchange, &c.ctx.Response.Header
-	id := c.clientID
+	id := x.ClientID
 	if len(id) == 0 {
 		id = x.ID[:]
 	}
@@ -97,5 +98,8 @@ func (c *call) setOwnHeaders() {
 	if c.settings.RouteHeaders && x.Replica != "" {
 		header.Set("X-Warmgate-Replica", x.Replica)
 		header.Set("X-Warmgate-Route", x.Policy)
+		if x.Predicted >= 0 {
+			header.Set("X-Warmgate-Cached-Tokens", strconv.Itoa(x.Predicted))
+		}
 	}
 }

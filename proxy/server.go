@@ -29,7 +29,7 @@ type Parts struct {
 	Log        *slog.Logger
 	TLS        *tls.Config // nil for plain text
 	// Ended is told of each request before its connection takes the next. It must not keep its arguments.
-	Ended func(x *dispatch.Exchange, clientID []byte, client net.Addr)
+	Ended func(x *dispatch.Exchange, client net.Addr)
 }
 
 // Server is the front door.

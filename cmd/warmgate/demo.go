@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -16,13 +17,13 @@ import (
 func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Run the router in front of three simulated replicas",
+		Short: "Compare exact routing with round-robin on simulated replicas, then keep serving",
 		Args:  cobra.NoArgs,
 	}
 	cfg := config.Default()
 	cmd.Flags().StringVar(&cfg.Listen, "listen", cfg.Listen, "`ADDR` of the front door; by default another port if this one is taken")
 	cmd.Flags().StringVar(&cfg.AdminListen, "admin-listen", cfg.AdminListen, "`ADDR` of the admin listener")
-	once := cmd.Flags().Bool("once", false, "exit after the sample requests")
+	once := cmd.Flags().Bool("once", false, "exit after the comparison")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		ctx, out := cmd.Context(), cmd.OutOrStdout()
 		anyPort := !cmd.Flags().Changed("listen") && !cmd.Flags().Changed("admin-listen")
@@ -32,11 +33,12 @@ func demoCommand() *cobra.Command {
 		}
 		defer func() { err = errors.Join(err, shutDown(fleet.Router), fleet.Close()) }()
 
-		answers, err := fleet.Ask(ctx)
+		fmt.Fprintf(out, "%d chats of %d turns on three simulated replicas. All figures are simulated.\n\n", demo.Chats, demo.Turns)
+		results, err := fleet.Compare(ctx, routerOptions(cmd))
 		if err != nil {
 			return err
 		}
-		printAnswers(out, answers)
+		printResults(out, results)
 		if !*once {
 			printInvitation(out, fleet)
 			<-ctx.Done()
@@ -46,19 +48,22 @@ func demoCommand() *cobra.Command {
 	return cmd
 }
 
-func printAnswers(out io.Writer, answers []demo.Answer) {
-	fmt.Fprint(out, "Three simulated replicas behind the router. Their text and timings are simulated.\n\n")
+func printResults(out io.Writer, results []demo.Result) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "QUESTION\tREPLICA\tTOKENS IN\tCACHED\tOUT\tTIME\tANSWER")
-	for _, a := range answers {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%s\t%.32s\n", a.Question, a.Replica, a.PromptTokens, a.CachedTokens, a.CompletionTokens, a.Took.Round(time.Millisecond), printable(a.Text))
+	fmt.Fprintln(table, "ROUTING\tCACHE HITS\tMEAN LATENCY\tTHE FIRST CHAT'S TURNS (CACHED TOKENS)")
+	for _, r := range results {
+		var turns []string
+		for _, turn := range r.FirstChat {
+			turns = append(turns, fmt.Sprintf("%s (%d)", turn.Replica, turn.CachedTokens))
+		}
+		fmt.Fprintf(table, "%s\t%.0f%%\t%s\t%s\n", r.Routing, 100*r.HitRate, r.MeanLatency.Round(time.Millisecond), strings.Join(turns, ", "))
 	}
 	_ = table.Flush() // A closed terminal is no reason to stop serving.
 }
 
 func printInvitation(out io.Writer, fleet *demo.Fleet) {
 	fmt.Fprintf(out, `
-Serving until Ctrl-C. In another terminal, try:
+Serving with exact routing until Ctrl-C. In another terminal, try:
 
   curl -N http://%s/v1/chat/completions -H 'Content-Type: application/json' \
     -d '{"model":"%s","stream":true,"messages":[{"role":"user","content":"Hello"}]}'

@@ -33,7 +33,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(), statusCommand(), drainCommand(), demoCommand(), simCommand())
+	root.AddCommand(serveCommand(), statusCommand(), drainCommand(), explainCommand(), demoCommand(), simCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -47,7 +47,9 @@ func TestExitCodesAndMessages(t *testing.T) {
 		{"drain a --wait --undo", 2, "cannot go together"},
 		{"status --admin ftp://x", 2, "admin address"},
 		{"status --admin " + kit.UnusedAddr(t), 1, "no router answers"},
-		{"demo --once --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0", 0, "simulated"},
+		{"demo --once --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0", 0, "exact"},
+		{"explain", 2, "1 arg"},
+		{"serve --backend " + taken + ",events=5557", 2, "tcp://gpu1:5557"},
 	} {
 		if code, output := warmgate(t, strings.Fields(c.args)...); code != c.code || !strings.Contains(output, c.says) {
 			t.Errorf("warmgate %s: exit %d, want %d and %q in:\n%s", c.args, code, c.code, c.says, output)
@@ -82,4 +84,19 @@ func TestStatusAndDrain(t *testing.T) {
 	warmgate(t, "drain", "a", "--undo")
 	_, line := warmgate(t, "status", "--json")
 	kit.Equal(t, "state", gjson.Get(line, "replicas.0.state").Str, "ready")
+}
+
+func TestStatusNamesTheFailingStepAndExplainTheWinner(t *testing.T) {
+	router := kit.StartReady(t, kit.ExactConfig(t, kit.Sim(t, sim.Config{}).URL(), kit.Sim(t, sim.Config{}).URL()))
+	t.Setenv("WARMGATE_ADMIN", router.AdminAddr())
+	kit.Eventually(t, "status gives the fix, once", func() bool {
+		_, status := warmgate(t, "status")
+		return strings.Contains(status, "a, b: routed by prefix\n  Step events: it announces no KV events\n  To fix: start it with --kv-events-config")
+	})
+	reply := router.Post(kit.ChatPath, kit.Chat, "X-Request-Id: my/id").OK(t)
+	if _, text := warmgate(t, "explain", "my/id"); !strings.Contains(text, "to "+reply.Replica()+", by prefix") || !strings.Contains(text, "prefix (events)") {
+		t.Errorf("explain printed:\n%s", text)
+	}
+	code, _ := warmgate(t, "explain", "unknown")
+	kit.Equal(t, "exit for an unknown id", code, 1)
 }

@@ -10,9 +10,10 @@ import (
 
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/kvcache"
 )
 
-const modelsShown = 3
+const namesShown = 3
 
 func printStatus(out io.Writer, status admin.Status) {
 	ready := 0
@@ -29,12 +30,54 @@ func printStatus(out io.Writer, status admin.Status) {
 		fmt.Fprintln(out, "The last edit of the settings was refused:", printable(status.ConfigError))
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nREPLICA\tSTATE\tIN FLIGHT\tWEIGHT\tENGINE\tMODELS\tREASON")
+	fmt.Fprintln(table, "\nREPLICA\tSTATE\tIN FLIGHT\tWEIGHT\tENGINE\tMODELS\tCACHE\tREASON")
 	for _, r := range status.Replicas {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%g\t%s\t%s\t%s\n",
-			cell(r.Name), cell(string(r.State)), r.InFlight, r.Weight, cell(engineName(r)), cell(modelNames(r.Models)), cell(r.Reason))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%g\t%s\t%s\t%s\t%s\n",
+			cell(r.Name), cell(string(r.State)), r.InFlight, r.Weight, cell(engineName(r.Status)), cell(someOf(r.Models)), cell(cacheName(r.Cache)), cell(r.Reason))
 	}
 	_ = table.Flush() // The caller checks its writer.
+	printCacheFaults(out, status.Replicas)
+}
+
+func cacheName(cache *kvcache.Report) string {
+	switch {
+	case cache == nil:
+		return ""
+	case cache.Routing != "exact":
+		return cache.Routing
+	case cache.Index == kvcache.Degraded:
+		return fmt.Sprintf("exact (%s), %d blocks, degraded", cache.Tokens, cache.Blocks)
+	default:
+		return fmt.Sprintf("exact (%s), %d blocks", cache.Tokens, cache.Blocks)
+	}
+}
+
+// printCacheFaults says each fault once, since a fleet's replicas tend to share them.
+func printCacheFaults(out io.Writer, replicas []admin.Replica) {
+	var faults []string
+	names := map[string][]string{}
+	for _, r := range replicas {
+		var fault string
+		switch cache := r.Cache; {
+		case cache == nil:
+		case cache.Step != "":
+			fault = fmt.Sprintf("routed by prefix\n  Step %s: %s", printable(cache.Step), printable(cache.Reason))
+			if cache.Advice != "" {
+				fault += "\n  To fix: " + printable(cache.Advice)
+			}
+		case cache.Note != "":
+			fault = printable(cache.Note)
+		case cache.Index == kvcache.Degraded:
+			fault = "some KV events were missed; the index recovers as requests pass"
+		}
+		if fault != "" && names[fault] == nil {
+			faults = append(faults, fault)
+		}
+		names[fault] = append(names[fault], r.Name)
+	}
+	for _, fault := range faults {
+		fmt.Fprintf(out, "\n%s: %s\n", printable(someOf(names[fault])), fault)
+	}
 }
 
 func engineName(r fleet.Status) string {
@@ -44,11 +87,11 @@ func engineName(r fleet.Status) string {
 	return strings.TrimSpace(r.Engine + " " + r.Version)
 }
 
-func modelNames(models []string) string {
-	if len(models) > modelsShown {
-		return fmt.Sprintf("%s and %d more", strings.Join(models[:modelsShown], ", "), len(models)-modelsShown)
+func someOf(names []string) string {
+	if len(names) > namesShown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:namesShown], ", "), len(names)-namesShown)
 	}
-	return strings.Join(models, ", ")
+	return strings.Join(names, ", ")
 }
 
 func cell(text string) string { return cmp.Or(printable(text), "-") }

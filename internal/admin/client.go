@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
 )
 
@@ -51,6 +52,12 @@ func NewClient(address, token string) (*Client, error) {
 func (c *Client) Status(ctx context.Context) (status Status, err error) {
 	err = c.do(ctx, http.MethodGet, "/api/v1/status", &status)
 	return status, err
+}
+
+// Explain returns what was decided for a recent request.
+func (c *Client) Explain(ctx context.Context, id string) (explanation dispatch.Explanation, err error) {
+	err = c.do(ctx, http.MethodGet, "/api/v1/requests/"+url.PathEscape(id), &explanation)
+	return explanation, err
 }
 
 // Drain stops or resumes new requests to a replica, and returns its status.
@@ -119,7 +126,7 @@ func (c *Client) do(ctx context.Context, method, path string, result any) error 
 	switch {
 	case failure.Error.Code == "invalid_admin_token":
 		return errors.New("the router refused the admin token: set WARMGATE_ADMIN_TOKEN, or run as the router's user on its machine")
-	case failure.Error.Code == "replica_not_found":
+	case failure.Error.Code == "replica_not_found" || failure.Error.Code == "request_not_found":
 		return errors.New(failure.Error.Message)
 	case reply.StatusCode != http.StatusOK || json.Unmarshal(body, result) != nil:
 		return fmt.Errorf("%s answered %s: is it the admin listener (--admin-listen), not the front door?", c.root, reply.Status)

@@ -9,20 +9,28 @@ import (
 	"net/http/pprof"
 	"strings"
 
+	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/kvcache"
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
 // Status is the reply of GET /api/v1/status.
 type Status struct {
-	Version  string         `json:"version"`
-	Ready    bool           `json:"ready"`
-	Reason   string         `json:"reason"` // why it is not ready
-	Routing  string         `json:"routing"`
-	Queued   int            `json:"queued"`
-	Replicas []fleet.Status `json:"replicas"`
+	Version  string    `json:"version"`
+	Ready    bool      `json:"ready"`
+	Reason   string    `json:"reason"` // why it is not ready
+	Routing  string    `json:"routing"`
+	Queued   int       `json:"queued"`
+	Replicas []Replica `json:"replicas"`
 	// ConfigError says why the last reload was refused. The settings from before it are still in force.
 	ConfigError string `json:"config_error"`
+}
+
+// Replica is one replica's part of Status.
+type Replica struct {
+	fleet.Status
+	Cache *kvcache.Report `json:"cache"` // null unless it is healthy and caches count
 }
 
 // Router is what the admin API shows and steers.
@@ -30,6 +38,7 @@ type Router interface {
 	Ready() (ready bool, reason string)
 	Status() Status
 	AdminToken() string
+	Explain(id string) (dispatch.Explanation, bool)
 }
 
 type server struct {
@@ -45,6 +54,7 @@ func Handler(router Router, replicas *fleet.Fleet, metrics http.Handler) http.Ha
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, ok) })
 	mux.HandleFunc("GET /readyz", s.readiness)
 	mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, router.Status()) })
+	mux.HandleFunc("GET /api/v1/requests/{id}", s.explain)
 
 	for pattern, handler := range map[string]http.HandlerFunc{
 		"POST /api/v1/replicas":                s.add,
@@ -68,6 +78,15 @@ func (s server) readiness(w http.ResponseWriter, _ *http.Request) {
 		return
 	}
 	writeJSON(w, http.StatusOK, ok)
+}
+
+func (s server) explain(w http.ResponseWriter, r *http.Request) {
+	explanation, found := s.router.Explain(r.PathValue("id"))
+	if !found {
+		writeError(w, openai.Errorf(http.StatusNotFound, "request_not_found", "No recent request has the id %.200q. The router keeps the last --max-decisions.", r.PathValue("id")))
+		return
+	}
+	writeJSON(w, http.StatusOK, explanation)
 }
 
 func (s server) guard(next http.Handler) http.Handler {

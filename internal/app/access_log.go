@@ -67,21 +67,24 @@ func newAccessLog(log *slog.Logger, m *metrics.Metrics) *accessLog {
 	return a
 }
 
-func (a *accessLog) record(x *dispatch.Exchange, clientID []byte, client net.Addr) {
+func (a *accessLog) record(x *dispatch.Exchange, client net.Addr) {
 	if !a.enabled.Load() {
 		return
 	}
 	line := slog.NewRecord(x.Arrived.UTC(), slog.LevelInfo, "request", 0)
 	line.AddAttrs(
-		slog.String("id", string(x.ID[:])), slog.String("client_id", string(clientID)),
+		slog.String("id", string(x.ID[:])), slog.String("client_id", string(x.ClientID)),
 		slog.String("client", client.String()), slog.String("key", x.Key),
 		slog.String("route", x.RouteName()), slog.String("model", x.Model), slog.String("replica", x.Replica),
-		slog.Int("status", x.Status), slog.String("cause", x.Cause), slog.Int("attempts", x.Attempts),
+		slog.Int("status", x.Status), slog.String("cause", x.Cause), slog.Int("attempts", x.Attempts), slog.String("policy", x.Policy),
 		milliseconds("queue_ms", x.QueueWait), milliseconds("duration_ms", x.Duration),
 	)
 	// What is unknown is left out, not given as zero.
 	if x.TTFT > 0 {
 		line.AddAttrs(milliseconds("ttft_ms", x.TTFT))
+	}
+	if x.Predicted >= 0 {
+		line.AddAttrs(slog.Int("predicted_cached_tokens", x.Predicted))
 	}
 	if x.Usage.Reported {
 		line.AddAttrs(slog.Int("prompt_tokens", x.Usage.Prompt), slog.Int("completion_tokens", x.Usage.Completion))
@@ -93,7 +96,7 @@ func (a *accessLog) record(x *dispatch.Exchange, clientID []byte, client net.Add
 }
 
 func milliseconds(key string, d time.Duration) slog.Attr {
-	return slog.Float64(key, float64(d.Microseconds())/1000)
+	return slog.Float64(key, dispatch.Milliseconds(d))
 }
 
 // Write takes one line from the encoder.

@@ -14,6 +14,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/attest"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
@@ -61,11 +62,15 @@ func (r *Router) apply(cfg config.Config, files files) {
 	r.dispatcher.Configure(dispatch.Settings{
 		Routing: cfg.Routing, MaxInFlight: cfg.MaxInFlight, QueueSize: cfg.QueueSize, QueueTimeout: cfg.QueueTimeout,
 		Retries: cfg.Retries, RetryBudget: cfg.RetryBudget,
-		FirstByteTimeout: cfg.FirstByteTimeout, StreamIdleTimeout: cfg.StreamIdleTimeout,
+		FirstByteTimeout: cfg.FirstByteTimeout, StreamIdleTimeout: cfg.StreamIdleTimeout, TokenizeTimeout: cfg.TokenizeTimeout,
 	})
 	r.fleet.Configure(fleet.Settings{
 		Key: cfg.BackendKey, TLS: files.backendTLS, Aliases: cfg.Aliases, ConnectTimeout: cfg.ConnectTimeout,
 		HealthInterval: cfg.HealthInterval, HealthTimeout: cfg.HealthTimeout, HealthFailures: cfg.HealthFailures,
+	})
+	r.attestor.Configure(attest.Settings{
+		Routing: cfg.Routing, Tokenizers: cfg.Tokenizers, Interval: cfg.AttestInterval,
+		Credentials: xxhash.Sum64String(cfg.BackendKey) ^ digest([]string{cfg.BackendCA, cfg.BackendTLSCert}),
 	})
 	r.fleet.Sync(fleet.FromConfig, cfg.Backends)
 	if cfg.AdminToken == "" && r.generatedToken == "" {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/attest"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
@@ -43,6 +44,7 @@ type Router struct {
 	metrics    *metrics.Metrics
 	fleet      *fleet.Fleet
 	dispatcher *dispatch.Dispatcher
+	attestor   *attest.Attestor
 	door       *proxy.Server
 	admin      *http.Server
 	accessLog  *accessLog
@@ -78,7 +80,9 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 	r.metrics = metrics.New(options.Version, r.metricsState)
 	r.accessLog = newAccessLog(r.log, r.metrics)
 	r.fleet = fleet.New(r.log, r.metrics, r.watcher)
-	r.dispatcher = dispatch.New(r.fleet, r.metrics, r.log, cfg.MaxResponses)
+	r.dispatcher = dispatch.New(r.fleet, r.metrics, r.log, cfg.MaxResponses, cfg.MaxDecisions)
+	r.attestor = attest.New(r.dispatcher, r.log)
+	r.fleet.OnReady(r.attestor.Watch)
 	parts := proxy.Parts{
 		Dispatcher: r.dispatcher, Fleet: r.fleet, Metrics: r.metrics, Watcher: r.watcher, Log: r.log, Ended: r.accessLog.record,
 	}

@@ -8,6 +8,9 @@ import (
 
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/kvcache"
 	"github.com/warmgate/warmgate/metrics"
 )
 
@@ -16,11 +19,27 @@ func (r *Router) Ready() (ready bool, reason string) { return r.door.Ready() }
 
 // WaitReady returns once n replicas take requests.
 func (r *Router) WaitReady(ctx context.Context, n int) error {
-	for poll := time.Tick(5 * time.Millisecond); len(r.fleet.View().Any.Ready) < n; {
+	return waitFor(ctx, n, "ready", func() int { return len(r.fleet.View().Any.Ready) })
+}
+
+// WaitExact returns once n replicas are attested.
+func (r *Router) WaitExact(ctx context.Context, n int) error {
+	return waitFor(ctx, n, "attested", func() (exact int) {
+		for _, replica := range r.replicas() {
+			if replica.Cache != nil && replica.Cache.Routing == "exact" {
+				exact++
+			}
+		}
+		return exact
+	})
+}
+
+func waitFor(ctx context.Context, n int, what string, count func() int) error {
+	for poll := time.Tick(5 * time.Millisecond); count() < n; {
 		select {
 		case <-poll:
 		case <-ctx.Done():
-			return fmt.Errorf("waiting for %d ready replicas: %w", n, ctx.Err())
+			return fmt.Errorf("waiting for %d %s replicas: %w", n, what, ctx.Err())
 		}
 	}
 	return nil
@@ -28,7 +47,7 @@ func (r *Router) WaitReady(ctx context.Context, n int) error {
 
 // Status describes the router and its replicas.
 func (r *Router) Status() admin.Status {
-	status := admin.Status{Version: r.options.Version, Replicas: r.fleet.Status()}
+	status := admin.Status{Version: r.options.Version, Replicas: r.replicas()}
 	status.Ready, status.Reason = r.Ready()
 	for _, queued := range r.dispatcher.Queued() {
 		status.Queued += queued
@@ -38,6 +57,21 @@ func (r *Router) Status() admin.Status {
 	status.Routing, status.ConfigError = r.config.Routing, r.configError
 	return status
 }
+
+func (r *Router) replicas() []admin.Replica {
+	all := []admin.Replica{}
+	for _, status := range r.fleet.Status() {
+		replica := admin.Replica{Status: status}
+		if status.State != fleet.Leaving {
+			replica.Cache = r.attestor.Report(status.Name)
+		}
+		all = append(all, replica)
+	}
+	return all
+}
+
+// Explain finds what was decided for a recent request.
+func (r *Router) Explain(id string) (dispatch.Explanation, bool) { return r.dispatcher.Explain(id) }
 
 // AdminToken is the token that admin writes need.
 func (r *Router) AdminToken() string {
@@ -63,9 +97,23 @@ func (r *Router) metricsState() metrics.State {
 	state := metrics.State{Replicas: map[string]metrics.ReplicaState{}, Queued: r.dispatcher.Queued()}
 	state.BufferedBytes, state.Connections = r.door.Usage()
 	// A replica that is leaving may share its name with the one that replaces it, which comes later.
-	for _, s := range r.fleet.Status() {
+	for _, s := range r.replicas() {
 		inFlight := state.Replicas[s.Name].InFlight + s.InFlight
-		state.Replicas[s.Name] = metrics.ReplicaState{State: string(s.State), Engine: s.Engine, Simulated: s.Simulated, InFlight: inFlight}
+		state.Replicas[s.Name] = metrics.ReplicaState{State: string(s.State), Engine: s.Engine, Simulated: s.Simulated, InFlight: inFlight, Cache: cacheState(s.Cache)}
+	}
+	return state
+}
+
+func cacheState(report *kvcache.Report) *metrics.CacheState {
+	if report == nil {
+		return nil
+	}
+	state := &metrics.CacheState{
+		Exact: report.Routing == "exact", Degraded: report.Index == kvcache.Degraded, Blocks: report.Blocks,
+		Gaps: report.Gaps, Undecodable: report.Undecodable, Drifts: report.Drifts,
+	}
+	if report.LastEvent != nil {
+		state.LastEvent = *report.LastEvent
 	}
 	return state
 }

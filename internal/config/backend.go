@@ -13,13 +13,13 @@ import (
 )
 
 var (
-	backendOptions = []string{"name", "engine", "weight"}
+	backendOptions = []string{"name", "engine", "weight", "events", "replay"}
 	engines        = []string{"vllm", "sglang", "trtllm", "llamacpp", "generic"}
 
 	errURLExtras = errors.New("a backend URL cannot hold a user, password, query or fragment; put the engines' key in WARMGATE_BACKEND_KEY")
 )
 
-// ParseBackend reads URL[,name=NAME][,engine=ENGINE][,weight=N].
+// ParseBackend reads URL[,KEY=VALUE...].
 func ParseBackend(spec string) (Backend, error) {
 	b, err := parseSpec(spec)
 	if err != nil && strings.Contains(spec, "@") {
@@ -55,6 +55,16 @@ func parseSpec(spec string) (Backend, error) {
 			return Backend{}, err
 		}
 	}
+	if b.Replay != "" && b.Events == EventsOff {
+		return Backend{}, errors.New("replay cannot go with events=off")
+	}
+	// An address copied from the engine's own settings names no host.
+	host, _, _ := net.SplitHostPort(b.Host)
+	for _, endpoint := range []*string{&b.Events, &b.Replay} {
+		if port, hostless := strings.CutPrefix(*endpoint, ":"); hostless {
+			*endpoint = net.JoinHostPort(host, port)
+		}
+	}
 	b.Name = cmp.Or(b.Name, b.Host+b.Prefix)
 	return b, nil
 }
@@ -69,6 +79,12 @@ func (b *Backend) setOption(key, value string) (err error) {
 		}
 	case "engine":
 		b.Engine, err = choose("engine", value, engines)
+	case "events":
+		if b.Events = EventsOff; !strings.EqualFold(value, EventsOff) {
+			b.Events, err = parseEndpoint(key, value)
+		}
+	case "replay":
+		b.Replay, err = parseEndpoint(key, value)
 	case "weight":
 		const least, most = 0.001, 1_000_000
 		var ok bool
@@ -77,6 +93,18 @@ func (b *Backend) setOption(key, value string) (err error) {
 		}
 	}
 	return err
+}
+
+// parseEndpoint reads a ZeroMQ address. It leaves out a wildcard host.
+func parseEndpoint(key, text string) (string, error) {
+	host, port, err := net.SplitHostPort(strings.TrimPrefix(strings.ToLower(text), "tcp://"))
+	if host == "*" || host == "0.0.0.0" || host == "::" {
+		host = ""
+	}
+	if n, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || n == 0 || host != "" && !isHost(host) {
+		return "", fmt.Errorf("%s %s is not an address such as tcp://gpu1:5557", key, quote(text))
+	}
+	return net.JoinHostPort(host, port), nil
 }
 
 func (b *Backend) setURL(text string) error {

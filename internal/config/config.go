@@ -12,8 +12,14 @@ type Config struct {
 	AdminListen  string
 	Backends     []Backend
 	Aliases      map[string]string // name that clients use → name that engines report
-	Routing      string            // "least-load" or "rr"
+	Routing      string            // "exact", "prefix", "least-load" or "rr"
 	RouteHeaders bool
+
+	Tokenizers      map[string]string // folder or hub id, by model; under "" for all others
+	TokenizeTimeout time.Duration
+	AttestInterval  time.Duration
+	SessionHeader   string
+	MaxDecisions    int
 
 	MaxBody      int64
 	MaxHeader    int64
@@ -71,7 +77,12 @@ type Backend struct {
 	Prefix string // escaped path before "/v1" and "/health": "" or "/team"
 	Engine string // "vllm", "sglang", "trtllm", "llamacpp", "generic", or empty to detect
 	Weight float64
+	// Events and Replay are the host:port of rank 0's KV events, or empty to ask the engine. Events may be EventsOff.
+	Events, Replay string
 }
 
 // URL is the replica's root, with no trailing slash.
 func (b Backend) URL() string { return b.Scheme + "://" + b.Host + b.Prefix }
+
+// EventsOff, as a backend's events, leaves its KV events unread.
+const EventsOff = "off"

@@ -2,8 +2,11 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/warmgate/warmgate/internal/http1"
 )
 
 // A kind reads one sort of value into one field.
@@ -26,6 +29,7 @@ const (
 	notAFile fileRole = iota
 	input
 	output
+	folderOrName // a path only if it starts with a dot
 )
 
 // switchLabel is how pflag knows a flag that takes no value.
@@ -112,4 +116,13 @@ func secretFile(field *string) kind {
 	})
 	k.role = input
 	return k
+}
+
+func headerName(field *string) kind {
+	return scalar(field, "HEADER", func(name string) (string, error) {
+		if name != "" && !http1.IsToken([]byte(name)) {
+			return "", fmt.Errorf("%s is not a header's name, such as X-Session-Id", quote(name))
+		}
+		return name, nil
+	})
 }

@@ -98,3 +98,30 @@ func aliasesFromMap(pairs []pair) ([]item, error) {
 	}
 	return items, nil
 }
+
+func tokenizers(field *map[string]string) kind {
+	return kind{
+		label:   "[MODEL=]DIR|HUB_ID[@REV]",
+		role:    folderOrName,
+		clear:   func() { *field = nil },
+		fromMap: aliasesFromMap,
+		set: func(text string) error {
+			model, source, named := strings.Cut(text, "=")
+			if !named {
+				model, source = "", text
+			}
+			model, source = strings.TrimSpace(model), strings.TrimSpace(source)
+			if source == "" || named && model == "" {
+				return fmt.Errorf("%s is not a folder or hub id, with or without MODEL= before it", quote(text))
+			}
+			if _, taken := (*field)[model]; taken {
+				return errors.New("two tokenizers are given for the same model; write each as MODEL=DIR")
+			}
+			if *field == nil {
+				*field = map[string]string{}
+			}
+			(*field)[model] = source
+			return nil
+		},
+	}
+}

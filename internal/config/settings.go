@@ -24,10 +24,16 @@ func (d *draft) settings() []setting {
 	return []setting{
 		{"listen", "127.0.0.1:8080", address(&d.Listen), restart, "address that serves clients"},
 		{"admin-listen", "127.0.0.1:8081", address(&d.AdminListen), restart, "address that serves metrics and the admin API"},
-		{"backend", "", backends(&d.Backends), live, "a replica, as URL[,name=NAME][,engine=ENGINE][,weight=N]; repeatable"},
+		{"backend", "", backends(&d.Backends), live, "a replica, as URL[,KEY=VALUE...] with keys name, engine, weight, events, replay; repeatable"},
 		{"alias", "", aliases(&d.Aliases), live, "another name that clients may use for a model; repeatable"},
-		{"routing", "least-load", word(&d.Routing, "least-load", "rr"), live, "how a replica is picked"},
+		{"routing", "exact", word(&d.Routing, "exact", "prefix", "least-load", "rr"), live, "how a replica is picked"},
 		{"route-headers", "false", toggle(&d.RouteHeaders), live, "add X-Warmgate-* headers that say how each request was routed"},
+
+		{"tokenizer", "", tokenizers(&d.Tokenizers), live, "folder or hub id to take a tokenizer and chat template from; repeatable"},
+		{"tokenize-timeout", "250ms", timeout(&d.TokenizeTimeout), live, "longest wait for an engine to tokenize a request"},
+		{"attest-interval", "10m", timeout(&d.AttestInterval), live, "time between attestations of a replica"},
+		{"session-header", "", headerName(&d.SessionHeader), live, "request header whose equal values go to the same replica"},
+		{"max-decisions", "16384", count(&d.MaxDecisions, 0), restart, "recent requests that 'warmgate explain' knows"},
 
 		{"max-body", "64MiB", size(&d.MaxBody, 1), live, "largest request body"},
 		{"max-header", "64KiB", size(&d.MaxHeader, 1<<10), restart, "largest request line and headers"},

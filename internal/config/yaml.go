@@ -135,7 +135,14 @@ func (f yamlFile) scalar(s setting, node ast.Node) (item, error) {
 	}
 	it.text = strings.TrimSpace(it.text)
 	standardOutput := s.kind.role == output && it.text == "-"
-	if s.kind.role != notAFile && it.text != "" && !standardOutput && !filepath.IsAbs(it.text) {
+	if s.kind.role == folderOrName {
+		at := strings.IndexByte(it.text, '=') + 1
+		if strings.HasPrefix(it.text[at:], ".") {
+			folder, err := filepath.Abs(filepath.Join(filepath.Dir(string(f)), it.text[at:]))
+			it.text = it.text[:at] + folder
+			return it, err
+		}
+	} else if s.kind.role != notAFile && it.text != "" && !standardOutput && !filepath.IsAbs(it.text) {
 		it.text = filepath.Join(filepath.Dir(string(f)), it.text)
 	}
 	return it, nil

@@ -6,43 +6,23 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 )
 
-var (
-	systemPrompt = strings.Repeat("You answer questions about running language models. Be brief and exact. ", 20)
-	questions    = []string{
-		"What is a KV cache?", "Why batch requests?", "What is prefill?",
-		"What limits decode speed?", "When does a prefix hit?", "What does a router add?",
-	}
-)
+type message struct {
+	Role    string `json:"role"`
+	Content string `json:"content"`
+}
 
-// Answer is what one sample request got.
+// Answer is what one request got.
 type Answer struct {
-	Question, Replica, Text                      string
-	PromptTokens, CachedTokens, CompletionTokens int
-	Took                                         time.Duration
+	Replica, Text              string
+	PromptTokens, CachedTokens int
+	Took                       time.Duration
 }
 
-// Ask sends the sample questions through the router, one after another.
-func (f *Fleet) Ask(ctx context.Context) ([]Answer, error) {
-	client := &http.Client{Transport: &http.Transport{}}
-	defer client.CloseIdleConnections()
-	answers := make([]Answer, len(questions))
-	for i, question := range questions {
-		var err error
-		if answers[i], err = f.ask(ctx, client, question); err != nil {
-			return nil, err
-		}
-	}
-	return answers, nil
-}
-
-func (f *Fleet) ask(ctx context.Context, client *http.Client, question string) (Answer, error) {
-	body, err := json.Marshal(map[string]any{"model": Model, "max_tokens": 12, "messages": []map[string]string{
-		{"role": "system", "content": systemPrompt}, {"role": "user", "content": question},
-	}})
+func (f *Fleet) ask(ctx context.Context, client *http.Client, messages []message) (Answer, error) {
+	body, err := json.Marshal(map[string]any{"model": Model, "max_tokens": 4, "messages": messages})
 	if err != nil {
 		return Answer{}, err
 	}
@@ -60,9 +40,8 @@ func (f *Fleet) ask(ctx context.Context, client *http.Client, question string) (
 	var completion struct {
 		Choices []struct{ Message struct{ Content string } }
 		Usage   struct {
-			Prompt     int `json:"prompt_tokens"`
-			Completion int `json:"completion_tokens"`
-			Details    struct {
+			Prompt  int `json:"prompt_tokens"`
+			Details struct {
 				Cached int `json:"cached_tokens"`
 			} `json:"prompt_tokens_details"`
 		}
@@ -71,8 +50,8 @@ func (f *Fleet) ask(ctx context.Context, client *http.Client, question string) (
 		return Answer{}, fmt.Errorf("a sample request got %s and no answer", reply.Status)
 	}
 	return Answer{
-		Question: question, Replica: reply.Header.Get("X-Warmgate-Replica"), Text: completion.Choices[0].Message.Content,
-		PromptTokens: completion.Usage.Prompt, CachedTokens: completion.Usage.Details.Cached, CompletionTokens: completion.Usage.Completion,
+		Replica: reply.Header.Get("X-Warmgate-Replica"), Text: completion.Choices[0].Message.Content,
+		PromptTokens: completion.Usage.Prompt, CachedTokens: completion.Usage.Details.Cached,
 		Took: time.Since(sent),
 	}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 
 	"github.com/warmgate/warmgate/internal/app"
 	"github.com/warmgate/warmgate/internal/config"
@@ -18,16 +19,17 @@ const anyLoopbackPort = "127.0.0.1:0"
 
 // Fleet is a router and its simulated replicas.
 type Fleet struct {
-	Router  *app.Router
-	engines []*sim.Engine
+	Router    *app.Router
+	engines   []*sim.Engine
+	tokenizer string // a temporary folder
 }
 
-// Start returns once every replica is ready. With anyPort, taken addresses give way to free ones.
+// Start returns once every replica is ready, and attested if routing is exact. With anyPort, taken addresses give way to free ones.
 // The caller shuts the router down, then calls Close.
 func Start(ctx context.Context, cfg config.Config, options app.Options, anyPort bool) (*Fleet, error) {
 	f := &Fleet{}
 	cfg.RouteHeaders, cfg.LogLevel = true, slog.LevelWarn
-	err := f.startEngines(&cfg)
+	err := errors.Join(f.startEngines(&cfg), f.writeTokenizer(&cfg))
 	if err == nil {
 		f.Router, err = app.Start(cfg, options)
 	}
@@ -38,7 +40,11 @@ func Start(ctx context.Context, cfg config.Config, options app.Options, anyPort 
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	if err := f.Router.WaitReady(ctx, len(f.engines)); err != nil {
+	wait := f.Router.WaitReady
+	if cfg.Routing == "exact" {
+		wait = f.Router.WaitExact
+	}
+	if err := wait(ctx, len(f.engines)); err != nil {
 		return nil, errors.Join(err, f.Router.Shutdown(ctx), f.Close())
 	}
 	return f, nil
@@ -46,7 +52,7 @@ func Start(ctx context.Context, cfg config.Config, options app.Options, anyPort 
 
 func (f *Fleet) startEngines(cfg *config.Config) error {
 	for _, name := range []string{"sim-a", "sim-b", "sim-c"} {
-		engine, err := sim.Start(anyLoopbackPort, sim.Config{})
+		engine, err := sim.Start(anyLoopbackPort, sim.Config{Events: true})
 		if err != nil {
 			return err
 		}
@@ -56,8 +62,17 @@ func (f *Fleet) startEngines(cfg *config.Config) error {
 	return nil
 }
 
+func (f *Fleet) writeTokenizer(cfg *config.Config) (err error) {
+	if f.tokenizer, err = os.MkdirTemp("", "warmgate-demo"); err != nil {
+		return err
+	}
+	cfg.Tokenizers = map[string]string{"": f.tokenizer}
+	return sim.WriteTokenizer(f.tokenizer)
+}
+
 // Close stops the replicas.
 func (f *Fleet) Close() (err error) {
+	err = os.RemoveAll(f.tokenizer)
 	for _, engine := range f.engines {
 		err = errors.Join(err, engine.Close())
 	}

@@ -54,20 +54,21 @@ func mayPassSoon(err *openai.Error) bool {
 	return err != nil && (err.Code == causeNoReplica || err.Code == causeUnknownModel)
 }
 
-// waitForReplica sets x.replica, queueing if all that could serve x are at their cap.
+// waitForReplica sets x.seat, queueing if all that could serve x are at their cap.
 func (x *Exchange) waitForReplica(retryCredit float64) *openai.Error {
 	d, now := x.d, time.Now()
 	var w *waiter
 	d.mu.Lock()
 	d.budget.earn(retryCredit)
-	replica, full := d.place(&x.claim, now)
+	d.decisions.open(x)
+	s, full := d.place(&x.claim, now)
 	if full {
 		w = d.enqueue(&x.claim, now)
 	}
 	d.mu.Unlock()
 
-	switch x.replica = replica; {
-	case replica != nil:
+	switch x.seat = s; {
+	case s.replica != nil:
 		return nil
 	case !full:
 		return x.noReplica()
@@ -83,9 +84,9 @@ func (x *Exchange) waitInQueue(w *waiter) *openai.Error {
 	ctx, done := x.context(x.settings.QueueTimeout - x.QueueWait)
 	defer done()
 	select {
-	case x.replica = <-w.granted:
+	case x.seat = <-w.granted:
 	case <-ctx.Done():
-		x.replica = x.d.withdraw(w)
+		x.seat = x.d.withdraw(w)
 	}
 	x.QueueWait += time.Since(w.arrived)
 	switch {

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"net/http"
@@ -46,6 +47,7 @@ func (x *Exchange) attempt() *failure {
 	x.onAbort(x.conn)
 	sent := time.Now()
 	x.lastHeard = sent
+	x.announce(x.claim.survey, sent)
 	if err := x.conn.Send(x.assemble(engines.Key), sent, x.settings.FirstByteTimeout); err != nil {
 		return x.sendFailed(err, sent)
 	}
@@ -76,6 +78,10 @@ func (x *Exchange) assemble(key string) [][]byte {
 	} else {
 		parts = append(parts, x.View.Body)
 	}
+	rankHeader, rankField := x.rankPin()
+	if rankField != "" {
+		parts = openai.AppendMember(parts, rankField)
+	}
 	length := 0
 	for _, part := range parts[1:] {
 		length += len(part)
@@ -92,9 +98,18 @@ func (x *Exchange) assemble(key string) [][]byte {
 	if string(x.Method) == http.MethodPost {
 		h = strconv.AppendInt(append(h, "\r\nContent-Length: "...), int64(length), 10)
 	}
-	h = append(append(append(h, "\r\n"...), x.Header...), "\r\n"...)
+	h = append(append(append(append(h, "\r\n"...), rankHeader...), x.Header...), "\r\n"...)
 	x.head, parts[0] = h, h
 	return parts
+}
+
+// rankPin returns what sends the request to the chosen data-parallel rank: a header line or a member of the body.
+func (x *Exchange) rankPin() (header, member string) {
+	t := cmp.Or(x.probeRank, x.target)
+	if t == nil || len(t.site.targets) == 1 {
+		return "", ""
+	}
+	return t.site.kind.PinRank(t.rank)
 }
 
 func (x *Exchange) dialFailed(err error) *failure {

@@ -23,6 +23,7 @@ type Settings struct {
 	RetryBudget       float64
 	FirstByteTimeout  time.Duration
 	StreamIdleTimeout time.Duration
+	TokenizeTimeout   time.Duration
 }
 
 // Dispatcher is safe for concurrent use.
@@ -31,7 +32,8 @@ type Dispatcher struct {
 	metrics   *metrics.Metrics
 	log       *slog.Logger
 	settings  atomic.Pointer[Settings]
-	responses *responseTable
+	responses responseTable
+	sites     sync.Map // of *Site, by *fleet.Replica
 
 	// One lock covers picking a replica and counting the request against it,
 	// so that a burst sees its own load and no cap is overshot.
@@ -39,20 +41,24 @@ type Dispatcher struct {
 	lanes      map[string]*lane // by model
 	waiting    map[*lane]struct{}
 	budget     retryBudget
-	candidates []routing.Candidate // scratch, with replicas
-	replicas   []*fleet.Replica
+	sessions   sessions
+	decisions  decisions
+	candidates []routing.Candidate // scratch, one for each offer
+	offers     []offer
 }
 
-// lane is one model's policy and queue.
+// lane is one model's policies and queue.
 type lane struct {
-	policy routing.Policy
+	inTurn routing.RoundRobin
+	byLoad routing.LeastLoad
+	byCost routing.LowestCost
 	queue  list.List // of *waiter, oldest first
 }
 
-// New returns a dispatcher over f that remembers up to maxResponses stored responses. Call Configure next.
-func New(f *fleet.Fleet, m *metrics.Metrics, log *slog.Logger, maxResponses int) *Dispatcher {
+// New returns a dispatcher over f that remembers so many stored responses and decisions. Call Configure next.
+func New(f *fleet.Fleet, m *metrics.Metrics, log *slog.Logger, maxResponses, maxDecisions int) *Dispatcher {
 	d := &Dispatcher{
-		fleet: f, metrics: m, log: log, responses: newResponseTable(maxResponses),
+		fleet: f, metrics: m, log: log, responses: responseTable{limit: maxResponses}, decisions: decisions{ring: make([]decision, maxDecisions)},
 		lanes: map[string]*lane{}, waiting: map[*lane]struct{}{}, budget: newRetryBudget(time.Now()),
 	}
 	f.OnChange(d.reconsider)
@@ -61,13 +67,7 @@ func New(f *fleet.Fleet, m *metrics.Metrics, log *slog.Logger, maxResponses int)
 
 // Configure replaces the settings.
 func (d *Dispatcher) Configure(s Settings) {
-	d.mu.Lock()
-	if old := d.settings.Swap(&s); old != nil && old.Routing != s.Routing {
-		for _, l := range d.lanes {
-			l.policy = newPolicy(s.Routing)
-		}
-	}
-	d.mu.Unlock()
+	d.settings.Store(&s)
 	d.reconsider()
 }
 
@@ -85,15 +85,8 @@ func (d *Dispatcher) Queued() map[string]int {
 func (d *Dispatcher) lane(model string) *lane {
 	l := d.lanes[model]
 	if l == nil {
-		l = &lane{policy: newPolicy(d.settings.Load().Routing)}
+		l = &lane{}
 		d.lanes[model] = l
 	}
 	return l
-}
-
-func newPolicy(name string) routing.Policy {
-	if name == "rr" {
-		return &routing.RoundRobin{}
-	}
-	return &routing.LeastLoad{}
 }

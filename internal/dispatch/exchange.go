@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/http1"
 	"github.com/warmgate/warmgate/internal/openai"
 	"github.com/warmgate/warmgate/internal/upstream"
@@ -38,6 +37,8 @@ type Request struct {
 	View       openai.View
 	ResponseID []byte // of the stored response that the path names
 	Key        string // the name of the client's key; empty if the router takes none
+	ClientID   []byte // the client's own id for it; this one is used until End
+	Session    []byte // the value of the session header
 }
 
 // RouteName is the route as metrics and logs show it.
@@ -55,6 +56,7 @@ type Record struct {
 	Model     string
 	Replica   string
 	Policy    string // the one that chose the replica
+	Predicted int    // cached tokens; -1 if caches did not count
 	Attempts  int
 	Status    int
 	Cause     string // empty if all went well
@@ -75,14 +77,17 @@ type Exchange struct {
 	settings *Settings
 	claim    claim
 	retrying retryState
-	renamed  bool // the client used an alias, so the body's model is replaced
+	// A request of the router's own goes to one rank.
+	probing   bool
+	probeRank *target
+	renamed   bool // the client used an alias, so the body's model is replaced
 
 	// Held until letGo.
-	replica *fleet.Replica
-	conn    *upstream.Conn
+	seat
+	conn *upstream.Conn
 
 	head  []byte
-	parts [4][]byte
+	parts [5][]byte
 
 	out        io.Writer
 	outErr     error
@@ -96,8 +101,8 @@ type Exchange struct {
 
 // Begin readies x for a request that has just arrived, and gives it an id.
 func (d *Dispatcher) Begin(x *Exchange, now time.Time) {
-	*x = Exchange{d: d, settings: d.settings.Load(), head: x.head[:0], observer: x.observer, Header: x.Header[:0]}
-	x.Arrived = now
+	*x = Exchange{d: d, settings: d.settings.Load(), head: x.head[:0], observer: x.observer, Header: x.Header[:0], ClientID: x.ClientID[:0]}
+	x.Arrived, x.Predicted = now, -1
 	var random [12]byte
 	binary.LittleEndian.PutUint64(random[:], rand.Uint64())
 	binary.LittleEndian.PutUint32(random[8:], rand.Uint32())
@@ -112,7 +117,10 @@ func (x *Exchange) Start() *openai.Error {
 	}
 	x.forgetBody() // No retry can follow.
 	if x.replica != nil {
-		x.Replica = x.replica.Name
+		x.Replica, x.Policy = x.replica.Name, x.policy
+	}
+	if x.target != nil {
+		x.Predicted = x.cached
 	}
 	if err == nil {
 		x.Status = x.conn.Reply.Status
@@ -133,31 +141,40 @@ func (x *Exchange) End() {
 	if x.Status >= http.StatusBadRequest {
 		x.Cause = cmp.Or(x.Cause, statusCause(x.Status))
 	}
-	if x.series == nil {
-		x.series = x.d.metrics.Series(x.Model, x.Replica)
+	if !x.probing {
+		x.count()
 	}
-	if x.Usage.Reported {
-		x.series.Tokens(x.Usage.Prompt, x.Usage.Completion, x.Usage.Cached)
-	}
-	if x.QueueWait > 0 {
-		x.series.Queued(x.QueueWait)
-	}
-	x.series.Ended(x.RouteName(), x.Status, x.Cause, x.Duration)
 	x.forgetBody()
-	x.letGo(now)
+	x.releaseConn(now)
+	x.d.mu.Lock()
+	defer x.d.mu.Unlock()
+	x.d.decisions.close(x)
+	x.vacate(now)
 }
 
-// forgetBody keeps x from holding the body in memory while it streams or lies in a pool.
+// forgetBody keeps x from holding the body, or what was made of it, while it streams or lies in a pool.
 func (x *Exchange) forgetBody() {
-	x.View.Body, x.View.Model, x.View.PreviousResponse, x.parts = nil, nil, nil, [4][]byte{}
+	x.View.Body, x.View.Model, x.View.PreviousResponse, x.parts = nil, nil, nil, [5][]byte{}
+	if survey := x.claim.survey; survey != nil {
+		x.d.mu.Lock()
+		x.started(survey)
+		x.d.mu.Unlock()
+		x.claim.survey = nil
+		survey.release()
+	}
 }
 
-// letGo is the one place where a connection and a replica's slot are released.
+// letGo releases a failed attempt's connection and seat.
 func (x *Exchange) letGo(now time.Time) {
 	x.releaseConn(now)
+	x.d.mu.Lock()
+	defer x.d.mu.Unlock()
+	x.vacate(now)
+}
+
+func (x *Exchange) vacate(now time.Time) {
 	if x.replica != nil {
-		x.d.release(x.replica)
-		x.replica = nil
+		x.d.vacate(&x.seat, x.claim.survey, now)
 	}
 }
 

@@ -13,8 +13,8 @@ type waiter struct {
 	claim   *claim
 	arrived time.Time
 	lane    *lane
-	place   *list.Element       // nil once it has left the queue
-	granted chan *fleet.Replica // gets nil if there is nothing left to wait for
+	place   *list.Element // nil once it has left the queue
+	granted chan seat     // gets no seat if there is nothing left to wait for
 }
 
 // enqueue returns nil if the queue is full. The caller holds d.mu.
@@ -23,48 +23,41 @@ func (d *Dispatcher) enqueue(c *claim, now time.Time) *waiter {
 	if l.queue.Len() >= d.settings.Load().QueueSize {
 		return nil
 	}
-	w := &waiter{claim: c, arrived: now, lane: l, granted: make(chan *fleet.Replica, 1)}
+	w := &waiter{claim: c, arrived: now, lane: l, granted: make(chan seat, 1)}
 	w.place = l.queue.PushBack(w)
 	d.waiting[l] = struct{}{}
 	return w
 }
 
-func (d *Dispatcher) grant(w *waiter, replica *fleet.Replica) {
+func (d *Dispatcher) grant(w *waiter, s seat) {
 	w.lane.queue.Remove(w.place)
 	if w.place = nil; w.lane.queue.Len() == 0 {
 		delete(d.waiting, w.lane)
 	}
-	w.granted <- replica
+	w.granted <- s
 }
 
-// withdraw takes w out of the queue, and returns the replica if it was granted one meanwhile.
-func (d *Dispatcher) withdraw(w *waiter) *fleet.Replica {
+// withdraw takes w out of the queue, and returns its seat if it was granted one meanwhile.
+func (d *Dispatcher) withdraw(w *waiter) seat {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if w.place != nil {
-		d.grant(w, nil)
+		d.grant(w, seat{})
 	}
 	return <-w.granted
 }
 
-// release frees a request's slot on replica, or passes it to the oldest waiter of any model that can use it.
-func (d *Dispatcher) release(replica *fleet.Replica) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	var oldest *waiter
-	if len(d.waiting) > 0 && replica.InFlight() <= d.settings.Load().MaxInFlight {
-		view := d.fleet.View()
-		for l := range d.waiting {
-			if w := l.firstFor(view, replica); w != nil && (oldest == nil || w.arrived.Before(oldest.arrived)) {
-				oldest = w
-			}
+func (d *Dispatcher) oldestFor(replica *fleet.Replica) (oldest *waiter) {
+	if len(d.waiting) == 0 {
+		return nil
+	}
+	view := d.fleet.View()
+	for l := range d.waiting {
+		if w := l.firstFor(view, replica); w != nil && (oldest == nil || w.arrived.Before(oldest.arrived)) {
+			oldest = w
 		}
 	}
-	if oldest != nil {
-		d.grant(oldest, replica)
-	} else {
-		replica.Release()
-	}
+	return oldest
 }
 
 func (l *lane) firstFor(view *fleet.View, replica *fleet.Replica) *waiter {
@@ -92,8 +85,8 @@ func (d *Dispatcher) reconsider() {
 			w := e.Value.(*waiter)
 			e = e.Next()
 			// A replica that has just replaced the last one may be about to pass its first check.
-			if replica, full := d.place(w.claim, now); replica != nil || !full && len(view.Unchecked) == 0 {
-				d.grant(w, replica)
+			if s, full := d.place(w.claim, now); s.replica != nil || !full && len(view.Unchecked) == 0 {
+				d.grant(w, s)
 			}
 		}
 	}

@@ -18,7 +18,9 @@ const workReportGap = 250 * time.Millisecond
 // caller must end the client's connection so that the reply does not look whole.
 func (x *Exchange) Relay(out io.Writer) error {
 	reply := x.Reply()
-	x.out, x.series = out, x.d.metrics.Series(x.Model, x.replica.Name)
+	if x.out = out; !x.probing {
+		x.series = x.d.metrics.Series(x.Model, x.replica.Name)
+	}
 	x.observer.Reset(x.Route.API, reply.Events)
 	err := x.conn.Relay((*receiver)(x), x.settings.StreamIdleTimeout)
 	// With no framing, only the API's last event tells an end from a crash.
@@ -75,12 +77,13 @@ func (x *receiver) Receive(p []byte, now time.Time) error {
 		x.remembered = true
 		x.d.responses.remember(id, storedResponse{url: x.replica.Root, model: x.Model, key: x.Key})
 	}
-	if _, x.outErr = x.out.Write(p); x.outErr != nil || texts == 0 {
+	if _, x.outErr = x.out.Write(p); x.outErr != nil || texts == 0 || x.probing {
 		return x.outErr
 	}
 	if x.lastText.IsZero() {
 		x.TTFT, x.lastText, texts = now.Sub(x.Arrived), now, texts-1
 		x.series.FirstToken(x.TTFT)
+		x.d.firstToken(&x.seat, now)
 	}
 	// Events that arrive together share the gap, so the count stays one per event.
 	for range texts {

@@ -9,8 +9,10 @@ import (
 
 // resolve works out which replicas may serve the request.
 func (x *Exchange) resolve() *openai.Error {
+	if x.probing {
+		return nil
+	}
 	view := x.d.fleet.View()
-	x.Policy = x.settings.Routing
 	if len(x.View.Model) > 0 {
 		pool := view.Pool(x.View.Model)
 		if pool == nil {
@@ -33,6 +35,12 @@ func (x *Exchange) resolve() *openai.Error {
 		err = openai.Errorf(http.StatusBadRequest, "model_required", `The request must name a "model": several are served here. GET /v1/models lists them.`).About("model")
 	}
 	x.claim.model = x.Model
+	if c := &x.claim; err == nil && c.survey == nil && !c.choosy() {
+		c.session = sessionKey(x.Key, x.Model, x.Session)
+		if x.settings.Routing == policyExact || x.settings.Routing == policyPrefix {
+			c.survey = x.takeSurvey(view.PoolOf(x.Model))
+		}
+	}
 	return err
 }
 
@@ -50,7 +58,6 @@ func UnknownModel(view *fleet.View, model []byte) *openai.Error {
 
 // follow pins the request to the replica that holds a stored response.
 func (x *Exchange) follow(view *fleet.View, id []byte) *openai.Error {
-	x.Policy = "response"
 	stored, known := x.d.responses.find(id)
 	if !known && x.Key == "" {
 		// It may date from before this router started. With no keys there is no owner to protect.

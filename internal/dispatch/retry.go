@@ -3,7 +3,6 @@ package dispatch
 import (
 	"time"
 
-	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
@@ -30,10 +29,10 @@ func (x *Exchange) retry(f *failure) (again bool, err *openai.Error) {
 	next, mustWait := x.d.placeRetry(&x.claim, f)
 	now := time.Now()
 	switch {
-	case next != nil:
+	case next.replica != nil:
 		x.d.metrics.Retried(failed.Name, f.cause)
 		x.letGo(now)
-		x.replica = next
+		x.seat = next
 	case f.stale:
 		x.d.metrics.Retried(failed.Name, f.cause)
 		x.releaseConn(now)
@@ -56,6 +55,8 @@ func (x *Exchange) mayRetry(f *failure) bool {
 		r.counted++
 	}
 	switch {
+	case x.probing:
+		return f.stale && r.accepted == 1
 	case r.accepted > 1:
 		return false // A prompt that crashes engines must not go round the fleet.
 	case x.settings.Retries == 0:
@@ -67,16 +68,17 @@ func (x *Exchange) mayRetry(f *failure) bool {
 
 // placeRetry finds another replica, within the budget. If all are at their cap, a request waits
 // only when it has no engine's answer to give instead.
-func (d *Dispatcher) placeRetry(c *claim, f *failure) (next *fleet.Replica, mustWait bool) {
+func (d *Dispatcher) placeRetry(c *claim, f *failure) (next seat, mustWait bool) {
 	now := time.Now()
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.decisions.failed(c.decision, f.cause)
 	if !f.harmless && !d.budget.has(now) {
-		return nil, false
+		return seat{}, false
 	}
 	next, full := d.place(c, now)
 	mustWait = full && (f.reply != nil || f.harmless)
-	if !f.harmless && (next != nil || mustWait) {
+	if !f.harmless && (next.replica != nil || mustWait) {
 		d.budget.spend()
 	}
 	return next, mustWait

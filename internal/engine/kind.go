@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"net/http"
+	"strconv"
 )
 
 // Kind names an engine, in the words of a backend's engine= key.
@@ -47,3 +48,18 @@ func (c Client) CheckKey(ctx context.Context, kind Kind) error {
 	}
 	return nil
 }
+
+// PinRank returns what sends a request to one data-parallel rank: a header line, or a member for its body.
+func (k Kind) PinRank(rank int) (header, member string) {
+	switch k {
+	case VLLM:
+		return "X-Data-Parallel-Rank: " + strconv.Itoa(rank) + "\r\n", ""
+	case SGLang:
+		return "", `"routed_dp_rank":` + strconv.Itoa(rank)
+	default:
+		return "", ""
+	}
+}
+
+// KeysNamespaces reports whether the engine's events say which adapter and salt a block belongs to.
+func (k Kind) KeysNamespaces() bool { return k != TRTLLM }

@@ -9,8 +9,18 @@ import (
 
 // Model is one entry of an engine's model list: a model, another name for it, or an adapter.
 type Model struct {
-	ID    string
-	Entry json.RawMessage // as the engine wrote it
+	ID     string
+	Entry  json.RawMessage // as the engine wrote it
+	Root   string          // the hub id or folder that it was loaded from, if the engine says
+	Parent string          // of an adapter
+}
+
+// Adapter is m's name if it is an adapter, whose blocks are cached apart from its parent's, and otherwise empty.
+func (m Model) Adapter() string {
+	if m.Parent == "" {
+		return ""
+	}
+	return m.ID
 }
 
 // Listing is an engine's model list, and what its form gives away.
@@ -37,12 +47,16 @@ func (c Client) Models(ctx context.Context) (Listing, error) {
 			ID      string `json:"id"`
 			OwnedBy any    `json:"owned_by"`
 			Aliases any    `json:"aliases"`
+			Root    any    `json:"root"`
+			Parent  any    `json:"parent"`
 		}
 		if json.Unmarshal(raw, &entry) != nil || seen[entry.ID] {
 			continue
 		}
 		seen[entry.ID] = true
-		listing.Models = append(listing.Models, Model{ID: entry.ID, Entry: raw})
+		root, _ := entry.Root.(string)
+		parent, _ := entry.Parent.(string)
+		listing.Models = append(listing.Models, Model{ID: entry.ID, Entry: raw, Root: root, Parent: parent})
 		// llama.cpp lists a model's other names inside its entry.
 		aliases, _ := entry.Aliases.([]any)
 		for _, alias := range aliases {

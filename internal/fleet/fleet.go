@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/socket"
 	"github.com/warmgate/warmgate/metrics"
 )
@@ -53,6 +54,7 @@ type Fleet struct {
 	metrics  *metrics.Metrics
 	watcher  *socket.Watcher
 	onChange func()
+	onReady  func(context.Context, *Replica, engine.Listing)
 
 	settings atomic.Pointer[Settings]
 	view     atomic.Pointer[View]
@@ -65,7 +67,7 @@ type Fleet struct {
 	drained  map[string]bool // by name, so that a drain outlasts an edit of its replica
 }
 
-// New returns an empty fleet. Call OnChange and Configure before adding replicas.
+// New returns an empty fleet. Call OnChange, OnReady and Configure before adding replicas.
 func New(log *slog.Logger, m *metrics.Metrics, watcher *socket.Watcher) *Fleet {
 	f := &Fleet{log: log, metrics: m, watcher: watcher, onChange: func() {}, drained: map[string]bool{}}
 	f.closing, f.close = context.WithCancel(context.Background())
@@ -75,6 +77,10 @@ func New(log *slog.Logger, m *metrics.Metrics, watcher *socket.Watcher) *Fleet {
 
 // OnChange sets the function that is called after each new View.
 func (f *Fleet) OnChange(notify func()) { f.onChange = notify }
+
+// OnReady sets the function that runs, on a goroutine of its own, for each spell in which a replica is
+// healthy. Its context ends with the spell.
+func (f *Fleet) OnReady(run func(context.Context, *Replica, engine.Listing)) { f.onReady = run }
 
 // Configure replaces the settings.
 func (f *Fleet) Configure(s Settings) {
@@ -213,7 +219,7 @@ func (f *Fleet) add(backend config.Backend, source Source, gone []*Replica) {
 	}
 	r.draining = f.drained[r.Name]
 	ctx, stop := context.WithCancel(f.closing)
-	r.stopChecks = stop
+	r.life, r.stopChecks = ctx, stop
 	f.replicas = append(f.replicas, r)
 	f.log.Info("replica added", "replica", r.Name, "url", r.URL(), "source", source)
 	f.monitors.Go(func() {

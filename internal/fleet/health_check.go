@@ -29,6 +29,7 @@ type health struct {
 	checked    bool      // at least once
 	busy       bool      // the last check was answered with 429 or 503
 	restUntil  time.Time // passing checks do not bring it back before then
+	endSpell   context.CancelFunc
 	firstCheck chan struct{}
 	nextCheck  chan struct{} // closed when the next check to start has been judged
 }
@@ -78,7 +79,7 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 func (r *Replica) check(ctx context.Context, s *Settings, wasReady bool) (result checkResult) {
 	ctx, cancel := context.WithTimeout(ctx, s.HealthTimeout)
 	defer cancel()
-	client := engine.Client{Root: r.Root, Key: s.Key, Transport: s.transport}
+	client := r.Client()
 	if result.err = client.Health(ctx); result.err != nil {
 		return result
 	}
@@ -119,7 +120,10 @@ func (r *Replica) passed(result checkResult) (changed bool) {
 	}
 	// Entries are compared by id: vLLM stamps them with the time of each request.
 	changed = !slices.EqualFunc(r.listing.Models, result.listing.Models, func(a, b engine.Model) bool { return a.ID == b.ID })
-	r.listing, r.reason = result.listing, ""
+	sameModel := r.state == Ready && r.listing.Models[0].ID == result.listing.Models[0].ID
+	if r.listing, r.reason = result.listing, ""; !sameModel {
+		r.beginSpell()
+	}
 	if r.state == Ready {
 		return changed
 	}
@@ -128,6 +132,18 @@ func (r *Replica) passed(result checkResult) (changed bool) {
 	r.fleet.log.Info("replica ready", "replica", r.Name, "engine", r.listing.Kind, "version", r.version,
 		"models", len(r.listing.Models), "simulated", r.listing.Simulated)
 	return true
+}
+
+func (r *Replica) beginSpell() {
+	r.endSpell()
+	ctx, end := context.WithCancel(r.life)
+	r.endSpell = end
+	listing := r.listing
+	r.fleet.monitors.Go(func() {
+		r.spell.Lock()
+		defer r.spell.Unlock()
+		r.fleet.onReady(ctx, r, listing)
+	})
 }
 
 func (r *Replica) failed(err error, s *Settings, previousCheck time.Time) (changed bool) {
@@ -158,6 +174,7 @@ func (r *Replica) failed(err error, s *Settings, previousCheck time.Time) (chang
 // eject keeps new requests from r. It never cuts those in flight.
 func (r *Replica) eject(reason string) {
 	r.state, r.reason, r.since = Ejected, reason, time.Now()
+	r.endSpell()
 	r.fleet.metrics.Ejected(r.Name)
 	r.fleet.log.Warn("replica ejected", "replica", r.Name, "reason", reason)
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,7 +19,9 @@ type Replica struct {
 	Pool           *upstream.Pool
 
 	fleet      *Fleet
+	life       context.Context
 	stopChecks context.CancelFunc
+	spell      sync.Mutex // held by the OnReady function, so that two never overlap
 	checkNow   chan struct{}
 	idle       chan struct{}
 
@@ -41,8 +44,17 @@ func newReplica(f *Fleet, backend config.Backend, source Source, id int) *Replic
 		Backend: backend, ID: id, Root: backend.URL(), Pool: upstream.NewPool(backend.Host, f.watcher),
 		fleet: f, source: source, weight: backend.Weight,
 		checkNow: make(chan struct{}, 1), idle: make(chan struct{}, 1),
-		state: Starting, reason: "not checked yet", since: time.Now(), firstCheck: firstCheck, nextCheck: firstCheck,
+		state: Starting, reason: "not checked yet", since: time.Now(), endSpell: func() {}, firstCheck: firstCheck, nextCheck: firstCheck,
 	}
+}
+
+// Life returns a context that ends when r is removed.
+func (r *Replica) Life() context.Context { return r.life }
+
+// Client makes control requests to r, with the settings in force.
+func (r *Replica) Client() engine.Client {
+	s := r.fleet.Settings()
+	return engine.Client{Root: r.Root, Key: s.Key, Transport: s.transport}
 }
 
 // InFlight is the number of requests that r is serving.

@@ -34,33 +34,34 @@ type Route struct {
 	API      API
 	Encoding Encoding
 	Methods  []string
+	Uncached bool // it runs no model on a text, so no prefix cache can help
 }
 
 var (
 	post   = []string{http.MethodPost}
 	routes = byName([]*Route{
-		{"/v1/chat/completions", Chat, JSON, post},
-		{"/v1/completions", Completions, JSON, post},
-		{"/v1/responses", Responses, JSON, post},
-		{"/v1/messages", Messages, JSON, post},
-		{"/v1/messages/count_tokens", Other, JSON, post},
-		{"/v1/embeddings", Other, JSON, post},
-		{"/rerank", Other, JSON, post},
-		{"/v1/rerank", Other, JSON, post},
-		{"/v2/rerank", Other, JSON, post},
-		{"/score", Other, JSON, post},
-		{"/v1/score", Other, JSON, post},
-		{"/tokenize", Other, JSON, post},
-		{"/v1/tokenize", Other, JSON, post},
-		{"/detokenize", Other, JSON, post},
-		{"/v1/detokenize", Other, JSON, post},
-		{"/v1/audio/transcriptions", Other, Multipart, post},
-		{"/v1/audio/translations", Other, Multipart, post},
+		{"/v1/chat/completions", Chat, JSON, post, false},
+		{"/v1/completions", Completions, JSON, post, false},
+		{"/v1/responses", Responses, JSON, post, false},
+		{"/v1/messages", Messages, JSON, post, false},
+		{"/v1/messages/count_tokens", Other, JSON, post, true},
+		{"/v1/embeddings", Other, JSON, post, false},
+		{"/rerank", Other, JSON, post, false},
+		{"/v1/rerank", Other, JSON, post, false},
+		{"/v2/rerank", Other, JSON, post, false},
+		{"/score", Other, JSON, post, false},
+		{"/v1/score", Other, JSON, post, false},
+		{"/tokenize", Other, JSON, post, true},
+		{"/v1/tokenize", Other, JSON, post, true},
+		{"/detokenize", Other, JSON, post, true},
+		{"/v1/detokenize", Other, JSON, post, true},
+		{"/v1/audio/transcriptions", Other, Multipart, post, true},
+		{"/v1/audio/translations", Other, Multipart, post, true},
 	})
 	storedRoutes = map[string]*Route{
-		"":            {"/v1/responses/{id}", Other, NoBody, []string{http.MethodGet, http.MethodDelete}},
-		"cancel":      {"/v1/responses/{id}/cancel", Other, NoBody, post},
-		"input_items": {"/v1/responses/{id}/input_items", Other, NoBody, []string{http.MethodGet}},
+		"":            {"/v1/responses/{id}", Other, NoBody, []string{http.MethodGet, http.MethodDelete}, true},
+		"cancel":      {"/v1/responses/{id}/cancel", Other, NoBody, post, true},
+		"input_items": {"/v1/responses/{id}/input_items", Other, NoBody, []string{http.MethodGet}, true},
 	}
 )
 

@@ -111,3 +111,13 @@ func (v *View) AppendWithModel(parts [][]byte, model string) [][]byte {
 	}
 	return append(parts, v.Body[:v.modelAt], value, v.Body[v.modelEnd:])
 }
+
+// AppendMember adds a member, such as `"a":1`, to the end of a checked JSON body that is given in pieces.
+func AppendMember(parts [][]byte, member string) [][]byte {
+	last := &parts[len(parts)-1]
+	*last = (*last)[:bytes.LastIndexByte(*last, '}')]
+	if !bytes.HasSuffix(bytes.TrimSpace(*last), []byte("{")) {
+		member = "," + member
+	}
+	return append(parts, []byte(member+"}"))
+}

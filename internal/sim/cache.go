@@ -10,6 +10,7 @@ import (
 type cache struct {
 	capacity int
 	used     int
+	stores   int // blocks ever cached
 	blocks   map[digest]*block
 	idle     list.List // of *block, the next to be evicted in front
 	evicted  func(digest)
@@ -82,6 +83,7 @@ func (c *cache) fill(l *lease, key digest) (stored bool) {
 	if stored = b == nil; stored {
 		b = &block{key: key}
 		c.blocks[key] = b
+		c.stores++
 	}
 	c.pin(b)
 	l.full = append(l.full, b)

@@ -53,3 +53,14 @@ func (e *Engine) RankStats(rank int) Stats {
 	stats.Finished, stats.Requests = int(finished), int(s.given.Load())
 	return stats
 }
+
+// CacheBlocks returns how many blocks were ever cached, and how many are now, over all ranks.
+// A follower whose own counts equal these has seen every event.
+func (e *Engine) CacheBlocks() (ever, now int) {
+	for _, s := range e.ranks {
+		s.mu.Lock()
+		ever, now = ever+s.cache.stores, now+len(s.cache.blocks)
+		s.mu.Unlock()
+	}
+	return ever, now
+}

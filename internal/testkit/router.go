@@ -5,15 +5,18 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/app"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/sim"
 )
 
 // AdminToken is the token of every router that Config describes.
@@ -43,6 +46,25 @@ func Config(t testing.TB, specs ...string) config.Config {
 		cfg.Backends = append(cfg.Backends, backend)
 	}
 	return cfg
+}
+
+// ExactConfig is Config for exact routing, with the simulator's tokenizer.
+func ExactConfig(t testing.TB, specs ...string) config.Config {
+	t.Helper()
+	cfg := Config(t, specs...)
+	cfg.Routing, cfg.Tokenizers, cfg.TokenizeTimeout = "exact", map[string]string{"": t.TempDir()}, patience
+	Must(t, sim.WriteTokenizer(cfg.Tokenizers[""]))
+	return cfg
+}
+
+// WaitExact waits until every replica that needs it is attested.
+func (r *Router) WaitExact() {
+	r.t.Helper()
+	Eventually(r.t, "every replica is attested", func() bool {
+		return !slices.ContainsFunc(r.Status().Replicas, func(replica admin.Replica) bool {
+			return replica.Cache == nil || replica.Cache.Routing != "exact"
+		})
+	})
 }
 
 // Start returns a router that may have no ready replica yet. It stops when the test ends.
@@ -99,7 +121,7 @@ func (r *Router) Stop(ctx context.Context) error {
 }
 
 // Replica returns the status of the newest replica of that name, or the zero value.
-func (r *Router) Replica(name string) (status fleet.Status) {
+func (r *Router) Replica(name string) (status admin.Replica) {
 	for _, replica := range r.Status().Replicas {
 		if replica.Name == name {
 			status = replica

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warmgate/warmgate/internal/dispatch"
+)
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain REQUEST_ID",
+		Short: "Show why a recent request went where it did",
+		Long:  "Show why a recent request went where it did. The id is its X-Warmgate-Request-Id, or the client's own X-Request-Id.",
+		Args:  cobra.ExactArgs(1),
+	}
+	newClient := adminFlag(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := newClient()
+		if err != nil {
+			return err
+		}
+		explanation, err := client.Explain(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(explanation)
+		}
+		return printExplanation(cmd.OutOrStdout(), explanation)
+	}
+	return cmd
+}
+
+func printExplanation(w io.Writer, e dispatch.Explanation) error {
+	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(out, "Request %s: %s for %s, at %s\n", cell(e.ID), cell(e.Route), cell(e.Model), e.Arrived.Format("2006-01-02 15:04:05.000 MST"))
+	for _, a := range e.Attempts {
+		fmt.Fprintf(out, "At %g ms: to %s, by %s", a.AtMS, cell(a.Replica), cell(a.Policy))
+		if a.Failure != "" {
+			fmt.Fprintf(out, "; failed: %s", cell(a.Failure))
+		}
+		fmt.Fprintln(out)
+	}
+	fmt.Fprintln(out, outcome(e))
+	if len(e.Candidates) == 0 {
+		return out.Flush()
+	}
+	fmt.Fprintf(out, "\nThe winner and its closest rivals, of %d candidates:\n", e.Offered)
+	fmt.Fprintln(out, "REPLICA\tCOST\tLOAD\tWEIGHT\tMATCH\tCACHED\tUNCACHED\tQUEUED\tACTIVE")
+	for _, c := range e.Candidates {
+		if c.Rank != nil {
+			c.Replica += fmt.Sprint(" rank ", *c.Rank)
+		}
+		fmt.Fprintf(out, "%s\t%.6g\t%d\t%g\t", cell(c.Replica), c.Cost, c.Load, c.Weight)
+		if c.Fallback != "" {
+			c.Match += " (" + c.Fallback + ")"
+		}
+		if c.Match == "" {
+			fmt.Fprintln(out, "-\t-\t-\t-\t-")
+		} else {
+			fmt.Fprintf(out, "%s\t%d\t%d\t%d\t%d\n", cell(c.Match), c.Cached, c.Uncached, c.Queued, c.Active)
+		}
+	}
+	return out.Flush()
+}
+
+func outcome(e dispatch.Explanation) string {
+	if !e.Ended {
+		return "It has not ended yet."
+	}
+	facts := []string{strings.TrimSpace(fmt.Sprintf("At %g ms: ended with %d %s", e.DurationMS, e.Status, printable(e.Cause)))}
+	if e.QueueMS > 0 {
+		facts = append(facts, fmt.Sprintf("queued for %g ms", e.QueueMS))
+	}
+	if e.TTFTMS != nil {
+		facts = append(facts, fmt.Sprintf("first token at %g ms", *e.TTFTMS))
+	}
+	if e.ReportedPromptTokens != nil {
+		facts = append(facts, fmt.Sprintf("the engine counted %d prompt tokens", *e.ReportedPromptTokens))
+	}
+	if e.ReportedCachedTokens != nil {
+		facts = append(facts, fmt.Sprintf("%d were cached", *e.ReportedCachedTokens))
+	}
+	return strings.Join(facts, "; ")
+}

@@ -1,0 +1,96 @@
+// Package attest decides which replicas may be routed to exactly. It follows each one's KV events,
+// makes it prove that our tokens and keys are its own, and checks predictions while it serves.
+package attest
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/kvcache"
+)
+
+// Settings say what to attest with.
+type Settings struct {
+	Routing    string
+	Tokenizers map[string]string // a folder or hub id by model; under "" for all others
+	Interval   time.Duration
+	// Credentials changes whenever engines must be reached in a new way.
+	Credentials uint64
+}
+
+// Attestor is safe for concurrent use.
+type Attestor struct {
+	dispatcher *dispatch.Dispatcher
+	log        *slog.Logger
+	models     modelCache
+
+	mu        sync.Mutex
+	settings  Settings
+	inForce   context.Context // ends when the settings change
+	supersede context.CancelFunc
+	byReplica map[string]*watch
+}
+
+// New returns an attestor. Call Configure next.
+func New(dispatcher *dispatch.Dispatcher, log *slog.Logger) *Attestor {
+	return &Attestor{dispatcher: dispatcher, log: log, supersede: func() {}, byReplica: map[string]*watch{}}
+}
+
+// Configure replaces the settings. If they differ, every replica starts again.
+func (a *Attestor) Configure(s Settings) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	old := a.settings
+	if s.Routing == old.Routing && s.Interval == old.Interval && s.Credentials == old.Credentials && maps.Equal(s.Tokenizers, old.Tokenizers) {
+		return
+	}
+	a.supersede()
+	a.settings = s
+	a.inForce, a.supersede = context.WithCancel(context.Background())
+}
+
+// Watch looks after a replica's cache for as long as it is healthy, which is until ctx ends.
+func (a *Attestor) Watch(ctx context.Context, replica *fleet.Replica, listing engine.Listing) {
+	for ctx.Err() == nil {
+		a.mu.Lock()
+		settings, inForce := a.settings, a.inForce
+		a.mu.Unlock()
+		ctx, cancel := context.WithCancel(ctx)
+		stop := context.AfterFunc(inForce, cancel)
+		if settings.Routing == "exact" || settings.Routing == "prefix" {
+			a.run(ctx, newWatch(a, settings, replica, listing))
+		}
+		<-ctx.Done()
+		stop()
+		cancel()
+	}
+}
+
+func (a *Attestor) run(ctx context.Context, w *watch) {
+	a.mu.Lock()
+	a.byReplica[w.replica.Name] = w
+	a.mu.Unlock()
+	w.run(ctx)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.byReplica[w.replica.Name] == w {
+		delete(a.byReplica, w.replica.Name)
+	}
+}
+
+// Report describes the cache of the replica with that name. It is nil unless the replica is healthy and caches count.
+func (a *Attestor) Report(name string) *kvcache.Report {
+	a.mu.Lock()
+	w := a.byReplica[name]
+	a.mu.Unlock()
+	if w == nil {
+		return nil
+	}
+	return w.report()
+}

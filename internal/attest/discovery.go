@@ -1,0 +1,103 @@
+package attest
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/kvcache"
+)
+
+const (
+	// askTimeout bounds a control request to an engine.
+	askTimeout = 15 * time.Second
+	// catchUpWait bounds the wait for a feed that reports no problem: a long replay takes a while.
+	catchUpWait = 30 * time.Second
+	pollGap     = 5 * time.Millisecond
+)
+
+// discover learns the shape of the engine's cache, and keeps a site and a feed that fit it.
+func (w *watch) discover(ctx context.Context) *failure {
+	askCtx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	cache, err := w.replica.Client().Cache(askCtx, w.kind)
+	// With the address given, exact routing can do without the engine's answer.
+	given := w.replica.Events != "" && w.replica.Events != config.EventsOff
+	if err != nil && w.site != nil && given {
+		return nil
+	}
+	if err != nil && !given {
+		return inconclusive(stepDiscovery, err)
+	}
+	cache.Sources = w.sources(cache)
+	old := w.cache
+	if w.site != nil && cache.Ranks == old.Ranks && cache.Tokens == old.Tokens && cache.Disabled == old.Disabled && slices.Equal(cache.Sources, old.Sources) {
+		return nil
+	}
+	w.stopFeed()
+	site := w.attestor.dispatcher.OpenSite(w.replica, w.kind, cache)
+	var feed *kvcache.Feed
+	if w.settings.Routing == "exact" && w.replica.Events != config.EventsOff && (len(cache.Sources) > 0 || w.kind == engine.TRTLLM) {
+		feed = kvcache.NewFeed(kvcache.FeedConfig{Kind: w.kind, Client: w.replica.Client(), Sources: cache.Sources, Indexes: site.Indexes(), Broke: w.broke})
+	}
+	w.mu.Lock()
+	if w.cache, w.site, w.feed = cache, site, feed; w.failure == nil && w.encoder != nil {
+		w.failure = &failure{step: stepPending, reason: "its cache has changed"}
+	}
+	w.mu.Unlock()
+	if feed != nil {
+		feedCtx, stop := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { feed.Run(feedCtx) })
+		w.stopFeed = func() {
+			stop()
+			running.Wait()
+		}
+	}
+	return nil
+}
+
+// sources prefers the backend's own addresses to those that the engine announces.
+func (w *watch) sources(cache engine.Cache) []engine.EventSource {
+	events, replay := w.replica.Events, w.replica.Replay
+	if events == config.EventsOff {
+		return nil
+	}
+	if events == "" && (replay == "" || len(cache.Sources) == 0) {
+		return cache.Sources
+	}
+	if events == "" {
+		events = cache.Sources[0].Events
+	}
+	return engine.SourcesAt(events, replay, cache.Ranks)
+}
+
+// checkEvents passes once the feed follows every rank.
+func (w *watch) checkEvents(ctx context.Context) *failure {
+	advice := engine.EventsAdvice(w.kind)
+	switch {
+	case w.replica.Events == config.EventsOff:
+		return fail(stepEvents, "", "its backend says events=off")
+	case w.feed == nil && advice == "":
+		return fail(stepEvents, "", "%s engines publish no KV events", w.kind)
+	case w.cache.Disabled:
+		return fail(stepEvents, "turn its prefix caching on (vLLM: --enable-prefix-caching; SGLang: no --disable-radix-cache)", "its prefix cache is off")
+	case w.feed == nil:
+		return fail(stepEvents, "start it with "+advice+"; if it has that already, add events=tcp://HOST:PORT to its backend", "it announces no KV events")
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
+	defer cancel()
+	for {
+		switch status := w.feed.Status(); {
+		case status.Connected:
+			return nil
+		case status.Problem != "" || ctx.Err() != nil:
+			return fail(stepEvents, "let the router reach its event ports, and start it with "+advice, "its KV events cannot be followed: %s", cmp.Or(status.Problem, "no answer"))
+		}
+		pause(ctx, pollGap)
+	}
+}

@@ -1,0 +1,221 @@
+package attest
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/internal/prompt"
+)
+
+// After a failure, attestation is tried again at growing gaps, up to the interval.
+const firstRetry = 500 * time.Millisecond
+
+// watch looks after one replica under one set of settings.
+type watch struct {
+	attestor *Attestor
+	settings Settings
+	replica  *fleet.Replica
+	kind     engine.Kind
+	model    engine.Model
+	again    chan struct{} // asks for an attestation now
+
+	// Changed only by run's goroutine, and under mu.
+	cache engine.Cache
+	site  *dispatch.Site
+	feed  *kvcache.Feed
+
+	stopFeed func()
+
+	mu         sync.Mutex
+	failure    *failure // nil while trusted
+	upsets     int      // times that history was lost; an attestation that saw one proves nothing
+	encoder    prompt.Encoder
+	attestedAt time.Time
+	note       string
+	notedAt    time.Time
+	drift      driftDetector
+	drifts     int64
+	driftRest  time.Duration
+	distrusted prompt.Encoder // whose counts drifted in service, though it passed the trial chats
+}
+
+func newWatch(a *Attestor, settings Settings, replica *fleet.Replica, listing engine.Listing) *watch {
+	w := &watch{
+		attestor: a, settings: settings, replica: replica, kind: listing.Kind, model: listing.Models[0],
+		again: make(chan struct{}, 1), stopFeed: func() {},
+	}
+	if settings.Routing == "exact" {
+		w.failure = &failure{step: stepPending, reason: "the first attestation is under way"}
+	}
+	return w
+}
+
+func (w *watch) run(ctx context.Context) {
+	defer func() {
+		w.stopFeed()
+		if w.site != nil { // Whatever ended the watch may have emptied the engine's cache.
+			w.site.SetTrust(dispatch.Trust{Fallback: stepPending})
+			w.site.ForgetPlacements()
+		}
+	}()
+	for retry := firstRetry; ctx.Err() == nil; {
+		gap := w.settings.Interval - rand.N(w.settings.Interval/10+1)
+		if w.round(ctx) {
+			retry = firstRetry
+		} else {
+			gap, retry = min(gap, retry), min(2*retry, maxRetry)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(gap):
+		case <-w.again:
+			// Without a rest, a replica that passes trials and drifts in service would hardly ever be off.
+			w.mu.Lock()
+			rest := w.driftRest
+			w.mu.Unlock()
+			pause(ctx, min(max(rest, retry/2), w.settings.Interval))
+		}
+	}
+}
+
+const maxRetry = 5 * time.Minute
+
+// round asks the engine about its cache, attests it if routing is exact, and reports whether all is well.
+func (w *watch) round(ctx context.Context) (passed bool) {
+	w.mu.Lock()
+	upsets := w.upsets
+	w.mu.Unlock()
+	f := w.discover(ctx)
+	if w.settings.Routing != "exact" {
+		return f == nil
+	}
+	var found proof
+	if f == nil {
+		found, f = w.attest(ctx)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case ctx.Err() != nil || f == nil && upsets != w.upsets:
+		return false
+	case f == nil:
+		w.trust(found)
+	case !f.inconclusive || w.failure != nil:
+		w.distrust(f)
+	}
+	return f == nil
+}
+
+// trust and distrust are called under mu.
+func (w *watch) trust(p proof) {
+	if w.failure != nil || w.encoder.String() != p.encoder.String() {
+		w.attestor.log.Info("replica attested", "replica", w.replica.Name, "tokens", p.encoder.String(), "note", p.note)
+		w.drift.reset()
+	} else {
+		w.driftRest = 0 // It has served a whole interval.
+	}
+	w.failure, w.encoder, w.attestedAt, w.note = nil, p.encoder, time.Now(), p.note
+	w.site.SetTrust(dispatch.Trust{Encoder: p.encoder, Dialect: p.dialect, Witness: w})
+}
+
+func (w *watch) distrust(f *failure) {
+	if w.failure == nil || w.failure.step != f.step {
+		// Some engines have no events to follow, and that is nobody's fault.
+		level := slog.LevelWarn
+		if engine.EventsAdvice(w.kind) == "" || w.replica.Events == config.EventsOff {
+			level = slog.LevelInfo
+		}
+		w.attestor.log.Log(context.Background(), level, "replica routed by prefix", "replica", w.replica.Name, "step", f.step, "reason", f.reason, "advice", f.advice)
+	}
+	if w.failure = f; w.site != nil {
+		w.site.SetTrust(dispatch.Trust{Fallback: f.step})
+	}
+}
+
+func (w *watch) attestAgain() {
+	select {
+	case w.again <- struct{}{}:
+	default:
+	}
+}
+
+// broke is told that a rank's history was lost, and its index emptied.
+func (w *watch) broke(_ int, reason string) {
+	if reason == "gap" {
+		return // It is the same engine, and the index recovers by itself.
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.upsets++; w.failure != nil {
+		return
+	}
+	if reason == "undecodable" {
+		w.distrust(fail(stepEvents, "", "a batch of its KV events could not be decoded"))
+	} else {
+		w.distrust(fail(stepEvents, "", "its KV events broke off (%s), so it may have restarted", reason))
+		w.site.ForgetPlacements()
+	}
+	w.attestAgain()
+}
+
+// EncodeFailed implements dispatch.Witness. One request may be to blame, so it takes no trust away.
+func (w *watch) EncodeFailed(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.note = fmt.Sprintf("a request could not be tokenized: %.300s", err); time.Since(w.notedAt) > time.Minute {
+		w.notedAt = time.Now()
+		w.attestor.log.Warn("request routed by prefix", "replica", w.replica.Name, "reason", w.note)
+	}
+}
+
+// Compare implements dispatch.Witness.
+func (w *watch) Compare(outcome dispatch.Outcome) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.failure != nil {
+		return
+	}
+	reason, ofTokens := w.drift.add(outcome)
+	if reason == "" {
+		return
+	}
+	if w.drifts++; ofTokens {
+		w.distrusted = w.encoder
+	}
+	w.driftRest = min(max(2*w.driftRest, firstRetry), maxRetry)
+	w.distrust(fail(stepDrift, "", "%s", reason))
+	w.attestAgain()
+}
+
+func (w *watch) report() *kvcache.Report {
+	w.mu.Lock()
+	r := &kvcache.Report{Routing: "prefix", Ranks: w.cache.Ranks, CapacityTokens: w.cache.Tokens, Drifts: w.drifts}
+	switch f := w.failure; {
+	case f != nil:
+		r.Step, r.Reason, r.Advice = f.step, f.reason, f.advice
+	case w.encoder != nil:
+		r.Routing, r.Tokens, r.Note, r.AttestedAt = "exact", w.encoder.String(), w.note, new(w.attestedAt.UTC())
+	}
+	feed := w.feed
+	w.mu.Unlock()
+	if feed != nil {
+		r.AddFeed(feed)
+	}
+	return r
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

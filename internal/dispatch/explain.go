@@ -1,0 +1,129 @@
+package dispatch
+
+import (
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Explanation is what was decided for one request, and how it went. Unknown figures are nil.
+type Explanation struct {
+	ID      string    `json:"id"`
+	Arrived time.Time `json:"arrived"`
+	Route   string    `json:"route"`
+	Model   string    `json:"model"`
+	// Ended is false while the request is queued or in flight; then the fields of its outcome are empty.
+	Ended bool `json:"ended"`
+
+	// PromptTokens is the router's own count or estimate, 0 if caches did not count.
+	PromptTokens int `json:"prompt_tokens"`
+	// Offered is the number of candidates of the last attempt. Candidates has its winner, then the closest rivals.
+	Offered    int         `json:"offered"`
+	Candidates []Candidate `json:"candidates"`
+	Attempts   []Attempt   `json:"attempts"`
+
+	Status               int      `json:"status"`
+	Cause                string   `json:"cause"`
+	ReportedPromptTokens *int     `json:"reported_prompt_tokens"`
+	ReportedCachedTokens *int     `json:"reported_cached_tokens"`
+	QueueMS              float64  `json:"queue_ms"`
+	TTFTMS               *float64 `json:"ttft_ms"`
+	DurationMS           float64  `json:"duration_ms"`
+}
+
+// Candidate is a place where a request could have gone, as it looked then.
+type Candidate struct {
+	Replica  string  `json:"replica"`
+	Rank     *int    `json:"rank"`
+	Match    string  `json:"match"`    // "exact", "prefix", or empty if caches did not count
+	Fallback string  `json:"fallback"` // why it was not exact
+	Cached   int     `json:"cached_tokens"`
+	Uncached int     `json:"uncached_tokens"`
+	Queued   int     `json:"queued_tokens"`
+	Active   int     `json:"active_tokens"`
+	Load     int     `json:"load"`
+	Weight   float32 `json:"weight"`
+	Cost     float32 `json:"cost"`
+}
+
+// Attempt is one placement of a request.
+type Attempt struct {
+	Replica string  `json:"replica"`
+	Policy  string  `json:"policy"`
+	AtMS    float64 `json:"at_ms"`
+	Failure string  `json:"failure"`
+}
+
+// explainBatch is how many decisions are searched for each hold of the lock.
+const explainBatch = 256
+
+// Explain finds the latest request with that id: the router's, an attempt's, or the client's own.
+func (d *Dispatcher) Explain(id string) (e Explanation, found bool) {
+	own, _, _ := strings.Cut(id, "-")
+	clientID := xxhash.Sum64String(id)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for ref := decisionRef(d.decisions.count); id != ""; ref-- {
+		entry := d.decisions.get(ref)
+		if entry == nil {
+			break
+		}
+		if entry.clientID == clientID || string(entry.record.ID[:]) == own {
+			return entry.explain(), true
+		}
+		if ref%explainBatch == 0 {
+			d.mu.Unlock()
+			runtime.Gosched()
+			d.mu.Lock()
+		}
+	}
+	return e, false
+}
+
+// Milliseconds is d as logs and explanations give it.
+func Milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+func (d *decision) explain() Explanation {
+	r := d.record
+	e := Explanation{
+		ID: string(r.ID[:]), Arrived: r.Arrived.UTC(), Route: d.route, Model: r.Model, Ended: d.ended,
+		PromptTokens: d.tokens, Offered: d.offered, Candidates: []Candidate{}, Attempts: []Attempt{},
+		Status: r.Status, Cause: r.Cause, QueueMS: Milliseconds(r.QueueWait), DurationMS: Milliseconds(r.Duration),
+	}
+	if r.TTFT > 0 {
+		e.TTFTMS = new(Milliseconds(r.TTFT))
+	}
+	if r.Usage.Reported {
+		e.ReportedPromptTokens = &r.Usage.Prompt
+	}
+	if r.Usage.HasCached {
+		e.ReportedCachedTokens = &r.Usage.Cached
+	}
+	for _, rival := range d.rivals[:d.nRivals] {
+		e.Candidates = append(e.Candidates, rival.explain(d.tokens > 0))
+	}
+	for i := max(d.nPlaced-maxAttempts, 0); i < d.nPlaced; i++ {
+		a := d.attempts[i%maxAttempts]
+		e.Attempts = append(e.Attempts, Attempt{Replica: a.replica, Policy: a.policy, AtMS: Milliseconds(a.at), Failure: a.failure})
+	}
+	return e
+}
+
+func (r rival) explain(cachesCount bool) Candidate {
+	c := Candidate{
+		Replica: r.name, Fallback: r.fallback, Cached: int(r.cached), Uncached: int(r.uncached), Queued: int(r.queued),
+		Active: int(r.active), Load: int(r.load), Weight: r.weight, Cost: r.cost,
+	}
+	if r.rank >= 0 {
+		c.Rank = new(int(r.rank))
+	}
+	switch {
+	case r.exact:
+		c.Match = policyExact
+	case cachesCount:
+		c.Match = policyPrefix
+	}
+	return c
+}

@@ -1,0 +1,100 @@
+package dispatch
+
+import (
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/routing"
+)
+
+// maxStarting bounds the requests of a target that each newcomer is compared with.
+const maxStarting = 8
+
+// seat is a request's share of a replica, from its placement until it is released.
+type seat struct {
+	replica *fleet.Replica // nil for no seat
+	policy  string
+
+	// Set if caches count.
+	target *target
+	ticket routing.Ticket
+	match  match
+	tokens int
+	cached int
+	// For an exact match: whom to tell how it turned out, and the prompt's length if all of it was read.
+	witness Witness
+	counted int
+}
+
+// seat counts a request against the winning offer at once, so that the next sees it. The caller holds d.mu.
+func (d *Dispatcher) seat(c *claim, winner int, policy string, now time.Time) seat {
+	o, candidate := d.offers[winner], d.candidates[winner]
+	s := seat{replica: o.replica, policy: policy, target: o.target, match: o.match, cached: candidate.Cached}
+	o.replica.Acquire()
+	d.sessions.remember(c.session, o)
+	t := o.target
+	if t == nil {
+		return s
+	}
+	s.tokens, s.ticket = c.survey.tokens, t.backlog.Add(now, candidate.Uncached)
+	t.load++
+	t.active += s.tokens
+	if len(t.starting) == maxStarting {
+		t.starting = slices.Delete(t.starting, 0, 1)
+	}
+	t.starting = append(t.starting, c.survey)
+	if o.match.chain != byText {
+		s.witness = c.survey.quotes[o.replica.ID].trust.Witness
+		if r := c.survey.readings[c.survey.chains[o.match.chain].reading]; r.whole {
+			s.counted = r.count
+		}
+	}
+	return s
+}
+
+// announce tells the target's memories of a prompt that is about to be sent.
+func (s *seat) announce(survey *survey, now time.Time) {
+	if s.target == nil || survey == nil {
+		return
+	}
+	s.target.placements.Load().Remember(survey.sketch.Chain)
+	if s.match.chain != byText {
+		s.target.index.Expect(survey.chains[s.match.chain].keys, now)
+	}
+}
+
+// started takes a request out of those that its target is starting on. The caller holds d.mu.
+func (s *seat) started(survey *survey) {
+	if s.target != nil && survey != nil {
+		if i := slices.Index(s.target.starting, survey); i >= 0 {
+			s.target.starting = slices.Delete(s.target.starting, i, i+1)
+		}
+	}
+}
+
+func (d *Dispatcher) firstToken(s *seat, now time.Time) {
+	if s.target != nil {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		s.target.backlog.FirstToken(now, s.ticket)
+	}
+}
+
+// vacate ends a seat, and gives the room to the oldest waiter of any model that can use it. The caller holds d.mu.
+func (d *Dispatcher) vacate(s *seat, survey *survey, now time.Time) {
+	if t := s.target; t != nil {
+		s.started(survey)
+		t.backlog.End(now, s.ticket)
+		t.load--
+		t.active -= s.tokens
+	}
+	replica := s.replica
+	*s = seat{}
+	replica.Release()
+	if w := d.oldestFor(replica); w != nil {
+		if next, _ := d.place(w.claim, now); next.replica != nil {
+			d.grant(w, next)
+		}
+	}
+}

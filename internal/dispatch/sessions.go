@@ -1,0 +1,65 @@
+package dispatch
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/warmgate/warmgate/routing"
+)
+
+const (
+	maxSessions = 1 << 18
+	// A session moves on once its replica's load is over twice the lightest's, and this many more.
+	sessionSlack = 8
+)
+
+type sessionPlace struct {
+	url  string
+	rank int
+}
+
+// sessions remembers where each session was last served. It is guarded by Dispatcher.mu.
+type sessions struct {
+	recent[uint64, sessionPlace]
+}
+
+// sessionKey keeps different keys' and models' sessions apart. It is 0 for no session.
+func sessionKey(key, model string, session []byte) uint64 {
+	if len(session) == 0 {
+		return 0
+	}
+	return xxhash.Sum64(session) ^ bits.RotateLeft64(xxhash.Sum64String(key), 21) ^ bits.RotateLeft64(xxhash.Sum64String(model), 42) | 1
+}
+
+func placeOf(o offer) sessionPlace {
+	if o.target == nil {
+		return sessionPlace{url: o.replica.Root}
+	}
+	return sessionPlace{o.replica.Root, o.target.rank}
+}
+
+// stay returns the index of the offer where the session was last served, or -1 if it must move.
+func (s *sessions) stay(session uint64, offers []offer, candidates []routing.Candidate) int {
+	last, known := s.entries[session]
+	if !known {
+		return -1
+	}
+	at := slices.IndexFunc(offers, func(o offer) bool { return placeOf(o) == last })
+	if at < 0 {
+		return -1
+	}
+	for _, other := range candidates {
+		if float64(candidates[at].Load-sessionSlack)/candidates[at].Weight > 2*float64(other.Load)/other.Weight {
+			return -1
+		}
+	}
+	return at
+}
+
+func (s *sessions) remember(session uint64, o offer) {
+	if session != 0 {
+		s.put(session, placeOf(o), maxSessions)
+	}
+}

@@ -1,0 +1,120 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/internal/prompt"
+	"github.com/warmgate/warmgate/routing"
+)
+
+// Bounds of the text remembered for one rank, in tokens. Within them it follows the engine's own cache.
+const (
+	defaultCapacity = 1 << 20
+	minCapacity     = 1 << 14
+	maxCapacity     = 1 << 26
+)
+
+// Site is a replica as cache-aware routing sees it: a cache for each data-parallel rank.
+type Site struct {
+	replica *fleet.Replica
+	kind    engine.Kind
+	targets []*target
+	trust   atomic.Pointer[Trust]
+}
+
+// Trust says whether a site may be routed to exactly.
+type Trust struct {
+	// Encoder gives the engine's own tokens. If it is nil, Fallback says why in a fixed word.
+	Encoder  prompt.Encoder
+	Fallback string
+	// Dialect is equal for encoders that give equal tokens, so that a request is tokenized once.
+	Dialect string
+	Witness Witness
+}
+
+// Witness is told how exact routing fares on one site. Its methods must not block.
+type Witness interface {
+	Compare(Outcome)
+	EncodeFailed(error)
+}
+
+// Outcome sets a prediction beside the engine's own counts.
+type Outcome struct {
+	Index          *kvcache.Index
+	Prompt, Cached int // predicted; Prompt is 0 if only its start was known
+	Usage          openai.Usage
+}
+
+// target is one rank of a site.
+type target struct {
+	site       *Site
+	rank       int
+	capacity   int
+	index      *kvcache.Index
+	placements atomic.Pointer[kvcache.Placements]
+
+	// Guarded by Dispatcher.mu.
+	load     int
+	active   int
+	backlog  routing.Backlog
+	starting []*survey // the latest requests that await their first byte: events may not show them yet
+}
+
+// OpenSite replaces what is known of a replica's caches with empty ones of the given shape.
+func (d *Dispatcher) OpenSite(replica *fleet.Replica, kind engine.Kind, cache engine.Cache) *Site {
+	s := newSite(replica, kind, cache)
+	if _, replaced := d.sites.Swap(replica, s); !replaced {
+		d.forgetWith(replica)
+	}
+	return s
+}
+
+func (d *Dispatcher) siteOf(replica *fleet.Replica) *Site {
+	s, known := d.sites.Load(replica)
+	if !known {
+		if s, known = d.sites.LoadOrStore(replica, newSite(replica, engine.Generic, engine.Cache{})); !known {
+			d.forgetWith(replica)
+		}
+	}
+	return s.(*Site)
+}
+
+func (d *Dispatcher) forgetWith(replica *fleet.Replica) {
+	context.AfterFunc(replica.Life(), func() { d.sites.Delete(replica) })
+}
+
+func newSite(replica *fleet.Replica, kind engine.Kind, cache engine.Cache) *Site {
+	s := &Site{replica: replica, kind: kind}
+	for rank := range max(cache.Ranks, 1) {
+		s.targets = append(s.targets, &target{site: s, rank: rank, capacity: cache.Tokens, index: kvcache.NewIndex()})
+	}
+	s.SetTrust(Trust{Fallback: "attesting"})
+	s.ForgetPlacements()
+	return s
+}
+
+// Indexes returns each rank's index, for a feed to write.
+func (s *Site) Indexes() []*kvcache.Index {
+	indexes := make([]*kvcache.Index, len(s.targets))
+	for rank, t := range s.targets {
+		indexes[rank] = t.index
+	}
+	return indexes
+}
+
+// SetTrust takes effect for the next request.
+func (s *Site) SetTrust(trust Trust) { s.trust.Store(&trust) }
+
+// ForgetPlacements forgets which text was sent here, as after the engine's restart.
+func (s *Site) ForgetPlacements() {
+	for _, t := range s.targets {
+		tokens := min(max(cmp.Or(t.capacity, defaultCapacity), minCapacity), maxCapacity)
+		t.placements.Store(kvcache.NewPlacements(tokens / prompt.ChunkTokens))
+	}
+}
