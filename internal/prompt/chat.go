@@ -3,6 +3,7 @@ package prompt
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 
 	"github.com/ardanlabs/jinja"
@@ -25,7 +26,8 @@ func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte
 	if t == nil {
 		return nil, false, unsupported("the model has no chat template")
 	}
-	s := style{variant: l.variant, parts: t.loopsOverContent != l.otherFormat}
+	parts := t.loopsOverContent || l.kind == engine.SGLang && t.mentionsMedia
+	s := style{variant: l.variant, parts: parts != l.otherFormat}
 	c, err := l.model.conversation(s, r.messages)
 	if err != nil {
 		return nil, false, err
@@ -39,9 +41,10 @@ func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte
 	}
 	finish := func(text []byte) ([]byte, error) { return text, nil }
 	switch {
-	case c.media || !r.continueLast.or(false):
+	case c.media:
 	case l.kind == engine.SGLang:
-		return nil, false, unsupported("SGLang's releases differ in how they continue a message")
+		finish = c.detachAnswer(r.continueLast.or(false))
+	case !r.continueLast.or(false):
 	case r.addGenerationPrompt.or(true):
 		return nil, false, unsupported("it both continues a message and starts a new one")
 	default:
@@ -49,7 +52,11 @@ func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte
 	}
 	variables["messages"] = jinja.NewList(c.messages)
 
-	if text, err = t.render(ctx, variables, out); err != nil {
+	text, err = t.render(ctx, variables, out)
+	if errors.Is(err, errOverflow) && r.size > maxText/8 {
+		err = errTooLong // The request is at fault, not the template.
+	}
+	if err != nil {
 		return nil, false, err
 	}
 	if c.media {
@@ -81,7 +88,7 @@ func (l *local) variables(s style, r *request) (map[string]jinja.Value, error) {
 		}
 		variables["tools"] = tools.value
 	}
-	if text := r.templateArguments(); text != nil {
+	if text := r.templateArguments(l.kind); text != nil {
 		arguments, err := decode(text)
 		if err != nil {
 			return nil, err

@@ -106,6 +106,12 @@ func (c *chunker) unescaped(text []byte) {
 			return
 		}
 		c.write(text[:i])
+		if short := shortEscapes[text[i+1]]; short != 0 && c.pending < chunkBytes-1 {
+			c.buffer[linkBytes+c.pending] = short
+			c.pending++
+			text = text[i+2:]
+			continue
+		}
 		r, size := unescape(text[i:])
 		var b [utf8.UTFMax]byte
 		c.write(utf8.AppendRune(b[:0], r))

@@ -23,21 +23,23 @@ type config struct {
 	templates map[string]string // by name
 }
 
-// readConfig reads the files in rising order of precedence.
+// readConfig reads the files in rising order of precedence, which is that of transformers.
 func readConfig(dir string) (config, error) {
 	c := config{specials: map[string]jinja.Value{}, templates: map[string]string{}}
-	for _, name := range []string{"special_tokens_map.json", "tokenizer_config.json", "chat_template.json"} {
+	modern := false // Special tokens had a file of their own until tokenizer_config.json listed added ones.
+	for _, name := range []string{"tokenizer_config.json", "special_tokens_map.json", "chat_template.json"} {
 		text, err := readOptional(filepath.Join(dir, name))
 		if err != nil {
 			return c, err
 		}
-		if text == nil {
+		if text == nil || modern && name == "special_tokens_map.json" {
 			continue
 		}
 		if !isWholeObject(text) {
 			return c, fmt.Errorf("%s is not a JSON object", name)
 		}
 		c.take(text)
+		modern = raw(text).field("added_tokens_decoder").given()
 	}
 	for name, file := range map[string]string{
 		"default":  "chat_template.jinja",

@@ -15,9 +15,10 @@ type conversation struct {
 	media, developer bool // whether any message has media, or that role
 }
 
-func (m *Model) conversation(s style, messages raw) (c conversation, err error) {
+func (m *Model) conversation(s style, messages []raw) (c conversation, err error) {
+	c.messages = make([]jinja.Value, 0, len(messages))
 	size := 0
-	for text := range messages.elements() {
+	for _, text := range messages {
 		if !text.isObject() {
 			return c, unsupported("a message is malformed")
 		}
@@ -31,9 +32,6 @@ func (m *Model) conversation(s style, messages raw) (c conversation, err error) 
 		c.messages = append(c.messages, message.value)
 		c.media = c.media || message.media
 		c.developer = c.developer || message.role == "developer"
-	}
-	if len(c.messages) == 0 {
-		return c, unsupported("it has no messages")
 	}
 	return c, nil
 }
@@ -100,6 +98,21 @@ func (c *conversation) leaveOpen() func([]byte) ([]byte, error) {
 			return bytes.TrimRightFunc(text[:end], isPythonSpace), nil
 		}
 	}
+}
+
+// detachAnswer treats a last message from the assistant as SGLang does. One that is to be continued
+// follows the rendered chat, by the function returned; any other is put in the user's mouth.
+func (c *conversation) detachAnswer(continued bool) func([]byte) ([]byte, error) {
+	var answer string
+	last := len(c.messages) - 1
+	switch content := get(c.messages[last], "content"); {
+	case getString(c.messages[last], "role") != "assistant" || !content.IsString():
+	case continued:
+		c.messages, answer = c.messages[:last], content.AsString()
+	default:
+		c.messages[last] = pair("role", jinja.NewString("user"), "content", content)
+	}
+	return func(text []byte) ([]byte, error) { return append(text, answer...), nil }
 }
 
 // withMember returns a copy of dict with one member replaced.

@@ -55,6 +55,51 @@ func (r raw) elements() iter.Seq[raw] {
 	}
 }
 
+// members is openai.Members for a chat. It also lists the elements of "messages" as it steps over them,
+// which spares reading nearly the whole body twice.
+func (r raw) members(messages *[]raw) iter.Seq2[[]byte, raw] {
+	return func(yield func([]byte, raw) bool) {
+		for rest := r; ; {
+			opening := bytes.IndexByte(rest, '"')
+			if opening < 0 {
+				return
+			}
+			closing := rest.closingQuote(opening)
+			if closing < 0 {
+				return
+			}
+			key, listed := rest[opening+1:closing], 0
+			if rest = bytes.TrimLeft(rest[closing+1:], ": \t\r\n"); string(key) == "messages" {
+				*messages, listed = rest.list()
+			}
+			n := rest[listed:].elementEnd()
+			if n < 0 || !yield(key, bytes.TrimSpace(rest[:listed+n])) {
+				return
+			}
+			rest = rest[listed+n:]
+		}
+	}
+}
+
+// list returns the elements of the array at the start of r, and its length in bytes.
+// It returns nothing if there are over maxValues.
+func (r raw) list() (elements []raw, length int) {
+	if !r.isArray() {
+		return nil, 0
+	}
+	for length = 1; r[length-1] != ']'; {
+		n := r[length:].elementEnd()
+		if n < 0 || len(elements) == maxValues {
+			return nil, 0
+		}
+		if element := bytes.TrimSpace(r[length : length+n]); len(element) > 0 {
+			elements = append(elements, element)
+		}
+		length += n + 1
+	}
+	return elements, length
+}
+
 // elementEnd returns the index of the comma or bracket that ends the element at the start of r, or -1.
 func (r raw) elementEnd() int {
 	for i, depth := 0, 0; i < len(r); i++ {

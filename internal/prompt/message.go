@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/ardanlabs/jinja"
@@ -102,6 +103,9 @@ func (s style) shape(role string, content raw, texts []string, media bool) jinja
 	case !asParts && media: // Engines put placeholders before the text.
 		return jinja.NewString(mediaMark)
 	case !asParts:
+		if !s.parts && s.kind != engine.SGLang {
+			texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" })
+		}
 		return jinja.NewString(strings.Join(texts, separator))
 	case media:
 		texts = append(texts, mediaMark)

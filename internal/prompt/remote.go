@@ -102,8 +102,8 @@ func isPassing(status int) bool {
 	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
 }
 
-func hasMedia(messages raw) bool {
-	for message := range messages.elements() {
+func hasMedia(messages []raw) bool {
+	for _, message := range messages {
 		for key, value := range openai.Members(message) {
 			if string(key) != "content" && bytes.IndexByte(key, '\\') < 0 { // Escapes may spell "content".
 				continue

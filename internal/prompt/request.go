@@ -8,7 +8,9 @@ import (
 
 // request is the fields of a chat or a completion that decide its prompt.
 type request struct {
-	prompt, messages, tools, toolChoice, documents      raw
+	size                                                int // of the body
+	messages                                            []raw
+	prompt, tools, toolChoice, documents                raw
 	arguments, reasoningEffort                          raw
 	addSpecialTokens, addGenerationPrompt, continueLast raw
 }
@@ -19,13 +21,11 @@ func readRequest(api openai.API, body []byte) (r request, err error) {
 		return r, unsupported("it is neither a chat nor a completion")
 	}
 	var echo, logprobs raw
-	for key, member := range openai.Members(body) {
-		value := raw(member)
+	r.size = len(body)
+	for key, value := range raw(body).members(&r.messages) {
 		switch string(key) {
 		case "prompt":
 			r.prompt = value
-		case "messages":
-			r.messages = value
 		case "tools":
 			r.tools = value
 		case "tool_choice":
@@ -66,8 +66,8 @@ func readRequest(api openai.API, body []byte) (r request, err error) {
 	switch {
 	case echo.or(false) && (api == openai.Chat || logprobs.given()):
 		return r, unsupported("echo asks for the prompt's logprobs")
-	case api == openai.Chat && !r.messages.isArray():
-		return r, unsupported("messages is not a list")
+	case api == openai.Chat && len(r.messages) == 0:
+		return r, unsupported("it has no messages, or too many")
 	}
 	return r, nil
 }

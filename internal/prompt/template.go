@@ -2,30 +2,82 @@ package prompt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/ardanlabs/jinja"
 )
 
+// maxSource bounds a chat template. The longest in use have about 20 KiB.
+const maxSource = 256 << 10
+
+// template is a chat template that runs within limits.
+//
+// The Jinja library has none, cannot be interrupted, and lets a template change the values it is
+// given. So the source is scanned (template_scan.go) and rewritten (template_rewrite.go) to call a
+// guard (template_guard.go) wherever it loops, recurses, assigns or prints.
 type template struct {
 	program          *jinja.Template
-	loopsOverContent bool
-	knowsDeveloper   bool
+	loopsOverContent bool // it expects a message's content as a list of parts
+	mentionsMedia    bool // which SGLang takes to mean the same
+	knowsDeveloper   bool // it names that role
 }
 
-func compile(source string) (*template, error) {
-	program, err := jinja.Compile(source)
+func compile(source string) (t *template, err error) {
+	defer func() {
+		if recover() != nil {
+			t, err = nil, fmt.Errorf("%w: the Jinja library panicked on it", ErrTemplate)
+		}
+	}()
+	if len(source) > maxSource {
+		return nil, fmt.Errorf("%w: it is over %d KiB", ErrTemplate, maxSource>>10)
+	}
+	tags, err := scan(source)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrTemplate, err)
 	}
-	return &template{program: program, knowsDeveloper: strings.Contains(source, `"developer"`) || strings.Contains(source, `'developer'`)}, nil
+	guarded, err := rewrite(tags)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrTemplate, err)
+	}
+	program, err := jinja.Compile(guarded)
+	if err != nil {
+		if _, plain := jinja.Compile(source); plain != nil {
+			err = plain // Its line numbers are the author's.
+		}
+		return nil, fmt.Errorf("%w: %w", ErrTemplate, err)
+	}
+	mentions := func(words ...string) (found bool) {
+		for _, word := range words {
+			found = found || strings.Contains(source, word)
+		}
+		return found
+	}
+	return &template{
+		program:          program,
+		loopsOverContent: loopsOverContent(tags),
+		mentionsMedia:    mentions("image", "audio", "video", "vision"),
+		knowsDeveloper:   mentions(`"developer"`, `'developer'`),
+	}, nil
 }
 
-func (t *template) render(_ context.Context, variables map[string]jinja.Value, out []byte) ([]byte, error) {
-	text, err := t.program.RenderValues(variables)
-	if err != nil {
-		return nil, ErrTemplate
+// render appends the template's output to out. It adds to variables, and changes none of their values.
+func (t *template) render(ctx context.Context, variables map[string]jinja.Value, out []byte) (text []byte, err error) {
+	// The library's errors and panics may quote the prompt, so none is passed on.
+	defer func() {
+		if recover() != nil {
+			text, err = nil, fmt.Errorf("%w: the Jinja library panicked on it", ErrTemplate)
+		}
+	}()
+	g := guard{ctx: ctx, started: time.Now(), out: out}
+	g.install(variables)
+	if _, err := t.program.RenderValues(variables); err != nil {
+		if stop, ok := errors.AsType[stopError](err); ok {
+			return nil, stop.error
+		}
+		return nil, fmt.Errorf("%w: it uses a value, a filter or a test in a way that failed", ErrTemplate)
 	}
-	return append(out, text...), nil
+	return g.out, nil
 }

@@ -4,13 +4,14 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
 // translate restates a chat for vLLM's tokenize route, doing what only its chat route would do.
 func translate(question object, r *request) object {
 	messages := raw("[")
-	for message := range r.messages.elements() {
+	for _, message := range r.messages {
 		if len(messages) > 1 {
 			messages = append(messages, ',')
 		}
@@ -25,15 +26,15 @@ func translate(question object, r *request) object {
 		with("add_generation_prompt", r.addGenerationPrompt).
 		with("continue_final_message", r.continueLast).
 		with("add_special_tokens", r.addSpecialTokens).
-		with("chat_template_kwargs", r.templateArguments())
+		with("chat_template_kwargs", r.templateArguments(engine.VLLM))
 }
 
-// templateArguments returns chat_template_kwargs with the fields that vLLM adds to it.
+// templateArguments returns chat_template_kwargs with the fields that an engine adds to it.
 // Of two members with one name, the last counts.
-func (r *request) templateArguments() raw {
+func (r *request) templateArguments(kind engine.Kind) raw {
 	var arguments object
-	if r.reasoningEffort.given() {
-		arguments = arguments.with("enable_thinking", strconv.AppendBool(nil, !r.reasoningEffort.is("none")))
+	if none := r.reasoningEffort.is("none"); none && kind == engine.SGLang || r.reasoningEffort.given() && kind == engine.VLLM {
+		arguments = arguments.with("enable_thinking", strconv.AppendBool(nil, !none))
 	}
 	arguments = arguments.withMembers(r.arguments).with("documents", r.documents).with("reasoning_effort", r.reasoningEffort)
 	if arguments == nil {

@@ -117,6 +117,18 @@ func getString(dict jinja.Value, key string) string {
 	return ""
 }
 
+// str returns a value as a template prints it.
+func str(value jinja.Value) string {
+	switch {
+	case value.IsString():
+		return value.AsString()
+	case value.IsUndefined():
+		return ""
+	default:
+		return value.String()
+	}
+}
+
 // items returns the items of a list, and nothing of any other value.
 func items(list jinja.Value) []jinja.Value {
 	if !list.IsList() {

@@ -1,0 +1,161 @@
+package prompt
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// rewriter writes a template out again with calls to a guard in it.
+type rewriter struct {
+	strings.Builder
+	blocks  []block
+	printed []string // expressions that are yet to be written out, as one call
+}
+
+// block is a statement that is still open.
+type block struct {
+	keyword  string
+	captures bool   // what it prints becomes a value, so cannot go straight to the output
+	after    string // follows its end
+}
+
+func rewrite(tags []tag) (string, error) {
+	var w rewriter
+	for _, t := range tags {
+		if t.keyword == "" {
+			for _, operand := range t.terms.operands() {
+				w.printed = append(w.printed, "("+operand.String()+")")
+			}
+			continue
+		}
+		w.flush()
+		if err := w.statement(t); err != nil {
+			return "", err
+		}
+		if len(w.blocks) > maxNesting {
+			return "", errors.New("its blocks are too deeply nested")
+		}
+	}
+	w.flush()
+	return w.String(), nil
+}
+
+// printer names the guard's function that prints here.
+func (w *rewriter) printer() string {
+	if slices.ContainsFunc(w.blocks, func(b block) bool { return b.captures }) {
+		return "__text"
+	}
+	return "__write"
+}
+
+func (w *rewriter) flush() {
+	if len(w.printed) > 0 {
+		fmt.Fprintf(w, "{{ %s(%s) }}", w.printer(), strings.Join(w.printed, ", "))
+		w.printed = nil
+	}
+}
+
+func (w *rewriter) statement(t tag) error {
+	switch t.keyword {
+	case "for":
+		w.loop(t.terms)
+	case "set":
+		return w.set(t.terms)
+	case "macro":
+		return w.macro(t.terms)
+	case "call":
+		w.openCaptured("call")
+		var names terms
+		if t.terms.at(0) == "(" {
+			names = t.terms[0].inner
+		}
+		fmt.Fprintf(w, "{%% call %s %%}{{ __enter(%s) }}", t.terms, names)
+	case "filter":
+		w.openCaptured("filter")
+		fmt.Fprintf(w, "{%% filter %s %%}", slices.Concat(terms{{text: "|"}}, t.terms).String()[1:])
+	case "if", "generation":
+		w.blocks = append(w.blocks, block{keyword: t.keyword})
+		fallthrough
+	case "elif", "else", "break", "continue":
+		fmt.Fprintf(w, "{%% %s %s %%}", t.keyword, t.terms)
+	default:
+		last := len(w.blocks) - 1
+		if last < 0 || t.keyword != "end"+w.blocks[last].keyword {
+			return fmt.Errorf("the statement %q is unknown or out of place", t.keyword)
+		}
+		fmt.Fprintf(w, "{%% %s %%}%s", t.keyword, w.blocks[last].after)
+		w.blocks = w.blocks[:last]
+	}
+	return nil
+}
+
+// openCaptured opens a block whose output the library collects, and prints that when the block ends.
+func (w *rewriter) openCaptured(keyword string) {
+	w.WriteString("{% set __captured %}")
+	w.blocks = append(w.blocks, block{keyword, true, "{% endset %}{{ " + w.printer() + "(__captured) }}"})
+}
+
+func (w *rewriter) loop(head terms) {
+	targets, rest, _ := head.cut("in")
+	rest, _, recursive := rest.cut("recursive")
+	list, condition, filtered := rest.cut("if")
+	if len(targets) == 1 && targets[0].text == "(" {
+		targets = targets[0].inner
+	}
+	source := fmt.Sprintf("%s in __loop((%s))", targets, list)
+	if filtered {
+		source += fmt.Sprintf(" if __step() or (%s)", condition)
+	}
+	if recursive {
+		w.openCaptured("for")
+		fmt.Fprintf(w, "{%% for %s recursive %%}{{ __enter(%s) }}", source, targets)
+		return
+	}
+	w.blocks = append(w.blocks, block{keyword: "for"})
+	fmt.Fprintf(w, "{%% for %s %%}{{ __step() }}", source)
+}
+
+func (w *rewriter) set(head terms) error {
+	target, value, inline := head.cut("=")
+	switch {
+	case !inline && len(target) == 1:
+		w.blocks = append(w.blocks, block{keyword: "set", captures: true})
+		fmt.Fprintf(w, "{%% set %s %%}", target)
+	case inline && len(target) == 3 && target.at(1) == ".":
+		fmt.Fprintf(w, "{{ __store(%s, '%s', (%s)) }}", target.at(0), target.at(2), value)
+	case inline && !strings.ContainsAny(target.String(), `.'"[({=`):
+		if value.isReference() {
+			fmt.Fprintf(w, "{%% set %s = %s %%}", target, value)
+		} else {
+			fmt.Fprintf(w, "{%% set %s = __keep((%s)) %%}", target, value)
+		}
+	default:
+		return fmt.Errorf("it cannot set %s", target)
+	}
+	return nil
+}
+
+func (w *rewriter) macro(head terms) error {
+	if len(head) != 2 || head.at(1) != "(" {
+		return errors.New("a macro has no list of parameters")
+	}
+	var parameters []string
+	names := "varargs, kwargs"
+	for _, parameter := range head[1].inner.split(",") {
+		if len(parameter) == 0 {
+			continue
+		}
+		name, fallback, optional := parameter.cut("=")
+		source := name.String()
+		names += ", " + source
+		if optional { // A default can call the macro before its body starts.
+			source += fmt.Sprintf(" = __enter() or (%s)", fallback)
+		}
+		parameters = append(parameters, source)
+	}
+	w.blocks = append(w.blocks, block{keyword: "macro", captures: true})
+	fmt.Fprintf(w, "{%% macro %s(%s) %%}{{ __enter(%s) }}", head.at(0), strings.Join(parameters, ", "), names)
+	return nil
+}
