@@ -30,7 +30,7 @@ def data(kind: str, **fields: Any) -> Any:
 
 def block(name: int, ids: list[int], extra: int = 0, **fields: Any) -> Any:
     tokens = [SimpleNamespace(token_id=i, token_extra_id=extra) for i in ids]
-    defaults = {"cache_level": 0, "priority": 35, "cache_salt": None, "mm_keys": []}
+    defaults: dict[str, Any] = {"cache_level": 0, "priority": 35, "cache_salt": None, "mm_keys": []}
     return data("StoredBlock", block_hash=name, tokens=tokens, **(defaults | fields))
 
 

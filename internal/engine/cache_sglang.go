@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"strconv"
 )
 
 func (c Client) sglangCache(ctx context.Context) (Cache, error) {
@@ -37,12 +37,13 @@ func (c Client) sglangCache(ctx context.Context) (Cache, error) {
 	// Older versions announce no replay port, or no publisher at all, but they repeat their flag.
 	config := publisherConfig{Endpoint: "tcp://*:5557"}
 	_ = json.Unmarshal([]byte(info.Flag), &config) // Without the flag, there is no publisher.
+	host := "tcp://" + events.Host + ":" // An IPv6 address comes in brackets.
 	if events.Port != 0 {
 		config.Publisher, config.Topic = events.Publisher, events.Topic
-		config.Endpoint = fmt.Sprintf("tcp://%s:%d", events.Host, events.Port)
+		config.Endpoint = host + strconv.Itoa(events.Port)
 	}
 	if events.ReplayPort != 0 {
-		config.Replay = fmt.Sprintf("tcp://%s:%d", events.Host, events.ReplayPort)
+		config.Replay = host + strconv.Itoa(events.ReplayPort)
 	}
 	if config.Publisher == "zmq" {
 		cache.Sources = SourcesAt(c.ownAddress(config.Endpoint), c.ownAddress(config.Replay), cache.Ranks)

@@ -1,0 +1,58 @@
+package kvcache
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/sim"
+)
+
+// The simulator shares no code with the feed. One prompt comes before the feed starts, and the rest evict it.
+func TestFeedMirrorsEachSimulatedEngine(t *testing.T) {
+	for _, cfg := range []sim.Config{
+		{Engine: "vllm"}, {Engine: "vllm", EventForm: "array"}, {Engine: "sglang"}, {Engine: "sglang", EventForm: "array"}, {Engine: "trtllm"},
+	} {
+		t.Run(cfg.Engine+" "+cfg.EventForm, func(t *testing.T) {
+			cfg.Models, cfg.Instant, cfg.Events, cfg.BlockSize, cfg.Blocks = []string{"m"}, true, true, 4, 8
+			simulated, err := sim.Start("127.0.0.1:0", cfg)
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { simulated.Close() })
+			client := engine.Client{Root: simulated.URL(), Transport: &http.Transport{DisableKeepAlives: true}}
+			ask := func(first uint32) []Key {
+				tokens := []uint32{first, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22}
+				body := fmt.Sprintf(`{"model":"m","max_tokens":1,"prompt":%s}`, strings.ReplaceAll(fmt.Sprint(tokens), " ", ","))
+				reply, err := (&http.Client{Transport: client.Transport}).Post(client.Root+"/v1/completions", "application/json", strings.NewReader(body))
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer reply.Body.Close()
+				if answer, _ := io.ReadAll(reply.Body); reply.StatusCode != http.StatusOK {
+					t.Fatalf("%s: %s", reply.Status, answer)
+				}
+				return Keys(nil, Root("", ""), tokens, cfg.BlockSize)
+			}
+
+			early := ask(30)
+			cache, err := client.Cache(t.Context(), engine.Kind(cfg.Engine))
+			if err != nil {
+				t.Fatal(err)
+			}
+			f := follow(t, FeedConfig{Kind: engine.Kind(cfg.Engine), Client: client, Sources: cache.Sources})
+			index := f.cfg.Indexes[0]
+			f.await("the early prompt", func(s FeedStatus) bool { return s.Connected && index.Match(early) == 3 })
+			for first := range uint32(4) {
+				keys := ask(31 + first)
+				f.await("a later prompt", func(FeedStatus) bool { return index.Match(keys) == 3 })
+			}
+			if stats := index.Stats(); index.Match(early) != 0 || stats.History != Complete || stats.Inexact {
+				t.Errorf("%d evicted blocks match in %+v", index.Match(early), stats)
+			}
+		})
+	}
+}
