@@ -37,7 +37,7 @@ func (c Client) sglangCache(ctx context.Context) (Cache, error) {
 	// Older versions announce no replay port, or no publisher at all, but they repeat their flag.
 	config := publisherConfig{Endpoint: "tcp://*:5557"}
 	_ = json.Unmarshal([]byte(info.Flag), &config) // Without the flag, there is no publisher.
-	host := "tcp://" + events.Host + ":" // An IPv6 address comes in brackets.
+	host := "tcp://" + events.Host + ":"           // An IPv6 address comes in brackets.
 	if events.Port != 0 {
 		config.Publisher, config.Topic = events.Publisher, events.Topic
 		config.Endpoint = host + strconv.Itoa(events.Port)
