@@ -140,7 +140,7 @@ func (a *addedTokens) find(text string, from int) (token *addedToken, start, end
 
 // split appends the tokens in text to ids, and in turn gives plain what lies between them.
 func (a *addedTokens) split(text string, at position, ids *[]uint32, plain sink) {
-	done := 0
+	done, stripped := 0, 0
 	for token, start, end := a.find(text, 0); token != nil; token, start, end = a.find(text, end) {
 		if token.SingleWord && touchesWord(text[:start], text[end:]) {
 			continue
@@ -154,10 +154,10 @@ func (a *addedTokens) split(text string, at position, ids *[]uint32, plain sink)
 		}
 		*ids, at = append(*ids, token.id), afterToken
 		// As in the reference, the search goes on from end: tokens are still found in stripped space.
+		done = end
 		if token.RightStrip {
-			done = len(text) - len(strings.TrimLeftFunc(text[max(done, end):], unicode.IsSpace))
-		} else {
-			done = end
+			stripped = len(text) - len(strings.TrimLeftFunc(text[max(stripped, end):], unicode.IsSpace))
+			done = stripped
 		}
 	}
 	if done < len(text) {

@@ -36,8 +36,7 @@ var categories = []struct {
 	{symbol, []*unicode.RangeTable{unicode.P, unicode.S}},
 }
 
-// classes covers the Basic Multilingual Plane. It is filled in when the program starts, in well under a
-// millisecond.
+// classes covers the Basic Multilingual Plane.
 var classes [1 << 16]class
 
 func init() {

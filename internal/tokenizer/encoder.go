@@ -1,5 +1,7 @@
 package tokenizer
 
+import "slices"
+
 // A position says what precedes a piece of text, for the components that put a prefix on some pieces.
 type position uint8
 
@@ -29,8 +31,8 @@ func newEncoder(t *Tokenizer) *encoder {
 	if t.model.spans != nil {
 		e.preTokenize = e.phrase
 	}
-	for i := len(t.stages) - 1; i >= 0; i-- {
-		e.preTokenize = t.stages[i].chain(e, e.preTokenize)
+	for _, s := range slices.Backward(t.stages) {
+		e.preTokenize = s.chain(e, e.preTokenize)
 	}
 	return e
 }

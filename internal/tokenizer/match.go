@@ -98,7 +98,7 @@ func casedWord(text string, i int) (word, capitals int) {
 
 func matchDeepSeek(text string) int {
 	c, end := classAt(text, 0)
-	if c == symbol && end == 1 && text[0] < utf8.RuneSelf {
+	if c == symbol && text[0] < utf8.RuneSelf {
 		n := 1
 		for n < len(text) && text[n] < utf8.RuneSelf && classes[text[n]]&letter != 0 {
 			n++

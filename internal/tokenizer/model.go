@@ -63,7 +63,7 @@ func (s *modelSpec) check() error {
 	case len(s.Merges) > maxID:
 		return unsupported("more than %d merges", maxID)
 	}
-	taken := make([]bool, maxID+1)
+	taken := make(map[uint32]bool, len(s.Vocab))
 	for _, id := range s.Vocab {
 		if id > maxID {
 			return unsupported("ids above %d", maxID)

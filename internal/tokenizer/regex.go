@@ -10,7 +10,7 @@ import (
 
 // A backtracking engine can take exponential time over one match, and quadratic time over many.
 const (
-	regexTimeout     = 250 * time.Millisecond // for a match
+	regexTimeout     = 500 * time.Millisecond // for a match
 	regexTimePerByte = 2 * time.Microsecond   // for a text, on top of regexTimeout
 )
 

@@ -16,6 +16,8 @@ func (s seam) endsWord() bool {
 		s.right != '\'' && s.right != utf8.RuneError
 }
 
+func (s seam) isASCII() bool { return s.left|s.right < utf8.RuneSelf }
+
 // A verdict is what a stage does at a seam.
 type verdict int
 
@@ -37,7 +39,14 @@ func (t *Tokenizer) nextCut(text string, i int) int {
 	left, _ := utf8.DecodeLastRuneInString(text[:i])
 	for offset, right := range text[i:] {
 		s, cut := seam{left, right}, i+offset
-		if t.rawTokens.roots[text[cut]] != nil && t.rawTokens.startsAt(text, cut, s) || s.endsWord() && t.separates(s) {
+		if s.isASCII() {
+			if t.asciiCuts.has(s) {
+				return cut
+			}
+		} else if t.separates(s) {
+			return cut
+		}
+		if t.rawTokens.roots[text[cut]] != nil && t.rawTokens.startsAt(text, cut, s) {
 			return cut
 		}
 		left = right
@@ -47,7 +56,7 @@ func (t *Tokenizer) nextCut(text string, i int) int {
 
 // separates reports whether plain text can be cut at a seam, by following it through every step.
 func (t *Tokenizer) separates(s seam) bool {
-	if t.rawTokens.touch(s) {
+	if !s.endsWord() || t.rawTokens.touch(s) {
 		return false
 	}
 	for _, n := range t.normalizers {
@@ -66,6 +75,22 @@ func (t *Tokenizer) separates(s seam) bool {
 		}
 	}
 	return t.model.separates(s.left, s.right)
+}
+
+// asciiCuts holds the answers of separates for the commonest seams, a bit each.
+type asciiCuts [utf8.RuneSelf][utf8.RuneSelf / 64]uint64
+
+func (c *asciiCuts) has(s seam) bool { return c[s.left][s.right/64]>>(s.right%64)&1 != 0 }
+
+func (t *Tokenizer) findASCIICuts() (cuts asciiCuts) {
+	for left := range rune(utf8.RuneSelf) {
+		for right := range rune(utf8.RuneSelf) {
+			if t.separates(seam{left, right}) {
+				cuts[left][right/64] |= 1 << (right % 64)
+			}
+		}
+	}
+	return cuts
 }
 
 // touch reports whether a token could span the seam, or start or end there. The seam must follow a

@@ -29,8 +29,9 @@ type Tokenizer struct {
 	model            *model
 	before, after    []uint32
 
-	words    wordCache
-	encoders sync.Pool
+	asciiCuts asciiCuts
+	words     wordCache
+	encoders  sync.Pool
 }
 
 // Load reads a tokenizer.json.
@@ -85,6 +86,7 @@ func Parse(data []byte) (*Tokenizer, error) {
 	if t.before, t.after, err = specials(f.PostProcessor.flatten()); err != nil {
 		return nil, fmt.Errorf("post_processor: %w", err)
 	}
+	t.asciiCuts = t.findASCIICuts()
 	t.words = newWordCache()
 	t.encoders.New = func() any { return newEncoder(&t) }
 	return &t, nil
