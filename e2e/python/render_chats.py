@@ -47,7 +47,8 @@ def main(model: str, folder: Path) -> None:
     tokenizer = AutoTokenizer.from_pretrained(model, bos_token="<s>", eos_token="</s>")
     chats = json.loads((folder / "chats.json").read_text(encoding="utf-8"))
     rendered = {}
-    with mock.patch("transformers.utils.chat_template_utils.datetime", **{"now.return_value": NOW}):
+    with mock.patch("transformers.utils.chat_template_utils.datetime") as clock:
+        clock.now.return_value = NOW
         for path in sorted(folder.glob("*.jinja")):
             template = path.read_text(encoding="utf-8")
             rendered[path.stem] = {name: render(config, tokenizer, template, body) for name, body in chats.items()}

@@ -11,8 +11,10 @@ import (
 	"github.com/warmgate/warmgate/internal/engine"
 )
 
-// maxChatBytes bounds the memory that one request's messages and tools take once they are decoded.
-const maxChatBytes = 4 * maxText
+const (
+	maxChatBytes = 4 * maxText // of a request's messages, or of its tools, once they are decoded
+	manyMessages = 400         // some templates take a step for each pair of messages
+)
 
 // render appends a chat's prompt to out, as far as its first media part.
 func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte, whole bool, err error) {
@@ -53,8 +55,8 @@ func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte
 	variables["messages"] = jinja.NewList(c.messages)
 
 	text, err = t.render(ctx, variables, out)
-	if errors.Is(err, errOverflow) && r.size > maxText/8 {
-		err = errTooLong // The request is at fault, not the template.
+	if errors.Is(err, ErrRunaway) && (r.size > maxText/8 || len(c.messages) > manyMessages) {
+		err = unsupported("it is too long for the chat template's limits") // Even a sound template would meet them.
 	}
 	if err != nil {
 		return nil, false, err

@@ -23,7 +23,7 @@ func readFixture[T any](name string) (value T) {
 }
 
 // The fixtures are dated by the clock of synctest, which starts at midnight UTC.
-func init() { time.Local = time.UTC } //nolint:reassign // Nothing else runs yet.
+func init() { time.Local = time.UTC }
 
 func TestChatsRenderAsInVLLM(t *testing.T) {
 	chats := readFixture[map[string]json.RawMessage]("chats.json")

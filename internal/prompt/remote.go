@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/openai"
@@ -32,7 +33,7 @@ func Remote(ctx context.Context, client engine.Client, kind engine.Kind, model s
 	const trial = `{"messages":[{"role":"user","content":"Hello"}],"max_tokens":1}`
 	name, _ := jsontext.AppendQuote(nil, model) // It came in JSON, so it is valid UTF-8.
 	routes, remedy := engine.TokenRoutes(kind)
-	var answers string
+	var answers strings.Builder
 	for _, route := range routes {
 		r := &remote{client: client, route: route, model: name, calls: make(chan struct{}, maxCalls)}
 		_, err := r.Encode(ctx, openai.Chat, []byte(trial), nil)
@@ -43,9 +44,9 @@ func Remote(ctx context.Context, client engine.Client, kind engine.Kind, model s
 		if status/100 != 4 && status != http.StatusNotImplemented || status == http.StatusUnauthorized || isPassing(status) {
 			return nil, err // The route may well be on, so do not settle for a worse one.
 		}
-		answers += fmt.Sprintf("%s answered %d; ", route.Chat, status)
+		fmt.Fprintf(&answers, "%s answered %d; ", route.Chat, status)
 	}
-	return nil, fmt.Errorf("%w: %s%s", ErrNoRoute, answers, remedy)
+	return nil, fmt.Errorf("%w: %s%s", ErrNoRoute, answers.String(), remedy)
 }
 
 func (r *remote) String() string { return r.route.Name }
@@ -65,6 +66,9 @@ func (r *remote) Encode(ctx context.Context, api openai.API, body []byte, into [
 	}
 	if api == openai.Chat && hasMedia(req.messages) {
 		return Tokens{}, unsupported("the engine would fetch and decode its media twice")
+	}
+	if api == openai.Chat && r.route.Partial && !req.translatable() {
+		return Tokens{}, unsupported("the engine's tokenize route ignores tool_choice and response_format")
 	}
 
 	select {

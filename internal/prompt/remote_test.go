@@ -99,6 +99,19 @@ func TestRemoteSendsNeitherMediaNorIDs(t *testing.T) {
 	}
 }
 
+func TestTokenizeRouteIsNotAskedWhatItWouldIgnore(t *testing.T) {
+	_, encoder, _ := connect(t, engine.VLLM, map[string]int{"/tokenize": 200})
+	for fields, want := range map[string]error{
+		`"response_format": {"type": "json_object"}`:                                ErrUnsupported,
+		`"tools": [{}], "tool_choice": "none"`:                                      ErrUnsupported,
+		`"tools": [{}], "tool_choice": "auto", "response_format": {"type": "text"}`: nil,
+	} {
+		if _, err := encoder.Encode(t.Context(), openai.Chat, []byte(`{"messages": [{}], `+fields+`}`), nil); !errors.Is(err, want) {
+			t.Errorf("%s: got %v", fields, err)
+		}
+	}
+}
+
 func TestRemoteTellsABadBodyFromABadEngine(t *testing.T) {
 	fake, encoder, _ := connect(t, engine.VLLM, map[string]int{renderPath: 200})
 	for status, want := range map[int]bool{400: true, 422: true, 403: false, 404: false, 429: false, 500: false} {

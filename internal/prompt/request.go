@@ -8,10 +8,12 @@ import (
 
 // request is the fields of a chat or a completion that decide its prompt.
 type request struct {
-	size                                                int // of the body
-	messages                                            []raw
-	prompt, tools, toolChoice, documents                raw
-	arguments, reasoningEffort                          raw
+	size     int // of the whole body
+	messages []raw
+
+	prompt, documents, arguments                        raw
+	tools, toolChoice                                   raw
+	responseFormat, reasoningEffort                     raw
 	addSpecialTokens, addGenerationPrompt, continueLast raw
 }
 
@@ -30,6 +32,8 @@ func readRequest(api openai.API, body []byte) (r request, err error) {
 			r.tools = value
 		case "tool_choice":
 			r.toolChoice = value
+		case "response_format":
+			r.responseFormat = value
 		case "documents":
 			r.documents = value
 		case "chat_template_kwargs":

@@ -10,7 +10,7 @@ import (
 	"github.com/ardanlabs/jinja"
 )
 
-// The limits of one rendering. A chat of 200 messages takes some 2,000 steps.
+// The limits of one rendering. A message takes about five steps.
 const (
 	maxSteps    = 1 << 18
 	maxDuration = 2 * time.Second // for steps that are few but slow
@@ -21,8 +21,6 @@ const (
 
 // stopError carries the guard's verdict through the library, apart from the library's own errors.
 type stopError struct{ error }
-
-var errOverflow = fmt.Errorf("%w: it printed over 8 MiB", ErrRunaway)
 
 func runaway(how string) error { return stopError{fmt.Errorf("%w: %s", ErrRunaway, how)} }
 
@@ -136,35 +134,11 @@ func (g *guard) store(args []jinja.Value, _ keywords) (jinja.Value, error) {
 		return nothing, err
 	}
 	target.AsDict().Set(name.AsString(), value)
-	return nothing, g.admit(value) // Only now can a cycle show.
-}
-
-// write prints to the output.
-func (g *guard) write(args []jinja.Value, _ keywords) (_ jinja.Value, err error) {
-	g.out, err = g.print(g.out, args)
-	return nothing, err
-}
-
-// text prints within a block whose output the library collects.
-func (g *guard) text(args []jinja.Value, _ keywords) (jinja.Value, error) {
-	printed, err := g.print(g.out[len(g.out):], args) // The room after the output serves as scratch.
-	if err != nil {
+	if err := g.admit(value); err != nil { // Only now can a cycle show.
 		return nothing, err
 	}
-	text := jinja.NewString(string(printed))
-	return text, g.charge(text)
-}
-
-func (g *guard) print(out []byte, values []jinja.Value) ([]byte, error) {
-	if err := g.admit(values...); err != nil {
-		return nil, err
+	if holdsLoop(value) { // Its next item may be the namespace, which would make a cycle unseen.
+		return nothing, runaway("it stores a loop's state")
 	}
-	for _, value := range values {
-		text := str(value)
-		if len(out)+len(text) > maxText {
-			return nil, stopError{errOverflow}
-		}
-		out = append(out, text...)
-	}
-	return out, nil
+	return nothing, nil
 }

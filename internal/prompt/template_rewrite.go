@@ -142,20 +142,20 @@ func (w *rewriter) macro(head terms) error {
 		return errors.New("a macro has no list of parameters")
 	}
 	var parameters []string
-	names := "varargs, kwargs"
+	names := []string{"varargs", "kwargs"}
 	for _, parameter := range head[1].inner.split(",") {
 		if len(parameter) == 0 {
 			continue
 		}
 		name, fallback, optional := parameter.cut("=")
 		source := name.String()
-		names += ", " + source
+		names = append(names, source)
 		if optional { // A default can call the macro before its body starts.
 			source += fmt.Sprintf(" = __enter() or (%s)", fallback)
 		}
 		parameters = append(parameters, source)
 	}
 	w.blocks = append(w.blocks, block{keyword: "macro", captures: true})
-	fmt.Fprintf(w, "{%% macro %s(%s) %%}{{ __enter(%s) }}", head.at(0), strings.Join(parameters, ", "), names)
+	fmt.Fprintf(w, "{%% macro %s(%s) %%}{{ __enter(%s) }}", head.at(0), strings.Join(parameters, ", "), strings.Join(names, ", "))
 	return nil
 }

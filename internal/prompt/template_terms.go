@@ -93,7 +93,7 @@ func (ts terms) operands() []terms {
 
 // path returns "a" or "a.b" if ts is that variable or member, perhaps sliced and filtered, and else "".
 func (ts terms) path() string {
-	path := ts.at(0)
+	path := []string{ts.at(0)}
 	for i := 1; i < len(ts); i++ {
 		switch t := ts[i]; {
 		case t.text == "|":
@@ -102,14 +102,14 @@ func (ts terms) path() string {
 			}
 		case t.text == ".":
 			i++
-			path += "." + ts.at(i)
+			path = append(path, ts.at(i))
 		case t.text == "[" && len(t.inner) == 1 && t.inner[0].isLiteral():
-			path += "." + strings.Trim(t.inner.at(0), `'"`)
+			path = append(path, strings.Trim(t.inner.at(0), `'"`))
 		case t.text != "[" || !t.inner.has(":"):
 			return ""
 		}
 	}
-	return path
+	return strings.Join(path, ".")
 }
 
 // isReference reports whether ts only names a value or a part of one, and so makes nothing larger.

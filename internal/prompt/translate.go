@@ -8,6 +8,13 @@ import (
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
+// translatable is false for the fields that some models' renderers put in the prompt,
+// and that vLLM's tokenize route has no way to be told.
+func (r *request) translatable() bool {
+	choosesTool := r.tools.given() && r.toolChoice.given() && !r.toolChoice.is("auto")
+	return !choosesTool && (!r.responseFormat.given() || r.responseFormat.field("type").is("text"))
+}
+
 // translate restates a chat for vLLM's tokenize route, doing what only its chat route would do.
 func translate(question object, r *request) object {
 	messages := raw("[")

@@ -1,6 +1,10 @@
 package prompt
 
-import "github.com/ardanlabs/jinja"
+import (
+	"slices"
+
+	"github.com/ardanlabs/jinja"
+)
 
 const (
 	maxNesting = 128              // of values, of brackets and of blocks
@@ -37,4 +41,16 @@ func addWeight(total int, value jinja.Value, depth int) int {
 		}
 	}
 	return total
+}
+
+// holdsLoop reports whether value is or holds Jinja's "loop", the one dict that the library itself changes.
+func holdsLoop(value jinja.Value) bool {
+	if value.IsDict() {
+		for key, member := range value.AsDict().Data {
+			if key == "changed" && member.IsCallable() || holdsLoop(member) {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(items(value), holdsLoop)
 }
