@@ -10,6 +10,7 @@ import json
 import random
 import sys
 import zlib
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +28,19 @@ def dump(value: object) -> str:
 def train(family: families.Family) -> dict[str, Any]:
     spec = family.spec()
     tokenizer = Tokenizer.from_str(json.dumps(spec | {"added_tokens": [], "post_processor": None} | family.training))
+    rng = random.Random(1)
+    texts = [corpus.text(rng, ["> </"], 8) for _ in range(2000)]
+    # Left to choose, the trainer breaks ties between characters at random.
+    commonest = [char for char, _ in Counter("▁".join(texts)).most_common(110)]
+    alphabet = pre_tokenizers.ByteLevel.alphabet() if family.byte_level else commonest
     trainer = trainers.BpeTrainer(  # type: ignore[no-untyped-call, unused-ignore]
         vocab_size=520 if family.byte_level else 340,
-        initial_alphabet=pre_tokenizers.ByteLevel.alphabet() if family.byte_level else [],
-        limit_alphabet=256 if family.byte_level else 110,
+        initial_alphabet=alphabet,
+        limit_alphabet=len(alphabet),
         max_token_length=12,
         show_progress=False,
     )
-    rng = random.Random(1)
-    tokenizer.train_from_iterator((corpus.text(rng, ["> </"], 8) for _ in range(2000)), trainer)
+    tokenizer.train_from_iterator(texts, trainer)
     trained = json.loads(tokenizer.to_str())["model"]
 
     tokens = sorted(trained["vocab"], key=trained["vocab"].get)
