@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -12,7 +13,8 @@ import (
 
 func TestDefault(t *testing.T) {
 	equal(t, Default(), Config{
-		Listen: "127.0.0.1:8080", AdminListen: "127.0.0.1:8081", Routing: "least-load",
+		Listen: "127.0.0.1:8080", AdminListen: "127.0.0.1:8081", Routing: "exact",
+		TokenizeTimeout: 250 * time.Millisecond, AttestInterval: 10 * time.Minute, MaxDecisions: 16384,
 		MaxBody: 64 << 20, MaxHeader: 64 << 10, MaxBuffered: 2 << 30,
 		MaxInFlight: 1024, QueueSize: 4096, QueueTimeout: 30 * time.Second, MaxResponses: 500_000,
 		Retries: 2, RetryBudget: 0.2,
@@ -25,7 +27,7 @@ func TestDefault(t *testing.T) {
 }
 
 func TestChoices(t *testing.T) {
-	equal(t, Choices("routing"), []string{"least-load", "rr"})
+	equal(t, Choices("routing"), []string{"exact", "prefix", "least-load", "rr"})
 	equal(t, Choices("log-level"), []string{"debug", "info", "warn", "error"})
 	equal(t, Choices("listen"), nil)
 }
@@ -74,4 +76,18 @@ func TestManualExampleLoads(t *testing.T) {
 
 	misspelt := strings.Replace(example, "queue-timeout", "queue-timout", 1)
 	launch{args: "--config warmgate.yaml", files: map[string]string{"warmgate.yaml": misspelt}}.refused(t, message)
+}
+
+func TestCacheSettings(t *testing.T) {
+	c := launch{yaml: "routing: Exact\nbackend:\n- gpu1:8000,events=tcp://*:5557,replay=TCP://other:1\n- {url: gpu2, events: Off}\n" +
+		"tokenizer:\n- org/name@v1\n- small=./small\n"}.load(t)
+	small, err := filepath.Abs("small")
+	equal(t, err, nil)
+	equal(t, c.Routing, "exact")
+	equal(t, c.Tokenizers, map[string]string{"": "org/name@v1", "small": small})
+	equal(t, []string{c.Backends[0].Events, c.Backends[0].Replay, c.Backends[1].Events}, []string{"gpu1:5557", "other:1", EventsOff})
+
+	launch{args: "--backend a --tokenizer x --tokenizer y"}.refused(t, "MODEL=DIR")
+	launch{args: "--backend a,events=ipc:///x"}.refused(t, "tcp://gpu1:5557")
+	launch{args: "--backend a,events=off,replay=a:1"}.refused(t, "events=off")
 }

@@ -13,8 +13,8 @@ const (
 	maxRechecks = 4
 )
 
-// admit gives x its first replica.
-func (x *Exchange) admit() *openai.Error {
+// Admit makes the whole routing decision, and sends nothing. Start calls it.
+func (x *Exchange) Admit() *openai.Error {
 	try := func() *openai.Error {
 		if err := x.resolve(); err != nil {
 			return err

@@ -109,9 +109,9 @@ func (d *Dispatcher) Begin(x *Exchange, now time.Time) {
 	hex.Encode(x.ID[:], random[:])
 }
 
-// Start sends the request, retrying as allowed, until there is a reply to relay or an error to send instead.
+// Start admits the request and sends it, retrying as allowed, until there is a reply to relay or an error to send instead.
 func (x *Exchange) Start() *openai.Error {
-	err := x.admit()
+	err := x.Admit()
 	for again := err == nil; again; {
 		again, err = x.retry(x.attempt())
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"slices"
 	"strings"
 )
 
@@ -38,6 +39,7 @@ type function struct {
 // text stands as one image token.
 type content struct {
 	text   string
+	parts  []string // of text, if it came in parts
 	images []digest
 }
 
@@ -64,7 +66,7 @@ func (c *content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 			c.images = append(c.images, sha256.Sum256(raw))
 		}
 	}
-	c.text = strings.Join(texts, "\n")
+	c.text, c.parts = strings.Join(texts, "\n"), texts
 	return nil
 }
 
@@ -82,7 +84,11 @@ func (e *Engine) chatPrompt(c conversation) (prompt, error) {
 		return prompt{}, badRequest("messages", "At least one message is required.")
 	}
 	var images []digest
-	for _, m := range c.Messages {
+	c.Messages = slices.Clone(c.Messages)
+	for i, m := range c.Messages {
+		if e.dialect.spacesParts && m.Content.parts != nil {
+			c.Messages[i].Content.text = strings.Join(m.Content.parts, " ")
+		}
 		if m.Role == "" {
 			return prompt{}, badRequest("messages", "Every message needs a role.")
 		}

@@ -25,6 +25,7 @@ type dialect struct {
 	lateHeaders       bool // a stream's headers wait for its first event
 	cutsFailedStreams bool // a failed stream has no error event
 	returnsTokenIDs   bool // return_token_ids is heeded
+	spacesParts       bool // a message's parts are joined by spaces, not newlines
 	pinsByHeader      bool // X-Data-Parallel-Rank is heeded
 	pinsByBody        bool // routed_dp_rank is heeded
 

@@ -34,6 +34,7 @@ func sglang() *dialect {
 		nullOnCacheMiss: true,
 		lateHeaders:     true,
 		pinsByHeader:    true,
+		spacesParts:     true,
 		pinsByBody:      true,
 		eventFormat:     sglangEvent,
 		rankLabel:       "dp_rank",
