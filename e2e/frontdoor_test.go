@@ -7,7 +7,10 @@ import "testing"
 func TestVLLM(t *testing.T) {
 	// These settings add admin routes that the router must keep from clients.
 	spec := vllm.withEnv("VLLM_SERVER_DEV_MODE=1").withArgs("--enable-tokenizer-info-endpoint")
-	f := startFleet(t, spec, spec)
+	tokenizer, template := tokenizerWithTools(t)
+	spec = spec.withArgs("--chat-template", template, "--enable-auto-tool-choice", "--tool-call-parser", "hermes")
+	// The first replica has the render route, and the second only /tokenize.
+	f := startFleet(t, spec.withArgs("--enable-scale-out"), spec)
 	f.runCommonChecks(t)
 	t.Run("stored responses", f.checkStoredResponses)
 	t.Run("router-only fields", f.checkRouterOnlyFields)
@@ -15,15 +18,19 @@ func TestVLLM(t *testing.T) {
 		f.checkNotForwarded(t, "GET /server_info", "GET /load", "GET /version", "GET /metrics",
 			"GET /openapi.json", "GET /tokenizer_info", "POST /reset_prefix_cache", "POST /is_scaling_elastic_ep")
 	})
+	t.Run("exact routing", func(t *testing.T) { f.checkExactRouting(t, tokenizer) })
 	t.Run("killed replica", f.checkKilledReplica)
 }
 
 func TestSGLang(t *testing.T) {
-	f := startFleet(t, sglang, sglang)
+	tokenizer, template := tokenizerWithTools(t)
+	spec := sglang.withArgs("--chat-template", template)
+	f := startFleet(t, spec, spec)
 	f.runCommonChecks(t)
 	t.Run("admin routes", func(t *testing.T) {
 		f.checkNotForwarded(t, "GET /server_info", "GET /model_info", "GET /metrics", "POST /flush_cache")
 	})
+	t.Run("exact routing", func(t *testing.T) { f.checkExactRouting(t, tokenizer) })
 	t.Run("killed replica", f.checkKilledReplica)
 }
 
@@ -33,6 +40,7 @@ func TestLlamaCpp(t *testing.T) {
 	t.Run("admin routes", func(t *testing.T) {
 		f.checkNotForwarded(t, "GET /props", "GET /slots", "GET /metrics", "GET /lora-adapters")
 	})
+	t.Run("prefix routing", f.checkPrefixFallback)
 	t.Run("killed replica", f.checkKilledReplica)
 }
 
