@@ -24,6 +24,7 @@ func simCommand() *cobra.Command {
 		Long: `Run one simulated engine: a real prefix cache and scheduler, and no model.
 
 If WARMGATE_SIM_API_KEY is set, clients must send it as a bearer token.
+If WARMGATE_SIM_HANDOFF_KEY is set, a trtllm decode leg must be signed with it.
 Switch faults on and off with PUT /sim/faults.`,
 		Example: "  warmgate sim --engine sglang --listen 127.0.0.1:8001",
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -39,6 +40,8 @@ Switch faults on and off with PUT /sim/faults.`,
 			cfg.EventForm = strings.ToLower(cfg.EventForm)
 			cfg.Engine = strings.ToLower(cfg.Engine)
 			cfg.APIKey = os.Getenv("WARMGATE_SIM_API_KEY")
+			cfg.Role = strings.ToLower(cfg.Role)
+			cfg.HandoffKey = os.Getenv("WARMGATE_SIM_HANDOFF_KEY")
 			engine, err := sim.Start(listen, cfg)
 			if _, badAddress := errors.AsType[*net.AddrError](err); badAddress || errors.Is(err, sim.ErrConfig) {
 				return usageError(err)
@@ -49,6 +52,9 @@ Switch faults on and off with PUT /sim/faults.`,
 			fmt.Fprintf(cmd.OutOrStdout(), "Simulated %s engine serving %s at %s\n", cfg.Engine, strings.Join(cfg.Models, ", "), engine.URL())
 			if addr := engine.EventsAddr(); addr != "" {
 				fmt.Fprintf(cmd.OutOrStdout(), "KV events at tcp://%s\n", addr)
+			}
+			if addr := engine.BootstrapAddr(); addr != "" {
+				fmt.Fprintf(cmd.OutOrStdout(), "Handoffs at %s\n", addr)
 			}
 			<-cmd.Context().Done()
 			return engine.Close()
@@ -78,6 +84,10 @@ Switch faults on and off with PUT /sim/faults.`,
 	flags.IntVar(&cfg.ReplayBuffer, "replay-buffer", sim.DefaultReplayBuffer, "event batches kept for replay")
 	flags.StringVar(&cfg.EventForm, "event-form", "map", "`form` of events: map, array or unknown")
 	flags.BoolVar(&cfg.Unannounced, "unannounced", false, "do not tell where the events are")
+	flags.StringVar(&cfg.Role, "role", "", "`part` to play in handoffs: prefill or decode (default none)")
+	flags.StringVar(&cfg.BootstrapAddr, "bootstrap-listen", "", "`address` that decoders pull from (default a free port)")
+	flags.DurationVar(&cfg.HandoffTimeout, "handoff-timeout", sim.DefaultHandoffTimeout, "how long blocks are held, and a leg waits for the other")
+	flags.BoolVar(&cfg.NoDisaggID, "no-disagg-id", false, "refuse disagg_request_id, as TensorRT-LLM 1.2 does")
 	flags.BoolVar(&cfg.Render, "render", false, "serve the render routes")
 	flags.BoolVar(&cfg.NoTokenize, "no-tokenize", false, "do not serve the tokenize routes")
 	flags.BoolVar(&cfg.NoCachedTokens, "no-cached-tokens", false, "leave cached tokens out of usage")
@@ -86,5 +96,7 @@ Switch faults on and off with PUT /sim/faults.`,
 		cobra.FixedCompletions([]string{"map", "array", "unknown"}, cobra.ShellCompDirectiveNoFileComp)))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("engine",
 		cobra.FixedCompletions([]string{"vllm", "sglang", "trtllm"}, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("role",
+		cobra.FixedCompletions([]string{"prefill", "decode"}, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }

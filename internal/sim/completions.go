@@ -1,6 +1,9 @@
 package sim
 
-import "cmp"
+import (
+	"cmp"
+	"encoding/json/jsontext"
+)
 
 // defaultCompletionTokens is the limit of a completion that sets none. Chat has no such default.
 const defaultCompletionTokens = 16
@@ -11,6 +14,7 @@ type sampling struct {
 
 	N              *int `json:"n"`
 	MaxTokens      *int `json:"max_tokens"`
+	MinTokens      int  `json:"min_tokens"`
 	Stream         bool `json:"stream"`
 	ReturnTokenIDs bool `json:"return_token_ids"`
 	StreamOptions  *struct {
@@ -52,7 +56,9 @@ func (x *exchange) chat() error {
 		sampling
 		conversation
 
-		MaxCompletionTokens *int `json:"max_completion_tokens"`
+		MaxCompletionTokens *int           `json:"max_completion_tokens"`
+		PromptIDs           []int          `json:"prompt_token_ids"`
+		ToolChoice          jsontext.Value `json:"tool_choice"`
 	}
 	if err := x.decode(&req); err != nil {
 		return err
@@ -60,6 +66,12 @@ func (x *exchange) chat() error {
 	p, err := x.chatPrompt(req.conversation)
 	if err != nil {
 		return err
+	}
+	if req.PromptIDs != nil && x.dialect.takesPromptIDs {
+		if req.ToolChoice.Kind() == '{' {
+			return badRequest("tool_choice", "prompt_token_ids cannot be used with a named tool_choice.")
+		}
+		p.tokens = req.PromptIDs
 	}
 	req.MaxTokens = cmp.Or(req.MaxCompletionTokens, req.MaxTokens)
 	return x.sample(req.sampling, []prompt{p}, choiceFormat{
@@ -76,7 +88,10 @@ func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) e
 	if req.StreamOptions != nil && !req.Stream {
 		return badRequest("stream_options", "Stream options can only be defined when `stream=True`.")
 	}
-	j, err := x.newJob(order{target: req.target, id: x.requestID(), prompts: prompts, choices: req.N, limit: req.MaxTokens})
+	if req.MaxTokens != nil && req.MinTokens > max(0, *req.MaxTokens) {
+		return badRequest("min_tokens", "min_tokens must be less than or equal to max_tokens=%d, got %d.", *req.MaxTokens, req.MinTokens)
+	}
+	j, err := x.newGeneration(order{target: req.target, id: x.requestID(), prompts: prompts, choices: req.N, limit: req.MaxTokens})
 	if err != nil {
 		return err
 	}
@@ -90,13 +105,13 @@ func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) e
 	body := j.envelope(format.idPrefix, format.object)
 	choices := make([]object, len(j.sequences))
 	for i, q := range j.sequences {
-		choices[i] = choice(i, q.finishReason).with(format.whole(q.text()))
+		choices[i] = choice(i, q.finishReason).with(format.whole(q.text())).with(j.choiceFields)
 		if format.returnsIDs {
 			choices[i]["token_ids"] = q.output()
 			format.addPromptIDs(body, choices[i], q)
 		}
 	}
-	return x.reply(body.with(object{
+	return x.reply(body.with(j.replyFields).with(object{
 		"choices": choices, "usage": x.openAIUsage(j, format.reportsStored), "system_fingerprint": Version,
 	}))
 }

@@ -20,7 +20,8 @@ const (
 	DefaultDecodeStep  = 10 * time.Millisecond
 	DefaultKeepAlive   = 5 * time.Second
 
-	DefaultReplayBuffer = 10_000
+	DefaultReplayBuffer   = 10_000
+	DefaultHandoffTimeout = 30 * time.Second
 )
 
 // Upper limits, which keep all arithmetic on tokens and time far from overflow.
@@ -59,6 +60,12 @@ type Config struct {
 	EventForm    string // "map" (the default), "array", or "unknown" for a form that no router knows
 	Unannounced  bool   // do not tell where the events are, as older versions do not
 
+	Role           string        // "prefill" or "decode"; by default the engine takes no part in handoffs
+	BootstrapAddr  string        // that decoders pull from; a free port by default
+	HandoffTimeout time.Duration // how long blocks are held, and a leg waits for the other
+	HandoffKey     string        // TensorRT-LLM's internal_request_auth_key, if any
+	NoDisaggID     bool          // as TensorRT-LLM 1.2, to which disagg_request_id is an unknown field
+
 	Render         bool // serve the render routes
 	NoTokenize     bool // do not serve the tokenize routes
 	NoCachedTokens bool // leave cached tokens out of usage
@@ -87,6 +94,7 @@ func (c Config) resolve() (Config, error) {
 	c.PrefillRate = cmp.Or(c.PrefillRate, DefaultPrefillRate)
 	c.DecodeStep = cmp.Or(c.DecodeStep, DefaultDecodeStep)
 	c.KeepAlive = cmp.Or(c.KeepAlive, DefaultKeepAlive)
+	c.HandoffTimeout = cmp.Or(c.HandoffTimeout, DefaultHandoffTimeout)
 	c.Ranks = cmp.Or(c.Ranks, 1)
 	c.ReplayBuffer = cmp.Or(c.ReplayBuffer, DefaultReplayBuffer)
 	if c.MaxModelLen > c.capacity() {
@@ -101,6 +109,9 @@ func (c Config) checkNames() error {
 	}
 	if !slices.Contains([]string{formMap, formArray, formUnknown}, c.EventForm) {
 		return fmt.Errorf("event form %q is not map, array or unknown", c.EventForm)
+	}
+	if !slices.Contains([]string{"", rolePrefill, roleDecode}, c.Role) {
+		return fmt.Errorf("role %q is not prefill or decode", c.Role)
 	}
 	names := slices.Concat(c.Models, c.Adapters)
 	for i, name := range names {
@@ -123,6 +134,7 @@ func (c Config) checkRanges() error {
 		checkRange("max queue", c.MaxQueue, maxCount),
 		checkRange("decode step", c.DecodeStep, maxDecodeStep),
 		checkRange("keep-alive", c.KeepAlive, time.Hour),
+		checkRange("handoff timeout", c.HandoffTimeout, 24*time.Hour),
 		checkRange("number of ranks", c.Ranks, maxRanks),
 		checkRange("replay buffer", c.ReplayBuffer, maxCount),
 	)

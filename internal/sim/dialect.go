@@ -29,6 +29,11 @@ type dialect struct {
 	pinsByHeader      bool // X-Data-Parallel-Rank is heeded
 	pinsByBody        bool // routed_dp_rank is heeded
 
+	leg            func(*exchange, order) (leg, error)  // reads a request's part in a handoff
+	handoffMetrics func(Config) ([]metric, []histogram) // nil if there are none
+	meetsInRooms   bool                                 // both legs run at once, and a worker plays only its own role
+	takesPromptIDs bool                                 // a chat's prompt_token_ids replace its rendered messages
+
 	eventFormat eventFormat // for ZeroMQ; nil where events are drained over HTTP
 
 	metricsPath string
@@ -43,13 +48,18 @@ func (d *dialect) checkFields(path string, body []byte) error {
 	if !strict {
 		return nil
 	}
+	return checkMembers(body, known, "")
+}
+
+// checkMembers refuses an object that has members beyond the known ones, and names the first.
+func checkMembers(body []byte, known []string, prefix string) error {
 	var fields map[string]jsontext.Value
 	if err := json.Unmarshal(body, &fields, jsontext.AllowDuplicateNames(true)); err != nil {
 		return schemaError("Invalid request: %v", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if !slices.Contains(known, name) {
-			return schemaError("Extra inputs are not permitted: %s", name)
+			return schemaError("Extra inputs are not permitted: %s%s", prefix, name)
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -30,9 +31,12 @@ type Engine struct {
 	requests  requestCounters
 	faults    faultSwitch
 	responses responseStore
+	depot     depot
+	id        string // new at each start
 
 	addr                    string
 	eventPorts, replayPorts ports
+	sidePort                ports
 	server                  *http.Server
 	ctx                     context.Context // ends at Close
 	cancel                  context.CancelFunc
@@ -50,9 +54,11 @@ func Start(addr string, cfg Config) (*Engine, error) {
 		return nil, fmt.Errorf("start simulator: %w", err)
 	}
 
-	e := &Engine{cfg: cfg, dialect: dialects[cfg.Engine], addr: listener.Addr().String()}
-	if err := e.listenForEvents(); err != nil {
+	e := &Engine{cfg: cfg, dialect: dialects[cfg.Engine], id: newID(), addr: listener.Addr().String()}
+	e.depot.handoffs = make(map[string]*handoff)
+	if err := errors.Join(e.listenForEvents(), e.listenForDecoders()); err != nil {
 		listener.Close()
+		e.closePorts()
 		return nil, fmt.Errorf("start simulator: %w", err)
 	}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
@@ -60,6 +66,9 @@ func Start(addr string, cfg Config) (*Engine, error) {
 		s := newScheduler(cfg, &e.faults, e.openOutlet(rank))
 		e.ranks = append(e.ranks, s)
 		e.goroutines.Go(func() { s.run(e.ctx) })
+	}
+	for _, port := range e.sidePort {
+		e.goroutines.Go(func() { e.accept(port, e.serveDecoder) })
 	}
 	e.server = &http.Server{
 		Handler:           e.handler(),
@@ -84,11 +93,16 @@ func (e *Engine) URL() string { return "http://" + e.addr }
 // A Start on the same address is then a restart, with a cold cache. Closing twice is harmless.
 func (e *Engine) Close() error {
 	err := e.server.Close() // first, so that no stream can end cleanly
-	e.eventPorts.close()
-	e.replayPorts.close()
+	e.closePorts()
 	e.cancel()
 	e.goroutines.Wait()
 	return err
+}
+
+func (e *Engine) closePorts() {
+	e.eventPorts.close()
+	e.replayPorts.close()
+	e.sidePort.close()
 }
 
 // trackConn lets Close wait for the connections' goroutines, which http.Server.Close does not.

@@ -19,6 +19,7 @@ type apiError struct {
 	param   string
 	message string
 	schema  bool // the body is not a request at all
+	late    bool // it comes after the headers of a stream that sends those at once
 }
 
 func (e *apiError) Error() string { return e.message }

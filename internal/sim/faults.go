@@ -20,6 +20,10 @@ type Faults struct {
 	StallHealth  bool `json:"stall_health"`  // as Stall, for health checks
 	HealthStatus int  `json:"health_status"` // health checks are answered with this status
 
+	OmitHandoff     bool `json:"omit_handoff"`      // a prefill answers 200, but holds nothing and names no handoff
+	FinishAtPrefill bool `json:"finish_at_prefill"` // TensorRT-LLM's context leg stops at its first token
+	FailTransfer    bool `json:"fail_transfer"`     // transfers to or from this engine fail
+
 	DropEvents    bool `json:"drop_events"`    // batches are numbered and kept for replay, but not sent
 	MuteEvents    bool `json:"mute_events"`    // the cache changes with no events and no gap
 	CorruptEvents bool `json:"corrupt_events"` // payloads are garbage, in replays too

@@ -43,6 +43,10 @@ type job struct {
 	sequences []*sequence // prompt by prompt, each with its choices in a row
 	progress  signal
 	rank      *scheduler
+
+	leg                       leg
+	cleanups                  []func() // run however the job ends
+	replyFields, choiceFields object   // what its leg adds to an unstreamed reply
 }
 
 // token is one output token of a job.
@@ -128,15 +132,36 @@ func (e *Engine) adapter(model string) (string, error) {
 
 // complete runs j to its end, or until ctx ends.
 func (j *job) complete(ctx context.Context) error {
-	if err := j.rank.submit(j.sequences); err != nil {
+	if err := j.start(ctx); err != nil {
 		return err
 	}
 	return j.follow(ctx, func(token) error { return nil })
 }
 
-// follow hands emit each token of a submitted job. However it ends, the job is off the scheduler.
+// start queues j, once its leg is ready to. Unless that fails, follow must come next.
+func (j *job) start(ctx context.Context) (err error) {
+	if j.leg.before != nil {
+		err = j.leg.before(ctx, j)
+	}
+	if err == nil {
+		err = j.rank.submit(j.sequences)
+	}
+	if err != nil {
+		j.close()
+	}
+	return err
+}
+
+func (j *job) close() {
+	j.rank.cancel(j.sequences)
+	for _, cleanup := range j.cleanups {
+		cleanup()
+	}
+}
+
+// follow hands emit each token of a started job. However it ends, the job is off the scheduler.
 func (j *job) follow(ctx context.Context, emit func(token) error) error {
-	defer j.rank.cancel(j.sequences)
+	defer j.close()
 	sent := make([]int, len(j.sequences))
 	for unfinished := len(j.sequences); unfinished > 0; {
 		if j.progress.wait(ctx); ctx.Err() != nil {
@@ -155,33 +180,13 @@ func (j *job) follow(ctx context.Context, emit func(token) error) error {
 			}
 		}
 	}
-	j.rank.finished.Add(1)
-	return nil
-}
-
-type usage struct {
-	prompt, output int
-	cached         int // prompt tokens that were found in the cache
-	stored         int // prompt tokens that were added to it
-
-	hidesCache bool // the engine tells neither, and both are 0
-}
-
-// usage counts each prompt once, however many choices it has. The job must be complete.
-func (j *job) usage() usage {
-	u := usage{hidesCache: j.rank.cfg.NoCachedTokens}
-	for i, q := range j.sequences {
-		u.output += q.outputTokens
-		if i%j.choices == 0 {
-			u.prompt += q.promptTokens
-			u.cached += q.cachedTokens
-			u.stored += q.cacheableTokens - q.cachedTokens
+	if j.leg.after != nil {
+		if err := j.leg.after(ctx, j); err != nil {
+			return err
 		}
 	}
-	if u.hidesCache {
-		u.cached, u.stored = 0, 0
-	}
-	return u
+	j.rank.finished.Add(1)
+	return nil
 }
 
 // newID is random so that two engines never hand out the same one.

@@ -67,6 +67,14 @@ func (l *oneOrMany[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return json.UnmarshalDecode(dec, &(*l)[0])
 }
 
+// at returns the i-th of many, the only one, or the zero value if there is none.
+func (l *oneOrMany[T]) at(i int) (value T) {
+	if len(*l) > 0 {
+		value = (*l)[min(i, len(*l)-1)]
+	}
+	return value
+}
+
 // promptList is a string, a list of strings, a list of token ids or a list of such lists.
 type promptList []prompt
 

@@ -25,7 +25,7 @@ func (x *exchange) messages() error {
 	if req.MaxTokens == nil {
 		return schemaError("Field required: max_tokens")
 	}
-	j, err := x.newJob(order{target: req.target, id: x.requestID(), prompts: []prompt{p}, limit: req.MaxTokens})
+	j, err := x.newGeneration(order{target: req.target, id: x.requestID(), prompts: []prompt{p}, limit: req.MaxTokens})
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (x *exchange) messages() error {
 	if err := j.complete(x.context()); err != nil {
 		return err
 	}
-	return x.reply(anthropicMessage(j).with(object{
+	return x.reply(anthropicMessage(j).with(j.replyFields).with(object{
 		"content":     []object{{"type": "text", "text": j.sequences[0].text()}},
 		"stop_reason": "max_tokens",
 		"usage":       anthropicUsage(j.usage()),

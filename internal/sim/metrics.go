@@ -18,6 +18,14 @@ type metric struct {
 	value  func(Stats) float64
 }
 
+// histogram is a series with a count and a sum, and no buckets.
+type histogram struct {
+	name   string
+	labels labels
+	count  func(Stats) int
+	sum    func(Stats) float64
+}
+
 func running(s Stats) float64         { return float64(s.Running) }
 func waiting(s Stats) float64         { return float64(s.Waiting) }
 func preemptions(s Stats) float64     { return float64(s.Preemptions) }
@@ -36,14 +44,36 @@ func constant(n int) func(Stats) float64 {
 func (e *Engine) metricsHandler() http.Handler {
 	registry := prometheus.NewRegistry()
 	for rank := range e.ranks {
-		for _, m := range e.dialect.metrics(e.cfg) {
-			if len(e.ranks) > 1 {
-				m.labels[e.dialect.rankLabel] = strconv.Itoa(rank)
-			}
-			registry.MustRegister(m.collector(func() Stats { return e.RankStats(rank) }))
+		var metrics []metric
+		var histograms []histogram
+		if e.cfg.Role != "" && e.dialect.handoffMetrics != nil {
+			metrics, histograms = e.dialect.handoffMetrics(e.cfg)
+		}
+		stats := func() Stats { return e.RankStats(rank) }
+		for _, m := range append(metrics, e.dialect.metrics(e.cfg)...) {
+			e.labelRank(m.labels, rank)
+			registry.MustRegister(m.collector(stats))
+		}
+		for _, h := range histograms {
+			e.labelRank(h.labels, rank)
+			registry.MustRegister(h.collector(stats))
 		}
 	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+func (e *Engine) labelRank(l labels, rank int) {
+	if len(e.ranks) > 1 {
+		l[e.dialect.rankLabel] = strconv.Itoa(rank)
+	}
+}
+
+func (h histogram) collector(stats func() Stats) prometheus.Collector {
+	desc := prometheus.NewDesc(h.name, "Simulated.", nil, h.labels)
+	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		s := stats()
+		out <- prometheus.MustNewConstHistogram(desc, uint64(h.count(s)), h.sum(s), nil)
+	})
 }
 
 func (m metric) collector(stats func() Stats) prometheus.Collector {

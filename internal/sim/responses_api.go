@@ -56,7 +56,7 @@ func (x *exchange) createResponse() error {
 	if err := r.job.complete(x.context()); err != nil {
 		return err
 	}
-	return x.reply(x.responses.put(r.completed()).body())
+	return x.reply(x.responses.put(r.completed()).body().with(r.job.replyFields))
 }
 
 func (x *exchange) newResponse(req responsesRequest) (response, error) {
@@ -85,13 +85,13 @@ func (x *exchange) newResponse(req responsesRequest) (response, error) {
 	if err != nil {
 		return r, err
 	}
-	r.job, err = x.newJob(order{target: req.target, prompts: []prompt{p}, limit: req.MaxOutputTokens})
+	r.job, err = x.newGeneration(order{target: req.target, prompts: []prompt{p}, limit: req.MaxOutputTokens})
 	return r, err
 }
 
 func (x *exchange) startInBackground(r response) error {
 	e := x.Engine // the exchange ends before the job does
-	if err := r.job.rank.submit(r.job.sequences); err != nil {
+	if err := r.job.start(x.context()); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(e.ctx)

@@ -45,7 +45,7 @@ func (s *scheduler) submit(sequences []*sequence) error {
 	return nil
 }
 
-// cancel withdraws those of the sequences that are not complete.
+// cancel withdraws those of the sequences that are not complete, and frees what the others kept.
 func (s *scheduler) cancel(sequences []*sequence) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -55,31 +55,24 @@ func (s *scheduler) cancel(sequences []*sequence) {
 			s.unload(q)
 			s.waiting = without(s.waiting, q)
 		}
+		if q.kept.size() > 0 {
+			s.cache.release(&q.kept)
+			s.wakePrefill.raise()
+		}
 	}
 }
 
-// flush empties the cache, unless there are sequences.
+// flush empties the cache, unless there are sequences or held blocks.
 func (s *scheduler) flush() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.prefilling != nil || len(s.decoding)+len(s.waiting) > 0 {
+	if s.prefilling != nil || len(s.decoding)+len(s.waiting)+s.cache.used > 0 {
 		return false
 	}
 	s.cache.reset()
 	s.journal.cleared()
 	s.journal.commit(s.faults.get())
 	return true
-}
-
-func (s *scheduler) snapshot() Stats {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	stats := s.totals
-	stats.Running, stats.Waiting, stats.UsedBlocks = len(s.decoding), len(s.waiting), s.cache.used
-	if s.prefilling != nil {
-		stats.Running++
-	}
-	return stats
 }
 
 // run drives both lanes until ctx ends.
@@ -123,6 +116,9 @@ func (s *scheduler) prefill(ctx context.Context) bool {
 		q.cachedTokens = cached
 		s.totals.CachedTokens += cached
 		s.totals.PromptTokens += length
+		if q.pulled {
+			cached = length
+		}
 	}
 	ctx, q.stopPrefill = context.WithCancel(ctx)
 	defer q.stopPrefill()
@@ -178,6 +174,9 @@ func (s *scheduler) advance(q *sequence) {
 	switch {
 	case step == q.totalSteps():
 		q.retired = true
+		if q.keeps {
+			q.kept, q.lease = q.lease, lease{}
+		}
 		s.unload(q)
 	case !s.cache.grow(&q.lease, s.cfg.blocksFor(len(q.context.tokens))):
 		s.totals.Preemptions++

@@ -16,10 +16,16 @@ type sequence struct {
 	finishReason    string // "length" or "stop"
 	progress        signal // raised after each step; shared by the sequences of a job
 
+	// A leg sets these before the sequence is queued.
+	keeps          bool // its blocks go to kept when it is complete
+	pulled         bool // its prompt was computed elsewhere
+	reportedCached *int // replaces cachedTokens in usage
+
 	// The scheduler's lock guards these.
 	context      prompt // the prompt and the output so far
 	keys         []digest
 	lease        lease
+	kept         lease
 	stopPrefill  context.CancelFunc
 	retired      bool
 	cachedTokens int // final, and safe to read without the lock, once steps > 0

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"strings"
 	"time"
 )
@@ -36,6 +37,9 @@ func sglang() *dialect {
 		pinsByHeader:    true,
 		spacesParts:     true,
 		pinsByBody:      true,
+		leg:             (*exchange).sglangLeg,
+		handoffMetrics:  sglangHandoffMetrics,
+		meetsInRooms:    true,
 		eventFormat:     sglangEvent,
 		rankLabel:       "dp_rank",
 		metricsPath:     "/metrics",
@@ -68,6 +72,10 @@ func (x *exchange) sglangServerInfo() error {
 	if err != nil {
 		return err
 	}
+	bootstrapPort := defaultBootstrapPort // announced even where nothing listens on it
+	if x.sidePort != nil {
+		bootstrapPort = x.sidePort.port(0)
+	}
 	return x.reply(object{
 		"version":              Version,
 		"model_path":           x.cfg.Models[0],
@@ -79,6 +87,8 @@ func (x *exchange) sglangServerInfo() error {
 		"max_req_input_len":    x.cfg.MaxModelLen - 1,
 		"max_total_num_tokens": x.cfg.capacity(),
 		"max_running_requests": x.cfg.MaxBatch,
-		"disaggregation_mode":  "null",
+
+		"disaggregation_mode":           cmp.Or(x.cfg.Role, "null"),
+		"disaggregation_bootstrap_port": bootstrapPort,
 	}.with(events))
 }

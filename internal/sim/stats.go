@@ -12,12 +12,23 @@ type Stats struct {
 
 	Running     int // sequences in prefill or decode now
 	Waiting     int // sequences queued now
-	UsedBlocks  int // cache blocks that the running sequences hold
+	UsedBlocks  int // cache blocks that the running sequences and handoffs hold
 	Preemptions int // times a sequence went back to the queue for want of a block
 
 	PromptTokens    int // of the sequences that started, cached tokens included
 	CachedTokens    int
 	GeneratedTokens int
+
+	Transfers        int // completed, counted on both sides
+	Pulls            int // the Transfers that this engine received
+	FailedTransfers  int // counted on each side that learns of it
+	FailedBootstraps int // SGLang prefill legs refused for their room or rank
+	Held             int // handoffs whose blocks a prefill holds now
+	AwaitingPeer     int // legs that wait for the other now
+	Expired          int // leases, and waits for the other leg, that ran out
+	Recomputed       int // requests that a decoder prefilled itself
+	SentTokens       int
+	PulledTokens     int
 }
 
 type requestCounters struct {
@@ -38,6 +49,16 @@ func (e *Engine) Stats() Stats {
 		sum.PromptTokens += s.PromptTokens
 		sum.CachedTokens += s.CachedTokens
 		sum.GeneratedTokens += s.GeneratedTokens
+		sum.Transfers += s.Transfers
+		sum.Pulls += s.Pulls
+		sum.FailedTransfers += s.FailedTransfers
+		sum.FailedBootstraps += s.FailedBootstraps
+		sum.Held += s.Held
+		sum.AwaitingPeer += s.AwaitingPeer
+		sum.Expired += s.Expired
+		sum.Recomputed += s.Recomputed
+		sum.SentTokens += s.SentTokens
+		sum.PulledTokens += s.PulledTokens
 	}
 	sum.Stalled = int(e.requests.stalled.Load())
 	sum.Requests = int(e.requests.received.Load())
@@ -63,4 +84,22 @@ func (e *Engine) CacheBlocks() (ever, now int) {
 		s.mu.Unlock()
 	}
 	return ever, now
+}
+
+func (s *scheduler) snapshot() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats := s.totals
+	stats.Running, stats.Waiting, stats.UsedBlocks = len(s.decoding), len(s.waiting), s.cache.used
+	if s.prefilling != nil {
+		stats.Running++
+	}
+	return stats
+}
+
+// count applies a change to the rank's counters.
+func (s *scheduler) count(change func(*Stats)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.totals)
 }

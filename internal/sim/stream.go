@@ -42,10 +42,14 @@ type streamer struct {
 
 // stream runs j and answers with its events.
 func (x *exchange) stream(j *job, f framing, events streamer) error {
-	if err := j.rank.submit(j.sequences); err != nil {
+	err := j.start(x.context())
+	if failure, ok := errors.AsType[*apiError](err); err != nil && (!ok || !failure.late || x.dialect.lateHeaders) {
 		return err
 	}
 	s := &stream{framing: f, x: x, faults: x.faults.get()}
+	if x.dialect.meetsInRooms && x.cfg.Role == rolePrefill {
+		s.faults.ErrorAfter = min(s.faults.ErrorAfter, 1) // the stream may have no second event
+	}
 	x.w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
 	if !x.dialect.lateHeaders {
 		s.write("")
@@ -53,10 +57,15 @@ func (x *exchange) stream(j *job, f framing, events streamer) error {
 	if events.begin != nil {
 		events.begin(s)
 	}
-	err := j.follow(x.context(), func(t token) error {
-		events.token(s, t)
-		return s.err
-	})
+	if err == nil {
+		err = j.follow(x.context(), func(t token) error {
+			events.token(s, t)
+			return s.err
+		})
+	}
+	if failure, ok := errors.AsType[*apiError](err); ok {
+		s.fail(failure)
+	}
 	if err == nil {
 		events.end(s)
 		s.finish()
@@ -79,18 +88,18 @@ func (s *stream) send(event object) {
 	case s.faults.CutAfter:
 		s.err = s.x.reset()
 	case s.faults.ErrorAfter:
-		s.fail()
+		s.fail(faultError(http.StatusInternalServerError))
 	case s.faults.StallAfter:
 		_, s.err = s.x.stallWhile(func(f Faults) bool { return f.StallAfter > 0 })
 	}
 }
 
-func (s *stream) fail() {
+func (s *stream) fail(cause *apiError) {
 	if s.x.dialect.cutsFailedStreams {
 		s.err = errCut
 		return
 	}
-	s.writeEvent(s.failure(faultError(http.StatusInternalServerError)))
+	s.writeEvent(s.failure(cause))
 	s.finish()
 	s.err = errFailed
 }

@@ -14,6 +14,13 @@ const (
 	trtllmCompletionFields = trtllmSamplingFields + `prompt suffix detokenize return_context_logits`
 )
 
+// The members of disaggregated_params: those of 1.2, and those that 1.3 adds.
+var (
+	trtllmDisaggFields    = strings.Fields(`request_type first_gen_tokens ctx_request_id encoded_opaque_state draft_tokens`)
+	trtllmNewDisaggFields = strings.Fields(`disagg_request_id ctx_dp_rank ctx_info_endpoint ctx_usage multimodal_cache_salt
+		first_gen_log_probs first_gen_logits schedule_style conversation_id`)
+)
+
 func trtllm() *dialect {
 	return &dialect{
 		blockSize: 32,
@@ -40,6 +47,8 @@ func trtllm() *dialect {
 			"/v1/completions":      strings.Fields(trtllmCompletionFields),
 			"/_internal/tokenize":  {"model", "prompt"},
 		},
+		leg:               (*exchange).trtllmLeg,
+		takesPromptIDs:    true,
 		cutsFailedStreams: true,
 		metricsPath:       "/prometheus/metrics",
 		rankLabel:         "dp_rank",

@@ -26,6 +26,8 @@ func vllm() *dialect {
 		adoptsRequestID: true,
 		returnsTokenIDs: true,
 		pinsByHeader:    true,
+		leg:             (*exchange).vllmLeg,
+		handoffMetrics:  vllmHandoffMetrics,
 		eventFormat:     vllmEvent,
 		rankLabel:       "engine",
 		metricsPath:     "/metrics",

@@ -1,0 +1,34 @@
+package sim
+
+import "cmp"
+
+type usage struct {
+	prompt, output int
+	cached         int // prompt tokens that were found in the cache
+	stored         int // prompt tokens that were added to it
+
+	hidesCache bool // the engine tells neither, and both are 0
+}
+
+// usage counts each prompt once, however many choices it has. The job must be complete.
+func (j *job) usage() usage {
+	u := usage{hidesCache: j.rank.cfg.NoCachedTokens}
+	for i, q := range j.sequences {
+		u.output += q.outputTokens
+		if i%j.choices == 0 {
+			u.prompt += q.promptTokens
+			cached := *cmp.Or(q.reportedCached, &q.cachedTokens)
+			u.cached += cached
+			u.stored += max(0, q.cacheableTokens-cached)
+		}
+	}
+	if u.hidesCache {
+		u.cached, u.stored = 0, 0
+	}
+	return u
+}
+
+// reportCached makes a pulled sequence report the prefill's hits if they are known, and else its whole prompt.
+func (q *sequence) reportCached(atPrefill *int) {
+	q.reportedCached = cmp.Or(atPrefill, &q.promptTokens)
+}
