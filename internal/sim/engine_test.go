@@ -68,6 +68,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	for want, cfg := range map[string]Config{
 		`engine "tgi"`:       {Engine: "tgi"},
 		`"a" is empty or`:    {Models: []string{"a"}, Adapters: []string{"a"}},
+		`role "both"`:        {Role: "both"},
 		"block size -1":      {BlockSize: -1},
 		"ranks 65":           {Ranks: 65},
 		`event form "xml"`:   {EventForm: "xml"},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 )
 
 // The roles of Config.Role.
@@ -60,8 +61,14 @@ func (x *exchange) newGeneration(o order) (*job, error) {
 }
 
 // withHandoffTimeout returns a context that ends with errTimedOut as its cause.
+// It has no deadline, or a dial could time out by itself before there is a cause to read.
 func (e *Engine) withHandoffTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, e.cfg.HandoffTimeout, errTimedOut)
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(e.cfg.HandoffTimeout, func() { cancel(errTimedOut) })
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
 }
 
 // gaveUp tells why ctx ended a wait for the other leg, and counts it if that was the timeout.
