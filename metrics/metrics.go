@@ -24,6 +24,8 @@ type Metrics struct {
 
 	requests, errors, retries, tokens       *prometheus.CounterVec
 	routed, predictions, ejections, reloads *prometheus.CounterVec
+	localPrefills                           *prometheus.CounterVec
+	prefill, handoff                        *prometheus.HistogramVec
 	firstToken, tokenGap, duration, queue   *prometheus.HistogramVec
 	droppedFields, droppedLogLines          prometheus.Counter
 	failedHandshakes                        prometheus.Counter
@@ -54,18 +56,21 @@ func New(version string, state func() State) *Metrics {
 		series:   map[seriesKey]*Series{},
 		models:   map[string]struct{}{},
 
-		requests:    counter("warmgate_requests_total", "Requests that have ended, by the status sent.", "model", "replica", "route", "code"),
-		errors:      counter("warmgate_errors_total", "Requests that did not end well, by cause.", "model", "replica", "cause"),
-		retries:     counter("warmgate_retries_total", "Attempts that failed on a replica and were made again.", "replica", "cause"),
-		tokens:      counter("warmgate_tokens_total", "Tokens, as engines report them in usage.", "model", "replica", "kind"),
-		routed:      counter("warmgate_cache_routed_total", "Requests placed by their prefix, by how it was matched and why not exactly.", "replica", "match", "fallback"),
-		predictions: counter("warmgate_prediction_tokens_total", "Cached tokens, predicted and reported, of the replies that reported them.", "replica", "match", "kind"),
-		ejections:   counter("warmgate_ejections_total", "Times that a replica was taken out of service.", "replica"),
-		reloads:     counter("warmgate_config_reloads_total", "Reloads of the settings.", "result"),
+		requests:      counter("warmgate_requests_total", "Requests that have ended, by the status sent.", "model", "replica", "route", "code"),
+		errors:        counter("warmgate_errors_total", "Requests that did not end well, by cause.", "model", "replica", "cause"),
+		retries:       counter("warmgate_retries_total", "Attempts that failed on a replica and were made again.", "replica", "cause"),
+		tokens:        counter("warmgate_tokens_total", "Tokens, as engines report them in usage.", "model", "replica", "kind"),
+		routed:        counter("warmgate_cache_routed_total", "Requests placed by their prefix, by how it was matched and why not exactly.", "replica", "match", "fallback"),
+		predictions:   counter("warmgate_prediction_tokens_total", "Cached tokens, predicted and reported, of the replies that reported them.", "replica", "match", "kind"),
+		localPrefills: counter("warmgate_local_prefills_total", "Requests whose decoder did the prefill itself, by reason.", "model", "replica", "reason"),
+		ejections:     counter("warmgate_ejections_total", "Times that a replica was taken out of service.", "replica"),
+		reloads:       counter("warmgate_config_reloads_total", "Reloads of the settings.", "result"),
 
 		firstToken: histogram("warmgate_time_to_first_token_seconds", "From a streamed request's arrival to its first generated text.", waitBuckets, "model", "replica"),
 		tokenGap:   histogram("warmgate_time_between_tokens_seconds", "Between a stream's events with generated text.", gapBuckets, "model", "replica"),
 		duration:   histogram("warmgate_request_duration_seconds", "From a successful request's arrival to its last byte.", totalBuckets, "model", "replica"),
+		prefill:    histogram("warmgate_prefill_duration_seconds", "Prefill legs that succeeded.", waitBuckets, "model", "replica"),
+		handoff:    histogram("warmgate_handoff_seconds", "From the end of a prefill leg to the decoder's first streamed text.", gapBuckets, "model", "replica"),
 		queue:      histogram("warmgate_queue_wait_seconds", "Time in the queue, of requests that had to wait.", waitBuckets, "model"),
 
 		droppedFields:   counter("warmgate_dropped_fields_total", "Router-only fields and headers removed from clients' requests.").WithLabelValues(),
@@ -119,7 +124,7 @@ func (m *Metrics) Forget(replica string) {
 	}
 	for _, vec := range []*prometheus.MetricVec{
 		m.requests.MetricVec, m.errors.MetricVec, m.retries.MetricVec, m.tokens.MetricVec, m.ejections.MetricVec,
-		m.routed.MetricVec, m.predictions.MetricVec,
+		m.routed.MetricVec, m.predictions.MetricVec, m.localPrefills.MetricVec, m.prefill.MetricVec, m.handoff.MetricVec,
 		m.firstToken.MetricVec, m.tokenGap.MetricVec, m.duration.MetricVec,
 	} {
 		vec.DeletePartialMatch(prometheus.Labels{"replica": replica})

@@ -95,3 +95,18 @@ func (s *Series) Predicted(match, fallback string, predicted, reported int, wasR
 		s.m.predictions.WithLabelValues(s.replica, match, "reported").Add(float64(reported))
 	}
 }
+
+// Prefilled records a prefill leg that succeeded.
+func (s *Series) Prefilled(took time.Duration) {
+	s.m.prefill.WithLabelValues(s.model, s.replica).Observe(took.Seconds())
+}
+
+// HandedOff records the time from a prefill leg's end to this decoder's first text.
+func (s *Series) HandedOff(took time.Duration) {
+	s.m.handoff.WithLabelValues(s.model, s.replica).Observe(took.Seconds())
+}
+
+// PrefilledLocally records a request whose decoder did the prefill itself.
+func (s *Series) PrefilledLocally(reason string) {
+	s.m.localPrefills.WithLabelValues(s.model, s.replica, reason).Inc()
+}

@@ -105,11 +105,11 @@ func TestRouterOnlyFieldsAndHeadersAreDropped(t *testing.T) {
 	router, engine := mockRouter(t, nil)
 	router.Post(kit.ChatPath, `{"kv_transfer_params":{"remote_host":"x"},"model":"sim-model","kv_transfer\u005fparams":1,`+
 		`"bootstrap_host":"x","vllm_xargs":{"kv_cache_report_mode":"full","keep":1},"disaggregated_params":{}}`,
-		"X-data-parallel-rank: 3", "x-trtllm-disagg-auth: x").OK(t)
+		"X-data-parallel-rank: 3", "x-trtllm-disagg-auth: x", "x-override-bootstrap-host: x").OK(t)
 	got := engine.Last()
 	kit.Equal(t, "body", strings.ReplaceAll(got.Body, " ", ""), `{"model":"sim-model","vllm_xargs":{"keep":1}}`)
-	kit.Equal(t, "headers", got.Header.Get("X-Data-Parallel-Rank")+got.Header.Get("X-Trtllm-Disagg-Auth"), "")
-	kit.Equal(t, "counted", router.Metric("warmgate_dropped_fields_total"), 7)
+	kit.Equal(t, "headers", got.Header.Get("X-Data-Parallel-Rank")+got.Header.Get("X-Trtllm-Disagg-Auth")+got.Header.Get("X-Override-Bootstrap-Host"), "")
+	kit.Equal(t, "counted", router.Metric("warmgate_dropped_fields_total"), 8)
 }
 
 func TestHopByHopHeadersStopHere(t *testing.T) {

@@ -16,7 +16,7 @@ var (
 	replacedInRequests = []string{
 		"host", "content-length", "x-request-id", "accept-encoding", "authorization", "x-api-key", "api-key",
 	}
-	// routerOnlyHeaders pin a rank, name a host to dial or vouch for a handoff.
+	// routerOnlyHeaders pin a rank, name a host to dial or vouch for a handoff. So do SGLang's X-Override-*.
 	routerOnlyHeaders = []string{
 		"x-data-parallel-rank", "x-trtllm-disagg-auth", "x-trtllm-return-metrics",
 		"x-prefiller-host-port", "x-prefiller-url", "x-encoder-hosts-ports",
@@ -24,7 +24,7 @@ var (
 	// replacedInReplies are the router's own to set.
 	replacedInReplies = []string{
 		"content-length", "date", "server", "alt-svc", "x-request-id",
-		"x-warmgate-request-id", "x-warmgate-replica", "x-warmgate-route", "x-warmgate-cached-tokens",
+		"x-warmgate-request-id", "x-warmgate-replica", "x-warmgate-route", "x-warmgate-prefill", "x-warmgate-cached-tokens",
 	}
 )
 
@@ -48,7 +48,7 @@ func (c *call) copyRequestHeaders() (dropped int) {
 	}
 	for name, value := range header.All() {
 		switch {
-		case isAny(name, routerOnlyHeaders) || http1.HasPrefix(name, "x-warmgate-"):
+		case isAny(name, routerOnlyHeaders) || http1.HasPrefix(name, "x-warmgate-") || http1.HasPrefix(name, "x-override-"):
 			dropped++
 		case !http1.IsToken(name) || isAny(name, replacedInRequests) || http1.HopByHop(name, connection):
 		default:
@@ -98,6 +98,9 @@ func (c *call) setOwnHeaders() {
 	if c.settings.RouteHeaders && x.Replica != "" {
 		header.Set("X-Warmgate-Replica", x.Replica)
 		header.Set("X-Warmgate-Route", x.Policy)
+		if x.Prefill != "" {
+			header.Set("X-Warmgate-Prefill", x.Prefill)
+		}
 		if x.Predicted >= 0 {
 			header.Set("X-Warmgate-Cached-Tokens", strconv.Itoa(x.Predicted))
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -42,7 +43,10 @@ func printExplanation(w io.Writer, e dispatch.Explanation) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(out, "Request %s: %s for %s, at %s\n", cell(e.ID), cell(e.Route), cell(e.Model), e.Arrived.Format("2006-01-02 15:04:05.000 MST"))
 	for _, a := range e.Attempts {
-		fmt.Fprintf(out, "At %g ms: to %s, by %s", a.AtMS, cell(a.Replica), cell(a.Policy))
+		fmt.Fprintf(out, "At %g ms: to %s, by %s", a.AtMS, cell(cmp.Or(a.Prefill, a.Replica)), cell(a.Policy))
+		if a.Prefill != "" {
+			fmt.Fprintf(out, ", for the decoder %s", cell(a.Replica))
+		}
 		if a.Failure != "" {
 			fmt.Fprintf(out, "; failed: %s", cell(a.Failure))
 		}
@@ -58,7 +62,7 @@ func printExplanation(w io.Writer, e dispatch.Explanation) error {
 		if c.Rank != nil {
 			c.Replica += fmt.Sprint(" rank ", *c.Rank)
 		}
-		fmt.Fprintf(out, "%s\t%.6g\t%d\t%g\t", cell(c.Replica), c.Cost, c.Load, c.Weight)
+		fmt.Fprintf(out, "%s\t%.6g\t%d\t%g\t", cell(withRole(c.Replica, c.Role)), c.Cost, c.Load, c.Weight)
 		if c.Fallback != "" {
 			c.Match += " (" + c.Fallback + ")"
 		}
@@ -78,6 +82,15 @@ func outcome(e dispatch.Explanation) string {
 	facts := []string{strings.TrimSpace(fmt.Sprintf("At %g ms: ended with %d %s", e.DurationMS, e.Status, printable(e.Cause)))}
 	if e.QueueMS > 0 {
 		facts = append(facts, fmt.Sprintf("queued for %g ms", e.QueueMS))
+	}
+	if e.LocalPrefill != "" {
+		facts = append(facts, "the decoder did the prefill ("+printable(e.LocalPrefill)+")")
+	}
+	if e.PrefillMS != nil {
+		facts = append(facts, fmt.Sprintf("the prefill leg took %g ms", *e.PrefillMS))
+	}
+	if e.HandoffMS != nil {
+		facts = append(facts, fmt.Sprintf("the handoff took %g ms", *e.HandoffMS))
 	}
 	if e.TTFTMS != nil {
 		facts = append(facts, fmt.Sprintf("first token at %g ms", *e.TTFTMS))

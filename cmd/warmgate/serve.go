@@ -24,6 +24,7 @@ Every flag is also a key of the --config file and a WARMGATE_* variable; a flag 
 variable, which beats the file. The file is reloaded when it changes, and on SIGHUP.
 SIGTERM or Ctrl-C lets open requests finish; a second one cuts them.`,
 		Example: `  warmgate serve --backend http://gpu1:8000 --backend http://gpu2:8000,weight=2
+  warmgate serve --prefill http://gpu1:8000 --decode http://gpu2:8000
   warmgate serve --config warmgate.yaml`,
 		Args: cobra.NoArgs,
 	}

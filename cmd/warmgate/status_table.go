@@ -33,10 +33,17 @@ func printStatus(out io.Writer, status admin.Status) {
 	fmt.Fprintln(table, "\nREPLICA\tSTATE\tIN FLIGHT\tWEIGHT\tENGINE\tMODELS\tCACHE\tREASON")
 	for _, r := range status.Replicas {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%g\t%s\t%s\t%s\t%s\n",
-			cell(r.Name), cell(string(r.State)), r.InFlight, r.Weight, cell(engineName(r.Status)), cell(someOf(r.Models)), cell(cacheName(r.Cache)), cell(r.Reason))
+			cell(withRole(r.Name, string(r.Role))), cell(string(r.State)), r.InFlight, r.Weight, cell(engineName(r.Status)), cell(someOf(r.Models)), cell(cacheName(r.Cache)), cell(cmp.Or(r.Reason, r.Pairing)))
 	}
 	_ = table.Flush() // The caller checks its writer.
 	printCacheFaults(out, status.Replicas)
+}
+
+func withRole(name, role string) string {
+	if role == "" {
+		return name
+	}
+	return name + " (" + role + ")"
 }
 
 func cacheName(cache *kvcache.Report) string {

@@ -3,7 +3,10 @@ package admin
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet"
@@ -12,19 +15,21 @@ import (
 
 const maxRequest = 64 << 10
 
+var roles = map[string]config.Role{"backend": "", "prefill": config.Prefill, "decode": config.Decode}
+
 func (s server) add(w http.ResponseWriter, r *http.Request) {
-	var request struct {
-		Backend string `json:"backend"`
-	}
+	var request map[string]string
 	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&request); err != nil {
-		writeError(w, openai.Errorf(http.StatusBadRequest, "invalid_json", `The body must be {"backend": "URL[,key=value...]"}: %v.`, err))
+	err := decoder.Decode(&request)
+	key := strings.Join(slices.Collect(maps.Keys(request)), " ")
+	role, known := roles[key]
+	if err != nil || !known {
+		writeError(w, openai.Errorf(http.StatusBadRequest, "invalid_json", `The body must be {"backend": "URL[,key=value...]"}, or likewise with "prefill" or "decode".`))
 		return
 	}
-	backend, err := config.ParseBackend(request.Backend)
+	backend, err := config.ParseReplica(role, request[key])
 	if err != nil {
-		writeError(w, openai.Errorf(http.StatusBadRequest, "invalid_backend", "%v.", err).About("backend"))
+		writeError(w, openai.Errorf(http.StatusBadRequest, "invalid_backend", "%v.", err).About(key))
 		return
 	}
 	s.report(w, http.StatusCreated, backend.Name, s.fleet.Add(backend, fleet.FromAdmin))

@@ -83,6 +83,12 @@ func (a *accessLog) record(x *dispatch.Exchange, client net.Addr) {
 	if x.TTFT > 0 {
 		line.AddAttrs(milliseconds("ttft_ms", x.TTFT))
 	}
+	if x.Prefill != "" {
+		line.AddAttrs(slog.String("prefill", x.Prefill), milliseconds("prefill_ms", x.PrefillTime))
+	}
+	if x.Local != "" {
+		line.AddAttrs(slog.String("local_prefill", x.Local))
+	}
 	if x.Predicted >= 0 {
 		line.AddAttrs(slog.Int("predicted_cached_tokens", x.Predicted))
 	}

@@ -47,6 +47,7 @@ func withSecretsOf(running, next config.Config) config.Config {
 	if running.BackendKey != "" {
 		running.BackendKey = cmp.Or(next.BackendKey, running.BackendKey)
 	}
+	running.HandoffKey = cmp.Or(next.HandoffKey, running.HandoffKey)
 	running.AdminToken = cmp.Or(next.AdminToken, running.AdminToken)
 	return running
 }
@@ -59,17 +60,19 @@ func (r *Router) apply(cfg config.Config, files files) {
 	r.certificate.Store(files.certificate)
 	r.accessLog.switchTo(files.accessLog)
 	r.door.Configure(cfg)
+	refuse := cfg.PrefillFallback == "refuse"
 	r.dispatcher.Configure(dispatch.Settings{
 		Routing: cfg.Routing, MaxInFlight: cfg.MaxInFlight, QueueSize: cfg.QueueSize, QueueTimeout: cfg.QueueTimeout,
 		Retries: cfg.Retries, RetryBudget: cfg.RetryBudget,
 		FirstByteTimeout: cfg.FirstByteTimeout, StreamIdleTimeout: cfg.StreamIdleTimeout, TokenizeTimeout: cfg.TokenizeTimeout,
+		PrefillTimeout: cfg.PrefillTimeout, LocalPrefill: cfg.LocalPrefillTokens, RefuseFallback: refuse, HandoffKey: cfg.HandoffKey,
 	})
 	r.fleet.Configure(fleet.Settings{
 		Key: cfg.BackendKey, TLS: files.backendTLS, Aliases: cfg.Aliases, ConnectTimeout: cfg.ConnectTimeout,
-		HealthInterval: cfg.HealthInterval, HealthTimeout: cfg.HealthTimeout, HealthFailures: cfg.HealthFailures,
+		HealthInterval: cfg.HealthInterval, HealthTimeout: cfg.HealthTimeout, HealthFailures: cfg.HealthFailures, RefuseFallback: refuse,
 	})
 	r.attestor.Configure(attest.Settings{
-		Routing: cfg.Routing, Tokenizers: cfg.Tokenizers, Interval: cfg.AttestInterval,
+		Routing: cfg.Routing, Tokenizers: cfg.Tokenizers, Interval: cfg.AttestInterval, LocalPrefill: cfg.LocalPrefillTokens > 0,
 		Credentials: xxhash.Sum64String(cfg.BackendKey) ^ digest([]string{cfg.BackendCA, cfg.BackendTLSCert}),
 	})
 	r.fleet.Sync(fleet.FromConfig, cfg.Backends)

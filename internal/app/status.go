@@ -17,9 +17,9 @@ import (
 // Ready reports whether the router should be sent traffic, and if not, why.
 func (r *Router) Ready() (ready bool, reason string) { return r.door.Ready() }
 
-// WaitReady returns once n replicas take requests.
+// WaitReady returns once n replicas are healthy.
 func (r *Router) WaitReady(ctx context.Context, n int) error {
-	return waitFor(ctx, n, "ready", func() int { return len(r.fleet.View().Any.Ready) })
+	return waitFor(ctx, n, "ready", func() int { return r.fleet.View().CountHealthy() })
 }
 
 // WaitExact returns once n replicas are attested.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/prompt"
@@ -13,13 +14,25 @@ import (
 
 // proof is what a replica that passed may be tokenized with.
 type proof struct {
-	encoder prompt.Encoder
-	dialect string
-	note    string
+	encoder     prompt.Encoder
+	dialect     string
+	note        string
+	reportsHits bool
 }
 
-// attest finds an encoder that gives the engine's own tokens, and whose keys come back in its events.
 func (w *watch) attest(ctx context.Context) (proof, *failure) {
+	p, f := w.findEncoder(ctx)
+	if f != nil {
+		return p, f
+	}
+	if p.reportsHits = w.reportsHits(ctx); !p.reportsHits && p.note == "" {
+		p.note = "a repeated prompt showed no cached tokens, so predictions go unchecked (vLLM: --enable-prompt-tokens-details; SGLang: --enable-cache-report)"
+	}
+	return p, nil
+}
+
+// findEncoder finds one that gives the engine's own tokens, and whose keys come back in its events.
+func (w *watch) findEncoder(ctx context.Context) (proof, *failure) {
 	if f := w.checkEvents(ctx); f != nil {
 		return proof{}, f
 	}
@@ -51,11 +64,14 @@ func (w *watch) attest(ctx context.Context) (proof, *failure) {
 // attestLocal tries each way in which the engine may render the model's own template.
 func (w *watch) attestLocal(ctx context.Context, oracle prompt.Encoder) (prompt.Encoder, *failure) {
 	const advice = "give --tokenizer the folder or hub id of the very tokenizer and chat template that the engine uses"
-	model, err := w.attestor.models.find(ctx, w.settings.Tokenizers, w.model)
+	model, err := w.attestor.models.find(ctx, w.attestor.current().Tokenizers, w.model)
 	if err != nil {
 		return nil, fail(stepTokens, advice, "%.300s", err)
 	}
 	w.mu.Lock()
+	if time.Since(w.distrustedAt) > w.attestor.current().Interval {
+		w.distrusted = nil // It gets another chance.
+	}
 	distrusted := w.distrusted
 	w.mu.Unlock()
 	encoders := model.Encoders(w.kind)

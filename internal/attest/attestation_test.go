@@ -5,10 +5,15 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -138,4 +143,95 @@ func TestReloadTurnsExactRoutingOnAndOff(t *testing.T) {
 	f.config.Routing = "least-load"
 	kit.Must(t, f.Reload(f.config))
 	kit.Eventually(t, "it unsubscribes", func() bool { return f.engines[0].Subscribers() == 0 })
+}
+
+func TestReloadOfOtherSettingsKeepsTheIndex(t *testing.T) {
+	f := startExact(t, 1, sim.Config{NoReplay: true})
+	c := newChat(1, "Be brief.")
+	f.turn(c)
+	attested := *f.cache("a").AttestedAt
+	f.config.AttestInterval, f.config.Tokenizers, f.config.BackendKey = time.Hour, nil, "new"
+	kit.Must(t, f.Reload(f.config))
+	kit.Eventually(t, "it is attested again", func() bool { return f.cache("a").AttestedAt.After(attested) })
+	kit.Equal(t, "tokens", f.cache("a").Tokens, "tokenize")
+	kit.Equal(t, "a hit", f.turn(c).predicted > 0, true)
+}
+
+func TestMissesCountWhereTheEngineLeavesZeroOut(t *testing.T) {
+	f := startExact(t, 1, sim.Config{Engine: "sglang"})
+	f.engines[0].SetFaults(sim.Faults{ForgetCache: true})
+	body := newChat(1, words(rand.New(rand.NewPCG(1, 1)), 100)).add("user", "Hi").body()
+	kit.Eventually(t, "it drifts", func() bool {
+		f.send(kit.ChatPath, body)
+		return f.cache("a").Drifts > 0
+	})
+	kit.Equal(t, "false hits are counted", f.Metric("warmgate_prediction_tokens_total", "predicted") > 0, true)
+
+	note := startExact(t, 1, sim.Config{NoCachedTokens: true}).cache("a").Note
+	kit.Equal(t, note, strings.Contains(note, "predictions go unchecked"), true)
+}
+
+func TestEvictionsUnderOverloadAreNoDrift(t *testing.T) {
+	f := startExact(t, 1, sim.Config{Blocks: 200, MaxBatch: 1, DecodeStep: time.Millisecond, PrefillRate: 1e6})
+	var clients sync.WaitGroup
+	for seed := range uint64(12) {
+		body := newChat(0, words(rand.New(rand.NewPCG(seed, 1)), 200)).add("user", "Hi").body()
+		clients.Go(func() {
+			for range 10 {
+				kit.Equal(t, "status", f.Post(kit.ChatPath, body).Status, http.StatusOK)
+			}
+		})
+	}
+	clients.Wait()
+	predicted, reported := f.Metric("warmgate_prediction_tokens_total", "predicted"), f.Metric("warmgate_prediction_tokens_total", "reported")
+	kit.Equal(t, "most hits were lost in the queue", predicted > 2*reported, true)
+	kit.Equal(t, "drifts", f.cache("a").Drifts, 0)
+}
+
+// behind puts the first engine behind a proxy whose hook may answer in its place.
+func behind(hook func(http.ResponseWriter, *http.Request) (answered bool)) func(*exactFleet) {
+	return func(f *exactFleet) {
+		relay := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: f.engines[0].Addr()})
+		relay.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+		front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !hook(w, r) {
+				relay.ServeHTTP(w, r)
+			}
+		}))
+		f.t.Cleanup(front.Close)
+		f.config.Backends[0].Host = front.Listener.Addr().String()
+	}
+}
+
+func TestFailingTokenizeRouteIsLeftAlone(t *testing.T) {
+	var failing atomic.Bool
+	var asked atomic.Int32
+	f := startExact(t, 2, sim.Config{}, withoutTokenizer, behind(func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path != "/tokenize" || !failing.Load() {
+			return false
+		}
+		asked.Add(1)
+		w.WriteHeader(http.StatusInternalServerError)
+		return true
+	}))
+	failing.Store(true)
+	for range 60 {
+		f.send(kit.ChatPath, kit.Chat)
+	}
+	fellBack := f.Metric("warmgate_cache_routed_total", `fallback="tokenize_failed"`)
+	if n := asked.Load(); n == 0 || n > 5 || fellBack != float64(n) {
+		t.Errorf("it was asked %d times, and %g requests fell back", n, fellBack)
+	}
+}
+
+func TestFailedDiscoveryIsNotTakenForOneRank(t *testing.T) {
+	var failed atomic.Bool
+	f := startExact(t, 1, sim.Config{Ranks: 2}, behind(func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path != "/kv_event_sources" || failed.Swap(true) {
+			return false
+		}
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return true
+	}), func(f *exactFleet) { f.config.Backends[0].Events = f.engines[0].EventsAddr() })
+	kit.Equal(t, "ranks", f.cache("a").Ranks, 2)
 }

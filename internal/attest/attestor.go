@@ -9,19 +9,30 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/pd"
 )
 
 // Settings say what to attest with.
 type Settings struct {
-	Routing    string
-	Tokenizers map[string]string // a folder or hub id by model; under "" for all others
-	Interval   time.Duration
+	Routing      string
+	Tokenizers   map[string]string // a folder or hub id by model; under "" for all others
+	Interval     time.Duration
+	LocalPrefill bool // decoders may prefill, so their caches count too
 	// Credentials changes whenever engines must be reached in a new way.
 	Credentials uint64
+}
+
+func (s Settings) cacheCounts(role config.Role, kind engine.Kind) bool {
+	protocol := pd.For(string(kind))
+	if role != "" && protocol == nil || role == config.Decode && (!s.LocalPrefill || !protocol.Traits().ServesWhole) {
+		return false
+	}
+	return s.Routing == "exact" || s.Routing == "prefix"
 }
 
 // Attestor is safe for concurrent use.
@@ -32,7 +43,7 @@ type Attestor struct {
 
 	mu        sync.Mutex
 	settings  Settings
-	inForce   context.Context // ends when the settings change
+	inForce   context.Context // ends when the policy changes
 	supersede context.CancelFunc
 	byReplica map[string]*watch
 }
@@ -42,17 +53,26 @@ func New(dispatcher *dispatch.Dispatcher, log *slog.Logger) *Attestor {
 	return &Attestor{dispatcher: dispatcher, log: log, supersede: func() {}, byReplica: map[string]*watch{}}
 }
 
-// Configure replaces the settings. If they differ, every replica starts again.
+// Configure replaces the settings. A new policy starts every replica afresh; any other change only attests them again.
 func (a *Attestor) Configure(s Settings) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	old := a.settings
-	if s.Routing == old.Routing && s.Interval == old.Interval && s.Credentials == old.Credentials && maps.Equal(s.Tokenizers, old.Tokenizers) {
-		return
+	switch a.settings = s; {
+	case s.Routing != old.Routing || s.LocalPrefill != old.LocalPrefill:
+		a.supersede()
+		a.inForce, a.supersede = context.WithCancel(context.Background())
+	case s.Interval != old.Interval || s.Credentials != old.Credentials || !maps.Equal(s.Tokenizers, old.Tokenizers):
+		for _, w := range a.byReplica {
+			w.attestAgain()
+		}
 	}
-	a.supersede()
-	a.settings = s
-	a.inForce, a.supersede = context.WithCancel(context.Background())
+}
+
+func (a *Attestor) current() Settings {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.settings
 }
 
 // Watch looks after a replica's cache for as long as it is healthy, which is until ctx ends.
@@ -63,7 +83,7 @@ func (a *Attestor) Watch(ctx context.Context, replica *fleet.Replica, listing en
 		a.mu.Unlock()
 		ctx, cancel := context.WithCancel(ctx)
 		stop := context.AfterFunc(inForce, cancel)
-		if settings.Routing == "exact" || settings.Routing == "prefix" {
+		if settings.cacheCounts(replica.Role, listing.Kind) {
 			a.run(ctx, newWatch(a, settings, replica, listing))
 		}
 		<-ctx.Done()

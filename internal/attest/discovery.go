@@ -3,6 +3,7 @@ package attest
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -25,23 +26,20 @@ func (w *watch) discover(ctx context.Context) *failure {
 	askCtx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	cache, err := w.replica.Client().Cache(askCtx, w.kind)
-	// With the address given, exact routing can do without the engine's answer.
-	given := w.replica.Events != "" && w.replica.Events != config.EventsOff
-	if err != nil && w.site != nil && given {
-		return nil
-	}
-	if err != nil && !given {
+	// With the address given, exact routing can do without an answer that the engine will never give.
+	if given := w.replica.Events != ""; err != nil && (!given || engine.StatusOf(err) != http.StatusForbidden) {
 		return inconclusive(stepDiscovery, err)
 	}
 	cache.Sources = w.sources(cache)
-	old := w.cache
-	if w.site != nil && cache.Ranks == old.Ranks && cache.Tokens == old.Tokens && cache.Disabled == old.Disabled && slices.Equal(cache.Sources, old.Sources) {
+	old, credentials := w.cache, w.attestor.current().Credentials
+	stale := w.kind == engine.TRTLLM && credentials != w.credentials // Its events come over HTTP.
+	if w.credentials = credentials; w.site != nil && !stale && cache.Ranks == old.Ranks && cache.Tokens == old.Tokens && cache.Disabled == old.Disabled && slices.Equal(cache.Sources, old.Sources) {
 		return nil
 	}
 	w.stopFeed()
 	site := w.attestor.dispatcher.OpenSite(w.replica, w.kind, cache)
 	var feed *kvcache.Feed
-	if w.settings.Routing == "exact" && w.replica.Events != config.EventsOff && (len(cache.Sources) > 0 || w.kind == engine.TRTLLM) {
+	if w.exact && w.replica.Events != config.EventsOff && (len(cache.Sources) > 0 || w.kind == engine.TRTLLM) {
 		feed = kvcache.NewFeed(kvcache.FeedConfig{Kind: w.kind, Client: w.replica.Client(), Sources: cache.Sources, Indexes: site.Indexes(), Broke: w.broke})
 	}
 	w.mu.Lock()

@@ -15,8 +15,6 @@ const driftWindow = 32
 // driftDetector compares predictions with the engine's own counts.
 type driftDetector struct {
 	tokens, hits tally
-	// Some engines leave the count of cached tokens out when it is 0, others unless told to report it.
-	reportsHits bool
 }
 
 // tally is a shift register of verdicts, 1 for wrong.
@@ -36,14 +34,17 @@ func (d *driftDetector) add(o dispatch.Outcome) (reason string, ofTokens bool) {
 	if o.Prompt > 0 && d.tokens.add(o.Prompt != o.Usage.Prompt) {
 		return fmt.Sprintf("our token counts keep differing from the engine's: lately %d against its %d", o.Prompt, o.Usage.Prompt), true
 	}
-	d.reportsHits = d.reportsHits || o.Usage.HasCached
 	stats := o.Index.Stats()
 	predicted, reported, slack := o.Cached, o.Usage.Cached, 2*max(stats.BlockSize, 16)
-	if !d.reportsHits || stats.Inexact || o.Prompt == 0 || max(predicted, reported) <= slack {
+	if !o.Usage.HasCached || stats.Inexact || o.Prompt == 0 || max(predicted, reported) <= slack {
 		return "", false
 	}
+	tooMany := predicted > 2*reported+slack
+	if tooMany && o.Evicted*stats.BlockSize >= predicted-reported {
+		return "", false // An overloaded engine evicts a prefix while its request waits.
+	}
 	// An index that has missed events is expected to know too little, but never too much.
-	wrong := predicted > 2*reported+slack || reported > 2*predicted+slack && stats.History == kvcache.Complete
+	wrong := tooMany || reported > 2*predicted+slack && stats.History == kvcache.Complete
 	if d.hits.add(wrong) {
 		return fmt.Sprintf("its cache hits keep differing from the prediction: lately %d tokens against our %d", reported, predicted), false
 	}

@@ -98,6 +98,7 @@ func (w *watch) sendProbe(ctx context.Context, encoder prompt.Encoder, t trial, 
 		return 0, 0, fail(stepTokens, "", "we count %d tokens in %s, and the engine %d", len(tokens.IDs), t.name, usage.Prompt), nil
 	}
 
+	w.lastProbe = sentProbe{t.path(), body, rank}
 	ctx, cancel = context.WithTimeout(ctx, eventWait)
 	defer cancel()
 	for undecodable := w.feed.Status().Undecodable; ; pause(ctx, pollGap) {
@@ -111,6 +112,21 @@ func (w *watch) sendProbe(ctx context.Context, encoder prompt.Encoder, t trial, 
 	}
 }
 
+type sentProbe struct {
+	path string
+	body []byte
+	rank int
+}
+
+// reportsHits repeats the last probe, which is now cached. Some engines leave a count of 0
+// out, so only a sure hit tells them from those that never give one.
+func (w *watch) reportsHits(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	_, usage, err := w.attestor.dispatcher.Probe(ctx, w.site, w.lastProbe.rank, w.lastProbe.path, w.lastProbe.body)
+	return err == nil && usage.HasCached
+}
+
 func (w *watch) missingKeys(t trial, rank, matched, wanted int) *failure {
 	status := w.feed.Status()
 	switch {
@@ -119,7 +135,7 @@ func (w *watch) missingKeys(t trial, rank, matched, wanted int) *failure {
 	case status.Batches == 0:
 		return fail(stepEvents, "check that the event address is this replica's, and start it with "+engine.EventsAdvice(w.kind), "a fresh prompt caused no KV event")
 	default:
-		return fail(stepProbe, "check that the event address is this replica's, that nothing else drains its events, and that --tokenizer is the engine's",
+		return fail(stepProbe, "check that the event address is this replica's, that --tokenizer is the engine's, and on TensorRT-LLM that it has one rank and no other reader of its events",
 			"%s came back in the events of rank %d with %d of %d blocks as we key them", t.name, rank, matched, wanted)
 	}
 }

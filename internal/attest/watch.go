@@ -2,6 +2,7 @@ package attest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -17,12 +18,16 @@ import (
 )
 
 // After a failure, attestation is tried again at growing gaps, up to the interval.
-const firstRetry = 500 * time.Millisecond
+const (
+	firstRetry           = 500 * time.Millisecond
+	maxRetry             = 5 * time.Minute
+	maxInconclusiveRetry = 15 * time.Second
+)
 
-// watch looks after one replica under one set of settings.
+// watch looks after one replica under one routing policy.
 type watch struct {
 	attestor *Attestor
-	settings Settings
+	exact    bool // else routing is by prefix
 	replica  *fleet.Replica
 	kind     engine.Kind
 	model    engine.Model
@@ -33,27 +38,30 @@ type watch struct {
 	site  *dispatch.Site
 	feed  *kvcache.Feed
 
-	stopFeed func()
+	stopFeed    func()
+	credentials uint64 // those that the feed was started with
+	lastProbe   sentProbe
 
-	mu         sync.Mutex
-	failure    *failure // nil while trusted
-	upsets     int      // times that history was lost; an attestation that saw one proves nothing
-	encoder    prompt.Encoder
-	attestedAt time.Time
-	note       string
-	notedAt    time.Time
-	drift      driftDetector
-	drifts     int64
-	driftRest  time.Duration
-	distrusted prompt.Encoder // whose counts drifted in service, though it passed the trial chats
+	mu           sync.Mutex
+	failure      *failure // nil while trusted
+	upsets       int      // times that history was lost; an attestation that saw one proves nothing
+	encoder      prompt.Encoder
+	attestedAt   time.Time
+	note         string
+	notedAt      time.Time
+	drift        driftDetector
+	drifts       int64
+	driftRest    time.Duration
+	distrusted   prompt.Encoder // whose counts drifted in service, though it passed the trial chats
+	distrustedAt time.Time
 }
 
 func newWatch(a *Attestor, settings Settings, replica *fleet.Replica, listing engine.Listing) *watch {
 	w := &watch{
-		attestor: a, settings: settings, replica: replica, kind: listing.Kind, model: listing.Models[0],
+		attestor: a, exact: settings.Routing == "exact", replica: replica, kind: listing.Kind, model: listing.Models[0],
 		again: make(chan struct{}, 1), stopFeed: func() {},
 	}
-	if settings.Routing == "exact" {
+	if w.exact {
 		w.failure = &failure{step: stepPending, reason: "the first attestation is under way"}
 	}
 	return w
@@ -68,10 +76,14 @@ func (w *watch) run(ctx context.Context) {
 		}
 	}()
 	for retry := firstRetry; ctx.Err() == nil; {
-		gap := w.settings.Interval - rand.N(w.settings.Interval/10+1)
-		if w.round(ctx) {
+		interval := w.attestor.current().Interval
+		gap := interval - rand.N(interval/10+1)
+		switch f := w.round(ctx); {
+		case f == nil:
 			retry = firstRetry
-		} else {
+		case f.inconclusive:
+			gap, retry = min(gap, retry), min(2*retry, maxInconclusiveRetry)
+		default:
 			gap, retry = min(gap, retry), min(2*retry, maxRetry)
 		}
 		select {
@@ -82,21 +94,19 @@ func (w *watch) run(ctx context.Context) {
 			w.mu.Lock()
 			rest := w.driftRest
 			w.mu.Unlock()
-			pause(ctx, min(max(rest, retry/2), w.settings.Interval))
+			pause(ctx, min(max(rest, firstRetry), interval))
 		}
 	}
 }
 
-const maxRetry = 5 * time.Minute
-
-// round asks the engine about its cache, attests it if routing is exact, and reports whether all is well.
-func (w *watch) round(ctx context.Context) (passed bool) {
+// round asks the engine about its cache, and attests it if routing is exact.
+func (w *watch) round(ctx context.Context) *failure {
 	w.mu.Lock()
 	upsets := w.upsets
 	w.mu.Unlock()
 	f := w.discover(ctx)
-	if w.settings.Routing != "exact" {
-		return f == nil
+	if !w.exact {
+		return f
 	}
 	var found proof
 	if f == nil {
@@ -106,13 +116,13 @@ func (w *watch) round(ctx context.Context) (passed bool) {
 	defer w.mu.Unlock()
 	switch {
 	case ctx.Err() != nil || f == nil && upsets != w.upsets:
-		return false
+		return inconclusive(stepEvents, errors.New("they broke off meanwhile"))
 	case f == nil:
 		w.trust(found)
 	case !f.inconclusive || w.failure != nil:
 		w.distrust(f)
 	}
-	return f == nil
+	return f
 }
 
 // trust and distrust are called under mu.
@@ -124,7 +134,7 @@ func (w *watch) trust(p proof) {
 		w.driftRest = 0 // It has served a whole interval.
 	}
 	w.failure, w.encoder, w.attestedAt, w.note = nil, p.encoder, time.Now(), p.note
-	w.site.SetTrust(dispatch.Trust{Encoder: p.encoder, Dialect: p.dialect, Witness: w})
+	w.site.SetTrust(dispatch.Trust{Encoder: p.encoder, Dialect: p.dialect, ReportsHits: p.reportsHits, Witness: w})
 }
 
 func (w *watch) distrust(f *failure) {
@@ -155,16 +165,17 @@ func (w *watch) broke(_ int, reason string) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.upsets++; w.failure != nil {
-		return
-	}
-	if reason == "undecodable" {
-		w.distrust(fail(stepEvents, "", "a batch of its KV events could not be decoded"))
-	} else {
-		w.distrust(fail(stepEvents, "", "its KV events broke off (%s), so it may have restarted", reason))
+	w.upsets++
+	f := fail(stepEvents, "", "a batch of its KV events could not be decoded")
+	if reason != "undecodable" {
+		f = fail(stepEvents, "", "its KV events broke off (%s), so it may have restarted", reason)
 		w.site.ForgetPlacements()
+		w.attestAgain()
 	}
-	w.attestAgain()
+	if w.failure == nil {
+		w.distrust(f)
+		w.attestAgain()
+	}
 }
 
 // EncodeFailed implements dispatch.Witness. One request may be to blame, so it takes no trust away.
@@ -189,7 +200,7 @@ func (w *watch) Compare(outcome dispatch.Outcome) {
 		return
 	}
 	if w.drifts++; ofTokens {
-		w.distrusted = w.encoder
+		w.distrusted, w.distrustedAt = w.encoder, time.Now()
 	}
 	w.driftRest = min(max(2*w.driftRest, firstRetry), maxRetry)
 	w.distrust(fail(stepDrift, "", "%s", reason))

@@ -13,19 +13,28 @@ import (
 )
 
 var (
-	backendOptions = []string{"name", "engine", "weight", "events", "replay"}
+	backendOptions = []string{"name", "engine", "weight", "events", "replay", "bootstrap-port"}
 	engines        = []string{"vllm", "sglang", "trtllm", "llamacpp", "generic"}
 
 	errURLExtras = errors.New("a backend URL cannot hold a user, password, query or fragment; put the engines' key in WARMGATE_BACKEND_KEY")
 )
 
-// ParseBackend reads URL[,KEY=VALUE...].
-func ParseBackend(spec string) (Backend, error) {
+// ParseBackend reads URL[,KEY=VALUE...], for a converged replica.
+func ParseBackend(spec string) (Backend, error) { return ParseReplica("", spec) }
+
+// ParseReplica is ParseBackend for any role.
+func ParseReplica(role Role, spec string) (Backend, error) {
 	b, err := parseSpec(spec)
 	if err != nil && strings.Contains(spec, "@") {
 		return Backend{}, errURLExtras // A comma may have cut a password in two, and err may quote a half.
 	}
-	return b, err
+	if err != nil {
+		return Backend{}, err
+	}
+	if b.Role = role; b.BootstrapPort != 0 && role != Prefill {
+		return Backend{}, errors.New("only a prefill has a bootstrap-port")
+	}
+	return b, nil
 }
 
 func parseSpec(spec string) (Backend, error) {
@@ -82,6 +91,11 @@ func (b *Backend) setOption(key, value string) (err error) {
 	case "events":
 		if b.Events = EventsOff; !strings.EqualFold(value, EventsOff) {
 			b.Events, err = parseEndpoint(key, value)
+		}
+	case "bootstrap-port":
+		port, err := strconv.ParseUint(value, 10, 16)
+		if b.BootstrapPort = int(port); err != nil || port == 0 {
+			return fmt.Errorf("bootstrap-port %s is not between 1 and 65535", quote(value))
 		}
 	case "replay":
 		b.Replay, err = parseEndpoint(key, value)

@@ -10,7 +10,7 @@ import (
 type Config struct {
 	Listen       string
 	AdminListen  string
-	Backends     []Backend
+	Backends     []Backend         // of every role
 	Aliases      map[string]string // name that clients use → name that engines report
 	Routing      string            // "exact", "prefix", "least-load" or "rr"
 	RouteHeaders bool
@@ -20,6 +20,10 @@ type Config struct {
 	AttestInterval  time.Duration
 	SessionHeader   string
 	MaxDecisions    int
+
+	PrefillTimeout     time.Duration
+	PrefillFallback    string // "decode" or "refuse"
+	LocalPrefillTokens int
 
 	MaxBody      int64
 	MaxHeader    int64
@@ -52,6 +56,7 @@ type Config struct {
 
 	APIKeys        []APIKey
 	BackendKey     string
+	HandoffKey     string
 	AdminToken     string
 	AllowAnonymous bool
 
@@ -79,6 +84,8 @@ type Backend struct {
 	Weight float64
 	// Events and Replay are the host:port of rank 0's KV events, or empty to ask the engine. Events may be EventsOff.
 	Events, Replay string
+	Role           Role
+	BootstrapPort  int // 0 to ask the engine
 }
 
 // URL is the replica's root, with no trailing slash.
@@ -86,3 +93,12 @@ func (b Backend) URL() string { return b.Scheme + "://" + b.Host + b.Prefix }
 
 // EventsOff, as a backend's events, leaves its KV events unread.
 const EventsOff = "off"
+
+// Role is a replica's part in a request. It is empty for a converged replica, which does both.
+type Role string
+
+// The roles.
+const (
+	Prefill Role = "prefill"
+	Decode  Role = "decode"
+)

@@ -22,7 +22,7 @@ type layer map[string][]item
 // A draft is a Config being put together.
 type draft struct {
 	Config
-	apiKeysFile, backendKeyFile, adminTokenFile string
+	apiKeysFile, backendKeyFile, handoffKeyFile, adminTokenFile string
 
 	origins map[string]origin // of each setting that a user gave
 }
@@ -42,16 +42,15 @@ func newDraft() *draft {
 
 // apply lays l over what the draft holds. Lists are replaced, not joined.
 func (d *draft) apply(l layer) error {
+	// All are cleared first, so that one layer can move a replica from one role to another.
 	for _, s := range d.settings() {
-		items, given := l[s.name]
-		if !given {
-			continue
-		}
-		if s.kind.isList() {
+		if _, given := l[s.name]; given && s.kind.isList() {
 			s.kind.clear()
 			d.origins[s.name] = origin(s.name)
 		}
-		for _, it := range items {
+	}
+	for _, s := range d.settings() {
+		for _, it := range l[s.name] {
 			if err := s.kind.set(strings.TrimSpace(it.text)); err != nil {
 				return it.blame(err)
 			}

@@ -12,10 +12,11 @@ const (
 	configVariable     = "WARMGATE_CONFIG"
 	apiKeysVariable    = "WARMGATE_API_KEYS"
 	backendKeyVariable = "WARMGATE_BACKEND_KEY"
+	handoffKeyVariable = "WARMGATE_HANDOFF_KEY"
 	adminTokenVariable = "WARMGATE_ADMIN_TOKEN"
 )
 
-var secretVariables = []string{apiKeysVariable, backendKeyVariable, adminTokenVariable}
+var secretVariables = []string{apiKeysVariable, backendKeyVariable, handoffKeyVariable, adminTokenVariable}
 
 // listItem is a run of non-spaces, in which spaces may follow a comma: "gpu1:8000, weight=2" is one item.
 var listItem = regexp.MustCompile(`(?:,\s*|\S)+`)

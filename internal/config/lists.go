@@ -3,21 +3,25 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
 
-func backends(field *[]Backend) kind {
+func backends(field *[]Backend, role Role) kind {
 	return kind{
 		label:   "SPEC",
-		clear:   func() { *field = nil },
+		clear:   func() { *field = slices.DeleteFunc(*field, func(b Backend) bool { return b.Role == role }) },
 		fromMap: backendFromMap,
 		set: func(spec string) error {
-			b, err := ParseBackend(spec)
+			b, err := ParseReplica(role, spec)
 			if err != nil {
 				return err
 			}
 			for _, other := range *field {
+				if other.URL() == b.URL() && other.Role != role {
+					return fmt.Errorf("%s is listed in two roles", b.URL())
+				}
 				if other.URL() == b.URL() {
 					return fmt.Errorf("%s is listed twice; to send it more requests, give it a weight", b.URL())
 				}

@@ -34,19 +34,23 @@ func (d *draft) readSecrets(env environment, flags layer) error {
 	if d.APIKeys, err = apiKeys.keys(); err != nil {
 		return err
 	}
-	backendKey, err := d.secret(backendKeyVariable, &d.backendKeyFile, env, flags)
-	if err != nil {
-		return err
+	for _, single := range []struct {
+		variable    string
+		path, value *string
+	}{
+		{backendKeyVariable, &d.backendKeyFile, &d.BackendKey},
+		{handoffKeyVariable, &d.handoffKeyFile, &d.HandoffKey},
+		{adminTokenVariable, &d.adminTokenFile, &d.AdminToken},
+	} {
+		s, err := d.secret(single.variable, single.path, env, flags)
+		if err != nil {
+			return err
+		}
+		if *single.value, err = s.token(); err != nil {
+			return err
+		}
 	}
-	if d.BackendKey, err = backendKey.token(); err != nil {
-		return err
-	}
-	adminToken, err := d.secret(adminTokenVariable, &d.adminTokenFile, env, flags)
-	if err != nil {
-		return err
-	}
-	d.AdminToken, err = adminToken.token()
-	return err
+	return nil
 }
 
 // secret reads the named variable or the file at path. As for any setting, the variable beats a

@@ -24,7 +24,9 @@ func (d *draft) settings() []setting {
 	return []setting{
 		{"listen", "127.0.0.1:8080", address(&d.Listen), restart, "address that serves clients"},
 		{"admin-listen", "127.0.0.1:8081", address(&d.AdminListen), restart, "address that serves metrics and the admin API"},
-		{"backend", "", backends(&d.Backends), live, "a replica, as URL[,KEY=VALUE...] with keys name, engine, weight, events, replay; repeatable"},
+		{"backend", "", backends(&d.Backends, ""), live, "a replica, as URL[,KEY=VALUE...] with keys name, engine, weight, events, replay; repeatable"},
+		{"prefill", "", backends(&d.Backends, Prefill), live, "a replica that only prefills, as for --backend, with the key bootstrap-port too; repeatable"},
+		{"decode", "", backends(&d.Backends, Decode), live, "a replica that decodes, as for --backend; repeatable"},
 		{"alias", "", aliases(&d.Aliases), live, "another name that clients may use for a model; repeatable"},
 		{"routing", "exact", word(&d.Routing, "exact", "prefix", "least-load", "rr"), live, "how a replica is picked"},
 		{"route-headers", "false", toggle(&d.RouteHeaders), live, "add X-Warmgate-* headers that say how each request was routed"},
@@ -34,6 +36,10 @@ func (d *draft) settings() []setting {
 		{"attest-interval", "10m", timeout(&d.AttestInterval), live, "time between attestations of a replica"},
 		{"session-header", "", headerName(&d.SessionHeader), live, "request header whose equal values go to the same replica"},
 		{"max-decisions", "16384", count(&d.MaxDecisions, 0), restart, "recent requests that 'warmgate explain' knows"},
+
+		{"prefill-timeout", "10m", timeout(&d.PrefillTimeout), live, "longest wait for a prefill leg"},
+		{"prefill-fallback", "decode", word(&d.PrefillFallback, "decode", "refuse"), live, "what becomes of a request that no prefill can take"},
+		{"local-prefill-tokens", "0", count(&d.LocalPrefillTokens, 0), live, "skip the prefill if a decoder has at most this many uncached tokens to compute; 0 for never"},
 
 		{"max-body", "64MiB", size(&d.MaxBody, 1), live, "largest request body"},
 		{"max-header", "64KiB", size(&d.MaxHeader, 1<<10), restart, "largest request line and headers"},
@@ -68,6 +74,7 @@ func (d *draft) settings() []setting {
 
 		{"api-keys-file", "", secretFile(&d.apiKeysFile), live, "clients' keys, one NAME:SECRET or SECRET a line (or set WARMGATE_API_KEYS)"},
 		{"backend-key-file", "", secretFile(&d.backendKeyFile), live, "the key sent to engines (or set WARMGATE_BACKEND_KEY)"},
+		{"handoff-key-file", "", secretFile(&d.handoffKeyFile), live, "the key that signs TensorRT-LLM's handoffs (or set WARMGATE_HANDOFF_KEY)"},
 		{"admin-token-file", "", secretFile(&d.adminTokenFile), live, "the token that admin writes need (or set WARMGATE_ADMIN_TOKEN)"},
 		{"allow-anonymous", "false", toggle(&d.AllowAnonymous), live, "let clients with no key use the engines' key from beyond loopback"},
 

@@ -15,6 +15,7 @@ func TestDefault(t *testing.T) {
 	equal(t, Default(), Config{
 		Listen: "127.0.0.1:8080", AdminListen: "127.0.0.1:8081", Routing: "exact",
 		TokenizeTimeout: 250 * time.Millisecond, AttestInterval: 10 * time.Minute, MaxDecisions: 16384,
+		PrefillTimeout: 10 * time.Minute, PrefillFallback: "decode",
 		MaxBody: 64 << 20, MaxHeader: 64 << 10, MaxBuffered: 2 << 30,
 		MaxInFlight: 1024, QueueSize: 4096, QueueTimeout: 30 * time.Second, MaxResponses: 500_000,
 		Retries: 2, RetryBudget: 0.2,
@@ -90,4 +91,22 @@ func TestCacheSettings(t *testing.T) {
 	launch{args: "--backend a --tokenizer x --tokenizer y"}.refused(t, "MODEL=DIR")
 	launch{args: "--backend a,events=ipc:///x"}.refused(t, "tcp://gpu1:5557")
 	launch{args: "--backend a,events=off,replay=a:1"}.refused(t, "events=off")
+}
+
+func TestRoles(t *testing.T) {
+	c := launch{
+		yaml: "backend: c\nprefill: [old]\ndecode: [p]\n", args: "--prefill p,bootstrap-port=9000 --decode old",
+		env: []string{"WARMGATE_HANDOFF_KEY=hunter2"},
+	}.load(t)
+	var got []string
+	for _, b := range c.Backends {
+		got = append(got, fmt.Sprintf("%s %s %d", b.Name, b.Role, b.BootstrapPort))
+	}
+	equal(t, got, []string{"c:80  0", "p:80 prefill 9000", "old:80 decode 0"})
+	equal(t, c.HandoffKey, "hunter2")
+
+	launch{args: "--prefill a"}.refused(t, "needs a decoder")
+	launch{args: "--decode a"}.refused(t, "needs a prefill")
+	launch{args: "--prefill a --decode a"}.refused(t, "two roles")
+	launch{args: "--prefill a --decode b,bootstrap-port=1"}.refused(t, "only a prefill")
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/warmgate/warmgate/internal/socket"
 )
 
-// abortState lets another goroutine end whatever a request is waiting for. It stands in
+// abortState lets another goroutine end whatever a request or a leg is waiting for. It stands in
 // for a context on the hot path, where one would cost allocations and a goroutine.
 type abortState struct {
 	mu      sync.Mutex
@@ -16,7 +16,7 @@ type abortState struct {
 	current socket.Aborter
 }
 
-// Abort ends the request because its client has gone. It may be called from any goroutine, and never blocks.
+// Abort ends the wait in progress and all later ones. It may be called from any goroutine, and never blocks.
 func (a *abortState) Abort() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -51,5 +51,25 @@ func (a *abortState) context(timeout time.Duration) (ctx context.Context, done f
 	return ctx, func() {
 		a.onAbort(nil)
 		cancel()
+	}
+}
+
+// Abort ends the request because its client has gone. It may be called from any goroutine, and never blocks.
+func (x *Exchange) Abort() {
+	x.waits.Abort()
+	x.main.Abort()
+	x.prefill.Abort()
+}
+
+func (x *Exchange) isAborted() bool { return x.waits.isAborted() }
+
+// rearm readies a leg for another use after the other leg's failure aborted it.
+func (x *Exchange) rearm(l *leg) {
+	l.mu.Lock()
+	was := l.aborted
+	l.aborted = false
+	l.mu.Unlock()
+	if was && x.isAborted() {
+		l.Abort()
 	}
 }

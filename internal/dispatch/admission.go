@@ -39,7 +39,7 @@ func (x *Exchange) Admit() *openai.Error {
 	}
 	giveUp := time.Now().Add(recheckWait)
 	for i := 0; i < len(verdicts) && mayPassSoon(err); i++ {
-		ctx, done := x.context(time.Until(giveUp))
+		ctx, done := x.waits.context(time.Until(giveUp))
 		select {
 		case <-verdicts[i]:
 		case <-ctx.Done():
@@ -54,21 +54,21 @@ func mayPassSoon(err *openai.Error) bool {
 	return err != nil && (err.Code == causeNoReplica || err.Code == causeUnknownModel)
 }
 
-// waitForReplica sets x.seat, queueing if all that could serve x are at their cap.
+// waitForReplica seats x, queueing if all that could serve x are at their cap.
 func (x *Exchange) waitForReplica(retryCredit float64) *openai.Error {
 	d, now := x.d, time.Now()
 	var w *waiter
 	d.mu.Lock()
 	d.budget.earn(retryCredit)
 	d.decisions.open(x)
-	s, full := d.place(&x.claim, now)
+	p, full := d.place(&x.claim, now)
 	if full {
 		w = d.enqueue(&x.claim, now)
 	}
 	d.mu.Unlock()
 
-	switch x.seat = s; {
-	case s.replica != nil:
+	switch x.take(p); {
+	case p.main.replica != nil:
 		return nil
 	case !full:
 		return x.noReplica()
@@ -81,18 +81,19 @@ func (x *Exchange) waitForReplica(retryCredit float64) *openai.Error {
 }
 
 func (x *Exchange) waitInQueue(w *waiter) *openai.Error {
-	ctx, done := x.context(x.settings.QueueTimeout - x.QueueWait)
+	ctx, done := x.waits.context(x.settings.QueueTimeout - x.QueueWait)
 	defer done()
 	select {
-	case x.seat = <-w.granted:
+	case p := <-w.granted:
+		x.take(p)
 	case <-ctx.Done():
-		x.seat = x.d.withdraw(w)
+		x.take(x.d.withdraw(w))
 	}
 	x.QueueWait += time.Since(w.arrived)
 	switch {
 	case x.isAborted():
 		return errClientGone
-	case x.replica != nil:
+	case x.main.replica != nil:
 		return nil
 	case ctx.Err() != nil:
 		return openai.Errorf(http.StatusServiceUnavailable, "queue_timeout", "No replica had room within %s.", x.settings.QueueTimeout)

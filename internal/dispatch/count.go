@@ -1,5 +1,10 @@
 package dispatch
 
+import (
+	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/metrics"
+)
+
 // count puts a request that has ended into the metrics, and checks its prediction.
 func (x *Exchange) count() {
 	if x.series == nil {
@@ -12,15 +17,30 @@ func (x *Exchange) count() {
 		x.series.Queued(x.QueueWait)
 	}
 	x.series.Ended(x.RouteName(), x.Status, x.Cause, x.Duration)
-	if x.target == nil {
+	if x.Local != "" && x.Replica != "" {
+		x.series.PrefilledLocally(x.Local)
+	}
+	if x.HandoffTime > 0 {
+		x.series.HandedOff(x.HandoffTime)
+	}
+	if x.Prefill == "" {
+		x.main.countPrediction(x.series, x.Usage, x.Cause == "")
+	}
+}
+
+// countPrediction sets a seat's prediction beside the engine's own count.
+func (s *seat) countPrediction(series *metrics.Series, usage openai.Usage, succeeded bool) {
+	if s.target == nil {
 		return
 	}
-	basis := policyPrefix
-	if x.witness != nil {
-		basis = policyExact
+	if s.trust == nil {
+		series.Predicted(policyPrefix, s.match.fallback, s.cached, usage.Cached, usage.HasCached)
+		return
 	}
-	x.series.Predicted(basis, x.match.fallback, x.cached, x.Usage.Cached, x.Usage.HasCached)
-	if x.witness != nil && x.Usage.Reported && x.Cause == "" {
-		x.witness.Compare(Outcome{Index: x.target.index, Prompt: x.counted, Cached: x.cached, Usage: x.Usage})
+	usage.HasCached = usage.HasCached || usage.Reported && s.trust.ReportsHits
+	series.Predicted(policyExact, "", s.cached, usage.Cached, usage.HasCached)
+	if usage.Reported && succeeded {
+		index := s.target.index
+		s.trust.Witness.Compare(Outcome{Index: index, Prompt: s.counted, Cached: s.cached, Usage: usage, Evicted: int(index.Stats().Removed - s.evicted)})
 	}
 }

@@ -6,12 +6,13 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/routing"
 )
 
 // Bounds of one decision. It keeps the winner and its closest rivals, and the last attempts.
 const (
-	maxRivals   = 6
+	maxRivals   = 6 // of a pair, half for each role
 	maxAttempts = 4
 )
 
@@ -33,23 +34,25 @@ type decision struct {
 	ended    bool
 
 	tokens, offered  int
-	rivals           [maxRivals]rival // of the last attempt, the winner first
+	rivals           [maxRivals]rival // of the last attempt, each winner before its own
 	attempts         [maxAttempts]attempt
 	nRivals, nPlaced int
+	fresh            bool // the next choice starts a new attempt's rivals
 }
 
 type rival struct {
 	name                                   string
 	fallback                               string
+	role                                   config.Role
 	cost, weight                           float32
 	cached, uncached, queued, load, active int32
 	rank                                   int16 // -1 if there is no choice
-	exact                                  bool
+	matched, exact                         bool
 }
 
 type attempt struct {
-	replica, policy, failure string
-	at                       time.Duration
+	replica, prefill, policy, failure string
+	at                                time.Duration
 }
 
 func (d *decisions) get(ref decisionRef) *decision {
@@ -64,7 +67,7 @@ func (d *decisions) get(ref decisionRef) *decision {
 
 // open starts a request's decision, unless it has one.
 func (d *decisions) open(x *Exchange) {
-	if x.claim.decision != 0 || len(d.ring) == 0 || x.probing {
+	if x.claim.decision != 0 || len(d.ring) == 0 || x.probed != nil {
 		return
 	}
 	d.count++
@@ -87,42 +90,64 @@ func (d *decisions) failed(ref decisionRef, cause string) {
 	}
 }
 
-func (d *decisions) placed(ref decisionRef, s *seat, offers []offer, candidates []routing.Candidate, winner int, now time.Time) {
+func (d *decisions) placing(ref decisionRef) {
+	if entry := d.get(ref); entry != nil {
+		entry.fresh = true
+	}
+}
+
+func (d *decisions) placed(ref decisionRef, p *placement, now time.Time) {
 	entry := d.get(ref)
 	if entry == nil {
 		return
 	}
-	entry.attempts[entry.nPlaced%maxAttempts] = attempt{replica: s.replica.Name, policy: s.policy, at: now.Sub(entry.record.Arrived)}
+	a := attempt{replica: p.main.replica.Name, policy: p.main.policy, at: now.Sub(entry.record.Arrived)}
+	if p.prefill.replica != nil {
+		a.prefill, a.policy = p.prefill.replica.Name, p.prefill.policy
+	}
+	entry.attempts[entry.nPlaced%maxAttempts] = a
 	entry.nPlaced++
-	entry.tokens, entry.offered = s.tokens, len(offers)
+	entry.tokens = max(p.main.tokens, p.prefill.tokens)
+}
 
-	entry.rivals[0] = newRival(offers[winner], candidates[winner], costOf(offers[winner], candidates[winner]))
-	others := entry.rivals[1:1]
+func (d *decisions) chose(ref decisionRef, how choice, offers []offer, candidates []routing.Candidate, winner int) {
+	entry := d.get(ref)
+	if entry == nil {
+		return
+	}
+	if entry.fresh {
+		entry.fresh, entry.nRivals, entry.offered = false, 0, 0
+	}
+	room := maxRivals - 1
+	if how.role != "" {
+		room = maxRivals/2 - 1
+	}
+	costOf := func(i int) float32 {
+		if how.survey == nil || how.byLoad {
+			return float32(float64(candidates[i].Load) / candidates[i].Weight)
+		}
+		return float32(routing.Cost(candidates[i]))
+	}
+	entry.rivals[entry.nRivals] = newRival(offers[winner], candidates[winner], costOf(winner))
+	others := entry.rivals[entry.nRivals+1:][:0]
 	for i, o := range offers {
-		cost := costOf(o, candidates[i])
-		at := len(others)
+		cost, at := costOf(i), len(others)
 		for at > 0 && cost < others[at-1].cost {
 			at--
 		}
-		if i != winner && at < maxRivals-1 {
-			others = slices.Insert(others[:min(len(others), maxRivals-2)], at, newRival(o, candidates[i], cost))
+		if i != winner && at < room {
+			others = slices.Insert(others[:min(len(others), room-1)], at, newRival(o, candidates[i], cost))
 		}
 	}
-	entry.nRivals = 1 + len(others)
-}
-
-func costOf(o offer, c routing.Candidate) float32 {
-	if o.target == nil {
-		return float32(float64(c.Load) / c.Weight)
-	}
-	return float32(routing.Cost(c))
+	entry.nRivals += 1 + len(others)
+	entry.offered += len(offers)
 }
 
 func newRival(o offer, c routing.Candidate, cost float32) rival {
 	r := rival{
-		name: o.replica.Name, fallback: o.match.fallback, cost: cost, weight: float32(c.Weight), rank: -1,
+		name: o.Name, role: o.Role, fallback: o.match.fallback, cost: cost, weight: float32(c.Weight), rank: -1,
 		cached: int32(c.Cached), uncached: int32(c.Uncached), queued: int32(c.Queued), load: int32(c.Load), active: int32(c.Active),
-		exact: o.target != nil && o.match.chain != byText,
+		matched: o.target != nil, exact: o.target != nil && o.match.chain != byText,
 	}
 	if o.target != nil && len(o.target.site.targets) > 1 {
 		r.rank = int16(o.target.rank)

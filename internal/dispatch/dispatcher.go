@@ -24,7 +24,14 @@ type Settings struct {
 	FirstByteTimeout  time.Duration
 	StreamIdleTimeout time.Duration
 	TokenizeTimeout   time.Duration
+
+	PrefillTimeout time.Duration
+	LocalPrefill   int // a decoder with at most this many uncached tokens to compute needs no prefill; 0 for never
+	RefuseFallback bool
+	HandoffKey     string
 }
+
+func (s *Settings) cachesCount() bool { return s.Routing == policyExact || s.Routing == policyPrefix }
 
 // Dispatcher is safe for concurrent use.
 type Dispatcher struct {
@@ -44,6 +51,7 @@ type Dispatcher struct {
 	sessions   sessions
 	decisions  decisions
 	candidates []routing.Candidate // scratch, one for each offer
+	members    []fleet.Member
 	offers     []offer
 }
 

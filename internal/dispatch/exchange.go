@@ -1,18 +1,16 @@
 package dispatch
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/hex"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/http1"
+	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/openai"
-	"github.com/warmgate/warmgate/internal/upstream"
-	"github.com/warmgate/warmgate/metrics"
 )
 
 // StatusClientGone is recorded, as nginx does, for a client that left before its reply began.
@@ -23,6 +21,7 @@ const (
 	causeClientGone   = "client_gone"
 	causeNoReplica    = "no_ready_replica"
 	causeUnknownModel = "model_not_found"
+	causePrefill      = "prefill_failed"
 	causeTimeout      = "engine_timeout"
 )
 
@@ -51,19 +50,23 @@ func (r *Request) RouteName() string {
 
 // Record is what became of a request. It holds no prompt text and no secret.
 type Record struct {
-	ID        [24]byte // hexadecimal
-	Arrived   time.Time
-	Model     string
-	Replica   string
-	Policy    string // the one that chose the replica
-	Predicted int    // cached tokens; -1 if caches did not count
-	Attempts  int
-	Status    int
-	Cause     string // empty if all went well
-	Usage     openai.Usage
-	QueueWait time.Duration
-	TTFT      time.Duration // zero unless a stream carried text
-	Duration  time.Duration
+	ID          [24]byte // hexadecimal
+	Arrived     time.Time
+	Model       string
+	Replica     string
+	Prefill     string // the replica that prefilled, if another did
+	Local       string // why a decoder did the prefill itself
+	Policy      string // the one that chose the replica, or the prefill
+	Predicted   int    // cached tokens; -1 if caches did not count
+	Attempts    int
+	Status      int
+	Cause       string // empty if all went well
+	Usage       openai.Usage
+	QueueWait   time.Duration
+	PrefillTime time.Duration
+	HandoffTime time.Duration // from the prefill leg's end to a stream's first text
+	TTFT        time.Duration // zero unless a stream carried text
+	Duration    time.Duration
 }
 
 // Exchange is one request's life: Begin, fill in Request, Start, Relay, and always End.
@@ -71,37 +74,29 @@ type Record struct {
 type Exchange struct {
 	Request
 	Record
-	abortState
 
 	d        *Dispatcher
 	settings *Settings
 	claim    claim
 	retrying retryState
-	// A request of the router's own goes to one rank.
-	probing   bool
-	probeRank *target
-	renamed   bool // the client used an alias, so the body's model is replaced
+	waits    abortState // of the request as a whole: in the queue, or tokenizing
+	probed   *target    // set for a request of the router's own
+	renamed  bool       // the client used an alias, so the body's model is replaced
 
-	// Held until letGo.
-	seat
-	conn *upstream.Conn
+	// main's reply is the client's.
+	main, prefill leg
+	handoff
+	prefillEnded time.Time
 
-	head  []byte
-	parts [5][]byte
+	parts     [5][]byte
+	bodyParts [3][]byte
 
-	out        io.Writer
-	outErr     error
-	series     *metrics.Series
-	observer   openai.Observer
-	lastHeard  time.Time
-	lastText   time.Time
-	lastWork   time.Time
-	remembered bool
+	relayState
 }
 
 // Begin readies x for a request that has just arrived, and gives it an id.
 func (d *Dispatcher) Begin(x *Exchange, now time.Time) {
-	*x = Exchange{d: d, settings: d.settings.Load(), head: x.head[:0], observer: x.observer, Header: x.Header[:0], ClientID: x.ClientID[:0]}
+	*x = Exchange{d: d, settings: d.settings.Load(), main: leg{head: x.main.head}, prefill: leg{head: x.prefill.head}, observer: x.observer, Header: x.Header[:0], ClientID: x.ClientID[:0]}
 	x.Arrived, x.Predicted = now, -1
 	var random [12]byte
 	binary.LittleEndian.PutUint64(random[:], rand.Uint64())
@@ -116,73 +111,82 @@ func (x *Exchange) Start() *openai.Error {
 		again, err = x.retry(x.attempt())
 	}
 	x.forgetBody() // No retry can follow.
-	if x.replica != nil {
-		x.Replica, x.Policy = x.replica.Name, x.policy
-	}
-	if x.target != nil {
-		x.Predicted = x.cached
+	if x.Replica = ""; x.main.replica != nil {
+		x.Replica = x.main.replica.Name
 	}
 	if err == nil {
-		x.Status = x.conn.Reply.Status
+		x.readyReply()
 	}
 	return err
 }
 
-// Reply is the head of the engine's reply, after a successful Start.
-func (x *Exchange) Reply() *http1.Reply { return &x.conn.Reply }
+func (x *Exchange) take(p placement) {
+	x.main.seat, x.prefill.seat, x.Local = p.main, p.prefill, p.local
+}
+
+// noteSeats records where an attempt goes.
+func (x *Exchange) noteSeats() {
+	routed := &x.main.seat
+	if x.Prefill, x.Predicted, x.PrefillTime = "", -1, 0; x.prefill.replica != nil {
+		routed, x.Prefill = &x.prefill.seat, x.prefill.replica.Name
+	}
+	if x.Policy = routed.policy; routed.target != nil {
+		x.Predicted = routed.cached
+	}
+	if x.Policy == policyResponse && x.main.replica.Role == config.Decode && x.Route.API == openai.Responses {
+		x.Local = localResponse
+	}
+}
+
+// wholeBody returns the body that engines get, in one piece.
+func (x *Exchange) wholeBody() []byte {
+	if x.renamed {
+		return bytes.Join(x.View.AppendWithModel(nil, x.Model), nil)
+	}
+	return x.View.Body
+}
 
 // Refuse records that err was sent in place of an engine's reply.
 func (x *Exchange) Refuse(err *openai.Error) { x.Status, x.Cause = err.Status, err.Code }
 
 // End completes the record, counts it and releases all that the request holds, however it went.
 func (x *Exchange) End() {
-	now := time.Now()
-	x.Duration = now.Sub(x.Arrived)
 	if x.Status >= http.StatusBadRequest {
 		x.Cause = cmp.Or(x.Cause, statusCause(x.Status))
 	}
-	if !x.probing {
+	grace := prefillGrace
+	if x.Cause != "" {
+		grace = 0
+	}
+	x.joinPrefill(grace)
+	now := time.Now()
+	if x.Duration = now.Sub(x.Arrived); x.TTFT > 0 && x.PrefillTime > 0 {
+		x.HandoffTime = max(x.Arrived.Add(x.TTFT).Sub(x.prefillEnded), 1)
+	}
+	if x.probed == nil {
 		x.count()
 	}
 	x.forgetBody()
-	x.releaseConn(now)
+	x.d.release(&x.prefill, now)
+	x.main.releaseConn(now)
 	x.d.mu.Lock()
 	defer x.d.mu.Unlock()
-	x.d.decisions.close(x)
-	x.vacate(now)
+	if x.d.decisions.close(x); x.main.replica != nil {
+		x.d.vacate(&x.main.seat, now)
+	}
 }
 
 // forgetBody keeps x from holding the body, or what was made of it, while it streams or lies in a pool.
 func (x *Exchange) forgetBody() {
-	x.View.Body, x.View.Model, x.View.PreviousResponse, x.parts = nil, nil, nil, [5][]byte{}
+	x.View.Body, x.View.Model, x.View.PreviousResponse = nil, nil, nil
+	x.parts, x.bodyParts = [5][]byte{}, [3][]byte{}
 	if survey := x.claim.survey; survey != nil {
 		x.d.mu.Lock()
-		x.started(survey)
+		x.main.started()
+		x.prefill.started()
 		x.d.mu.Unlock()
 		x.claim.survey = nil
 		survey.release()
-	}
-}
-
-// letGo releases a failed attempt's connection and seat.
-func (x *Exchange) letGo(now time.Time) {
-	x.releaseConn(now)
-	x.d.mu.Lock()
-	defer x.d.mu.Unlock()
-	x.vacate(now)
-}
-
-func (x *Exchange) vacate(now time.Time) {
-	if x.replica != nil {
-		x.d.vacate(&x.seat, x.claim.survey, now)
-	}
-}
-
-func (x *Exchange) releaseConn(now time.Time) {
-	if x.conn != nil {
-		x.onAbort(nil) // Before pooling, or a late abort would hit another request.
-		x.conn.Release(now)
-		x.conn = nil
 	}
 }
 

@@ -19,7 +19,7 @@ type Explanation struct {
 
 	// PromptTokens is the router's own count or estimate, 0 if caches did not count.
 	PromptTokens int `json:"prompt_tokens"`
-	// Offered is the number of candidates of the last attempt. Candidates has its winner, then the closest rivals.
+	// Offered is the number of candidates of the last attempt. Candidates has each winner, then its closest rivals.
 	Offered    int         `json:"offered"`
 	Candidates []Candidate `json:"candidates"`
 	Attempts   []Attempt   `json:"attempts"`
@@ -29,6 +29,9 @@ type Explanation struct {
 	ReportedPromptTokens *int     `json:"reported_prompt_tokens"`
 	ReportedCachedTokens *int     `json:"reported_cached_tokens"`
 	QueueMS              float64  `json:"queue_ms"`
+	LocalPrefill         string   `json:"local_prefill"` // why a decoder did the prefill itself
+	PrefillMS            *float64 `json:"prefill_ms"`
+	HandoffMS            *float64 `json:"handoff_ms"`
 	TTFTMS               *float64 `json:"ttft_ms"`
 	DurationMS           float64  `json:"duration_ms"`
 }
@@ -36,6 +39,7 @@ type Explanation struct {
 // Candidate is a place where a request could have gone, as it looked then.
 type Candidate struct {
 	Replica  string  `json:"replica"`
+	Role     string  `json:"role"` // "prefill", "decode", or empty
 	Rank     *int    `json:"rank"`
 	Match    string  `json:"match"`    // "exact", "prefix", or empty if caches did not count
 	Fallback string  `json:"fallback"` // why it was not exact
@@ -51,6 +55,7 @@ type Candidate struct {
 // Attempt is one placement of a request.
 type Attempt struct {
 	Replica string  `json:"replica"`
+	Prefill string  `json:"prefill"`
 	Policy  string  `json:"policy"`
 	AtMS    float64 `json:"at_ms"`
 	Failure string  `json:"failure"`
@@ -92,9 +97,13 @@ func (d *decision) explain() Explanation {
 		PromptTokens: d.tokens, Offered: d.offered, Candidates: []Candidate{}, Attempts: []Attempt{},
 		Status: r.Status, Cause: r.Cause, QueueMS: Milliseconds(r.QueueWait), DurationMS: Milliseconds(r.Duration),
 	}
-	if r.TTFT > 0 {
-		e.TTFTMS = new(Milliseconds(r.TTFT))
+	known := func(d time.Duration) *float64 {
+		if d == 0 {
+			return nil
+		}
+		return new(Milliseconds(d))
 	}
+	e.LocalPrefill, e.PrefillMS, e.HandoffMS, e.TTFTMS = r.Local, known(r.PrefillTime), known(r.HandoffTime), known(r.TTFT)
 	if r.Usage.Reported {
 		e.ReportedPromptTokens = &r.Usage.Prompt
 	}
@@ -102,18 +111,18 @@ func (d *decision) explain() Explanation {
 		e.ReportedCachedTokens = &r.Usage.Cached
 	}
 	for _, rival := range d.rivals[:d.nRivals] {
-		e.Candidates = append(e.Candidates, rival.explain(d.tokens > 0))
+		e.Candidates = append(e.Candidates, rival.explain())
 	}
 	for i := max(d.nPlaced-maxAttempts, 0); i < d.nPlaced; i++ {
 		a := d.attempts[i%maxAttempts]
-		e.Attempts = append(e.Attempts, Attempt{Replica: a.replica, Policy: a.policy, AtMS: Milliseconds(a.at), Failure: a.failure})
+		e.Attempts = append(e.Attempts, Attempt{Replica: a.replica, Prefill: a.prefill, Policy: a.policy, AtMS: Milliseconds(a.at), Failure: a.failure})
 	}
 	return e
 }
 
-func (r rival) explain(cachesCount bool) Candidate {
+func (r rival) explain() Candidate {
 	c := Candidate{
-		Replica: r.name, Fallback: r.fallback, Cached: int(r.cached), Uncached: int(r.uncached), Queued: int(r.queued),
+		Replica: r.name, Role: string(r.role), Fallback: r.fallback, Cached: int(r.cached), Uncached: int(r.uncached), Queued: int(r.queued),
 		Active: int(r.active), Load: int(r.load), Weight: r.weight, Cost: r.cost,
 	}
 	if r.rank >= 0 {
@@ -122,7 +131,7 @@ func (r rival) explain(cachesCount bool) Candidate {
 	switch {
 	case r.exact:
 		c.Match = policyExact
-	case cachesCount:
+	case r.matched:
 		c.Match = policyPrefix
 	}
 	return c

@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/pd"
 	"github.com/warmgate/warmgate/routing"
 )
 
@@ -26,73 +28,119 @@ type claim struct {
 	// searching is for a stored response whose holder is unknown, and may be draining.
 	searching bool
 
+	// split is set for a generation in a pool that has decoders.
+	split        bool
+	unsplittable []pd.Protocol
+	prefill      *fleet.Replica // if set, this prefill alone
+
 	survey   *survey // nil unless caches count
 	session  uint64  // 0 for none
 	decision decisionRef
 }
 
-func (c *claim) choosy() bool { return c.holder != nil || c.searching || len(c.tried) > 0 }
+func (c *claim) choosy() bool {
+	return c.holder != nil || c.searching || c.prefill != nil || len(c.tried) > 0
+}
 
 // offer is a place where a request could go.
 type offer struct {
-	replica *fleet.Replica
-	target  *target // nil unless caches count
-	match   match
+	fleet.Member
+	target *target // nil unless caches count
+	match  match
 }
 
-// place picks a replica and counts the request against it. With none, full tells "all are at their
+// choice says how one seat is picked.
+type choice struct {
+	survey      *survey // nil unless caches count
+	byLoad      bool    // whatever the policy
+	sticky      bool    // a session stays where it was
+	maxUncached int     // if over 0, leaves out the offers with more to prefill
+	role        config.Role
+}
+
+// place picks seats and counts the request against them. With none, full tells "all are at their
 // cap" from "there is none". The caller holds d.mu.
-func (d *Dispatcher) place(c *claim, now time.Time) (s seat, full bool) {
+func (d *Dispatcher) place(c *claim, now time.Time) (p placement, full bool) {
+	view := d.fleet.View()
+	d.decisions.placing(c.decision)
+	if pool := view.PoolOf(c.model); c.split && pool != nil {
+		p, full = d.placePair(c, pool, now)
+	} else {
+		p.main, full = d.choose(c, c.members(view), choice{survey: c.policySurvey(d.settings.Load()), sticky: true}, now)
+	}
+	if p.main.replica != nil {
+		d.decisions.placed(c.decision, &p, now)
+	}
+	return p, full
+}
+
+// policySurvey returns the survey unless it was made only to find a decoder that holds the prompt.
+func (c *claim) policySurvey(s *Settings) *survey {
+	if !s.cachesCount() {
+		return nil
+	}
+	return c.survey
+}
+
+// rankStride keeps the candidate IDs of different ranks apart.
+const rankStride = 1024
+
+func (d *Dispatcher) choose(c *claim, members []fleet.Member, how choice, now time.Time) (s seat, full bool) {
 	settings := d.settings.Load()
 	d.candidates, d.offers = d.candidates[:0], d.offers[:0]
-	id := 0 // A position in the pool, which stands until the fleet changes.
-	for _, member := range c.members(d.fleet.View()) {
-		ranks := []*target{nil}
-		if c.survey != nil {
-			ranks = d.siteOf(member.Replica).targets
-		}
-		switch id += len(ranks); {
+	for _, member := range members {
+		switch {
 		case slices.Contains(c.tried, member.Replica):
 		case member.InFlight() >= settings.MaxInFlight:
 			full = true
+		case how.survey == nil:
+			d.offers = append(d.offers, offer{Member: member})
+			d.candidates = append(d.candidates, routing.Candidate{ID: member.ID, Weight: member.Weight, Load: member.Load(now)})
 		default:
-			d.addOffers(c.survey, member, ranks, id-len(ranks), now)
+			d.offerRanks(member, how, now)
 		}
 	}
 	if len(d.offers) == 0 {
 		return seat{}, full
 	}
-	winner, policy := d.pick(c, settings.Routing)
-	s = d.seat(c, winner, policy, now)
-	d.decisions.placed(c.decision, &s, d.offers, d.candidates, winner, now)
-	return s, false
+	winner, policy := d.pick(c, how, settings.Routing)
+	if how.sticky {
+		d.sessions.remember(c.session, d.offers[winner])
+	}
+	d.decisions.chose(c.decision, how, d.offers, d.candidates, winner)
+	return d.seat(how.survey, winner, policy, now), false
 }
 
-func (d *Dispatcher) addOffers(s *survey, member fleet.Member, ranks []*target, firstID int, now time.Time) {
-	load := member.Load(now)
+func (d *Dispatcher) offerRanks(member fleet.Member, how choice, now time.Time) {
+	s, load, ranks := how.survey, member.Load(now), d.siteOf(member.Replica).targets
 	for rank, t := range ranks {
-		o := offer{replica: member.Replica, target: t}
-		c := routing.Candidate{ID: firstID + rank, Weight: member.Weight, Load: load}
-		if t != nil {
-			o.match = s.matchOn(t)
-			c.Cached = s.cachedTokens(o.match)
-			c.Uncached, c.Queued, c.Active, c.Capacity = max(s.tokens-c.Cached, 0), t.backlog.Queued(now), t.active, t.capacity
-			if len(ranks) > 1 {
-				c.Load += t.load - member.InFlight() // The rank's own, and the replica's penalty.
-			}
+		o := offer{Member: member, target: t, match: s.matchOn(t)}
+		cached := s.cachedTokens(o.match)
+		c := routing.Candidate{
+			ID: member.ID + rank*rankStride, Weight: member.Weight, Load: load, Cached: cached, Uncached: max(s.tokens-cached, 0),
+			Queued: t.backlog.Queued(now), Active: t.active, Capacity: t.capacity,
 		}
-		d.offers, d.candidates = append(d.offers, o), append(d.candidates, c)
+		if len(ranks) > 1 {
+			c.Load += t.load - member.InFlight() // The rank's own, and the replica's penalty.
+		}
+		if how.maxUncached == 0 || c.Uncached <= how.maxUncached {
+			d.offers, d.candidates = append(d.offers, o), append(d.candidates, c)
+		}
 	}
 }
 
 // pick returns the index of the winning offer, and the policy that really chose it.
-func (d *Dispatcher) pick(c *claim, configured string) (winner int, policy string) {
-	if winner = d.sessions.stay(c.session, d.offers, d.candidates); winner >= 0 {
-		return winner, policySession
+func (d *Dispatcher) pick(c *claim, how choice, configured string) (winner int, policy string) {
+	if how.sticky {
+		if winner = d.sessions.stay(c.session, d.offers, d.candidates); winner >= 0 {
+			return winner, policySession
+		}
 	}
 	l := d.lane(c.model)
 	switch {
-	case c.survey != nil:
+	case how.byLoad:
+		return l.byLoad.Pick(d.candidates), policyLoad
+	case how.survey != nil:
 		if winner = l.byCost.Pick(d.candidates); d.offers[winner].match.chain == byText {
 			return winner, policyPrefix
 		}
@@ -109,10 +157,7 @@ func (d *Dispatcher) pick(c *claim, configured string) (winner int, policy strin
 func (c *claim) members(view *fleet.View) []fleet.Member {
 	if c.holder != nil {
 		// A draining holder still counts: no other replica can answer.
-		if view.Answering(c.holder) {
-			return []fleet.Member{{Replica: c.holder, Weight: 1}}
-		}
-		return nil
+		return view.Healthy(c.holder)
 	}
 	switch pool := view.PoolOf(c.model); {
 	case pool == nil:
@@ -125,6 +170,9 @@ func (c *claim) members(view *fleet.View) []fleet.Member {
 }
 
 func (c *claim) accepts(view *fleet.View, replica *fleet.Replica) bool {
-	return !slices.Contains(c.tried, replica) &&
-		slices.ContainsFunc(c.members(view), func(m fleet.Member) bool { return m.Replica == replica })
+	members := c.members(view)
+	if pool := view.PoolOf(c.model); c.split && pool != nil && replica.Role == config.Prefill {
+		members = pool.Prefills
+	}
+	return !slices.Contains(c.tried, replica) && slices.ContainsFunc(members, func(m fleet.Member) bool { return m.Replica == replica })
 }

@@ -13,8 +13,8 @@ type waiter struct {
 	claim   *claim
 	arrived time.Time
 	lane    *lane
-	place   *list.Element // nil once it has left the queue
-	granted chan seat     // gets no seat if there is nothing left to wait for
+	place   *list.Element  // nil once it has left the queue
+	granted chan placement // gets no seat if there is nothing left to wait for
 }
 
 // enqueue returns nil if the queue is full. The caller holds d.mu.
@@ -23,26 +23,26 @@ func (d *Dispatcher) enqueue(c *claim, now time.Time) *waiter {
 	if l.queue.Len() >= d.settings.Load().QueueSize {
 		return nil
 	}
-	w := &waiter{claim: c, arrived: now, lane: l, granted: make(chan seat, 1)}
+	w := &waiter{claim: c, arrived: now, lane: l, granted: make(chan placement, 1)}
 	w.place = l.queue.PushBack(w)
 	d.waiting[l] = struct{}{}
 	return w
 }
 
-func (d *Dispatcher) grant(w *waiter, s seat) {
+func (d *Dispatcher) grant(w *waiter, p placement) {
 	w.lane.queue.Remove(w.place)
 	if w.place = nil; w.lane.queue.Len() == 0 {
 		delete(d.waiting, w.lane)
 	}
-	w.granted <- s
+	w.granted <- p
 }
 
-// withdraw takes w out of the queue, and returns its seat if it was granted one meanwhile.
-func (d *Dispatcher) withdraw(w *waiter) seat {
+// withdraw takes w out of the queue, and returns its seats if it was granted them meanwhile.
+func (d *Dispatcher) withdraw(w *waiter) placement {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if w.place != nil {
-		d.grant(w, seat{})
+		d.grant(w, placement{})
 	}
 	return <-w.granted
 }
@@ -64,7 +64,7 @@ func (l *lane) firstFor(view *fleet.View, replica *fleet.Replica) *waiter {
 	inPool := true
 	for e := l.queue.Front(); e != nil; e = e.Next() {
 		w := e.Value.(*waiter)
-		if !inPool && w.claim.holder == nil && !w.claim.searching {
+		if !inPool && w.claim.holder == nil && !w.claim.searching && !w.claim.split {
 			continue
 		}
 		if w.claim.accepts(view, replica) {
@@ -85,8 +85,8 @@ func (d *Dispatcher) reconsider() {
 			w := e.Value.(*waiter)
 			e = e.Next()
 			// A replica that has just replaced the last one may be about to pass its first check.
-			if s, full := d.place(w.claim, now); s.replica != nil || !full && len(view.Unchecked) == 0 {
-				d.grant(w, s)
+			if p, full := d.place(w.claim, now); p.main.replica != nil || !full && len(view.Unchecked) == 0 {
+				d.grant(w, p)
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -9,20 +10,67 @@ import (
 
 	"github.com/warmgate/warmgate/internal/http1"
 	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/metrics"
 )
 
 // workReportGap keeps a replica's many streams from all writing to its state for every chunk.
 const workReportGap = 250 * time.Millisecond
 
+// relayState is what an exchange needs while its reply passes.
+type relayState struct {
+	reply     http1.Reply
+	answer    []byte // the whole reply, if it is not to be read from the main leg
+	rewriting bool
+	rewriter  openai.UsageRewriter
+
+	out        io.Writer
+	outErr     error
+	series     *metrics.Series
+	observer   openai.Observer
+	lastHeard  time.Time
+	lastText   time.Time
+	lastWork   time.Time
+	remembered bool
+}
+
+// Reply is the head of the reply, after a successful Start.
+func (x *Exchange) Reply() *http1.Reply { return &x.reply }
+
+// answerWith makes a body in hand the reply.
+func (x *Exchange) answerWith(status int, body []byte, events bool) {
+	contentType := "application/json"
+	if events {
+		contentType = "text/event-stream"
+	}
+	head := fmt.Appendf(nil, "HTTP/1.1 %d\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n", status, contentType, len(body))
+	x.reply, _ = http1.ParseReply(head) // It is well formed.
+	x.answer = append([]byte{}, body...)
+}
+
+func (x *Exchange) readyReply() {
+	if x.answer == nil {
+		x.reply = x.main.conn.Reply
+	}
+	x.Status, x.lastHeard = x.reply.Status, x.main.sent
+	if x.rewriting = x.rewriting && x.Status == http.StatusOK; x.rewriting {
+		x.rewriter.Reset(x.Route.API, x.reply.Events, x.prefillReply.observer.Usage)
+		x.reply.Length = min(x.reply.Length, http1.Chunked)
+	}
+}
+
 // Relay writes the reply's body to out, each piece as it arrives. After an error the
 // caller must end the client's connection so that the reply does not look whole.
-func (x *Exchange) Relay(out io.Writer) error {
-	reply := x.Reply()
-	if x.out = out; !x.probing {
-		x.series = x.d.metrics.Series(x.Model, x.replica.Name)
+func (x *Exchange) Relay(out io.Writer) (err error) {
+	reply := &x.reply
+	if x.out = out; x.probed == nil {
+		x.series = x.d.metrics.Series(x.Model, x.Replica)
 	}
 	x.observer.Reset(x.Route.API, reply.Events)
-	err := x.conn.Relay((*receiver)(x), x.settings.StreamIdleTimeout)
+	if x.answer != nil {
+		err = x.deliver(x.answer, time.Now())
+	} else if err = x.main.conn.Relay((*receiver)(x), x.settings.StreamIdleTimeout); err == nil && x.rewriting {
+		err = x.deliver(x.rewriter.Flush(), time.Now())
+	}
 	// With no framing, only the API's last event tells an end from a crash.
 	if err == nil && reply.Length == http1.UntilClose && reply.Events && x.Route.API != openai.Other && !x.observer.Ended {
 		err = io.ErrUnexpectedEOF
@@ -37,9 +85,9 @@ func (x *Exchange) Relay(out io.Writer) error {
 		x.relayFailed(err)
 	case x.observer.Failed:
 		x.Cause = "engine_stream_error"
-		x.replica.Erred()
+		x.main.replica.Erred()
 	case x.Status < http.StatusMultipleChoices:
-		x.replica.Succeeded(time.Now())
+		x.main.replica.Succeeded(time.Now())
 	}
 	x.out = nil
 	return err
@@ -52,15 +100,19 @@ func (x *Exchange) relayFailed(err error) {
 	case x.outErr != nil || x.isAborted():
 		x.Cause = causeClientGone
 		if x.outErr == nil {
-			x.replica.Abandoned(x.lastHeard)
+			x.main.replica.Abandoned(x.lastHeard)
 		}
 	default:
 		cut := openai.Errorf(http.StatusBadGateway, "stream_cut", "The engine's reply ended before it was complete.")
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			cut = openai.Errorf(http.StatusGatewayTimeout, causeTimeout, "The engine sent nothing for %s.", x.settings.StreamIdleTimeout)
 		}
+		if x.main.isAborted() {
+			cut = openai.Errorf(http.StatusBadGateway, causePrefill, "The prefill engine failed.")
+		} else {
+			x.main.replica.Broke(err)
+		}
 		x.Cause = cut.Code
-		x.replica.Broke(err)
 		if x.observer.BetweenEvents() {
 			_, _ = x.out.Write(cut.Event(x.Route.API)) // A courtesy: the broken connection is the signal.
 		}
@@ -70,20 +122,30 @@ func (x *Exchange) relayFailed(err error) {
 type receiver Exchange
 
 func (x *receiver) Receive(p []byte, now time.Time) error {
+	if x.lastHeard = now; x.rewriting {
+		p = x.rewriter.Rewrite(p)
+	}
+	return (*Exchange)(x).deliver(p, now)
+}
+
+func (x *Exchange) deliver(p []byte, now time.Time) error {
+	if len(p) == 0 {
+		return nil
+	}
 	texts := x.observer.Observe(p)
-	x.lastHeard = now
 	// Before the write, since the client may follow up as soon as it has the id.
 	if id := x.observer.ResponseID; id != "" && !x.remembered && !x.View.Unstored {
 		x.remembered = true
-		x.d.responses.remember(id, storedResponse{url: x.replica.Root, model: x.Model, key: x.Key})
+		x.d.responses.remember(id, storedResponse{url: x.main.replica.Root, model: x.Model, key: x.Key})
 	}
-	if _, x.outErr = x.out.Write(p); x.outErr != nil || texts == 0 || x.probing {
+	if _, x.outErr = x.out.Write(p); x.outErr != nil || texts == 0 || x.probed != nil {
 		return x.outErr
 	}
 	if x.lastText.IsZero() {
 		x.TTFT, x.lastText, texts = now.Sub(x.Arrived), now, texts-1
 		x.series.FirstToken(x.TTFT)
-		x.d.firstToken(&x.seat, now)
+		x.d.firstToken(&x.main.seat, now)
+		x.verdict.CompareAndSwap(undecided, byDecoder)
 	}
 	// Events that arrive together share the gap, so the count stays one per event.
 	for range texts {
@@ -91,7 +153,7 @@ func (x *receiver) Receive(p []byte, now time.Time) error {
 	}
 	if x.lastText = now; now.Sub(x.lastWork) > workReportGap {
 		x.lastWork = now
-		x.replica.Working(now)
+		x.main.replica.Working(now)
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 
 // resolve works out which replicas may serve the request.
 func (x *Exchange) resolve() *openai.Error {
-	if x.probing {
+	if x.probed != nil {
 		return nil
 	}
 	view := x.d.fleet.View()
@@ -35,13 +35,18 @@ func (x *Exchange) resolve() *openai.Error {
 		err = openai.Errorf(http.StatusBadRequest, "model_required", `The request must name a "model": several are served here. GET /v1/models lists them.`).About("model")
 	}
 	x.claim.model = x.Model
-	if c := &x.claim; err == nil && c.survey == nil && !c.choosy() {
-		c.session = sessionKey(x.Key, x.Model, x.Session)
-		if x.settings.Routing == policyExact || x.settings.Routing == policyPrefix {
-			c.survey = x.takeSurvey(view.PoolOf(x.Model))
-		}
+	c, pool := &x.claim, view.PoolOf(x.Model)
+	if err != nil || c.choosy() {
+		return err
 	}
-	return err
+	if err := x.checkSplit(pool); err != nil {
+		return err
+	}
+	c.session = sessionKey(x.Key, x.Model, x.Session)
+	if c.survey == nil && (x.settings.cachesCount() || c.split && x.settings.LocalPrefill > 0) {
+		c.survey = x.takeSurvey(pool)
+	}
+	return nil
 }
 
 // UnknownModel is the error for a model that no replica has reported.

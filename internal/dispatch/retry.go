@@ -1,8 +1,11 @@
 package dispatch
 
 import (
+	"slices"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
@@ -20,28 +23,27 @@ func (x *Exchange) retry(f *failure) (again bool, err *openai.Error) {
 	if x.isAborted() {
 		return false, errClientGone
 	}
-	failed := x.replica
+	x.keepOnly(f.leg)
+	failed := x.main.replica
 	x.d.log.Debug("attempt failed", "id", string(x.ID[:]), "replica", failed.Name, "cause", f.cause, "error", f.detail)
 	if !x.mayRetry(f) {
 		return false, f.reply
 	}
-	x.claim.tried = append(x.claim.tried, failed)
+	// A sole prefill is not given up for a fault that was not its own.
+	if !f.stale || failed.Role != config.Prefill {
+		x.claim.tried = append(x.claim.tried, failed)
+	}
 	next, mustWait := x.d.placeRetry(&x.claim, f)
-	now := time.Now()
-	switch {
-	case next.replica != nil:
-		x.d.metrics.Retried(failed.Name, f.cause)
-		x.letGo(now)
-		x.seat = next
-	case f.stale:
-		x.d.metrics.Retried(failed.Name, f.cause)
-		x.releaseConn(now)
-	case mustWait:
-		x.d.metrics.Retried(failed.Name, f.cause)
-		x.letGo(now)
-		err = x.waitForReplica(0)
-	default:
+	if next.main.replica == nil && !mustWait && !f.stale {
 		return false, f.reply
+	}
+	x.d.metrics.Retried(failed.Name, f.cause)
+	x.d.release(&x.main, time.Now())
+	if x.take(next); next.main.replica == nil {
+		if f.stale {
+			x.claim.tried = slices.DeleteFunc(x.claim.tried, func(r *fleet.Replica) bool { return r == failed })
+		}
+		err = x.waitForReplica(0)
 	}
 	return err == nil, err
 }
@@ -55,8 +57,8 @@ func (x *Exchange) mayRetry(f *failure) bool {
 		r.counted++
 	}
 	switch {
-	case x.probing:
-		return f.stale && r.accepted == 1
+	case x.probed != nil:
+		return f.stale && r.accepted <= 1
 	case r.accepted > 1:
 		return false // A prompt that crashes engines must not go round the fleet.
 	case x.settings.Retries == 0:
@@ -66,19 +68,19 @@ func (x *Exchange) mayRetry(f *failure) bool {
 	}
 }
 
-// placeRetry finds another replica, within the budget. If all are at their cap, a request waits
+// placeRetry finds other seats, within the budget. If all are at their cap, a request waits
 // only when it has no engine's answer to give instead.
-func (d *Dispatcher) placeRetry(c *claim, f *failure) (next seat, mustWait bool) {
+func (d *Dispatcher) placeRetry(c *claim, f *failure) (next placement, mustWait bool) {
 	now := time.Now()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.decisions.failed(c.decision, f.cause)
 	if !f.harmless && !d.budget.has(now) {
-		return seat{}, false
+		return placement{}, false
 	}
 	next, full := d.place(c, now)
 	mustWait = full && (f.reply != nil || f.harmless)
-	if !f.harmless && (next.replica != nil || mustWait) {
+	if !f.harmless && (next.main.replica != nil || mustWait) {
 		d.budget.spend()
 	}
 	return next, mustWait

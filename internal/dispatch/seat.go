@@ -13,40 +13,43 @@ const maxStarting = 8
 
 // seat is a request's share of a replica, from its placement until it is released.
 type seat struct {
-	replica *fleet.Replica // nil for no seat
-	policy  string
+	replica  *fleet.Replica // nil for no seat
+	facts    *fleet.Facts
+	partners []fleet.Member
+	policy   string
 
 	// Set if caches count.
 	target *target
+	survey *survey // until the request has started
 	ticket routing.Ticket
 	match  match
 	tokens int
 	cached int
-	// For an exact match: whom to tell how it turned out, and the prompt's length if all of it was read.
-	witness Witness
+	// For an exact match: the trust behind it, the prompt's length if all of it was read, and the index's evictions so far.
+	trust   *Trust
+	evicted int64
 	counted int
 }
 
 // seat counts a request against the winning offer at once, so that the next sees it. The caller holds d.mu.
-func (d *Dispatcher) seat(c *claim, winner int, policy string, now time.Time) seat {
+func (d *Dispatcher) seat(survey *survey, winner int, policy string, now time.Time) seat {
 	o, candidate := d.offers[winner], d.candidates[winner]
-	s := seat{replica: o.replica, policy: policy, target: o.target, match: o.match, cached: candidate.Cached}
-	o.replica.Acquire()
-	d.sessions.remember(c.session, o)
+	s := seat{replica: o.Replica, facts: o.Facts, partners: o.Partners, survey: survey, policy: policy, target: o.target, match: o.match, cached: candidate.Cached}
+	o.Acquire()
 	t := o.target
 	if t == nil {
 		return s
 	}
-	s.tokens, s.ticket = c.survey.tokens, t.backlog.Add(now, candidate.Uncached)
+	s.tokens, s.ticket = survey.tokens, t.backlog.Add(now, candidate.Uncached)
 	t.load++
 	t.active += s.tokens
 	if len(t.starting) == maxStarting {
 		t.starting = slices.Delete(t.starting, 0, 1)
 	}
-	t.starting = append(t.starting, c.survey)
+	t.starting = append(t.starting, survey)
 	if o.match.chain != byText {
-		s.witness = c.survey.quotes[o.replica.ID].trust.Witness
-		if r := c.survey.readings[c.survey.chains[o.match.chain].reading]; r.whole {
+		s.trust, s.evicted = survey.quotes[o.ID].trust, t.index.Stats().Removed
+		if r := survey.readings[survey.chains[o.match.chain].reading]; r.whole {
 			s.counted = r.count
 		}
 	}
@@ -54,8 +57,9 @@ func (d *Dispatcher) seat(c *claim, winner int, policy string, now time.Time) se
 }
 
 // announce tells the target's memories of a prompt that is about to be sent.
-func (s *seat) announce(survey *survey, now time.Time) {
-	if s.target == nil || survey == nil {
+func (s *seat) announce(now time.Time) {
+	survey := s.survey
+	if survey == nil {
 		return
 	}
 	s.target.placements.Load().Remember(survey.sketch.Chain)
@@ -65,11 +69,12 @@ func (s *seat) announce(survey *survey, now time.Time) {
 }
 
 // started takes a request out of those that its target is starting on. The caller holds d.mu.
-func (s *seat) started(survey *survey) {
-	if s.target != nil && survey != nil {
-		if i := slices.Index(s.target.starting, survey); i >= 0 {
+func (s *seat) started() {
+	if s.survey != nil {
+		if i := slices.Index(s.target.starting, s.survey); i >= 0 {
 			s.target.starting = slices.Delete(s.target.starting, i, i+1)
 		}
+		s.survey = nil
 	}
 }
 
@@ -82,9 +87,9 @@ func (d *Dispatcher) firstToken(s *seat, now time.Time) {
 }
 
 // vacate ends a seat, and gives the room to the oldest waiter of any model that can use it. The caller holds d.mu.
-func (d *Dispatcher) vacate(s *seat, survey *survey, now time.Time) {
+func (d *Dispatcher) vacate(s *seat, now time.Time) {
 	if t := s.target; t != nil {
-		s.started(survey)
+		s.started()
 		t.backlog.End(now, s.ticket)
 		t.load--
 		t.active -= s.tokens
@@ -93,7 +98,7 @@ func (d *Dispatcher) vacate(s *seat, survey *survey, now time.Time) {
 	*s = seat{}
 	replica.Release()
 	if w := d.oldestFor(replica); w != nil {
-		if next, _ := d.place(w.claim, now); next.replica != nil {
+		if next, _ := d.place(w.claim, now); next.main.replica != nil {
 			d.grant(w, next)
 		}
 	}

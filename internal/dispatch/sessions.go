@@ -35,9 +35,9 @@ func sessionKey(key, model string, session []byte) uint64 {
 
 func placeOf(o offer) sessionPlace {
 	if o.target == nil {
-		return sessionPlace{url: o.replica.Root}
+		return sessionPlace{url: o.Root}
 	}
-	return sessionPlace{o.replica.Root, o.target.rank}
+	return sessionPlace{o.Root, o.target.rank}
 }
 
 // stay returns the index of the offer where the session was last served, or -1 if it must move.

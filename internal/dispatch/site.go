@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/fleet"
@@ -26,6 +27,8 @@ type Site struct {
 	kind    engine.Kind
 	targets []*target
 	trust   atomic.Pointer[Trust]
+	// slowUntil is when its tokenize route, having been slow or failed, is next asked.
+	slowUntil atomic.Pointer[time.Time]
 }
 
 // Trust says whether a site may be routed to exactly.
@@ -35,7 +38,9 @@ type Trust struct {
 	Fallback string
 	// Dialect is equal for encoders that give equal tokens, so that a request is tokenized once.
 	Dialect string
-	Witness Witness
+	// ReportsHits says that the engine counts cached tokens, so that a reply without the count means 0.
+	ReportsHits bool
+	Witness     Witness
 }
 
 // Witness is told how exact routing fares on one site. Its methods must not block.
@@ -49,6 +54,7 @@ type Outcome struct {
 	Index          *kvcache.Index
 	Prompt, Cached int // predicted; Prompt is 0 if only its start was known
 	Usage          openai.Usage
+	Evicted        int // blocks, since the prediction
 }
 
 // target is one rank of a site.

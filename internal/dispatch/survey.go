@@ -1,12 +1,13 @@
 package dispatch
 
 import (
-	"bytes"
 	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/kvcache"
 	"github.com/warmgate/warmgate/internal/prompt"
@@ -16,6 +17,12 @@ import (
 const (
 	fallbackUnsupported = "unsupported_request"
 	fallbackTokenize    = "tokenize_failed"
+)
+
+// An engine that fails to tokenize an ordinary body in time is left alone for slowRest.
+const (
+	ordinaryBody = 256 << 10
+	slowRest     = 10 * time.Second
 )
 
 // survey is how much of one request's prompt each target holds. It is made before the
@@ -81,16 +88,30 @@ func (x *Exchange) takeSurvey(pool *fleet.Pool) *survey {
 	s.sketch.Read(x.Route.API, s.adapter, x.View.Body)
 	s.tokens, s.root = s.sketch.Tokens, kvcache.Root(s.adapter, s.sketch.Salt)
 	// From a random start, so that tokenizing by an engine's route is spread over the engines.
-	start := rand.IntN(len(pool.Ready))
-	for i := range pool.Ready {
-		x.quote(s, x.d.siteOf(pool.Ready[(start+i)%len(pool.Ready)].Replica))
+	var slow []*Site // They come last, to share another's reading.
+	for _, members := range [][]fleet.Member{pool.Prefills, pool.Ready} {
+		start := rand.IntN(len(members) + 1)
+		for i := range members {
+			m := &members[(start+i)%len(members)]
+			if m.Role == config.Decode && x.settings.LocalPrefill == 0 {
+				continue
+			}
+			if site := x.d.siteOf(m.Replica); site.isSlow(x.Arrived) {
+				slow = append(slow, site)
+			} else {
+				x.quote(s, site)
+			}
+		}
+	}
+	for _, site := range slow {
+		x.quote(s, site)
 	}
 	for i := range s.readings {
 		r := &s.readings[i]
 		if r.whole {
 			s.tokens = max(r.count, 1)
 		}
-		if ids := r.ids; cap(ids) <= maxPooledTokens {
+		if ids := r.ids; ids != nil && cap(ids) <= maxPooledTokens {
 			tokenBuffers.Put(&ids)
 		}
 		r.ids = nil
@@ -104,6 +125,11 @@ func (s *survey) release() {
 		s.readings, s.chains, s.matches = s.readings[:0], s.chains[:0], s.matches[:0]
 		surveys.Put(s)
 	}
+}
+
+func (s *Site) isSlow(now time.Time) bool {
+	until := s.slowUntil.Load()
+	return until != nil && now.Before(*until)
 }
 
 func (x *Exchange) quote(s *survey, site *Site) {
@@ -121,7 +147,7 @@ func (x *Exchange) quote(s *survey, site *Site) {
 	case !site.kind.KeysNamespaces() && (s.adapter != "" || s.sketch.Salt != ""):
 		fallback = fallbackUnsupported
 	default:
-		read = x.read(s, trust)
+		read = x.read(s, site, trust)
 		fallback = s.readings[read].fallback
 	}
 	for _, t := range site.targets {
@@ -140,20 +166,20 @@ func (x *Exchange) quote(s *survey, site *Site) {
 }
 
 // read tokenizes the request in a site's dialect, once, and returns the reading's index.
-func (x *Exchange) read(s *survey, trust *Trust) int {
+func (x *Exchange) read(s *survey, site *Site, trust *Trust) int {
 	for i := range s.readings {
 		if s.readings[i].dialect == trust.Dialect {
 			return i
 		}
 	}
-	body := x.View.Body
-	if x.renamed {
-		body = bytes.Join(x.View.AppendWithModel(nil, x.Model), nil)
+	if site.isSlow(x.Arrived) {
+		s.readings = append(s.readings, reading{dialect: trust.Dialect, fallback: fallbackTokenize})
+		return len(s.readings) - 1
 	}
-	ctx, done := x.context(x.settings.TokenizeTimeout)
+	ctx, done := x.waits.context(x.settings.TokenizeTimeout)
 	defer done()
 	buffer := *tokenBuffers.Get().(*[]uint32)
-	tokens, err := trust.Encoder.Encode(ctx, x.Route.API, body, buffer)
+	tokens, err := trust.Encoder.Encode(ctx, x.Route.API, x.wholeBody(), buffer)
 	r := reading{dialect: trust.Dialect, ids: buffer, fallback: fallbackUnsupported}
 	switch {
 	case err == nil:
@@ -161,6 +187,9 @@ func (x *Exchange) read(s *survey, trust *Trust) int {
 	case !errors.Is(err, prompt.ErrUnsupported) && !x.isAborted():
 		r.fallback = fallbackTokenize
 		trust.Witness.EncodeFailed(err)
+		if trust.Encoder.String() != "local" && len(x.View.Body) < ordinaryBody && !errors.Is(err, prompt.ErrBusy) {
+			site.slowUntil.Store(new(time.Now().Add(slowRest)))
+		}
 	}
 	s.readings = append(s.readings, r)
 	return len(s.readings) - 1

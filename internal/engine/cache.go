@@ -17,6 +17,10 @@ type Cache struct {
 	BlockSize int           // 0 if unknown
 	Disabled  bool          // prefix caching is off
 	Sources   []EventSource // by rank; empty if none is announced
+
+	// Only SGLang tells these.
+	Mode          string // "prefill", "decode", or "null" for converged
+	BootstrapPort int
 }
 
 // Cache asks an engine about its KV cache. A route that it lacks leaves fields unknown, and is no error.

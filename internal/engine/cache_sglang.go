@@ -10,12 +10,14 @@ import (
 func (c Client) sglangCache(ctx context.Context) (Cache, error) {
 	// Only these fields are read: the reply also holds the engine's keys.
 	var info struct {
-		Ranks    int    `json:"dp_size"`
-		Tokens   int    `json:"max_total_num_tokens"`
-		PageSize int    `json:"page_size"`
-		Disabled bool   `json:"disable_radix_cache"`
-		Flag     string `json:"kv_events_config"`
-		Events   struct {
+		Ranks         int    `json:"dp_size"`
+		Tokens        int    `json:"max_total_num_tokens"`
+		PageSize      int    `json:"page_size"`
+		Disabled      bool   `json:"disable_radix_cache"`
+		Mode          string `json:"disaggregation_mode"`
+		BootstrapPort int    `json:"disaggregation_bootstrap_port"`
+		Flag          string `json:"kv_events_config"`
+		Events        struct {
 			Publisher  string `json:"publisher"`
 			Host       string `json:"endpoint_host"`
 			Port       int    `json:"endpoint_port_base"`
@@ -32,6 +34,7 @@ func (c Client) sglangCache(ctx context.Context) (Cache, error) {
 	cache := Cache{
 		Ranks: cmp.Or(events.Ranks, info.Ranks), Tokens: info.Tokens,
 		BlockSize: cmp.Or(events.BlockSize, info.PageSize), Disabled: info.Disabled,
+		Mode: info.Mode, BootstrapPort: info.BootstrapPort,
 	}
 
 	// Older versions announce no replay port, or no publisher at all, but they repeat their flag.

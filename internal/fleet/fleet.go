@@ -44,6 +44,7 @@ type Settings struct {
 	HealthInterval time.Duration
 	HealthTimeout  time.Duration
 	HealthFailures int
+	RefuseFallback bool // a decoder never serves for want of a prefill
 
 	transport *http.Transport
 }
@@ -221,7 +222,7 @@ func (f *Fleet) add(backend config.Backend, source Source, gone []*Replica) {
 	ctx, stop := context.WithCancel(f.closing)
 	r.life, r.stopChecks = ctx, stop
 	f.replicas = append(f.replicas, r)
-	f.log.Info("replica added", "replica", r.Name, "url", r.URL(), "source", source)
+	f.log.Info("replica added", "replica", r.Name, "url", r.URL(), "role", r.Role, "source", source)
 	f.monitors.Go(func() {
 		r.monitor(ctx)
 		f.retire(r)

@@ -37,6 +37,7 @@ type health struct {
 type checkResult struct {
 	listing engine.Listing // empty if the list could not be read
 	version string
+	facts   *Facts // nil if it was ready already
 	err     error
 }
 
@@ -91,6 +92,7 @@ func (r *Replica) check(ctx context.Context, s *Settings, wasReady bool) (result
 	}
 	if result.err = client.CheckKey(ctx, result.listing.Kind); result.err == nil && !wasReady {
 		result.version = client.Version(ctx, result.listing.Kind)
+		result.facts, result.err = r.learnFacts(ctx, client, result.listing)
 	}
 	return result
 }
@@ -115,7 +117,8 @@ func (r *Replica) judge(result checkResult, s *Settings, previousCheck time.Time
 
 func (r *Replica) passed(result checkResult) (changed bool) {
 	r.failures, r.busy = 0, false
-	if time.Now().Before(r.restUntil) {
+	// A check that began before an ejection knows too little to end it.
+	if time.Now().Before(r.restUntil) || r.state != Ready && result.facts == nil {
 		return false
 	}
 	// Entries are compared by id: vLLM stamps them with the time of each request.
@@ -128,7 +131,7 @@ func (r *Replica) passed(result checkResult) (changed bool) {
 		return changed
 	}
 	r.breaks.Store(0) // They were of the outage that has just ended.
-	r.state, r.since, r.version = Ready, time.Now(), result.version
+	r.state, r.since, r.version, r.facts = Ready, time.Now(), result.version, result.facts
 	r.fleet.log.Info("replica ready", "replica", r.Name, "engine", r.listing.Kind, "version", r.version,
 		"models", len(r.listing.Models), "simulated", r.listing.Simulated)
 	return true

@@ -93,7 +93,7 @@ func (r *Replica) Abandoned(silentSince time.Time) {
 }
 
 func (r *Replica) ejectIfReady(reason string, rest time.Duration) {
-	if !r.fleet.View().Answering(r) {
+	if r.fleet.View().Healthy(r) == nil {
 		return // Spares the lock when a crash breaks many requests at once.
 	}
 	r.fleet.change(func() {

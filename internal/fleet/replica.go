@@ -25,8 +25,9 @@ type Replica struct {
 	checkNow   chan struct{}
 	idle       chan struct{}
 
-	inFlight atomic.Int64
-	leaving  atomic.Bool
+	inFlight  atomic.Int64
+	leaving   atomic.Bool
+	noHandoff atomic.Bool
 	passive
 
 	// Guarded by fleet.mu.
@@ -35,6 +36,7 @@ type Replica struct {
 	draining bool
 	listing  engine.Listing
 	version  string
+	facts    *Facts
 	health
 }
 

@@ -3,6 +3,8 @@ package fleet
 import (
 	"cmp"
 	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
 )
 
 // State says whether a replica takes new requests, and if not, why.
@@ -19,18 +21,20 @@ const (
 
 // Status describes a replica to an operator.
 type Status struct {
-	Name      string    `json:"name"`
-	URL       string    `json:"url"`
-	Source    Source    `json:"source"`
-	State     State     `json:"state"`
-	Reason    string    `json:"reason"`
-	Since     time.Time `json:"since"` // when its health last changed
-	Engine    string    `json:"engine"`
-	Version   string    `json:"version"`
-	Simulated bool      `json:"simulated"`
-	Models    []string  `json:"models"`
-	Weight    float64   `json:"weight"`
-	InFlight  int       `json:"in_flight"`
+	Name      string      `json:"name"`
+	URL       string      `json:"url"`
+	Role      config.Role `json:"role"`
+	Pairing   string      `json:"pairing"` // what keeps a prefill or decoder from working with the other role
+	Source    Source      `json:"source"`
+	State     State       `json:"state"`
+	Reason    string      `json:"reason"`
+	Since     time.Time   `json:"since"` // when its health last changed
+	Engine    string      `json:"engine"`
+	Version   string      `json:"version"`
+	Simulated bool        `json:"simulated"`
+	Models    []string    `json:"models"`
+	Weight    float64     `json:"weight"`
+	InFlight  int         `json:"in_flight"`
 }
 
 // Status describes every replica, in the order added.
@@ -46,7 +50,7 @@ func (f *Fleet) Status() []Status {
 
 func (r *Replica) status() Status {
 	s := Status{
-		Name: r.Name, URL: r.URL(), Source: r.source, State: r.state, Reason: r.reason, Since: r.since.UTC(),
+		Name: r.Name, URL: r.URL(), Role: r.Role, Pairing: r.pairingFault(), Source: r.source, State: r.state, Reason: r.reason, Since: r.since.UTC(),
 		Engine: cmp.Or(string(r.listing.Kind), r.Engine), Version: r.version, Simulated: r.listing.Simulated,
 		Models: make([]string, len(r.listing.Models)), Weight: r.weight, InFlight: r.InFlight(),
 	}

@@ -4,7 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/pd"
 )
 
 // View is the fleet at one moment. It never changes.
@@ -20,13 +22,16 @@ type View struct {
 
 	pools   map[string]*Pool // by model, and by the router's aliases
 	byURL   map[string]*Replica
-	answers map[*Replica]bool
+	healthy map[*Replica][]Member // each is a list of one
 }
 
 // Pool is the replicas that report one model.
 type Pool struct {
 	Model engine.Model
-	Ready []Member
+	// Ready replicas answer clients: the converged ones, and the decoders that have a way to.
+	Ready     []Member
+	Prefills  []Member
+	Protocols []pd.Protocol // of the decoders
 	// Healthy is Ready, and the replicas that would be if they were not draining.
 	Healthy []Member
 	// Busy replicas were ejected for answering their checks with 429 or 503, and may be back already.
@@ -37,6 +42,10 @@ type Pool struct {
 type Member struct {
 	*Replica
 	Weight float64
+	Facts  *Facts
+	// Of a decoder: the prefills that it can work with, and whether it may serve without one.
+	Partners []Member
+	Alone    bool
 }
 
 // View returns the current view.
@@ -56,8 +65,11 @@ func (v *View) PoolOf(model string) *Pool {
 // At returns the replica with that URL, or nil.
 func (v *View) At(url string) *Replica { return v.byURL[url] }
 
-// Answering reports whether r is healthy, draining or not.
-func (v *View) Answering(r *Replica) bool { return v.answers[r] }
+// Healthy returns r as a list of one if it is healthy, draining or not, and otherwise nil.
+func (v *View) Healthy(r *Replica) []Member { return v.healthy[r] }
+
+// CountHealthy returns the number of healthy replicas, of any role.
+func (v *View) CountHealthy() int { return len(v.healthy) }
 
 // Models lists, by name, the models and aliases that can be served now.
 func (v *View) Models() []engine.Model {
@@ -74,20 +86,29 @@ func (v *View) Models() []engine.Model {
 	return models
 }
 
-// hasStandIn reports whether another ready replica serves r's main model.
+// hasStandIn reports whether another ready replica serves r's main model, in r's role.
 func (v *View) hasStandIn(r *Replica) bool {
 	pool := v.pools[r.listing.Models[0].ID]
-	return pool != nil && slices.ContainsFunc(pool.Ready, func(m Member) bool { return m.Replica != r })
+	if pool == nil {
+		return false
+	}
+	peers := pool.Ready
+	if r.Role == config.Prefill {
+		peers = pool.Prefills
+	}
+	return slices.ContainsFunc(peers, func(m Member) bool { return m.Replica != r })
 }
 
 func (f *Fleet) buildView() *View {
-	v := &View{pools: map[string]*Pool{}, byURL: map[string]*Replica{}, answers: map[*Replica]bool{}}
+	v := &View{pools: map[string]*Pool{}, byURL: map[string]*Replica{}, healthy: map[*Replica][]Member{}}
 	mainModels := map[string]bool{}
 	for _, r := range f.replicas {
 		if r.leaving.Load() {
 			continue
 		}
-		v.byURL[r.Root], v.answers[r] = r, r.state == Ready
+		if v.byURL[r.Root] = r; r.state == Ready {
+			v.healthy[r] = []Member{r.member()}
+		}
 		if !r.checked {
 			v.Unchecked = append(v.Unchecked, r)
 		}
@@ -95,7 +116,6 @@ func (f *Fleet) buildView() *View {
 			v.Starting++
 			continue
 		}
-		v.Any.add(r)
 		// An ejected replica's models stay known, so that they are unavailable rather than not found.
 		for _, model := range r.listing.Models {
 			if v.pools[model.ID] == nil {
@@ -105,6 +125,14 @@ func (f *Fleet) buildView() *View {
 		}
 		main := r.listing.Models[0].ID
 		mainModels[main], v.Only = true, v.pools[main]
+	}
+	for _, pool := range v.pools {
+		pool.pair(f.Settings().RefuseFallback)
+	}
+	for _, r := range f.replicas {
+		if !r.leaving.Load() && len(r.listing.Models) > 0 && (r.Role == "" || r.state != Ready || r.draining || v.pools[r.listing.Models[0].ID].has(r)) {
+			v.Any.add(r)
+		}
 	}
 	if len(mainModels) != 1 {
 		v.Only = nil
@@ -118,15 +146,26 @@ func (f *Fleet) buildView() *View {
 	return v
 }
 
+func (r *Replica) member() Member { return Member{Replica: r, Weight: r.weight, Facts: r.facts} }
+
+func (p *Pool) has(r *Replica) bool {
+	return slices.ContainsFunc(p.Ready, func(m Member) bool { return m.Replica == r })
+}
+
 func (p *Pool) add(r *Replica) {
-	if r.state == Ready {
-		p.Healthy = append(p.Healthy, Member{r, r.weight})
-	}
 	switch {
-	case r.draining:
-	case r.state == Ready:
-		p.Ready = append(p.Ready, Member{r, r.weight})
-	case r.busy:
-		p.Busy = append(p.Busy, r)
+	case r.state != Ready:
+		if r.busy && !r.draining {
+			p.Busy = append(p.Busy, r)
+		}
+	case r.Role != "" && r.facts.Protocol == nil:
+	case r.Role == config.Prefill:
+		if !r.draining {
+			p.Prefills = append(p.Prefills, r.member())
+		}
+	default:
+		if p.Healthy = append(p.Healthy, r.member()); !r.draining {
+			p.Ready = append(p.Ready, r.member())
+		}
 	}
 }

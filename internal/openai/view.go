@@ -116,7 +116,7 @@ func (v *View) AppendWithModel(parts [][]byte, model string) [][]byte {
 func AppendMember(parts [][]byte, member string) [][]byte {
 	last := &parts[len(parts)-1]
 	*last = (*last)[:bytes.LastIndexByte(*last, '}')]
-	if !bytes.HasSuffix(bytes.TrimSpace(*last), []byte("{")) {
+	if string(bytes.TrimSpace(*last)) != "{" {
 		member = "," + member
 	}
 	return append(parts, []byte(member+"}"))

@@ -30,7 +30,7 @@ func write(fd uintptr, parts [][]byte) (int, error) {
 		n, _, errno := syscall.RawSyscall6(syscall.SYS_SENDTO, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), syscall.MSG_NOSIGNAL, 0, 0)
 		return result(n, errno)
 	}
-	var vectors [8]unix.Iovec
+	var vectors [16]unix.Iovec
 	count := min(len(parts), len(vectors))
 	for i, p := range parts[:count] {
 		vectors[i].Base = unsafe.SliceData(p)

@@ -31,6 +31,7 @@ type Conn struct {
 	body      http1.Body
 	receiver  Receiver
 	idleLimit time.Duration
+	writeErr  error
 	err       error
 }
 
@@ -48,18 +49,32 @@ func (c *Conn) Abort() { c.socket.Interrupt() }
 // Send writes a request and waits for the reply's head and the start of its body. Engines send a
 // stream's head before they prefill, so until then the request can still be tried elsewhere.
 func (c *Conn) Send(request [][]byte, now time.Time, timeout time.Duration) error {
+	if !c.Reused() {
+		c.Write(request, now, timeout)
+		return c.Await()
+	}
+	c.begin(now, timeout)
+	return c.settle(c.socket.Ask(request, (*headSink)(c)))
+}
+
+// Write is the first half of Send, after which the request's bytes are free. Await reports its failure.
+func (c *Conn) Write(request [][]byte, now time.Time, timeout time.Duration) {
+	c.begin(now, timeout)
+	c.writeErr = c.socket.WriteAll(request)
+}
+
+// Await is the second half of Send.
+func (c *Conn) Await() error { return c.settle(c.writeErr, c.socket.Feed((*headSink)(c))) }
+
+func (c *Conn) begin(now time.Time, timeout time.Duration) {
 	c.Reply, c.head, c.headEnd, c.headBytes, c.err = http1.Reply{}, c.head[:0], http1.HeadEnd{}, 0, nil
 	c.socket.SetWriteStall(timeout)
-	if err := c.socket.SetReadDeadline(now.Add(timeout)); err != nil {
-		return err
-	}
-	// An engine may refuse a request and close without reading all of it; its answer still counts.
-	var writeErr, err error
-	if c.Reused() {
-		writeErr, err = c.socket.Ask(request, (*headSink)(c))
-	} else {
-		writeErr, err = c.socket.WriteAll(request), c.socket.Feed((*headSink)(c))
-	}
+	_ = c.socket.SetReadDeadline(now.Add(timeout)) // If it is closed, the read says so.
+}
+
+// settle takes what came of writing and of reading. An engine may refuse a request and close
+// without reading all of it; its answer still counts.
+func (c *Conn) settle(writeErr, err error) error {
 	if writeErr != nil {
 		c.Reply.KeepAlive = false
 	}

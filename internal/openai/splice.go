@@ -1,0 +1,118 @@
+package openai
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+)
+
+// Change is an edit of one member of a JSON object.
+type Change struct {
+	key   string
+	value []byte // nil removes it
+	add   bool
+}
+
+// Set gives a member a raw value, adding it at the end if it is not there. The key must need no escaping.
+func Set(key string, value []byte) Change { return Change{key, value, true} }
+
+// Replace is Set for a member that is there, and otherwise does nothing.
+func Replace(key string, value []byte) Change { return Change{key: key, value: value} }
+
+// Remove takes a member out.
+func Remove(key string) Change { return Change{key: key} }
+
+// maxPieces bounds the pieces of a splice: beyond it, as for a key repeated many times, bytes are copied.
+const maxPieces = 24
+
+// Splice appends the pieces of a well-formed object with up to 64 changes made. Every other byte stays
+// as it is, and is not copied. Of a changed key, only the first copy is kept.
+func Splice(parts [][]byte, object []byte, changes ...Change) [][]byte {
+	limit := len(parts) + maxPieces
+	emit := func(piece []byte) {
+		switch {
+		case len(piece) == 0:
+		case len(parts) < limit:
+			parts = append(parts, slices.Clip(piece))
+		default:
+			parts[limit-1] = append(parts[limit-1], piece...)
+		}
+	}
+	offset := func(within []byte) int { return cap(object) - cap(within) }
+
+	var done uint64
+	from, end := 0, bytes.IndexByte(object, '{')+1 // what is emitted; the last member seen
+	anySeen, anyKept := false, false
+	for key, value := range Members(object) {
+		keyAt, before := offset(key)-1, end
+		end = offset(value) + len(value)
+		name, _ := Text(object[keyAt : keyAt+len(key)+2])
+		i := slices.IndexFunc(changes, func(c Change) bool { return c.key == string(name) })
+		if i >= 0 && (changes[i].value == nil || done&(1<<i) != 0) {
+			emit(object[from:before])
+			from, anySeen = end, true
+			continue
+		}
+		if anySeen && !anyKept {
+			from = keyAt // Its comma went with those before it.
+		}
+		if anySeen, anyKept = true, true; i >= 0 {
+			emit(object[from:offset(value)])
+			emit(changes[i].value)
+			from, done = end, done|1<<i
+		}
+	}
+	for i, c := range changes {
+		if c.add && c.value != nil && done&(1<<i) == 0 {
+			start := `,"`
+			if !anyKept {
+				start = `"`
+			}
+			emit(object[from:end])
+			emit([]byte(start + c.key + `":`))
+			emit(c.value)
+			from, anyKept = end, true
+		}
+	}
+	emit(object[from:])
+	return parts
+}
+
+// Spliced is Splice, in one new piece.
+func Spliced(object []byte, changes ...Change) []byte {
+	return bytes.Join(Splice(nil, object, changes...), nil)
+}
+
+// Member returns the raw value of an object's member, as Python reads it: the last copy, however its
+// key is escaped. It is nil if there is none, or if it is null.
+func Member(object []byte, key string) []byte {
+	var value [1][]byte
+	Pick(object, []string{key}, value[:])
+	return value[0]
+}
+
+// Pick is Member for several keys, in one pass.
+func Pick(object []byte, keys []string, values [][]byte) {
+	for key, value := range Members(object) {
+		keyAt := cap(object) - cap(key) - 1
+		name, _ := Text(object[keyAt : keyAt+len(key)+2])
+		if i := slices.IndexFunc(keys, func(k string) bool { return k == string(name) }); i >= 0 {
+			if values[i] = value; string(value) == "null" {
+				values[i] = nil
+			}
+		}
+	}
+}
+
+// Elements yields the raw elements of the array at the start of b.
+func Elements(b []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i, separator := skipSpace(b, 0), byte('['); i < len(b) && b[i] == separator; separator = ',' {
+			start := skipSpace(b, i+1)
+			if i = skipValue(b, start); i < 0 || !yield(b[start:i]) {
+				return
+			}
+			i = skipSpace(b, i)
+		}
+	}
+}

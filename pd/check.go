@@ -1,0 +1,110 @@
+package pd
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+var (
+	one       = []byte("1")
+	falsehood = []byte("false")
+)
+
+// shape is what decides whether a request can be split.
+type shape struct {
+	samples bool // it asks for several choices, or searches among several
+	prompts int  // of a completion
+	// needsPrompt names a field for which the decoder must have computed the prompt itself, or the same one.
+	needsPrompt string
+	// needsDecoder names a field that ties the request to the one engine that keeps its response.
+	needsDecoder string
+}
+
+var shapeKeys = [...]string{
+	"n", "best_of", "use_beam_search", "prompt", "prompt_logprobs", "echo", "logprobs", "truncate_prompt_tokens", "previous_response_id", "background",
+}
+
+func shapeOf(api API, body []byte) (s shape) {
+	var v [len(shapeKeys)][]byte
+	openai.Pick(body, shapeKeys[:], v[:])
+	n, bestOf, beams, prompt, promptLogprobs, echo, logprobs, truncate, previous, background := v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9]
+	s.samples = overOne(n) || overOne(bestOf) || isTrue(beams)
+	if s.prompts = 1; api == Completions {
+		s.prompts = countPrompts(prompt)
+	}
+	switch {
+	case promptLogprobs != nil:
+		s.needsPrompt = "prompt_logprobs"
+	case isTrue(echo) && logprobs != nil && string(logprobs) != "false":
+		s.needsPrompt = "echo with logprobs"
+	case bytes.HasPrefix(truncate, []byte("-")): // It cuts to leave room for the output, which the legs limit differently.
+		s.needsPrompt = "a negative truncate_prompt_tokens"
+	}
+	switch {
+	case api == Responses && previous != nil:
+		s.needsDecoder = "previous_response_id"
+	case api == Responses && isTrue(background):
+		s.needsDecoder = "background"
+	}
+	return s
+}
+
+// common is the check that all protocols share. One handoff feeds one sequence: more would hang, or strand blocks.
+func (s shape) common() error {
+	if s.samples {
+		return cannotSplit("n or best_of above 1, or beam search")
+	}
+	if s.needsDecoder != "" {
+		return cannotSplit(s.needsDecoder)
+	}
+	return nil
+}
+
+// sequential is the check of protocols that hand over one prompt's blocks and nothing else.
+func (s shape) sequential() error {
+	if s.prompts > 1 {
+		return cannotSplit("several prompts")
+	}
+	if s.needsPrompt != "" {
+		return cannotSplit(s.needsPrompt)
+	}
+	return s.common()
+}
+
+func cannotSplit(what string) error {
+	return errors.New("a request with " + what + " cannot be split into prefill and decode")
+}
+
+// overOne reads numbers as engines do, which take "3" and 3.0 for 3.
+func overOne(value []byte) bool {
+	if value == nil {
+		return false
+	}
+	n, err := strconv.ParseFloat(strings.Trim(string(value), `" `), 64)
+	return err != nil || n > 1
+}
+
+// isTrue likewise takes all that engines do.
+func isTrue(value []byte) bool {
+	switch strings.ToLower(strings.Trim(string(value), `"`)) {
+	case "true", "1", "1.0", "yes", "on", "t", "y":
+		return true
+	default:
+		return false
+	}
+}
+
+// countPrompts takes a string, a list of token ids, or a list of either.
+func countPrompts(prompt []byte) (n int) {
+	for element := range openai.Elements(prompt) {
+		if element[0] != '"' && element[0] != '[' {
+			break
+		}
+		n++
+	}
+	return max(n, 1)
+}
