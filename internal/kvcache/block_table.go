@@ -20,6 +20,7 @@ const (
 func (b *block) cached() bool { return b.copies > 0 || b.flags&inferred != 0 }
 
 // blockTable maps hashes to blocks by linear probing. Go's map takes up to half as much again and never shrinks.
+// It keeps between 1.25 and 2 slots for each block, so at most 64 bytes.
 // A pointer into it is valid until the next put or delete.
 type blockTable struct {
 	slots []block
@@ -65,14 +66,14 @@ func (t *blockTable) delete(hash uint64) {
 		}
 	}
 	t.slots[hole] = block{}
-	if t.count--; 3*(t.count+minSlots) < n {
+	if t.count--; 2*(t.count+minSlots) < n {
 		t.resize()
 	}
 }
 
 func (t *blockTable) resize() {
 	old := t.slots
-	t.slots = make([]block, 7*t.count/4+minSlots)
+	t.slots = make([]block, 8*t.count/5+minSlots)
 	for _, b := range old {
 		if b.flags != 0 {
 			t.slots[t.slotOf(b.hash)] = b

@@ -15,7 +15,7 @@ const minSlots = 16
 
 // keySet is a multiset of keys with one writer and any number of readers, none of whom waits.
 // Keys never move within a table, so a reader cannot miss one; a table that
-// has grown full, sparse or littered is replaced whole.
+// has grown full, sparse or littered is replaced whole. A key takes at most 3.5 slots, or 28 bytes.
 type keySet struct {
 	table      atomic.Pointer[keyTable]
 	live, dead int
@@ -76,7 +76,7 @@ func (s *keySet) remove(key Key) {
 	table := *s.table.Load()
 	table[table.find(key)].Store(deadSlot)
 	s.live, s.dead = s.live-1, s.dead+1
-	if 5*(s.live+minSlots) < len(table) {
+	if 7*(s.live+minSlots) < 2*len(table) {
 		s.rebuild()
 	}
 }
