@@ -87,10 +87,13 @@ func (g *guard) charge(value jinja.Value) error {
 // step starts each turn of a loop.
 func (g *guard) step([]jinja.Value, keywords) (jinja.Value, error) { return nothing, g.admit() }
 
-// loop is given what a loop is about to run over.
+// loop is given what a loop is about to run over, and whether that only names a value that was weighed before.
 func (g *guard) loop(args []jinja.Value, _ keywords) (jinja.Value, error) {
 	if args[0].IsString() && len(args[0].AsString()) > maxSteps { // The library would list its characters first.
 		return nothing, runaway("it took too many steps")
+	}
+	if args[1].IsTruthy() {
+		return args[0], g.admit()
 	}
 	return args[0], g.admit(args[0])
 }

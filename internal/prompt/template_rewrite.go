@@ -23,7 +23,7 @@ type block struct {
 
 func rewrite(tags []tag) (string, error) {
 	var w rewriter
-	for _, t := range tags {
+	for i, t := range tags {
 		if t.keyword == "" {
 			for _, operand := range t.terms.operands() {
 				w.printed = append(w.printed, "("+operand.String()+")")
@@ -31,7 +31,7 @@ func rewrite(tags []tag) (string, error) {
 			continue
 		}
 		w.flush()
-		if err := w.statement(t); err != nil {
+		if err := w.statement(t, tags[i+1:]); err != nil {
 			return "", err
 		}
 		if len(w.blocks) > maxNesting {
@@ -57,10 +57,13 @@ func (w *rewriter) flush() {
 	}
 }
 
-func (w *rewriter) statement(t tag) error {
+func (w *rewriter) statement(t tag, following []tag) error {
 	switch t.keyword {
 	case "for":
 		w.loop(t.terms)
+		if flag := searchFlag(t.terms, following); flag != nil {
+			fmt.Fprintf(w, "{%% if not %s %%}{%% break %%}{%% endif %%}", flag)
+		}
 	case "set":
 		return w.set(t.terms)
 	case "macro":
@@ -104,7 +107,7 @@ func (w *rewriter) loop(head terms) {
 	if len(targets) == 1 && targets[0].text == "(" {
 		targets = targets[0].inner
 	}
-	source := fmt.Sprintf("%s in __loop((%s))", targets, list)
+	source := fmt.Sprintf("%s in __loop((%s), %t)", targets, list, list.isReference())
 	if filtered {
 		source += fmt.Sprintf(" if __step() or (%s)", condition)
 	}
