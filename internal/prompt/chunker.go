@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
+	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -14,6 +15,7 @@ const (
 	tokenBytes  = 4 // of English or code, with today's tokenizers
 	chunkBytes  = ChunkTokens * tokenBytes
 	linkBytes   = 8
+	wordBytes   = 8
 	mediaTokens = 512 // the right order of size for most vision models
 )
 
@@ -99,24 +101,50 @@ func (c *chunker) text(quoted raw) {
 
 // unescaped writes text with its JSON escapes resolved, since clients differ in what they escape.
 func (c *chunker) unescaped(text []byte) {
-	for {
-		i := bytes.IndexByte(text, '\\')
-		if i < 0 || i == len(text)-1 {
-			c.write(text)
-			return
+	for len(text) > 0 {
+		switch text = c.fill(text); {
+		case len(text) == 0:
+		case text[0] != '\\' || len(text) == 1:
+			n := min(len(text), wordBytes)
+			if i := bytes.IndexByte(text[1:n], '\\'); i >= 0 {
+				n = 1 + i
+			}
+			c.write(text[:n])
+			text = text[n:]
+		default:
+			r, size := unescape(text)
+			var b [utf8.UTFMax]byte
+			c.write(utf8.AppendRune(b[:0], r))
+			text = text[size:]
 		}
-		c.write(text[:i])
-		if short := shortEscapes[text[i+1]]; short != 0 && c.pending < chunkBytes-1 {
-			c.buffer[linkBytes+c.pending] = short
-			c.pending++
-			text = text[i+2:]
+	}
+}
+
+// fill takes plain text and short escapes a word at a time, short of the chunk's end, and returns the rest.
+// Code has an escape every few bytes, too often for a call to pay.
+func (c *chunker) fill(text []byte) []byte {
+	const ones = 0x0101010101010101
+	from, to := 0, linkBytes+c.pending
+	for from+wordBytes < len(text) && to+wordBytes < len(c.buffer) {
+		word := binary.LittleEndian.Uint64(text[from:])
+		binary.LittleEndian.PutUint64(c.buffer[to:], word)
+		word ^= ones * '\\'
+		backslashes := (word - ones) &^ word & (ones << 7) // The lowest mark is always right.
+		if backslashes == 0 {
+			from, to = from+wordBytes, to+wordBytes
 			continue
 		}
-		r, size := unescape(text[i:])
-		var b [utf8.UTFMax]byte
-		c.write(utf8.AppendRune(b[:0], r))
-		text = text[i+size:]
+		plain := bits.TrailingZeros64(backslashes) / 8
+		from, to = from+plain, to+plain
+		short := shortEscapes[text[from+1]]
+		if short == 0 {
+			break
+		}
+		c.buffer[to] = short
+		from, to = from+2, to+1
 	}
+	c.pending = to - linkBytes
+	return text[from:]
 }
 
 var shortEscapes = [256]byte{'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t', '"': '"', '\\': '\\', '/': '/'}

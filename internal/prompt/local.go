@@ -3,6 +3,7 @@ package prompt
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -35,7 +36,7 @@ func (l *local) Encode(ctx context.Context, api openai.API, body []byte, into []
 
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	text, whole, err := l.render(ctx, &r, (*buffer)[:0])
+	text, whole, err := l.render(ctx, &r, slices.Grow((*buffer)[:0], min(len(body), maxText)))
 	if err != nil {
 		return Tokens{}, err
 	}
@@ -68,6 +69,7 @@ func (m *Model) tokenize(ids []uint32, text []byte, opening, closing bool) ([]ui
 	if len(text) > maxText {
 		return nil, errTooLong
 	}
+	ids = slices.Grow(ids, len(text)/tokenBytes) // Growing by steps would copy a long prompt many times.
 	if opening {
 		ids = append(ids, m.before...)
 	}
