@@ -1,5 +1,6 @@
 // Command exact measures what exact routing costs, beside Hugging Face's tokenizers library in the same
-// run. Run it from the repository's root: it installs that library into .cache.
+// run. Run it from the repository's root: it installs that library into .cache. The indexes take
+// about 4 GB of memory.
 package main
 
 import (
@@ -25,32 +26,38 @@ type bench struct {
 func (b *bench) tokenizerFile() string { return filepath.Join(b.tokenizerDir, "tokenizer.json") }
 
 // A measure prepares once, and returns the part that is repeated.
-type measure func(*bench) (round, error)
+type measure func(context.Context, *bench) (round, error)
 
 // A round takes one reading of each of a measure's figures.
 type round func(*results) error
 
 // measures has one entry for each measure_*.go.
-var measures = []measure{
-	measureTokenizing,
+var measures = []struct {
+	name    string
+	prepare measure
+}{
+	{"tokenizing", measureTokenizing},
+	{"decision", measureDecision},
+	{"index", measureIndex},
 }
 
 func main() {
 	tokenizer := flag.String("tokenizer", "Qwen/Qwen3-0.6B", "a model's `folder or hub id`")
 	python := flag.String("python", "python3", "the `interpreter` to install the reference with")
 	rounds := flag.Int("rounds", 7, "how many times to take each figure")
+	only := flag.String("only", "", "take one `measure`: tokenizing, decision or index")
 	flag.Parse()
 	if flag.NArg() > 0 || *rounds < 1 {
 		flag.Usage()
 		os.Exit(2)
 	}
-	if err := run(*tokenizer, *python, *rounds); err != nil {
+	if err := run(*tokenizer, *python, *only, *rounds); err != nil {
 		fmt.Fprintln(os.Stderr, "exact:", err)
 		os.Exit(1)
 	}
 }
 
-func run(tokenizer, python string, rounds int) error {
+func run(tokenizer, python, only string, rounds int) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	var (
@@ -68,7 +75,7 @@ func run(tokenizer, python string, rounds int) error {
 	}
 	defer b.reference.stop()
 
-	r, err := b.interleave(ctx, rounds)
+	r, err := b.interleave(ctx, only, rounds)
 	if err != nil {
 		return err
 	}
@@ -81,13 +88,20 @@ func run(tokenizer, python string, rounds int) error {
 }
 
 // interleave gives the measures turns, so that a busy spell of the machine does not fall on one alone.
-func (b *bench) interleave(ctx context.Context, rounds int) (*results, error) {
-	turns := make([]round, len(measures))
-	for i, prepare := range measures {
-		var err error
-		if turns[i], err = prepare(b); err != nil {
+func (b *bench) interleave(ctx context.Context, only string, rounds int) (*results, error) {
+	var turns []round
+	for _, m := range measures {
+		if only != "" && only != m.name {
+			continue
+		}
+		turn, err := m.prepare(ctx, b)
+		if err != nil {
 			return nil, err
 		}
+		turns = append(turns, turn)
+	}
+	if turns == nil {
+		return nil, fmt.Errorf("-only: there is no measure %q", only)
 	}
 	var r results
 	for range rounds {

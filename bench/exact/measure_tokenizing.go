@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,7 +11,7 @@ import (
 )
 
 // measureTokenizing compares the speed of freshly loaded tokenizers, on one thread.
-func measureTokenizing(b *bench) (round, error) {
+func measureTokenizing(_ context.Context, b *bench) (round, error) {
 	return func(r *results) error {
 		return errors.Join(b.tokenizeCold(r, b.english), b.tokenizeCold(r, b.code))
 	}, nil

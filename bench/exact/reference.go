@@ -67,11 +67,20 @@ func installReference(ctx context.Context, python string) (string, error) {
 
 // tokenize returns the ids of all the texts, and the CPU time that a freshly loaded tokenizer takes for them.
 func (r *reference) tokenize(texts ...string) ([]uint32, time.Duration, error) {
+	return r.ask(texts)
+}
+
+// retokenize is tokenize for the text that ids stand for.
+func (r *reference) retokenize(ids []uint32) ([]uint32, time.Duration, error) {
+	return r.ask([][]uint32{ids})
+}
+
+func (r *reference) ask(prompts any) ([]uint32, time.Duration, error) {
 	var answer struct {
 		IDs         []uint32
 		Nanoseconds time.Duration
 	}
-	err := json.NewEncoder(r.orders).Encode(texts)
+	err := json.NewEncoder(r.orders).Encode(prompts)
 	if err == nil {
 		err = r.answers.Decode(&answer)
 	}
@@ -83,5 +92,5 @@ func (r *reference) tokenize(texts ...string) ([]uint32, time.Duration, error) {
 
 func (r *reference) stop() {
 	r.orders.Close()
-	_ = r.cmd.Wait() // tokenize has reported any failure
+	_ = r.cmd.Wait() // ask has reported any failure
 }

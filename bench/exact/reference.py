@@ -1,4 +1,7 @@
-"""Reads lists of texts, one a line, and answers each with its ids and the CPU time they took."""
+"""Reads lists of texts, one a line, and answers each with its ids and the CPU time they took.
+
+A text may be given as token ids, which are decoded first.
+"""
 
 import json
 import sys
@@ -7,8 +10,9 @@ import time
 from tokenizers import Tokenizer  # type: ignore[import-not-found, unused-ignore]
 
 
-def measure(path: str, texts: list[str]) -> dict[str, object]:
+def measure(path: str, prompts: list[str | list[int]]) -> dict[str, object]:
     tokenizer = Tokenizer.from_file(path)  # afresh, for an empty word cache
+    texts = [p if isinstance(p, str) else tokenizer.decode(p, skip_special_tokens=False) for p in prompts]
     start = time.process_time_ns()
     # The library's fastest call: it leaves out the offsets, which we do not compute either.
     encodings = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
