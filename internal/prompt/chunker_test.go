@@ -8,8 +8,14 @@ import (
 
 func TestEscapesAreResolvedAtEveryOffset(t *testing.T) {
 	pieces := [][2]string{
-		{"a", "a"}, {"plain words ]", "plain words ]"}, {"é", "é"}, {`\n`, "\n"}, {`\\`, `\`}, {`\"`, `"`},
-		{`\u00e9`, "é"}, {`\ud83d\ude00`, "😀"},
+		{"a", "a"},
+		{"plain words ]", "plain words ]"},
+		{"é", "é"},
+		{`\n`, "\n"},
+		{`\\`, `\`},
+		{`\"`, `"`},
+		{`\u00e9`, "é"},
+		{`\ud83d\ude00`, "😀"},
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
