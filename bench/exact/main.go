@@ -1,6 +1,6 @@
 // Command exact measures what exact routing costs, beside Hugging Face's tokenizers library in the same
 // run. Run it from the repository's root: it installs that library into .cache. The indexes take
-// about 4 GB of memory.
+// over 2 GB of memory.
 package main
 
 import (
