@@ -65,7 +65,7 @@ func TestOtherEnginesHabits(t *testing.T) {
 		{engine.SGLang, tools + `"tool_choice": "none", ` + parts, "developer:a b;>"},
 		{
 			engine.SGLang, tools + `"tool_choice": {"function": {"name": "g"}}, ` + parts,
-			`developer:a b;[{"type": "function", "function": {"description": null, "name": "g", "parameters": null, "strict": false}}]>`,
+			`developer:a b;[{"type": "function", "function": {"name": "g", "description": null, "parameters": null}}]>`,
 		},
 		{engine.SGLang, `{` + answered, "user:Q;user:A;>"},
 		{engine.SGLang, `{"continue_final_message": true, ` + answered, "user:Q;>A"},

@@ -79,6 +79,7 @@ func (m *Model) Encoders(kind engine.Kind) []Encoder {
 type variant struct {
 	kind        engine.Kind
 	otherFormat bool // content is in the format that the template does not seem to expect
+	schemaTools bool // tools are in the order of SGLang's schema, as before 1.0
 	bareTools   bool // tools lack their {"type": "function"} wrapper, as in older SGLang
 	noThinking  bool // the engine's default template arguments turn thinking off
 }
@@ -89,7 +90,8 @@ func variants(kind engine.Kind) []variant {
 	case engine.VLLM:
 		list = append(list, variant{kind: kind, noThinking: true})
 	case engine.SGLang:
-		list = append(list, variant{kind: kind, bareTools: true})
+		list = append(list, variant{kind: kind, schemaTools: true}, variant{kind: kind, schemaTools: true, otherFormat: true},
+			variant{kind: kind, schemaTools: true, bareTools: true})
 	}
 	return list
 }

@@ -1,13 +1,15 @@
 package prompt
 
 import (
+	"slices"
+
 	"github.com/ardanlabs/jinja"
 
 	"github.com/warmgate/warmgate/internal/engine"
 )
 
 // tools prepares a request's tools. Engines read them into a schema and write them out again,
-// so a template sees that schema's members, in its order.
+// so a template sees that schema's members, in its order, or on SGLang 1.0 in the client's.
 func (s style) tools(text raw) (*prepared, error) {
 	in, err := decode(text)
 	if err != nil {
@@ -29,10 +31,19 @@ func (s style) tool(in jinja.Value) jinja.Value {
 	if s.kind == engine.SGLang {
 		always = []string{"description", "name", "parameters"}
 	}
+	if s.kind == engine.SGLang && !s.schemaTools {
+		for _, key := range from.AsDict().Keys {
+			if slices.Contains(always, key) {
+				function.AsDict().Set(key, get(from, key))
+			} else if key == "strict" || key == "defer_loading" {
+				copyGiven(function, from, key)
+			}
+		}
+	}
 	for _, key := range always {
 		function.AsDict().Set(key, get(from, key))
 	}
-	if s.kind == engine.SGLang {
+	if s.schemaTools {
 		function.AsDict().Set("strict", jinja.NewBool(false))
 	}
 	copyGiven(function, from, "strict")
