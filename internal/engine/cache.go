@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 )
 
@@ -75,31 +74,4 @@ func unlessNoRoute(err error) error {
 		return nil
 	}
 	return err
-}
-
-// fetchRaw returns a reply's body as it came, and whether the engine announced the end of the connection.
-func (c Client) fetchRaw(ctx context.Context, method, path string, limit int) (body []byte, closing bool, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.Root+path, http.NoBody)
-	if err != nil {
-		return nil, false, err
-	}
-	request.Header.Set("User-Agent", "warmgate")
-	if c.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.Key)
-	}
-	reply, err := c.Transport.RoundTrip(request)
-	if err != nil {
-		return nil, false, fmt.Errorf("%s %s: %w", method, path, err)
-	}
-	defer reply.Body.Close()
-	body, err = io.ReadAll(io.LimitReader(reply.Body, int64(limit)+1))
-	switch {
-	case reply.StatusCode/100 != 2:
-		return nil, false, &StatusError{Path: path, Status: reply.StatusCode}
-	case err != nil:
-		return nil, false, fmt.Errorf("%s %s: %w", method, path, err)
-	case len(body) > limit:
-		return nil, false, fmt.Errorf("%s %s: the reply is over %d MiB", method, path, limit>>20)
-	}
-	return body, reply.Close, nil
 }

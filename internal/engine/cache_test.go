@@ -22,7 +22,7 @@ func withRoutes(routes ...string) Client {
 func TestCacheDiscovery(t *testing.T) {
 	const twoRanks = `vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="0",num_gpu_blocks="200"} 1.0
 vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="1",num_gpu_blocks="200"} 1.0`
-	realMetrics, _, err := replay("vllm").fetchRaw(t.Context(), http.MethodGet, "/metrics", maxReply)
+	realMetrics, err := replay("vllm").ask(t.Context(), http.MethodGet, "/metrics", nil, maxReply)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -31,7 +31,7 @@ vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="1",
 		client Client
 		want   Cache
 	}{
-		"real vLLM": {VLLM, withRoutes("/metrics", string(realMetrics), "/kv_event_sources", "{}"), Cache{Ranks: 1, Tokens: 23296, BlockSize: 32}},
+		"real vLLM": {VLLM, withRoutes("/metrics", string(realMetrics.body), "/kv_event_sources", "{}"), Cache{Ranks: 1, Tokens: 23296, BlockSize: 32}},
 		"vLLM's ranks": {
 			VLLM, withRoutes("/metrics", twoRanks, "/kv_event_sources",
 				`{"10":{"endpoint":"tcp://*:5567","replay_endpoint":null},"9":{"endpoint":"tcp://*:5566","replay_endpoint":"tcp://0.0.0.0:6566","topic":"kv"}}`),

@@ -17,11 +17,11 @@ import (
 const cacheConfigMetric = "vllm:cache_config_info"
 
 func (c Client) vllmCache(ctx context.Context) (Cache, error) {
-	metrics, _, err := c.fetchRaw(ctx, http.MethodGet, "/metrics", maxReply)
+	metrics, err := c.ask(ctx, http.MethodGet, "/metrics", nil, maxReply)
 	if unlessNoRoute(err) != nil {
 		return Cache{}, err
 	}
-	cache, err := parseCacheConfig(metrics)
+	cache, err := parseCacheConfig(metrics.body)
 	if err != nil {
 		return Cache{}, err
 	}

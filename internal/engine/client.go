@@ -2,6 +2,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,49 +23,68 @@ type Client struct {
 
 // StatusError is an engine's answer other than 2xx. It keeps none of the body, which may hold secrets.
 type StatusError struct {
+	Method string
 	Path   string
 	Status int
 }
 
 func (e *StatusError) Error() string {
-	return fmt.Sprintf("GET %s answered %d %s", e.Path, e.Status, http.StatusText(e.Status))
+	return fmt.Sprintf("%s %s answered %d %s", e.Method, e.Path, e.Status, http.StatusText(e.Status))
 }
 
 // StatusOf returns the status that err reports, or 0 if the engine gave none.
 func StatusOf(err error) int {
-	if answer, ok := errors.AsType[*StatusError](err); ok {
-		return answer.Status
+	if refusal, ok := errors.AsType[*StatusError](err); ok {
+		return refusal.Status
 	}
 	return 0
 }
 
-// get decodes the JSON at path into result, unless that is nil, and returns the reply's headers.
-func (c Client) get(ctx context.Context, path string, result any) (http.Header, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.Root+path, http.NoBody)
+// answer is an engine's 2xx reply, read to its end.
+type answer struct {
+	header  http.Header
+	body    []byte
+	closing bool // the engine announced the end of the connection
+}
+
+// ask makes one request. A body is JSON, and must be safe to send twice.
+func (c Client) ask(ctx context.Context, method, path string, body []byte, limit int) (answer, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.Root+path, bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return answer{}, err
 	}
 	request.Header.Set("User-Agent", "warmgate")
 	if c.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Key)
 	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+		request.Header["Idempotency-Key"] = nil // Never sent, but lets net/http retry on a stale connection.
+	}
 	reply, err := c.Transport.RoundTrip(request)
 	if err != nil {
-		return nil, fmt.Errorf("GET %s: %w", path, err)
+		return answer{}, fmt.Errorf("%s %s: %w", method, path, err)
 	}
 	defer reply.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(reply.Body, maxReply+1))
+	content, err := io.ReadAll(io.LimitReader(reply.Body, int64(limit)+1))
 	switch {
 	case reply.StatusCode/100 != 2:
-		return nil, &StatusError{Path: path, Status: reply.StatusCode}
+		return answer{}, &StatusError{Method: method, Path: path, Status: reply.StatusCode}
 	case err != nil:
-		return nil, fmt.Errorf("GET %s: %w", path, err)
-	case len(body) > maxReply:
-		return nil, fmt.Errorf("GET %s: the reply is over %d MiB", path, maxReply>>20)
-	case result != nil && json.Unmarshal(body, result) != nil:
+		return answer{}, fmt.Errorf("%s %s: %w", method, path, err)
+	case len(content) > limit:
+		return answer{}, fmt.Errorf("%s %s: the reply is over %d MiB", method, path, limit>>20)
+	}
+	return answer{reply.Header, content, reply.Close}, nil
+}
+
+// get decodes the JSON at path into result, unless that is nil, and returns the reply's headers.
+func (c Client) get(ctx context.Context, path string, result any) (http.Header, error) {
+	reply, err := c.ask(ctx, http.MethodGet, path, nil, maxReply)
+	if err == nil && result != nil && json.Unmarshal(reply.body, result) != nil {
 		return nil, fmt.Errorf("GET %s: the reply is not the JSON expected", path)
 	}
-	return reply.Header, nil
+	return reply.header, err
 }
 
 // Health asks the engine's health route. A server that has none passes, and is judged by its model list.

@@ -72,15 +72,12 @@ func (h *drainedHash) UnmarshalJSON(text []byte) error {
 // Drain takes the events that TensorRT-LLM has gathered, which it then forgets.
 // Closing says that the engine announced the end of the connection.
 func (c Client) Drain(ctx context.Context) (events []Drained, closing bool, err error) {
-	body, closing, err := c.fetchRaw(ctx, http.MethodPost, "/kv_cache_events", maxDrain)
-	if status := StatusOf(err); status != 0 { // A StatusError would speak of a GET.
-		return nil, false, fmt.Errorf("POST /kv_cache_events answered %d %s", status, http.StatusText(status))
-	}
+	reply, err := c.ask(ctx, http.MethodPost, "/kv_cache_events", nil, maxDrain)
 	if err != nil {
 		return nil, false, err
 	}
-	events, err = parseDrain(body)
-	return events, closing, err
+	events, err = parseDrain(reply.body)
+	return events, reply.closing, err
 }
 
 func parseDrain(body []byte) ([]Drained, error) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 )
 
@@ -41,7 +40,7 @@ func TokenRoutes(kind Kind) (routes []TokenRoute, remedy string) {
 // Tokens posts one prompt to a path of a TokenRoute, and appends the engine's token ids to ids.
 // The transport may read body after Tokens has returned.
 func (c Client) Tokens(ctx context.Context, path string, body []byte, ids []uint32) ([]uint32, error) {
-	reply, err := c.post(ctx, path, body)
+	reply, err := c.ask(ctx, http.MethodPost, path, body, maxReply)
 	if err != nil {
 		return nil, err
 	}
@@ -51,11 +50,11 @@ func (c Client) Tokens(ctx context.Context, path string, body []byte, ids []uint
 	}
 	var prompts [1]prompt
 	var target any = &prompts[0]
-	if bytes.HasPrefix(bytes.TrimSpace(reply), []byte("[")) { // Completions are rendered as a list.
+	if bytes.HasPrefix(bytes.TrimSpace(reply.body), []byte("[")) { // Completions are rendered as a list.
 		target = &prompts
 	}
 	// The decoder's error is left out: it may quote the reply, and the reply the prompt.
-	if json.Unmarshal(reply, target) != nil || len(prompts[0].Rendered)+len(prompts[0].Tokenized) == 0 {
+	if json.Unmarshal(reply.body, target) != nil || len(prompts[0].Rendered)+len(prompts[0].Tokenized) == 0 {
 		return nil, fmt.Errorf("POST %s: the reply holds no token ids", path)
 	}
 	if len(prompts[0].Rendered) > 0 {
@@ -63,40 +62,3 @@ func (c Client) Tokens(ctx context.Context, path string, body []byte, ids []uint
 	}
 	return append(ids, prompts[0].Tokenized...), nil
 }
-
-func (c Client) post(ctx context.Context, path string, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Root+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("User-Agent", "warmgate")
-	request.Header.Set("Content-Type", "application/json")
-	request.Header["Idempotency-Key"] = nil // Never sent, but lets net/http retry on a stale connection.
-	if c.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.Key)
-	}
-	reply, err := c.Transport.RoundTrip(request)
-	if err != nil {
-		return nil, fmt.Errorf("POST %s: %w", path, err)
-	}
-	defer reply.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(reply.Body, maxReply+1))
-	switch {
-	case reply.StatusCode/100 != 2:
-		return nil, postError{&StatusError{Path: path, Status: reply.StatusCode}}
-	case err != nil:
-		return nil, fmt.Errorf("POST %s: %w", path, err)
-	case len(answer) > maxReply:
-		return nil, fmt.Errorf("POST %s: the reply is over %d MiB", path, maxReply>>20)
-	}
-	return answer, nil
-}
-
-// postError is a StatusError in answer to a POST.
-type postError struct{ *StatusError }
-
-func (e postError) Error() string {
-	return fmt.Sprintf("POST %s answered %d %s", e.Path, e.Status, http.StatusText(e.Status))
-}
-
-func (e postError) Unwrap() error { return e.StatusError }
