@@ -25,10 +25,10 @@ func Remove(key string) Change { return Change{key: key} }
 // maxPieces bounds the pieces of a splice: beyond it, as for a key repeated many times, bytes are copied.
 const maxPieces = 24
 
-// Splice appends the pieces of a well-formed object with up to 64 changes made. Every other byte stays
+// Splice appends the pieces of a well-formed object with up to 64 keys changed. Every other byte stays
 // as it is, and is not copied. Of a changed key, only the first copy is kept.
 func Splice(parts [][]byte, object []byte, changes ...Change) [][]byte {
-	limit := len(parts) + maxPieces
+	first, limit := len(parts), len(parts)+maxPieces
 	emit := func(piece []byte) {
 		switch {
 		case len(piece) == 0:
@@ -46,8 +46,8 @@ func Splice(parts [][]byte, object []byte, changes ...Change) [][]byte {
 	for key, value := range Members(object) {
 		keyAt, before := offset(key)-1, end
 		end = offset(value) + len(value)
-		name, _ := Text(object[keyAt : keyAt+len(key)+2])
-		i := slices.IndexFunc(changes, func(c Change) bool { return c.key == string(name) })
+		name, ok := Text(object[keyAt : keyAt+len(key)+2])
+		i := slices.IndexFunc(changes, func(c Change) bool { return ok && c.key == string(name) })
 		if i >= 0 && (changes[i].value == nil || done&(1<<i) != 0) {
 			emit(object[from:before])
 			from, anySeen = end, true
@@ -75,6 +75,9 @@ func Splice(parts [][]byte, object []byte, changes ...Change) [][]byte {
 		}
 	}
 	emit(object[from:])
+	if anySeen && !anyKept { // AppendMember knows an empty object only in one piece.
+		return append(parts[:first], bytes.Join(parts[first:], nil))
+	}
 	return parts
 }
 
@@ -95,8 +98,8 @@ func Member(object []byte, key string) []byte {
 func Pick(object []byte, keys []string, values [][]byte) {
 	for key, value := range Members(object) {
 		keyAt := cap(object) - cap(key) - 1
-		name, _ := Text(object[keyAt : keyAt+len(key)+2])
-		if i := slices.IndexFunc(keys, func(k string) bool { return k == string(name) }); i >= 0 {
+		name, ok := Text(object[keyAt : keyAt+len(key)+2])
+		if i := slices.IndexFunc(keys, func(k string) bool { return ok && k == string(name) }); i >= 0 {
 			if values[i] = value; string(value) == "null" {
 				values[i] = nil
 			}
