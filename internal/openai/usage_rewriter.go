@@ -9,64 +9,84 @@ import (
 // UsageRewriter puts another engine's count of cached tokens into a reply as it passes.
 // A decoder reports all that a prefill sent it as cached, which is no cache hit at all.
 type UsageRewriter struct {
-	api     API
-	events  bool
-	truth   Usage
-	held    []byte // the end of what has come, where a usage object may have begun
-	scratch []byte
+	api    API
+	events bool
+	truth  Usage
+	at     place
+	buffer []byte // what was last returned, then what is held
 }
+
+// place is how far a document, or an event's line, has been read.
+type place struct {
+	depth             int
+	inString, escaped bool
+	matched           int // bytes of usageKey in the latest string
+	held, heldDepth   int // the bytes so far of an open usage object, and the depth around it
+}
+
+const usageKey = `"usage"`
 
 // Reset readies r for a reply. If truth has no count of cached tokens, any in the reply becomes 0.
 func (r *UsageRewriter) Reset(api API, events bool, truth Usage) {
-	*r = UsageRewriter{api: api, events: events, truth: truth}
+	if cap(r.buffer) > 4*seam {
+		r.buffer = nil
+	}
+	*r = UsageRewriter{api: api, events: events, truth: truth, buffer: r.buffer[:0]}
 }
 
 // Rewrite takes the reply's next piece, and returns what can be passed on. That is valid until the next call.
 func (r *UsageRewriter) Rewrite(p []byte) []byte {
-	if len(r.held) > 0 {
-		r.scratch = append(append(r.scratch[:0], r.held...), p...)
-		p = r.scratch
+	if r.events && r.at == (place{}) && bytes.HasSuffix(p, []byte("\n")) && !bytes.Contains(p, []byte(usageKey[1:])) {
+		return p
 	}
-	// A Messages document may hold a tool's input with any keys, so only its end is rewritten.
-	if r.events || r.api != Messages {
-		p = r.rewriteAll(p, 0)
+	out := slices.Grow(append(r.buffer[:0], r.Flush()...), len(p))
+	for _, c := range p {
+		out = append(out, c)
+		if n := r.at.step(c, r.events); n > 0 {
+			out = append(out[:len(out)-n], r.rewrite(out[len(out)-n:])...)
+		}
 	}
-	keep := min(len(p), seam)
-	if r.events {
-		keep = min(keep, len(p)-1-bytes.LastIndexByte(p, '\n'))
-	}
-	r.held = append(r.held[:0], p[len(p)-keep:]...)
-	return p[:len(p)-keep]
+	r.buffer = out
+	return out[:len(out)-r.at.held]
 }
 
 // Flush returns the rest of a reply that has ended.
-func (r *UsageRewriter) Flush() []byte {
-	if r.events || r.api != Messages {
-		return r.held
-	}
-	return r.rewriteAll(r.held, max(bytes.LastIndex(r.held, []byte(`"usage"`)), 0))
-}
+func (r *UsageRewriter) Flush() []byte { return r.buffer[len(r.buffer)-r.at.held:] }
 
-// rewriteAll rewrites each whole usage object from an offset on. Doing so twice changes nothing more.
-func (r *UsageRewriter) rewriteAll(p []byte, from int) []byte {
-	for {
-		rest := findKey(p[from:], `usage"`)
-		if from = len(p) - len(rest); len(rest) == 0 {
-			return p
-		}
-		if rest[0] != '{' {
-			continue
-		}
-		end := skipValue(rest, 0)
-		if end < 0 {
-			return p
-		}
-		object := r.rewrite(rest[:end])
-		if !bytes.Equal(object, rest[:end]) {
-			p = slices.Concat(p[:from], object, rest[end:])
-		}
-		from += len(object)
+// step reads a byte, and returns the length of the reply's own usage object if that ends with it.
+// Deeper down, such a key is the client's or the model's: in a tool's schema, or its input.
+func (at *place) step(c byte, events bool) (length int) {
+	if at.held > 0 {
+		at.held = (at.held + 1) % seam // One that is longer passes as it is.
 	}
+	switch {
+	case c == '\n' && events:
+		*at = place{}
+	case at.escaped:
+		at.escaped = false
+	case at.inString:
+		at.escaped, at.inString = c == '\\', c != '"'
+		if at.matched > 0 && c == usageKey[at.matched] {
+			at.matched++
+		} else {
+			at.matched = 0
+		}
+	case c == '"':
+		at.inString, at.matched = true, 1
+	case c == ',':
+		at.matched = 0
+	case c == '{' || c == '[':
+		// An event may wrap its usage in a response or a message.
+		if c == '{' && at.matched == len(usageKey) && at.held == 0 && (at.depth == 1 || at.depth == 2 && events) {
+			at.held, at.heldDepth = 1, at.depth
+		}
+		at.depth, at.matched = at.depth+1, 0
+	case c == '}' || c == ']':
+		if at.depth--; at.depth == at.heldDepth {
+			length, at.held = at.held, 0
+		}
+	}
+	return length
 }
 
 func (r *UsageRewriter) rewrite(object []byte) []byte {
