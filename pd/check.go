@@ -1,8 +1,8 @@
 package pd
 
 import (
-	"bytes"
 	"errors"
+	"math"
 	"strconv"
 	"strings"
 
@@ -26,22 +26,23 @@ type shape struct {
 
 var shapeKeys = [...]string{
 	"n", "best_of", "use_beam_search", "prompt", "prompt_logprobs", "echo", "logprobs", "truncate_prompt_tokens", "previous_response_id", "background",
+	"prompt_embeds",
 }
 
 func shapeOf(api API, body []byte) (s shape) {
 	var v [len(shapeKeys)][]byte
 	openai.Pick(body, shapeKeys[:], v[:])
-	n, bestOf, beams, prompt, promptLogprobs, echo, logprobs, truncate, previous, background := v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9]
+	n, bestOf, beams, prompt, promptLogprobs, echo, logprobs, truncate, previous, background, embeds := v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9], v[10]
 	s.samples = overOne(n) || overOne(bestOf) || isTrue(beams)
 	if s.prompts = 1; api == Completions {
-		s.prompts = countPrompts(prompt)
+		s.prompts = countPrompts(prompt) + countPrompts(embeds)
 	}
 	switch {
 	case promptLogprobs != nil:
 		s.needsPrompt = "prompt_logprobs"
 	case isTrue(echo) && logprobs != nil && string(logprobs) != "false":
 		s.needsPrompt = "echo with logprobs"
-	case bytes.HasPrefix(truncate, []byte("-")): // It cuts to leave room for the output, which the legs limit differently.
+	case number(truncate) < 0: // It cuts to leave room for the output, which the legs limit differently.
 		s.needsPrompt = "a negative truncate_prompt_tokens"
 	}
 	switch {
@@ -79,27 +80,47 @@ func cannotSplit(what string) error {
 	return errors.New("a request with " + what + " cannot be split into prefill and decode")
 }
 
-// overOne reads numbers as engines do, which take "3" and 3.0 for 3.
-func overOne(value []byte) bool {
-	if value == nil {
-		return false
+// plain is a scalar's text, since engines take "3" for 3 and "yes" for true.
+func plain(value []byte) string {
+	if text, ok := openai.Text(value); ok {
+		value = text
 	}
-	n, err := strconv.ParseFloat(strings.Trim(string(value), `" `), 64)
-	return err != nil || n > 1
+	return strings.TrimSpace(string(value))
 }
 
-// isTrue likewise takes all that engines do.
+// number is 0 for a field that is absent, and NaN for one that only an engine could read.
+func number(value []byte) float64 {
+	if value == nil {
+		return 0
+	}
+	n, err := strconv.ParseFloat(plain(value), 64)
+	if err != nil {
+		return math.NaN()
+	}
+	return n
+}
+
+func overOne(value []byte) bool {
+	n := number(value)
+	return n > 1 || math.IsNaN(n)
+}
+
 func isTrue(value []byte) bool {
-	switch strings.ToLower(strings.Trim(string(value), `"`)) {
-	case "true", "1", "1.0", "yes", "on", "t", "y":
+	switch strings.ToLower(plain(value)) {
+	case "true", "yes", "on", "t", "y":
 		return true
+	case "false":
+		return false // Spares the usual case a failed parse.
 	default:
-		return false
+		return number(value) == 1
 	}
 }
 
 // countPrompts takes a string, a list of token ids, or a list of either.
 func countPrompts(prompt []byte) (n int) {
+	if prompt == nil {
+		return 0
+	}
 	for element := range openai.Elements(prompt) {
 		if element[0] != '"' && element[0] != '[' {
 			break

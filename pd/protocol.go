@@ -89,5 +89,5 @@ func For(engine string) Protocol {
 }
 
 func whole(r *Request) (Handoff, error) {
-	return Handoff{Leg: Leg{Body: [][]byte{r.Body}}}, ErrNoHandoff
+	return Handoff{Body: [][]byte{r.Body}}, ErrNoHandoff
 }

@@ -37,7 +37,7 @@ func (sglang) Decode(r *Request, _ []byte) (Handoff, error) {
 	if r.PrefillRanks > 1 {
 		changes = append(changes, openai.Set("disagg_prefill_dp_rank", strconv.AppendInt(nil, int64(r.PrefillRank), 10)))
 	}
-	return Handoff{Leg: Leg{Body: openai.Splice(nil, r.Body, changes...)}}, nil
+	return Handoff{Body: openai.Splice(nil, r.Body, changes...)}, nil
 }
 
 func meeting(r *Request) []openai.Change {
@@ -56,7 +56,7 @@ func meeting(r *Request) []openai.Change {
 		prompts = countPrompts(openai.Member(r.Body, "prompt"))
 	}
 	each := func(value func(list []byte, i int) []byte) (list []byte) {
-		if prompts == 1 {
+		if prompts <= 1 {
 			return value(nil, 0)
 		}
 		for i := range prompts {

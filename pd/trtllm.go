@@ -10,6 +10,8 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
+	"unicode/utf16"
 
 	"github.com/warmgate/warmgate/internal/openai"
 )
@@ -34,11 +36,22 @@ func (trtllm) Check(api API, body []byte) error {
 	return shapeOf(api, body).sequential()
 }
 
-// Such errors may quote the whole input, so the id must be named as the fault's place, not as a key.
-var unknownID = regexp.MustCompile(`(not permitted: |disaggregated_params\W{1,6})` + requestID + `(\\?['"])?($|[^:'"\\])`)
+// unknownID matches pydantic's report, as text or as a list, if its first fault is the id. What follows may
+// quote the request, and a client must not be able to make the router drop the id for everyone.
+var unknownID = regexp.MustCompile(`^(\d+ validation errors?.*\n\s*|\[)?(` +
+	`disaggregated_params\.` + requestID + `\n\s*Extra inputs|` +
+	`\{'type': 'extra_forbidden', 'loc': \(('body', )?'disaggregated_params', '` + requestID + `'\)|` +
+	`Extra inputs are not permitted: disaggregated_params\.` + requestID + `$)`)
 
 // RefusesID reports whether a prefill's 400 is that of a TensorRT-LLM too old to know the request id.
-func RefusesID(reply []byte) bool { return unknownID.Match(reply) }
+func RefusesID(reply []byte) bool {
+	var fields [2][]byte
+	openai.Pick(reply, []string{"message", "error"}, fields[:])
+	return slices.ContainsFunc(fields[:], func(field []byte) bool {
+		text, _ := openai.Text(field)
+		return unknownID.Match(text)
+	})
+}
 
 func (trtllm) Prefill(r *Request) Leg {
 	params := []byte(`{"request_type":"context_only"}`)
@@ -51,10 +64,7 @@ func (trtllm) Prefill(r *Request) Leg {
 func (trtllm) Decode(r *Request, prefillReply []byte) (Handoff, error) {
 	var reply, request [2][]byte
 	openai.Pick(prefillReply, []string{"choices", promptIDs}, reply[:])
-	var choice []byte
-	for choice = range openai.Elements(reply[0]) {
-		break
-	}
+	choice := first(reply[0])
 	if finish := string(openai.Member(choice, "finish_reason")); finish != "" && finish != `"length"` && finish != `"not_finished"` {
 		return finishedEarly(r, prefillReply, choice), nil
 	}
@@ -65,14 +75,21 @@ func (trtllm) Decode(r *Request, prefillReply []byte) (Handoff, error) {
 	changes := []openai.Change{openai.Set(disaggParams, openai.Spliced(params, openai.Set("request_type", []byte(`"generation_only"`))))}
 	// The ids spare the decoder tokenizing again. It refuses them with a named tool, and could not echo them as text.
 	openai.Pick(r.Body, []string{"tool_choice", "echo"}, request[:])
-	if ids := reply[1]; ids != nil && !bytes.HasPrefix(request[0], []byte("{")) && !isTrue(request[1]) {
+	if ids := reply[1]; first(ids) != nil && !bytes.HasPrefix(request[0], []byte("{")) && !isTrue(request[1]) {
 		key := promptIDs
 		if r.API == Completions {
 			key = "prompt"
 		}
 		changes = append(changes, openai.Set(key, ids))
 	}
-	return Handoff{Leg: Leg{Body: openai.Splice(nil, r.Body, changes...), Header: signature(r.Key, params)}}, nil
+	return Handoff{Body: openai.Splice(nil, r.Body, changes...), Header: signature(r.Key, params)}, nil
+}
+
+func first(list []byte) []byte {
+	for element := range openai.Elements(list) {
+		return element
+	}
+	return nil
 }
 
 // signature vouches for the fields that tell a decoder where to connect: an HMAC of their compact JSON, keys sorted.
@@ -80,22 +97,43 @@ func signature(key string, params []byte) string {
 	if key == "" {
 		return ""
 	}
-	keys := []string{"ctx_info_endpoint", "encoded_opaque_state", "multimodal_cache_salt"}
-	values := make([][]byte, len(keys))
-	openai.Pick(params, keys, values)
-	var changes []openai.Change
-	for i, value := range values {
-		if value == nil && i < 2 {
-			value = []byte("null")
-		}
-		changes = append(changes, openai.Set(keys[i], value))
+	var fields [3][]byte
+	openai.Pick(params, []string{"ctx_info_endpoint", "encoded_opaque_state", "multimodal_cache_salt"}, fields[:])
+	endpoint, state, salt := fields[0], fields[1], fields[2]
+	if bytes.HasPrefix(endpoint, []byte("[")) { // The decoder checks only the first of a list.
+		endpoint = first(endpoint)
 	}
-	signed := jsontext.Value(openai.Spliced([]byte("{}"), changes...))
-	_ = signed.Canonicalize() // If the prefill wrote invalid JSON, the decoder says so.
+	signed := fmt.Appendf(nil, `{"ctx_info_endpoint":%s,"encoded_opaque_state":%s`, dumps(endpoint), dumps(state))
+	if salt != nil {
+		signed = fmt.Appendf(signed, `,"multimodal_cache_salt":%s`, dumps(salt))
+	}
 	mac := hmac.New(sha256.New, []byte(key))
-	mac.Write(signed)
+	mac.Write(append(signed, '}'))
 	return fmt.Sprintf("X-Trtllm-Disagg-Auth: sha256=%x\r\n", mac.Sum(nil))
 }
+
+// dumps writes a string or a null as Python's json.dumps does, in ASCII.
+func dumps(value []byte) (ascii []byte) {
+	if value == nil {
+		return []byte("null")
+	}
+	if text, ok := openai.Text(value); ok {
+		value, _ = jsontext.AppendQuote(nil, text) // If the prefill wrote invalid UTF-8, the decoder says so.
+	}
+	for _, r := range string(value) {
+		if r <= '~' {
+			ascii = append(ascii, byte(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			ascii = fmt.Appendf(ascii, `\u%04x`, unit)
+		}
+	}
+	return ascii
+}
+
+// oneLine is safe for JSON, whose strings hold no raw line ends.
+var oneLine = strings.NewReplacer("\n", "", "\r", "")
 
 // finishedEarly makes the context leg's reply the client's, without what was meant for a decoder.
 func finishedEarly(r *Request, reply, choice []byte) Handoff {
@@ -112,10 +150,7 @@ func finishedEarly(r *Request, reply, choice []byte) Handoff {
 		reply = openai.Spliced(reply, openai.Set("object", []byte(`"chat.completion.chunk"`)))
 	}
 	var events []byte
-	event := func(data jsontext.Value) {
-		_ = data.Compact(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // An event is one line.
-		events = fmt.Appendf(events, "data: %s\n\n", []byte(data))
-	}
+	event := func(data []byte) { events = fmt.Appendf(events, "data: %s\n\n", oneLine.Replace(string(data))) }
 	event(openai.Spliced(reply, openai.Set("choices", list(choice)), openai.Remove("usage")))
 	if isTrue(openai.Member(request[1], "include_usage")) {
 		event(openai.Spliced(reply, openai.Set("choices", list(nil))))

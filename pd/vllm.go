@@ -32,5 +32,5 @@ func (vllm) Decode(r *Request, prefillReply []byte) (Handoff, error) {
 	if !isTrue(openai.Member(params, "do_remote_prefill")) {
 		return whole(r)
 	}
-	return Handoff{Leg: Leg{Body: openai.Splice(nil, r.Body, openai.Set(transferParams, params))}}, nil
+	return Handoff{Body: openai.Splice(nil, r.Body, openai.Set(transferParams, params))}, nil
 }
