@@ -15,9 +15,9 @@ func (t *trial) watchMetric(ctx context.Context) (confirm func() error, err erro
 	if !t.proxy.hasAdmin {
 		return func() error { return nil }, nil
 	}
-	before, err := t.scrape(ctx)
+	before, err := t.scrape(ctx, t.measure.metric)
 	return func() error {
-		after, err := t.scrape(ctx)
+		after, err := t.scrape(ctx, t.measure.metric)
 		if err == nil && after <= before {
 			err = fmt.Errorf("%s did not rise: %g before, %g after", t.measure.metric, before, after)
 		}
@@ -25,12 +25,12 @@ func (t *trial) watchMetric(ctx context.Context) (confirm func() error, err erro
 	}, err
 }
 
-func (t *trial) scrape(ctx context.Context) (float64, error) {
+func (t *trial) scrape(ctx context.Context, metric string) (float64, error) {
 	page, err := get(ctx, "http://"+t.site.admin+"/metrics", "")
 	if err != nil {
 		return 0, err
 	}
-	return sumSeries(string(page), t.measure.metric)
+	return sumSeries(string(page), metric)
 }
 
 // sumSeries adds up a metric over all its labels, in Prometheus's text format.
@@ -59,5 +59,8 @@ func (t *trial) saveProfile(ctx context.Context, query string) error {
 		return err
 	}
 	name := fmt.Sprintf("%s-%d.pprof", t.measure, t.round)
+	if t.row != t.proxy.name {
+		name = t.row + "-" + name
+	}
 	return os.WriteFile(filepath.Join(t.opts.profileDir, name), profile, 0o600)
 }

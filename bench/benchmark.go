@@ -34,11 +34,15 @@ func benchmark(ctx context.Context, opts *options) (*report.Report, error) {
 		Profiled: opts.profileDir != "",
 	}
 	for _, m := range opts.measures {
-		samples, err := interleave(ctx, opts, machine, m)
+		contenders := m.contenders(opts.proxies)
+		if len(contenders) == 0 {
+			continue
+		}
+		samples, err := interleave(ctx, opts, machine, m, contenders)
 		if err != nil {
 			return nil, err
 		}
-		outcome.Results = append(outcome.Results, report.Compare(m.Measure, names(opts.proxies), samples))
+		outcome.Results = append(outcome.Results, report.Compare(m.Measure, names(contenders), samples))
 	}
 	return outcome, nil
 }
@@ -55,18 +59,18 @@ func proxyVersions(ctx context.Context, opts *options) (map[string]string, error
 	return versions, missing
 }
 
-// interleave has the proxies take turns, so that a noisy spell falls on all of them.
-func interleave(ctx context.Context, opts *options, machine *host.Host, m measure) (map[string][]report.Sample, error) {
+// interleave has the contenders take turns, so that a noisy spell falls on all of them.
+func interleave(ctx context.Context, opts *options, machine *host.Host, m measure, contenders []contender) (map[string][]report.Sample, error) {
 	samples := map[string][]report.Sample{}
 	for round := range opts.rounds {
-		for _, p := range rotated(opts.proxies, round) {
-			t := &trial{opts: opts, machine: machine, measure: m, proxy: p, round: round + 1}
+		for _, c := range rotated(contenders, round) {
+			t := &trial{opts: opts, machine: machine, measure: m, contender: c, round: round + 1}
 			sample, err := t.run(ctx)
 			if err != nil {
-				return nil, fmt.Errorf("%s of %s, round %d: %w", m, p, t.round, err)
+				return nil, fmt.Errorf("%s of %s, round %d: %w", m, c, t.round, err)
 			}
-			fmt.Fprintf(os.Stderr, "%-14s round %d/%d  %-9s %6.1f %s\n", m, t.round, opts.rounds, p, sample.Value, m.Unit)
-			samples[p.name] = append(samples[p.name], sample)
+			fmt.Fprintf(os.Stderr, "%-14s round %d/%d  %-9s %6.1f %s\n", m, t.round, opts.rounds, c, sample.Value, m.Unit)
+			samples[c.row] = append(samples[c.row], sample)
 		}
 	}
 	return samples, nil

@@ -16,7 +16,10 @@ import (
 // A new proxy or measure is a file of its own and an entry here.
 var (
 	allProxies  = []proxy{haproxy, nginx, warmgate}
-	allMeasures = []measure{requestCPU(1), requestCPU(64), chunkCPU, streamMemory}
+	allMeasures = []measure{
+		requestCPU(1), requestCPU(64), chunkCPU, streamMemory,
+		splitCPU("vllm", 1), splitCPU("vllm", 64), splitCPU("sglang", 1), splitCPU("sglang", 64),
+	}
 )
 
 func main() {

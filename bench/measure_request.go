@@ -8,8 +8,9 @@ import (
 	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
+const connections = 64
+
 func requestCPU(bodyKB int) measure {
-	const connections = 64
 	return measure{
 		Name:   fmt.Sprintf("request-%dk", bodyKB),
 		Title:  fmt.Sprintf("CPU per request, %d KB body", bodyKB),
@@ -18,7 +19,7 @@ func requestCPU(bodyKB int) measure {
 
 		metric: "warmgate_requests_total",
 		take: func(ctx context.Context, t *trial) (report.Sample, error) {
-			t.client.Repeat(ctx, load.ChatRequest(bodyKB<<10, false), connections)
+			t.client.Repeat(ctx, load.ChatRequest(bodyKB<<10, false), load.ChatReply, connections)
 			return t.sampleCPU(ctx)
 		},
 	}

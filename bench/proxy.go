@@ -61,9 +61,11 @@ func locate(program string) (string, error) {
 // A site is where one fresh proxy process runs.
 type site struct {
 	dir        string // scratch space, removed afterwards
-	listen     string // host:port, as are the next two
+	listen     string // host:port, as are the next three
 	admin      string
 	backend    string
+	decoder    string // if set, the backend is its prefill
+	engine     string // the backends' kind, if it matters
 	adminToken string
 }
 

@@ -17,8 +17,18 @@ var warmgate = proxy{
 	readyPath:   "/readyz",
 	hasAdmin:    true,
 	configure: func(cmd *exec.Cmd, s site) error {
-		cmd.Args = append(cmd.Args, "serve",
-			"--backend", "http://"+s.backend,
+		spec := func(addr string) string {
+			if s.engine != "" {
+				addr += ",engine=" + s.engine
+			}
+			return "http://" + addr
+		}
+		if s.decoder == "" {
+			cmd.Args = append(cmd.Args, "serve", "--backend", spec(s.backend))
+		} else {
+			cmd.Args = append(cmd.Args, "serve", "--prefill", spec(s.backend), "--decode", spec(s.decoder))
+		}
+		cmd.Args = append(cmd.Args,
 			"--listen", s.listen,
 			"--admin-listen", s.admin,
 			"--routing", "rr",

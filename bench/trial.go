@@ -19,16 +19,16 @@ const patience = time.Minute
 
 // A trial takes one sample of one measure, from a fresh proxy, backend and client.
 type trial struct {
+	contender
 	opts    *options
 	machine *host.Host
 	measure measure
-	proxy   proxy
 	round   int
 
-	site    site
-	backend *load.Backend
-	process *host.Process
-	client  *load.Client
+	site     site
+	backends []*load.Backend // one, or a prefill and a decoder
+	process  *host.Process
+	client   *load.Client
 }
 
 // run leaves nothing behind. If it fails, the error ends with the proxy's last words.
@@ -60,11 +60,14 @@ func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ report.S
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
-	if t.backend, err = load.StartBackend(ctx, t.measure.tokenInterval, fail); err != nil {
+	if err := t.startBackends(ctx, fail); err != nil {
 		return report.Sample{}, err
 	}
-	if t.site, err = newSite(ctx, dir, t.backend.Addr()); err != nil {
+	if t.site, err = newSite(ctx, dir, t.backends[0].Addr()); err != nil {
 		return report.Sample{}, err
+	}
+	if t.site.engine = t.measure.engine; t.split {
+		t.site.decoder = t.backends[1].Addr()
 	}
 	if t.process, err = t.startProxy(log, fail); err != nil {
 		return report.Sample{}, err
@@ -77,6 +80,26 @@ func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ report.S
 		return report.Sample{}, err
 	}
 	return t.takeChecked(ctx)
+}
+
+func (t *trial) startBackends(ctx context.Context, fail func(error)) error {
+	if t.measure.engine == "" {
+		backend, err := load.StartBackend(ctx, t.measure.tokenInterval, fail)
+		t.backends = append(t.backends, backend)
+		return err
+	}
+	roles := []load.Role{load.Converged}
+	if t.split {
+		roles = load.Pairs[t.measure.engine]
+	}
+	for _, role := range roles {
+		backend, err := role.Start(ctx, fail)
+		if err != nil {
+			return err
+		}
+		t.backends = append(t.backends, backend)
+	}
+	return nil
 }
 
 func (t *trial) startProxy(log *os.File, onExit func(error)) (*host.Process, error) {
@@ -101,10 +124,13 @@ func (t *trial) takeChecked(ctx context.Context) (report.Sample, error) {
 	if err != nil {
 		return report.Sample{}, err
 	}
-	t.backend.EndStreams()
+	t.backends[0].EndStreams()
 	t.client.Finish()
 	if err := context.Cause(ctx); err != nil {
 		return report.Sample{}, err
 	}
-	return sample, confirmMetric()
+	if t.split {
+		err = t.confirmSplit(ctx)
+	}
+	return sample, errors.Join(err, confirmMetric())
 }

@@ -14,6 +14,7 @@ import (
 // Backend stands in for an engine, and does as little work as one can.
 type Backend struct {
 	addr          string
+	role          Role
 	tokenInterval time.Duration
 	started       time.Time
 	streams       atomic.Int64 // how many have begun
@@ -24,6 +25,10 @@ type Backend struct {
 // StartBackend serves on a loopback port until ctx ends, and reports a broken listener to
 // fail. It streams a token every tokenInterval or, if that is zero, sends whole replies.
 func StartBackend(ctx context.Context, tokenInterval time.Duration, fail func(error)) (*Backend, error) {
+	return startBackend(ctx, Role{reply: ChatReply}, tokenInterval, fail)
+}
+
+func startBackend(ctx context.Context, role Role, tokenInterval time.Duration, fail func(error)) (*Backend, error) {
 	config := net.ListenConfig{KeepAlive: -1}
 	listener, err := config.Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -31,6 +36,7 @@ func StartBackend(ctx context.Context, tokenInterval time.Duration, fail func(er
 	}
 	b := &Backend{
 		addr:          listener.Addr().String(),
+		role:          role,
 		tokenInterval: tokenInterval,
 		started:       time.Now(),
 		ending:        make(chan struct{}),
@@ -78,8 +84,12 @@ func (b *Backend) handle(c *fasthttp.RequestCtx) {
 }
 
 func (b *Backend) chat(c *fasthttp.RequestCtx) {
+	if !b.role.accepts(c.PostBody()) {
+		c.Error("the request lacks its handoff fields", fasthttp.StatusBadRequest)
+		return
+	}
 	if b.tokenInterval == 0 {
-		c.SetBodyString(chatReply)
+		c.SetBodyString(b.role.reply)
 		return
 	}
 	c.SetContentType("text/event-stream; charset=utf-8")

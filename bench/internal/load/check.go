@@ -10,8 +10,8 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// checkReply reads one response into reply, and fails unless it is the backend's, whole.
-func checkReply(r *bufio.Reader, reply *fasthttp.Response) error {
+// checkReply reads one response into reply, and fails unless its body is want.
+func checkReply(r *bufio.Reader, reply *fasthttp.Response, want string) error {
 	if err := reply.Read(r); err != nil {
 		return fmt.Errorf("read reply: %w", err)
 	}
@@ -19,8 +19,8 @@ func checkReply(r *bufio.Reader, reply *fasthttp.Response) error {
 	if status := reply.StatusCode(); status != fasthttp.StatusOK {
 		return fmt.Errorf("status %d: %.300q", status, body)
 	}
-	if string(body) != chatReply {
-		return fmt.Errorf("reply of %d bytes differs from the %d sent: %.300q", len(body), len(chatReply), body)
+	if string(body) != want {
+		return fmt.Errorf("reply of %d bytes differs from the %d expected: %.1000q", len(body), len(want), body)
 	}
 	return nil
 }

@@ -32,18 +32,18 @@ func expectFault(t *testing.T, err error, fault string) {
 }
 
 func TestCheckReply(t *testing.T) {
-	whole := sized(200, chatReply)
+	whole := sized(200, ChatReply)
 	for name, tc := range map[string]struct{ wire, fault string }{
 		"whole":        {whole, ""},
-		"reframed":     {chunked(chatReply[:9], chatReply[9:]), ""},
-		"wrong status": {sized(503, chatReply), "status 503"},
-		"short":        {sized(200, chatReply[1:]), "differs"},
-		"altered":      {sized(200, strings.ToUpper(chatReply)), "differs"},
+		"reframed":     {chunked(ChatReply[:9], ChatReply[9:]), ""},
+		"wrong status": {sized(503, ChatReply), "status 503"},
+		"short":        {sized(200, ChatReply[1:]), "differs"},
+		"altered":      {sized(200, strings.ToUpper(ChatReply)), "differs"},
 		"cut":          {whole[:len(whole)-1], "read reply"},
 		"absent":       {"", "read reply"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			err := checkReply(bufio.NewReader(strings.NewReader(tc.wire)), new(fasthttp.Response))
+			err := checkReply(bufio.NewReader(strings.NewReader(tc.wire)), new(fasthttp.Response), ChatReply)
 			expectFault(t, err, tc.fault)
 		})
 	}

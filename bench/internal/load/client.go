@@ -32,8 +32,8 @@ func NewClient(addr string, fail func(error)) *Client {
 // Received counts the whole replies and token events that have passed their check.
 func (c *Client) Received() int64 { return c.received.Load() }
 
-// Repeat sends body back to back on each of n connections, until Finish.
-func (c *Client) Repeat(ctx context.Context, body []byte, n int) {
+// Repeat sends body back to back on each of n connections, until Finish. Every reply must be want.
+func (c *Client) Repeat(ctx context.Context, body []byte, want string, n int) {
 	request := c.post(body)
 	for range n {
 		c.connect(ctx, func(conn net.Conn, replies *bufio.Reader) error {
@@ -42,7 +42,7 @@ func (c *Client) Repeat(ctx context.Context, body []byte, n int) {
 				if _, err := conn.Write(request); err != nil {
 					return err
 				}
-				if err := checkReply(replies, &reply); err != nil {
+				if err := checkReply(replies, &reply, want); err != nil {
 					return err
 				}
 				c.received.Add(1)

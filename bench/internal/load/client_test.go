@@ -19,7 +19,7 @@ func direct(t *testing.T, tokenInterval time.Duration) (context.Context, *Client
 
 func TestRepeatedRequestsPassTheirCheck(t *testing.T) {
 	ctx, client, _ := direct(t, 0)
-	client.Repeat(ctx, ChatRequest(64<<10, false), 2)
+	client.Repeat(ctx, ChatRequest(64<<10, false), ChatReply, 2)
 	for client.Received() < 10 && ctx.Err() == nil {
 		time.Sleep(time.Millisecond)
 	}

@@ -75,10 +75,13 @@ const (
 
 	modelList = `{"object":"list","data":[{"id":"` + model + `","object":"model","created":1767225600,"owned_by":"bench"}]}`
 
-	chatReply = `{` + replyID + `,"object":"chat.completion",` + origin + `,"choices":[{"index":0,` +
-		`"message":{"role":"assistant","content":"The peer closed an idle connection just as it was reused.\n\n` +
+	replyText = `"The peer closed an idle connection just as it was reused.\n\n` +
 		`Keep the client's idle timeout below the server's, and retry only requests that were never sent. ` +
-		`The \"connection reset\" lines should then stop.","refusal":null,"tool_calls":[]},` +
+		`The \"connection reset\" lines should then stop."`
+
+	// ChatReply is a plain backend's whole reply.
+	ChatReply = `{` + replyID + `,"object":"chat.completion",` + origin + `,"choices":[{"index":0,` +
+		`"message":{"role":"assistant","content":` + replyText + `,"refusal":null,"tool_calls":[]},` +
 		`"logprobs":null,"finish_reason":"stop","stop_reason":null}],` +
 		`"usage":{"prompt_tokens":256,"total_tokens":304,"completion_tokens":48,"prompt_tokens_details":null}}`
 

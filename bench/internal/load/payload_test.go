@@ -33,12 +33,12 @@ func TestChatRequestIsARealisticChatOfExactSize(t *testing.T) {
 }
 
 func TestRepliesAreJSONOfTheStatedSize(t *testing.T) {
-	for _, reply := range append([]string{modelList, chatReply, usageEvent(3)}, tokenEvents...) {
+	for _, reply := range append([]string{modelList, ChatReply, usageEvent(3)}, tokenEvents...) {
 		if !json.Valid([]byte(strings.TrimPrefix(reply, "data: "))) {
 			t.Errorf("not JSON: %s", reply)
 		}
 	}
-	if n := len(chatReply); n < 550 || n > 650 {
+	if n := len(ChatReply); n < 550 || n > 650 {
 		t.Errorf("reply has %d bytes, want about 600", n)
 	}
 	for _, event := range tokenEvents {

@@ -52,8 +52,8 @@ type Row struct {
 func Compare(m Measure, proxies []string, samples map[string][]Sample) Result {
 	value := func(s Sample) float64 { return s.Value }
 	var baseline float64
-	if len(samples[Baseline]) > 0 {
-		baseline = spreadOf(samples[Baseline], value).Median
+	if base := samples[m.Target.baseline()]; len(base) > 0 {
+		baseline = spreadOf(base, value).Median
 	}
 	result := Result{Measure: m, Verdict: NotMeasured}
 	for _, proxy := range proxies {

@@ -36,6 +36,7 @@ func TestVerdict(t *testing.T) {
 		"at the ratio":        {ratio, run{Subject: samplesOf(30), Baseline: samplesOf(20)}, Met},
 		"over the ratio":      {ratio, run{Subject: samplesOf(1, 31, 31), Baseline: samplesOf(20)}, Missed},
 		"ratio with no base":  {ratio, run{Subject: samplesOf(1), "nginx": samplesOf(20)}, NotMeasured},
+		"another baseline":    {Target{MaxRatio: 2.5, To: "own"}, run{Subject: samplesOf(30), "own": samplesOf(10), Baseline: samplesOf(20)}, Missed},
 		"under the bound":     {under, run{Subject: samplesOf(31.9)}, Met},
 		"at the bound":        {under, run{Subject: samplesOf(32), Baseline: samplesOf(99)}, Missed},
 		"subject was not run": {under, run{Baseline: samplesOf(4)}, NotMeasured},

@@ -30,7 +30,7 @@ func (r *Report) Table() string {
 func (r *Result) columns() string {
 	var b strings.Builder
 	w := tabwriter.NewWriter(&b, 10, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintf(w, "proxy\tmedian\tmin-max\tto %s\trate/s\tproxy busy\tload busy\t\n", Baseline)
+	fmt.Fprintf(w, "proxy\tmedian\tmin-max\tto %s\trate/s\tproxy busy\tload busy\t\n", r.Target.baseline())
 	for _, row := range r.Rows {
 		fmt.Fprint(w, row.cells())
 	}

@@ -1,10 +1,14 @@
 package report
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
-// Target bounds the Subject's median. Set one of its fields.
+// Target bounds the Subject's median. Set MaxRatio or Under.
 type Target struct {
-	MaxRatio float64 `json:"max_ratio,omitzero"` // to the Baseline
+	MaxRatio float64 `json:"max_ratio,omitzero"` // to the baseline
+	To       string  `json:"to,omitzero"`        // the baseline, if not the usual one
 	Under    float64 `json:"under,omitzero"`     // in the measure's unit
 }
 
@@ -17,6 +21,8 @@ const (
 	Missed      Verdict = "missed"
 	NotMeasured Verdict = "not measured"
 )
+
+func (t Target) baseline() string { return cmp.Or(t.To, Baseline) }
 
 func (t Target) judge(subject Row) Verdict {
 	met := subject.Median < t.Under
@@ -34,7 +40,7 @@ func (t Target) judge(subject Row) Verdict {
 
 func (t Target) describe(unit string) string {
 	if t.MaxRatio > 0 {
-		return fmt.Sprintf("%s within %gx of %s", Subject, t.MaxRatio, Baseline)
+		return fmt.Sprintf("%s within %gx of %s", Subject, t.MaxRatio, t.baseline())
 	}
 	return fmt.Sprintf("%s under %g %s", Subject, t.Under, unit)
 }
