@@ -19,7 +19,7 @@ PYTHON_FILES = $(call sources,'*.py')
 PYTHON_TYPED = $(call sources,'*.py' ':!:test_*.py' ':!:*/test_*.py' ':!:*_test.py' ':!:*conftest.py')
 SHELL_FILES  = $(call sources,'*.sh' .ci/run)
 
-.PHONY: build install demo test lint lint-go lint-scripts cross fuzz e2e bench clean help
+.PHONY: build install demo test lint lint-go lint-scripts cross fuzz e2e bench bench-exact bench-replay clean help
 
 build: ## Build bin/warmgate
 	go build $(BUILD_FLAGS) -o bin/warmgate ./cmd/warmgate
@@ -64,16 +64,22 @@ fuzz: ## Run every fuzz target for FUZZTIME (30s)
 
 e2e: ## Install real engines into .cache and test the router against them
 	e2e/install.sh
-	go test -tags e2e -count=1 -timeout 60m -v ./e2e/...
+	go test -tags e2e -count=1 -timeout 120m -v ./e2e/...
 
 bench: build ## Measure CPU and memory beside nginx and HAProxy; takes BENCH_FLAGS
 	go run ./bench -warmgate bin/warmgate $(BENCH_FLAGS)
+
+bench-exact: ## Measure tokenizing, the routing decision and the index; takes BENCH_FLAGS
+	go run ./bench/exact $(BENCH_FLAGS)
+
+bench-replay: ## Replay the Mooncake trace in TRACE through the policy and index, in virtual time
+	go run ./bench/replay -trace "$(TRACE)" $(BENCH_FLAGS)
 
 clean: ## Remove what was built; the tools and engines in .cache stay
 	rm -rf bin dist
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' Makefile
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

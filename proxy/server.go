@@ -88,13 +88,15 @@ func (s *Server) Serve(ln *net.TCPListener) error { return s.http.Serve(listener
 
 // Ready reports whether the router should be sent traffic, and if not, why.
 func (s *Server) Ready() (ready bool, reason string) {
-	switch {
+	switch view := s.parts.Fleet.View(); {
 	case s.leaving.Load():
 		return false, "The router is shutting down."
-	case len(s.parts.Fleet.View().Any.Ready) == 0:
-		return false, "No replica is ready."
-	default:
+	case len(view.Any.Ready) > 0:
 		return true, ""
+	case view.CountHealthy() > 0:
+		return false, "Every healthy replica is draining, or lacks a partner in the other role."
+	default:
+		return false, "No replica is ready."
 	}
 }
 

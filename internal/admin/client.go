@@ -85,7 +85,7 @@ func (c *Client) WaitIdle(ctx context.Context, name string, report func(inFlight
 			if replica.State != fleet.Draining && replica.State != fleet.Leaving {
 				return fmt.Errorf("%s is no longer draining: it is %s", name, replica.State)
 			}
-			inFlight += replica.InFlight
+			inFlight += replica.InFlight + replica.Handoffs
 		}
 		if inFlight == 0 {
 			return nil

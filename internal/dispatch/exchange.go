@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
@@ -127,7 +128,8 @@ func (x *Exchange) take(p placement) {
 // noteSeats records where an attempt goes.
 func (x *Exchange) noteSeats() {
 	routed := &x.main.seat
-	if x.Prefill, x.Predicted, x.PrefillTime = "", -1, 0; x.prefill.replica != nil {
+	if x.Prefill, x.Predicted, x.PrefillTime, x.pair = "", -1, 0, (fleet.Pair{}); x.prefill.replica != nil {
+		x.pair = fleet.Pair{Prefill: x.prefill.replica, Decoder: x.main.replica}
 		routed, x.Prefill = &x.prefill.seat, x.prefill.replica.Name
 	}
 	if x.Policy = routed.policy; routed.target != nil {
@@ -160,7 +162,7 @@ func (x *Exchange) End() {
 	}
 	x.joinPrefill(grace)
 	now := time.Now()
-	if x.Duration = now.Sub(x.Arrived); x.TTFT > 0 && x.PrefillTime > 0 {
+	if x.Duration = now.Sub(x.Arrived); x.TTFT > 0 && x.PrefillTime > 0 && x.pair.Prefill != nil {
 		x.HandoffTime = max(x.Arrived.Add(x.TTFT).Sub(x.prefillEnded), 1)
 	}
 	if x.probed == nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/openai"
 	"github.com/warmgate/warmgate/pd"
 )
@@ -34,6 +35,8 @@ var splitAPIs = map[openai.API]pd.API{
 
 // handoff is the state of an attempt that has two legs.
 type handoff struct {
+	pair         fleet.Pair // zero unless a handoff is under way
+	concurrent   bool
 	prefillReply collector
 	// pending carries the outcome of a concurrent prefill leg. Until that is received, the leg is not this goroutine's.
 	pending chan prefillOutcome
@@ -72,7 +75,7 @@ func (x *Exchange) attempt() *failure {
 		PrefillHost: facts.Hostname, BootstrapPort: facts.BootstrapPort, Anonymous: facts.RefusesID.Load(),
 	}
 	request.PrefillRank, request.PrefillRanks = x.rankOf(&x.prefill)
-	if facts.Protocol.Traits().Concurrent {
+	if x.concurrent = facts.Protocol.Traits().Concurrent; x.concurrent {
 		return x.sendAtOnce(facts.Protocol, request)
 	}
 	return x.sendInTurn(facts.Protocol, request)
@@ -91,6 +94,7 @@ func (x *Exchange) sendInTurn(protocol pd.Protocol, request *pd.Request) *failur
 	x.PrefillTime, x.prefillEnded, x.prefillReply.body = outcome.took, time.Now(), nil
 	p.replica.NoteHandoff(err)
 	if next.Answer != nil {
+		x.pair = fleet.Pair{}
 		x.keepOnly(p)
 		x.answerWith(http.StatusOK, next.Answer, next.Streamed)
 		return nil
@@ -100,11 +104,17 @@ func (x *Exchange) sendInTurn(protocol pd.Protocol, request *pd.Request) *failur
 		f.accepted, f.detail = true, err
 		return f
 	}
+	p.replica.Lend()
+	defer p.replica.Reclaim()
 	x.d.release(p, x.prefillEnded)
 	if x.rewriting = err == nil; err != nil {
-		x.Local = localNoHandoff
+		x.Local, x.pair = localNoHandoff, fleet.Pair{}
 	}
-	return x.send(&x.main, next.Leg, x.settings.FirstByteTimeout)
+	f := x.send(&x.main, next.Leg, x.settings.FirstByteTimeout)
+	if f != nil && !f.stale {
+		f.harmless = false // A retry repeats the prefill.
+	}
+	return f
 }
 
 // prefillRefused makes a prefill's 4xx the client's, unless the fault is a field of the router's own.
@@ -207,7 +217,7 @@ func (x *Exchange) readPrefill(f *failure, keep bool) prefillOutcome {
 		return prefillOutcome{failure: f}
 	}
 	now := time.Now()
-	p.replica.Succeeded(now)
+	p.replica.Working(now) // It has succeeded only once its decoder has.
 	x.d.firstToken(&p.seat, now)
 	if x.probed == nil {
 		series := x.d.metrics.Series(x.Model, p.replica.Name)

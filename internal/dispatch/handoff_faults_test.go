@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
@@ -183,4 +184,77 @@ func TestRandomFaultsAndCancelsLeaveNothingBehind(t *testing.T) {
 			return err == nil || !regexp.MustCompile(`warmgate/(proxy|internal/dispatch)\.`).MatchString(err.Error())
 		})
 	})
+}
+
+func TestWarmPrefillThatCannotHandOffIsPassedOverAndBlamed(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind   string
+		stream bool
+		fault  sim.Faults
+	}{
+		"500":         {"vllm", false, sim.Faults{FailTransfer: true}},
+		"error event": {"vllm", true, sim.Faults{FailTransfer: true}},
+		"cut":         {"trtllm", true, sim.Faults{FailTransfer: true}},
+		"no handoff":  {"vllm", false, sim.Faults{OmitHandoff: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := startSplit(t, sim.Config{Engine: c.kind}, 2, 3, func(f *splitFleet) { f.config.SessionHeader = "X-Session" })
+			body := chatWith(fmt.Sprintf(`"stream":%v,`, c.stream))
+			f.Post(kit.ChatPath, body, "X-Session: pinned to a").OK(t)
+			f.prefills[0].SetFaults(c.fault)
+			for range 12 {
+				if reply := f.Post(kit.ChatPath, body, "X-Session: pinned to a"); !c.stream {
+					reply.OK(t)
+				}
+			}
+			if legs := f.prefills[0].Stats().Requests; legs > 4 {
+				t.Errorf("the bad prefill got %d legs", legs)
+			}
+			kit.Equal(t, "decoders ejected", f.Metric("warmgate_ejections_total")-f.Metric("warmgate_ejections_total", `replica="a"`), 0)
+		})
+	}
+}
+
+func TestHungConcurrentLegIsNotBlamedOnItsPartner(t *testing.T) {
+	f := startSplit(t, sim.Config{Engine: "sglang", HandoffTimeout: time.Hour}, 2, 2, func(f *splitFleet) { f.config.PrefillTimeout = 3 * time.Second })
+	f.decoders[0].SetFaults(sim.Faults{Stall: true})
+	var replies []<-chan kit.Reply
+	for range 8 {
+		replies = append(replies, f.Go(t.Context(), kit.ChatPath, kit.Chat))
+	}
+	for _, reply := range replies {
+		kit.Equal(t, "decoder", (<-reply).OK(t).Replica(), "d")
+	}
+	kit.Equal(t, "others ejected", f.Metric("warmgate_ejections_total")-f.Metric("warmgate_ejections_total", `replica="c"`), 0)
+}
+
+func TestDrainOfAPrefillWaitsForItsBlocksToBePulled(t *testing.T) {
+	f := startSplit(t, sim.Config{}, 1, 1)
+	f.decoders[0].SetFaults(sim.Faults{Stall: true})
+	reply := f.Go(t.Context(), kit.ChatPath, kit.ChatStream)
+	kit.Eventually(t, "the decoder has it", func() bool { return f.decoders[0].Stats().Stalled == 1 })
+	client, err := admin.NewClient(f.AdminAddr(), kit.AdminToken)
+	kit.Must(t, err)
+	_, err = client.Drain(t.Context(), "a", true)
+	kit.Must(t, err)
+	kit.Must(t, client.WaitIdle(t.Context(), "a", func(int) { f.decoders[0].SetFaults(sim.Faults{}) }))
+	kit.Equal(t, "transfers by then", f.decoders[0].Stats().Transfers, 1)
+	(<-reply).OK(t)
+}
+
+func TestWaiterThatNeedsOnlyADecoderPassesOneThatNeedsAPair(t *testing.T) {
+	f := startSplit(t, sim.Config{}, 1, 2, func(f *splitFleet) { f.config.MaxInFlight, f.config.QueueTimeout = 1, time.Hour })
+	for _, w := range f.workers() {
+		w.SetFaults(sim.Faults{Stall: true})
+	}
+	f.Go(t.Context(), kit.ChatPath, kit.Chat)
+	f.WaitMetric(2, "warmgate_in_flight_requests")
+	f.Go(t.Context(), kit.ChatPath, chatWith(`"n":2,`))
+	f.WaitMetric(3, "warmgate_in_flight_requests")
+	f.Go(t.Context(), kit.ChatPath, kit.Chat)
+	f.WaitMetric(1, "warmgate_queued_requests")
+	last := f.Go(t.Context(), kit.ChatPath, chatWith(`"n":2,`))
+	f.WaitMetric(2, "warmgate_queued_requests")
+	f.decoders[1].SetFaults(sim.Faults{})
+	(<-last).OK(t)
 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
@@ -66,7 +68,7 @@ func TestBothLegsKeepTheClientsBytes(t *testing.T) {
 		kit.Equal(t, "the client gets usage", strings.Contains(reply.Body, `"completion_tokens"`), true)
 
 		explanation := f.Admin(http.MethodGet, "/api/v1/requests/"+reply.Header.Get("X-Warmgate-Request-Id"), "").OK(t).Body
-		kit.Equal(t, "explanation", gjson.Get(explanation, "[attempts.0.prefill,attempts.0.replica,candidates.#.role]").Raw, `["a","b",["decode","prefill"]]`)
+		kit.Equal(t, "explanation", gjson.Get(explanation, "[attempts.0.prefill,attempts.0.replica,candidates.#.role]").Raw, `["a","b",["prefill","decode"]]`)
 		kit.Equal(t, "timed", gjson.Get(explanation, "prefill_ms").Type == gjson.Number && gjson.Get(explanation, "handoff_ms").Type == gjson.Number, true)
 	})
 }
@@ -255,4 +257,30 @@ func TestConvergedPoolServesBesideASplitOne(t *testing.T) {
 	f.Admin(http.MethodPost, "/api/v1/replicas", `{"backend":"`+kit.Sim(t, sim.Config{Models: []string{"whole"}}).URL()+`"}`)
 	kit.Equal(t, "prefill", f.Post(kit.ChatPath, strings.Replace(kit.Chat, "sim-model", "whole", 1)).OK(t).Header.Get("X-Warmgate-Prefill"), "")
 	kit.Equal(t, "prefill", f.Post(kit.ChatPath, kit.Chat).OK(t).Header.Get("X-Warmgate-Prefill"), "a")
+}
+
+func TestConvergedReplicasOfASplitModelAreStillRoutedByPrefix(t *testing.T) {
+	f := startSplit(t, sim.Config{}, 1, 1, func(f *splitFleet) {
+		f.config.Routing = "prefix"
+		for _, name := range []string{"whole1", "whole2"} {
+			f.config.Backends = append(f.config.Backends, config.Backend{Name: name, Scheme: "http", Host: kit.Sim(t, sim.Config{}).Addr(), Weight: 1})
+		}
+	})
+	kit.Eventually(t, "the caches' shapes are known", func() bool {
+		return !slices.ContainsFunc(f.Status().Replicas, func(r admin.Replica) bool { return r.Role != config.Decode && (r.Cache == nil || r.Cache.Ranks == 0) })
+	})
+	used := map[string]bool{}
+	for i := range 3 {
+		body := fmt.Sprintf(`{"model":"sim-model","prompt":"%d %s"}`, i, strings.Repeat("On and on. ", 100))
+		first := f.Post("/v1/completions", body).OK(t).Replica()
+		used[first] = true
+		kit.Equal(t, "the repeat", f.Post("/v1/completions", body).OK(t).Replica(), first)
+	}
+	kit.Equal(t, "places used", len(used), 3)
+}
+
+func TestSGLangRefusesAFollowUpClearly(t *testing.T) {
+	f := startSplit(t, sim.Config{Engine: "sglang"}, 1, 1)
+	id, _ := createResponse(t, f.Router, "")
+	f.Post("/v1/responses", `{"input":"Hi"`+followUp(id)+`}`).Refused(t, http.StatusBadRequest, "cannot_disaggregate")
 }

@@ -139,7 +139,11 @@ func (l *leg) dialFailed(err error) *failure {
 // judge takes the outcome of waiting for a leg's reply.
 func (x *Exchange) judge(l *leg, err error, timeout time.Duration) *failure {
 	if err == nil {
-		return l.judgeStatus(x.claim.searching)
+		f := l.judgeStatus(x.claim.searching)
+		if f != nil && f.accepted && x.inHandoff(l) {
+			x.pair.Failed(nil)
+		}
+		return f
 	}
 	f := l.failWith(http.StatusBadGateway, "engine_reset", "The engine ended the connection without a valid reply.")
 	if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -148,12 +152,12 @@ func (x *Exchange) judge(l *leg, err error, timeout time.Duration) *failure {
 	// A stale connection cannot be told from a crash that this request caused, so it counts as accepted.
 	switch f.accepted, f.detail = true, err; {
 	case x.isAborted():
-		l.replica.Abandoned(l.sent)
+		x.abandoned(l, l.sent)
 	case l.isAborted(): // The other leg failed.
 	case errors.Is(err, upstream.ErrSilent) && l.conn.Reused() && time.Since(l.sent) < staleWindow:
 		f.cause, f.stale, f.harmless = "stale_connection", true, true
 	default:
-		l.replica.Broke(err)
+		x.broke(l, err)
 	}
 	return f
 }

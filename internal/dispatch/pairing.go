@@ -33,6 +33,10 @@ func (x *Exchange) checkSplit(pool *fleet.Pool) *openai.Error {
 	if why == nil || slices.ContainsFunc(pool.Ready, servable) {
 		return nil
 	}
+	return cannotDisaggregate(why)
+}
+
+func cannotDisaggregate(why error) *openai.Error {
 	return openai.Errorf(http.StatusBadRequest, "cannot_disaggregate", "This model is served by separate prefill and decode engines, and %s.", why)
 }
 
@@ -40,58 +44,81 @@ func (c *claim) splits(decoder fleet.Member) bool {
 	return !slices.Contains(c.unsplittable, decoder.Facts.Protocol)
 }
 
-// placePair seats a request in a pool that has decoders. It takes both seats or neither, so that no
-// prefill is done for which there is no decoder. The caller holds d.mu.
+func (c *claim) needsAnyPair() bool { return c.split && len(c.unsplittable) == 0 && !c.choosy() }
+
+// placePair seats a request in a pool that has decoders. The policy picks where its prefill is done, on a prefill
+// or a converged replica. It takes both seats or neither, so that no prefill is done for which there is no decoder.
+// The caller holds d.mu.
 func (d *Dispatcher) placePair(c *claim, pool *fleet.Pool, now time.Time) (p placement, full bool) {
 	settings := d.settings.Load()
+	byLoad := choice{byLoad: true, role: config.Decode}
 	if settings.LocalPrefill > 0 && c.survey != nil {
-		whole := d.filter(pool.Ready, func(m fleet.Member) bool { return m.Role != "" && m.Facts.Protocol.Traits().ServesWhole })
-		if p.main, _ = d.choose(c, whole, choice{survey: c.survey, maxUncached: settings.LocalPrefill, role: config.Decode}, now); p.main.replica != nil {
+		byLoad.survey = c.survey // So that the decoder is known to hold this prompt next time.
+		d.members = appendIf(d.members[:0], pool.Ready, func(m *fleet.Member) bool { return m.Role != "" && m.Facts.Protocol.Traits().ServesWhole })
+		if p.main, _ = d.choose(c, d.members, choice{survey: c.survey, maxUncached: settings.LocalPrefill, role: config.Decode}, now); p.main.replica != nil {
 			p.local = localCached
 			return p, false
 		}
 	}
-	usable := func(prefill fleet.Member) bool {
-		return !slices.Contains(c.tried, prefill.Replica) && (c.prefill == nil || c.prefill == prefill.Replica)
+
+	untried := func(m *fleet.Member) bool { return !slices.Contains(c.tried, m.Replica) }
+	hasRoom := func(m *fleet.Member) bool {
+		room := m.InFlight() < settings.MaxInFlight
+		full = full || !room
+		return room
 	}
-	hasRoom := func(prefill fleet.Member) bool { return usable(prefill) && prefill.InFlight() < settings.MaxInFlight }
-	mains := d.filter(pool.Ready, func(m fleet.Member) bool {
-		if m.Role == "" || !c.splits(m) || slices.Contains(c.tried, m.Replica) {
-			return m.Role == "" && c.prefill == nil
+	decodes := func(prefill, m *fleet.Member) bool {
+		return m.Role == config.Decode && untried(m) && c.splits(*m) && fleet.Pairs(prefill, m) && hasRoom(m)
+	}
+	d.members = appendIf(d.members[:0], pool.Ready, func(m *fleet.Member) bool { return m.Role == "" && c.prefill == nil && untried(m) && hasRoom(m) })
+	d.members = appendIf(d.members, pool.Prefills, func(prefill *fleet.Member) bool {
+		for i := range pool.Ready {
+			if untried(prefill) && (c.prefill == nil || c.prefill == prefill.Replica) && decodes(prefill, &pool.Ready[i]) {
+				return hasRoom(prefill)
+			}
 		}
-		ready := slices.ContainsFunc(m.Partners, hasRoom)
-		full = full || !ready && slices.ContainsFunc(m.Partners, usable)
-		return ready
+		return false
 	})
-	how := choice{byLoad: true, role: config.Decode}
-	if settings.LocalPrefill > 0 {
-		how.survey = c.survey // So that the decoder is known to hold this prompt next time.
-	}
-	var mainsFull bool
-	if p.main, mainsFull = d.choose(c, mains, how, now); p.main.replica != nil {
-		if p.main.replica.Role == config.Decode {
-			prefills := d.filter(p.main.partners, usable)
-			p.prefill, _ = d.choose(c, prefills, choice{survey: c.policySurvey(settings), sticky: true, role: config.Prefill}, now)
-		}
+	first, _ := d.choose(c, c.prefer(d.members, now), choice{survey: c.policySurvey(settings), sticky: true, role: config.Prefill}, now)
+	switch {
+	case first.replica != nil && first.replica.Role == "":
+		return placement{main: first}, false
+	case first.replica != nil:
+		prefill := &fleet.Member{Facts: first.facts}
+		d.members = appendIf(d.members[:0], pool.Ready, func(m *fleet.Member) bool { return decodes(prefill, m) })
+		p.main, _ = d.choose(c, c.prefer(d.members, now), byLoad, now)
+		p.prefill = first
 		return p, false
+	case full || c.prefill != nil:
+		return p, full
 	}
-	if full || mainsFull || c.prefill != nil {
-		return p, full || mainsFull
-	}
-	p.main, full = d.choose(c, d.filter(pool.Ready, func(m fleet.Member) bool { return m.Alone }), how, now)
+
+	d.members = appendIf(d.members[:0], pool.Ready, func(m *fleet.Member) bool { return m.Alone })
+	p.main, full = d.choose(c, d.members, byLoad, now)
 	if p.local = localNoPrefill; p.main.replica != nil && slices.Contains(c.unsplittable, p.main.facts.Protocol) {
 		p.local = localUnsupported
 	}
 	return p, full
 }
 
-// filter's result is valid until its next call.
-func (d *Dispatcher) filter(members []fleet.Member, keep func(fleet.Member) bool) []fleet.Member {
-	d.members = d.members[:0]
-	for _, m := range members {
-		if keep(m) {
-			d.members = append(d.members, m)
+// prefer takes out the members that may fail the handoff, if that leaves any.
+func (c *claim) prefer(members []fleet.Member, now time.Time) []fleet.Member {
+	for _, doubtful := range []func(fleet.Member) bool{
+		func(m fleet.Member) bool { return m.Replica == c.shunned },
+		func(m fleet.Member) bool { return m.Suspect(now) },
+	} {
+		if slices.ContainsFunc(members, func(m fleet.Member) bool { return !doubtful(m) }) {
+			members = slices.DeleteFunc(members, doubtful)
 		}
 	}
-	return d.members
+	return members
+}
+
+func appendIf(kept, members []fleet.Member, keep func(*fleet.Member) bool) []fleet.Member {
+	for i := range members {
+		if keep(&members[i]) {
+			kept = append(kept, members[i])
+		}
+	}
+	return kept
 }

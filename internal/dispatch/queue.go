@@ -47,6 +47,39 @@ func (d *Dispatcher) withdraw(w *waiter) placement {
 	return <-w.granted
 }
 
+// maxPassedOver bounds the waiters that one freed seat is tried on.
+const maxPassedOver = 64
+
+// handOn gives room on replica to the oldest waiter of any model that can use it.
+func (d *Dispatcher) handOn(replica *fleet.Replica, now time.Time) {
+	oldest := d.oldestFor(replica)
+	if oldest == nil || d.tryGrant(oldest, now) {
+		return
+	}
+	// It lacks its other seat. So do all that are like it, but one that needs only this replica may be behind it.
+	view, tried := d.fleet.View(), 0
+	alike := oldest.claim.needsAnyPair() && d.settings.Load().LocalPrefill == 0
+	for l := range d.waiting {
+		for e := l.queue.Front(); e != nil && tried < maxPassedOver; e = e.Next() {
+			w := e.Value.(*waiter)
+			if alike && l == oldest.lane && w.claim.needsAnyPair() || !w.claim.accepts(view, replica) {
+				continue
+			}
+			if tried++; d.tryGrant(w, now) {
+				return
+			}
+		}
+	}
+}
+
+func (d *Dispatcher) tryGrant(w *waiter, now time.Time) bool {
+	p, _ := d.place(w.claim, now)
+	if p.main.replica != nil {
+		d.grant(w, p)
+	}
+	return p.main.replica != nil
+}
+
 func (d *Dispatcher) oldestFor(replica *fleet.Replica) (oldest *waiter) {
 	if len(d.waiting) == 0 {
 		return nil

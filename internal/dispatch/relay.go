@@ -85,9 +85,14 @@ func (x *Exchange) Relay(out io.Writer) (err error) {
 		x.relayFailed(err)
 	case x.observer.Failed:
 		x.Cause = "engine_stream_error"
-		x.main.replica.Erred()
+		if x.main.replica.Erred(); x.inHandoff(&x.main) {
+			x.pair.Failed(nil)
+		}
 	case x.Status < http.StatusMultipleChoices:
-		x.main.replica.Succeeded(time.Now())
+		now := time.Now()
+		if x.main.replica.Succeeded(now); x.pair.Prefill != nil && x.TTFT == 0 {
+			x.pair.Prefill.Succeeded(now)
+		}
 	}
 	x.out = nil
 	return err
@@ -100,7 +105,7 @@ func (x *Exchange) relayFailed(err error) {
 	case x.outErr != nil || x.isAborted():
 		x.Cause = causeClientGone
 		if x.outErr == nil {
-			x.main.replica.Abandoned(x.lastHeard)
+			x.abandoned(&x.main, x.lastHeard)
 		}
 	default:
 		cut := openai.Errorf(http.StatusBadGateway, "stream_cut", "The engine's reply ended before it was complete.")
@@ -110,7 +115,7 @@ func (x *Exchange) relayFailed(err error) {
 		if x.main.isAborted() {
 			cut = openai.Errorf(http.StatusBadGateway, causePrefill, "The prefill engine failed.")
 		} else {
-			x.main.replica.Broke(err)
+			x.broke(&x.main, err)
 		}
 		x.Cause = cut.Code
 		if x.observer.BetweenEvents() {
@@ -145,7 +150,10 @@ func (x *Exchange) deliver(p []byte, now time.Time) error {
 		x.TTFT, x.lastText, texts = now.Sub(x.Arrived), now, texts-1
 		x.series.FirstToken(x.TTFT)
 		x.d.firstToken(&x.main.seat, now)
-		x.verdict.CompareAndSwap(undecided, byDecoder)
+		if x.pair.Prefill != nil {
+			x.verdict.CompareAndSwap(undecided, byDecoder)
+			x.pair.Prefill.Succeeded(now)
+		}
 	}
 	// Events that arrive together share the gap, so the count stays one per event.
 	for range texts {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/pd"
 )
 
 // resolve works out which replicas may serve the request.
@@ -79,6 +80,11 @@ func (x *Exchange) follow(view *fleet.View, id []byte) *openai.Error {
 	}
 	if x.Model == "" {
 		x.Model = stored.model
+	}
+	for _, holder := range view.Healthy(x.claim.holder) {
+		if protocol := holder.Facts.Protocol; x.Route.API == openai.Responses && protocol != nil && !protocol.Traits().ServesWhole {
+			return cannotDisaggregate(protocol.Check(pd.Responses, x.View.Body))
+		}
 	}
 	return nil
 }

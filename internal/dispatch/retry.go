@@ -23,6 +23,7 @@ func (x *Exchange) retry(f *failure) (again bool, err *openai.Error) {
 	if x.isAborted() {
 		return false, errClientGone
 	}
+	x.shunPartner(f)
 	x.keepOnly(f.leg)
 	failed := x.main.replica
 	x.d.log.Debug("attempt failed", "id", string(x.ID[:]), "replica", failed.Name, "cause", f.cause, "error", f.detail)

@@ -13,10 +13,9 @@ const maxStarting = 8
 
 // seat is a request's share of a replica, from its placement until it is released.
 type seat struct {
-	replica  *fleet.Replica // nil for no seat
-	facts    *fleet.Facts
-	partners []fleet.Member
-	policy   string
+	replica *fleet.Replica // nil for no seat
+	facts   *fleet.Facts
+	policy  string
 
 	// Set if caches count.
 	target *target
@@ -34,7 +33,7 @@ type seat struct {
 // seat counts a request against the winning offer at once, so that the next sees it. The caller holds d.mu.
 func (d *Dispatcher) seat(survey *survey, winner int, policy string, now time.Time) seat {
 	o, candidate := d.offers[winner], d.candidates[winner]
-	s := seat{replica: o.Replica, facts: o.Facts, partners: o.Partners, survey: survey, policy: policy, target: o.target, match: o.match, cached: candidate.Cached}
+	s := seat{replica: o.Replica, facts: o.Facts, survey: survey, policy: policy, target: o.target, match: o.match, cached: candidate.Cached}
 	o.Acquire()
 	t := o.target
 	if t == nil {
@@ -86,7 +85,7 @@ func (d *Dispatcher) firstToken(s *seat, now time.Time) {
 	}
 }
 
-// vacate ends a seat, and gives the room to the oldest waiter of any model that can use it. The caller holds d.mu.
+// vacate ends a seat, and hands its room on. The caller holds d.mu.
 func (d *Dispatcher) vacate(s *seat, now time.Time) {
 	if t := s.target; t != nil {
 		s.started()
@@ -97,9 +96,5 @@ func (d *Dispatcher) vacate(s *seat, now time.Time) {
 	replica := s.replica
 	*s = seat{}
 	replica.Release()
-	if w := d.oldestFor(replica); w != nil {
-		if next, _ := d.place(w.claim, now); next.main.replica != nil {
-			d.grant(w, next)
-		}
-	}
+	d.handOn(replica, now)
 }

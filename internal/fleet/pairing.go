@@ -56,51 +56,42 @@ func (r *Replica) learnFacts(ctx context.Context, client engine.Client, listing 
 	return f, nil
 }
 
-// mismatch says why two replicas of opposite roles cannot exchange blocks, or is empty.
-func mismatch(a, b *Facts) string {
+// A difference puts into words why two replicas cannot exchange blocks. Placement never pays for the words.
+type difference func(a, b *Facts) string
+
+func mismatch(a, b *Facts) difference {
 	switch {
 	case a.Kind != b.Kind:
-		return fmt.Sprintf("different engines (%s, %s)", a.Kind, b.Kind)
+		return func(a, b *Facts) string { return fmt.Sprintf("different engines (%s, %s)", a.Kind, b.Kind) }
 	case a.hubID != b.hubID && a.hubID != "" && b.hubID != "":
-		return fmt.Sprintf("different models under one name (%s, %s)", a.hubID, b.hubID)
+		return func(a, b *Facts) string {
+			return fmt.Sprintf("different models under one name (%s, %s)", a.hubID, b.hubID)
+		}
 	case a.blockSize != b.blockSize && a.blockSize != 0 && b.blockSize != 0:
-		return fmt.Sprintf("different block sizes (%d, %d)", a.blockSize, b.blockSize)
+		return func(a, b *Facts) string {
+			return fmt.Sprintf("different block sizes (%d, %d)", a.blockSize, b.blockSize)
+		}
 	default:
-		return ""
+		return nil
 	}
 }
 
-// pair gives each decoder its prefills, and takes out the decoders that could serve nothing.
+// Pairs reports whether a prefill and a decoder can exchange blocks.
+func Pairs(prefill, decoder *Member) bool { return mismatch(prefill.Facts, decoder.Facts) == nil }
+
+// pair takes out the decoders that could serve nothing.
 func (p *Pool) pair(refuseFallback bool) {
-	// Decoders that are alike share a list, which keeps a large fleet's view cheap.
-	type likeness struct {
-		kind      engine.Kind
-		hubID     string
-		blockSize int
-	}
-	partners := map[likeness][]Member{}
 	for i := range p.Ready {
-		m := &p.Ready[i]
-		if m.Role != config.Decode {
-			continue
-		}
-		like := likeness{m.Facts.Kind, m.Facts.hubID, m.Facts.blockSize}
-		if _, known := partners[like]; !known {
-			partners[like] = slices.DeleteFunc(slices.Clone(p.Prefills), func(prefill Member) bool { return mismatch(m.Facts, prefill.Facts) != "" })
-		}
-		m.Partners, m.Alone = partners[like], m.Facts.Protocol.Traits().ServesWhole && !refuseFallback
-		if !slices.Contains(p.Protocols, m.Facts.Protocol) {
-			p.Protocols = append(p.Protocols, m.Facts.Protocol)
+		if m := &p.Ready[i]; m.Role == config.Decode {
+			m.Alone = m.Facts.Protocol.Traits().ServesWhole && !refuseFallback
+			if !slices.Contains(p.Protocols, m.Facts.Protocol) {
+				p.Protocols = append(p.Protocols, m.Facts.Protocol)
+			}
 		}
 	}
-	p.Ready = slices.DeleteFunc(p.Ready, func(m Member) bool { return m.Role == config.Decode && len(m.Partners) == 0 && !m.Alone })
-}
-
-// NoteHandoff keeps the outcome of a prefill's latest reply for its status, and logs a change for the worse.
-func (r *Replica) NoteHandoff(err error) {
-	if failed := err != nil; r.noHandoff.Load() != failed && !r.noHandoff.Swap(failed) && failed {
-		r.fleet.log.Warn("prefill did not hand off", "replica", r.Name, "advice", handoffAdvice)
-	}
+	p.Ready = slices.DeleteFunc(p.Ready, func(m Member) bool {
+		return m.Role == config.Decode && !m.Alone && !slices.ContainsFunc(p.Prefills, func(prefill Member) bool { return Pairs(&prefill, &m) })
+	})
 }
 
 const handoffAdvice = "start it with --kv-transfer-config (vLLM) or cache_transceiver_config (TensorRT-LLM)"
@@ -122,10 +113,10 @@ func (r *Replica) pairingFault() string {
 		switch why := mismatch(r.facts, other.facts); {
 		case !slices.ContainsFunc(other.listing.Models, func(m engine.Model) bool { return m.ID == model }):
 			stranger = fmt.Sprintf("never paired with %s: different models (%s, %s)", other.Name, model, other.listing.Models[0].ID)
-		case why == "":
+		case why == nil:
 			paired = true
 		case len(faults) < 3:
-			faults = append(faults, fmt.Sprintf("never paired with %s: %s", other.Name, why))
+			faults = append(faults, fmt.Sprintf("never paired with %s: %s", other.Name, why(r.facts, other.facts)))
 		}
 	}
 	if !paired && len(faults) == 0 && stranger != "" {
@@ -139,6 +130,9 @@ func (r *Replica) pairingFault() string {
 		faults = append(faults, "it has no prefill, and serves alone")
 	default:
 		faults = append(faults, "it has no prefill, and serves nothing")
+	}
+	if n := r.failedPairs.Load(); n > 1 {
+		faults = append(faults, fmt.Sprintf("its last %d handoffs failed", n))
 	}
 	if r.noHandoff.Load() {
 		faults = append(faults, "its last reply had no handoff parameters: "+handoffAdvice)

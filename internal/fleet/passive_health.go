@@ -46,6 +46,11 @@ func (r *Replica) Succeeded(now time.Time) {
 	r.refusals.Store(0)
 	r.breaks.Store(0)
 	r.rests.Store(0)
+	if r.Role != "" {
+		r.failedPairs.Store(0)
+		r.suspectUntil.Store(0)
+		r.succeededAt.Store(int64(now.Sub(epoch)))
+	}
 }
 
 // Busy notes that r shed a request. That is no sign of ill health.
@@ -77,8 +82,7 @@ func (r *Replica) Broke(err error) {
 	r.Erred()
 	s := r.fleet.Settings()
 	if breaks := int(r.breaks.Add(1)); breaks >= s.HealthFailures {
-		reason := fmt.Sprintf("%d requests in a row broke; the last: %s", breaks, explain(err, s))
-		r.ejectIfReady(reason, s.HealthInterval<<min(r.rests.Load(), maxRestDoublings))
+		r.rest(fmt.Sprintf("%d requests in a row broke; the last: %s", breaks, explain(err, s)))
 	}
 }
 
@@ -87,9 +91,17 @@ var errAbandoned = errors.New("its client gave up on an engine that was sending 
 // Abandoned notes a client that left after hearing nothing since the given time. A hung engine
 // passes its checks, and clients give up long before the router's own timeouts.
 func (r *Replica) Abandoned(silentSince time.Time) {
-	if time.Since(silentSince) >= r.fleet.Settings().HealthTimeout && !r.workedSince(silentSince) {
+	if r.seemsHung(silentSince) {
 		r.Broke(errAbandoned)
 	}
+}
+
+func (r *Replica) seemsHung(silentSince time.Time) bool {
+	return time.Since(silentSince) >= r.fleet.Settings().HealthTimeout && !r.workedSince(silentSince)
+}
+
+func (r *Replica) rest(reason string) {
+	r.ejectIfReady(reason, r.fleet.Settings().HealthInterval<<min(r.rests.Load(), maxRestDoublings))
 }
 
 func (r *Replica) ejectIfReady(reason string, rest time.Duration) {

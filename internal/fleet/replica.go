@@ -25,10 +25,11 @@ type Replica struct {
 	checkNow   chan struct{}
 	idle       chan struct{}
 
-	inFlight  atomic.Int64
-	leaving   atomic.Bool
-	noHandoff atomic.Bool
+	inFlight atomic.Int64
+	leaving  atomic.Bool
+	lent     atomic.Int64
 	passive
+	pairHealth
 
 	// Guarded by fleet.mu.
 	source   Source

@@ -35,6 +35,8 @@ type Status struct {
 	Models    []string    `json:"models"`
 	Weight    float64     `json:"weight"`
 	InFlight  int         `json:"in_flight"`
+	// Handoffs counts a prefill's finished requests whose decoders have yet to answer.
+	Handoffs int `json:"handoffs"`
 }
 
 // Status describes every replica, in the order added.
@@ -52,7 +54,7 @@ func (r *Replica) status() Status {
 	s := Status{
 		Name: r.Name, URL: r.URL(), Role: r.Role, Pairing: r.pairingFault(), Source: r.source, State: r.state, Reason: r.reason, Since: r.since.UTC(),
 		Engine: cmp.Or(string(r.listing.Kind), r.Engine), Version: r.version, Simulated: r.listing.Simulated,
-		Models: make([]string, len(r.listing.Models)), Weight: r.weight, InFlight: r.InFlight(),
+		Models: make([]string, len(r.listing.Models)), Weight: r.weight, InFlight: r.InFlight(), Handoffs: int(r.lent.Load()),
 	}
 	for i, model := range r.listing.Models {
 		s.Models[i] = model.ID

@@ -43,9 +43,7 @@ type Member struct {
 	*Replica
 	Weight float64
 	Facts  *Facts
-	// Of a decoder: the prefills that it can work with, and whether it may serve without one.
-	Partners []Member
-	Alone    bool
+	Alone  bool // it is a decoder that may serve without a prefill
 }
 
 // View returns the current view.
