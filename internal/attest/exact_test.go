@@ -176,8 +176,13 @@ func TestAdaptersAndSaltsHaveCachesOfTheirOwn(t *testing.T) {
 		model string
 		hit   bool
 	}{
-		{`"sim-model"`, false}, {`"alias"`, true}, {`"sql"`, false}, {`"sql"`, true},
-		{`"sim-model","cache_salt":"a"`, false}, {`"sim-model","cache_salt":"a"`, true}, {`"sim-model","cache_salt":"b"`, false},
+		{`"sim-model"`, false},
+		{`"alias"`, true},
+		{`"sql"`, false},
+		{`"sql"`, true},
+		{`"sim-model","cache_salt":"a"`, false},
+		{`"sim-model","cache_salt":"a"`, true},
+		{`"sim-model","cache_salt":"b"`, false},
 	} {
 		f.settle()
 		got, _ := f.send(kit.ChatPath, strings.Replace(body, `"sim-model"`, c.model, 1))

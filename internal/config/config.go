@@ -91,7 +91,7 @@ type Backend struct {
 // URL is the replica's root, with no trailing slash.
 func (b Backend) URL() string { return b.Scheme + "://" + b.Host + b.Prefix }
 
-// EventsOff, as a backend's events, leaves its KV events unread.
+// EventsOff is the value of Backend.Events that leaves a replica's KV events unread.
 const EventsOff = "off"
 
 // Role is a replica's part in a request. It is empty for a converged replica, which does both.

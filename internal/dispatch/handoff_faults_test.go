@@ -141,8 +141,22 @@ func TestNoPrefillLeft(t *testing.T) {
 
 func TestRandomFaultsAndCancelsLeaveNothingBehind(t *testing.T) {
 	faults := []sim.Faults{
-		{}, {}, {}, {}, {}, {}, {Status: 400}, {Status: 500}, {Status: 503}, {Reset: true}, {Stall: true},
-		{CutAfter: 2}, {ErrorAfter: 2}, {StallAfter: 2}, {OmitHandoff: true}, {FailTransfer: true},
+		{},
+		{},
+		{},
+		{},
+		{},
+		{},
+		{Status: 400},
+		{Status: 500},
+		{Status: 503},
+		{Reset: true},
+		{Stall: true},
+		{CutAfter: 2},
+		{ErrorAfter: 2},
+		{StallAfter: 2},
+		{OmitHandoff: true},
+		{FailTransfer: true},
 	}
 	eachEngine(t, engineKinds, func(t *testing.T, kind string) {
 		engine := sim.Config{Engine: kind, HandoffTimeout: time.Hour, DecodeStep: time.Millisecond, PrefillRate: 1e6}

@@ -97,8 +97,10 @@ func TestClientSeesThePrefillsCacheHits(t *testing.T) {
 		if kind == "vllm" {
 			input := `{"model":"sim-model","input":"` + strings.Repeat("Go on. ", 30) + `"`
 			requests = append(requests, [][2]string{
-				{"/v1/messages", chatWith(`"max_tokens":5,`)}, {"/v1/messages", chatWith(`"max_tokens":5,"stream":true,`)},
-				{"/v1/responses", input + "}"}, {"/v1/responses", input + `,"stream":true}`},
+				{"/v1/messages", chatWith(`"max_tokens":5,`)},
+				{"/v1/messages", chatWith(`"max_tokens":5,"stream":true,`)},
+				{"/v1/responses", input + "}"},
+				{"/v1/responses", input + `,"stream":true}`},
 			}...)
 		}
 		for _, request := range requests {
