@@ -5,6 +5,7 @@ set -euo pipefail
 
 uv=uv==0.13.15
 llamacpp='llama.cpp=9222=cpu*'
+rdma='rdma-core=65.0'
 model=HuggingFaceTB/SmolLM2-135M-Instruct
 revision=12fd25f77366fa6b3b4b768ec3050bf629380bac
 python=${PYTHON:-python3}
@@ -66,6 +67,12 @@ install_llamacpp() {
 		--override-channels --channel conda-forge "$llamacpp"
 }
 
+# Mooncake links against libibverbs even when it uses only TCP.
+install_rdma() {
+	micromamba create --quiet --yes --prefix "$cache/rdma" \
+		--override-channels --channel conda-forge "$rdma"
+}
+
 [[ $(uname -sm) == "Linux x86_64" ]] || fail "the pinned engines are for Linux on x86-64, not $(uname -sm)"
 "$python" -c 'import sys; sys.exit(sys.version_info[:2] != (3, 11))' 2>/dev/null ||
 	fail "the packages are pinned for Python 3.11, which '$python' is not: set PYTHON to one that is"
@@ -78,3 +85,4 @@ step sglang "$(cat "$here"/python/sglang_cpu/{requirements.txt,sgl_kernel.py} | 
 step model "$model@$revision"
 step model.gguf "$model@$revision $(cksum <"$here/python/to_gguf.py")"
 step llamacpp "$llamacpp"
+step rdma "$rdma"
