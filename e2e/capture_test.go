@@ -55,7 +55,9 @@ func newCapture(t *testing.T, e *engine) capture {
 		stale, err := filepath.Glob(filepath.Join(dir, pattern))
 		must(t, err)
 		for _, path := range stale {
-			must(t, os.Remove(path))
+			if !strings.HasPrefix(filepath.Base(path), "pd_") { // those are TestCaptureHandoffs'
+				must(t, os.Remove(path))
+			}
 		}
 	}
 	return capture{t, e, dir}

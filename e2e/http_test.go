@@ -79,9 +79,15 @@ func (r reply) ok(t *testing.T) reply {
 	return r
 }
 
-// metric sums the counter or gauge series that have all the given "label=value"
-// pairs. A family that is absent reads as 0: labelled series appear on first use.
+// metric is sample for whole numbers.
 func (e endpoint) metric(t *testing.T, name string, labels ...string) int64 {
+	t.Helper()
+	return int64(e.sample(t, name, labels...))
+}
+
+// sample sums the series that have all the given "label=value" pairs; of a histogram it takes
+// the count. A family that is absent reads as 0: labelled series appear on first use.
+func (e endpoint) sample(t *testing.T, name string, labels ...string) float64 {
 	t.Helper()
 	parser := expfmt.NewTextParser(prommodel.UTF8Validation)
 	text := e.fetch(t, http.MethodGet, "/metrics", "").ok(t).body.Raw
@@ -98,8 +104,8 @@ func (e endpoint) metric(t *testing.T, name string, labels ...string) int64 {
 			matches = matches && has[label]
 		}
 		if matches {
-			sum += series.GetCounter().GetValue() + series.GetGauge().GetValue()
+			sum += series.GetCounter().GetValue() + series.GetGauge().GetValue() + float64(series.GetHistogram().GetSampleCount())
 		}
 	}
-	return int64(sum)
+	return sum
 }
