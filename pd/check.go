@@ -18,6 +18,8 @@ var (
 type shape struct {
 	samples bool // it asks for several choices, or searches among several
 	prompts int  // of a completion
+	// scoresPrompt asks for the prompt's logprobs, which stay with the prefill.
+	scoresPrompt bool
 	// needsPrompt names a field for which the decoder must have computed the prompt itself, or the same one.
 	needsPrompt string
 	// needsDecoder names a field that ties the request to the one engine that keeps its response.
@@ -34,14 +36,13 @@ func shapeOf(api API, body []byte) (s shape) {
 	openai.Pick(body, shapeKeys[:], v[:])
 	n, bestOf, beams, prompt, promptLogprobs, echo, logprobs, truncate, previous, background, embeds := v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9], v[10]
 	s.samples = overOne(n) || overOne(bestOf) || isTrue(beams)
+	s.scoresPrompt = isTrue(echo) && logprobs != nil && string(logprobs) != "false"
 	if s.prompts = 1; api == Completions {
 		s.prompts = countPrompts(prompt) + countPrompts(embeds)
 	}
 	switch {
 	case promptLogprobs != nil:
 		s.needsPrompt = "prompt_logprobs"
-	case isTrue(echo) && logprobs != nil && string(logprobs) != "false":
-		s.needsPrompt = "echo with logprobs"
 	case number(truncate) < 0: // It cuts to leave room for the output, which the legs limit differently.
 		s.needsPrompt = "a negative truncate_prompt_tokens"
 	}
@@ -58,6 +59,9 @@ func shapeOf(api API, body []byte) (s shape) {
 func (s shape) common() error {
 	if s.samples {
 		return cannotSplit("n or best_of above 1, or beam search")
+	}
+	if s.scoresPrompt {
+		return cannotSplit("echo and logprobs")
 	}
 	if s.needsDecoder != "" {
 		return cannotSplit(s.needsDecoder)

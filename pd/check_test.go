@@ -25,7 +25,7 @@ func TestCheck(t *testing.T) {
 		{Completions, `{"prompt":[1,2,3],"echo":true}`, "", ""},
 		{Completions, `{"prompt":[[1,2]]}`, "", ""},
 		{Completions, `{"prompt_embeds":"AA=="}`, "", ""},
-		{Completions, `{"prompt":"a","echo":true,"logprobs":0}`, sequential, "echo"},
+		{Completions, `{"prompt":"a","echo":true,"logprobs":0}`, all, "echo"},
 		{Completions, `{"prompt":["a","b"]}`, sequential, "several prompts"},
 		{Completions, `{"prompt":[[1],[2]]}`, sequential, "several prompts"},
 		{Completions, `{"prompt":"a","prompt_embeds":"AA=="}`, sequential, "several prompts"},
