@@ -89,7 +89,7 @@ type Exchange struct {
 	handoff
 	prefillEnded time.Time
 
-	parts     [5][]byte
+	parts     [16][]byte
 	bodyParts [3][]byte
 
 	relayState
@@ -97,7 +97,10 @@ type Exchange struct {
 
 // Begin readies x for a request that has just arrived, and gives it an id.
 func (d *Dispatcher) Begin(x *Exchange, now time.Time) {
-	*x = Exchange{d: d, settings: d.settings.Load(), main: leg{head: x.main.head}, prefill: leg{head: x.prefill.head}, observer: x.observer, Header: x.Header[:0], ClientID: x.ClientID[:0]}
+	*x = Exchange{
+		prefillReply: x.prefillReply, rewriter: x.rewriter,
+		d: d, settings: d.settings.Load(), main: leg{head: x.main.head}, prefill: leg{head: x.prefill.head}, observer: x.observer, Header: x.Header[:0], ClientID: x.ClientID[:0],
+	}
 	x.Arrived, x.Predicted = now, -1
 	var random [12]byte
 	binary.LittleEndian.PutUint64(random[:], rand.Uint64())
@@ -181,7 +184,7 @@ func (x *Exchange) End() {
 // forgetBody keeps x from holding the body, or what was made of it, while it streams or lies in a pool.
 func (x *Exchange) forgetBody() {
 	x.View.Body, x.View.Model, x.View.PreviousResponse = nil, nil, nil
-	x.parts, x.bodyParts = [5][]byte{}, [3][]byte{}
+	x.parts, x.bodyParts = [16][]byte{}, [3][]byte{}
 	if survey := x.claim.survey; survey != nil {
 		x.d.mu.Lock()
 		x.main.started()

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"errors"
 	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
@@ -25,6 +24,7 @@ const (
 const (
 	// maxPrefillReply is room for the token ids of the longest prompts.
 	maxPrefillReply = 64 << 20
+	maxWholeReply   = 32 << 10
 	// prefillGrace is how long a concurrent prefill's reply may trail the decoder's. Closing it early can abort a transfer.
 	prefillGrace = time.Second
 )
@@ -82,6 +82,7 @@ func (x *Exchange) attempt() *failure {
 }
 
 func (x *Exchange) sendInTurn(protocol pd.Protocol, request *pd.Request) *failure {
+	defer x.prefillReply.trim()
 	p := &x.prefill
 	outcome := x.readPrefill(x.send(p, protocol.Prefill(request), x.settings.PrefillTimeout), true)
 	if outcome.refused {
@@ -91,7 +92,7 @@ func (x *Exchange) sendInTurn(protocol pd.Protocol, request *pd.Request) *failur
 		return outcome.failure
 	}
 	next, err := protocol.Decode(request, x.prefillReply.body)
-	x.PrefillTime, x.prefillEnded, x.prefillReply.body = outcome.took, time.Now(), nil
+	x.PrefillTime, x.prefillEnded = outcome.took, time.Now()
 	p.replica.NoteHandoff(err)
 	if next.Answer != nil {
 		x.pair = fleet.Pair{}
@@ -111,10 +112,30 @@ func (x *Exchange) sendInTurn(protocol pd.Protocol, request *pd.Request) *failur
 		x.Local, x.pair = localNoHandoff, fleet.Pair{}
 	}
 	f := x.send(&x.main, next.Leg, x.settings.FirstByteTimeout)
+	if f == nil && x.rewriting {
+		f = x.rewriteWhole()
+	}
 	if f != nil && !f.stale {
 		f.harmless = false // A retry repeats the prefill.
 	}
 	return f
+}
+
+// rewriteWhole reads and rewrites a short unstreamed reply, so that it keeps a Content-Length and takes one write.
+func (x *Exchange) rewriteWhole() *failure {
+	reply, truth, whole := x.main.conn.Reply, x.prefillReply.observer.Usage, &x.prefillReply
+	if reply.Status != http.StatusOK || reply.Events || reply.Length <= 0 || reply.Length > maxWholeReply {
+		return nil
+	}
+	whole.body = whole.body[:0]
+	if err := x.main.conn.Relay((*bodyCollector)(whole), x.settings.StreamIdleTimeout); err != nil {
+		return x.judge(&x.main, err, x.settings.StreamIdleTimeout)
+	}
+	x.rewriter.Reset(x.Route.API, false, truth)
+	x.answer = append(x.rewriter.Rewrite(whole.body), x.rewriter.Flush()...)
+	x.reply, x.rewriting = reply, false
+	x.reply.Length = int64(len(x.answer))
+	return nil
 }
 
 // prefillRefused makes a prefill's 4xx the client's, unless the fault is a field of the router's own.
@@ -128,7 +149,7 @@ func (x *Exchange) prefillRefused(request *pd.Request) *failure {
 		return x.judge(p, err, x.settings.PrefillTimeout)
 	}
 	body := x.prefillReply.body
-	if x.prefillReply.body = nil; pd.RefusesID(body) {
+	if pd.RefusesID(body) {
 		p.facts.RefusesID.Store(true)
 		f := p.failWith(http.StatusBadGateway, "older_protocol", "The prefill does not know disagg_request_id.")
 		f.stale, f.harmless = true, true
@@ -241,28 +262,4 @@ func (x *Exchange) keepOnly(l *leg) {
 	if x.rearm(&x.main); x.main.conn != nil {
 		x.main.onAbort(x.main.conn)
 	}
-}
-
-// collector reads a reply that is not for the client.
-type collector struct {
-	observer openai.Observer
-	keep     bool
-	body     []byte
-}
-
-func (c *collector) collect(l *leg, api openai.API, idleLimit time.Duration, keep bool) error {
-	c.observer.Reset(api, l.conn.Reply.Events)
-	c.keep, c.body = keep, nil
-	return l.conn.Relay(c, idleLimit)
-}
-
-func (c *collector) Receive(p []byte, _ time.Time) error {
-	if c.observer.Observe(p); !c.keep {
-		return nil
-	}
-	if len(c.body)+len(p) > maxPrefillReply {
-		return errors.New("the prefill's reply is over 64 MiB")
-	}
-	c.body = append(c.body, p...)
-	return nil
 }

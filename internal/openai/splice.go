@@ -28,6 +28,7 @@ const maxPieces = 24
 // Splice appends the pieces of a well-formed object with up to 64 keys changed. Every other byte stays
 // as it is, and is not copied. Of a changed key, only the first copy is kept.
 func Splice(parts [][]byte, object []byte, changes ...Change) [][]byte {
+	parts = slices.Grow(parts, 2*len(changes)+2)
 	first, limit := len(parts), len(parts)+maxPieces
 	emit := func(piece []byte) {
 		switch {
@@ -83,7 +84,8 @@ func Splice(parts [][]byte, object []byte, changes ...Change) [][]byte {
 
 // Spliced is Splice, in one new piece.
 func Spliced(object []byte, changes ...Change) []byte {
-	return bytes.Join(Splice(nil, object, changes...), nil)
+	var parts [8][]byte
+	return bytes.Join(Splice(parts[:0], object, changes...), nil)
 }
 
 // Member returns the raw value of an object's member, as Python reads it: the last copy, however its

@@ -40,15 +40,25 @@ func (r *UsageRewriter) Rewrite(p []byte) []byte {
 		return p
 	}
 	out := slices.Grow(append(r.buffer[:0], r.Flush()...), len(p))
-	for _, c := range p {
-		out = append(out, c)
-		if n := r.at.step(c, r.events); n > 0 {
+	copied := 0
+	for i := 0; i < len(p); i++ {
+		if at := &r.at; at.held == 0 && !at.escaped && (!at.inString || at.matched == 0) {
+			for i < len(p)-1 && !structural[p[i]] {
+				i++
+			}
+		}
+		if n := r.at.step(p[i], r.events); n > 0 {
+			out, copied = append(out, p[copied:i+1]...), i+1
 			out = append(out[:len(out)-n], r.rewrite(out[len(out)-n:])...)
 		}
 	}
+	out = append(out, p[copied:]...)
 	r.buffer = out
 	return out[:len(out)-r.at.held]
 }
+
+// structural has the bytes that can change a place, outside a usage object and a key that may be its own.
+var structural = [256]bool{'"': true, '\\': true, ',': true, '{': true, '}': true, '[': true, ']': true, '\n': true}
 
 // Flush returns the rest of a reply that has ended.
 func (r *UsageRewriter) Flush() []byte { return r.buffer[len(r.buffer)-r.at.held:] }
