@@ -183,7 +183,7 @@ func (x *Exchange) End() {
 
 // forgetBody keeps x from holding the body, or what was made of it, while it streams or lies in a pool.
 func (x *Exchange) forgetBody() {
-	x.View.Body, x.View.Model, x.View.PreviousResponse = nil, nil, nil
+	x.View.Body, x.View.Model, x.View.PreviousResponse, x.View.Salt = nil, nil, nil, nil
 	x.parts, x.bodyParts = [16][]byte{}, [3][]byte{}
 	if survey := x.claim.survey; survey != nil {
 		x.d.mu.Lock()

@@ -28,10 +28,11 @@ const (
 // survey is how much of one request's prompt each target holds. It is made before the
 // dispatcher's lock is taken, and lasts until the request can no longer be placed.
 type survey struct {
-	sketch  prompt.Sketch
-	tokens  int // in the whole prompt: counted if possible, else estimated
-	root    kvcache.Key
-	adapter string
+	sketch   prompt.Sketch // empty unless sketched
+	sketched bool
+	tokens   int // in the whole prompt: counted if possible, else estimated
+	root     kvcache.Key
+	adapter  string
 
 	readings []reading
 	chains   []chain
@@ -85,8 +86,8 @@ func (x *Exchange) takeSurvey(pool *fleet.Pool) *survey {
 	}
 	s := surveys.Get().(*survey)
 	s.adapter = pool.Model.Adapter()
-	s.sketch.Read(x.Route.API, s.adapter, x.View.Body)
-	s.tokens, s.root = s.sketch.Tokens, kvcache.Root(s.adapter, s.sketch.Salt)
+	s.sketch.Chain, s.sketch.Tokens, s.sketched = s.sketch.Chain[:0], 1, false
+	s.tokens, s.root = 0, kvcache.Root(s.adapter, string(x.View.Salt))
 	// From a random start, so that tokenizing by an engine's route is spread over the engines.
 	var slow []*Site // They come last, to share another's reading.
 	for _, members := range [][]fleet.Member{pool.Prefills, pool.Ready} {
@@ -116,7 +117,19 @@ func (x *Exchange) takeSurvey(pool *fleet.Pool) *survey {
 		}
 		r.ids = nil
 	}
+	if s.tokens == 0 {
+		s.tokens = x.sketch(s).Tokens
+	}
 	return s
+}
+
+// sketch reads the prompt's text, once. A pool that is all exact, with tokens made in process, never needs it.
+func (x *Exchange) sketch(s *survey) *prompt.Sketch {
+	if !s.sketched {
+		s.sketched = true
+		s.sketch.Read(x.Route.API, s.adapter, x.View.Body)
+	}
+	return &s.sketch
 }
 
 func (s *survey) release() {
@@ -144,22 +157,25 @@ func (x *Exchange) quote(s *survey, site *Site) {
 	case x.settings.Routing != policyExact:
 	case trust.Encoder == nil:
 		fallback = trust.Fallback
-	case !site.kind.KeysNamespaces() && (s.adapter != "" || s.sketch.Salt != ""):
+	case !site.kind.KeysNamespaces() && (s.adapter != "" || len(x.View.Salt) > 0):
 		fallback = fallbackUnsupported
 	default:
 		read = x.read(s, site, trust)
 		fallback = s.readings[read].fallback
 	}
 	for _, t := range site.targets {
-		m := match{chain: byText, units: t.placements.Load().Match(s.sketch.Chain), fallback: fallback}
-		// Events cannot tell one image from another. Where the text shows that this very one was sent, it knows more.
-		if blockSize := t.index.BlockSize(); read >= 0 && fallback == "" && blockSize > 0 {
-			if s.readings[read].whole || m.units <= s.sketch.Plain {
-				m.chain = s.chainFor(read, blockSize)
-				m.units = t.index.Match(s.chains[m.chain].keys)
-			} else {
-				m.fallback = fallbackUnsupported
+		m, blockSize := match{chain: byText, fallback: fallback}, t.index.BlockSize()
+		exact := read >= 0 && fallback == "" && blockSize > 0
+		if !exact || !s.readings[read].whole {
+			m.units = t.placements.Load().Match(x.sketch(s).Chain)
+			// Events cannot tell one image from another. Where the text shows that this very one was sent, it knows more.
+			if exact && m.units > s.sketch.Plain {
+				exact, m.fallback = false, fallbackUnsupported
 			}
+		}
+		if exact {
+			m.chain = s.chainFor(read, blockSize)
+			m.units = t.index.Match(s.chains[m.chain].keys)
 		}
 		s.matches = append(s.matches, m)
 	}
@@ -176,6 +192,10 @@ func (x *Exchange) read(s *survey, site *Site, trust *Trust) int {
 		s.readings = append(s.readings, reading{dialect: trust.Dialect, fallback: fallbackTokenize})
 		return len(s.readings) - 1
 	}
+	remote := trust.Encoder.String() != "local"
+	if remote {
+		x.sketch(s) // The next turn may find the route slow, and must then know where this one went.
+	}
 	ctx, done := x.waits.context(x.settings.TokenizeTimeout)
 	defer done()
 	buffer := *tokenBuffers.Get().(*[]uint32)
@@ -187,7 +207,7 @@ func (x *Exchange) read(s *survey, site *Site, trust *Trust) int {
 	case !errors.Is(err, prompt.ErrUnsupported) && !x.isAborted():
 		r.fallback = fallbackTokenize
 		trust.Witness.EncodeFailed(err)
-		if trust.Encoder.String() != "local" && len(x.View.Body) < ordinaryBody && !errors.Is(err, prompt.ErrBusy) {
+		if remote && len(x.View.Body) < ordinaryBody && !errors.Is(err, prompt.ErrBusy) {
 			site.slowUntil.Store(new(time.Now().Add(slowRest)))
 		}
 	}

@@ -11,8 +11,9 @@ type View struct {
 	Body             []byte
 	Model            []byte // empty if the request names none
 	PreviousResponse []byte
-	Unstored         bool // "store" is false
-	Dropped          int  // router-only fields that were removed
+	Salt             []byte // cache_salt, if it is a string
+	Unstored         bool   // "store" is false
+	Dropped          int    // router-only fields that were removed
 
 	route             *Route
 	modelAt, modelEnd int
@@ -87,6 +88,8 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *Error {
 		if v.route.API == Responses {
 			v.PreviousResponse, ok = Text(value)
 		}
+	case "cache_salt":
+		v.Salt, _ = Text(value) // Any other type is the engine's to refuse.
 	case "store":
 		v.Unstored = string(value) == "false"
 	}
