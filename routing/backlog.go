@@ -91,13 +91,6 @@ func (b *Backlog) Queued(now time.Time) int {
 	return b.waiting - int(b.progress)
 }
 
-// Waiting reports whether the request's prefill is believed not to be over yet.
-func (b *Backlog) Waiting(now time.Time, t Ticket) bool {
-	b.age(now)
-	i, ok := b.find(t)
-	return ok && i >= b.head
-}
-
 // age does the work that the replica has had time for. Callers read the clock before they take
 // their lock, so now may be a little behind.
 func (b *Backlog) age(now time.Time) {

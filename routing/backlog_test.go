@@ -23,7 +23,7 @@ func TestUnstreamedWorkAgesInOrder(t *testing.T) {
 	first, second := b.Add(at(0), defaultRate), b.Add(at(0), defaultRate)
 	wantQueued(t, &b, 0, 2*defaultRate)
 	wantQueued(t, &b, 1.5, defaultRate/2)
-	if b.Waiting(at(1.5), first) || !b.Waiting(at(1.5), second) {
+	if b.waits(at(1.5), first) || !b.waits(at(1.5), second) {
 		t.Error("only the second should be waiting")
 	}
 	wantQueued(t, &b, 1, defaultRate/2) // a clock read a little earlier
@@ -36,7 +36,7 @@ func TestFirstTokenSettlesEarlierWorkAndRestartsLater(t *testing.T) {
 	unstreamed, streamed, last := b.Add(at(0), 1000), b.Add(at(0), 1000), b.Add(at(0), 3000)
 	wantQueued(t, &b, 1, 0)
 	b.FirstToken(at(2), streamed)
-	if b.Waiting(at(2), unstreamed) || b.Waiting(at(2), streamed) || !b.Waiting(at(2), last) {
+	if b.waits(at(2), unstreamed) || b.waits(at(2), streamed) || !b.waits(at(2), last) {
 		t.Error("only the last should be waiting")
 	}
 	b.End(at(2), streamed)
@@ -117,7 +117,7 @@ func TestQueuedStaysWithinTheWorkInFlight(t *testing.T) {
 			}
 			waiting, begun := 0, 0 // only the oldest that waits can be part done
 			for _, f := range slices.Backward(flights) {
-				if b.Waiting(at(now), f.ticket) {
+				if b.waits(at(now), f.ticket) {
 					waiting, begun = waiting+f.tokens, f.tokens
 				}
 			}
@@ -165,4 +165,11 @@ func BenchmarkBacklogWith1000InFlight(b *testing.B) {
 	for b.Loop() {
 		next()
 	}
+}
+
+// waits reports whether the request's prefill is believed not to be over yet.
+func (b *Backlog) waits(now time.Time, t Ticket) bool {
+	b.age(now)
+	i, ok := b.find(t)
+	return ok && i >= b.head
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/warmgate/warmgate/routing"
 )
 
+// maxPending is the dispatcher's bound.
+const maxPending = 8
+
 // replica is what the router knows of a server, kept as the dispatcher keeps it.
 type replica struct {
 	id       int
@@ -19,7 +22,7 @@ type replica struct {
 
 	index        *kvcache.Index
 	backlog      routing.Backlog
-	pending      []*flight // in flight, with no first token seen
+	pending      []*flight // the latest in flight with no first token seen
 	load, active int
 }
 
@@ -33,10 +36,7 @@ func (r *replica) candidate(now time.Duration, req *request) routing.Candidate {
 	blocks := r.index.Match(req.keys)
 	// A prompt that waits for prefill is in no event yet, but will be cached before this one's turn.
 	for _, f := range r.pending {
-		shared := kvcache.SharedPrefix(req.keys, f.keys, blocks)
-		if shared > blocks && r.backlog.Waiting(clock(now), f.ticket) {
-			blocks = shared
-		}
+		blocks = kvcache.SharedPrefix(req.keys, f.keys, blocks)
 	}
 	cached := req.cachedTokens(blocks)
 	return routing.Candidate{
@@ -49,7 +49,7 @@ func (r *replica) candidate(now time.Duration, req *request) routing.Candidate {
 
 func (r *replica) dispatch(now time.Duration, req *request, uncached int) {
 	f := &flight{request: req, arrived: now, expected: uncached, ticket: r.backlog.Add(clock(now), uncached)}
-	r.pending = append(r.pending, f)
+	r.pending = append(r.pending[max(len(r.pending)+1-maxPending, 0):], f)
 	r.load++
 	r.active += f.input
 	r.server.accept(f)
