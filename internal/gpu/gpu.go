@@ -1,0 +1,28 @@
+// Package gpu reads this host's GPUs through NVML.
+package gpu
+
+// Device is one GPU at one moment. A reading that the GPU or its driver does not give is nil.
+type Device struct {
+	Index int    `json:"index"`
+	Name  string `json:"name"`
+	UUID  string `json:"uuid"`
+
+	TotalBytes *uint64 `json:"total_bytes"`
+	FreeBytes  *uint64 `json:"free_bytes"`
+
+	Utilization    *float64 `json:"utilization"` // from 0 to 1
+	PowerWatts     *float64 `json:"power_watts"`
+	EnergyJoules   *float64 `json:"energy_joules"` // since the driver was loaded
+	Celsius        *float64 `json:"celsius"`
+	SMClockMHz     *float64 `json:"sm_clock_mhz"`
+	MemoryClockMHz *float64 `json:"memory_clock_mhz"`
+
+	// Processes compute on the device. Inside a container, NVML may give the host's ids.
+	Processes []int `json:"-"`
+}
+
+// Reader is safe for concurrent use.
+type Reader interface {
+	// Devices fails, with the reason, where there is no driver or NVML is not built in.
+	Devices() ([]Device, error)
+}

@@ -1,0 +1,72 @@
+// Package launch starts a plan's engines on this host, and stops exactly what it started.
+package launch
+
+import (
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/gpu"
+)
+
+// Fleet is a deployment's running engines.
+type Fleet struct {
+	Workers []Worker
+	// Model is the name that they serve, or empty if they must be asked.
+	Model string
+	// Tokenizer is a folder that suits the router, or empty if it should look for one itself.
+	Tokenizer string
+	// GPUs are those assigned, as they were before the launch. It is empty where NVML cannot see them.
+	GPUs []gpu.Device
+	// Stop ends the engines, even after Ctrl-C, and returns the same GPUs once their memory is back or
+	// the wait for it is over. Calling it again is harmless.
+	Stop func() (after []gpu.Device, err error)
+}
+
+// Worker is one engine.
+type Worker struct {
+	config.Backend
+	Started, Ready time.Duration // since the launch began
+	Command        []string      // with secrets hidden
+	GPUs           []string      // UUIDs, or the plan's indexes where NVML cannot see them
+	Group          int           // its process group; 0 if it is not ours
+	Log            string        // a path, or empty
+}
+
+// Cause is why a launch failed.
+type Cause string
+
+// The causes.
+const (
+	OutOfMemory             Cause = "out_of_memory"
+	ContextTooLong          Cause = "context_too_long"
+	UnsupportedArchitecture Cause = "unsupported_architecture"
+	GatedModel              Cause = "gated_model"
+	MissingModel            Cause = "missing_model"
+	RemoteCode              Cause = "remote_code" // the model needs trust-remote-code
+	MissingProgram          Cause = "missing_program"
+	MissingImage            Cause = "missing_image"
+	DiskFull                Cause = "disk_full"
+	TooFewGPUs              Cause = "too_few_gpus"
+	UnsupportedTopology     Cause = "unsupported_topology"
+	TimedOut                Cause = "timed_out"
+	Crashed                 Cause = "crashed" // for no reason that we know
+)
+
+// Failure is a launch that ended without a fleet. Nothing of it is left running.
+type Failure struct {
+	Cause  Cause  `json:"cause"`
+	Worker string `json:"worker,omitempty"`
+	// Detail is the line of the log that tells the cause, or else our own words.
+	Detail string `json:"detail"`
+	// SuggestedLength is the context length that the engine said would fit, if it did.
+	SuggestedLength int `json:"suggested_length,omitzero"`
+	// HTTPStatus is the hub's refusal, if the log shows it.
+	HTTPStatus int `json:"http_status,omitzero"`
+}
+
+func (f *Failure) Error() string {
+	if f.Worker == "" {
+		return f.Detail
+	}
+	return f.Worker + ": " + f.Detail
+}

@@ -1,0 +1,74 @@
+package ledger
+
+import (
+	"database/sql"
+	"strconv"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+// Attempt is one try at a case. A run is all that went to one output folder; a round is one pass over its cases.
+type Attempt struct {
+	Run, Case string
+	Number    int // from 1
+	Round     int
+	Digest    string // of all that defines the case
+
+	Started, Ended time.Time
+	Outcome        result.Outcome // empty unless it finished
+	Seal           string         // the checksum of its evidence
+}
+
+// Name is the case's, with -r2 and so on after the first attempt.
+func (a Attempt) Name() string {
+	if a.Number <= 1 {
+		return a.Case
+	}
+	return a.Case + "-r" + strconv.Itoa(a.Number)
+}
+
+// BeginRound goes on with a run's last round if that was interrupted and fresh is false, and otherwise starts the next.
+func (l *Ledger) BeginRound(run string, fresh bool) (round int, err error) {
+	err = l.write(func(tx *sql.Tx) error {
+		return tx.QueryRow(`INSERT INTO runs VALUES (?, 1, 0)
+			ON CONFLICT DO UPDATE SET round = round + (finished OR ?), finished = 0 RETURNING round`, run, fresh).Scan(&round)
+	})
+	return round, err
+}
+
+// EndRound records that every case of the run's round has finished.
+func (l *Ledger) EndRound(run string) error {
+	_, err := l.db.Exec(`UPDATE runs SET finished = 1 WHERE id = ?`, run)
+	return l.named(err)
+}
+
+// Begin records the start of a, whose number the caller chose.
+func (l *Ledger) Begin(a Attempt) error {
+	return l.write(func(tx *sql.Tx) error {
+		var id int64
+		err := tx.QueryRow(`INSERT INTO cases (run, name) VALUES (?, ?) ON CONFLICT DO UPDATE SET name = name RETURNING id`, a.Run, a.Case).Scan(&id)
+		if err == nil {
+			_, err = tx.Exec(`INSERT INTO attempts (case_id, number, round, digest, started) VALUES (?, ?, ?, ?, ?)`,
+				id, a.Number, a.Round, a.Digest, a.Started.UnixMilli())
+		}
+		return err
+	})
+}
+
+// End records how a ended.
+func (l *Ledger) End(a Attempt) error {
+	_, err := l.db.Exec(`UPDATE attempts SET ended = ?, outcome = ?, seal = ?
+		WHERE number = ? AND case_id = (SELECT id FROM cases WHERE run = ? AND name = ?)`,
+		a.Ended.UnixMilli(), a.Outcome, a.Seal, a.Number, a.Run, a.Case)
+	return l.named(err)
+}
+
+// Attempts lists all of a run's, oldest first.
+func (l *Ledger) Attempts(run string) ([]Attempt, error) {
+	all, err := collect(l.db, func(a *Attempt) []any {
+		return []any{&a.Run, &a.Case, &a.Number, &a.Round, &a.Digest, instant{&a.Started}, instant{&a.Ended}, &a.Outcome, &a.Seal}
+	}, `SELECT run, name, number, round, digest, started, ended, outcome, seal
+		FROM attempts JOIN cases ON cases.id = case_id WHERE run = ? ORDER BY attempts.rowid`, run)
+	return all, l.named(err)
+}

@@ -1,0 +1,20 @@
+package ledger
+
+import (
+	"fmt"
+	"time"
+)
+
+// instant scans Unix milliseconds, where 0 is the zero time.
+type instant struct{ *time.Time }
+
+func (i instant) Scan(value any) error {
+	milliseconds, ok := value.(int64)
+	if !ok {
+		return fmt.Errorf("a time is stored as %T", value)
+	}
+	if *i.Time = (time.Time{}); milliseconds != 0 {
+		*i.Time = time.UnixMilli(milliseconds).UTC()
+	}
+	return nil
+}

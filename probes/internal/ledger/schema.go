@@ -1,0 +1,67 @@
+package ledger
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+)
+
+// applicationID marks a SQLite file as a ledger: "WGLD".
+const applicationID = 0x57474c44
+
+// migrations[n] takes a ledger from version n to n+1. A released one never changes.
+var migrations = []string{`
+CREATE TABLE runs (
+	id       TEXT PRIMARY KEY,
+	round    INTEGER NOT NULL,
+	finished INTEGER NOT NULL
+) STRICT;
+CREATE TABLE cases (
+	id   INTEGER PRIMARY KEY,
+	run  TEXT NOT NULL REFERENCES runs,
+	name TEXT NOT NULL,
+	UNIQUE (run, name)
+) STRICT;
+CREATE TABLE attempts (
+	case_id INTEGER NOT NULL REFERENCES cases,
+	number  INTEGER NOT NULL,
+	round   INTEGER NOT NULL,
+	digest  TEXT NOT NULL,
+	started INTEGER NOT NULL,
+	ended   INTEGER NOT NULL DEFAULT 0,
+	outcome TEXT NOT NULL DEFAULT '',
+	seal    TEXT NOT NULL DEFAULT '',
+	PRIMARY KEY (case_id, number)
+) STRICT;
+CREATE TABLE holdings (
+	id     INTEGER PRIMARY KEY AUTOINCREMENT,
+	kind   TEXT NOT NULL,
+	record TEXT NOT NULL
+) STRICT;
+`}
+
+func migrate(tx *sql.Tx, steps []string) error {
+	var owner, version, tables int
+	var integrity string
+	err := tx.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema), (SELECT quick_check FROM pragma_quick_check(1))
+		FROM pragma_application_id, pragma_user_version`).Scan(&owner, &version, &tables, &integrity)
+	switch {
+	case err != nil:
+		return fmt.Errorf("it cannot be read: %w", err)
+	case integrity != "ok":
+		return fmt.Errorf("it is corrupt: %q", integrity)
+	case version < 0 || owner != applicationID && (owner != 0 || version != 0 || tables != 0):
+		return errors.New("it is another program's database")
+	case version > len(steps):
+		return fmt.Errorf("its version %d is newer than this warmgate's %d", version, len(steps))
+	case version == len(steps):
+		return nil
+	}
+	for i, step := range steps[version:] {
+		if _, err := tx.Exec(step); err != nil {
+			return fmt.Errorf("migrating to version %d: %w", version+i+1, err)
+		}
+	}
+	_, err = tx.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, len(steps)))
+	return err
+}
