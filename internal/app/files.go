@@ -25,7 +25,7 @@ func openFiles(cfg config.Config, stdout io.Writer) (f files, err error) {
 		}
 		f.certificate = &certificate
 	}
-	if f.backendTLS, err = backendTLS(cfg); err != nil {
+	if f.backendTLS, err = BackendTLS(cfg); err != nil {
 		return f, err
 	}
 	if f.accessLog, err = openLogDestination(cfg.AccessLog, stdout); err != nil {
@@ -34,7 +34,8 @@ func openFiles(cfg config.Config, stdout io.Writer) (f files, err error) {
 	return f, nil
 }
 
-func backendTLS(cfg config.Config) (*tls.Config, error) {
+// BackendTLS is how a router with these settings speaks TLS to engines.
+func BackendTLS(cfg config.Config) (*tls.Config, error) {
 	client := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(1024)}
 	if cfg.BackendCA != "" {
 		pem, err := os.ReadFile(cfg.BackendCA)

@@ -34,6 +34,9 @@ func (r *Router) WaitExact(ctx context.Context, n int) error {
 	})
 }
 
+// PauseAttestation keeps the router's own requests away from the engines until resume, which must precede Shutdown.
+func (r *Router) PauseAttestation() (resume func()) { return r.attestor.Pause() }
+
 func waitFor(ctx context.Context, n int, what string, count func() int) error {
 	for poll := time.Tick(5 * time.Millisecond); count() < n; {
 		select {

@@ -40,6 +40,7 @@ type Attestor struct {
 	dispatcher *dispatch.Dispatcher
 	log        *slog.Logger
 	models     modelCache
+	rounds     sync.RWMutex // read-held by each round, so that Pause can wait for them
 
 	mu        sync.Mutex
 	settings  Settings
@@ -67,6 +68,12 @@ func (a *Attestor) Configure(s Settings) {
 			w.attestAgain()
 		}
 	}
+}
+
+// Pause returns once no attestation is under way, and starts none until resume is called. Events are still followed.
+func (a *Attestor) Pause() (resume func()) {
+	a.rounds.Lock()
+	return sync.OnceFunc(a.rounds.Unlock)
 }
 
 func (a *Attestor) current() Settings {

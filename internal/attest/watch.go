@@ -101,6 +101,8 @@ func (w *watch) run(ctx context.Context) {
 
 // round asks the engine about its cache, and attests it if routing is exact.
 func (w *watch) round(ctx context.Context) *failure {
+	w.attestor.rounds.RLock()
+	defer w.attestor.rounds.RUnlock()
 	w.mu.Lock()
 	upsets := w.upsets
 	w.mu.Unlock()
@@ -212,7 +214,7 @@ func (w *watch) report() *kvcache.Report {
 	r := &kvcache.Report{Routing: "prefix", Ranks: w.cache.Ranks, CapacityTokens: w.cache.Tokens, Drifts: w.drifts}
 	switch f := w.failure; {
 	case f != nil:
-		r.Step, r.Reason, r.Advice = f.step, f.reason, f.advice
+		r.Step, r.Reason, r.Advice, r.Undecided = f.step, f.reason, f.advice, f.inconclusive || f.step == stepPending
 	case w.encoder != nil:
 		r.Routing, r.Tokens, r.Note, r.AttestedAt = "exact", w.encoder.String(), w.note, new(w.attestedAt.UTC())
 	}

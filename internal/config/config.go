@@ -86,6 +86,8 @@ type Backend struct {
 	Events, Replay string
 	Role           Role
 	BootstrapPort  int // 0 to ask the engine
+	// Via is dialled in place of Host, for HTTP alone. A probe's tap listens there.
+	Via string
 }
 
 // URL is the replica's root, with no trailing slash.

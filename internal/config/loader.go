@@ -2,6 +2,9 @@ package config
 
 import (
 	"cmp"
+	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -11,14 +14,34 @@ import (
 type Loader struct {
 	configFile string
 	flags      layer
+	reachOnly  bool
+}
+
+// reachSettings say where engines are and how to talk to them.
+var reachSettings = []string{
+	"backend", "prefill", "decode", "tokenizer",
+	"backend-ca", "backend-tls-cert", "backend-tls-key", "backend-key-file", "handoff-key-file",
 }
 
 // Bind registers every flag of `warmgate serve`. Parse the flags before calling Load.
-func Bind(flags *pflag.FlagSet) *Loader {
-	l := &Loader{flags: layer{}}
+func Bind(flags *pflag.FlagSet) *Loader { return bind(flags, false) }
+
+// BindReach is Bind for a probe. It heeds only the settings that reach engines, so that a production
+// router's file and variables can be used as they are, and it does not insist on backends.
+func BindReach(flags *pflag.FlagSet) *Loader { return bind(flags, true) }
+
+func (l *Loader) ignores(setting string, _ []item) bool {
+	return l.reachOnly && !slices.Contains(reachSettings, setting)
+}
+
+func bind(flags *pflag.FlagSet, reachOnly bool) *Loader {
+	l := &Loader{flags: layer{}, reachOnly: reachOnly}
 	flags.SortFlags = false // The table's order keeps related settings together.
-	flags.StringVar(&l.configFile, "config", "", "YAML `FILE` whose keys are these flags' names")
+	flags.StringVar(&l.configFile, "config", "", "YAML `FILE` whose keys are the names of serve's flags")
 	for _, s := range new(draft).settings() {
+		if l.ignores(s.name, nil) {
+			continue
+		}
 		usage := s.usage
 		if s.kind.choices != nil {
 			usage += ": " + strings.Join(s.kind.choices, ", ")
@@ -48,6 +71,7 @@ func (l *Loader) Load(environ []string) (Config, error) {
 		d.Files = append(d.Files, path)
 	}
 	for _, source := range []layer{file, variables, l.flags} {
+		maps.DeleteFunc(source, l.ignores)
 		if err := d.apply(source); err != nil {
 			return Config{}, err
 		}
@@ -57,6 +81,9 @@ func (l *Loader) Load(environ []string) (Config, error) {
 	}
 	if err := d.listFiles(); err != nil {
 		return Config{}, err
+	}
+	if d.origins["backend"]+d.origins["prefill"]+d.origins["decode"] == "" && !l.reachOnly {
+		return Config{}, errors.New("no backends: give --backend URL, or write `backend: []` in the config file to start with none")
 	}
 	if err := d.validate(); err != nil {
 		return Config{}, err

@@ -18,8 +18,6 @@ func (d *draft) validate() error {
 		return d.origins["prefill"].blame(errors.New("a prefill needs a decoder: give --decode URL, or write `decode: []` to start with none"))
 	case d.origins["decode"] != "" && d.origins["prefill"] == "":
 		return d.origins["decode"].blame(errors.New("a decoder needs a prefill: give --prefill URL, or write `prefill: []` to start with none"))
-	case d.origins["backend"] == "" && d.origins["decode"] == "":
-		return errors.New("no backends: give --backend URL, or write `backend: []` in the config file to start with none")
 	case d.Listen == d.AdminListen && port != "0":
 		return d.conflict(fmt.Errorf("listen and admin-listen are both %s", d.Listen), "admin-listen", "listen")
 	case d.MaxBuffered < d.MaxBody:

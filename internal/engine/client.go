@@ -3,6 +3,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ const maxReply = 16 << 20
 // Client makes control requests to one engine. Inference goes through package upstream.
 type Client struct {
 	Root      string // the engine's URL, with no trailing slash
+	Via       string // host:port to dial in place of Root's, if any
 	Key       string
 	Transport http.RoundTripper // used directly, so that redirects are never followed
 }
@@ -53,6 +55,7 @@ func (c Client) ask(ctx context.Context, method, path string, body []byte, limit
 	if err != nil {
 		return answer{}, err
 	}
+	request.URL.Host = cmp.Or(c.Via, request.URL.Host)
 	request.Header.Set("User-Agent", "warmgate")
 	if c.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Key)

@@ -27,12 +27,13 @@ type passive struct {
 }
 
 // Load is the number of requests in flight, plus a penalty that doubles with each recent failure in a row.
-func (r *Replica) Load(now time.Time) int {
-	load := r.InFlight()
+func (r *Replica) Load(now time.Time) int { return r.InFlight() + r.penalty(now) }
+
+func (r *Replica) penalty(now time.Time) int {
 	if n := r.refusals.Load(); n > 0 && now.Sub(epoch)-time.Duration(r.refusedAt.Load()) < penaltyLife {
-		load += 1 << min(n-1, 20)
+		return 1 << min(n-1, 20)
 	}
-	return load
+	return 0
 }
 
 // Working notes that r has just sent part of a good answer.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -44,7 +45,7 @@ type Replica struct {
 func newReplica(f *Fleet, backend config.Backend, source Source, id int) *Replica {
 	firstCheck := make(chan struct{})
 	return &Replica{
-		Backend: backend, ID: id, Root: backend.URL(), Pool: upstream.NewPool(backend.Host, f.watcher),
+		Backend: backend, ID: id, Root: backend.URL(), Pool: upstream.NewPool(cmp.Or(backend.Via, backend.Host), f.watcher),
 		fleet: f, source: source, weight: backend.Weight,
 		checkNow: make(chan struct{}, 1), idle: make(chan struct{}, 1),
 		state: Starting, reason: "not checked yet", since: time.Now(), endSpell: func() {}, firstCheck: firstCheck, nextCheck: firstCheck,
@@ -57,7 +58,7 @@ func (r *Replica) Life() context.Context { return r.life }
 // Client makes control requests to r, with the settings in force.
 func (r *Replica) Client() engine.Client {
 	s := r.fleet.Settings()
-	return engine.Client{Root: r.Root, Key: s.Key, Transport: s.transport}
+	return engine.Client{Root: r.Root, Via: r.Via, Key: s.Key, Transport: s.transport}
 }
 
 // InFlight is the number of requests that r is serving.

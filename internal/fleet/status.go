@@ -37,6 +37,8 @@ type Status struct {
 	InFlight  int         `json:"in_flight"`
 	// Handoffs counts a prefill's finished requests whose decoders have yet to answer.
 	Handoffs int `json:"handoffs"`
+	// Avoided says that its recent failures still send requests elsewhere, though it may be ready.
+	Avoided bool `json:"avoided"`
 }
 
 // Status describes every replica, in the order added.
@@ -56,6 +58,8 @@ func (r *Replica) status() Status {
 		Engine: cmp.Or(string(r.listing.Kind), r.Engine), Version: r.version, Simulated: r.listing.Simulated,
 		Models: make([]string, len(r.listing.Models)), Weight: r.weight, InFlight: r.InFlight(), Handoffs: int(r.lent.Load()),
 	}
+	now := time.Now()
+	s.Avoided = r.Suspect(now) || r.penalty(now) > 0
 	for i, model := range r.listing.Models {
 		s.Models[i] = model.ID
 	}

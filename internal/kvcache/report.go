@@ -11,6 +11,8 @@ type Report struct {
 	Step   string `json:"step"`
 	Reason string `json:"reason"`
 	Advice string `json:"advice"`
+	// Undecided says that the step has yet to be checked, rather than that it failed.
+	Undecided bool `json:"-"`
 	// Note is a fault that does not stop exact routing.
 	Note       string     `json:"note"`
 	Tokens     string     `json:"tokens"` // where they come from: "local", "render" or "tokenize"

@@ -102,6 +102,9 @@ func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) e
 	if err := j.complete(x.context()); err != nil {
 		return err
 	}
+	if j.timing != "" {
+		x.w.Header().Set("Server-Timing", j.timing)
+	}
 	body := j.envelope(format.idPrefix, format.object)
 	choices := make([]object, len(j.sequences))
 	for i, q := range j.sequences {

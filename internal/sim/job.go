@@ -46,6 +46,7 @@ type job struct {
 
 	leg                       leg
 	cleanups                  []func() // run however the job ends
+	timing                    string   // Server-Timing, where TensorRT-LLM was asked for it
 	replyFields, choiceFields object   // what its leg adds to an unstreamed reply
 }
 

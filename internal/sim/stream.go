@@ -68,7 +68,9 @@ func (x *exchange) stream(j *job, f framing, events streamer) error {
 	}
 	if err == nil {
 		events.end(s)
-		s.finish()
+		if s.finish(); j.timing != "" {
+			s.write("event: trtllm.perf_metrics\ndata: {\"Server-Timing\":%q}\n\n", j.timing)
+		}
 	}
 	switch {
 	case errors.Is(s.err, errFailed):

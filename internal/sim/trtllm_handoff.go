@@ -76,7 +76,7 @@ func (x *exchange) trtllmGenerationLeg(p disaggParams) (leg, error) {
 		_, err := x.pull(ctx, state.Addr, claim{Key: state.key()}, j.rank, j.sequences)
 		j.sequences[0].reportCached(p.Usage.Details.CachedTokens)
 		if err == nil && x.r.Header.Get("X-Trtllm-Return-Metrics") == "1" {
-			x.w.Header().Set("Server-Timing", "server_kv_transfer;dur=0")
+			j.timing = "server_kv_transfer;dur=0"
 		}
 		return err
 	}}, x.checkPeer(state.Addr)

@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+)
+
+// Metrics names an engine's own series. A name is empty where that kind has none to rely on.
+type Metrics struct {
+	Prompt, Hits, Generated string // tokens
+	Running                 string // requests
+	Transfers               string // of KV blocks, one for each request and tensor-parallel rank
+	// SenderCounts says that the prefill counts transfers. Otherwise the decoder does.
+	SenderCounts bool
+}
+
+var metricsByKind = map[Kind]Metrics{
+	VLLM: {
+		Prompt: "vllm:prompt_tokens_total", Hits: "vllm:prefix_cache_hits_total", Generated: "vllm:generation_tokens_total",
+		Running: "vllm:num_requests_running", Transfers: "vllm:nixl_bytes_transferred_count",
+	},
+	SGLang: {
+		Prompt: "sglang:prompt_tokens_total", Hits: "sglang:cached_tokens_total", Generated: "sglang:generation_tokens_total",
+		Running: "sglang:num_running_reqs", Transfers: "sglang:kv_transfer_total_mb_count", SenderCounts: true,
+	},
+}
+
+// Metrics is empty for TensorRT-LLM, whose gauges lag and whose /metrics is emptied by reading it.
+func (k Kind) Metrics() Metrics { return metricsByKind[k] }
+
+// Counters reads the series that kind's Metrics name, each summed over its labels. One that the engine lacks is left out.
+func (c Client) Counters(ctx context.Context, kind Kind) (map[string]float64, error) {
+	m, sums := kind.Metrics(), map[string]float64{}
+	if m == (Metrics{}) {
+		return sums, nil
+	}
+	families, err := c.scrape(ctx, m.Prompt, m.Hits, m.Generated, m.Running, m.Transfers)
+	for name, family := range families {
+		for _, series := range family.GetMetric() {
+			sums[name] += series.GetUntyped().GetValue()
+		}
+	}
+	return sums, err
+}
+
+// scrape parses only the lines of the named series, so that a fault in another does not matter.
+func (c Client) scrape(ctx context.Context, names ...string) (map[string]*dto.MetricFamily, error) {
+	reply, err := c.ask(ctx, http.MethodGet, "/metrics", nil, maxReply)
+	if err != nil {
+		return nil, err
+	}
+	var wanted bytes.Buffer
+	for line := range bytes.Lines(reply.body) {
+		if end := bytes.IndexAny(line, "{ "); end > 0 && slices.Contains(names, string(line[:end])) {
+			wanted.Write(line)
+			wanted.WriteByte('\n')
+		}
+	}
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(&wanted)
+	if err != nil {
+		return nil, errors.New("GET /metrics: the reply is malformed")
+	}
+	return families, nil
+}

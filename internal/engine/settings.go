@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"strconv"
+)
+
+// Settings are how an engine says that it was started. Values are JSON scalars.
+type Settings map[string]any
+
+// The settings that a plan can set, under SGLang's names whatever the engine.
+const (
+	ContextLength     = "context_length"
+	TensorParallel    = "tp_size"
+	MemoryUtilization = "mem_fraction_static"
+	MaxSeqs           = "max_running_requests"
+	Revision          = "revision"
+)
+
+// Only listed settings are ever read, and under these names: SGLang's reply also holds its keys.
+var (
+	sglangSettings = same(ContextLength, TensorParallel, MemoryUtilization, MaxSeqs, Revision,
+		"dp_size", "pp_size", "ep_size", "dtype", "quantization", "kv_cache_dtype", "page_size", "chunked_prefill_size",
+		"attention_backend", "reasoning_parser", "tool_call_parser", "speculative_algorithm", "speculative_num_draft_tokens",
+		"mamba_radix_cache_strategy", "disable_overlap_schedule", "disable_radix_cache", "skip_server_warmup")
+	vllmSettings = map[string]string{
+		"gpu_memory_utilization": MemoryUtilization, "cache_dtype": "kv_cache_dtype", "block_size": "page_size",
+		"enable_prefix_caching": "enable_prefix_caching", "sliding_window": "sliding_window",
+	}
+	trtllmSettings   = map[string]string{"tokens_per_block": "page_size", "max_batch_size": MaxSeqs}
+	llamaCppSettings = map[string]string{"total_slots": MaxSeqs}
+)
+
+func same(names ...string) map[string]string {
+	m := map[string]string{}
+	for _, name := range names {
+		m[name] = name
+	}
+	return m
+}
+
+// snapshot matches a path into the Hugging Face cache, which names its commit.
+var snapshot = regexp.MustCompile(`/snapshots/([0-9a-f]{40})(/|$)`)
+
+// Settings asks an engine how it serves m. What it does not tell is left out.
+func (c Client) Settings(ctx context.Context, kind Kind, m Model) (Settings, error) {
+	var (
+		told  map[string]any
+		names map[string]string
+		err   error
+	)
+	settings := Settings{}
+	switch kind {
+	case VLLM:
+		var labels map[string]string
+		labels, _, err = c.vllmCacheConfig(ctx)
+		names, told = vllmSettings, map[string]any{}
+		for name, text := range labels {
+			told[name] = fromPython(text)
+		}
+	case SGLang:
+		names = sglangSettings
+		_, err = c.get(ctx, "/server_info", &told)
+	case TRTLLM:
+		names = trtllmSettings
+		_, err = c.get(ctx, "/server_info", &told)
+	case LlamaCpp:
+		names = llamaCppSettings
+		_, err = c.get(ctx, "/props", &told)
+		if defaults, _ := told["default_generation_settings"].(map[string]any); defaults != nil {
+			settings.set(ContextLength, defaults["n_ctx"])
+		}
+	}
+	for theirs, ours := range names {
+		if value, ok := told[theirs]; ok {
+			settings.set(ours, value)
+		}
+	}
+	if length := m.ContextLength(); length > 0 {
+		settings[ContextLength] = float64(length)
+	}
+	if commit := snapshot.FindStringSubmatch(m.Root); commit != nil {
+		settings[Revision] = commit[1]
+	}
+	return settings, unlessNoRoute(err)
+}
+
+func (s Settings) set(name string, value any) {
+	switch value.(type) {
+	case nil, bool, float64, string:
+		s[name] = value
+	}
+}
+
+// Int is 0 for a setting that is unknown or no number.
+func (s Settings) Int(name string) int {
+	n, _ := s[name].(float64)
+	return int(n)
+}
+
+// ContextLength is the most tokens of prompt and output that m takes, or 0 if its entry does not say.
+func (m Model) ContextLength() int {
+	var entry struct {
+		Length int `json:"max_model_len"`
+	}
+	_ = json.Unmarshal(m.Entry, &entry) // Any other type is as good as unknown.
+	return max(entry.Length, 0)
+}
+
+func fromPython(text string) any {
+	if word, known := map[string]any{"True": true, "False": false, "None": nil}[text]; known {
+		return word
+	}
+	if n, err := strconv.ParseFloat(text, 64); err == nil && json.Valid([]byte(text)) {
+		return n
+	}
+	return text
+}
