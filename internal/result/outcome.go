@@ -42,11 +42,6 @@ func Overall(outcomes ...Outcome) Outcome {
 	}
 }
 
-// Result is the content of any result file.
-type Result interface {
-	Outcome() Outcome
-}
-
 // Verdict is what one check showed.
 type Verdict string
 

@@ -36,8 +36,8 @@ type Replica struct {
 	// Config holds the settings read back, "version" among them.
 	Config map[string]any `json:"config"`
 
-	StartedSeconds float64  `json:"started_seconds_since_script"`
-	ReadySeconds   *float64 `json:"ready_seconds_since_script"` // nil if it never was
+	StartedSeconds float64  `json:"started_seconds_since_script,omitzero"` // unknown in another tool's file
+	ReadySeconds   *float64 `json:"ready_seconds_since_script"`            // nil if it never was
 	// Generation has a gate each for JSON and SSE. It is empty if none was tried.
 	Generation []Gate   `json:"generation,omitempty"`
 	GPUs       []string `json:"gpu_uuids,omitempty"`

@@ -1,0 +1,64 @@
+package result
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Result is the content of any result file.
+type Result interface {
+	Outcome() Outcome
+
+	// schema is "warmgate.NAME/vN", with the newest version that this build reads.
+	schema() string
+	// resembles recognises another tool's file of this kind.
+	resembles(file gjson.Result) bool
+	// finish follows decoding. It takes what other tools spell differently from the file, and checks status words.
+	finish(file gjson.Result) error
+}
+
+// kinds returns an empty result of each kind, in the order that a folder's files are shown.
+func kinds() []Result {
+	return []Result{new(Qualification), new(Readiness)}
+}
+
+const schemaPrefix = "warmgate."
+
+// Name is the base of a result's file names, such as "qualification".
+func Name(r Result) string {
+	name, _ := splitSchema(r.schema())
+	return name
+}
+
+// splitSchema gives version 0 if there is none.
+func splitSchema(schema string) (name string, version int) {
+	name, digits, _ := strings.Cut(strings.TrimPrefix(schema, schemaPrefix), "/v")
+	version, _ = strconv.Atoi(digits)
+	return name, version
+}
+
+// recognise knows our files by their schema, and others by their shape.
+func recognise(file gjson.Result) (Result, error) {
+	schema := file.Get("schema").Str
+	ours := strings.HasPrefix(schema, schemaPrefix)
+	name, version := splitSchema(schema)
+	var known []string
+	for _, kind := range kinds() {
+		kindName, newest := splitSchema(kind.schema())
+		named := ours && name == kindName && version > 0
+		if named && version > newest {
+			return nil, &flawError{"/schema", fmt.Sprintf("schema %.60q is newer than this build's %q: upgrade warmgate", schema, kind.schema())}
+		}
+		if named || !ours && kind.resembles(file) {
+			return kind, nil
+		}
+		known = append(known, kindName)
+	}
+	if schema != "" {
+		return nil, &flawError{"/schema", fmt.Sprintf("unknown kind of result %.60q; this build reads %s", schema, strings.Join(known, ", "))}
+	}
+	return nil, &flawError{"", "unknown kind of result; this build reads " + strings.Join(known, ", ")}
+}
