@@ -1,0 +1,84 @@
+package layout
+
+// List is a list of sentences.
+type List []string
+
+func (l List) empty() bool { return len(l) == 0 }
+
+func (l List) writeText(t *terminal) {
+	for _, item := range l {
+		t.wrap("  - ", item)
+	}
+}
+
+// Facts are named values.
+type Facts []Fact
+
+// Fact is one of Facts.
+type Fact struct{ Name, Text string }
+
+// Add appends a fact, unless it has no text.
+func (f *Facts) Add(name, text string) {
+	if text != "" {
+		*f = append(*f, Fact{name, text})
+	}
+}
+
+func (f Facts) empty() bool { return len(f) == 0 }
+
+func (f Facts) writeText(t *terminal) {
+	width := 0
+	for _, fact := range f {
+		width = widest(width, fact.Name)
+	}
+	for _, fact := range f {
+		t.wrap("  "+pad(fact.Name, width)+"  ", fact.Text)
+	}
+}
+
+// Table has as many values in each row as in its head. A terminal wraps the last column only.
+type Table struct {
+	Head []string
+	Rows [][]Value
+}
+
+// Add appends a row.
+func (b *Table) Add(row ...Value) { b.Rows = append(b.Rows, row) }
+
+func (b Table) empty() bool { return len(b.Rows) == 0 }
+
+func (b Table) writeText(t *terminal) {
+	rows := append([][]Value{Plain(b.Head...)}, b.Rows...)
+	widths := make([]int, len(b.Head)-1)
+	for _, row := range rows {
+		for i := range widths {
+			widths[i] = widest(widths[i], row[i].Text)
+		}
+	}
+	for _, row := range rows {
+		lead := "  "
+		for i, width := range widths {
+			lead += pad(row[i].Text, width) + "  "
+		}
+		t.wrap(lead, row[len(widths)].Text)
+	}
+}
+
+// Cards hold the details that values link to.
+type Cards []Card
+
+// Card is folded until it is linked to or opened. Its Document has only sections.
+type Card struct {
+	ID     string
+	Title  string
+	Status Value
+	Body   Document
+}
+
+func (c Cards) empty() bool { return len(c) == 0 }
+
+func (c Cards) writeText(t *terminal) {
+	for _, card := range c {
+		t.wrap("  ", card.Title+": "+card.Status.Text)
+	}
+}

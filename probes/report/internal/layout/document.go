@@ -1,0 +1,72 @@
+// Package layout shows a document in a terminal, as a page and as JUnit XML. It knows no kind of result.
+//
+// All text in a document is raw: each format makes it safe on the way out.
+package layout
+
+import "github.com/warmgate/warmgate/internal/result"
+
+// Document is what there is to say about one result.
+type Document struct {
+	Name      string // of its kind
+	Title     string
+	Outcome   result.Outcome
+	Summary   string
+	Source    string // what wrote the result, and when
+	Simulated bool
+	// Warnings change how the result should be read, so they come first.
+	Warnings []string
+	Sections []Section
+	Tests    []Test
+}
+
+// Section is a heading and what is under it.
+type Section struct {
+	Title    string
+	Blocks   []Block
+	PageOnly bool // too long for a terminal
+}
+
+// A Block draws itself in a terminal. On a page, the template named after its type draws it.
+type Block interface {
+	writeText(t *terminal)
+	empty() bool
+}
+
+// Add appends a section of those blocks that have content, if any has.
+func (d *Document) Add(title string, blocks ...Block) {
+	d.add(Section{Title: title}, blocks)
+}
+
+// AddToPage is Add for what a terminal leaves out.
+func (d *Document) AddToPage(title string, blocks ...Block) {
+	d.add(Section{Title: title, PageOnly: true}, blocks)
+}
+
+func (d *Document) add(section Section, blocks []Block) {
+	for _, block := range blocks {
+		if !block.empty() {
+			section.Blocks = append(section.Blocks, block)
+		}
+	}
+	if len(section.Blocks) > 0 {
+		d.Sections = append(d.Sections, section)
+	}
+}
+
+// Value is a piece of text, which may stand for an outcome and may link to a card.
+type Value struct {
+	Text    string
+	Outcome result.Outcome
+	Card    string
+}
+
+// Plain makes values that are only text.
+func Plain(texts ...string) []Value {
+	values := make([]Value, len(texts))
+	for i, text := range texts {
+		values[i].Text = text
+	}
+	return values
+}
+
+const simulatedNotice = "SIMULATED: simulated engines produced results here. Those say nothing about any real engine, model or GPU."

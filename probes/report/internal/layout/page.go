@@ -1,0 +1,62 @@
+package layout
+
+import (
+	"crypto/sha256"
+	_ "embed" // for the template and its style
+	"encoding/base64"
+	"html/template"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/warmgate/warmgate/internal/printable"
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+var (
+	//go:embed page.html
+	pageSource string
+	//go:embed style.css
+	style string
+)
+
+var templates = sync.OnceValue(func() *template.Template {
+	t := template.New("page")
+	return template.Must(t.Funcs(template.FuncMap{
+		"draw": func(block Block) (template.HTML, error) {
+			var out strings.Builder
+			err := t.ExecuteTemplate(&out, reflect.TypeOf(block).Name(), block)
+			return template.HTML(out.String()), err
+		},
+		"notice":     func() string { return simulatedNotice },
+		"outcomes":   func() []result.Outcome { return result.Outcomes },
+		"sheets":     func(m Matrix) []sheet { return m.sheets(24) },
+		"sign":       func(outcome result.Outcome) string { return marks[outcome].sign },
+		"verdict":    verdict,
+		"worstFirst": Findings.worstFirst,
+	}).Parse(pageSource))
+})
+
+// HTML writes documents as one page that needs nothing else, and whose policy allows only its own style sheet.
+func HTML(w io.Writer, documents []*Document) error {
+	hash := sha256.Sum256([]byte(style))
+	var page strings.Builder
+	err := templates().Execute(&page, map[string]any{
+		"Documents": documents,
+		"Simulated": slices.ContainsFunc(documents, func(d *Document) bool { return d.Simulated }),
+		"Style":     template.CSS(style),
+		"StyleHash": base64.StdEncoding.EncodeToString(hash[:]),
+	})
+	if err != nil {
+		return err
+	}
+	// Escapes hold no markup, so the whole page can be made printable at once, and no template can forget to.
+	lines := strings.Split(page.String(), "\n")
+	for i, line := range lines {
+		lines[i] = printable.String(line)
+	}
+	_, err = io.WriteString(w, strings.Join(lines, "\n"))
+	return err
+}

@@ -1,0 +1,94 @@
+package layout
+
+import (
+	"io"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
+
+	"github.com/warmgate/warmgate/internal/printable"
+)
+
+// lineWidth fits a matrix of 12 columns beside names of 23 characters.
+const lineWidth = 100
+
+// Text writes a document for a terminal, without colour.
+func Text(w io.Writer, d *Document) error {
+	t := new(terminal)
+	if d.Simulated {
+		t.wrap("*** ", simulatedNotice)
+	}
+	t.wrap("", d.Title+": "+verdict(d.Outcome)+". "+d.Summary)
+	t.wrap("", d.Source)
+	for _, warning := range d.Warnings {
+		t.wrap("Warning: ", warning)
+	}
+	for _, section := range d.Sections {
+		if section.PageOnly {
+			continue
+		}
+		t.line("")
+		t.line(section.Title)
+		for i, block := range section.Blocks {
+			if i > 0 {
+				t.line("")
+			}
+			block.writeText(t)
+		}
+	}
+	// The top has scrolled away by now.
+	t.line("")
+	if d.Simulated {
+		t.wrap("", "SIMULATED "+verdict(d.Outcome)+". "+d.Summary)
+	} else {
+		t.wrap("", verdict(d.Outcome)+". "+d.Summary)
+	}
+	_, err := io.WriteString(w, t.out.String())
+	return err
+}
+
+type terminal struct{ out strings.Builder }
+
+// line is the only way out, so no block can let an escape sequence through.
+func (t *terminal) line(text string) {
+	t.out.WriteString(strings.TrimRight(printable.String(text), " "))
+	t.out.WriteByte('\n')
+}
+
+// wrap breaks text at spaces, and indents it to the end of the lead.
+func (t *terminal) wrap(lead, text string) {
+	indent := columns(lead)
+	words, used := []string{}, indent
+	for word := range strings.SplitSeq(text, " ") {
+		if len(words) > 0 && used+columns(word) > max(lineWidth, indent+30) {
+			t.line(lead + strings.Join(words, " "))
+			lead, words, used = strings.Repeat(" ", indent), words[:0], indent
+		}
+		words, used = append(words, word), used+columns(word)+1
+	}
+	t.line(lead + strings.Join(words, " "))
+}
+
+// columns is how wide text will be once it is printable.
+func columns(text string) (n int) {
+	for _, r := range printable.String(text) {
+		switch kind := width.LookupRune(r).Kind(); {
+		case unicode.Is(unicode.Mn, r):
+		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
+			n += 2
+		default:
+			n++
+		}
+	}
+	return n
+}
+
+// widest is the width of a column of texts. A very long one sticks out, so that it does not widen every line.
+func widest(sofar int, text string) int {
+	return max(sofar, min(columns(text), 48))
+}
+
+func pad(text string, to int) string {
+	return text + strings.Repeat(" ", max(0, to-columns(text)))
+}

@@ -1,0 +1,58 @@
+package layout
+
+import (
+	"fmt"
+	"math"
+)
+
+// Timeline shows when workers started and became ready.
+type Timeline []Lane
+
+// Lane is one worker, in seconds. Started is nil if unknown, and Ready if it never was.
+type Lane struct {
+	Name           string
+	Started, Ready *float64
+}
+
+// Caption gives the lane's times in words.
+func (l Lane) Caption() string {
+	switch {
+	case l.Ready == nil:
+		return "never ready"
+	case l.Started == nil || *l.Started == 0:
+		return Seconds(*l.Ready)
+	default:
+		return Seconds(*l.Started) + " to " + Seconds(*l.Ready)
+	}
+}
+
+// Seconds shows a time to about three digits.
+func Seconds(s float64) string {
+	if s >= 100 && s < 1e9 {
+		return fmt.Sprintf("%.0f s", s)
+	}
+	return fmt.Sprintf("%.3g s", s)
+}
+
+// Axis covers the latest time.
+func (l Timeline) Axis() Axis {
+	latest := 0.0
+	for _, lane := range l {
+		for _, at := range []*float64{lane.Started, lane.Ready} {
+			if at != nil {
+				latest = math.Max(latest, *at)
+			}
+		}
+	}
+	return axisTo(latest)
+}
+
+func (l Timeline) empty() bool { return len(l) == 0 }
+
+func (l Timeline) writeText(t *terminal) {
+	var facts Facts
+	for _, lane := range l {
+		facts.Add(lane.Name, lane.Caption())
+	}
+	facts.writeText(t)
+}

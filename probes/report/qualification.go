@@ -1,0 +1,127 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/report/internal/layout"
+)
+
+func describeQualification(d *layout.Document, q *result.Qualification, id string) {
+	d.Title, d.Source, d.Simulated = "Qualification", source(q.Schema, q.Warmgate, q.Written), q.Simulated
+	var (
+		matrix   layout.Matrix
+		findings layout.Findings
+		cards    layout.Cards
+	)
+	attempts, cardOf := attemptsByCase(q.Attempts), map[string]string{}
+	for i, cell := range q.Rows {
+		d.Simulated = d.Simulated || cell.Simulated
+		outcome, card := result.OutcomeOf(cell.Status), fmt.Sprint(id, "cell-", i)
+		column := layout.Column{cell.Engine, strings.TrimSpace(cell.Topology + " " + cell.Shape), cell.Routing}
+		matrix = append(matrix, layout.Entry{Row: cell.ProfileID, Column: column, Text: cell.Status, Outcome: outcome, Card: card})
+		test := layout.Test{Name: cell.Label(), Outcome: outcome, Message: cell.Status, Details: gateLines(cell.Gates)}
+		if outcome != result.Pass {
+			finding := findingOf(&cell)
+			findings.Add(finding, cell.ProfileID, layout.Value{Text: strings.Join(column[:], " "), Card: card})
+			test.Message += ": " + finding.Reason
+			test.Details = append(test.Details, "Next: "+finding.NextStep)
+		}
+		d.Tests = append(d.Tests, test)
+		cards, cardOf[cell.Label()] = append(cards, cellCard(card, &cell, q, attempts)), card
+	}
+	totals := recount(d, q)
+	if q.Status == result.MatrixInterrupted {
+		incomplete(d, "The run was interrupted, so cells may be missing. Run it again to resume.")
+	} else if len(q.Rows) == 0 {
+		incomplete(d, "The file has no rows, so it shows nothing.")
+	}
+	var versions layout.Facts
+	for _, engine := range slices.Sorted(maps.Keys(q.EngineVersions)) {
+		versions.Add(engine, cmp.Or(q.EngineVersions[engine], unknown))
+	}
+
+	d.Add("Matrix", matrix)
+	d.Add("Changes since the baseline", changes(d, q.Changes, cardOf))
+	d.Add("What did not pass", findings)
+	d.Add("Totals, recounted from the rows", totals)
+	d.Add("Engine versions", versions)
+	d.Add("Limits", layout.List(q.Limits))
+	d.AddToPage("Attempts", attemptTable(q.Attempts))
+	d.AddToPage("Cells", cards)
+}
+
+// incomplete warns of a gap, which must also show where only tests are seen.
+func incomplete(d *layout.Document, warning string) {
+	d.Warnings = append(d.Warnings, warning)
+	d.Tests = append(d.Tests, layout.Test{Name: "complete", Outcome: result.Partial, Message: warning})
+}
+
+// recount sums up the rows, and warns where the file says otherwise.
+func recount(d *layout.Document, q *result.Qualification) layout.Table {
+	counted := result.Qualification{Rows: q.Rows}
+	counted.Recount()
+	tally, ambiguous := layout.Tally{}, 0
+	table := layout.Table{Head: []string{"Rows", "Status"}}
+	for _, status := range slices.SortedFunc(maps.Keys(counted.Counts), byOutcome) {
+		count, outcome := counted.Counts[status], result.OutcomeOf(status)
+		tally[outcome] += count
+		if strings.HasPrefix(status, failOrBlocked) {
+			ambiguous += count
+		}
+		table.Add(layout.Value{Text: fmt.Sprint(count)}, layout.Value{Text: status, Outcome: outcome})
+	}
+	d.Summary = fmt.Sprintf("%s: %s", plural(len(q.Rows), "row"), tally)
+	if ambiguous > 0 {
+		d.Summary += fmt.Sprintf(", %d of those %s_*", ambiguous, failOrBlocked)
+	}
+	d.Summary += "."
+
+	all := maps.Clone(counted.Counts)
+	maps.Copy(all, q.Counts)
+	var disputes []string
+	for _, status := range slices.Sorted(maps.Keys(all)) {
+		if claimed, found := q.Counts[status], counted.Counts[status]; q.Counts != nil && claimed != found {
+			disputes = append(disputes, fmt.Sprintf("it says %d %s and has %d", claimed, status, found))
+		}
+	}
+	if len(disputes) > 0 {
+		d.Warnings = append(d.Warnings, "The file's own counts disagree with its rows: "+strings.Join(disputes, "; ")+". This report counts the rows.")
+	}
+	if q.Status == result.MatrixPassed && q.Outcome() != result.Pass {
+		d.Warnings = append(d.Warnings, "The file says "+q.Status+", which its rows do not bear out.")
+	}
+	return table
+}
+
+func byOutcome(a, b string) int {
+	rank := func(status string) int { return slices.Index(result.Outcomes, result.OutcomeOf(status)) }
+	return cmp.Or(rank(a)-rank(b), strings.Compare(a, b))
+}
+
+// changes lists regressions first, and fails the document for them.
+func changes(d *layout.Document, all []result.Change, cardOf map[string]string) layout.Block {
+	if all != nil && len(all) == 0 {
+		return layout.List{"No cell changed."}
+	}
+	var regressions, others [][]layout.Value
+	for _, change := range all {
+		cell := layout.Value{Text: change.Cell, Card: cardOf[change.Cell]}
+		move := layout.Value{Text: cmp.Or(change.Before, "(not in the baseline)") + " -> " + cmp.Or(change.After, "(missing)")}
+		if !change.Regression {
+			others = append(others, []layout.Value{{Text: "changed"}, cell, move})
+			continue
+		}
+		regressions = append(regressions, []layout.Value{{Text: "REGRESSION", Outcome: result.Fail}, cell, move})
+		d.Tests = append(d.Tests, layout.Test{Name: "baseline/" + change.Cell, Outcome: result.Fail, Message: "regression: " + move.Text})
+	}
+	if len(regressions) > 0 {
+		d.Outcome = result.Fail
+		d.Summary += " " + plural(len(regressions), "regression") + " since the baseline."
+	}
+	return layout.Table{Head: []string{"Change", "Cell", "Before -> after"}, Rows: append(regressions, others...)}
+}

@@ -1,0 +1,85 @@
+// Package report shows the results of probes: in a terminal, as a page, and as JUnit XML.
+package report
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/report/internal/layout"
+)
+
+// describe turns a result into the document that every format shows. The ids of its cards start with id.
+func describe(r result.Result, id string) (*layout.Document, error) {
+	d := &layout.Document{Name: result.Name(r), Outcome: r.Outcome()}
+	switch r := r.(type) {
+	case *result.Qualification:
+		describeQualification(d, r, id)
+	case *result.Readiness:
+		describeReadiness(d, r, id)
+	default:
+		return nil, fmt.Errorf("no report for %s results", d.Name)
+	}
+	return d, nil
+}
+
+// Text writes a result for a terminal.
+func Text(w io.Writer, r result.Result) error {
+	d, err := describe(r, "")
+	if err != nil {
+		return err
+	}
+	return layout.Text(w, d)
+}
+
+// JUnit writes a result as JUnit XML. Failures and regressions fail, and what could not be told is skipped.
+func JUnit(w io.Writer, r result.Result) error {
+	d, err := describe(r, "")
+	if err != nil {
+		return err
+	}
+	return layout.JUnit(w, d)
+}
+
+// HTML writes results as one page, which has no script and makes no request.
+func HTML(w io.Writer, results ...result.Result) error {
+	if len(results) == 0 {
+		return errors.New("no result to report")
+	}
+	documents := make([]*layout.Document, len(results))
+	for i, r := range results {
+		var err error
+		if documents[i], err = describe(r, fmt.Sprintf("result-%d-", i)); err != nil {
+			return err
+		}
+	}
+	return layout.HTML(w, documents)
+}
+
+// Save writes NAME.json, NAME.html and NAME.junit.xml in dir, which it creates. Each is replaced atomically.
+func Save(dir string, r result.Result) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for _, format := range []struct {
+		suffix string
+		write  func(io.Writer, result.Result) error
+	}{
+		{".json", result.Encode}, // First, since the others can be made from it.
+		{".html", func(w io.Writer, r result.Result) error { return HTML(w, r) }},
+		{".junit.xml", JUnit},
+	} {
+		var content bytes.Buffer
+		if err := format.write(&content, r); err != nil {
+			return err
+		}
+		if err := result.WriteFile(filepath.Join(dir, result.Name(r)+format.suffix), content.Bytes()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
