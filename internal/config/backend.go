@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 var (
@@ -50,9 +52,9 @@ func parseSpec(spec string) (Backend, error) {
 		}
 		key, value, ok := strings.Cut(option, "=")
 		if !ok {
-			return Backend{}, fmt.Errorf("%s is not KEY=VALUE; a comma starts an option, so give each backend separately", quote(option))
+			return Backend{}, fmt.Errorf("%s is not KEY=VALUE; a comma starts an option, so give each backend separately", human.Quote(option))
 		}
-		key, err := choose("option", key, backendOptions)
+		key, err := human.Choose("option", key, backendOptions)
 		if err != nil {
 			return Backend{}, err
 		}
@@ -84,10 +86,10 @@ func (b *Backend) setOption(key, value string) (err error) {
 		return b.setURL(value)
 	case "name":
 		if b.Name = value; !isToken(value) {
-			return fmt.Errorf("name %s must be printable ASCII with no spaces", quote(value))
+			return fmt.Errorf("name %s must be printable ASCII with no spaces", human.Quote(value))
 		}
 	case "engine":
-		b.Engine, err = choose("engine", value, engines)
+		b.Engine, err = human.Choose("engine", value, engines)
 	case "events":
 		if b.Events = EventsOff; !strings.EqualFold(value, EventsOff) {
 			b.Events, err = parseEndpoint(key, value)
@@ -95,15 +97,15 @@ func (b *Backend) setOption(key, value string) (err error) {
 	case "bootstrap-port":
 		port, err := strconv.ParseUint(value, 10, 16)
 		if b.BootstrapPort = int(port); err != nil || port == 0 {
-			return fmt.Errorf("bootstrap-port %s is not between 1 and 65535", quote(value))
+			return fmt.Errorf("bootstrap-port %s is not between 1 and 65535", human.Quote(value))
 		}
 	case "replay":
 		b.Replay, err = parseEndpoint(key, value)
 	case "weight":
 		const least, most = 0.001, 1_000_000
 		var ok bool
-		if b.Weight, ok = parseNumber(value); !ok || b.Weight < least || b.Weight > most {
-			return fmt.Errorf("weight %s is not a number between %g and %d", quote(value), least, most)
+		if b.Weight, ok = human.ParseNumber(value); !ok || b.Weight < least || b.Weight > most {
+			return fmt.Errorf("weight %s is not a number between %g and %d", human.Quote(value), least, most)
 		}
 	}
 	return err
@@ -116,7 +118,7 @@ func parseEndpoint(key, text string) (string, error) {
 		host = ""
 	}
 	if n, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || n == 0 || host != "" && !isHost(host) {
-		return "", fmt.Errorf("%s %s is not an address such as tcp://gpu1:5557", key, quote(text))
+		return "", fmt.Errorf("%s %s is not an address such as tcp://gpu1:5557", key, human.Quote(text))
 	}
 	return net.JoinHostPort(host, port), nil
 }
@@ -131,15 +133,15 @@ func (b *Backend) setURL(text string) error {
 	}
 	u, err := url.Parse(full)
 	if err != nil || !isToken(text) || !isHost(u.Hostname()) || strings.HasSuffix(u.Host, ":") {
-		return fmt.Errorf("%s is not a URL such as http://gpu1:8000 or http://[fd00::1]:8000", quote(text))
+		return fmt.Errorf("%s is not a URL such as http://gpu1:8000 or http://[fd00::1]:8000", human.Quote(text))
 	}
 	usualPort, ok := map[string]string{"http": "80", "https": "443"}[u.Scheme]
 	if !ok {
-		return unknown("scheme", u.Scheme, []string{"http", "https"})
+		return human.Unknown("scheme", u.Scheme, []string{"http", "https"})
 	}
 	port, err := strconv.ParseUint(cmp.Or(u.Port(), usualPort), 10, 16)
 	if err != nil || port == 0 {
-		return fmt.Errorf("the port of %s is not between 1 and 65535", quote(text))
+		return fmt.Errorf("the port of %s is not between 1 and 65535", human.Quote(text))
 	}
 	b.Scheme = u.Scheme
 	b.Host = net.JoinHostPort(strings.ToLower(u.Hostname()), strconv.FormatUint(port, 10))
@@ -151,7 +153,7 @@ func (b *Backend) setURL(text string) error {
 func prefixOf(escapedPath string) (string, error) {
 	prefix := strings.TrimRight(escapedPath, "/")
 	if prefix != "" && path.Clean(prefix) != prefix {
-		return "", fmt.Errorf("the path %s has an empty or dot segment", quote(escapedPath))
+		return "", fmt.Errorf("the path %s has an empty or dot segment", human.Quote(escapedPath))
 	}
 	for _, route := range []string{"/v1/chat/completions", "/v1/completions", "/v1/embeddings", "/v1/responses", "/v1/messages", "/v1/models"} {
 		if strings.HasSuffix(prefix, route) {

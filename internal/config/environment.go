@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 const (
@@ -66,7 +68,7 @@ func (env environment) layer() (layer, error) {
 func (env environment) checkSpelling(known []string) error {
 	const nearMiss = 2
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if meant, edits := nearest(name, known); name != meant && edits <= nearMiss {
+		if meant, edits := human.Nearest(name, known); name != meant && edits <= nearMiss {
 			return fmt.Errorf("unknown variable %s; did you mean %s?", name, meant)
 		}
 	}

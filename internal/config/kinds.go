@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/http1"
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 // A kind reads one sort of value into one field.
@@ -50,24 +51,16 @@ func scalar[T comparable](field *T, label string, parse func(string) (T, error))
 
 func address(field *string) kind { return scalar(field, "HOST:PORT", parseAddress) }
 
-func toggle(field *bool) kind { return scalar(field, switchLabel, parseSwitch) }
+func toggle(field *bool) kind { return scalar(field, switchLabel, human.ParseSwitch) }
 
-func share(field *float64) kind { return scalar(field, "SHARE", parseShare) }
+func share(field *float64) kind { return scalar(field, "SHARE", human.ParseShare) }
 
-func delay(field *time.Duration) kind { return scalar(field, "DURATION", parseDuration) }
+func delay(field *time.Duration) kind { return scalar(field, "DURATION", human.ParseDuration) }
 
-func timeout(field *time.Duration) kind {
-	return scalar(field, "DURATION", func(text string) (time.Duration, error) {
-		d, err := parseDuration(text)
-		if err == nil && d == 0 {
-			err = errors.New("must be more than 0; for next to no limit, write a long time such as 24h")
-		}
-		return d, err
-	})
-}
+func timeout(field *time.Duration) kind { return scalar(field, "DURATION", human.ParseTimeout) }
 
 func count(field *int, least int) kind {
-	return scalar(field, "N", func(text string) (int, error) { return parseCount(text, least) })
+	return scalar(field, "N", func(text string) (int, error) { return human.ParseCount(text, least) })
 }
 
 func size(field *int64, least int64) kind {
@@ -75,7 +68,7 @@ func size(field *int64, least int64) kind {
 }
 
 func word(field *string, choices ...string) kind {
-	k := scalar(field, "WORD", func(text string) (string, error) { return choose("value", text, choices) })
+	k := scalar(field, "WORD", func(text string) (string, error) { return human.Choose("value", text, choices) })
 	k.choices = choices
 	return k
 }
@@ -83,7 +76,7 @@ func word(field *string, choices ...string) kind {
 func level(field *slog.Level) kind {
 	choices := []string{"debug", "info", "warn", "error"}
 	k := scalar(field, "WORD", func(text string) (l slog.Level, err error) {
-		name, err := choose("value", text, choices)
+		name, err := human.Choose("value", text, choices)
 		if err != nil {
 			return l, err
 		}
@@ -121,7 +114,7 @@ func secretFile(field *string) kind {
 func headerName(field *string) kind {
 	return scalar(field, "HEADER", func(name string) (string, error) {
 		if name != "" && !http1.IsToken([]byte(name)) {
-			return "", fmt.Errorf("%s is not a header's name, such as X-Session-Id", quote(name))
+			return "", fmt.Errorf("%s is not a header's name, such as X-Session-Id", human.Quote(name))
 		}
 		return name, nil
 	})

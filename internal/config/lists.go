@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 func backends(field *[]Backend, role Role) kind {
@@ -41,7 +43,7 @@ func backendFromMap(pairs []pair) ([]item, error) {
 	var url *item
 	var options strings.Builder
 	for _, p := range pairs {
-		key, err := choose("key", p.key, keys)
+		key, err := human.Choose("key", p.key, keys)
 		if err != nil {
 			return nil, p.blame(err)
 		}
@@ -75,13 +77,13 @@ func aliases(field *map[string]string) kind {
 			name, model, _ := strings.Cut(text, "=")
 			name, model = strings.TrimSpace(name), strings.TrimSpace(model)
 			if name == "" || model == "" || strings.ContainsFunc(name+model, unicode.IsControl) {
-				return fmt.Errorf("%s is not NAME=MODEL", quote(text))
+				return fmt.Errorf("%s is not NAME=MODEL", human.Quote(text))
 			}
 			if strings.Contains(model, "=") && strings.Contains(model, ",") {
-				return fmt.Errorf("%s looks like several aliases; give each separately", quote(text))
+				return fmt.Errorf("%s looks like several aliases; give each separately", human.Quote(text))
 			}
 			if _, taken := (*field)[name]; taken {
-				return fmt.Errorf("%s is given twice", quote(name))
+				return fmt.Errorf("%s is given twice", human.Quote(name))
 			}
 			if *field == nil {
 				*field = map[string]string{}
@@ -96,7 +98,7 @@ func aliasesFromMap(pairs []pair) ([]item, error) {
 	items := make([]item, len(pairs))
 	for i, p := range pairs {
 		if strings.Contains(p.key, "=") {
-			return nil, p.blame(fmt.Errorf("the name %s cannot hold an equals sign", quote(p.key)))
+			return nil, p.blame(fmt.Errorf("the name %s cannot hold an equals sign", human.Quote(p.key)))
 		}
 		items[i] = item{p.origin, p.key + "=" + p.text}
 	}
@@ -116,7 +118,7 @@ func tokenizers(field *map[string]string) kind {
 			}
 			model, source = strings.TrimSpace(model), strings.TrimSpace(source)
 			if source == "" || named && model == "" {
-				return fmt.Errorf("%s is not a folder or hub id, with or without MODEL= before it", quote(text))
+				return fmt.Errorf("%s is not a folder or hub id, with or without MODEL= before it", human.Quote(text))
 			}
 			if _, taken := (*field)[model]; taken {
 				return errors.New("two tokenizers are given for the same model; write each as MODEL=DIR")

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 // A secret is the unparsed text of a variable or a file. The zero value is one that was not given.
@@ -67,7 +69,7 @@ func (d *draft) secret(name string, path *string, env environment, flags layer) 
 	if *path == "" {
 		return secret{}, nil
 	}
-	text, err := readText(*path)
+	text, err := human.ReadText(*path)
 	if err != nil {
 		return secret{}, d.origins[setting].blame(err)
 	}

@@ -38,6 +38,6 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 }
 
 func TestFilesThatAreNotSettings(t *testing.T) {
-	launch{yaml: strings.Repeat("#", maxFileSize+1)}.refused(t, "c.yaml is larger than 1 MiB")
+	launch{yaml: strings.Repeat("#", 1<<20+1)}.refused(t, "c.yaml is larger than 1 MiB")
 	launch{yaml: "\x7fELF\x02\x01\x00\x00"}.refused(t, "c.yaml is not a text file")
 }

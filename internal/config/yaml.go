@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/token"
+
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 // A pair is one entry of a YAML map of scalars.
@@ -16,8 +19,13 @@ type pair struct {
 	item
 }
 
+// yamlFile is the path of the file being read.
+type yamlFile string
+
+func (f yamlFile) at(t *token.Token) origin { return origin(human.Place(string(f), t)) }
+
 func readYAML(path string) (layer, error) {
-	text, err := readText(path)
+	text, err := human.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +38,7 @@ func readYAML(path string) (layer, error) {
 
 func (f yamlFile) layer(text string) (layer, error) {
 	l := layer{}
-	body, err := f.parse(text)
+	body, err := human.YAML{File: string(f), MaxDepth: 8}.Parse(text)
 	if err != nil || body == nil {
 		return l, err
 	}
@@ -61,7 +69,7 @@ func (f yamlFile) layer(text string) (layer, error) {
 
 func settingFor(key string) (setting, error) {
 	for _, name := range secretVariables {
-		if fold(variable(key)) == fold(name) {
+		if human.Fold(variable(key)) == human.Fold(name) {
 			return setting{}, fmt.Errorf("secrets do not belong in this file; set %s, or name a file with %s", name, fileSetting(name))
 		}
 	}
@@ -70,7 +78,7 @@ func settingFor(key string) (setting, error) {
 	for i, s := range all {
 		names[i] = s.name
 	}
-	name, err := choose("key", key, names)
+	name, err := human.Choose("key", key, names)
 	if err != nil {
 		return setting{}, err
 	}

@@ -3,6 +3,8 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 const cleanYAML = `
@@ -93,7 +95,7 @@ func TestYAMLIsBounded(t *testing.T) {
 		launch{yaml: strings.Repeat(opener, 5000) + "x"}.refused(t, "c.yaml:1: nested too deeply")
 	}
 	launch{yaml: strings.Repeat("k", 5000) + ": v"}.refused(t, "c.yaml:1: a key is longer")
-	launch{yaml: strings.Repeat("a: b\n", maxTokens)}.refused(t, "c.yaml: too long")
+	launch{yaml: strings.Repeat("a: b\n", 20_000)}.refused(t, "c.yaml:6667: too long")
 }
 
 func FuzzYAML(f *testing.F) {
@@ -103,7 +105,7 @@ func FuzzYAML(f *testing.F) {
 		f.Add([]byte(yaml))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		text, ok := decodeText(data)
+		text, ok := human.DecodeText(data)
 		if !ok {
 			return
 		}

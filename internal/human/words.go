@@ -1,4 +1,4 @@
-package config
+package human
 
 import (
 	"errors"
@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// fold drops what differs between max-body, MAX_BODY and maxBody.
-func fold(text string) string {
+// Fold drops what differs between max-body, MAX_BODY and maxBody.
+func Fold(text string) string {
 	return strings.Map(func(r rune) rune {
 		if strings.ContainsRune("-_. ", r) {
 			return -1
@@ -17,21 +17,22 @@ func fold(text string) string {
 	}, strings.ToLower(text))
 }
 
-// choose returns the word that text spells. The noun says in an error what text was meant to be.
-func choose(noun, text string, words []string) (string, error) {
-	folded := fold(text)
+// Choose returns the word that text spells. The noun says in an error what text was meant to be.
+func Choose(noun, text string, words []string) (string, error) {
+	folded := Fold(text)
 	for _, word := range words {
-		if fold(word) == folded {
+		if Fold(word) == folded {
 			return word, nil
 		}
 	}
-	return "", unknown(noun, text, words)
+	return "", Unknown(noun, text, words)
 }
 
-func unknown(noun, text string, words []string) error {
+// Unknown is the error for a text that is none of the words. It suggests the nearest.
+func Unknown(noun, text string, words []string) error {
 	const shortList = 6
-	word, edits := nearest(text, words)
-	problem := fmt.Sprintf("unknown %s %s", noun, quote(text))
+	word, edits := Nearest(text, words)
+	problem := fmt.Sprintf("unknown %s %s", noun, Quote(text))
 	if len(words) <= shortList {
 		problem += " (one of " + strings.Join(words, ", ") + ")"
 		if edits > (max(len(word), len(clip(text)))+1)/2 {
@@ -41,11 +42,11 @@ func unknown(noun, text string, words []string) error {
 	return fmt.Errorf("%s; did you mean %q?", problem, word)
 }
 
-// nearest returns the word that is the fewest edits from text.
-func nearest(text string, words []string) (word string, edits int) {
-	text = fold(clip(text))
+// Nearest returns the word that is the fewest edits from text.
+func Nearest(text string, words []string) (word string, edits int) {
+	text = Fold(clip(text))
 	for i, candidate := range words {
-		if d := distance(text, fold(candidate)); i == 0 || d < edits {
+		if d := distance(text, Fold(candidate)); i == 0 || d < edits {
 			word, edits = candidate, d
 		}
 	}
@@ -73,8 +74,8 @@ func distance(a, b string) int {
 	return d[len(a)][len(b)]
 }
 
-// quote makes a user's text fit for an error: short, on one line, and with no password of a misplaced URL.
-func quote(text string) string {
+// Quote makes a user's text fit for an error: short, on one line, and with no password of a misplaced URL.
+func Quote(text string) string {
 	if at := strings.LastIndexByte(text, '@'); at >= 0 {
 		text = "..." + text[at:]
 	}

@@ -1,4 +1,5 @@
-package config
+// Package human reads files, words and values as people write them, and says what to fix.
+package human
 
 import (
 	"fmt"
@@ -13,8 +14,8 @@ import (
 // maxFileSize is room for thousands of replicas or keys.
 const maxFileSize = 1 << 20
 
-// readText returns a file as clean UTF-8, however an editor saved it.
-func readText(path string) (string, error) {
+// ReadText returns a file as clean UTF-8, however an editor saved it.
+func ReadText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err
@@ -27,7 +28,7 @@ func readText(path string) (string, error) {
 	if len(data) > maxFileSize {
 		return "", fmt.Errorf("%s is larger than %d MiB", path, maxFileSize>>20)
 	}
-	text, ok := decodeText(data)
+	text, ok := DecodeText(data)
 	if !ok {
 		return "", fmt.Errorf("%s is not a text file; save it as UTF-8", path)
 	}
@@ -40,8 +41,8 @@ var invisibles = strings.NewReplacer(
 	"\u00a0", " ", "\u200b", "", "\ufeff", "",
 )
 
-// decodeText turns bytes that are not UTF-8 into U+FFFD, so that they do no harm in a comment.
-func decodeText(data []byte) (text string, ok bool) {
+// DecodeText turns bytes that are not UTF-8 into U+FFFD, so that they do no harm in a comment.
+func DecodeText(data []byte) (text string, ok bool) {
 	// With no byte order mark, UTF-16 shows by the zero half of its first character.
 	unmarked := unicode.UTF8
 	switch {
