@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/warmgate/warmgate/internal/gpu"
 )
 
 // version is set by the Makefile.
@@ -33,6 +35,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetVersionTemplate(versionTemplate())
 	root.AddCommand(serveCommand(), statusCommand(), drainCommand(), explainCommand(), demoCommand(), simCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -59,6 +62,14 @@ type badInputError struct{ error }
 
 // usageError marks err as the user's to fix.
 func usageError(err error) error { return badInputError{err} }
+
+func versionTemplate() string {
+	nvml := "built in"
+	if !gpu.BuiltIn {
+		nvml = "not built in"
+	}
+	return "warmgate version {{.Version}} (NVML " + nvml + ")\n"
+}
 
 func buildVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {

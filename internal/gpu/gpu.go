@@ -1,6 +1,11 @@
 // Package gpu reads this host's GPUs through NVML.
 package gpu
 
+import (
+	"cmp"
+	"fmt"
+)
+
 // Device is one GPU at one moment. A reading that the GPU or its driver does not give is nil.
 type Device struct {
 	Index int    `json:"index"`
@@ -19,6 +24,15 @@ type Device struct {
 
 	// Processes compute on the device. Inside a container, NVML may give the host's ids.
 	Processes []int `json:"-"`
+}
+
+// Label is its name and its memory to the nearest GiB, such as "NVIDIA L4 24GiB".
+func (d Device) Label() string {
+	name := cmp.Or(d.Name, "unknown GPU")
+	if d.TotalBytes == nil {
+		return name
+	}
+	return fmt.Sprintf("%s %.0fGiB", name, float64(*d.TotalBytes)/(1<<30))
 }
 
 // Reader is safe for concurrent use.
