@@ -2,6 +2,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -20,6 +21,7 @@ import (
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/gpu"
 	"github.com/warmgate/warmgate/internal/socket"
 	"github.com/warmgate/warmgate/metrics"
 	"github.com/warmgate/warmgate/proxy"
@@ -32,6 +34,8 @@ type Options struct {
 	Stdout  io.Writer // the access log, if that is "-"
 	// PortableWatch finds hang-ups as on systems without epoll, so that Linux can test that path.
 	PortableWatch bool
+	// GPUs replaces this host's, for --gpu-metrics.
+	GPUs gpu.Reader
 }
 
 // Router is a running router.
@@ -78,6 +82,9 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 		r.watcher = socket.NewWatcher()
 	}
 	r.metrics = metrics.New(options.Version, r.metricsState)
+	if cfg.GPUMetrics {
+		r.metrics.ExportGPUs(cmp.Or(options.GPUs, gpu.Local()), r.log)
+	}
 	r.accessLog = newAccessLog(r.log, r.metrics)
 	r.fleet = fleet.New(r.log, r.metrics, r.watcher)
 	r.dispatcher = dispatch.New(r.fleet, r.metrics, r.log, cfg.MaxResponses, cfg.MaxDecisions)

@@ -64,6 +64,8 @@ type Config struct {
 	LogLevel  slog.Level
 	LogFormat string // "text" or "json"
 
+	GPUMetrics bool
+
 	// Files lists every file that these settings were read from or name, except the access log.
 	Files []string
 }

@@ -81,6 +81,7 @@ func (d *draft) settings() []setting {
 		{"access-log", "", outputFile(&d.AccessLog), live, "where to write a JSON line per request; - for standard output"},
 		{"log-level", "info", level(&d.LogLevel), live, "least severe messages to log"},
 		{"log-format", "text", word(&d.LogFormat, "text", "json"), restart, "format of the log"},
+		{"gpu-metrics", "false", toggle(&d.GPUMetrics), restart, "export this host's NVIDIA GPUs in /metrics"},
 	}
 }
 

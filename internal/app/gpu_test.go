@@ -1,0 +1,25 @@
+//go:build cgo && linux
+
+package app_test
+
+import (
+	"testing"
+
+	"github.com/warmgate/warmgate/internal/app"
+	"github.com/warmgate/warmgate/internal/gpu/gputest"
+	kit "github.com/warmgate/warmgate/internal/testkit"
+)
+
+func TestGPUsAreReadOnlyWhenAskedFor(t *testing.T) {
+	server := gputest.New(2)
+	server.Set(1, func(s *gputest.State) { s.PowerWatts = 250 })
+	mocked := func(o *app.Options) { o.GPUs = server.Reader() }
+	cfg := kit.Config(t)
+	kit.Equal(t, "GPUs by default", kit.Start(t, cfg, mocked).Metric("warmgate_gpu_info"), 0)
+	kit.Equal(t, "starts of NVML by default", len(server.InitCalls()), 0)
+
+	cfg.GPUMetrics = true
+	router := kit.Start(t, cfg, mocked)
+	router.WaitMetric(2, "warmgate_gpu_info")
+	router.WaitMetric(250, "warmgate_gpu_power_watts", `gpu="1"`)
+}
