@@ -10,6 +10,9 @@ import (
 	"github.com/warmgate/warmgate/probes/report/internal/layout"
 )
 
+// attemptsOnCard bounds what cells that share a case repeat. The page lists all attempts once.
+const attemptsOnCard = 10
+
 func cellCard(id string, cell *result.Cell, q *result.Qualification, attempts map[string][]result.Attempt) layout.Card {
 	outcome := result.OutcomeOf(cell.Status)
 	card := layout.Card{ID: id, Title: cell.Label(), Status: layout.Value{Text: string(outcome), Outcome: outcome}}
@@ -39,7 +42,8 @@ func cellCard(id string, cell *result.Cell, q *result.Qualification, attempts ma
 	card.Body.Add("Record", cellFacts(cell, q))
 	card.Body.Add("GPUs", gpuTable(cell.GPUs))
 	card.Body.Add("Readiness", ascents(cell.Timeline))
-	card.Body.Add("Attempts", attemptTable(attempts[firstAttempt(cell.Case)]))
+	tries := attempts[firstAttempt(cell.Case)]
+	card.Body.Add("Latest attempts", attemptTable(tries[max(0, len(tries)-attemptsOnCard):]))
 	return card
 }
 

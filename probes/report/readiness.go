@@ -60,7 +60,7 @@ func describeReadiness(d *layout.Document, r *result.Readiness, id string) {
 		d.Warnings = append(d.Warnings, "No generation was tried, so ready does not mean working.")
 	}
 	d.Summary = fmt.Sprintf("%d of %s ready, %s. Distinct GPUs: %s.", ready, plural(len(r.Replicas), "replica"), working, known(r.DistinctGPUs))
-	reconcile(d, r)
+	reconcile(d, r, tried > 0)
 
 	d.Add("What did not pass", findings)
 	d.Add("Settings that differ", differences(r.Differences))
@@ -72,16 +72,16 @@ func describeReadiness(d *layout.Document, r *result.Readiness, id string) {
 	d.AddToPage("Each replica", cards)
 }
 
-// reconcile sets the file's own verdict against its replicas and gates, and lets a failure in either stand.
-func reconcile(d *layout.Document, r *result.Readiness) {
+// reconcile lets the file's own pass stand only if nothing in it failed and some generation was tried.
+func reconcile(d *layout.Document, r *result.Readiness, tried bool) {
 	failed := slices.ContainsFunc(d.Tests, func(test layout.Test) bool { return test.Outcome == result.Fail })
-	claim := cmp.Or(r.Status, fmt.Sprint("passed: ", r.Passed))
-	d.Source += " Its verdict: " + claim + "."
-	if d.Outcome == result.Pass && (failed || len(r.Replicas) == 0) {
+	claim := cmp.Or(r.Status, string(r.Outcome()))
+	d.Source += " Its own verdict: " + claim + "."
+	if d.Outcome == result.Pass && failed {
+		d.Outcome = result.Fail
 		d.Warnings = append(d.Warnings, "The file says that it passed, which its replicas and gates do not bear out.")
-		if d.Outcome = result.Partial; failed {
-			d.Outcome = result.Fail
-		}
+	} else if d.Outcome == result.Pass && !tried {
+		d.Outcome = result.Partial
 	}
 	d.Tests = append(d.Tests, layout.Test{Name: "overall", Outcome: d.Outcome, Message: strings.Join(append([]string{claim + ".", d.Summary}, d.Warnings...), " ")})
 }

@@ -53,7 +53,7 @@ func replicaFinding(r *result.Replica) layout.Finding {
 	case outcome != result.Pass:
 		return layout.Finding{
 			Outcome: result.Partial, Status: "Ready, but not shown to generate", Reason: "No generation was tried.",
-			NextStep: "Run `warmgate probe ready` on these replicas.",
+			NextStep: "Run warmgate probe ready on these replicas.",
 		}
 	default:
 		return layout.Finding{Outcome: result.Pass, Reason: "Ready and generating."}

@@ -67,7 +67,7 @@ func (b Table) writeText(t *terminal) {
 // Cards hold the details that values link to.
 type Cards []Card
 
-// Card is folded until it is linked to or opened. Its Document has only sections.
+// Card is folded until it is linked to or opened. Only the sections of its Body show.
 type Card struct {
 	ID     string
 	Title  string

@@ -7,7 +7,7 @@ func (m Matrix) writeText(t *terminal) {
 		sheet.writeText(t)
 		t.line("")
 	}
-	t.line("  part = partial, block = blocked, defer = deferred, . = no such cell")
+	t.line("part = partial, block = blocked, defer = deferred, . = no such cell")
 }
 
 func (s sheet) writeText(t *terminal) {
@@ -31,7 +31,7 @@ func (s sheet) writeText(t *terminal) {
 		}
 	}
 	draw := func(name string, spans []span) {
-		line := []string{"  " + pad(name, nameWidth)}
+		line := []string{pad(name, nameWidth)}
 		for _, span := range spans {
 			if s.Opens(span.First) {
 				line = append(line, "|")

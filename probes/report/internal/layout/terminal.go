@@ -10,7 +10,7 @@ import (
 	"github.com/warmgate/warmgate/internal/printable"
 )
 
-// lineWidth fits a matrix of 12 columns beside names of 23 characters.
+// lineWidth fits a matrix of 12 columns beside names of 22 characters.
 const lineWidth = 100
 
 // Text writes a document for a terminal, without colour.
