@@ -2,6 +2,7 @@
 package launch
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
@@ -13,7 +14,8 @@ type Fleet struct {
 	Workers []Worker
 	// Model is the name that they serve, or empty if they must be asked.
 	Model string
-	// Tokenizer is a folder that suits the router, or empty if it should look for one itself.
+	// Tokenizer is a folder that suits the router, or the profile's own choice if that is still to be
+	// downloaded, or empty if the router should look for one itself.
 	Tokenizer string
 	// GPUs are those assigned, as they were before the launch. It is empty where NVML cannot see them.
 	GPUs []gpu.Device
@@ -48,6 +50,7 @@ const (
 	DiskFull                Cause = "disk_full"
 	TooFewGPUs              Cause = "too_few_gpus"
 	UnsupportedTopology     Cause = "unsupported_topology"
+	BadStartLine            Cause = "bad_start_line" // the plan's values make no command
 	TimedOut                Cause = "timed_out"
 	Crashed                 Cause = "crashed" // for no reason that we know
 )
@@ -69,4 +72,8 @@ func (f *Failure) Error() string {
 		return f.Detail
 	}
 	return f.Worker + ": " + f.Detail
+}
+
+func failf(cause Cause, format string, args ...any) *Failure {
+	return &Failure{Cause: cause, Detail: fmt.Sprintf(format, args...)}
 }

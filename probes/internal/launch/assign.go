@@ -1,0 +1,116 @@
+package launch
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	mathrand "math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/warmgate/warmgate/probes/internal/ledger"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+)
+
+// An engine binds its ports minutes after they are picked. These lie below those that the system hands
+// to outgoing connections meanwhile, and below Kubernetes' node ports.
+const firstPort, portCount = 20000, 10000
+
+var errBusy = errors.New("the GPUs are busy")
+
+// claim takes ports and GPUs for all of d's workers at once, so that two launches never each hold half.
+func (l *Launcher) claim(ctx context.Context, d plan.Deployment) (*claim, error) {
+	me, err := Self()
+	if err != nil {
+		return nil, err
+	}
+	tempDir, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return nil, err
+	}
+	c := &claim{ledger: l.Ledger, record: record{
+		Version: recordVersion, ID: "warmgate-" + strings.ToLower(rand.Text()[:12]), Deployment: d.ID(), Owner: me, TempDir: tempDir,
+	}}
+	for gap := time.Duration(0); pause(ctx, gap) && ctx.Err() == nil; gap = min(2*gap+pollInterval, 2*time.Second) {
+		pool, err := l.pool(d)
+		if err != nil {
+			return nil, err
+		}
+		c.holding.ID, err = l.Ledger.Hold(holdingKind, func(held []ledger.Holding) (_ string, err error) {
+			if c.Workers, err = assign(d, pool, held, me); err == nil {
+				c.holding.Record, err = c.encode()
+			}
+			return c.holding.Record, err
+		})
+		if !errors.Is(err, errBusy) {
+			return c, err
+		}
+		if gap == 0 {
+			l.Say("%s: waiting for GPUs that other launches hold", d.ID())
+		}
+		// Their owner may die while we wait.
+		if err := stopOrphans(l.Ledger, l.Grace, l.Say); err != nil {
+			return nil, err
+		}
+	}
+	return nil, ctx.Err()
+}
+
+func assign(d plan.Deployment, pool []string, held []ledger.Holding, me Process) (workers []workerRecord, err error) {
+	free, each := slices.Clone(pool), 0
+	if len(pool) > 0 {
+		each = max(d.Profile.TensorParallel, 1)
+	}
+	taken := map[int]bool{}
+	for _, h := range held {
+		other, err := decode(h)
+		if err != nil {
+			return nil, err
+		}
+		if other.Owner.Host != me.Host || other.Owner.Boot != me.Boot {
+			continue
+		}
+		for _, w := range other.Workers {
+			free = slices.DeleteFunc(free, func(id string) bool { return slices.Contains(w.GPUs, id) })
+			for _, port := range w.Ports {
+				taken[port] = true
+			}
+		}
+	}
+	if len(free) < each*d.Topology.Workers() {
+		return nil, errBusy
+	}
+	for i, s := range seats(d.Topology) {
+		w := workerRecord{Name: s.name, GPUs: slices.Clone(free[i*each : (i+1)*each])}
+		for p := range w.Ports {
+			if w.Ports[p], err = takePort(taken); err != nil {
+				return nil, err
+			}
+		}
+		workers = append(workers, w)
+	}
+	return workers, nil
+}
+
+// takePort starts at random, to keep clear of probes that have another ledger.
+func takePort(taken map[int]bool) (int, error) {
+	from, err := mathrand.N(portCount), errors.New("launches hold them all")
+	for i := range portCount {
+		port := firstPort + (from+i)%portCount
+		if taken[port] {
+			continue
+		}
+		taken[port] = true
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(port))); err == nil {
+			return port, listener.Close()
+		}
+	}
+	return 0, fmt.Errorf("no port is free from %d to %d: %w", firstPort, firstPort+portCount-1, err)
+}

@@ -1,0 +1,52 @@
+package launch
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/warmgate/warmgate/probes/internal/ledger"
+)
+
+// A claim is a record that this process owns.
+type claim struct {
+	record
+	ledger  *ledger.Ledger
+	mu      sync.Mutex
+	holding ledger.Holding
+}
+
+var errTaken = errors.New("another process has taken over this launch in the ledger")
+
+func (c *claim) amend(worker int, change func(*workerRecord)) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(&c.Workers[worker])
+	return c.save()
+}
+
+func (c *claim) save() error {
+	encoded, err := c.encode()
+	if err != nil {
+		return err
+	}
+	amended, err := c.ledger.Amend(c.holding, encoded)
+	if err != nil {
+		return err
+	}
+	if !amended {
+		return errTaken
+	}
+	c.holding.Record = encoded
+	return nil
+}
+
+// settle gives up the claim. If processes survive, it stays in the ledger for another try.
+func (c *claim) settle(survivors error) error {
+	removed := os.RemoveAll(c.scratch())
+	if survivors != nil {
+		c.Abandoned = true
+		return errors.Join(survivors, removed, c.save())
+	}
+	return errors.Join(removed, c.ledger.Release(c.holding.ID))
+}

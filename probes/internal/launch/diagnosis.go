@@ -1,0 +1,103 @@
+package launch
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+const longestDetail = 1000
+
+// The statuses with which env, docker and shells say that they could not run a program.
+const cannotExecute, notFound = 126, 127
+
+// explain replaces a crash or time-out with the cause that the log or the exit shows, if any.
+func (f *Failure) explain(log string, words []string, exit *os.ProcessState) {
+	if f.Cause != Crashed && f.Cause != TimedOut {
+		return
+	}
+	lines := complaints(log, words)
+	for _, s := range signs {
+		if line := last(lines, s.pattern); line != "" {
+			f.Cause, f.Detail = s.cause, line
+			switch s.cause {
+			case ContextTooLong:
+				f.SuggestedLength = number(lines, lengthSign)
+			case GatedModel, MissingModel:
+				f.HTTPStatus = number(lines, statusSign)
+			}
+			return
+		}
+	}
+	if f.Cause == Crashed && exit != nil {
+		f.Detail += " (" + exit.String() + ")"
+		if code := exit.ExitCode(); code == cannotExecute || code == notFound {
+			f.Cause = MissingProgram
+		}
+	}
+	if line := last(slices.DeleteFunc(slices.Clone(lines), aftermath.MatchString), errorLine); line != "" {
+		f.Detail += ": " + line
+	} else if len(lines) > 0 {
+		f.Detail += "; its log ends: " + lines[len(lines)-1]
+	}
+}
+
+var colour = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
+
+// complaints returns the lines that may tell of a failure, less any argument that itself reads like one.
+func complaints(log string, words []string) (lines []string) {
+	for _, word := range words {
+		if _, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(word, "-") {
+			word = value
+		}
+		if slices.ContainsFunc(signs, func(s sign) bool { return s.pattern.MatchString(word) }) {
+			log = strings.ReplaceAll(log, word, "…")
+		}
+	}
+	for line := range strings.FieldsFuncSeq(colour.ReplaceAllString(log, ""), func(r rune) bool { return r == '\n' || r == '\r' }) {
+		level := severity.FindStringSubmatch(line)
+		if line = strings.TrimSpace(line); line != "" && (level == nil || level[1] != "") && !harmless.MatchString(line) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// last skips a traceback's quotation of the source, which comes before the message itself.
+func last(lines []string, pattern *regexp.Regexp) string {
+	for _, line := range slices.Backward(lines) {
+		if pattern.MatchString(line) {
+			return line
+		}
+	}
+	return ""
+}
+
+// number returns what any group of the pattern caught, or 0.
+func number(lines []string, pattern *regexp.Regexp) int {
+	match := pattern.FindStringSubmatch(last(lines, pattern))
+	if match == nil {
+		return 0
+	}
+	n, err := strconv.Atoi(strings.Join(match[1:], ""))
+	if err != nil {
+		return 0
+	}
+	return n
+}
+
+// oneLine makes an engine's words fit for a terminal.
+func oneLine(text string) string {
+	if len(text) > longestDetail {
+		text = text[:longestDetail] + "…"
+	}
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return ' '
+		}
+		return r
+	}, strings.ToValidUTF8(text, ""))
+}

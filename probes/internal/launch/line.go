@@ -1,0 +1,71 @@
+package launch
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+)
+
+// A line is how one worker starts and stops.
+type line struct {
+	words   []string
+	env     []string // NAME=value; a later one wins
+	stop    []string
+	options string // where the words expect TensorRT-LLM's options file, if they do
+}
+
+var noTelemetry = []string{"DO_NOT_TRACK=1", "HF_HUB_DISABLE_TELEMETRY=1"}
+
+// compose fails with a [*Failure].
+func compose(d plan.Deployment, s seat, key string) (line, error) {
+	recipe, known := recipes[engine.Kind(d.Engine.Kind)]
+	if !known {
+		return line{}, failf(BadStartLine, "%q is no kind of engine", d.Engine.Kind)
+	}
+	if s.role != "" && engine.Kind(d.Engine.Kind) == engine.LlamaCpp {
+		return line{}, failf(UnsupportedTopology, "llama.cpp cannot split prefill from decode")
+	}
+	x := newExpander(d, s)
+	l := line{env: slices.Concat(noTelemetry, recipe.env)}
+	if key != "" && recipe.keyVariable != "" {
+		l.env = append(l.env, recipe.keyVariable+"="+key)
+	}
+	if len(d.Engine.Command) > 0 {
+		l.words = x.words(d.Engine.Command)
+	} else {
+		l.words = slices.Clone(d.Engine.Program)
+		if len(l.words) == 0 {
+			l.words = slices.Clone(recipe.program)
+		}
+		recipe.build(&builder{&l, x, d, s, key})
+	}
+	own := s.additions(d.Engine)
+	l.words = append(l.words, x.words(own.args)...)
+	l.env = append(l.env, x.variables(own.env)...)
+	l.stop = x.words(d.Engine.Stop)
+	if len(l.words) == 0 {
+		x.refuse("the start line is empty")
+	}
+	if strings.Contains(strings.Join(slices.Concat(l.words, l.env, l.stop), ""), "\x00") {
+		x.refuse("the start line holds a NUL character")
+	}
+	return l, x.err
+}
+
+type additions struct{ args, env []string }
+
+// additions are the plan's own, for all workers and then for s's role.
+func (s seat) additions(e plan.Engine) (own additions) {
+	byRole := map[config.Role]plan.Additions{config.Prefill: e.Prefill, config.Decode: e.Decode}
+	for _, a := range []plan.Additions{e.Additions, byRole[s.role]} {
+		own.args = append(own.args, a.Args...)
+		for _, name := range slices.Sorted(maps.Keys(a.Env)) {
+			own.env = append(own.env, name+"="+a.Env[name])
+		}
+	}
+	return own
+}

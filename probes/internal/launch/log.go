@@ -1,0 +1,130 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	logHead = 32 << 20
+	logTail = 2 << 20
+	// longestLine is how much may wait for its line's end.
+	longestLine = 64 << 10
+	// fullestPipe is the most that Linux lets a process make a pipe hold.
+	fullestPipe = 1 << 20
+)
+
+// A logPipe carries a worker's output to its file, with secrets hidden.
+type logPipe struct {
+	pipe   *os.File
+	file   *cappedFile
+	hider  hider
+	copied chan struct{}
+}
+
+// openLog returns the end to write to, which the caller closes.
+func openLog(path string, s *secrets) (*os.File, *logPipe, error) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+	if err != nil {
+		return nil, nil, err
+	}
+	pipe, output, err := os.Pipe()
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	l := &logPipe{pipe: pipe, file: &cappedFile{file: file, head: logHead, tailSize: logTail}, copied: make(chan struct{})}
+	l.hider = hider{secrets: s, write: l.file.write}
+	go func() {
+		defer close(l.copied)
+		_, _ = io.Copy(&l.hider, pipe) // It ends with the writers, or at close's deadline.
+	}()
+	return output, l, nil
+}
+
+// close takes what the pipe holds, without waiting for a stray process that may keep it open for ever.
+func (l *logPipe) close() error {
+	_ = l.pipe.SetReadDeadline(time.Now()) // Pipes have deadlines on Linux and macOS.
+	<-l.copied
+	if raw, err := l.pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // It is still open.
+			rest := make([]byte, fullestPipe)
+			n, _ := syscall.Read(int(fd), rest) // An empty pipe fails, and does not block.
+			_, _ = l.hider.Write(rest[:max(n, 0)])
+		})
+	}
+	l.hider.flush()
+	return errors.Join(l.pipe.Close(), l.file.close())
+}
+
+// A hider passes on whole lines, so that a secret is found however writes split it.
+type hider struct {
+	secrets *secrets
+	write   func(string)
+	pending string
+}
+
+func (h *hider) Write(p []byte) (int, error) {
+	text := h.pending + string(p)
+	end := strings.LastIndexAny(text, "\r\n") + 1
+	h.write(h.secrets.hide(text[:end]))
+	if h.pending = text[end:]; len(h.pending) > longestLine {
+		text = h.secrets.hide(h.pending)
+		end = max(len(text)-h.secrets.longest(), 0)
+		h.write(text[:end])
+		h.pending = text[end:]
+	}
+	return len(p), nil
+}
+
+func (h *hider) flush() { h.write(h.secrets.hide(h.pending)) }
+
+// A cappedFile gets the head of a text as it comes, and the tail when it is closed.
+type cappedFile struct {
+	file           *os.File
+	head, tailSize int // head counts down
+	tail           []byte
+	pastHead       int64
+	err            error // A full disk must not block the engine, so it is told only at the end.
+}
+
+func (c *cappedFile) write(text string) {
+	n := min(len(text), c.head)
+	c.put(text[:n])
+	c.head -= n
+	c.pastHead += int64(len(text) - n)
+	if c.tail = append(c.tail, text[n:]...); len(c.tail) > 2*c.tailSize {
+		c.tail = append(c.tail[:0], c.tail[len(c.tail)-c.tailSize:]...)
+	}
+}
+
+func (c *cappedFile) put(text string) {
+	if c.err == nil && text != "" {
+		_, c.err = c.file.WriteString(text)
+	}
+}
+
+func (c *cappedFile) close() error {
+	if lost := c.pastHead - int64(c.tailSize); lost > 0 {
+		c.put(fmt.Sprintf("\n[warmgate left out %d bytes here]\n", lost))
+		c.tail = c.tail[len(c.tail)-c.tailSize:]
+	}
+	c.put(string(c.tail))
+	return errors.Join(c.err, c.file.Close())
+}
+
+// readTail returns nothing of a log that cannot be read: the launch's failure is still worth telling.
+func readTail(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	_, _ = file.Seek(-logTail, io.SeekEnd) // A shorter file is read from its start.
+	tail, _ := io.ReadAll(file)
+	return string(tail)
+}

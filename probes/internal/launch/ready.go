@@ -1,0 +1,66 @@
+package launch
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/engine"
+)
+
+const (
+	// checkTimeout allows for SGLang, whose health check generates a token.
+	checkTimeout = 30 * time.Second
+	// slowestCheck is the gap that checks grow to. It is the precision of a worker's time until ready.
+	slowestCheck = 250 * time.Millisecond
+)
+
+// awaitReady returns an error unless c answers before it exits, runs out of time, or ctx ends.
+func (r *run) awaitReady(ctx context.Context, c *child) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	timeout := time.AfterFunc(r.Launch.Timeout, func() { end(c.failed(TimedOut, "it was not ready after %v", r.Launch.Timeout)) })
+	defer timeout.Stop()
+
+	// A check can hang, so the process is watched beside it.
+	answered := make(chan error, 1)
+	go func() { answered <- r.awaitAnswer(ctx, c) }()
+	for poll := time.Tick(pollInterval); ; {
+		select {
+		case err := <-answered:
+			if err == nil {
+				c.ready = time.Since(r.began)
+				r.Say("%s: %s is ready after %v", r.deployment.ID(), c.name, (c.ready - c.started).Round(100*time.Millisecond))
+			}
+			return err
+		case <-poll:
+			if c.exited() {
+				end(c.failed(Crashed, "it ended before it was ready"))
+			}
+		}
+	}
+}
+
+func (r *run) awaitAnswer(ctx context.Context, c *child) error {
+	client := engine.Client{Root: "http://" + c.address(), Key: r.Key, Transport: &http.Transport{DisableKeepAlives: true}}
+	for gap := 10 * time.Millisecond; pause(ctx, gap); gap = min(2*gap, slowestCheck) {
+		err := check(ctx, client)
+		if err == nil {
+			return nil
+		}
+		if engine.StatusOf(err) == http.StatusUnauthorized {
+			return c.failed(BadStartLine, "%v: put the engine's key in WARMGATE_BACKEND_KEY", err)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func check(ctx context.Context, client engine.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if err := client.Health(ctx); err != nil {
+		return err
+	}
+	_, err := client.Models(ctx)
+	return err
+}

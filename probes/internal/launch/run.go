@@ -1,0 +1,118 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+)
+
+// A run is one launch, from its claim to its stop.
+type run struct {
+	*Launcher
+	deployment plan.Deployment
+	claim      *claim
+	before     []gpu.Device
+	began      time.Time
+	children   []*child // in the order of the claim's workers
+	secrets    secrets
+}
+
+// prepare makes every start line, so that none is found wanting when others already run.
+func (r *run) prepare(logDir string) error {
+	if err := errors.Join(os.MkdirAll(logDir, 0o700), os.Mkdir(r.claim.scratch(), 0o700)); err != nil {
+		return err
+	}
+	r.secrets.add(r.Key, r.HandoffKey)
+	r.secrets.addNamed(os.Environ())
+	for i, s := range seats(r.deployment.Topology) {
+		s.take(r.claim.record, i)
+		line, err := compose(r.deployment, s, r.Key)
+		if err != nil {
+			return err
+		}
+		if line.options != "" {
+			if err := writeTRTLLMOptions(line.options, r.deployment, r.HandoffKey); err != nil {
+				return err
+			}
+		}
+		r.secrets.addFrom(line)
+		r.children = append(r.children, &child{seat: s, line: line, index: i, logPath: filepath.Join(logDir, s.name+".log")})
+	}
+	return nil
+}
+
+// startAll ends at the first failure, even that of a worker that was ready.
+func (r *run) startAll(parent context.Context) error {
+	ctx, end := context.WithCancelCause(parent)
+	defer end(nil)
+	allReady := errors.New("all are ready")
+	r.began = time.Now()
+	var ready atomic.Int64
+	var watchers sync.WaitGroup
+	for _, c := range r.children {
+		if !r.takeTurn(ctx) {
+			break
+		}
+		watchers.Go(func() {
+			err := r.spawn(c)
+			if err == nil {
+				err = r.awaitReady(ctx, c)
+			}
+			if err != nil {
+				end(err) // before the turn passes on
+			} else if ready.Add(1) == int64(len(r.children)) {
+				end(allReady)
+			}
+			<-r.starting
+			for pause(ctx, pollInterval) {
+				if c.exited() {
+					end(c.failed(Crashed, "it ended while others were starting"))
+				}
+			}
+		})
+	}
+	watchers.Wait()
+	if err := context.Cause(ctx); parent.Err() == nil && !errors.Is(err, allReady) {
+		return err
+	}
+	return parent.Err()
+}
+
+func (r *run) takeTurn(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case r.starting <- struct{}{}:
+	}
+	if ctx.Err() != nil {
+		<-r.starting
+		return false
+	}
+	return true
+}
+
+func (r *run) fleet() *Fleet {
+	d := r.deployment
+	fleet := &Fleet{
+		GPUs: r.before, Tokenizer: r.tokenizer(d.Profile),
+		Stop: sync.OnceValues(func() ([]gpu.Device, error) { return r.stop(context.Background()) }),
+	}
+	if len(d.Engine.Command) == 0 && engine.Kind(d.Engine.Kind) != engine.TRTLLM {
+		fleet.Model = d.Profile.ID
+	}
+	for _, c := range r.children {
+		fleet.Workers = append(fleet.Workers, Worker{
+			Backend: c.backend(d.Engine), Started: c.started, Ready: c.ready,
+			Command: r.secrets.hideAll(c.line.words), GPUs: c.gpus, Group: c.leader.PID, Log: c.logPath,
+		})
+	}
+	return fleet
+}

@@ -1,0 +1,86 @@
+package launch
+
+import (
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+)
+
+const loopback = "127.0.0.1"
+
+// A seat is what sets one worker apart from the others. Until it is taken, it holds placeholders.
+type seat struct {
+	name    string
+	role    config.Role
+	unique  string // among all launches
+	scratch string // a private folder that lasts as long as the launch
+	gpus    []string
+
+	port, eventsPort, replayPort, sidePort string
+}
+
+const portsPerWorker = 4
+
+func seats(t plan.Topology) (all []seat) {
+	add := func(name string, role config.Role) {
+		all = append(all, seat{
+			name: name, role: role, unique: "{name}", scratch: "TMPDIR", gpus: []string{"{gpus}"},
+			port: "{port}", eventsPort: "{events-port}", replayPort: "{replay-port}", sidePort: "{side-port}",
+		})
+	}
+	for i := range t.Converged {
+		add(letters(i), "")
+	}
+	for i := range t.Prefills {
+		add("prefill-"+strconv.Itoa(i+1), config.Prefill)
+	}
+	for i := range t.Decoders {
+		add("decode-"+strconv.Itoa(i+1), config.Decode)
+	}
+	return all
+}
+
+// letters counts as a spreadsheet's columns do: a to z, then aa.
+func letters(i int) string {
+	last := string(rune('a' + i%26))
+	if i < 26 {
+		return last
+	}
+	return letters(i/26-1) + last
+}
+
+func (s *seat) take(r record, index int) {
+	w := r.Workers[index]
+	s.unique, s.scratch, s.gpus = r.unique(w), r.scratch(), w.GPUs
+	for i, port := range []*string{&s.port, &s.eventsPort, &s.replayPort, &s.sidePort} {
+		*port = strconv.Itoa(w.Ports[i])
+	}
+}
+
+func (s seat) address() string { return net.JoinHostPort(loopback, s.port) }
+
+// backend names only the ports that the plan uses itself. Built-in lines make engines announce theirs,
+// which stays right when the plan overrides them.
+func (s seat) backend(e plan.Engine) config.Backend {
+	own := s.additions(e)
+	uses := func(placeholder string) bool {
+		return slices.ContainsFunc(slices.Concat(e.Command, own.args, own.env), func(word string) bool {
+			return strings.Contains(word, placeholder)
+		})
+	}
+	b := config.Backend{Name: s.name, Scheme: "http", Host: s.address(), Engine: e.Kind, Weight: 1, Role: s.role}
+	if uses("{events-port}") {
+		b.Events = net.JoinHostPort(loopback, s.eventsPort)
+		if uses("{replay-port}") {
+			b.Replay = net.JoinHostPort(loopback, s.replayPort)
+		}
+	}
+	if uses("{side-port}") && s.role == config.Prefill {
+		b.BootstrapPort, _ = strconv.Atoi(s.sidePort) // take wrote it.
+	}
+	return b
+}

@@ -1,0 +1,67 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/gpu"
+)
+
+// stop undoes the launch. ctx only cuts short the wait for GPU memory.
+func (r *run) stop(ctx context.Context) (after []gpu.Device, err error) {
+	survivors := r.claim.stopWorkers(r.Grace, r.Say)
+	for _, c := range r.children {
+		err = errors.Join(err, c.finish())
+		if c.ready != 0 && listens(c.address()) {
+			err = errors.Join(err, fmt.Errorf("%s still listens on %s, outside its process group: its engine needs a stop line that works", c.name, c.address()))
+		}
+	}
+	// The GPUs stay claimed meanwhile, or the next launch would be taken for a leak.
+	after = r.awaitMemory(ctx)
+	return after, errors.Join(err, r.claim.settle(survivors))
+}
+
+// abort stops a launch that err has ended, and finds the cause in the finished log.
+func (r *run) abort(ctx context.Context, err error) error {
+	if _, stopErr := r.stop(ctx); stopErr != nil {
+		r.Say("%s: %v", r.deployment.ID(), stopErr)
+	}
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		for _, c := range r.children {
+			if c.name == failure.Worker && c.cmd != nil {
+				failure.explain(readTail(c.logPath), c.line.words, c.cmd.ProcessState)
+			}
+		}
+		failure.Detail = oneLine(r.secrets.hide(failure.Detail))
+	}
+	return err
+}
+
+func (r *run) awaitMemory(ctx context.Context) []gpu.Device {
+	ctx, cancel := context.WithTimeout(ctx, r.MemoryWait)
+	defer cancel()
+	for {
+		after := r.read(r.claim.gpus())
+		if !slices.ContainsFunc(after, r.lacksMemory) || !pause(ctx, pollInterval) {
+			return after
+		}
+	}
+}
+
+func (r *run) lacksMemory(now gpu.Device) bool {
+	return slices.ContainsFunc(r.before, func(then gpu.Device) bool {
+		return then.UUID == now.UUID && then.FreeBytes != nil && now.FreeBytes != nil && *now.FreeBytes < *then.FreeBytes
+	})
+}
+
+func listens(address string) bool {
+	conn, err := net.DialTimeout("tcp", address, time.Second)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}
