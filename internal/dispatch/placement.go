@@ -32,7 +32,7 @@ type claim struct {
 	split        bool
 	unsplittable []pd.Protocol
 	prefill      *fleet.Replica // if set, this prefill alone
-	shunned      *fleet.Replica // the partner in a handoff that failed: used only if there is no other
+	shunned      *fleet.Replica // may have caused the last failure: used only if there is no other
 
 	survey   *survey // nil unless caches count
 	session  uint64  // 0 for none

@@ -30,8 +30,9 @@ func (x *Exchange) retry(f *failure) (again bool, err *openai.Error) {
 	if !x.mayRetry(f) {
 		return false, f.reply
 	}
-	// A sole prefill is not given up for a fault that was not its own.
-	if !f.stale || failed.Role != config.Prefill {
+	if f.stale && failed.Role == config.Prefill {
+		x.claim.shunned = failed // It may be dead, but a sole prefill is not given up for a fault that may not be its own.
+	} else {
 		x.claim.tried = append(x.claim.tried, failed)
 	}
 	next, mustWait := x.d.placeRetry(&x.claim, f)
