@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/warmgate/warmgate/internal/printable"
 )
 
 func drainCommand() *cobra.Command {
@@ -21,7 +23,7 @@ func drainCommand() *cobra.Command {
 		if client, err := newClient(); err == nil && len(args) == 0 {
 			status, _ := client.Status(cmd.Context()) // With no router there is nothing to offer.
 			for _, replica := range status.Replicas {
-				names = append(names, printable(replica.Name))
+				names = append(names, printable.String(replica.Name))
 			}
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
@@ -40,7 +42,7 @@ func drainCommand() *cobra.Command {
 			return err
 		}
 		if !*wait {
-			fmt.Fprintf(out, "%s is %s, with %d in flight\n", name, printable(string(replica.State)), replica.InFlight)
+			fmt.Fprintf(out, "%s is %s, with %d in flight\n", name, printable.String(string(replica.State)), replica.InFlight)
 			return nil
 		}
 		report := func(inFlight int) { fmt.Fprintf(out, "%s is draining, with %d in flight\n", name, inFlight) }

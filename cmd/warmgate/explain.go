@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/internal/printable"
 )
 
 func explainCommand() *cobra.Command {
@@ -79,12 +80,12 @@ func outcome(e dispatch.Explanation) string {
 	if !e.Ended {
 		return "It has not ended yet."
 	}
-	facts := []string{strings.TrimSpace(fmt.Sprintf("At %g ms: ended with %d %s", e.DurationMS, e.Status, printable(e.Cause)))}
+	facts := []string{strings.TrimSpace(fmt.Sprintf("At %g ms: ended with %d %s", e.DurationMS, e.Status, printable.String(e.Cause)))}
 	if e.QueueMS > 0 {
 		facts = append(facts, fmt.Sprintf("queued for %g ms", e.QueueMS))
 	}
 	if e.LocalPrefill != "" {
-		facts = append(facts, "the decoder did the prefill ("+printable(e.LocalPrefill)+")")
+		facts = append(facts, "the decoder did the prefill ("+printable.String(e.LocalPrefill)+")")
 	}
 	if e.PrefillMS != nil {
 		facts = append(facts, fmt.Sprintf("the prefill leg took %g ms", *e.PrefillMS))

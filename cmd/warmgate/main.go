@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/probes"
 )
 
 // version is set by the Makefile.
@@ -26,7 +27,7 @@ func main() {
 	os.Exit(code)
 }
 
-// run returns the exit code: 0 for success, 1 for failure, 2 for bad usage or input.
+// run returns the exit code: 0 for success, 1 for failure, 2 for bad usage or input, 3 if a probe could not tell.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "warmgate",
@@ -36,32 +37,37 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 	}
 	root.SetVersionTemplate(versionTemplate())
-	root.AddCommand(serveCommand(), statusCommand(), drainCommand(), explainCommand(), demoCommand(), simCommand())
+	root.AddCommand(serveCommand(), statusCommand(), drainCommand(), explainCommand(), demoCommand(), simCommand(), probeCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	// Whatever fails before this hook is a fault in the command line.
 	parsed := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		parsed = err == nil
+		return err
+	}
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
+	if code, ok := errors.AsType[exitError](err); ok {
+		return int(code)
+	}
 	fmt.Fprintln(stderr, "warmgate:", err)
 	if !parsed {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 	}
-	if _, bad := errors.AsType[badInputError](err); bad || !parsed {
+	if _, bad := errors.AsType[probes.InputError](err); bad || !parsed {
 		return 2
 	}
 	return 1
 }
 
-type badInputError struct{ error }
-
 // usageError marks err as the user's to fix.
-func usageError(err error) error { return badInputError{err} }
+func usageError(err error) error { return probes.BadInput("%w", err) }
 
 func versionTemplate() string {
 	nvml := "built in"

@@ -6,11 +6,11 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/internal/printable"
 )
 
 const namesShown = 3
@@ -22,12 +22,12 @@ func printStatus(out io.Writer, status admin.Status) {
 			ready++
 		}
 	}
-	fmt.Fprintf(out, "%d of %d replicas ready, routing %s, %d queued\n", ready, len(status.Replicas), printable(status.Routing), status.Queued)
+	fmt.Fprintf(out, "%d of %d replicas ready, routing %s, %d queued\n", ready, len(status.Replicas), printable.String(status.Routing), status.Queued)
 	if !status.Ready {
-		fmt.Fprintln(out, "Not ready:", printable(status.Reason))
+		fmt.Fprintln(out, "Not ready:", printable.String(status.Reason))
 	}
 	if status.ConfigError != "" {
-		fmt.Fprintln(out, "The last edit of the settings was refused:", printable(status.ConfigError))
+		fmt.Fprintln(out, "The last edit of the settings was refused:", printable.String(status.ConfigError))
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nREPLICA\tSTATE\tIN FLIGHT\tWEIGHT\tENGINE\tMODELS\tCACHE\tREASON")
@@ -68,12 +68,12 @@ func printCacheFaults(out io.Writer, replicas []admin.Replica) {
 		switch cache := r.Cache; {
 		case cache == nil:
 		case cache.Step != "":
-			fault = fmt.Sprintf("routed by prefix\n  Step %s: %s", printable(cache.Step), printable(cache.Reason))
+			fault = fmt.Sprintf("routed by prefix\n  Step %s: %s", printable.String(cache.Step), printable.String(cache.Reason))
 			if cache.Advice != "" {
-				fault += "\n  To fix: " + printable(cache.Advice)
+				fault += "\n  To fix: " + printable.String(cache.Advice)
 			}
 		case cache.Note != "":
-			fault = printable(cache.Note)
+			fault = printable.String(cache.Note)
 		case cache.Index == kvcache.Degraded:
 			fault = "some KV events were missed; the index recovers as requests pass"
 		}
@@ -83,7 +83,7 @@ func printCacheFaults(out io.Writer, replicas []admin.Replica) {
 		names[fault] = append(names[fault], r.Name)
 	}
 	for _, fault := range faults {
-		fmt.Fprintf(out, "\n%s: %s\n", printable(someOf(names[fault])), fault)
+		fmt.Fprintf(out, "\n%s: %s\n", printable.String(someOf(names[fault])), fault)
 	}
 }
 
@@ -101,14 +101,4 @@ func someOf(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-func cell(text string) string { return cmp.Or(printable(text), "-") }
-
-// printable keeps an engine's text from steering the terminal or breaking the table.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
-}
+func cell(text string) string { return cmp.Or(printable.String(text), "-") }

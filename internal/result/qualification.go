@@ -1,6 +1,9 @@
 package result
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // QualificationSchema names the format and version of a Qualification.
 const QualificationSchema = "warmgate.qualification/v1"
@@ -71,7 +74,7 @@ type Cell struct {
 	EngineVersion string      `json:"engineVersion,omitempty"`
 	Simulated     bool        `json:"simulated"`
 
-	Case     string   `json:"case,omitempty"` // its attempt, and that attempt's folder under evidence/
+	Case     string   `json:"case,omitempty"` // its attempt, and that attempt's folder under evidence/qualify/
 	Gates    []Gate   `json:"gates,omitempty"`
 	Timeline []Ascent `json:"timeline,omitempty"`
 }
@@ -107,14 +110,16 @@ type Change struct {
 	Regression bool   `json:"regression"`
 }
 
-// Outcome sums up the rows, whatever the file's own status and counts say.
+// Outcome sums up the rows and any regression, whatever the file's own status and counts say.
 func (q *Qualification) Outcome() Outcome {
 	var all []Outcome
 	for _, row := range q.Rows {
 		all = append(all, OutcomeOf(row.Status))
 	}
 	if q.Status == MatrixInterrupted {
-		all = append(all, Partial)
+		all = append(all, Partial) // What it lacks beside its baseline is no regression yet.
+	} else if slices.ContainsFunc(q.Changes, func(c Change) bool { return c.Regression }) {
+		all = append(all, Fail)
 	}
 	return Overall(all...)
 }

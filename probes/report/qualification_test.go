@@ -98,6 +98,6 @@ func TestCardTellsUnknownFromZero(t *testing.T) {
 	cards := strings.Split(render(t, page, fixtures(t)[0]), `<details class="card"`)[1:]
 	says(t, cards[0], "GPU memory returned</dt><dd>unknown", "unchecked")
 	says(t, cards[1], "Main phase transfers</dt><dd>0<", "22528 MiB</bdi></td><td><bdi>unknown",
-		"evidence/vllm-pd-small-v1-r2", "interrupted", "rose by 0", "61.5 s to 118 s", `x1="51.25%" x2="98.33%"`)
+		"evidence/qualify/vllm-pd-small-v1-r2", "interrupted", "rose by 0", "61.5 s to 118 s", `x1="51.25%" x2="98.33%"`)
 	says(t, cards[2], "Main phase offered</dt><dd>unknown", "Observed HTTP status</dt><dd>401")
 }

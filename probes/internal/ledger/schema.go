@@ -43,7 +43,7 @@ CREATE TABLE holdings (
 func migrate(tx *sql.Tx, steps []string) error {
 	var owner, version, tables int
 	var integrity string
-	err := tx.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema), (SELECT quick_check FROM pragma_quick_check(1))
+	err := tx.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema), (SELECT quick_check FROM pragma_quick_check LIMIT 1)
 		FROM pragma_application_id, pragma_user_version`).Scan(&owner, &version, &tables, &integrity)
 	switch {
 	case err != nil:

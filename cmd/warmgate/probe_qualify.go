@@ -1,0 +1,52 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/qualify"
+)
+
+func qualifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "qualify",
+		Short: "Grade models on engines, in topologies, with routings",
+		Example: `  warmgate probe qualify --sim
+  warmgate probe qualify --backend http://gpu1:8000 --backend http://gpu2:8000
+  warmgate probe qualify --plan plan.yaml --out new --baseline old`,
+		Args: cobra.NoArgs,
+	}
+	flags := bindProbe(cmd)
+	flags.bindResume()
+	var options qualify.Options
+	cmd.Flags().StringSliceVar(&options.Routings, "routing", nil, "rr or exact, in place of the plan's; by default both")
+	cmd.Flags().StringVar(&options.Baseline, "baseline", "", "an earlier result `FILE` or folder: print what changed, and fail on a regression")
+	runProbe(flags, func(setup probes.Setup) (*result.Qualification, error) {
+		return qualify.Run(cmd.Context(), setup, options)
+	})
+	return cmd
+}
+
+func verifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify DIR",
+		Short: "Grade a qualification again, from its raw evidence alone",
+		Args:  cobra.ExactArgs(1),
+	}
+	var asJSON bool
+	bindJSON(cmd, &asJSON)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		q, err := qualify.Verify(args[0])
+		if q == nil {
+			return err
+		}
+		if err := errors.Join(err, printResult(cmd, q, asJSON)); err != nil {
+			return err
+		}
+		return exitFor(q.Outcome())
+	}
+	return cmd
+}

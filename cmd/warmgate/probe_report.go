@@ -1,0 +1,66 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/report"
+)
+
+func reportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "report FILE|DIR",
+		Short: "Show a result file, or all that an output folder holds",
+		Args:  cobra.ExactArgs(1),
+	}
+	var asJSON bool
+	bindJSON(cmd, &asJSON)
+	html := cmd.Flags().String("html", "", "also write one self-contained page to `FILE`")
+	junit := cmd.Flags().String("junit", "", "also write JUnit XML to `FILE`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		results, err := result.ReadAll(args[0])
+		if err != nil {
+			return usageError(err)
+		}
+		if *junit != "" && len(results) > 1 {
+			return usageError(fmt.Errorf("--junit takes one result, and %s holds %d: name its file", args[0], len(results)))
+		}
+		err = errors.Join(
+			render("--html", *html, args[0], func(w io.Writer) error { return report.HTML(w, results...) }),
+			render("--junit", *junit, args[0], func(w io.Writer) error { return report.JUnit(w, results[0]) }),
+		)
+		for i := 0; i < len(results) && err == nil; i++ {
+			if i > 0 && !asJSON {
+				fmt.Fprintln(cmd.OutOrStdout())
+			}
+			err = printResult(cmd, results[i], asJSON)
+		}
+		return err
+	}
+	return cmd
+}
+
+// render writes to path, if one is given, unless that would destroy the result itself.
+func render(flag, path, source string, write func(io.Writer) error) error {
+	if path == "" {
+		return nil
+	}
+	target, _ := os.Stat(path) // One that is not there is no other's twin.
+	if from, err := os.Stat(source); err == nil && target != nil && os.SameFile(from, target) {
+		return usageError(fmt.Errorf("%s: %s is the result itself", flag, path))
+	}
+	var content bytes.Buffer
+	if err := write(&content); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, content.Bytes(), 0o666); err != nil {
+		return usageError(fmt.Errorf("%s: %w", flag, err))
+	}
+	return nil
+}

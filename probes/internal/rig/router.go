@@ -1,0 +1,85 @@
+package rig
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/app"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/probes/internal/client"
+)
+
+// Router is the one that `warmgate serve` runs, on loopback, with a key of its own since it holds the engines'.
+type Router struct {
+	*app.Router
+	URL    string // its root
+	Client client.Client
+}
+
+// RouterOptions say what to put before a fleet.
+type RouterOptions struct {
+	Workers   []Worker // reached through their taps, if they have them
+	Routing   string
+	Tokenizer string // unless the user gave one
+	Log       io.Writer
+	Tune      func(*config.Config) // optional
+}
+
+// LeavesEvents reports whether w's KV events must not be read, because its production router would then lose them.
+func (r *Reach) LeavesEvents(w Worker) bool {
+	return w.Kind == engine.TRTLLM && r.setup.Plan == "" && !r.setup.Sim && !r.setup.TakeEvents
+}
+
+// StartRouter does not wait for the workers.
+func (r *Reach) StartRouter(options RouterOptions) (*Router, error) {
+	cfg := r.setup.Reach
+	cfg.Listen, cfg.AdminListen, cfg.Routing, cfg.RouteHeaders = "127.0.0.1:0", "127.0.0.1:0", options.Routing, true
+	cfg.APIKeys, cfg.AdminToken, cfg.Backends = []config.APIKey{{Name: "probe", Secret: rand.Text()}}, rand.Text(), nil
+	if len(cfg.Tokenizers) == 0 && options.Tokenizer != "" {
+		cfg.Tokenizers = map[string]string{"": options.Tokenizer}
+	}
+	for _, w := range options.Workers {
+		backend := w.Backend
+		if backend.Weight = 1; backend.Via != "" {
+			backend.Scheme = "http" // The tap speaks TLS for it.
+		}
+		if r.LeavesEvents(w) {
+			backend.Events, backend.Replay = config.EventsOff, ""
+		}
+		cfg.Backends = append(cfg.Backends, backend)
+	}
+	if options.Tune != nil {
+		options.Tune(&cfg)
+	}
+	router, err := app.Start(cfg, app.Options{Version: r.setup.Version, Log: options.Log, Stdout: io.Discard})
+	if err != nil {
+		return nil, err
+	}
+	through := r.Client()
+	through.Key = cfg.APIKeys[0].Secret
+	return &Router{Router: router, URL: "http://" + router.Addr(), Client: through}, nil
+}
+
+// Stop cuts whatever is still open: by then, the probe has stopped listening.
+func (r *Router) Stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = r.Shutdown(ctx)
+}
+
+// Until polls a condition, and reports whether it held before patience ran out or ctx ended.
+func Until(ctx context.Context, patience, gap time.Duration, holds func() bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for !holds() {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(gap):
+		}
+	}
+	return true
+}

@@ -1,0 +1,221 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json/v2"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/internal/ledger"
+)
+
+// Case is a unit of work that is resumed whole or not at all.
+type Case struct {
+	ID     string
+	Digest string // of all that defines it
+	About  any    // kept in the index
+	// Preview is what a dry run says of it.
+	Preview []string
+	// Run records what it sees. It fails only where the probe itself cannot go on, as on a full disk.
+	Run func(context.Context, *evidence.Writer) error
+}
+
+// Judge turns a probe's evidence into its result. Its methods are never called at once.
+type Judge interface {
+	// Grade sums up a case that has just finished.
+	Grade(evidence.Entry) result.Outcome
+	// Publish is told of every change, so that a result is there whenever the run ends.
+	Publish(evidence.Index) error
+}
+
+type run struct {
+	*Session
+	judge Judge
+	round int
+
+	mu       sync.Mutex
+	index    evidence.Index
+	attempts []ledger.Attempt
+}
+
+// Run runs the cases that the last run in this folder left unfinished, or all if it left none.
+// After Ctrl-C it returns nil, with cases in the index that have no attempt. A dry run only prints them.
+func (s *Session) Run(ctx context.Context, cases []Case, judge Judge) error {
+	if s.Setup.DryRun != nil {
+		return s.PrintCases(cases)
+	}
+	if err := s.Begin(); err != nil {
+		return err
+	}
+	r := &run{Session: s, judge: judge}
+	todo, err := r.resume(cases)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	jobs := cmp.Or(s.Setup.Jobs, 1)
+	if s.Setup.Sim {
+		jobs = cmp.Or(s.Setup.Jobs, len(cases))
+	}
+	errs, slots := make([]error, len(cases)), make(chan struct{}, jobs)
+	var running sync.WaitGroup
+	for _, i := range todo {
+		if slots <- struct{}{}; ctx.Err() != nil {
+			break
+		}
+		running.Go(func() {
+			if errs[i] = r.attempt(ctx, i, cases[i]); errs[i] != nil {
+				stop()
+			}
+			<-slots
+		})
+	}
+	running.Wait()
+	if err := errors.Join(errs...); err != nil || r.finished() < len(cases) {
+		return err
+	}
+	return s.ledger.EndRound(r.index.Run)
+}
+
+// resume fills in the index with the attempts that still count, and returns the other cases.
+func (r *run) resume(cases []Case) (todo []int, err error) {
+	l, err := r.Ledger()
+	if err != nil {
+		return nil, err
+	}
+	old, err := evidence.ReadIndex(r.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, probes.BadInput("%w; give another --out", err)
+	}
+	r.index = evidence.Index{Run: cmp.Or(old.Run, rand.Text()), Warmgate: r.Setup.Version}
+	// Attached engines may have changed in any way since, so nothing of theirs is resumed.
+	if r.round, err = l.BeginRound(r.index.Run, r.Setup.Fresh || r.Attached()); err != nil {
+		return nil, err
+	}
+	if r.attempts, err = l.Attempts(r.index.Run); err != nil {
+		return nil, err
+	}
+	r.index.Attempts = old.Attempts
+	for i, c := range cases {
+		entry := evidence.Entry{Case: c.ID}
+		if entry.About, err = json.Marshal(c.About, json.Deterministic(true)); err != nil {
+			return nil, err
+		}
+		if kept, ok := r.kept(c, old); ok {
+			entry.Attempt, entry.Seal = kept.Name(), kept.Seal
+			r.Say("%s: %s, kept from the last run", entry.Attempt, kept.Outcome)
+		} else {
+			todo = append(todo, i)
+		}
+		r.index.Cases = append(r.index.Cases, entry)
+	}
+	return todo, r.publish()
+}
+
+// kept finds an attempt that spares running c again.
+func (r *run) kept(c Case, old evidence.Index) (ledger.Attempt, bool) {
+	for _, a := range slices.Backward(r.attempts) {
+		if a.Case != c.ID || a.Outcome == "" {
+			continue
+		}
+		// An interrupted --retry-failed had kept passes from earlier rounds.
+		keptBefore := slices.ContainsFunc(old.Cases, func(e evidence.Entry) bool { return e.Attempt == a.Name() }) &&
+			slices.ContainsFunc(old.Cases, func(e evidence.Entry) bool { return e.Attempt == "" }) && !r.Setup.Fresh && !r.Attached()
+		counts := a.Round == r.round || keptBefore
+		if r.Setup.RetryFailed {
+			counts = a.Outcome == result.Pass
+		}
+		return a, counts && a.Digest == c.Digest && evidence.Check(filepath.Join(r.Dir, a.Name()), a.Seal) == nil
+	}
+	return ledger.Attempt{}, false
+}
+
+func (r *run) attempt(ctx context.Context, i int, c Case) error {
+	a, w, err := r.begin(c)
+	if err != nil {
+		return err
+	}
+	err = c.Run(ctx, w)
+	if closeErr := w.Close(); ctx.Err() != nil {
+		r.Say("%s: interrupted", a.Name())
+		return nil
+	} else if err = errors.Join(err, closeErr); err != nil {
+		return err
+	}
+	if a.Seal, err = evidence.Seal(w.Dir); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	entry := &r.index.Cases[i]
+	entry.Attempt, entry.Seal = a.Name(), a.Seal
+	a.Ended, a.Outcome = time.Now(), r.judge.Grade(*entry)
+	if err := r.ledger.End(a); err != nil {
+		return err
+	}
+	r.attempts = append(r.attempts, a)
+	r.Say("%s: %s (%d of %d cases done)", a.Name(), a.Outcome, r.finished(), len(r.index.Cases))
+	return r.publish()
+}
+
+// begin numbers an attempt after all on record, and after any folder that another ledger knew of.
+func (r *run) begin(c Case) (a ledger.Attempt, w *evidence.Writer, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a = ledger.Attempt{Run: r.index.Run, Case: c.ID, Round: r.round, Digest: c.Digest, Started: time.Now()}
+	for _, earlier := range r.attempts {
+		if earlier.Case == c.ID {
+			a.Number = max(a.Number, earlier.Number)
+		}
+	}
+	for err = os.ErrExist; errors.Is(err, os.ErrExist); {
+		a.Number++
+		w, err = evidence.Create(filepath.Join(r.Dir, a.Name()), r.Setup.Reach.BackendKey, r.Setup.Reach.HandoffKey)
+	}
+	if err != nil {
+		return a, nil, err
+	}
+	r.attempts = append(r.attempts, a)
+	if err := errors.Join(r.ledger.Begin(a), r.publish()); err != nil {
+		return a, nil, errors.Join(err, w.Close())
+	}
+	return a, w, nil
+}
+
+func (r *run) finished() (n int) {
+	for _, entry := range r.index.Cases {
+		if entry.Attempt != "" {
+			n++
+		}
+	}
+	return n
+}
+
+// publish brings the index's attempts up to date with the ledger's, and keeps those that it does not know.
+func (r *run) publish() error {
+	places := map[string]int{}
+	for i, a := range r.index.Attempts {
+		places[a.Case] = i
+	}
+	for _, a := range r.attempts {
+		if _, known := places[a.Name()]; !known {
+			places[a.Name()], r.index.Attempts = len(r.index.Attempts), append(r.index.Attempts, result.Attempt{})
+		}
+		r.index.Attempts[places[a.Name()]] = result.Attempt{Case: a.Name(), Started: a.Started.UTC(), Ended: a.Ended.UTC(), Outcome: a.Outcome}
+	}
+	if err := r.index.Save(r.Dir); err != nil {
+		return err
+	}
+	return r.judge.Publish(r.index)
+}

@@ -1,0 +1,135 @@
+// Package session is what every probe does around its own work: it reads the plan, takes the output folder,
+// stops what a crashed run left behind, and runs cases on the ledger's record, so that they can be resumed.
+package session
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/ledger"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/internal/progress"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+)
+
+// Session is one run of one probe.
+type Session struct {
+	Setup probes.Setup
+	Plan  *plan.Plan
+	Dir   string // of this probe's evidence
+	*progress.Printer
+	*rig.Reach
+	// Source is nil for a plan until Begin.
+	Source rig.Source
+
+	ledger *ledger.Ledger
+	lock   *os.File
+}
+
+// New checks the input, and changes nothing.
+func New(probe string, setup probes.Setup) (s *Session, err error) {
+	if setup.GPUs == nil {
+		setup.GPUs = gpu.Local()
+	}
+	s = &Session{Setup: setup, Dir: evidence.Dir(setup.Out, probe), Printer: progress.New(setup.Progress)}
+	if s.Reach, err = rig.NewReach(setup); err != nil {
+		return nil, err
+	}
+	switch running := rig.Running(setup.Reach.Backends); {
+	case setup.Plan != "":
+		if s.Plan, err = plan.Load(setup.Plan); err != nil {
+			return nil, probes.BadInput("%w", err)
+		}
+	case setup.Sim:
+		s.Plan, s.Source = rig.SimulatedPlan(), rig.Simulators(rig.Quick)
+	case len(running) > 0:
+		s.Plan, s.Source = running.Plan(setup.Model), running
+	default:
+		return nil, probes.BadInput("no engines: give --backend URL, --prefill and --decode, --plan FILE or --sim")
+	}
+	return s, nil
+}
+
+// Attached reports whether the engines are somebody else's.
+func (s *Session) Attached() bool { return s.Setup.Plan == "" && !s.Setup.Sim }
+
+// Begin takes the output folder and, for a plan, readies the launcher. Call Close even if it fails.
+func (s *Session) Begin() (err error) {
+	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
+		return probes.BadInput("--out: %w", err)
+	}
+	if s.lock, err = Lock(s.Dir); err != nil {
+		return err
+	}
+	if s.Setup.Plan == "" {
+		return nil
+	}
+	l, err := s.Ledger()
+	if err != nil {
+		return err
+	}
+	s.Source = launch.New(launch.Options{
+		Ledger: l, GPUs: s.Setup.GPUs, Launch: s.Plan.Launch, Dir: s.Plan.Dir,
+		Key: s.Setup.Reach.BackendKey, HandoffKey: s.Setup.Reach.HandoffKey, Say: s.Say,
+	})
+	return launch.StopOrphans(l, s.Say)
+}
+
+// Lock keeps other probes out of a folder until the file is closed, or this process dies.
+func Lock(dir string) (*os.File, error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, probes.BadInput("%w", err)
+	}
+	// A file system that cannot lock is no reason to refuse.
+	if errors.Is(syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		return nil, errors.Join(probes.BadInput("another probe is writing to %s", dir), folder.Close())
+	}
+	return folder, nil
+}
+
+// Ledger opens it on first use, so that a probe which keeps nothing there needs no place for one.
+func (s *Session) Ledger() (l *ledger.Ledger, err error) {
+	if s.ledger == nil {
+		s.ledger, err = OpenLedger(s.Setup.Ledger)
+	}
+	return s.ledger, err
+}
+
+// OpenLedger opens the ledger at path or, if that is empty, the user's own.
+func OpenLedger(path string) (l *ledger.Ledger, err error) {
+	if path == "" {
+		path, err = ledger.DefaultPath()
+	}
+	if err == nil {
+		l, err = ledger.Open(path)
+	}
+	if err != nil {
+		return nil, probes.BadInput("%w", err)
+	}
+	return l, nil
+}
+
+// Close lets go of the folder and the ledger, both of which have all their content already.
+func (s *Session) Close() {
+	s.Printer.Close()
+	if s.ledger != nil {
+		_ = s.ledger.Close()
+	}
+	if s.lock != nil {
+		_ = s.lock.Close()
+	}
+}
+
+// Tokenizer is the one that the router should use for a deployment, unless the user gave it another.
+func Tokenizer(d plan.Deployment, fleet *launch.Fleet) string {
+	if d.Profile.Tokenizer != "" {
+		return d.Profile.Tokenizer
+	}
+	return fleet.Tokenizer
+}

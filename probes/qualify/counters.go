@@ -1,0 +1,110 @@
+package qualify
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+)
+
+// scrapeGap spares a production engine, and is longer than a decode step.
+const scrapeGap = 200 * time.Millisecond
+
+type readings map[string]reading // by worker
+
+func (p *pass) scrape(ctx context.Context, w rig.Worker, moment string) reading {
+	ctx, cancel := context.WithTimeout(ctx, defaultPatience)
+	defer cancel()
+	r := reading{Moment: moment, Worker: w.Name}
+	var err error
+	if r.Values, err = p.Control(w.Backend).Counters(ctx, w.Kind); err != nil {
+		r.Error = err.Error()
+	}
+	return r
+}
+
+func (p *pass) scrapeAll(ctx context.Context, moment string) readings {
+	all := readings{}
+	var mu sync.Mutex
+	var scraping sync.WaitGroup
+	for _, w := range p.workers {
+		scraping.Go(func() {
+			r := p.scrape(ctx, w, moment)
+			mu.Lock()
+			defer mu.Unlock()
+			all[w.Name] = r
+		})
+	}
+	scraping.Wait()
+	return all
+}
+
+// readCounters waits for the counters to show the requests sent since earlier, because engines count after they answer.
+// It records them, unless moment is empty.
+func (p *pass) readCounters(ctx context.Context, moment string, earlier readings, requests int) (now readings) {
+	caughtUp := func() bool {
+		transfers, counts := 0.0, false
+		for _, w := range p.workers {
+			m := w.Kind.Metrics()
+			if prompts, known := rise(earlier[w.Name], now[w.Name], m.Prompt); known && prompts < p.prompts[w.Name] {
+				return false
+			}
+			if n, known := rise(earlier[w.Name], now[w.Name], m.Transfers); known && countsTransfers(w.Kind, w.Role) {
+				transfers, counts = transfers+n, true
+			}
+		}
+		return !counts || transfers >= float64(requests)
+	}
+	rig.Until(ctx, p.patience()/3, scrapeGap, func() bool {
+		now = p.scrapeAll(ctx, moment)
+		return earlier == nil || caughtUp()
+	})
+	clear(p.prompts)
+	if moment != "" {
+		p.keep(now)
+	}
+	return now
+}
+
+// restingCounters waits for the engines' gauges to forget the probe's earlier requests. On a busy engine they never do.
+func (p *pass) restingCounters(ctx context.Context) (now readings) {
+	rig.Until(ctx, p.patience()/15, scrapeGap, func() bool {
+		now = p.scrapeAll(ctx, beforeCancel)
+		for _, w := range p.answerers() {
+			if now[w.Name].Values[w.Kind.Metrics().Running] > 0 {
+				return false
+			}
+		}
+		return true
+	})
+	p.keep(now)
+	return now
+}
+
+func (p *pass) keep(all readings) {
+	for _, w := range p.workers {
+		p.evidence.Append(record{Routing: p.routing, Reading: new(all[w.Name])})
+	}
+}
+
+// watchStop records two readings, once they show that w has stopped generating or has gone on to the limit.
+func (p *pass) watchStop(ctx context.Context, w rig.Worker, before reading, limit int) {
+	m := w.Kind.Metrics()
+	if m == (engine.Metrics{}) {
+		return
+	}
+	var first, second reading
+	rig.Until(ctx, p.patience(), scrapeGap, func() bool {
+		first, second = second, p.scrape(ctx, w, afterRest)
+		generated, _ := rise(before, second, m.Generated)
+		stopped := maps.Equal(first.Values, second.Values) && second.Values[m.Running] <= before.Values[m.Running]
+		return first.Worker != "" && (stopped || generated >= float64(limit))
+	})
+	first.Moment = afterCancel
+	for _, r := range []reading{first, second} {
+		p.evidence.Append(record{Routing: p.routing, Reading: &r})
+	}
+}

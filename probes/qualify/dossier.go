@@ -1,0 +1,115 @@
+package qualify
+
+import (
+	"slices"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/tap"
+)
+
+// dossier is the evidence for one cell: that of its case, and of its own routing.
+type dossier struct {
+	about
+	routing  string
+	failure  *launch.Failure
+	fleet    fleet
+	teardown teardown
+
+	chosen, decoders []worker
+	routerStates     []routerState
+	requests         map[phase][]request
+	receipts         map[string][]tap.Receipt // by request
+	readings         map[string]readings      // by moment
+}
+
+func newDossier(a about, routing string, records []record) *dossier {
+	d := &dossier{about: a, routing: routing, requests: map[phase][]request{}, receipts: map[string][]tap.Receipt{}, readings: map[string]readings{}}
+	for _, r := range records {
+		switch {
+		case r.Routing != "" && r.Routing != routing:
+		case r.Failure != nil:
+			d.failure = r.Failure
+		case r.Fleet != nil:
+			d.fleet = *r.Fleet
+		case r.Teardown != nil:
+			d.teardown = *r.Teardown
+		case r.Router != nil:
+			d.routerStates = append(d.routerStates, *r.Router)
+		case r.Request != nil:
+			d.requests[r.Request.Phase] = append(d.requests[r.Request.Phase], *r.Request)
+		case r.Receipt != nil:
+			d.receipts[r.Receipt.ID] = append(d.receipts[r.Receipt.ID], *r.Receipt)
+		case r.Reading != nil:
+			if d.readings[r.Reading.Moment] == nil {
+				d.readings[r.Reading.Moment] = readings{}
+			}
+			d.readings[r.Reading.Moment][r.Reading.Worker] = *r.Reading
+		}
+	}
+	for _, w := range d.fleet.Workers {
+		if w.Role == config.Decode {
+			d.decoders = append(d.decoders, w)
+		} else {
+			d.chosen = append(d.chosen, w)
+		}
+	}
+	return d
+}
+
+func (d *dossier) split() bool { return len(d.decoders) > 0 }
+
+func (d *dossier) answerers() []worker {
+	if d.split() {
+		return d.decoders
+	}
+	return d.chosen
+}
+
+// routed lists the requests that went through the router and should have been answered.
+func (d *dossier) routed() []request {
+	return slices.Concat(d.requests[cold], d.requests[counted], d.requests[survivor], d.requests[recovery])
+}
+
+// receiptsAt returns the receipts for r at any of these workers.
+func (d *dossier) receiptsAt(r request, workers ...worker) (found []tap.Receipt) {
+	for _, receipt := range d.receipts[r.ID] {
+		if slices.ContainsFunc(workers, func(w worker) bool { return w.Name == receipt.Worker }) {
+			found = append(found, receipt)
+		}
+	}
+	return found
+}
+
+// mainRise is how far one of w's counters rose in the main phase.
+func (d *dossier) mainRise(w worker, metric string) (float64, bool) {
+	return rise(d.readings[beforeMain][w.Name], d.readings[afterMain][w.Name], metric)
+}
+
+// mainPrompts is the prompt tokens that the probe sent to w in the main phase.
+func (d *dossier) mainPrompts(w worker) (tokens int) {
+	for _, r := range d.requests[counted] {
+		tokens += len(d.receiptsAt(r, w)) * r.Answer().Usage.Prompt
+	}
+	return tokens
+}
+
+// shared reports whether w's counters may include others' requests: it took more prompt tokens than the probe sent.
+func (d *dossier) shared(w worker) bool {
+	taken, known := d.mainRise(w, w.Kind.Metrics().Prompt)
+	return d.Attached && (!known && len(d.readings[afterMain][w.Name].Values) > 0 && d.mainPrompts(w) > 0 || taken > float64(d.mainPrompts(w)))
+}
+
+// rise takes a series that was absent at first for 0, since some engines create theirs on first use. One that fell was reset.
+func rise(before, after reading, metric string) (by float64, known bool) {
+	now, present := after.Values[metric]
+	if by = now - before.Values[metric]; !present || before.Worker == "" || before.Error != "" || by < 0 {
+		return 0, false
+	}
+	return by, true
+}
+
+func countsTransfers(kind engine.Kind, role config.Role) bool {
+	return role != "" && kind.Metrics().SenderCounts == (role == config.Prefill)
+}

@@ -1,0 +1,118 @@
+package qualify
+
+import (
+	"bytes"
+	"encoding/json/jsontext"
+	"slices"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/tap"
+)
+
+// The members that a handoff may edit. They are listed here, and not taken from the router, so that it cannot excuse itself.
+var (
+	handoffMembers = map[engine.Kind][]string{
+		engine.VLLM:   {"kv_transfer_params"},
+		engine.SGLang: {"bootstrap_host", "bootstrap_port", "bootstrap_room", "disagg_prefill_dp_rank"},
+		engine.TRTLLM: {"disaggregated_params", "prompt_token_ids"},
+	}
+	prefillMembers = map[engine.Kind][]string{
+		engine.VLLM:   {"stream", "stream_options", "max_tokens", "max_completion_tokens", "min_tokens"},
+		engine.TRTLLM: {"stream", "stream_options"},
+	}
+)
+
+// rankMember pins a request to one of SGLang's data-parallel ranks.
+const rankMember = "routed_dp_rank"
+
+func (d *dossier) checkBodies() finding {
+	compared := 0
+	for _, r := range d.routed() {
+		for _, w := range d.fleet.Workers {
+			receipts := d.receiptsAt(r, w)
+			for _, receipt := range receipts {
+				if !d.sameRequest(r, w, receipt) {
+					return failed("request %s reached %s altered", r.ID, w.Name)
+				}
+			}
+		}
+		// Of several attempts, the last is the one whose reply was relayed.
+		if receipts := d.receiptsAt(r, d.answerers()...); len(receipts) > 0 && r.Status == 200 {
+			last := receipts[len(receipts)-1]
+			if compared++; !d.sameReply(r, last) {
+				return failed("the reply of %s to request %s reached the client altered", last.Worker, r.ID)
+			}
+		}
+	}
+	switch {
+	case compared == 0:
+		return untold("no reply has a receipt")
+	case d.split():
+		return passed("%d requests and replies are the same at both ends, but for handoff fields and usage", compared)
+	default:
+		return passed("%d requests and replies are the same bytes at both ends", compared)
+	}
+}
+
+func (d *dossier) sameRequest(r request, w worker, receipt tap.Receipt) bool {
+	if !d.split() && !bytes.Contains(receipt.Request, []byte(rankMember)) {
+		return bytes.Equal(r.Request, receipt.Request)
+	}
+	edited := []string{rankMember}
+	if d.split() {
+		edited = append(edited, handoffMembers[w.Kind]...)
+	}
+	if d.split() && w.Role != d.decoders[0].Role {
+		edited = append(edited, prefillMembers[w.Kind]...)
+	}
+	return sameBut(r.Request, receipt.Request, edited...)
+}
+
+func (d *dossier) sameReply(r request, receipt tap.Receipt) bool {
+	if equal := bytes.Equal(r.Reply, receipt.Reply); equal || !d.split() {
+		return equal
+	}
+	if !r.Events {
+		return sameBut(r.Reply, receipt.Reply, "usage") && sameCounts(r, receipt)
+	}
+	same := func(a, b client.Event) bool {
+		return a.Name == b.Name && (bytes.Equal(a.Data, b.Data) || sameBut(a.Data, b.Data, "usage"))
+	}
+	return slices.EqualFunc(slices.Collect(client.Events(r.Reply)), slices.Collect(client.Events(receipt.Reply)), same) && sameCounts(r, receipt)
+}
+
+// sameCounts lets only the cached tokens differ: the client is told the prefill's.
+func sameCounts(r request, receipt tap.Receipt) bool {
+	got, sent := r.Answer().Usage, receipt.Answer().Usage
+	return got.Prompt == sent.Prompt && got.Completion == sent.Completion
+}
+
+// sameBut reports whether two objects have the same members, in the same order and spelling, apart from some.
+func sameBut(a, b []byte, apart ...string) bool {
+	first, ok := membersBut(a, apart)
+	second, alsoOK := membersBut(b, apart)
+	return ok && alsoOK && slices.Equal(first, second)
+}
+
+func membersBut(object []byte, apart []string) (members []string, ok bool) {
+	decoder := jsontext.NewDecoder(bytes.NewReader(object), jsontext.AllowInvalidUTF8(true))
+	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
+		return nil, false
+	}
+	for decoder.PeekKind() == '"' {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return nil, false
+		}
+		name := token.String()
+		value, err := decoder.ReadValue()
+		if err != nil {
+			return nil, false
+		}
+		if !slices.Contains(apart, name) {
+			members = append(members, name, string(value))
+		}
+	}
+	return members, decoder.PeekKind() == '}'
+}

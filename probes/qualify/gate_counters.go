@@ -1,0 +1,125 @@
+package qualify
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/tap"
+)
+
+func missing(w worker, metric string) finding {
+	return untold("%s has no counter %s", w.Name, metric).as("", "turn its metrics on (SGLang: --enable-metrics; vLLM: no --disable-log-stats), and let the probe reach /metrics")
+}
+
+func spoiled(w worker, metric string) finding {
+	return untold("%s also served others, so %s proves nothing", w.Name, metric).as("", "probe it while it has no other traffic: drain it, or launch one from a plan")
+}
+
+// checkHits asks for more than a rise, which the chat template's own opening would give.
+func (d *dossier) checkHits() finding {
+	if d.routing != exact {
+		return unchecked("round-robin promises none")
+	}
+	holder := d.chosen[len(d.chosen)-1]
+	metric, prompts := holder.Kind.Metrics().Hits, d.mainPrompts(holder)
+	hits, known := d.mainRise(holder, metric)
+	if metric == "" {
+		metric = "the cached_tokens in its replies"
+		for _, r := range d.requests[counted] {
+			for _, receipt := range d.receiptsAt(r, holder) {
+				if cached := receipt.Answer().Usage.Details.Cached; cached != nil {
+					hits, known = hits+float64(*cached), true
+				}
+			}
+		}
+		if !known {
+			return untold("%s has no hit counter, and its replies have no cached_tokens", holder.Name).as("", "use a version of the engine that reports cached tokens")
+		}
+	}
+	switch {
+	case !known:
+		return missing(holder, metric)
+	case hits == 0 || hits < float64(prompts)/4:
+		return failed("%s rose by only %.0f on %s, for %d prompt tokens that share a cached prefix", metric, hits, holder.Name, prompts)
+	case d.shared(holder):
+		return spoiled(holder, metric)
+	}
+	return passed("%s rose by %.0f on %s, of %d prompt tokens", metric, hits, holder.Name, prompts)
+}
+
+func (d *dossier) checkTransfers() finding {
+	_, f := d.transfers()
+	return f
+}
+
+// transfers is how many the engines say they made in the main phase, if they say.
+func (d *dossier) transfers() (*float64, finding) {
+	if !d.split() {
+		return nil, unchecked("nothing is handed off")
+	}
+	if d.decoders[0].Kind == engine.TRTLLM {
+		return d.reportedTransfers()
+	}
+	var total float64
+	var doubt finding
+	metric := d.decoders[0].Kind.Metrics().Transfers
+	for _, w := range d.fleet.Workers {
+		legs := 0
+		for _, r := range d.requests[counted] {
+			legs += len(d.receiptsAt(r, w))
+		}
+		if !countsTransfers(w.Kind, w.Role) || legs == 0 {
+			continue
+		}
+		n, known := d.mainRise(w, metric)
+		switch total += n; {
+		case !known:
+			doubt = missing(w, metric)
+		case n < float64(legs):
+			return &total, failed("%s rose by %.0f on %s, for %d requests", metric, n, w.Name, legs)
+		case d.shared(w):
+			doubt = spoiled(w, metric)
+		case math.Mod(n, float64(legs)) != 0: // Each tensor-parallel rank counts its own.
+			doubt = untold("%s rose by %.0f on %s, which is not the same for each of its %d requests", metric, n, w.Name, legs).as("", "read its log")
+		}
+	}
+	if doubt.verdict != "" {
+		return nil, doubt
+	}
+	if total == 0 {
+		return nil, untold("no worker that counts transfers has a receipt")
+	}
+	return &total, passed("%s rose by %.0f, for %d requests", metric, total, len(d.requests[counted]))
+}
+
+// reportedTransfers reads TensorRT-LLM's report on each request, which other traffic cannot spoil.
+func (d *dossier) reportedTransfers() (*float64, finding) {
+	var reports, transfers float64
+	for _, r := range d.requests[counted] {
+		for _, receipt := range d.receiptsAt(r, d.decoders...) {
+			if timing := timingOf(receipt); strings.Contains(timing, "server_kv_transfer") {
+				reports, transfers = reports+1, transfers+1
+			} else if timing != "" {
+				reports++
+			}
+		}
+	}
+	switch requests := float64(len(d.requests[counted])); {
+	case transfers < reports:
+		return &transfers, failed("only %.0f of the decoders' %.0f timing reports show a transfer", transfers, reports)
+	case reports < requests:
+		return nil, untold("the decoders gave timings for %.0f of %.0f requests", reports, requests).as("", "start TensorRT-LLM 1.3 or later with return_perf_metrics: true")
+	}
+	return &transfers, passed("the decoders report server_kv_transfer for all %.0f requests", transfers)
+}
+
+func timingOf(receipt tap.Receipt) string {
+	events := slices.Collect(client.Events(receipt.Reply))
+	if at := slices.IndexFunc(events, func(e client.Event) bool { return e.Name == client.MetricsEvent }); at >= 0 {
+		return string(events[at].Data)
+	}
+	return receipt.ServerTiming
+}

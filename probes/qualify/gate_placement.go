@@ -1,0 +1,101 @@
+package qualify
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+const noOtherWorker = "no role has a second worker"
+
+// placed passes if each request has one receipt in each role, and they fall as the routing promises.
+func (d *dossier) placed(requests []request) finding {
+	shares := make([]int, len(d.chosen))
+	for _, r := range requests {
+		first := d.receiptsAt(r, d.chosen...)
+		if second := d.receiptsAt(r, d.decoders...); d.split() && (len(first) != 1 || len(second) != 1) {
+			return failed("request %s has %d prefill and %d decode receipts, not one of each", r.ID, len(first), len(second))
+		}
+		if len(first) != 1 {
+			return failed("request %s has %d receipts, not one", r.ID, len(first))
+		}
+		reached := first[0].Worker
+		if d.routing == exact && !slices.Contains(r.Workers, reached) {
+			return failed("request %s went to %s, though its prefix is on %s", r.ID, reached, strings.Join(r.Workers, ", "))
+		}
+		if r.Route != d.routing {
+			return failed("request %s was routed by %q, not %s", r.ID, r.Route, d.routing)
+		}
+		shares[slices.IndexFunc(d.chosen, func(w worker) bool { return w.Name == reached })]++
+	}
+	words := make([]string, len(shares))
+	for i, n := range shares {
+		words[i] = strconv.Itoa(n)
+	}
+	split := fmt.Sprintf("%d requests split %s", len(requests), strings.Join(words, ":"))
+	if d.routing == roundRobin && slices.Min(shares) != slices.Max(shares) {
+		return failed("%s, not evenly", split)
+	}
+	return passed("%s", split)
+}
+
+func (d *dossier) checkPlacement() finding { return d.placed(d.requests[counted]) }
+
+func (d *dossier) redundant() bool { return len(d.chosen) > 1 || len(d.decoders) > 1 }
+
+func (d *dossier) checkSurvivor() finding {
+	if !d.redundant() {
+		return unchecked(noOtherWorker)
+	}
+	var lost []string
+	for _, r := range d.requests[survivor] {
+		for _, receipt := range d.receipts[r.ID] {
+			if slices.Contains(r.Workers, receipt.Worker) {
+				return failed("request %s reached %s, which was cut off", r.ID, receipt.Worker)
+			}
+		}
+		if len(d.receiptsAt(r, d.chosen...)) == 0 && r.Answer().Abnormal() == "" {
+			return failed("request %s was answered without any other worker of that role", r.ID)
+		}
+		lost = append(lost, r.Workers...)
+	}
+	f := allNormal(d.requests[survivor])
+	f.detail = fmt.Sprintf("with %s cut off, %s", strings.Join(slices.Compact(lost), " and then "), f.detail)
+	return f
+}
+
+func (d *dossier) checkRecovery() finding {
+	if !d.redundant() {
+		return unchecked(noOtherWorker)
+	}
+	for _, state := range d.routerStates {
+		if f := d.inService(state); state.AfterOutage && f.verdict != result.Passed {
+			return failed("after the outage, %s", f.detail)
+		}
+	}
+	if f := allNormal(slices.Concat(d.requests[reseed], d.requests[recovery])); f.verdict != result.Passed {
+		return f
+	}
+	for _, w := range d.decoders {
+		if !d.serves(w, d.requests[recovery]) {
+			return failed("after the outage, %s got no request", w.Name)
+		}
+	}
+	return d.placed(d.requests[recovery])
+}
+
+func (d *dossier) serves(w worker, requests []request) bool {
+	return slices.ContainsFunc(requests, func(r request) bool { return len(d.receiptsAt(r, w)) > 0 && r.Answer().Abnormal() == "" })
+}
+
+func (d *dossier) checkCoverage() finding {
+	for _, w := range d.fleet.Workers {
+		if !d.serves(w, d.routed()) {
+			return failed("no normal answer through the router came by way of %s", w.Name)
+		}
+	}
+	return passed("each of the %d has a receipt for a normal answer", len(d.fleet.Workers))
+}

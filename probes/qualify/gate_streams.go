@@ -1,0 +1,66 @@
+package qualify
+
+import (
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/tap"
+)
+
+const endedTooSoon = "the answer ended before it could be broken off"
+
+// broken finds the one request of a phase, and the worker that answered it.
+func (d *dossier) broken(p phase) (request, worker, tap.Receipt, finding) {
+	for _, r := range d.requests[p] {
+		for _, w := range d.answerers() {
+			if receipts := d.receiptsAt(r, w); len(receipts) > 0 && r.Status == 200 && client.CountEvents(r.Reply) > 0 {
+				return r, w, receipts[0], finding{}
+			}
+		}
+		return r, worker{}, tap.Receipt{}, untold("the stream did not begin: %s", r.Answer().Fault).as("", "read request "+r.ID+" in the evidence")
+	}
+	return request{}, worker{}, tap.Receipt{}, allNormal(nil)
+}
+
+func (d *dossier) checkCancel() finding {
+	r, w, receipt, f := d.broken(cancel)
+	switch {
+	case f.verdict != "":
+		return f
+	case !r.Left || receipt.End == tap.Complete && receipt.Ended.Sub(r.Ended) < scrapeGap:
+		return untold(endedTooSoon).as("", "give the engine a longer context")
+	case receipt.End != tap.CallerLeft:
+		return failed("the client left, but the connection to %s stayed open", w.Name).as("", readRouterLog)
+	}
+	m := w.Kind.Metrics()
+	if m.Generated == "" {
+		return passed("the connection to %s was closed after %d events; such an engine has no counter to confirm its stop", w.Name, client.CountEvents(receipt.Reply))
+	}
+	before, after, last := d.readings[beforeCancel][w.Name], d.readings[afterCancel][w.Name], d.readings[afterRest][w.Name]
+	generated, known := rise(before, last, m.Generated)
+	lately, _ := rise(after, last, m.Generated)
+	switch wentOn := generated >= float64(r.Limit) || lately > 0; {
+	case !known:
+		return missing(w, m.Generated)
+	case wentOn && d.Attached && (d.shared(w) || before.Values[m.Running] > 0):
+		return spoiled(w, m.Generated)
+	case wentOn:
+		return failed("%s went on generating after the client left: %.0f of %d tokens", w.Name, generated, r.Limit)
+	case last.Values[m.Running] > before.Values[m.Running]:
+		return untold("%s on %s has not fallen", m.Running, w.Name).as("", "read its log")
+	}
+	return passed("%s stopped after %.0f of %d tokens", w.Name, generated, r.Limit)
+}
+
+func (d *dossier) checkCut() finding {
+	r, w, receipt, f := d.broken(cut)
+	answer := r.Answer()
+	switch {
+	case f.verdict == result.CouldNotTell:
+		return f
+	case receipt.End != tap.Cut:
+		return untold(endedTooSoon)
+	case !answer.Failed:
+		return failed("the stream from %s was cut, but the client's ended with no error", w.Name)
+	}
+	return passed("the client was told: %s", answer.Fault)
+}

@@ -1,0 +1,63 @@
+package qualify
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+// finding is a gate's verdict. Where the gate's usual status or next step would mislead, it has its own.
+type finding struct {
+	verdict      result.Verdict
+	detail       string
+	status, next string
+}
+
+func found(verdict result.Verdict) func(string, ...any) finding {
+	return func(format string, args ...any) finding {
+		return finding{verdict: verdict, detail: fmt.Sprintf(format, args...)}
+	}
+}
+
+var (
+	passed    = found(result.Passed)
+	failed    = found(result.Failed)
+	untold    = found(result.CouldNotTell)
+	unchecked = found(result.Unchecked)
+)
+
+func (f finding) as(status, next string) finding {
+	f.status, f.next = cmp.Or(status, f.status), next
+	return f
+}
+
+// gate is one check. A failure gives its cell the gate's status and next step.
+type gate struct {
+	name         string
+	check        func(*dossier) finding
+	status, next string
+}
+
+const readRouterLog = "read the router's log and the receipts in the evidence"
+
+var (
+	nativeGate = gate{"native control", (*dossier).checkNative, "FAIL_NATIVE_CONTROL", "the fault is not the router's: read the engine's log, or give the profile easier prompts"}
+	routerGate = gate{"router ready", (*dossier).checkRouter, "FAIL_ROUTER_NOT_READY", "read the router's log in the evidence"}
+	// trafficGates are in the order in which a failure names the cell: causes before their effects.
+	trafficGates = []gate{
+		{"warm-up and cold", (*dossier).checkWarmUp, "FAIL_WARM_UP", "read those requests and their receipts in the evidence"},
+		{"all offered normal", (*dossier).checkNormal, "FAIL_INDEPENDENT_ALL_OFFERED_NORMAL_GATE", "compare that reply with its receipt in the evidence: if both are wrong, so is the engine"},
+		{"bodies unchanged", (*dossier).checkBodies, "FAIL_BODY_ALTERED", "compare that request with its receipt in the evidence"},
+		{"placement", (*dossier).checkPlacement, "FAIL_PLACEMENT", readRouterLog},
+		{"cache hits", (*dossier).checkHits, "FAIL_CACHE_HITS", "check that the engine's prefix cache is on, and large enough"},
+		{"transfer", (*dossier).checkTransfers, "FAIL_TRANSFER", "the decoder may be computing prompts again: check both engines' transfer settings and logs"},
+		{"unknown model refused", (*dossier).checkNegative, "FAIL_NEGATIVE_CONTROL", readRouterLog},
+		{"survivor", (*dossier).checkSurvivor, "FAIL_SURVIVOR", readRouterLog},
+		{"recovery", (*dossier).checkRecovery, "FAIL_RECOVERY", readRouterLog},
+		{"every worker serves", (*dossier).checkCoverage, "FAIL_IDLE_WORKER", readRouterLog},
+		{"cancel reaches the engine", (*dossier).checkCancel, "FAIL_CANCEL", "look for a proxy or middleware before the engine that hides hang-ups"},
+		{"cut stream fails visibly", (*dossier).checkCut, "FAIL_CUT_STREAM", readRouterLog},
+	}
+	returnGate = gate{"GPU return", (*dossier).checkReturn, "FAIL_GPU_RETURN", "find what still holds the GPU with nvidia-smi; a container needs a stop line"}
+)

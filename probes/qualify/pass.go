@@ -1,0 +1,140 @@
+package qualify
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/config"
+	fleets "github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+)
+
+// pass is a trial's run through one router.
+type pass struct {
+	*trial
+	routing string
+	router  *rig.Router
+	url     string
+	prompts map[string]float64 // tokens that each worker has been sent since its counters were last read
+}
+
+func (p *pass) run(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	if p.routing == exact && slices.ContainsFunc(p.chosen, p.LeavesEvents) {
+		p.evidence.Append(record{Routing: p.routing, Router: &routerState{EventsLeft: true}})
+		return nil
+	}
+	log, err := os.Create(filepath.Join(p.evidence.Dir, "router-"+p.routing+".log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	workers := slices.Clone(p.workers)
+	for i, w := range workers {
+		workers[i].Via = p.through(w.Name, w.Via)
+	}
+	// Checks at the usual pace would make the outage the longest phase.
+	hasten := func(cfg *config.Config) { cfg.HealthInterval, cfg.HealthFailures = time.Second, 1 }
+	if p.router, err = p.StartRouter(rig.RouterOptions{Workers: workers, Routing: p.routing, Tokenizer: p.tokenizer, Log: log, Tune: hasten}); err != nil {
+		return err
+	}
+	defer p.router.Stop()
+	p.url, p.prompts = "http://"+p.through("", p.router.Addr())+client.ChatPath, map[string]float64{}
+
+	p.doing("waiting for the router")
+	if !p.awaitRouter(ctx, false) {
+		return nil
+	}
+	resume := p.router.PauseAttestation()
+	defer resume()
+	shared := p.countedPhases(ctx)
+	resume()
+	p.outage(ctx, shared)
+	defer p.router.PauseAttestation()()
+	p.brokenStreams(ctx)
+	return nil
+}
+
+func (p *pass) doing(step string) { p.Doing("%s, %s: %s", p.deployment.ID(), p.routing, step) }
+
+func (p *pass) through(hop, addr string) string {
+	if p.options.interpose == nil {
+		return addr
+	}
+	return p.options.interpose(hop, addr)
+}
+
+// awaitRouter waits until every worker is in full service, or is refused for good, and records the router's view.
+func (p *pass) awaitRouter(ctx context.Context, afterOutage bool) bool {
+	var replicas []admin.Replica
+	serving := func(r admin.Replica) bool {
+		attested := p.routing != exact || r.Role == config.Decode || r.Cache != nil && r.Cache.Routing == exact
+		return r.State == fleets.Ready && !r.Avoided && attested
+	}
+	refused := func(r admin.Replica) bool { return r.Cache != nil && r.Cache.Step != "" && !r.Cache.Undecided }
+	all := func(is func(admin.Replica) bool) bool {
+		return !slices.ContainsFunc(replicas, func(r admin.Replica) bool { return !is(r) })
+	}
+	// A tokenizer may have to be downloaded, and attestation is several requests to each engine.
+	const slowStart = 8
+	rig.Until(ctx, slowStart*p.patience(), pollGap, func() bool {
+		replicas = p.router.Status().Replicas
+		return all(func(r admin.Replica) bool { return serving(r) || refused(r) })
+	})
+	// A refusal may pass: event sockets can open after the HTTP port. The router tries again within seconds.
+	rig.Until(ctx, p.patience()/10, pollGap, func() bool {
+		replicas = p.router.Status().Replicas
+		return all(serving)
+	})
+	state := &routerState{AfterOutage: afterOutage, TokenizerGiven: p.deployment.Profile.Tokenizer != "" || len(p.Setup.Reach.Tokenizers) > 0}
+	for _, r := range replicas {
+		state.Replicas = append(state.Replicas, replicaState{Name: r.Name, Ready: r.State == fleets.Ready, Reason: r.Reason + r.Pairing, Cache: r.Cache})
+	}
+	p.evidence.Append(record{Routing: p.routing, Router: state})
+	return all(serving)
+}
+
+func (p *pass) replica(name string) admin.Replica {
+	replicas := p.router.Status().Replicas
+	return replicas[slices.IndexFunc(replicas, func(r admin.Replica) bool { return r.Name == name })]
+}
+
+// send routes a request, and records it.
+func (p *pass) send(ctx context.Context, r request, chat client.Chat) []string {
+	out := client.Request{ID: p.nextID(r.Phase), URL: p.url, Body: chat.Body()}
+	switch r.Phase {
+	case cancel:
+		out.LeaveAfter = eventsBeforeBreak
+	case cut:
+		for _, w := range p.answerers() {
+			p.taps[w.Name].CutStream(out.ID, eventsBeforeBreak)
+		}
+	}
+	r.Exchange = p.router.Client.Post(ctx, out)
+	p.evidence.Append(record{Routing: p.routing, Request: &r})
+	return p.tally(ctx, r)
+}
+
+// tally notes the prompt tokens that a request cost, and returns the workers that got it.
+func (p *pass) tally(ctx context.Context, r request) []string {
+	reached := p.awaitReceipts(ctx, r.ID)
+	for _, name := range reached {
+		p.prompts[name] += float64(r.Answer().Usage.Prompt)
+	}
+	return reached
+}
+
+// answerers are the workers whose replies reach the client.
+func (t *trial) answerers() []rig.Worker {
+	if len(t.decoders) > 0 {
+		return t.decoders
+	}
+	return t.chosen
+}

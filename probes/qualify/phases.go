@@ -1,0 +1,152 @@
+package qualify
+
+import (
+	"context"
+	"slices"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	fleets "github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+)
+
+const (
+	leastMain         = 6
+	leastPrefix       = 256 // tokens
+	eventsBeforeBreak = 4   // enough for some text to have come
+	// A stream that is meant to be broken is too long to end first.
+	longAnswer, longAnswerBlind = 8192, 1024
+)
+
+// holder is worker B of the method. It is not the first, to which a router that knows nothing would send.
+func (t *trial) holder() int { return len(t.chosen) - 1 }
+
+// freshPrefix spans several blocks, even a hybrid model's large ones.
+func (t *trial) freshPrefix() string {
+	tokens := leastPrefix
+	for _, w := range t.chosen {
+		tokens = max(tokens, 4*w.Cache.BlockSize)
+	}
+	if room := t.contextLength(); room > 0 {
+		tokens = min(tokens, room/2)
+	}
+	return client.FreshPrefix(tokens)
+}
+
+// contextLength is the least of the workers', or 0 if none says.
+func (t *trial) contextLength() (least int) {
+	for _, w := range t.workers {
+		if length := w.Settings.Int(engine.ContextLength); length > 0 && (least == 0 || length < least) {
+			least = length
+		}
+	}
+	return least
+}
+
+// seed puts a fresh prefix on the nth worker behind the router's back, so that only the engine's events can tell where it is.
+func (p *pass) seed(ctx context.Context, why phase, n int) (prefix string) {
+	stored := func() (blocks int64, size int) {
+		if cache := p.replica(p.chosen[n].Name).Cache; cache != nil {
+			return cache.StoredBlocks, cache.BlockSize
+		}
+		return 0, 0
+	}
+	prefix = p.freshPrefix()
+	before, _ := stored()
+	r := p.direct(ctx, p.routing, why, n, p.chat(prefix, false))
+	if p.tally(ctx, r); p.routing == exact {
+		tokens := r.Answer().Usage.Prompt
+		rig.Until(ctx, p.patience()/3, pollGap, func() bool {
+			now, size := stored()
+			return int(now-before)*size >= tokens/2
+		})
+	}
+	return prefix
+}
+
+// countedPhases are warm-up, cold, main and negative. It returns the prefix that they shared.
+func (p *pass) countedPhases(ctx context.Context) (shared string) {
+	p.doing("warm-up")
+	counters := p.readCounters(ctx, "", nil, 0)
+	shared = p.seed(ctx, warmUp, p.holder())
+	p.send(ctx, request{Phase: cold}, p.chat(p.freshPrefix(), false))
+	counters = p.readCounters(ctx, beforeMain, counters, 2)
+
+	p.doing("main phase")
+	// Enough for every worker to get its equal share.
+	requests := (max(leastMain, len(p.decoders)) + len(p.chosen) - 1) / len(p.chosen) * len(p.chosen)
+	for i := range requests {
+		p.send(ctx, request{Phase: counted, Workers: []string{p.chosen[p.holder()].Name}}, p.chat(shared, i%2 == 1))
+	}
+	p.readCounters(ctx, afterMain, counters, requests)
+
+	unknown := p.chat("", false)
+	unknown.Model = "no-such-model-" + client.Nonce()
+	p.send(ctx, request{Phase: negative}, unknown)
+	return shared
+}
+
+// outage is the survivor and recovery phases: it cuts off one worker of each role that has another.
+func (p *pass) outage(ctx context.Context, shared string) {
+	var lost []string
+	for _, role := range [][]rig.Worker{p.chosen, p.decoders} {
+		if len(role) > 1 {
+			lost = append(lost, role[len(role)-1].Name)
+		}
+	}
+	if len(lost) == 0 {
+		return
+	}
+	p.doing("cutting a worker off")
+	for _, name := range lost {
+		p.taps[name].CutOff(true)
+		for i := range 2 {
+			p.send(ctx, request{Phase: survivor, Workers: []string{name}}, p.chat(shared, i == 1))
+		}
+		// Were it back before the router had noticed, the ejection could fall into the next phase.
+		rig.Until(ctx, p.patience(), pollGap, func() bool { return p.replica(name).State != fleets.Ready })
+		p.taps[name].CutOff(false)
+		if !p.awaitRouter(ctx, true) {
+			return
+		}
+	}
+
+	p.doing("recovery")
+	defer p.router.PauseAttestation()()
+	prefixes := make([]string, len(p.chosen))
+	for n := range prefixes {
+		prefixes[n] = p.seed(ctx, reseed, n)
+	}
+	// In a row, so that taking turns cannot pass for following the prefix.
+	each := max(2, (len(p.decoders)+len(p.chosen)-1)/len(p.chosen))
+	for n, prefix := range prefixes {
+		for i := range each {
+			p.send(ctx, request{Phase: recovery, Workers: []string{p.chosen[n].Name}}, p.chat(prefix, i%2 == 1))
+		}
+	}
+}
+
+// brokenStreams has the client leave one stream, and a worker break another.
+func (p *pass) brokenStreams(ctx context.Context) {
+	p.doing("cancel and cut")
+	limit := longAnswerBlind
+	if room := p.contextLength(); room > 0 {
+		limit = min(longAnswer, room/2)
+	}
+	endless := func() client.Chat {
+		chat := p.chat("", true)
+		chat.Text, chat.Members = "Note "+client.Nonce()+". Count from one to ten thousand, in words.", map[string]any{"max_tokens": limit}
+		if !slices.ContainsFunc(p.workers, func(w rig.Worker) bool { return w.Kind == engine.Generic }) {
+			chat.Members["ignore_eos"] = true
+		}
+		return chat
+	}
+	before := p.restingCounters(ctx)
+	reached := p.send(ctx, request{Phase: cancel, Limit: limit}, endless())
+	for _, w := range p.answerers() {
+		if slices.Contains(reached, w.Name) {
+			p.watchStop(ctx, w, before[w.Name], limit)
+		}
+	}
+	p.send(ctx, request{Phase: cut, Limit: limit}, endless())
+}

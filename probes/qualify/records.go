@@ -1,0 +1,135 @@
+package qualify
+
+import (
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/internal/tap"
+)
+
+const (
+	roundRobin = "rr"
+	exact      = "exact"
+)
+
+// phase is why a request was sent. The words are part of the evidence's format.
+type phase string
+
+const (
+	native   phase = "native"
+	warmUp   phase = "warm-up"
+	cold     phase = "cold"
+	counted  phase = "main"
+	negative phase = "negative"
+	survivor phase = "survivor"
+	reseed   phase = "reseed"
+	recovery phase = "recovery"
+	cancel   phase = "cancel"
+	cut      phase = "cut"
+)
+
+// The moments at which counters are read.
+const (
+	beforeMain   = "before-main"
+	afterMain    = "after-main"
+	beforeCancel = "before-cancel"
+	afterCancel  = "after-cancel"
+	afterRest    = "after-rest" // a little after afterCancel
+)
+
+// record is one line of evidence. All but Routing and one more field are empty.
+type record struct {
+	Routing string `json:"routing,omitempty"`
+
+	About    *about          `json:"about,omitzero"`
+	Failure  *launch.Failure `json:"launch_failure,omitzero"`
+	Fleet    *fleet          `json:"fleet,omitzero"`
+	Router   *routerState    `json:"router,omitzero"`
+	Request  *request        `json:"request,omitzero"`
+	Receipt  *tap.Receipt    `json:"receipt,omitzero"`
+	Reading  *reading        `json:"counters,omitzero"`
+	Teardown *teardown       `json:"teardown,omitzero"`
+}
+
+// about is what was asked for.
+type about struct {
+	Profile      string   `json:"profile"`
+	Model        string   `json:"model"`
+	Revision     string   `json:"revision"`
+	CatalogState string   `json:"catalog_state"`
+	Deferred     string   `json:"deferred,omitempty"`
+	Engine       string   `json:"engine"`
+	Image        string   `json:"image,omitempty"`
+	Topology     string   `json:"topology"`
+	Shape        string   `json:"shape"`
+	Routings     []string `json:"routings"`
+	Attached     bool     `json:"attached"`
+}
+
+func aboutOf(d plan.Deployment, routings []string, attached bool) about {
+	return about{
+		Profile: d.Profile.ID, Model: d.Profile.Model, Revision: d.Profile.Revision, CatalogState: d.Profile.CatalogState, Deferred: d.Profile.Deferred,
+		Engine: d.Engine.Name, Image: d.Engine.Image, Topology: d.Topology.Kind(), Shape: d.Topology.Shape(), Routings: routings, Attached: attached,
+	}
+}
+
+type fleet struct {
+	Workers []worker     `json:"workers"`
+	GPUs    []gpu.Device `json:"gpus"`
+}
+
+type worker struct {
+	Name      string          `json:"name"`
+	URL       string          `json:"url"`
+	Role      config.Role     `json:"role"`
+	Kind      engine.Kind     `json:"engine"`
+	Version   string          `json:"version"`
+	Simulated bool            `json:"simulated"`
+	Model     string          `json:"model"`
+	Settings  engine.Settings `json:"settings"`
+	Command   []string        `json:"command,omitempty"`
+	Started   float64         `json:"started_seconds"`
+	Ready     float64         `json:"ready_seconds"`
+}
+
+// routerState is what the router said of its replicas before the first request, and again after the outage.
+type routerState struct {
+	AfterOutage bool `json:"after_outage"`
+	// EventsLeft says that KV events went unread, for want of --take-events.
+	EventsLeft     bool           `json:"events_left"`
+	TokenizerGiven bool           `json:"tokenizer_given"`
+	Replicas       []replicaState `json:"replicas"`
+}
+
+type replicaState struct {
+	Name   string          `json:"name"`
+	Ready  bool            `json:"ready"`
+	Reason string          `json:"reason"`
+	Cache  *kvcache.Report `json:"cache"`
+}
+
+type request struct {
+	Phase phase `json:"phase"`
+	// Workers are those that it was sent straight to; or the one that holds its prefix; or those that were cut off.
+	Workers []string `json:"workers"`
+	// Limit is how many tokens it asked for, if it was meant to be too long to finish.
+	Limit int `json:"limit,omitzero"`
+	client.Exchange
+}
+
+// reading is one worker's counters, under the engine's own names.
+type reading struct {
+	Moment string             `json:"moment"`
+	Worker string             `json:"worker"`
+	Values map[string]float64 `json:"values"`
+	Error  string             `json:"error,omitempty"`
+}
+
+type teardown struct {
+	GPUs  []gpu.Device `json:"gpus"`
+	Error string       `json:"error,omitempty"`
+}

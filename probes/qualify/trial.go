@@ -1,0 +1,180 @@
+package qualify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/tap"
+)
+
+const (
+	// defaultPatience outlasts the 30 s after which an idle SGLang refreshes its gauges.
+	defaultPatience = 45 * time.Second
+	pollGap         = 10 * time.Millisecond
+)
+
+// trial is one attempt at a case: one launch, on which every routing is tried.
+type trial struct {
+	*session.Session
+	options    Options
+	deployment plan.Deployment
+	about      about
+	evidence   *evidence.Writer
+
+	tokenizer        string
+	workers          []rig.Worker // each reached through its tap
+	chosen, decoders []rig.Worker
+	taps             map[string]*tap.Tap
+	sent             int
+
+	mu       sync.Mutex
+	receipts map[string][]string // workers, by request
+}
+
+func (t *trial) patience() time.Duration { return cmp.Or(t.options.patience, defaultPatience) }
+
+func (t *trial) run(ctx context.Context) error {
+	if t.evidence.Append(record{About: &t.about}); t.about.Deferred != "" {
+		return nil
+	}
+	t.Doing("%s: getting %d engines ready", t.deployment.ID(), t.deployment.Topology.Workers())
+	started, err := t.Source.Start(ctx, t.deployment, t.evidence.Dir)
+	if err == nil {
+		defer t.tearDown(started)
+		t.workers, err = t.Survey(ctx, started)
+	}
+	if failure, ok := errors.AsType[*launch.Failure](err); ok {
+		t.evidence.Append(record{Failure: failure})
+		return nil
+	} else if err != nil {
+		return err
+	}
+	t.tokenizer = session.Tokenizer(t.deployment, started)
+	t.recordFleet(started)
+	defer t.closeTaps()
+	if err := t.openTaps(); err != nil {
+		return err
+	}
+	if !t.nativeControl(ctx) {
+		return nil
+	}
+	for _, routing := range t.about.Routings {
+		if err := (&pass{trial: t, routing: routing}).run(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trial) recordFleet(started *launch.Fleet) {
+	f := &fleet{GPUs: started.GPUs}
+	for _, w := range t.workers {
+		f.Workers = append(f.Workers, worker{
+			Name: w.Name, URL: w.URL(), Role: w.Role, Kind: w.Kind, Version: w.Version, Simulated: w.Simulated, Model: w.Model.ID,
+			Settings: w.Settings, Command: w.Command, Started: w.Started.Seconds(), Ready: w.Ready.Seconds(),
+		})
+	}
+	t.evidence.Append(record{Fleet: f})
+}
+
+func (t *trial) tearDown(started *launch.Fleet) {
+	after, err := started.Stop()
+	down := &teardown{GPUs: after}
+	if err != nil {
+		down.Error = err.Error()
+	}
+	t.evidence.Append(record{Teardown: down})
+}
+
+func (t *trial) openTaps() error {
+	t.taps, t.receipts = map[string]*tap.Tap{}, map[string][]string{}
+	for i, w := range t.workers {
+		options := tap.Options{Worker: w.Backend, Transport: t.Transport, Record: t.recordReceipt}
+		if w.Kind == engine.TRTLLM && w.Role == config.Decode {
+			options.Header = http.Header{"X-Trtllm-Return-Metrics": {"1"}} // It has no counter of transfers.
+		}
+		opened, err := tap.Start(options)
+		if err != nil {
+			return err
+		}
+		t.taps[w.Name], t.workers[i].Via = opened, opened.Addr()
+	}
+	t.chosen, t.decoders = rig.ByRole(t.workers)
+	return nil
+}
+
+func (t *trial) closeTaps() {
+	for _, opened := range t.taps {
+		opened.Close()
+	}
+}
+
+func (t *trial) recordReceipt(r tap.Receipt) {
+	t.evidence.Append(record{Receipt: &r})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.receipts[r.ID] = append(t.receipts[r.ID], r.Worker)
+}
+
+// awaitReceipts returns the workers that got a request, once all that got it are done with it.
+func (t *trial) awaitReceipts(ctx context.Context, id string) []string {
+	rig.Until(ctx, t.patience(), time.Millisecond, func() bool {
+		return !slices.ContainsFunc(t.workers, func(w rig.Worker) bool { return !t.taps[w.Name].Idle() })
+	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.receipts[id])
+}
+
+func (t *trial) nextID(p phase) string {
+	t.sent++
+	return fmt.Sprintf("%03d-%s", t.sent, p)
+}
+
+// chat ends each prompt in its own way, so that only the prefix can be cached.
+func (t *trial) chat(prefix string, stream bool) client.Chat {
+	profile := t.deployment.Profile
+	text := prefix + "Question " + client.Nonce()[:6] + ": " + client.Question(profile, t.sent)
+	return client.Chat{Model: t.workers[0].Model.ID, Text: text, Stream: stream, Profile: profile}
+}
+
+// direct sends a chat to the nth of the workers that routing chooses among, and the nth decoder, with no router between.
+func (t *trial) direct(ctx context.Context, routing string, p phase, n int, chat client.Chat) request {
+	w := t.chosen[n%len(t.chosen)]
+	r := request{Phase: p, Workers: []string{w.Name}}
+	if id := t.nextID(p); len(t.decoders) == 0 {
+		r.Exchange = t.Direct(ctx, id, w, chat.Body())
+	} else {
+		decoder := t.decoders[n%len(t.decoders)]
+		r.Workers, r.Exchange = append(r.Workers, decoder.Name), t.Handoff(ctx, id, w, decoder, chat.Body())
+	}
+	t.evidence.Append(record{Routing: routing, Request: &r})
+	return r
+}
+
+// nativeControl shows that the engines work without the router. If not, nothing else could be learned.
+func (t *trial) nativeControl(ctx context.Context) bool {
+	t.Doing("%s: native control", t.deployment.ID())
+	for n := range max(len(t.chosen), len(t.decoders)) {
+		for _, stream := range []bool{false, true} {
+			if t.direct(ctx, "", native, n, t.chat("", stream)).Answer().Abnormal() != "" {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,89 @@
+package qualify
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/report"
+)
+
+// Verify grades an output folder again from its evidence alone, and rewrites its result. The run's own
+// verdicts are read only afterwards, to say where they differ: a row that does is not marked as reviewed.
+//
+// With a result, the error says that the run's verdicts were not all borne out, or that nothing could be rewritten.
+func Verify(out string) (*result.Qualification, error) {
+	j := &judge{dir: evidence.Dir(out, probeName), rows: map[string][]result.Cell{}}
+	resultFile := filepath.Join(out, result.Name(&result.Qualification{})+".json")
+	old, oldErr := result.Read(resultFile)
+	claimed, _ := old.(*result.Qualification)
+
+	index, err := evidence.ReadIndex(j.dir)
+	switch {
+	case errors.Is(err, evidence.ErrAltered), errors.Is(err, fs.ErrNotExist) && claimed != nil && claimed.Schema != "":
+		return nil, errors.Join(fmt.Errorf("the evidence cannot be verified: %w", err), revoke(out, claimed))
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, probes.BadInput("%s holds no evidence: give the --out folder of `warmgate probe qualify`", out)
+	case err != nil:
+		return nil, probes.BadInput("%w", err)
+	}
+	lock, err := session.Lock(j.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+
+	q := j.matrix(index)
+	if claimed == nil && !errors.Is(oldErr, fs.ErrNotExist) {
+		err = fmt.Errorf("the run's result could not be read, and was replaced: %w", cmp.Or(oldErr, errors.New("it is of another kind")))
+	}
+	if differing := review(q, claimed); differing > 0 {
+		err = fmt.Errorf("the evidence does not bear out %d of the run's rows", differing)
+	}
+	return q, errors.Join(err, report.Save(out, q))
+}
+
+// review marks the rows whose evidence is whole and says what the run said, and counts the run's other rows.
+func review(q, claimed *result.Qualification) (differing int) {
+	if claimed != nil {
+		q.Changes, differing = claimed.Changes, max(len(claimed.Rows)-len(q.Rows), 0)
+	}
+	for i := range q.Rows {
+		c := &q.Rows[i]
+		said := c.Status
+		if claimed != nil {
+			said = "MISSING"
+			same := func(old result.Cell) bool {
+				return old.Case == c.Case && old.Routing == c.Routing && (c.Case != "" || old.ProfileID == c.ProfileID && old.Engine == c.Engine && old.Shape == c.Shape)
+			}
+			// An earlier review has kept the run's word where it differed.
+			if at := slices.IndexFunc(claimed.Rows, same); at >= 0 {
+				said = cmp.Or(claimed.Rows[at].RunStatus, claimed.Rows[at].Status)
+			}
+		}
+		if said != c.Status {
+			c.RunStatus = said
+			differing++
+		}
+		c.IndependentReview = said == c.Status && len(c.Gates) > 0
+	}
+	return differing
+}
+
+// revoke takes back an earlier review.
+func revoke(out string, claimed *result.Qualification) error {
+	if claimed == nil || !slices.ContainsFunc(claimed.Rows, func(c result.Cell) bool { return c.IndependentReview }) {
+		return nil
+	}
+	for i := range claimed.Rows {
+		claimed.Rows[i].IndependentReview = false
+	}
+	return report.Save(out, claimed)
+}

@@ -1,0 +1,72 @@
+package ready
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/client"
+)
+
+// generate asks every replica for an answer in each form, since a healthy engine may still give none.
+func (c *check) generate(ctx context.Context, replicas []replica) {
+	if len(replicas) == 0 {
+		return
+	}
+	c.Doing("%s: generating", c.deployment.ID())
+	var asking sync.WaitGroup
+	for i, r := range replicas {
+		asking.Go(func() {
+			for _, form := range []string{"JSON", "SSE"} {
+				gate := c.ask(ctx, replicas, i, form)
+				c.Replicas[r.row].Generation = append(c.Replicas[r.row].Generation, gate)
+			}
+		})
+	}
+	asking.Wait()
+	working, trouble := 0, ""
+	for _, r := range replicas {
+		gates := c.Replicas[r.row].Generation
+		if at := slices.IndexFunc(gates, func(g result.Gate) bool { return g.Verdict != result.Passed }); at >= 0 {
+			trouble = cmp.Or(trouble, fmt.Sprintf("; %s, in %s: %s", r.Name, gates[at].Name, gates[at].Detail))
+		} else {
+			working++
+		}
+	}
+	if detail := fmt.Sprintf("%d of %d replicas answer normally in JSON and SSE%s", working, len(replicas), trouble); trouble != "" && ctx.Err() == nil {
+		c.miss(c.deployment.ID(), "generation", result.Failed, "FAIL_GENERATION", detail)
+	} else if trouble == "" {
+		c.pass(c.deployment.ID(), "generation", detail)
+	}
+}
+
+// ask pairs a prefill or a decoder with one of the other role, without which SGLang's cannot answer.
+func (c *check) ask(ctx context.Context, replicas []replica, i int, form string) result.Gate {
+	r, profile := replicas[i], c.deployment.Profile
+	text := "Note " + client.Nonce() + ". " + client.Question(profile, i)
+	body := client.Chat{Model: r.Model.ID, Text: text, Stream: form == "SSE", Profile: profile}.Body()
+	id, with := "ready-"+client.Nonce(), ""
+	var x client.Exchange
+	if r.Role == "" {
+		x = c.Direct(ctx, id, r.Worker, body)
+	} else {
+		others := ofRole(replicas, map[config.Role]config.Role{config.Prefill: config.Decode, config.Decode: config.Prefill}[r.Role])
+		if others = slices.DeleteFunc(others, func(o replica) bool { return o.Model.ID != r.Model.ID }); len(others) == 0 {
+			return result.Gate{Name: form, Verdict: result.Failed, Detail: "no replica of the other role is ready with its model"}
+		}
+		prefill, decoder := r, others[i%len(others)]
+		if with = "with " + decoder.Name + ", "; r.Role == config.Decode {
+			prefill, decoder = decoder, prefill
+		}
+		x = c.Handoff(ctx, id, prefill.Worker, decoder.Worker, body)
+	}
+	answer := x.Answer()
+	if why := answer.Abnormal(); why != "" {
+		return result.Gate{Name: form, Verdict: result.Failed, Detail: with + c.Hide(why)}
+	}
+	return result.Gate{Name: form, Verdict: result.Passed, Detail: fmt.Sprintf("%s%d tokens", with, answer.Usage.Completion)}
+}

@@ -1,0 +1,107 @@
+package ready
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+// mustMatch are the settings on which prefills and decoders have to agree. In others they are often tuned apart.
+var mustMatch = []string{"model", "engine", "version", engine.Revision, "page_size", "kv_cache_dtype"}
+
+var commit = regexp.MustCompile(`^[0-9a-f]{40}$`)
+
+// planned is what the plan says that each replica should report. Those of `expect` must be reported.
+func (c *check) planned() map[string]any {
+	profile, want := c.deployment.Profile, map[string]any{}
+	for name, value := range map[string]float64{
+		engine.ContextLength: float64(profile.ContextLength), engine.TensorParallel: float64(profile.TensorParallel),
+		engine.MemoryUtilization: profile.MemoryUtilization, engine.MaxSeqs: float64(profile.MaxSeqs),
+	} {
+		if value != 0 {
+			want[name] = value
+		}
+	}
+	// A branch or tag would be reported as the commit that it stands for.
+	if commit.MatchString(profile.Revision) {
+		want[engine.Revision] = profile.Revision
+	}
+	maps.Copy(want, c.deployment.Engine.Expect)
+	return want
+}
+
+// compare names each setting that differs between replicas, or from the plan.
+func (c *check) compare(replicas []replica) {
+	if len(replicas) == 0 {
+		return
+	}
+	values := map[string]map[string]any{} // by setting, then by replica
+	for _, r := range replicas {
+		row := c.Replicas[r.row]
+		told := map[string]any{"model": row.Model, "engine": row.Engine}
+		if maps.Copy(told, row.Config); row.Revision != "" {
+			told[engine.Revision] = row.Revision
+		}
+		for name, value := range told {
+			if values[name] == nil {
+				values[name] = map[string]any{}
+			}
+			values[name][r.Name] = value
+		}
+	}
+	planned := c.planned()
+	var differing, untold []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		want, isPlanned := planned[name]
+		groups := [][]replica{ofRole(replicas, ""), ofRole(replicas, config.Prefill), ofRole(replicas, config.Decode)}
+		if slices.Contains(mustMatch, name) || isPlanned {
+			groups = [][]replica{replicas}
+		}
+		if slices.ContainsFunc(groups, func(group []replica) bool { return disagree(group, values[name], want, isPlanned) }) {
+			differing = append(differing, name)
+			c.Differences = append(c.Differences, result.Difference{Case: c.Replicas[replicas[0].row].Case, Setting: name, Planned: want, Values: values[name]})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(planned)) {
+		if _, expected := c.deployment.Engine.Expect[name]; len(values[name]) < len(replicas) && expected {
+			untold = append(untold, name)
+		} else if len(values[name]) < len(replicas) {
+			c.limit(fmt.Sprintf("%s does not report %s, so the plan's value went unchecked", c.deployment.Engine.Name, name))
+		}
+	}
+	switch id := c.deployment.ID(); {
+	case len(differing) > 0:
+		c.miss(id, "settings", result.Failed, "FAIL_SETTINGS_DIFFER", "these differ between replicas, or from the plan: "+strings.Join(differing, ", "))
+	case len(untold) > 0:
+		c.miss(id, "settings", result.CouldNotTell, "PARTIAL_COULD_NOT_TELL", "these are expected, but not every replica reports them: "+strings.Join(untold, ", "))
+	default:
+		c.pass(id, "settings", fmt.Sprintf("all %d that were read back agree", len(values)))
+	}
+}
+
+// disagree passes over replicas that do not tell. Values are compared as text, so that 16 in a plan is the engine's 16.0.
+func disagree(group []replica, values map[string]any, want any, isPlanned bool) bool {
+	seen := map[string]bool{}
+	if isPlanned {
+		seen[spell(want)] = true
+	}
+	for _, r := range group {
+		if value, told := values[r.Name]; told {
+			seen[spell(value)] = true
+		}
+	}
+	return len(seen) > 1
+}
+
+func spell(value any) string {
+	if n, isFloat := value.(float64); isFloat && n == float64(int64(n)) {
+		value = int64(n)
+	}
+	return fmt.Sprint(value)
+}

@@ -1,0 +1,69 @@
+package ready
+
+import (
+	"slices"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/session"
+)
+
+// tally is the result as it grows.
+type tally struct {
+	*result.Readiness
+	misses []string // statuses
+}
+
+func (t *tally) pass(id, gate, detail string) {
+	t.Gates = append(t.Gates, result.Gate{Name: id + ": " + gate, Verdict: result.Passed, Detail: detail})
+}
+
+func (t *tally) miss(id, gate string, verdict result.Verdict, status, detail string) {
+	t.Gates = append(t.Gates, result.Gate{Name: id + ": " + gate, Verdict: verdict, Detail: detail})
+	t.misses = append(t.misses, status)
+}
+
+func (t *tally) advise(id string, a session.Advice) {
+	verdict := result.CouldNotTell
+	if result.OutcomeOf(a.Status) == result.Fail {
+		verdict = result.Failed
+	}
+	t.miss(id, "launch", verdict, a.Status, a.Reason+"; "+a.NextStep)
+}
+
+func (t *tally) limit(text string) {
+	if !slices.Contains(t.Limits, text) {
+		t.Limits = append(t.Limits, text)
+	}
+}
+
+// countGPUs goes by where NVML sees each replica compute. It must run before they stop.
+func (c *check) countGPUs(replicas []replica) {
+	devices, _ := c.Setup.GPUs.Devices() // With none, none are seen.
+	for _, r := range replicas {
+		c.Replicas[r.row].GPUs = launch.GPUsOf(devices, r.Worker.Worker)
+	}
+}
+
+func (t *tally) conclude() {
+	distinct, unseen := map[string]bool{}, len(t.Replicas) == 0
+	for _, r := range t.Replicas {
+		unseen = unseen || r.ReadySeconds != nil && len(r.GPUs) == 0
+		for _, uuid := range r.GPUs {
+			distinct[uuid] = true
+		}
+	}
+	if unseen || len(distinct) == 0 {
+		t.limit("GPUs were not counted: NVML on this host does not see every replica's processes")
+	} else {
+		t.DistinctGPUs = new(len(distinct))
+	}
+	if t.Simulated {
+		t.limit("Simulated engines show that the probe works, and nothing about any real engine")
+	}
+	t.Status, t.Passed = "PASS_READY_AND_GENERATING", len(t.misses) == 0
+	if !t.Passed {
+		failure := slices.IndexFunc(t.misses, func(status string) bool { return result.OutcomeOf(status) == result.Fail })
+		t.Status = t.misses[max(failure, 0)]
+	}
+}

@@ -1,0 +1,50 @@
+// Package probes holds what every probe is told. Each probe is a package below this one, with one
+// function that takes a Setup and its own options, saves its result in the output folder, and returns it.
+package probes
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/gpu"
+)
+
+// Setup says where a probe finds engines and leaves its results.
+type Setup struct {
+	Version  string // of this program
+	Out      string
+	Ledger   string // empty for the user's own
+	Progress io.Writer
+
+	// Engines come from Plan, from Sim, or else are Reach.Backends.
+	Plan  string
+	Sim   bool
+	Reach config.Config // keys, TLS and tokenizers too
+
+	// These apply to attached engines.
+	Model      string // where they serve several
+	TakeEvents bool   // TensorRT-LLM's events may be read, which deletes them
+	Wait       time.Duration
+
+	RequestTimeout time.Duration
+	Jobs           int  // cases at once; 0 for one, or for all if they are simulated
+	Fresh          bool // an interrupted run is not resumed
+	RetryFailed    bool // only cases that have not passed are run
+	// DryRun is where to print the cases, instead of running them.
+	DryRun io.Writer
+
+	GPUs gpu.Reader // nil for this host's
+}
+
+// DefaultRequestTimeout lets a reasoning model think.
+const DefaultRequestTimeout = 5 * time.Minute
+
+// InputError is a fault in what the user gave, found before anything was started.
+type InputError struct{ error }
+
+func (e InputError) Unwrap() error { return e.error }
+
+// BadInput is fmt.Errorf for an InputError.
+func BadInput(format string, args ...any) error { return InputError{fmt.Errorf(format, args...)} }
