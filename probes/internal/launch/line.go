@@ -2,6 +2,7 @@ package launch
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -68,4 +69,16 @@ func (s seat) additions(e plan.Engine) (own additions) {
 		}
 	}
 	return own
+}
+
+var namingFlag = regexp.MustCompile(`^(--served[-_]model[-_]name|--alias|-a)(=|$)`)
+
+// servedName is empty unless a built-in line has the last word on it.
+func servedName(d plan.Deployment) string {
+	e := d.Engine
+	renamed := slices.ContainsFunc(slices.Concat(e.Args, e.Prefill.Args, e.Decode.Args), namingFlag.MatchString)
+	if renamed || len(e.Command) > 0 || engine.Kind(e.Kind) == engine.TRTLLM {
+		return ""
+	}
+	return d.Profile.ID
 }

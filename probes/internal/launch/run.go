@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/gpu"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
@@ -102,11 +101,8 @@ func (r *run) takeTurn(ctx context.Context) bool {
 func (r *run) fleet() *Fleet {
 	d := r.deployment
 	fleet := &Fleet{
-		GPUs: r.before, Tokenizer: r.tokenizer(d.Profile),
+		Model: servedName(d), GPUs: r.before, Tokenizer: r.tokenizer(d.Profile),
 		Stop: sync.OnceValues(func() ([]gpu.Device, error) { return r.stop(context.Background()) }),
-	}
-	if len(d.Engine.Command) == 0 && engine.Kind(d.Engine.Kind) != engine.TRTLLM {
-		fleet.Model = d.Profile.ID
 	}
 	for _, c := range r.children {
 		fleet.Workers = append(fleet.Workers, Worker{
