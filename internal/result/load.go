@@ -1,0 +1,46 @@
+package result
+
+import "time"
+
+// LoadSchema names the format and version of a Load.
+const LoadSchema = "warmgate.load/v1"
+
+// Load is the result of `probe load`.
+type Load struct {
+	Schema    string    `json:"schema"`
+	Warmgate  string    `json:"warmgate_version"`
+	Written   time.Time `json:"written,omitzero"`
+	Simulated bool      `json:"simulated"`
+
+	Status   string `json:"status"`
+	Reason   string `json:"reason,omitempty"`
+	NextStep string `json:"next_step,omitempty"`
+
+	Subject  Subject       `json:"subject"`
+	Workload Workload      `json:"workload"`
+	SLO      []Limit       `json:"slo,omitempty"`
+	Steps    []Measurement `json:"steps"` // in the order measured
+	// Capacity is nil unless a step met an SLO.
+	Capacity *Capacity `json:"capacity"`
+	Limits   []string  `json:"limits"`
+}
+
+// Limit is one part of an SLO, such as ttft.p99=800ms.
+type Limit struct {
+	Metric       string  `json:"metric"`    // "ttft", "tpot", "itl" or "e2e"
+	Statistic    string  `json:"statistic"` // "mean", "p50", "p90" or "p99"
+	Milliseconds float64 `json:"ms"`
+}
+
+// Capacity is the highest load that met the SLO.
+type Capacity struct {
+	Rate float64 `json:"rate"`
+	// BrokenBy names the limits that broke just above it. With none, it is only a lower bound.
+	BrokenBy []string `json:"broken_by"`
+	// InFlightPerReplica is the requests that each replica (of a pd fleet, each decoder) then held at once.
+	// It is 0 where the number of replicas is unknown.
+	InFlightPerReplica int `json:"in_flight_per_replica"`
+}
+
+// Outcome follows the status word.
+func (l *Load) Outcome() Outcome { return OutcomeOf(l.Status) }

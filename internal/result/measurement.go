@@ -1,0 +1,94 @@
+package result
+
+// Subject is what was measured. What could not be learned is empty or nil.
+type Subject struct {
+	Model         string   `json:"model"`            // the name that it was served under
+	Source        string   `json:"source,omitempty"` // the hub id or folder, if that is known and differs
+	Revision      string   `json:"revision"`
+	Engine        string   `json:"engine"` // its kind
+	EngineVersion string   `json:"engine_version"`
+	Image         string   `json:"image,omitempty"`
+	Topology      string   `json:"topology,omitempty"` // "converged" or "pd"
+	Shape         string   `json:"shape,omitempty"`    // "2", or "2P1D"
+	Routing       string   `json:"routing,omitempty"`  // empty if no router of ours stood before it
+	URLs          []string `json:"urls,omitempty"`     // of attached engines
+	// Settings are those read back on which all of its workers agree.
+	Settings  map[string]any `json:"settings,omitempty"`
+	Hardware  []string       `json:"hardware,omitempty"` // one for each GPU
+	GPUs      *int           `json:"gpus"`
+	Simulated bool           `json:"simulated"`
+}
+
+// Workload is the traffic that was sent.
+type Workload struct {
+	Kind         string `json:"kind"` // "unique", "shared-prefix", "chat", "file" or "trace"
+	InputTokens  int    `json:"input_tokens,omitzero"`
+	OutputTokens int    `json:"output_tokens,omitzero"`
+	PrefixTokens int    `json:"prefix_tokens,omitzero"`
+	Prefixes     int    `json:"prefixes,omitzero"`
+	Turns        int    `json:"turns,omitzero"`
+	File         string `json:"file,omitempty"`
+}
+
+// Pace is when requests are sent.
+type Pace struct {
+	Arrivals    string  `json:"arrivals"` // "concurrency", "constant", "poisson" or "trace"
+	Concurrency int     `json:"concurrency,omitzero"`
+	Rate        float64 `json:"rate,omitzero"`  // requests a second
+	Speed       float64 `json:"speed,omitzero"` // of a trace's clock
+}
+
+// Spread sums up durations, in milliseconds.
+type Spread struct {
+	Count int     `json:"count"`
+	Mean  float64 `json:"mean"`
+	P50   float64 `json:"p50"`
+	P90   float64 `json:"p90"`
+	P99   float64 `json:"p99"`
+	Max   float64 `json:"max"`
+}
+
+// Measurement is one stretch of traffic. Latencies are of the requests that succeeded, from when each was due.
+// Tokens are the engine's counts; what it did not count is nil.
+type Measurement struct {
+	Pace
+	Seconds     float64        `json:"seconds"`
+	Interrupted bool           `json:"interrupted,omitzero"`
+	Offered     int            `json:"offered"`
+	Succeeded   int            `json:"succeeded"`
+	Errors      map[string]int `json:"errors"` // by cause
+	// FirstErrors has an example of each cause.
+	FirstErrors map[string]string `json:"first_errors,omitempty"`
+
+	RequestsPerSecond float64 `json:"requests_per_second"` // that succeeded
+	// Goodput is the requests a second that succeeded and, if there is an SLO, each kept to its limits.
+	Goodput               float64  `json:"goodput"`
+	InputTokens           *int     `json:"input_tokens"`
+	OutputTokens          *int     `json:"output_tokens"`
+	CachedTokens          *int     `json:"cached_tokens"`
+	InputTokensPerSecond  *float64 `json:"input_tokens_per_second"`
+	OutputTokensPerSecond *float64 `json:"output_tokens_per_second"`
+
+	TTFT        *Spread `json:"ttft_ms"`
+	FirstAnswer *Spread `json:"first_answer_token_ms"` // after any reasoning
+	TPOT        *Spread `json:"tpot_ms"`
+	Gap         *Spread `json:"itl_ms"`
+	E2E         *Spread `json:"e2e_ms"`
+	// Lag is how late the generator sent. GeneratorBound says that it was too late for the figures to be the server's.
+	Lag            *Spread `json:"lag_ms"`
+	GeneratorBound bool    `json:"generator_bound"`
+
+	MeanInFlight float64 `json:"mean_in_flight"`
+	PeakInFlight int     `json:"peak_in_flight"`
+	// Broke lists the limits of the SLO that were not kept, such as "ttft.p99".
+	Broke    []string  `json:"broke,omitempty"`
+	Canaries *Canaries `json:"canaries,omitzero"`
+}
+
+// Canaries counts the answers that lacked the code which their own prompt asked for, and those that had another's.
+type Canaries struct {
+	Checked int    `json:"checked"`
+	Missing int    `json:"missing"`
+	Foreign int    `json:"foreign"`
+	Example string `json:"example,omitempty"`
+}

@@ -1,0 +1,57 @@
+package rig
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+)
+
+// Subject describes a fleet for a result. Where its workers differ in kind or version, all are named, joined by "+".
+func Subject(d plan.Deployment, fleet *launch.Fleet, workers []Worker) result.Subject {
+	distinct := func(of func(Worker) string) string {
+		var values []string
+		for _, w := range workers {
+			values = append(values, of(w))
+		}
+		slices.Sort(values)
+		return strings.Trim(strings.Join(slices.Compact(values), "+"), "+")
+	}
+	chosen, decoders := ByRole(workers)
+	s := result.Subject{
+		Model: workers[0].Model.ID, Source: d.Profile.Model, Revision: d.Profile.Revision, Image: d.Engine.Image,
+		Engine:        distinct(func(w Worker) string { return string(w.Kind) }),
+		EngineVersion: distinct(func(w Worker) string { return w.Version }),
+		Topology:      d.Topology.Kind(), Shape: strconv.Itoa(len(chosen)), Settings: maps.Clone(workers[0].Settings),
+	}
+	if len(decoders) > 0 {
+		s.Shape = fmt.Sprintf("%dP%dD", len(chosen), len(decoders))
+	}
+	gpus := 0
+	for _, w := range workers {
+		s.Simulated, gpus = s.Simulated || w.Simulated, gpus+len(w.GPUs)
+		maps.DeleteFunc(s.Settings, func(name string, value any) bool { return w.Settings[name] != value })
+		if d.Engine.Name == Attached {
+			s.URLs, s.Source = append(s.URLs, w.URL()), w.Model.Root
+		}
+	}
+	if s.Source == s.Model {
+		s.Source = ""
+	}
+	if told, _ := s.Settings[engine.Revision].(string); told != "" {
+		s.Revision = told
+	}
+	if gpus > 0 {
+		s.GPUs = &gpus
+	}
+	for _, device := range fleet.GPUs {
+		s.Hardware = append(s.Hardware, device.Label())
+	}
+	return s
+}

@@ -1,0 +1,37 @@
+// Package traffic is the load generator: it sends a workload at a pace, and measures what comes back.
+package traffic
+
+import (
+	"crypto/tls"
+	"encoding/json/jsontext"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+// Target is any server of the OpenAI API.
+type Target struct {
+	URL     string // its root, with no /v1
+	Key     string
+	TLS     *tls.Config
+	Model   string
+	Kind    engine.Kind // of the engines behind it, which decides the fields that may be sent
+	Timeout time.Duration
+}
+
+// Options describe one measurement. It ends after Requests or Duration, whichever is set and comes first, or with its file.
+type Options struct {
+	Workload  result.Workload
+	Pace      result.Pace
+	Requests  int
+	Duration  time.Duration
+	SLO       []result.Limit
+	ExtraBody map[string]jsontext.Value
+	// Seed fixes arrivals and lengths. Text is new each time, so that no run finds another's in a cache.
+	Seed uint64
+	// Canaries asks each answer to start with a code of its own. A file's requests are left as they are.
+	Canaries bool
+	// Progress is called about once a second, if it is set. Left is 0 while it is unknown.
+	Progress func(done, total int, left time.Duration)
+}
