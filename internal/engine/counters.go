@@ -19,16 +19,20 @@ type Metrics struct {
 	Transfers               string // of KV blocks, one for each request and tensor-parallel rank
 	// SenderCounts says that the prefill counts transfers. Otherwise the decoder does.
 	SenderCounts bool
+	// Of speculative decoding: vLLM counts tokens, and SGLang has a gauge of those accepted in a step.
+	Drafted, Accepted, AcceptLength string
 }
 
 var metricsByKind = map[Kind]Metrics{
 	VLLM: {
 		Prompt: "vllm:prompt_tokens_total", Hits: "vllm:prefix_cache_hits_total", Generated: "vllm:generation_tokens_total",
 		Running: "vllm:num_requests_running", Transfers: "vllm:nixl_bytes_transferred_count",
+		Drafted: "vllm:spec_decode_num_draft_tokens_total", Accepted: "vllm:spec_decode_num_accepted_tokens_total",
 	},
 	SGLang: {
 		Prompt: "sglang:prompt_tokens_total", Hits: "sglang:cached_tokens_total", Generated: "sglang:generation_tokens_total",
 		Running: "sglang:num_running_reqs", Transfers: "sglang:kv_transfer_total_mb_count", SenderCounts: true,
+		AcceptLength: "sglang:spec_accept_length",
 	},
 }
 
@@ -41,7 +45,7 @@ func (c Client) Counters(ctx context.Context, kind Kind) (map[string]float64, er
 	if m == (Metrics{}) {
 		return sums, nil
 	}
-	families, err := c.scrape(ctx, m.Prompt, m.Hits, m.Generated, m.Running, m.Transfers)
+	families, err := c.scrape(ctx, m.Prompt, m.Hits, m.Generated, m.Running, m.Transfers, m.Drafted, m.Accepted, m.AcceptLength)
 	for name, family := range families {
 		for _, series := range family.GetMetric() {
 			sums[name] += series.GetUntyped().GetValue()

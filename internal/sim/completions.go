@@ -59,6 +59,7 @@ func (x *exchange) chat() error {
 		MaxCompletionTokens *int           `json:"max_completion_tokens"`
 		PromptIDs           []int          `json:"prompt_token_ids"`
 		ToolChoice          jsontext.Value `json:"tool_choice"`
+		ResponseFormat      responseFormat `json:"response_format"`
 	}
 	if err := x.decode(&req); err != nil {
 		return err
@@ -67,6 +68,7 @@ func (x *exchange) chat() error {
 	if err != nil {
 		return err
 	}
+	p.script = x.scriptFor(req.conversation, req.ResponseFormat)
 	if req.PromptIDs != nil && x.dialect.takesPromptIDs {
 		if req.ToolChoice.Kind() == '{' {
 			return badRequest("tool_choice", "prompt_token_ids cannot be used with a named tool_choice.")
@@ -108,7 +110,7 @@ func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) e
 	body := j.envelope(format.idPrefix, format.object)
 	choices := make([]object, len(j.sequences))
 	for i, q := range j.sequences {
-		choices[i] = choice(i, q.finishReason).with(format.whole(q.text())).with(j.choiceFields)
+		choices[i] = q.asCall(choice(i, q.finishReason).with(format.whole(q.text()))).with(j.choiceFields)
 		if format.returnsIDs {
 			choices[i]["token_ids"] = q.output()
 			format.addPromptIDs(body, choices[i], q)

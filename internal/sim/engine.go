@@ -32,6 +32,7 @@ type Engine struct {
 	faults    faultSwitch
 	responses responseStore
 	depot     depot
+	lastCode  atomic.Pointer[string]
 	id        string // new at each start
 
 	addr                    string

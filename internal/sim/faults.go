@@ -24,6 +24,9 @@ type Faults struct {
 	FinishAtPrefill bool `json:"finish_at_prefill"` // TensorRT-LLM's context leg stops at its first token
 	FailTransfer    bool `json:"fail_transfer"`     // transfers to or from this engine fail
 
+	CorruptJSON bool `json:"corrupt_json"` // structured answers and tool calls lose their last byte
+	CrossTalk   bool `json:"cross_talk"`   // an answer starts with the code that the request before it asked for
+
 	DropEvents    bool `json:"drop_events"`    // batches are numbered and kept for replay, but not sent
 	MuteEvents    bool `json:"mute_events"`    // the cache changes with no events and no gap
 	CorruptEvents bool `json:"corrupt_events"` // payloads are garbage, in replays too

@@ -105,6 +105,8 @@ func (o order) outputLength(p prompt, maxModelLen int) (length int, finishReason
 	case len(p.tokens) == 0:
 		return 0, "", badRequest("", "The prompt cannot be empty.")
 	case o.prefillOnly:
+	case p.script.whole && (o.limit == nil || *o.limit >= len(p.script.tokens)):
+		length, finishReason = len(p.script.tokens), "stop"
 	case o.limit != nil:
 		length, finishReason = *o.limit, "length"
 	default:
@@ -170,7 +172,7 @@ func (j *job) follow(ctx context.Context, emit func(token) error) error {
 		}
 		for i, q := range j.sequences {
 			for steps := int(q.steps.Load()); sent[i] < steps; sent[i]++ {
-				id := q.seed.token(sent[i])
+				id := q.token(sent[i])
 				t := token{index: i, id: id, text: vocabulary().texts[id], first: sent[i] == 0, last: sent[i] == q.totalSteps()-1}
 				if err := emit(t); err != nil {
 					return err

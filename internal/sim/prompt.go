@@ -14,6 +14,7 @@ type prompt struct {
 	images  map[int]digest // by the position of each one's placeholder token
 	adapter string
 	salt    string
+	script  script
 }
 
 func textPrompt(text string) prompt { return prompt{tokens: vocabulary().encode(text)} }

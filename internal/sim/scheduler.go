@@ -167,7 +167,7 @@ func (s *scheduler) advance(q *sequence) {
 	}
 	step := int(q.steps.Load()) + 1
 	if step <= q.outputTokens {
-		q.context.tokens = append(q.context.tokens, q.seed.token(step-1))
+		q.context.tokens = append(q.context.tokens, q.token(step-1))
 		q.keys = q.context.extendKeys(q.keys, s.cfg.BlockSize)
 		s.totals.GeneratedTokens++
 	}

@@ -9,6 +9,7 @@ import (
 // sequence is one output in the making.
 type sequence struct {
 	seed            seed
+	script          script
 	promptIDs       []int
 	promptTokens    int
 	cacheableTokens int    // those of the prompt that fill whole blocks
@@ -37,6 +38,7 @@ func newSequence(p prompt, outputTokens, blockSize int, progress signal) *sequen
 	p.tokens = slices.Clip(p.tokens) // choices share a prompt, and each appends to it
 	return &sequence{
 		seed:            p.seed(),
+		script:          p.script,
 		promptIDs:       p.tokens,
 		promptTokens:    len(p.tokens),
 		cacheableTokens: len(p.tokens) / blockSize * blockSize,
@@ -57,7 +59,7 @@ func (q *sequence) text() string { return vocabulary().decode(q.output()) }
 func (q *sequence) output() []int {
 	tokens := make([]int, q.outputTokens)
 	for i := range tokens {
-		tokens[i] = q.seed.token(i)
+		tokens[i] = q.token(i)
 	}
 	return tokens
 }
