@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -48,7 +49,7 @@ func (y YAML) Parse(text string) (ast.Node, error) {
 	tree, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		// The library's own text quotes nearby lines, which may hold a password.
-		return nil, y.errorf(syntax.GetToken(), "invalid YAML: %s%s", syntax.GetMessage(), hint(text, syntax.GetToken()))
+		return nil, y.errorf(syntax.GetToken(), "invalid YAML: %s%s", printable(syntax.GetMessage()), hint(text, syntax.GetToken()))
 	}
 	if err != nil {
 		return nil, y.errorf(nil, "invalid YAML: %w", err)
@@ -94,6 +95,12 @@ func (y YAML) checkBounds(tokens token.Tokens) error {
 		}
 	}
 	return nil
+}
+
+// printable escapes the characters of the file that the parser's message repeats.
+func printable(message string) string {
+	quoted := strconv.Quote(message)
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
 var bracedWord = regexp.MustCompile(`\{[\w-]+\}`)
