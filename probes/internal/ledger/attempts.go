@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"database/sql"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -39,8 +40,7 @@ func (l *Ledger) BeginRound(run string, fresh bool) (round int, err error) {
 
 // EndRound records that every case of the run's round has finished.
 func (l *Ledger) EndRound(run string) error {
-	_, err := l.db.Exec(`UPDATE runs SET finished = 1 WHERE id = ?`, run)
-	return l.named(err)
+	return l.finish("run "+run, `UPDATE runs SET finished = 1 WHERE id = ?`, run)
 }
 
 // Begin records the start of a, whose number the caller chose.
@@ -58,9 +58,21 @@ func (l *Ledger) Begin(a Attempt) error {
 
 // End records how a ended.
 func (l *Ledger) End(a Attempt) error {
-	_, err := l.db.Exec(`UPDATE attempts SET ended = ?, outcome = ?, seal = ?
+	return l.finish("attempt "+a.Name(), `UPDATE attempts SET ended = ?, outcome = ?, seal = ?
 		WHERE number = ? AND case_id = (SELECT id FROM cases WHERE run = ? AND name = ?)`,
 		a.Ended.UnixMilli(), a.Outcome, a.Seal, a.Number, a.Run, a.Case)
+}
+
+// finish runs an update that must find its row.
+func (l *Ledger) finish(what, update string, args ...any) error {
+	done, err := l.db.Exec(update, args...)
+	if err != nil {
+		return l.named(err)
+	}
+	rows, err := done.RowsAffected()
+	if err == nil && rows == 0 {
+		err = fmt.Errorf("%s was never begun", what)
+	}
 	return l.named(err)
 }
 

@@ -58,7 +58,13 @@ func open(path string, steps []string) (*Ledger, error) {
 	}
 	db.SetMaxOpenConns(1)
 	l := &Ledger{db: db, path: path}
-	if err := l.transact(func(tx *sql.Tx) error { return migrate(tx, steps) }); err != nil {
+	err = l.transact(func(tx *sql.Tx) error {
+		if err := checkWhole(tx, absolute); err != nil {
+			return err
+		}
+		return migrate(tx, steps)
+	})
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return l, nil
@@ -67,10 +73,7 @@ func open(path string, steps []string) (*Ledger, error) {
 // create makes the file private: it holds command lines that a later run executes.
 func create(path string) error {
 	if info, err := os.Stat(path); err == nil {
-		if !info.Mode().IsRegular() {
-			return errors.New("it is not a file")
-		}
-		return nil // Closing another descriptor of it would drop this process's locks.
+		return inspect(path, info) // Closing another descriptor of it would drop this process's locks.
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

@@ -1,0 +1,35 @@
+package ledger
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+)
+
+// inspect refuses, without opening it, a file that SQLite would change just by looking.
+func inspect(path string, info fs.FileInfo) error {
+	switch _, err := os.Stat(path + "-wal"); {
+	case !info.Mode().IsRegular():
+		return errors.New("it is not a file")
+	case info.Size() == 1: // SQLite takes that for empty.
+		return errors.New("it is not a database")
+	case err == nil: // SQLite would fold the log into the file.
+		return errors.New("it has a write-ahead log, so it is another program's database")
+	}
+	return nil
+}
+
+// checkWhole finds a file cut within its last page, which SQLite would pad with zeros.
+func checkWhole(tx *sql.Tx, path string) error {
+	var pageSize int64
+	if err := tx.QueryRow(`PRAGMA page_size`).Scan(&pageSize); err != nil {
+		return fmt.Errorf("it cannot be read: %w", err)
+	}
+	info, err := os.Stat(path)
+	if err == nil && info.Size()%pageSize != 0 {
+		return errors.New("it is corrupt: its last page is cut short")
+	}
+	return err
+}
