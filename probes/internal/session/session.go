@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/warmgate/warmgate/internal/gpu"
 	"github.com/warmgate/warmgate/probes"
@@ -26,6 +27,8 @@ type Session struct {
 	*rig.Reach
 	// Source is nil for a plan until Begin.
 	Source rig.Source
+	// MemoryWait replaces the launcher's wait for GPU memory to return, unless it is 0.
+	MemoryWait time.Duration
 
 	ledger *ledger.Ledger
 	lock   *os.File
@@ -75,7 +78,7 @@ func (s *Session) Begin() (err error) {
 	}
 	s.Source = launch.New(launch.Options{
 		Ledger: l, GPUs: s.Setup.GPUs, Launch: s.Plan.Launch, Dir: s.Plan.Dir,
-		Key: s.Setup.Reach.BackendKey, HandoffKey: s.Setup.Reach.HandoffKey, Say: s.Say,
+		Key: s.Setup.Reach.BackendKey, HandoffKey: s.Setup.Reach.HandoffKey, Say: s.Say, MemoryWait: s.MemoryWait,
 	})
 	return launch.StopOrphans(l, s.Say)
 }
