@@ -80,7 +80,11 @@ type Measurement struct {
 
 	MeanInFlight float64 `json:"mean_in_flight"`
 	PeakInFlight int     `json:"peak_in_flight"`
-	// Broke lists the limits of the SLO that were not kept, such as "ttft.p99".
+	// EndedEarly says that sending stopped once the SLO could no longer be met.
+	EndedEarly bool `json:"ended_early,omitzero"`
+	// Unchecked lists the limits of the SLO that nothing measured, as tpot where the server counts no tokens.
+	Unchecked []string `json:"unchecked,omitempty"`
+	// Broke lists the limits of the SLO that were not kept, such as "ttft.p99", and "errors" and "backlog".
 	Broke    []string  `json:"broke,omitempty"`
 	Canaries *Canaries `json:"canaries,omitzero"`
 }

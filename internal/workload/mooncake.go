@@ -1,10 +1,7 @@
-// Package workload describes traffic to replay.
+// Package workload reads traffic to replay, and makes up text to send.
 package workload
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,9 +9,6 @@ import (
 	"iter"
 	"math"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // BlockSize is the number of prompt tokens that one of a request's Blocks stands for.
@@ -38,34 +32,26 @@ type Request struct {
 
 // ReadMooncake yields the requests of a Mooncake trace, one JSON object a line, in the order of the file.
 // An error names its line and ends the sequence.
-func ReadMooncake(r io.Reader) iter.Seq2[Request, error] {
-	return func(yield func(Request, error) bool) {
-		lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-		lines.Buffer(nil, maxLine)
-		number := 1
-		for ; lines.Scan(); number++ {
-			line := bytes.TrimSpace(lines.Bytes())
-			if len(line) == 0 {
-				continue
-			}
-			request, err := parseMooncake(line)
-			if err != nil {
-				// A failed read leaves half a line, and is the better explanation.
-				yield(Request{}, fmt.Errorf("line %d: %w", number, cmp.Or(lines.Err(), err)))
-				return
-			}
-			if !yield(request, nil) {
-				return
-			}
-		}
-		err := lines.Err()
-		if errors.Is(err, bufio.ErrTooLong) {
-			err = errors.New("longer than 1 MiB: want one JSON object a line")
-		}
+func ReadMooncake(r io.Reader) iter.Seq2[Request, error] { return readLines(r, maxLine, parseMooncake) }
+
+// ReplayMooncake is ReadMooncake for a caller that keeps to the trace's clock without holding the trace:
+// times count from the first line's, and may not go back.
+func ReplayMooncake(r io.Reader) iter.Seq2[Request, error] {
+	origin, latest := time.Duration(-1), time.Duration(0)
+	return readLines(r, maxLine, func(line []byte) (Request, error) {
+		request, err := parseMooncake(line)
 		if err != nil {
-			yield(Request{}, fmt.Errorf("line %d: %w", number, err))
+			return Request{}, err
 		}
-	}
+		if request.At < latest {
+			return Request{}, errors.New("timestamp: earlier than the line before; sort the trace by time")
+		}
+		if latest = request.At; origin < 0 {
+			origin = request.At
+		}
+		request.At -= origin
+		return request, nil
+	})
 }
 
 func parseMooncake(line []byte) (Request, error) {

@@ -10,6 +10,22 @@ import (
 	"github.com/warmgate/warmgate/internal/result"
 )
 
+// The kinds of workload.
+const (
+	Unique       = "unique"
+	SharedPrefix = "shared-prefix"
+	Chat         = "chat"
+	File         = "file"
+	Trace        = "trace" // also the arrivals that keep to a trace's own times
+)
+
+// The other arrivals.
+const (
+	Concurrency = "concurrency"
+	Constant    = "constant"
+	Poisson     = "poisson"
+)
+
 // Target is any server of the OpenAI API.
 type Target struct {
 	URL     string // its root, with no /v1
@@ -28,10 +44,12 @@ type Options struct {
 	Duration  time.Duration
 	SLO       []result.Limit
 	ExtraBody map[string]jsontext.Value
-	// Seed fixes arrivals and lengths. Text is new each time, so that no run finds another's in a cache.
+	// GiveUp stops sending as soon as the SLO can no longer be met. What was sent is still awaited.
+	GiveUp bool
+	// Seed fixes arrivals and the order of prefixes. Text is new each time, so that no run finds another's in a cache.
 	Seed uint64
 	// Canaries asks each answer to start with a code of its own. A file's requests are left as they are.
 	Canaries bool
-	// Progress is called about once a second, if it is set. Left is 0 while it is unknown.
+	// Progress is called about once a second, if it is set. Total and left are 0 while they are unknown.
 	Progress func(done, total int, left time.Duration)
 }

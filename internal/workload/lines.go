@@ -1,0 +1,49 @@
+package workload
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// padding has the byte order mark, since files that were joined have one at each seam.
+const padding = " \t\r\ufeff"
+
+// readLines parses each line that is not blank, and holds one at a time. An error names its line and ends the sequence.
+func readLines[T any](r io.Reader, longest int, parse func(line []byte) (T, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
+		lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+		lines.Buffer(nil, longest)
+		number := 1
+		for ; lines.Scan(); number++ {
+			line := bytes.Trim(lines.Bytes(), padding)
+			if len(line) == 0 {
+				continue
+			}
+			value, err := parse(line)
+			if err != nil {
+				// A failed read leaves half a line, and is the better explanation.
+				yield(none, fmt.Errorf("line %d: %w", number, cmp.Or(lines.Err(), err)))
+				return
+			}
+			if !yield(value, nil) {
+				return
+			}
+		}
+		err := lines.Err()
+		if errors.Is(err, bufio.ErrTooLong) {
+			err = fmt.Errorf("longer than %d MiB: want one JSON object a line", longest>>20)
+		}
+		if err != nil {
+			yield(none, fmt.Errorf("line %d: %w", number, err))
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package traffic
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+// These limits are far above any real use, and keep arithmetic on time and memory safe.
+const (
+	MaxRate        = 1e6
+	minRate        = 1e-6
+	maxConcurrency = 1 << 20
+	maxTokens      = 1 << 24
+	maxRequests    = 1 << 30
+	maxSpan        = 365 * 24 * time.Hour
+)
+
+// WithDefaults fills in what a workload leaves out. Its kind follows from what it has.
+func WithDefaults(w result.Workload) result.Workload {
+	switch {
+	case w.Kind != "":
+	case w.File != "":
+		w.Kind = File
+	case w.Turns != 0:
+		w.Kind = Chat
+	case w.PrefixTokens != 0 || w.Prefixes != 0:
+		w.Kind = SharedPrefix
+	default:
+		w.Kind = Unique
+	}
+	switch w.Kind {
+	case Unique:
+		w.InputTokens = cmp.Or(w.InputTokens, 1024)
+	case SharedPrefix:
+		w.InputTokens, w.PrefixTokens, w.Prefixes = cmp.Or(w.InputTokens, 128), cmp.Or(w.PrefixTokens, 2048), cmp.Or(w.Prefixes, 8)
+	case Chat:
+		w.InputTokens, w.Turns, w.Prefixes = cmp.Or(w.InputTokens, 256), cmp.Or(w.Turns, 4), cmp.Or(w.Prefixes, min(w.PrefixTokens, 1))
+	default:
+		return w
+	}
+	w.OutputTokens = cmp.Or(w.OutputTokens, 128)
+	return w
+}
+
+// Check refuses options that Run would, and reads all of a file to name its first bad line. It fills in no defaults.
+func Check(o Options) error {
+	_, err := o.extent()
+	return err
+}
+
+func (o Options) check() error {
+	if err := cmp.Or(checkWorkload(o.Workload), checkPace(o.Pace), checkSLO(o.SLO)); err != nil {
+		return err
+	}
+	output := o.Workload.OutputTokens
+	switch {
+	case o.Requests < 0 || o.Requests > maxRequests:
+		return fmt.Errorf("requests must be from 1 to %d", maxRequests)
+	case o.Duration < 0 || o.Duration > maxSpan:
+		return errors.New("duration must be above 0, and at most a year")
+	case o.Requests == 0 && o.Duration == 0 && o.Workload.File == "":
+		return errors.New("give requests or duration")
+	case o.Pace.Arrivals == Trace && o.Workload.Kind != Trace:
+		return errors.New("only a trace has a speed, and times of its own")
+	case o.Canaries && output > 0 && output < canaryTokens:
+		return fmt.Errorf("output-tokens must be at least %d, to hold a canary", canaryTokens)
+	case output == 1 && slices.ContainsFunc(o.SLO, func(l result.Limit) bool { return l.Metric == tpot || l.Metric == itl }):
+		return errors.New("a limit on tpot or itl needs at least 2 output-tokens")
+	}
+	return nil
+}
+
+func checkWorkload(w result.Workload) error {
+	if kinds := []string{Unique, SharedPrefix, Chat, File, Trace}; !slices.Contains(kinds, w.Kind) {
+		return human.Unknown("workload", w.Kind, kinds)
+	}
+	read := w.Kind == File || w.Kind == Trace
+	if read && w.File == "" {
+		return fmt.Errorf("the %s workload needs a file", w.Kind)
+	} else if !read && w.File != "" {
+		return fmt.Errorf("the %s workload reads no file", w.Kind)
+	}
+	size := func(name string, n int, applies bool) error {
+		if applies && (n < 1 || n > maxTokens) {
+			return fmt.Errorf("%s must be from 1 to %d", name, maxTokens)
+		} else if !applies && n != 0 {
+			return fmt.Errorf("%s does not apply to this %s workload", name, w.Kind)
+		}
+		return nil
+	}
+	prefixed := w.Kind == SharedPrefix || w.Kind == Chat && (w.PrefixTokens != 0 || w.Prefixes != 0)
+	return cmp.Or(
+		size("input-tokens", w.InputTokens, !read), size("output-tokens", w.OutputTokens, !read),
+		size("prefix-tokens", w.PrefixTokens, prefixed), size("prefixes", w.Prefixes, prefixed), size("turns", w.Turns, w.Kind == Chat),
+	)
+}
+
+func checkPace(p result.Pace) error {
+	within := func(name string, value, least, most float64, only result.Pace) error {
+		if valid := value >= least && value <= most; !valid { // false for NaN too
+			return fmt.Errorf("%s must be from %g to %.0f, and is %g", name, least, most, value)
+		}
+		if only.Arrivals = p.Arrivals; p != only {
+			return errors.New("give only one of rate, concurrency and speed")
+		}
+		return nil
+	}
+	switch p.Arrivals {
+	case Concurrency:
+		return within("concurrency", float64(p.Concurrency), 1, maxConcurrency, result.Pace{Concurrency: p.Concurrency})
+	case Constant, Poisson:
+		return within("rate", p.Rate, minRate, MaxRate, result.Pace{Rate: p.Rate})
+	case Trace:
+		return within("speed", p.Speed, minRate, MaxRate, result.Pace{Speed: p.Speed})
+	default:
+		return human.Unknown("arrivals", p.Arrivals, []string{Poisson, Constant, Concurrency, Trace})
+	}
+}

@@ -1,0 +1,123 @@
+package traffic
+
+import (
+	"bytes"
+	"encoding/json/jsontext"
+	"strconv"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+// readChunk steps over an event's JSON in place, and decodes only text that must be kept.
+func (s *stream) readChunk(chunk []byte, now time.Time) *requestError {
+	for key, value := range openai.Members(chunk) {
+		switch string(key) {
+		case "error":
+			if string(value) != "null" {
+				return failure(errorEvent, value)
+			}
+		case "object":
+			if string(value) == `"error"` {
+				return failure(errorEvent, chunk)
+			}
+		case "usage":
+			s.readUsage(value)
+		case "choices":
+			for raw := range openai.Elements(value) {
+				c := parseChoice(raw)
+				if c.aborted {
+					return failure(errorEvent, raw)
+				}
+				s.note(c, now)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *stream) readUsage(usage []byte) {
+	if usage[0] != '{' {
+		return
+	}
+	prompt, hasPrompt := count(openai.Member(usage, "prompt_tokens"))
+	completion, hasCompletion := count(openai.Member(usage, "completion_tokens"))
+	cached, hasCached := count(openai.Member(openai.Member(usage, "prompt_tokens_details"), "cached_tokens"))
+	if hasPrompt && hasCompletion {
+		s.usage = openai.Usage{Prompt: prompt, Completion: completion, Cached: cached, Reported: true, HasCached: hasCached}
+	}
+}
+
+func count(value []byte) (n int, ok bool) {
+	if parsed, err := strconv.ParseUint(string(value), 10, 31); err == nil {
+		return int(parsed), true
+	}
+	return 0, false
+}
+
+// choice is what one chunk adds to one answer. Its texts are still quoted, and nil if they are empty.
+type choice struct {
+	index             int
+	reasoning, answer []byte
+	calls, aborted    bool
+}
+
+func parseChoice(raw []byte) (c choice) {
+	for key, value := range openai.Members(raw) {
+		switch string(key) {
+		case "index":
+			c.index, _ = count(value)
+		case "finish_reason":
+			c.aborted = string(value) == `"error"` || string(value) == `"abort"`
+		case "text":
+			setText(&c.answer, value)
+		case "delta":
+			for key, value := range openai.Members(value) {
+				switch string(key) {
+				case "content", "refusal":
+					setText(&c.answer, value)
+				case "reasoning", "reasoning_content":
+					setText(&c.reasoning, value)
+				case "tool_calls":
+					c.calls = bytes.IndexByte(value, '{') >= 0
+				}
+			}
+		}
+	}
+	return c
+}
+
+func setText(text *[]byte, value []byte) {
+	if len(value) > len(`""`) && value[0] == '"' {
+		*text = value
+	}
+}
+
+func (s *stream) note(c choice, now time.Time) {
+	answers := c.answer != nil || c.calls
+	if !answers && c.reasoning == nil {
+		return
+	}
+	if s.first.IsZero() {
+		s.first = now
+	}
+	if answers && s.firstAnswer.IsZero() {
+		s.firstAnswer = now
+	}
+	if s.lastChoice = max(s.lastChoice, c.index); c.index > 0 {
+		return
+	}
+	if !s.latest.IsZero() && len(s.gaps) < maxGaps {
+		s.gaps = append(s.gaps, float32(milliseconds(now.Sub(s.latest))))
+	}
+	if s.latest = now; s.keepsText {
+		s.reasoning, s.answer = appendText(s.reasoning, c.reasoning), appendText(s.answer, c.answer)
+	}
+}
+
+func appendText(text, quoted []byte) []byte {
+	if quoted != nil {
+		text, _ = jsontext.AppendUnquote(text, quoted) // Invalid UTF-8 is replaced.
+	}
+	return text
+}

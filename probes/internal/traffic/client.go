@@ -1,0 +1,132 @@
+package traffic
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/socket"
+	"github.com/warmgate/warmgate/internal/upstream"
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/internal/evidence"
+)
+
+// client speaks over the router's own connections, on which a waiting stream holds no buffer and a chunk costs one read.
+type client struct {
+	watcher *socket.Watcher
+	pool    *upstream.Pool
+	tls     *tls.Config // nil for plain text
+	prefix  string
+	fields  string
+	key     string
+	timeout time.Duration
+}
+
+func newClient(target Target) (*client, error) {
+	server, err := config.ParseBackend(target.URL)
+	if err != nil {
+		return nil, err
+	}
+	if strings.ContainsFunc(target.Key, unicode.IsControl) {
+		return nil, errors.New("the key holds a control character")
+	}
+	c := &client{watcher: socket.NewWatcher(), prefix: server.Prefix, key: target.Key, timeout: cmp.Or(target.Timeout, probes.DefaultRequestTimeout)}
+	c.pool = upstream.NewPool(server.Host, c.watcher)
+	c.fields = "Host: " + server.Host + "\r\nUser-Agent: warmgate-probe\r\nContent-Type: application/json\r\nAccept: text/event-stream\r\n"
+	if target.Key != "" {
+		c.fields += "Authorization: Bearer " + target.Key + "\r\n"
+	}
+	if server.Scheme == "https" {
+		c.tls = cmp.Or(target.TLS, &tls.Config{})
+	}
+	return c, nil
+}
+
+func (c *client) close() {
+	c.pool.Close()
+	c.watcher.Close()
+}
+
+// send feeds the answer to s.
+func (c *client) send(ctx context.Context, r *request, s *stream) *requestError {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	var err error
+	conn := c.pool.Idle()
+	if conn != nil {
+		err = c.exchange(ctx, conn, r, s)
+	}
+	// A server may close an idle connection just as it is reused, which is no fault.
+	if conn == nil || errors.Is(err, upstream.ErrSilent) {
+		if conn, err = c.pool.Dial(ctx, c.tls); err != nil {
+			return dialFailure(err)
+		}
+		err = c.exchange(ctx, conn, r, s)
+	}
+	failed, known := errors.AsType[*requestError](err)
+	switch {
+	case known:
+		return c.presentable(failed)
+	case err == nil || s.ended():
+		return s.verdict()
+	case ctx.Err() != nil || upstream.IsTimeout(err):
+		return &requestError{timedOut, fmt.Sprintf("no whole answer within %s (--request-timeout)", c.timeout)}
+	default:
+		return c.presentable(&requestError{cut, err.Error()})
+	}
+}
+
+func (c *client) exchange(ctx context.Context, conn *upstream.Conn, r *request, s *stream) error {
+	defer func() { conn.Release(time.Now()) }()
+	defer context.AfterFunc(ctx, conn.Abort)()
+	if err := conn.Send(append([][]byte{c.head(r)}, r.body...), time.Now(), c.timeout); err != nil {
+		return err
+	}
+	r.body = nil // A long answer need not hold its prompt.
+	if conn.Reply.Status == http.StatusOK && conn.Reply.Events {
+		return conn.Relay(s, c.timeout)
+	}
+	var body complaint
+	_ = conn.Relay(&body, c.timeout) // The head has decided.
+	if conn.Reply.Status == http.StatusOK {
+		return failure(notAStream, body)
+	}
+	return failure(fmt.Sprint("http_", conn.Reply.Status), body)
+}
+
+func (c *client) head(r *request) []byte {
+	path, length := "/v1/chat/completions", 0
+	if r.completion {
+		path = "/v1/completions"
+	}
+	for _, piece := range r.body {
+		length += len(piece)
+	}
+	return fmt.Appendf(nil, "POST %s%s HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n", c.prefix, path, c.fields, length)
+}
+
+// presentable makes a server's words short, valid and free of its key.
+func (c *client) presentable(e *requestError) *requestError {
+	if len(c.key) >= evidence.LeastSecret {
+		e.detail = strings.ReplaceAll(e.detail, c.key, "[hidden]")
+	}
+	e.detail = fmt.Sprintf("%.300s", strings.ToValidUTF8(strings.TrimSpace(e.detail), "\ufffd"))
+	return e
+}
+
+// complaint is the start of a body that is no stream.
+type complaint []byte
+
+func (c *complaint) Receive(p []byte, _ time.Time) error {
+	if *c = append(*c, p...); len(*c) > maxDetail {
+		return errors.New("enough")
+	}
+	return nil
+}

@@ -1,0 +1,43 @@
+package traffic
+
+import (
+	"errors"
+	"syscall"
+)
+
+// The causes of failure, beside http_STATUS.
+const (
+	noConnection     = "connect"
+	timedOut         = "timeout"
+	cut              = "cut"
+	noDone           = "no_done"
+	errorEvent       = "error_event"
+	notAStream       = "not_a_stream"
+	malformed        = "malformed"
+	empty            = "empty"
+	outOfDescriptors = "out_of_descriptors"
+	outOfPorts       = "out_of_ports"
+)
+
+// maxDetail bounds what is kept of a server's complaint.
+const maxDetail = 4 << 10
+
+// requestError is why a request does not count.
+type requestError struct{ cause, detail string }
+
+func (e *requestError) Error() string { return e.cause + ": " + e.detail }
+
+func failure(cause string, detail []byte) *requestError {
+	return &requestError{cause, string(detail[:min(len(detail), maxDetail)])}
+}
+
+func dialFailure(err error) *requestError {
+	cause := noConnection
+	switch {
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+		cause = outOfDescriptors
+	case errors.Is(err, syscall.EADDRNOTAVAIL):
+		cause = outOfPorts
+	}
+	return &requestError{cause, err.Error()}
+}

@@ -1,0 +1,79 @@
+package traffic
+
+import (
+	"bytes"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/internal/workload"
+)
+
+// request is ready to be sent.
+type request struct {
+	body       [][]byte // in pieces
+	completion bool     // or else a chat
+	at         time.Duration
+	codes      []string // the canaries of its chat so far, its own last
+	// answered continues a chat, if it has turns left. It is not called after a failure.
+	answered func(text []byte)
+}
+
+// writer puts requests into the words that a target takes.
+type writer struct {
+	model []byte
+	extra map[string]jsontext.Value
+	tail  []byte // of a made-up request, from the end of its messages to the value of max_tokens
+}
+
+func newWriter(target Target, extra map[string]jsontext.Value) (writer, error) {
+	members := map[string]jsontext.Value{"temperature": []byte("0")}
+	if target.Kind != "" && target.Kind != engine.Generic {
+		members["ignore_eos"] = []byte("true")
+	}
+	maps.Copy(members, extra)
+	for _, ours := range []string{"messages", "max_tokens", "max_completion_tokens"} {
+		delete(members, ours)
+	}
+	w := writer{model: quote([]byte(target.Model)), extra: extra}
+	members["model"], members["stream"], members["stream_options"] = w.model, []byte("true"), []byte(`{"include_usage":true}`)
+	object, err := json.Marshal(members, json.Deterministic(true))
+	if err != nil {
+		return writer{}, fmt.Errorf("extra-body: %w", err)
+	}
+	w.tail = fmt.Appendf(nil, `],%s,"max_tokens":`, object[1:len(object)-1])
+	return w, nil
+}
+
+// chat wraps messages, which are JSON objects with commas between.
+func (w writer) chat(messages []byte, outputTokens int) [][]byte {
+	return [][]byte{[]byte(`{"messages":[`), messages, w.tail, []byte(strconv.Itoa(outputTokens) + "}")}
+}
+
+// streaming changes no more of a user's request than it takes to measure it on this target.
+func (w writer) streaming(b workload.Body) *request {
+	options := openai.Member(b.JSON, "stream_options")
+	if !bytes.HasPrefix(options, []byte("{")) {
+		options = []byte("{}")
+	}
+	yes := []byte("true")
+	options = openai.Spliced(options, openai.Set("include_usage", yes))
+	body := openai.Splice(nil, b.JSON, openai.Set("model", w.model), openai.Set("stream", yes), openai.Set("stream_options", options))
+	for _, name := range slices.Sorted(maps.Keys(w.extra)) {
+		if openai.Member(b.JSON, name) == nil {
+			body = openai.AppendMember(body, fmt.Sprintf("%s:%s", quote([]byte(name)), []byte(w.extra[name])))
+		}
+	}
+	return &request{body: body, completion: !b.Chat}
+}
+
+func quote(text []byte) []byte {
+	quoted, _ := jsontext.AppendQuote(nil, text) // Invalid UTF-8 is replaced.
+	return quoted
+}

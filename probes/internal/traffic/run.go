@@ -1,0 +1,135 @@
+package traffic
+
+import (
+	"context"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+// Run sends the traffic, and waits for every answer. If ctx ends first, it returns what was measured,
+// marked as interrupted and without the requests that this cut short.
+func Run(ctx context.Context, target Target, o Options) (result.Measurement, error) {
+	w, err := newWriter(target, o.ExtraBody)
+	if err != nil {
+		return result.Measurement{}, err
+	}
+	c, err := newClient(target)
+	if err != nil {
+		return result.Measurement{}, err
+	}
+	defer c.close()
+	return measure(ctx, o, newSource(o, w).requests(), c.send)
+}
+
+type sender func(context.Context, *request, *stream) *requestError
+
+type run struct {
+	Options
+	extent
+	tally   *tally
+	send    sender
+	began   time.Time
+	pending sync.WaitGroup
+	// stop ends the sending, and leaves alone what was sent.
+	stop context.CancelFunc
+}
+
+func measure(ctx context.Context, o Options, requests iter.Seq2[*request, error], send sender) (result.Measurement, error) {
+	e, err := o.extent()
+	if err != nil {
+		return result.Measurement{}, err
+	}
+	next, done := iter.Pull2(requests)
+	defer done()
+	sending, stop := context.WithCancel(ctx)
+	defer stop()
+	r := &run{Options: o, extent: e, tally: newTally(o, e.requests), send: send, began: time.Now(), stop: stop}
+	defer r.reportProgress()()
+	if pace := o.pacer(e); pace != nil {
+		err = r.openLoop(ctx, sending.Done(), next, pace)
+	} else {
+		err = r.closedLoop(ctx, sending, next)
+	}
+	r.pending.Wait()
+	m := r.tally.sum(time.Since(r.began))
+	m.Interrupted = ctx.Err() != nil
+	return m, err
+}
+
+// openLoop makes each request before it is due, so that making it is no part of its latency.
+func (r *run) openLoop(ctx context.Context, stopped <-chan struct{}, next func() (*request, error, bool), pace pacer) error {
+	var due time.Duration
+	for n := range r.requests {
+		request, err, more := next()
+		if err != nil || !more {
+			return err
+		}
+		due = pace(n, due, request.at)
+		at := r.began.Add(due)
+		if !sleepUntil(at, stopped) {
+			break
+		}
+		r.pending.Go(func() { r.attempt(ctx, request, at, time.Since(at)) })
+	}
+	return nil
+}
+
+func sleepUntil(t time.Time, stopped <-chan struct{}) bool {
+	select {
+	case <-stopped:
+		return false
+	default:
+	}
+	select {
+	case <-stopped:
+		return false
+	case <-time.After(time.Until(t)):
+		return true
+	}
+}
+
+// closedLoop sends a request whenever one ends. Its lag is the time between the two.
+func (r *run) closedLoop(ctx, sending context.Context, next func() (*request, error, bool)) error {
+	freed := make(chan time.Time, r.Pace.Concurrency)
+	for n := 0; r.requests == 0 || n < r.requests; n++ {
+		free := time.Now()
+		if n >= r.Pace.Concurrency {
+			free = <-freed
+		}
+		if sending.Err() != nil || n > 0 && r.Duration > 0 && free.Sub(r.began) >= r.Duration {
+			break
+		}
+		request, err, more := next()
+		if err != nil || !more {
+			return err
+		}
+		r.pending.Go(func() {
+			now := time.Now()
+			r.attempt(ctx, request, now, now.Sub(free))
+			freed <- time.Now()
+		})
+	}
+	return nil
+}
+
+func (r *run) attempt(ctx context.Context, request *request, due time.Time, lag time.Duration) {
+	sent, s := time.Now(), &stream{keepsText: request.codes != nil || request.answered != nil}
+	r.tally.enter(lag)
+	failed := r.send(ctx, request, s)
+	r.tally.leave(time.Since(sent))
+	switch {
+	case failed == nil:
+		r.tally.succeed(newSuccess(s, request.codes, r.began, due))
+		if request.answered != nil {
+			request.answered(s.answer)
+		}
+	case ctx.Err() == nil:
+		r.tally.fail(failed)
+	}
+	if r.GiveUp && r.tally.hopeless() {
+		r.stop()
+	}
+}

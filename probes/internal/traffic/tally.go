@@ -1,0 +1,141 @@
+package traffic
+
+import (
+	"cmp"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+// unmeasured stands for a time that a request does not have.
+const unmeasured = -1
+
+// record is all that stays of a request that succeeded. Its times are in milliseconds.
+type record struct{ due, ttft, firstAnswer, tpot, e2e float32 }
+
+type success struct {
+	record
+	gaps   []float32
+	usage  openai.Usage
+	canary result.Canaries
+}
+
+func newSuccess(s *stream, codes []string, began, due time.Time) success {
+	between := func(from, to time.Time) float32 { return float32(milliseconds(to.Sub(from))) }
+	r := record{due: between(began, due), ttft: between(due, s.first), firstAnswer: unmeasured, tpot: unmeasured, e2e: between(due, s.end)}
+	if !s.firstAnswer.IsZero() {
+		r.firstAnswer = between(due, s.firstAnswer)
+	}
+	// Several choices are generated side by side, and counted together.
+	if tokens := s.usage.Completion / (s.lastChoice + 1); tokens > 1 {
+		r.tpot = between(s.first, s.end) / float32(tokens-1)
+	}
+	one := success{record: r, gaps: s.gaps, usage: s.usage}
+	if codes != nil {
+		one.canary = checkCanary(codes, s.reasoning, s.answer)
+	}
+	return one
+}
+
+// tally is a measurement as it grows. It is safe for concurrent use.
+type tally struct {
+	mu        sync.Mutex
+	m         result.Measurement
+	records   []record
+	gaps, lag histogram
+	usage     openai.Usage // Reported by all; HasCached by any, since SGLang is silent on a miss
+	canaries  result.Canaries
+	inFlight  int
+	busy      time.Duration // summed over requests
+	good      int
+	judge     judge
+}
+
+func newTally(o Options, expected int) *tally {
+	return &tally{
+		m:     result.Measurement{Pace: o.Pace, Errors: map[string]int{}, FirstErrors: map[string]string{}},
+		usage: openai.Usage{Reported: true}, judge: judge{slo: o.SLO, expected: expected, spent: make([]float64, len(o.SLO))},
+	}
+}
+
+func (t *tally) enter(lag time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.inFlight++
+	t.m.PeakInFlight = max(t.m.PeakInFlight, t.inFlight)
+	t.lag.add(float32(milliseconds(lag)))
+}
+
+func (t *tally) leave(after time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.inFlight, t.busy = t.inFlight-1, t.busy+after
+}
+
+func (t *tally) fail(e *requestError) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.m.Offered++
+	t.m.Errors[e.cause]++
+	t.m.FirstErrors[e.cause] = cmp.Or(t.m.FirstErrors[e.cause], e.detail)
+}
+
+func (t *tally) succeed(s success) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.m.Offered, t.m.Succeeded, t.records = t.m.Offered+1, t.m.Succeeded+1, append(t.records, s.record)
+	for _, gap := range s.gaps {
+		t.gaps.add(gap)
+	}
+	t.usage = openai.Usage{
+		Prompt: t.usage.Prompt + s.usage.Prompt, Completion: t.usage.Completion + s.usage.Completion, Cached: t.usage.Cached + s.usage.Cached,
+		Reported: t.usage.Reported && s.usage.Reported, HasCached: t.usage.HasCached || s.usage.HasCached,
+	}
+	if addCanary(&t.canaries, s.canary); t.judge.admit(s) {
+		t.good++
+	}
+}
+
+func (t *tally) finished() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.m.Offered
+}
+
+// hopeless reports whether no answers still to come could save the SLO.
+func (t *tally) hopeless() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lost := len(t.judge.slo) > 0 && len(t.m.Errors) > 0 || t.judge.anyLost()
+	t.m.EndedEarly = t.m.EndedEarly || lost && t.m.Offered+t.inFlight != t.judge.expected
+	return lost
+}
+
+func (t *tally) sum(elapsed time.Duration) result.Measurement {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	m := t.m
+	m.Seconds = elapsed.Seconds()
+	perSecond := func(n float64) float64 { return n / max(m.Seconds, 1e-9) }
+	m.RequestsPerSecond, m.Goodput, m.MeanInFlight = perSecond(float64(m.Succeeded)), perSecond(float64(t.good)), perSecond(t.busy.Seconds())
+	if u := t.usage; u.Reported && m.Succeeded > 0 {
+		m.InputTokens, m.InputTokensPerSecond = &u.Prompt, new(perSecond(float64(u.Prompt)))
+		m.OutputTokens, m.OutputTokensPerSecond = &u.Completion, new(perSecond(float64(u.Completion)))
+		if u.HasCached {
+			m.CachedTokens = &u.Cached
+		}
+	}
+	m.TTFT = spreadBy(t.records, func(r record) float32 { return r.ttft })
+	m.FirstAnswer = spreadBy(t.records, func(r record) float32 { return r.firstAnswer })
+	m.TPOT = spreadBy(t.records, func(r record) float32 { return r.tpot })
+	m.E2E = spreadBy(t.records, func(r record) float32 { return r.e2e })
+	m.Gap, m.Lag = t.gaps.spread(), t.lag.spread()
+	if t.canaries.Checked > 0 {
+		m.Canaries = new(t.canaries)
+	}
+	m.GeneratorBound = generatorBound(m)
+	t.judge.conclude(&m, t.records)
+	return m
+}
