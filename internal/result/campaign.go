@@ -58,7 +58,7 @@ type Arm struct {
 	Gates   []Gate  `json:"gates"`
 	// Figures has, where they are known: requests_per_second, goodput, output_tokens_per_second, each of those
 	// with _per_gpu, ttft_p50_ms, ttft_p99_ms, tpot_p50_ms, tpot_p99_ms, e2e_p50_ms, e2e_p99_ms, cache_hit_rate,
-	// speculative_acceptance, power_watts, celsius, sm_clock_mhz, memory_clock_mhz and joules_per_output_token.
+	// speculative_acceptance, speculative_accept_length, power_watts, celsius, sm_clock_mhz, memory_clock_mhz and joules_per_output_token.
 	Figures map[string]Estimate `json:"figures"`
 	Repeats []Repeat            `json:"repeats"`
 }
@@ -93,7 +93,7 @@ type Telemetry struct {
 type Comparison struct {
 	Arm     string `json:"arm"`
 	Against string `json:"against"`
-	// Difference is Arm's figure less Against's, as a share of the latter.
+	// Difference is Arm's figure less Against's, as a share of the latter, with its 99% interval.
 	Difference Estimate `json:"difference"`
 	Verdict    string   `json:"verdict"` // "better", "worse" or "too close to call"
 }

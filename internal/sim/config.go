@@ -69,6 +69,8 @@ type Config struct {
 	Render         bool // serve the render routes
 	NoTokenize     bool // do not serve the tokenize routes
 	NoCachedTokens bool // leave cached tokens out of usage
+
+	Faults Faults // those that it starts with
 }
 
 // ErrConfig is wrapped by the errors that Start returns for a bad Config.

@@ -56,6 +56,7 @@ func Start(addr string, cfg Config) (*Engine, error) {
 	}
 
 	e := &Engine{cfg: cfg, dialect: dialects[cfg.Engine], id: newID(), addr: listener.Addr().String()}
+	e.SetFaults(cfg.Faults)
 	e.depot.handoffs = make(map[string]*handoff)
 	if err := errors.Join(e.listenForEvents(), e.listenForDecoders()); err != nil {
 		listener.Close()

@@ -39,7 +39,7 @@ func parse(file, dir, text string) (*Plan, error) {
 		Launch:     Launch{Parallel: 2, Timeout: 30 * time.Minute},
 	}
 	// The version goes first, since a newer plan has keys that we do not know.
-	for _, step := range []decoder{checkVersion, p.decodeSections, p.checkDeployments, p.checkRemoteCode} {
+	for _, step := range []decoder{checkVersion, p.decodeSections, p.checkDeployments, p.checkRemoteCode, p.decodeCampaign} {
 		if err := step(root); err != nil {
 			return nil, err
 		}
@@ -56,6 +56,7 @@ func (p *Plan) decodeSections(root node) error {
 		"engines":    list(&p.Engines, readEngine, func(e Engine) string { return e.Name }),
 		"topologies": list(&p.Topologies, parsed(parseTopology), Topology.Shape),
 		"routings":   list(&p.Routings, parsed(oneOf("rr", "exact")), itself),
+		"compare":    func(node) error { return nil }, // decodeCampaign reads it
 		"gpus":       p.Launch.decodeGPUs,
 		"launch": fields{
 			"parallel": scalar(&p.Launch.Parallel, atLeast(1)),

@@ -15,6 +15,7 @@ type Plan struct {
 	Topologies []Topology
 	Routings   []string // "rr" or "exact"
 	Launch     Launch
+	Campaign   *Campaign // nil without a `compare` section
 }
 
 // Launch says how this host starts engines.
@@ -39,6 +40,7 @@ type Profile struct {
 	Prompts   []string                  // questions with short answers
 	MaxTokens int                       // 0 for no limit
 	ExtraBody map[string]jsontext.Value // further members of each request
+	Checks    []string                  // "json" and "tools": what a campaign must also show to work
 	Sizing
 }
 

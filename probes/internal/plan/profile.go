@@ -4,6 +4,7 @@ import (
 	"encoding/json/jsontext"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -24,23 +25,21 @@ func (p *Plan) readProfile(n node) (Profile, error) {
 	if n.isScalar() {
 		return profile, n.errorf("a profile is a map; write model: before a model's name")
 	}
-	err := fields{
-		"id":                 scalar(&profile.ID, fileName),
-		"model":              scalar(&profile.Model, operand),
-		"revision":           scalar(&profile.Revision, operand),
-		"catalog-state":      scalar(&profile.CatalogState, anyText),
-		"tokenizer":          scalar(&profile.Tokenizer, p.findTokenizer),
-		"trust-remote-code":  scalar(&profile.TrustRemoteCode, human.ParseSwitch),
-		"deferred":           scalar(&profile.Deferred, parseDeferral),
-		"prompts":            list(&profile.Prompts, parsed(anyText), itself),
-		"max-tokens":         scalar(&profile.MaxTokens, atLeast(0)),
-		"extra-body":         into(&profile.ExtraBody, jsonObject[jsontext.Value]),
-		"tensor-parallel":    scalar(&profile.TensorParallel, parseTensorParallel),
-		"context-length":     scalar(&profile.ContextLength, atLeast(1)),
-		"memory-utilization": scalar(&profile.MemoryUtilization, parseUtilization),
-		"max-seqs":           scalar(&profile.MaxSeqs, atLeast(1)),
-	}.decode(n)
-	if err != nil {
+	keys := fields{
+		"id":                scalar(&profile.ID, fileName),
+		"model":             scalar(&profile.Model, operand),
+		"revision":          scalar(&profile.Revision, operand),
+		"catalog-state":     scalar(&profile.CatalogState, anyText),
+		"tokenizer":         scalar(&profile.Tokenizer, p.findTokenizer),
+		"trust-remote-code": scalar(&profile.TrustRemoteCode, human.ParseSwitch),
+		"deferred":          scalar(&profile.Deferred, parseDeferral),
+		"prompts":           list(&profile.Prompts, parsed(anyText), itself),
+		"max-tokens":        scalar(&profile.MaxTokens, atLeast(0)),
+		"extra-body":        into(&profile.ExtraBody, jsonObject[jsontext.Value]),
+		"checks":            list(&profile.Checks, parsed(oneOf("json", "tools")), itself),
+	}
+	maps.Copy(keys, profile.fields())
+	if err := keys.decode(n); err != nil {
 		return profile, err
 	}
 	if profile.Model == "" {
@@ -54,6 +53,15 @@ func (p *Plan) readProfile(n node) (Profile, error) {
 	}
 	body, _ := n.get("extra-body")
 	return profile, profile.checkExtraBody(body)
+}
+
+func (s *Sizing) fields() fields {
+	return fields{
+		"tensor-parallel":    scalar(&s.TensorParallel, parseTensorParallel),
+		"context-length":     scalar(&s.ContextLength, atLeast(1)),
+		"memory-utilization": scalar(&s.MemoryUtilization, parseUtilization),
+		"max-seqs":           scalar(&s.MaxSeqs, atLeast(1)),
+	}
 }
 
 func (p Profile) checkExtraBody(body node) error {

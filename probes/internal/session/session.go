@@ -13,6 +13,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
+	"github.com/warmgate/warmgate/probes/internal/live"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 	"github.com/warmgate/warmgate/probes/internal/progress"
 	"github.com/warmgate/warmgate/probes/internal/rig"
@@ -80,7 +81,12 @@ func (s *Session) Begin() (err error) {
 		Ledger: l, GPUs: s.Setup.GPUs, Launch: s.Plan.Launch, Dir: s.Plan.Dir,
 		Key: s.Setup.Reach.BackendKey, HandoffKey: s.Setup.Reach.HandoffKey, Say: s.Say, MemoryWait: s.MemoryWait,
 	})
-	return launch.StopOrphans(l, s.Say)
+	return Recover(l, s.Reach, s.Say)
+}
+
+// Recover undoes what dead probes left on this host. Their engines go first, since a restored service needs its GPUs.
+func Recover(l *ledger.Ledger, reach *rig.Reach, say func(string, ...any)) error {
+	return errors.Join(launch.StopOrphans(l, say), live.Keeper{Ledger: l, Reach: reach, Say: say}.Recover())
 }
 
 // Lock keeps other probes out of a folder until the file is closed, or this process dies.

@@ -1,0 +1,146 @@
+// Package live stops a running service to make way for a probe, and sees to it that the service comes back.
+// How to restore it is in the ledger before it is stopped.
+package live
+
+import (
+	"context"
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/ledger"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+)
+
+const (
+	holdingKind    = "live service"
+	journalVersion = 1
+)
+
+// journal is all that another process needs to restore the service.
+type journal struct {
+	Version int            `json:"version"`
+	Owner   launch.Process `json:"owner"`
+	Dir     string         `json:"dir"`
+	Restore []string       `json:"restore"`
+	Check   []string       `json:"check"` // URLs
+	Seconds float64        `json:"timeout_seconds"`
+}
+
+func (j journal) timeout() time.Duration { return time.Duration(j.Seconds * float64(time.Second)) }
+
+func (j journal) encode() string {
+	encoded, _ := json.Marshal(j) // It is plain data, from a plan that was valid text.
+	return string(encoded)
+}
+
+// Keeper looks after stopped services.
+type Keeper struct {
+	Ledger *ledger.Ledger
+	Reach  *rig.Reach
+	Say    func(format string, args ...any)
+}
+
+// Stop runs the stop line. Unless restore is nil it must be called, even with an error: a stop that failed may have half happened.
+// Neither is cut short by Ctrl-C.
+func (k Keeper) Stop(service plan.Live, dir string) (restore func() error, err error) {
+	j := journal{Version: journalVersion, Dir: dir, Restore: service.Restore, Seconds: service.Timeout.Seconds()}
+	for _, b := range service.Check {
+		j.Check = append(j.Check, b.URL())
+	}
+	if j.Owner, err = launch.Self(); err != nil {
+		return nil, err
+	}
+	id, err := k.Ledger.Hold(holdingKind, func(held []ledger.Holding) (string, error) {
+		for _, h := range held {
+			// Whichever ended first would bring the service back under the other.
+			if other := (journal{}); json.Unmarshal([]byte(h.Record), &other) == nil && other.Owner.Host == j.Owner.Host {
+				return "", fmt.Errorf("process %d has stopped a live service on this host already", other.Owner.PID)
+			}
+		}
+		return j.encode(), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	restore = func() error {
+		if err := k.restore(j); err != nil {
+			return fmt.Errorf("%w; `warmgate probe recover` tries once more", err)
+		}
+		return k.Ledger.Release(id)
+	}
+	k.Say("stopping the live service")
+	if err := launch.RunLine(service.Stop, dir, service.Timeout); err != nil {
+		return restore, fmt.Errorf("the live service's stop line failed: %w", err)
+	}
+	return restore, nil
+}
+
+func (k Keeper) restore(j journal) error {
+	k.Say("restoring the live service")
+	if err := launch.RunLine(j.Restore, j.Dir, j.timeout()); err != nil {
+		return fmt.Errorf("the live service's restore line failed: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), j.timeout())
+	defer cancel()
+	for _, url := range j.Check {
+		if err := k.check(ctx, url); err != nil {
+			return fmt.Errorf("the live service at %s is not back: %w", url, err)
+		}
+	}
+	k.Say("the live service answers again")
+	return nil
+}
+
+// check asks for a real answer, since a health route passes on an engine that gives none.
+func (k Keeper) check(ctx context.Context, url string) error {
+	backend, err := config.ParseBackend(url)
+	if err != nil {
+		return err
+	}
+	w, err := k.Reach.Await(ctx, launch.Worker{Backend: backend}, "")
+	if err != nil {
+		return err
+	}
+	chat := client.Chat{Model: w.Model.ID, Text: "Note " + client.Nonce() + ". " + client.Question(plan.Profile{}, 0)}
+	if why := k.Reach.Direct(ctx, "restored", w, chat.Body()).Answer().Abnormal(); why != "" {
+		return errors.New(k.Reach.Hide(why))
+	}
+	return nil
+}
+
+// Recover restores the services of this host's dead probes. Each is tried once, so that a wrong line cannot bar every later run.
+func (k Keeper) Recover() error {
+	held, err := k.Ledger.Holdings(holdingKind)
+	for _, h := range held {
+		var j journal
+		if json.Unmarshal([]byte(h.Record), &j) != nil || j.Version != journalVersion {
+			k.Say("a stopped live service was recorded by another version of warmgate, which must restore it")
+			continue
+		}
+		if alive, known := j.Owner.Alive(); alive || !known {
+			continue
+		}
+		err = errors.Join(err, k.adopt(h, j))
+	}
+	return err
+}
+
+// adopt makes the journal this process's first, so that no other restores the service too.
+func (k Keeper) adopt(h ledger.Holding, j journal) (err error) {
+	if j.Owner, err = launch.Self(); err != nil {
+		return err
+	}
+	if ours, err := k.Ledger.Amend(h, j.encode()); !ours {
+		return err
+	}
+	if err = k.restore(j); err != nil {
+		err = fmt.Errorf("%w; it will not be tried again, so restore it yourself", err)
+	}
+	return errors.Join(err, k.Ledger.Release(h.ID))
+}

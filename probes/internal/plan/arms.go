@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/human"
+)
+
+func (p *Plan) readArm(n node) (Arm, error) {
+	arm := Arm{Routing: "least-load", Topology: Topology{Converged: 1}}
+	var sizing Sizing
+	keys := fields{
+		"name":     scalar(&arm.Name, fileName),
+		"profile":  scalar(&arm.Profile, named("profile", p.Profiles, func(p Profile) string { return p.ID })),
+		"engine":   scalar(&arm.Engine, named("engine", p.Engines, func(e Engine) string { return e.Name })),
+		"topology": scalar(&arm.Topology, parseTopology),
+		"routing":  scalar(&arm.Routing, oneOf(config.Choices("routing")...)),
+		"control":  scalar(&arm.Control, fileName),
+	}
+	maps.Copy(keys, sizing.fields())
+	switch err := keys.decode(n); {
+	case err != nil:
+		return arm, err
+	case arm.Name == "":
+		return arm, n.errorf("this arm has no name")
+	case arm.Profile.ID == "" && len(p.Profiles) > 1:
+		return arm, n.errorf("%s must say which profile it runs", arm.Name)
+	case arm.Engine.Name == "" && len(p.Engines) > 1:
+		return arm, n.errorf("%s must say which engine it runs", arm.Name)
+	}
+	if arm.Profile.ID == "" {
+		arm.Profile = p.Profiles[0]
+	}
+	if arm.Engine.Name == "" {
+		arm.Engine = p.Engines[0]
+	}
+	own := &arm.Profile.Sizing
+	*own = Sizing{
+		cmp.Or(sizing.TensorParallel, own.TensorParallel), cmp.Or(sizing.ContextLength, own.ContextLength),
+		cmp.Or(sizing.MemoryUtilization, own.MemoryUtilization), cmp.Or(sizing.MaxSeqs, own.MaxSeqs),
+	}
+	return arm, nil
+}
+
+// named looks a name up among all.
+func named[T any](noun string, all []T, name func(T) string) func(string) (T, error) {
+	return func(text string) (none T, err error) {
+		var names []string
+		for _, item := range all {
+			if name(item) == text {
+				return item, nil
+			}
+			names = append(names, name(item))
+		}
+		return none, human.Unknown(noun, text, names)
+	}
+}
+
+func readLive(n node) (*Live, error) {
+	live := &Live{Timeout: 30 * time.Minute}
+	err := fields{
+		"stop":    into(&live.Stop, readCommand),
+		"restore": into(&live.Restore, readCommand),
+		"check":   list(&live.Check, parsed(config.ParseBackend), config.Backend.URL),
+		"timeout": scalar(&live.Timeout, human.ParseTimeout),
+	}.decode(n)
+	switch {
+	case err != nil:
+	case live.Stop == nil || live.Restore == nil || live.Check == nil:
+		err = n.errorf("it needs stop, restore and check: a service is not stopped without a way to bring it back and see that it is")
+	default:
+		for _, name := range Placeholders {
+			if uses(name, live.Stop, live.Restore) {
+				return nil, n.errorf("{%s} has no value here", name)
+			}
+		}
+	}
+	return live, err
+}
+
+// beside resolves a path against the plan's folder.
+func (p *Plan) beside(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(p.Dir, path)
+	}
+	return path, nil
+}

@@ -1,0 +1,159 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+const maxRepeats = 100
+
+// Campaign is the plan's `compare` section: several arms on one workload.
+type Campaign struct {
+	ID       string
+	Arms     []Arm
+	Workload result.Workload
+	Pace     result.Pace
+	// PerReplica says that Pace.Concurrency is for each worker that decodes.
+	PerReplica bool
+	Requests   int
+	Repeats    int
+	SLO        string
+	RankBy     string
+	Live       *Live
+
+	section node
+}
+
+// Blame puts the place of one of the section's keys before an error that the generator finds in it.
+func (c *Campaign) Blame(key string, err error) error {
+	if n, given := c.section.get(key); given {
+		return n.blame(err)
+	}
+	return c.section.blame(err)
+}
+
+// Arm is a deployment behind a routing.
+type Arm struct {
+	Name string
+	Deployment
+	Routing string
+	Control string // the arm that it differs from in one thing
+}
+
+// Live is a service that has to make way for the campaign.
+type Live struct {
+	Stop, Restore []string
+	Check         []config.Backend // where it answers once it is back
+	Timeout       time.Duration    // for each command, and for the check
+}
+
+// RankedFigures are those that arms can be ranked by. Of those that end in _ms, less is better.
+var RankedFigures = []string{
+	"output_tokens_per_second", "output_tokens_per_second_per_gpu", "requests_per_second", "requests_per_second_per_gpu",
+	"goodput", "goodput_per_gpu", "ttft_p50_ms", "ttft_p99_ms", "tpot_p50_ms", "tpot_p99_ms", "e2e_p50_ms", "e2e_p99_ms",
+}
+
+// decodeCampaign comes after the other sections, whose profiles and engines it names.
+func (p *Plan) decodeCampaign(root node) error {
+	n, given := root.get("compare")
+	if !given {
+		return nil
+	}
+	c := &Campaign{section: n, Repeats: 3, Workload: result.Workload{Kind: "unique"}}
+	var perReplica int
+	err := fields{
+		"id":                      scalar(&c.ID, fileName),
+		"arms":                    list(&c.Arms, p.readArm, func(a Arm) string { return a.Name }),
+		"workload":                p.workloadFields(&c.Workload).decode,
+		"concurrency":             scalar(&c.Pace.Concurrency, atLeast(1)),
+		"concurrency-per-replica": scalar(&perReplica, atLeast(1)),
+		"rate":                    scalar(&c.Pace.Rate, positive),
+		"arrivals":                scalar(&c.Pace.Arrivals, oneOf("poisson", "constant")),
+		"speed":                   scalar(&c.Pace.Speed, positive),
+		"requests":                scalar(&c.Requests, atLeast(1)),
+		"repeats":                 scalar(&c.Repeats, atLeast(2)),
+		"slo":                     scalar(&c.SLO, anyText),
+		"rank-by":                 scalar(&c.RankBy, oneOf(RankedFigures...)),
+		"live":                    into(&c.Live, readLive),
+	}.decode(n)
+	if err != nil {
+		return err
+	}
+	if err := c.settlePace(perReplica); err != nil {
+		return n.blame(err)
+	}
+	p.Campaign = c
+	return c.check(n)
+}
+
+func (p *Plan) workloadFields(w *result.Workload) fields {
+	return fields{
+		"kind":          scalar(&w.Kind, oneOf("unique", "shared-prefix", "chat", "file", "trace")),
+		"input-tokens":  scalar(&w.InputTokens, atLeast(1)),
+		"output-tokens": scalar(&w.OutputTokens, atLeast(1)),
+		"prefix-tokens": scalar(&w.PrefixTokens, atLeast(1)),
+		"prefixes":      scalar(&w.Prefixes, atLeast(1)),
+		"turns":         scalar(&w.Turns, atLeast(1)),
+		"file":          scalar(&w.File, p.beside),
+	}
+}
+
+func (c *Campaign) settlePace(perReplica int) error {
+	pace := &c.Pace
+	given := slices.DeleteFunc([]float64{float64(pace.Concurrency), float64(perReplica), pace.Rate, pace.Speed}, func(n float64) bool { return n == 0 })
+	switch {
+	case len(given) > 1:
+		return errors.New("give only one of concurrency, concurrency-per-replica, rate and speed")
+	case pace.Rate > 0:
+		pace.Arrivals = cmp.Or(pace.Arrivals, "poisson")
+	case pace.Arrivals != "":
+		return errors.New("arrivals needs a rate")
+	case pace.Speed > 0 || len(given) == 0 && c.Workload.Kind == "trace":
+		pace.Arrivals, pace.Speed = "trace", cmp.Or(pace.Speed, 1)
+	default:
+		c.PerReplica = pace.Concurrency == 0
+		pace.Arrivals, pace.Concurrency = "concurrency", cmp.Or(pace.Concurrency, perReplica, 8)
+	}
+	if c.Workload.File == "" {
+		c.Requests = cmp.Or(c.Requests, 100)
+	}
+	switch {
+	case c.RankBy != "":
+	case c.SLO != "":
+		c.RankBy = "goodput"
+	case pace.Concurrency > 0:
+		c.RankBy = "output_tokens_per_second"
+	default:
+		c.RankBy = "e2e_p50_ms" // At a set rate, every arm that keeps up has the same throughput.
+	}
+	return nil
+}
+
+func (c *Campaign) check(n node) error {
+	arms, _ := n.get("arms")
+	switch {
+	case len(c.Arms) < 2:
+		return n.errorf("a comparison needs at least two arms")
+	case c.Repeats > maxRepeats:
+		return n.errorf("%d repeats are more than %d", c.Repeats, maxRepeats)
+	}
+	for i, arm := range c.Arms {
+		if arm.Control != "" && (arm.Control == arm.Name || !slices.ContainsFunc(c.Arms, func(a Arm) bool { return a.Name == arm.Control })) {
+			return arms.elements()[i].errorf("the control of %s, %s, is not another arm", arm.Name, human.Quote(arm.Control))
+		}
+	}
+	return nil
+}
+
+func positive(text string) (float64, error) {
+	if n, ok := human.ParseNumber(text); ok && n > 0 {
+		return n, nil
+	}
+	return 0, errors.New(human.Quote(text) + " is not a number above 0")
+}
