@@ -1,5 +1,7 @@
 package layout
 
+import "strings"
+
 // List is a list of sentences.
 type List []string
 
@@ -56,11 +58,11 @@ func (b Table) writeText(t *terminal) {
 		}
 	}
 	for _, row := range rows {
-		lead := "  "
+		var lead strings.Builder
 		for i, width := range widths {
-			lead += pad(row[i].Text, width) + "  "
+			lead.WriteString("  " + pad(row[i].Text, width))
 		}
-		t.wrap(lead, row[len(widths)].Text)
+		t.wrap(lead.String()+"  ", row[len(widths)].Text)
 	}
 }
 
