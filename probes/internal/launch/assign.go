@@ -34,9 +34,10 @@ func (l *Launcher) claim(ctx context.Context, d plan.Deployment) (*claim, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &claim{ledger: l.Ledger, record: record{
+	c := &claim{ledger: l.Ledger}
+	c.record = record{
 		Version: recordVersion, ID: "warmgate-" + strings.ToLower(rand.Text()[:12]), Deployment: d.ID(), Owner: me, TempDir: tempDir,
-	}}
+	}
 	for gap := time.Duration(0); pause(ctx, gap) && ctx.Err() == nil; gap = min(2*gap+pollInterval, 2*time.Second) {
 		pool, err := l.pool(d)
 		if err != nil {

@@ -56,7 +56,7 @@ const (
 )
 
 // Failure is a launch that ended without a fleet. Nothing of it is left running.
-type Failure struct {
+type Failure struct { //nolint:errname // It is as much a part of results as an error.
 	Cause  Cause  `json:"cause"`
 	Worker string `json:"worker,omitempty"`
 	// Detail is the line of the log that tells the cause, or else our own words.

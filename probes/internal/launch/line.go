@@ -38,7 +38,7 @@ func compose(d plan.Deployment, s seat, key string) (line, error) {
 	if len(d.Engine.Command) > 0 {
 		l.words = x.words(d.Engine.Command)
 	} else {
-		l.words = slices.Clone(d.Engine.Program)
+		l.words = x.words(d.Engine.Program)
 		if len(l.words) == 0 {
 			l.words = slices.Clone(recipe.program)
 		}

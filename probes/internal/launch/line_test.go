@@ -46,8 +46,8 @@ func TestBuiltInLines(t *testing.T) {
 
 func TestHowTheModelIsNamed(t *testing.T) {
 	d := deployment(1, nil)
-	d.Engine.Program = []string{"python", "-m", "vllm.entrypoints.launchers.api_server.entry"}
-	contains(t, preview(t, d), ".entry --model=org/tiny ")
+	d.Engine.Program = []string{"{role}/python", "-m", "vllm.entrypoints.launchers.api_server.entry"}
+	contains(t, preview(t, d), " converged/python ", ".entry --model=org/tiny ")
 	d.Engine = plan.Engine{Kind: "llamacpp"}
 	contains(t, preview(t, d), "llama-server --hf-repo org/tiny --alias tiny --host 127.0.0.1 --port {port} --metrics\n")
 	d.Profile.Model, d.Profile.ContextLength = "tiny.gguf", 512

@@ -68,7 +68,7 @@ func (s seat) address() string { return net.JoinHostPort(loopback, s.port) }
 func (s seat) backend(e plan.Engine) config.Backend {
 	own := s.additions(e)
 	uses := func(placeholder string) bool {
-		return slices.ContainsFunc(slices.Concat(e.Command, own.args, own.env), func(word string) bool {
+		return slices.ContainsFunc(slices.Concat(e.Program, e.Command, own.args, own.env), func(word string) bool {
 			return strings.Contains(word, placeholder)
 		})
 	}
