@@ -36,7 +36,8 @@ func printStatus(out io.Writer, status admin.Status) {
 			cell(withRole(r.Name, string(r.Role))), cell(string(r.State)), r.InFlight, r.Weight, cell(engineName(r.Status)), cell(someOf(r.Models)), cell(cacheName(r.Cache)), cell(cmp.Or(r.Reason, r.Pairing)))
 	}
 	_ = table.Flush() // The caller checks its writer.
-	printCacheFaults(out, status.Replicas)
+	printNotes(out, status.Replicas, cacheFault)
+	printNotes(out, status.Replicas, capacityNote)
 }
 
 func withRole(name, role string) string {
@@ -59,32 +60,53 @@ func cacheName(cache *kvcache.Report) string {
 	}
 }
 
-// printCacheFaults says each fault once, since a fleet's replicas tend to share them.
-func printCacheFaults(out io.Writer, replicas []admin.Replica) {
-	var faults []string
+// printNotes says each thing once, since a fleet's replicas tend to share them.
+func printNotes(out io.Writer, replicas []admin.Replica, noteOn func(admin.Replica) string) {
+	var notes []string
 	names := map[string][]string{}
 	for _, r := range replicas {
-		var fault string
-		switch cache := r.Cache; {
-		case cache == nil:
-		case cache.Step != "":
-			fault = fmt.Sprintf("routed by prefix\n  Step %s: %s", printable.String(cache.Step), printable.String(cache.Reason))
-			if cache.Advice != "" {
-				fault += "\n  To fix: " + printable.String(cache.Advice)
-			}
-		case cache.Note != "":
-			fault = printable.String(cache.Note)
-		case cache.Index == kvcache.Degraded:
-			fault = "some KV events were missed; the index recovers as requests pass"
+		note := noteOn(r)
+		if note != "" && names[note] == nil {
+			notes = append(notes, note)
 		}
-		if fault != "" && names[fault] == nil {
-			faults = append(faults, fault)
+		names[note] = append(names[note], r.Name)
+	}
+	for _, note := range notes {
+		fmt.Fprintf(out, "\n%s: %s\n", printable.String(someOf(names[note])), note)
+	}
+}
+
+func cacheFault(r admin.Replica) (fault string) {
+	switch cache := r.Cache; {
+	case cache == nil:
+	case cache.Step != "":
+		fault = fmt.Sprintf("routed by prefix\n  Step %s: %s", printable.String(cache.Step), printable.String(cache.Reason))
+		if cache.Advice != "" {
+			fault += "\n  To fix: " + printable.String(cache.Advice)
 		}
-		names[fault] = append(names[fault], r.Name)
+	case cache.Note != "":
+		fault = printable.String(cache.Note)
+	case cache.Index == kvcache.Degraded:
+		fault = "some KV events were missed; the index recovers as requests pass"
 	}
-	for _, fault := range faults {
-		fmt.Fprintf(out, "\n%s: %s\n", printable.String(someOf(names[fault])), fault)
+	return fault
+}
+
+func capacityNote(r admin.Replica) string {
+	if r.Capacity == nil {
+		return ""
 	}
+	var parts []string
+	if n := r.Capacity.Context; n > 0 {
+		parts = append(parts, fmt.Sprintf("held to %d tokens of context", n))
+	}
+	if n := r.Capacity.InFlight; n > 0 {
+		parts = append(parts, fmt.Sprintf("held to %d requests at once", n))
+	}
+	for _, refusal := range r.Capacity.Refused {
+		parts = append(parts, "refused "+printable.String(refusal))
+	}
+	return strings.Join(parts, "; ")
 }
 
 func engineName(r fleet.Status) string {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/warmgate/warmgate/internal/capacity"
 	"github.com/warmgate/warmgate/internal/config"
 )
 
@@ -14,6 +15,7 @@ import (
 type files struct {
 	certificate *tls.Certificate // nil without TLS
 	backendTLS  *tls.Config
+	capacity    *capacity.Book
 	accessLog   logDestination
 }
 
@@ -27,6 +29,9 @@ func openFiles(cfg config.Config, stdout io.Writer) (f files, err error) {
 	}
 	if f.backendTLS, err = BackendTLS(cfg); err != nil {
 		return f, err
+	}
+	if f.capacity, err = capacity.Open(cfg.Capacity); err != nil {
+		return f, fmt.Errorf("capacity: %w", err)
 	}
 	if f.accessLog, err = openLogDestination(cfg.AccessLog, stdout); err != nil {
 		return f, fmt.Errorf("access-log: %w", err)

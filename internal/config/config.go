@@ -28,8 +28,9 @@ type Config struct {
 	MaxBody      int64
 	MaxHeader    int64
 	MaxBuffered  int64
-	MaxInFlight  int // per replica
-	QueueSize    int // per model
+	MaxInFlight  int      // per replica
+	Capacity     []string // paths of results
+	QueueSize    int      // per model
 	QueueTimeout time.Duration
 	MaxResponses int
 

@@ -14,7 +14,7 @@ import (
 type kind struct {
 	label   string                  // stands for the value in --help
 	set     func(text string) error // a list's set appends
-	get     func() any              // scalars only
+	get     func() any              // scalars, and lists of files
 	choices []string
 	role    fileRole
 

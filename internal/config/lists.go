@@ -131,3 +131,19 @@ func tokenizers(field *map[string]string) kind {
 		},
 	}
 }
+
+func inputFiles(field *[]string) kind {
+	return kind{
+		label: "FILE",
+		role:  input,
+		clear: func() { *field = nil },
+		get:   func() any { return *field },
+		set: func(path string) error {
+			if path == "" {
+				return errors.New("a path is missing")
+			}
+			*field = append(*field, path)
+			return nil
+		},
+	}
+}

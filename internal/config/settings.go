@@ -45,6 +45,7 @@ func (d *draft) settings() []setting {
 		{"max-header", "64KiB", size(&d.MaxHeader, 1<<10), restart, "largest request line and headers"},
 		{"max-buffered", "2GiB", size(&d.MaxBuffered, 1), live, "all request bodies held at once"},
 		{"max-in-flight", "1024", count(&d.MaxInFlight, 1), live, "requests in flight per replica"},
+		{"capacity", "", inputFiles(&d.Capacity), live, "result of 'probe context' or 'probe load', whose limits matching replicas are held to; repeatable"},
 		{"queue-size", "4096", count(&d.QueueSize, 0), live, "waiting requests per model; 0 for no queue"},
 		{"queue-timeout", "30s", timeout(&d.QueueTimeout), live, "longest wait in the queue"},
 		{"max-responses", "500000", count(&d.MaxResponses, 1), restart, "stored Responses ids whose replica and key are remembered"},

@@ -51,14 +51,18 @@ func (d *draft) listFiles() error {
 		if s.kind.role != input {
 			continue
 		}
-		path, _ := s.kind.get().(string)
-		if path == "" || slices.Contains(d.Files, path) {
-			continue
+		paths, _ := s.kind.get().([]string)
+		if path, _ := s.kind.get().(string); path != "" {
+			paths = []string{path}
 		}
-		if _, err := os.Stat(path); err != nil {
-			return d.origins[s.name].blame(err)
+		for _, path := range paths {
+			if _, err := os.Stat(path); err != nil {
+				return d.origins[s.name].blame(err)
+			}
+			if !slices.Contains(d.Files, path) {
+				d.Files = append(d.Files, path)
+			}
 		}
-		d.Files = append(d.Files, path)
 	}
 	return nil
 }

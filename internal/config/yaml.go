@@ -103,7 +103,7 @@ func (f yamlFile) items(s setting, value ast.Node) ([]item, error) {
 
 func (f yamlFile) element(s setting, node ast.Node) ([]item, error) {
 	mapping, ok := node.(*ast.MappingNode)
-	if !ok || !s.kind.isList() {
+	if !ok || s.kind.fromMap == nil {
 		it, err := f.scalar(s, node)
 		return []item{it}, err
 	}

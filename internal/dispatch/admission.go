@@ -74,7 +74,7 @@ func (x *Exchange) waitForReplica(retryCredit float64) *openai.Error {
 		return x.noReplica()
 	case w == nil:
 		return openai.Errorf(http.StatusTooManyRequests, "queue_full",
-			"Every replica is at its limit of %d requests, and the queue of %d is full.", x.settings.MaxInFlight, x.settings.QueueSize)
+			"Every replica is at its limit of requests, and the queue of %d is full.", x.settings.QueueSize)
 	default:
 		return x.waitInQueue(w)
 	}

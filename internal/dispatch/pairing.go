@@ -61,19 +61,18 @@ func (d *Dispatcher) placePair(c *claim, pool *fleet.Pool, now time.Time) (p pla
 		}
 	}
 
-	untried := func(m *fleet.Member) bool { return !slices.Contains(c.tried, m.Replica) }
 	hasRoom := func(m *fleet.Member) bool {
-		room := m.InFlight() < settings.MaxInFlight
+		room := !m.Full(settings.MaxInFlight)
 		full = full || !room
 		return room
 	}
 	decodes := func(prefill, m *fleet.Member) bool {
-		return m.Role == config.Decode && untried(m) && c.splits(*m) && fleet.Pairs(prefill, m) && hasRoom(m)
+		return m.Role == config.Decode && c.allows(m) && c.splits(*m) && fleet.Pairs(prefill, m) && hasRoom(m)
 	}
-	d.members = appendIf(d.members[:0], pool.Ready, func(m *fleet.Member) bool { return m.Role == "" && c.prefill == nil && untried(m) && hasRoom(m) })
+	d.members = appendIf(d.members[:0], pool.Ready, func(m *fleet.Member) bool { return m.Role == "" && c.prefill == nil && c.allows(m) && hasRoom(m) })
 	d.members = appendIf(d.members, pool.Prefills, func(prefill *fleet.Member) bool {
 		for i := range pool.Ready {
-			if untried(prefill) && (c.prefill == nil || c.prefill == prefill.Replica) && decodes(prefill, &pool.Ready[i]) {
+			if c.allows(prefill) && (c.prefill == nil || c.prefill == prefill.Replica) && decodes(prefill, &pool.Ready[i]) {
 				return hasRoom(prefill)
 			}
 		}

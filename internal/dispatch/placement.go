@@ -25,6 +25,7 @@ type claim struct {
 	model  string         // empty for any
 	holder *fleet.Replica // if set, this one alone
 	tried  []*fleet.Replica
+	length int // in tokens, if some replica is too small for it
 	// searching is for a stored response whose holder is unknown, and may be draining.
 	searching bool
 
@@ -40,7 +41,11 @@ type claim struct {
 }
 
 func (c *claim) choosy() bool {
-	return c.holder != nil || c.searching || c.prefill != nil || len(c.tried) > 0
+	return c.holder != nil || c.searching || c.prefill != nil || len(c.tried) > 0 || c.length > 0
+}
+
+func (c *claim) allows(m *fleet.Member) bool {
+	return m.Fits(c.length) && !slices.Contains(c.tried, m.Replica)
 }
 
 // offer is a place where a request could go.
@@ -91,8 +96,8 @@ func (d *Dispatcher) choose(c *claim, members []fleet.Member, how choice, now ti
 	d.candidates, d.offers = d.candidates[:0], d.offers[:0]
 	for _, member := range members {
 		switch {
-		case slices.Contains(c.tried, member.Replica):
-		case member.InFlight() >= settings.MaxInFlight:
+		case !c.allows(&member):
+		case member.Full(settings.MaxInFlight):
 			full = true
 		case how.survey == nil:
 			d.offers = append(d.offers, offer{Member: member})
@@ -175,5 +180,5 @@ func (c *claim) accepts(view *fleet.View, replica *fleet.Replica) bool {
 	if pool := view.PoolOf(c.model); c.split && pool != nil && replica.Role == config.Prefill {
 		members = pool.Prefills
 	}
-	return !slices.Contains(c.tried, replica) && slices.ContainsFunc(members, func(m fleet.Member) bool { return m.Replica == replica })
+	return slices.ContainsFunc(members, func(m fleet.Member) bool { return m.Replica == replica && c.allows(&m) })
 }

@@ -35,7 +35,7 @@ func (x *Exchange) resolve() *openai.Error {
 	default:
 		err = openai.Errorf(http.StatusBadRequest, "model_required", `The request must name a "model": several are served here. GET /v1/models lists them.`).About("model")
 	}
-	x.claim.model = x.Model
+	x.claim.model, x.claim.length = x.Model, 0
 	c, pool := &x.claim, view.PoolOf(x.Model)
 	if err != nil || c.choosy() {
 		return err
@@ -47,7 +47,7 @@ func (x *Exchange) resolve() *openai.Error {
 	if c.survey == nil && (x.settings.cachesCount() || c.split && x.settings.LocalPrefill > 0) {
 		c.survey = x.takeSurvey(pool)
 	}
-	return nil
+	return x.checkLength(pool)
 }
 
 // UnknownModel is the error for a model that no replica has reported.

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/capacity"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/socket"
@@ -44,7 +45,8 @@ type Settings struct {
 	HealthInterval time.Duration
 	HealthTimeout  time.Duration
 	HealthFailures int
-	RefuseFallback bool // a decoder never serves for want of a prefill
+	RefuseFallback bool           // a decoder never serves for want of a prefill
+	Capacity       *capacity.Book // nil for none
 
 	transport *http.Transport
 }

@@ -35,22 +35,23 @@ type health struct {
 }
 
 type checkResult struct {
-	listing engine.Listing // empty if the list could not be read
-	version string
-	facts   *Facts // nil if it was ready already
-	err     error
+	listing  engine.Listing // empty if the list could not be read
+	version  string
+	facts    *Facts          // nil if it was ready already
+	settings engine.Settings // nil unless they were asked for
+	err      error
 }
 
 func (r *Replica) monitor(ctx context.Context) {
 	downGap, previous := minCheckGap, time.Now()
 	for {
 		r.fleet.mu.Lock()
-		judged, wasReady := r.nextCheck, r.state == Ready
+		judged, wasReady, hasSettings := r.nextCheck, r.state == Ready, r.settings != nil
 		r.nextCheck = make(chan struct{})
 		r.fleet.mu.Unlock()
 
 		s, started := r.fleet.Settings(), time.Now()
-		result := r.check(ctx, s, wasReady)
+		result := r.check(ctx, s, wasReady, hasSettings)
 		ready := ctx.Err() == nil && r.judge(result, s, previous)
 		close(judged)
 
@@ -77,7 +78,7 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 }
 
 // check reads the model list each time: adapters come and go, and engines guard it but not /health.
-func (r *Replica) check(ctx context.Context, s *Settings, wasReady bool) (result checkResult) {
+func (r *Replica) check(ctx context.Context, s *Settings, wasReady, hasSettings bool) (result checkResult) {
 	ctx, cancel := context.WithTimeout(ctx, s.HealthTimeout)
 	defer cancel()
 	client := r.Client()
@@ -93,6 +94,9 @@ func (r *Replica) check(ctx context.Context, s *Settings, wasReady bool) (result
 	if result.err = client.CheckKey(ctx, result.listing.Kind); result.err == nil && !wasReady {
 		result.version = client.Version(ctx, result.listing.Kind)
 		result.facts, result.err = r.learnFacts(ctx, client, result.listing)
+	}
+	if result.err == nil && s.Capacity != nil && (!wasReady || !hasSettings) {
+		result.settings, _ = client.Settings(ctx, result.listing.Kind, result.listing.Models[0]) // Those that it does not tell cannot differ.
 	}
 	return result
 }
@@ -123,6 +127,9 @@ func (r *Replica) passed(result checkResult) (changed bool) {
 	}
 	// Entries are compared by id: vLLM stamps them with the time of each request.
 	changed = !slices.EqualFunc(r.listing.Models, result.listing.Models, func(a, b engine.Model) bool { return a.ID == b.ID })
+	if result.settings != nil || r.state != Ready {
+		r.settings, changed = result.settings, true
+	}
 	sameModel := r.state == Ready && r.listing.Models[0].ID == result.listing.Models[0].ID
 	if r.listing, r.reason = result.listing, ""; !sameModel {
 		r.beginSpell()

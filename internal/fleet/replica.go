@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/capacity"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/upstream"
@@ -39,6 +40,8 @@ type Replica struct {
 	listing  engine.Listing
 	version  string
 	facts    *Facts
+	settings engine.Settings // nil until there are results to match it with
+	limits   *capacity.Limits
 	health
 }
 

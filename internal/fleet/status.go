@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/capacity"
 	"github.com/warmgate/warmgate/internal/config"
 )
 
@@ -39,6 +40,8 @@ type Status struct {
 	Handoffs int `json:"handoffs"`
 	// Avoided says that its recent failures still send requests elsewhere, though it may be ready.
 	Avoided bool `json:"avoided"`
+	// Capacity is nil without --capacity.
+	Capacity *capacity.Limits `json:"capacity"`
 }
 
 // Status describes every replica, in the order added.
@@ -59,7 +62,7 @@ func (r *Replica) status() Status {
 		Models: make([]string, len(r.listing.Models)), Weight: r.weight, InFlight: r.InFlight(), Handoffs: int(r.lent.Load()),
 	}
 	now := time.Now()
-	s.Avoided = r.Suspect(now) || r.penalty(now) > 0
+	s.Avoided, s.Capacity = r.Suspect(now) || r.penalty(now) > 0, r.limits
 	for i, model := range r.listing.Models {
 		s.Models[i] = model.ID
 	}

@@ -36,14 +36,19 @@ type Pool struct {
 	Healthy []Member
 	// Busy replicas were ejected for answering their checks with 429 or 503, and may be back already.
 	Busy []*Replica
+	// These are 0 unless a member's context was measured. So is the longest if some member has no limit.
+	ShortestContext, LongestContext int
 }
 
 // Member is a replica that takes new requests.
 type Member struct {
 	*Replica
-	Weight float64
-	Facts  *Facts
-	Alone  bool // it is a decoder that may serve without a prefill
+	Weight  float64
+	Facts   *Facts
+	Alone   bool // it is a decoder that may serve without a prefill
+	Context int  // the most tokens that it takes; 0 if there is no limit to keep to
+
+	maxInFlight int // as measured, or 0
 }
 
 // View returns the current view.
@@ -104,6 +109,7 @@ func (f *Fleet) buildView() *View {
 		if r.leaving.Load() {
 			continue
 		}
+		r.renewLimits()
 		if v.byURL[r.Root] = r; r.state == Ready {
 			v.healthy[r] = []Member{r.member()}
 		}
@@ -126,6 +132,7 @@ func (f *Fleet) buildView() *View {
 	}
 	for _, pool := range v.pools {
 		pool.pair(f.Settings().RefuseFallback)
+		pool.bound()
 	}
 	for _, r := range f.replicas {
 		if !r.leaving.Load() && len(r.listing.Models) > 0 && (r.Role == "" || r.state != Ready || r.draining || v.pools[r.listing.Models[0].ID].has(r)) {
@@ -143,8 +150,6 @@ func (f *Fleet) buildView() *View {
 	}
 	return v
 }
-
-func (r *Replica) member() Member { return Member{Replica: r, Weight: r.weight, Facts: r.facts} }
 
 func (p *Pool) has(r *Replica) bool {
 	return slices.ContainsFunc(p.Ready, func(m Member) bool { return m.Replica == r })

@@ -22,7 +22,7 @@ type Result interface {
 
 // kinds returns an empty result of each kind, in the order that a folder's files are shown.
 func kinds() []Result {
-	return []Result{new(Qualification), new(Readiness)}
+	return []Result{new(Qualification), new(Readiness), new(Context), new(Load), new(Campaign)}
 }
 
 const schemaPrefix = "warmgate."

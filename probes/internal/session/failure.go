@@ -23,6 +23,7 @@ var adviceByCause = map[launch.Cause]Advice{
 	launch.TooFewGPUs:              {"BLOCKED_TOO_FEW_GPUS", "too few GPUs", "give the plan more gpus, or a smaller topology"},
 	launch.UnsupportedTopology:     {"BLOCKED_TOPOLOGY", "the engine cannot run this topology", "take it out of the plan"},
 	launch.TimedOut:                {"FAIL_OR_BLOCKED_LAUNCH", "the engine was not ready in time", "read its log in the evidence, or raise the plan's launch timeout"},
+	launch.BadStartLine:            {"BLOCKED_START_LINE", "the start line cannot work", "correct the engine in the plan"},
 	rig.NotReady:                   {"BLOCKED_NOT_READY", "an engine is not ready", "check its address, key and model, or give it a longer --wait"},
 }
 

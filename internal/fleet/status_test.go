@@ -1,0 +1,34 @@
+package fleet_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/sim"
+	kit "github.com/warmgate/warmgate/internal/testkit"
+)
+
+func TestAReadyReplicaIsAvoidedAfterItRefuses(t *testing.T) {
+	engine := kit.Sim(t, sim.Config{})
+	router := kit.StartReady(t, kit.Config(t, engine.URL()))
+	kit.Equal(t, "avoided at first", router.Replica("a").Avoided, false)
+	engine.SetFaults(sim.Faults{Status: http.StatusServiceUnavailable})
+	kit.Eventually(t, "it is avoided", func() bool {
+		router.Post(kit.ChatPath, kit.Chat)
+		return strings.Contains(router.Admin(http.MethodGet, "/api/v1/status", "").Body, `"avoided":true`)
+	})
+	kit.Equal(t, "state", router.Replica("a").State, fleet.Ready)
+	kit.Eventually(t, "that passes with no traffic", func() bool { return !router.Replica("a").Avoided })
+}
+
+func TestViaChangesOnlyTheAddressDialled(t *testing.T) {
+	named, dialled := kit.NewMock(t, nil), kit.NewMock(t, func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write([]byte(r.Host)) })
+	named.Close()
+	cfg := kit.Config(t, named.URL)
+	cfg.Backends[0].Via = dialled.Listener.Addr().String()
+	router := kit.StartReady(t, cfg)
+	kit.Equal(t, "host", "http://"+router.Post(kit.ChatPath, kit.Chat).OK(t).Body, named.URL)
+	kit.Equal(t, "URL", router.Replica("a").URL, named.URL)
+}
