@@ -80,6 +80,8 @@ type Measurement struct {
 
 	MeanInFlight float64 `json:"mean_in_flight"`
 	PeakInFlight int     `json:"peak_in_flight"`
+	// Simulated says that a simulator answered, even from behind a router.
+	Simulated bool `json:"simulated,omitzero"`
 	// EndedEarly says that sending stopped once the SLO could no longer be met.
 	EndedEarly bool `json:"ended_early,omitzero"`
 	// Unchecked lists the limits of the SLO that nothing measured, as tpot where the server counts no tokens.

@@ -21,6 +21,12 @@ func describe(r result.Result, id string) (*layout.Document, error) {
 		describeQualification(d, r, id)
 	case *result.Readiness:
 		describeReadiness(d, r, id)
+	case *result.Context:
+		describeContext(d, r)
+	case *result.Load:
+		describeLoad(d, r)
+	case *result.Campaign:
+		describeCampaign(d, r)
 	default:
 		return nil, fmt.Errorf("no report for %s results", d.Name)
 	}
