@@ -71,7 +71,7 @@ func same[T any](t *testing.T, got, want T) {
 func TestDefaults(t *testing.T) {
 	same(t, load(t, smallest), &Plan{
 		File: "plan.yaml", Dir: "/plans",
-		Profiles:   []Profile{{ID: "name", Model: "org/Name", Sizing: Sizing{TensorParallel: 1}}},
+		Profiles:   []Profile{{ID: "name", Model: "org/Name", TensorParallel: 1}},
 		Engines:    []Engine{{Name: "vllm", Kind: "vllm"}},
 		Topologies: []Topology{Converged}, Routings: []string{"rr", "exact"},
 		Launch: Launch{Parallel: 2, Timeout: 30 * time.Minute},
@@ -79,7 +79,7 @@ func TestDefaults(t *testing.T) {
 	same(t, load(t, smallest+"gpus: auto\nlaunch:\n"), load(t, smallest))
 	same(t, load(t, smallest+"gpus: none").Launch.NoGPUs, true)
 	same(t, load(t, "engines: vllm\nprofiles: {model: /m/My Model (Q4)/, deferred: false}").Profiles,
-		[]Profile{{ID: "my-model-q4", Model: "/m/My Model (Q4)/", Sizing: Sizing{TensorParallel: 1}}})
+		[]Profile{{ID: "my-model-q4", Model: "/m/My Model (Q4)/", TensorParallel: 1}})
 }
 
 func TestEveryKey(t *testing.T) {
@@ -87,8 +87,8 @@ func TestEveryKey(t *testing.T) {
 	same(t, p.Profiles, []Profile{{
 		ID: "A.1", Model: "org/café", Revision: "1e10", CatalogState: "candidate", Tokenizer: "org/other@v1",
 		TrustRemoteCode: true, Deferred: "no access", Prompts: []string{"2+2?", "two\nlines"}, MaxTokens: 64,
-		ExtraBody: map[string]jsontext.Value{"seed": []byte("12345678901234567890"), "nested": []byte(`{"z":[1e-3,"1",true,null,"none"],"a":""}`)},
-		Sizing:    Sizing{TensorParallel: 2, ContextLength: 8192, MemoryUtilization: 0.9, MaxSeqs: 4},
+		ExtraBody:      map[string]jsontext.Value{"seed": []byte("12345678901234567890"), "nested": []byte(`{"z":[1e-3,"1",true,null,"none"],"a":""}`)},
+		TensorParallel: 2, ContextLength: 8192, MemoryUtilization: 0.9, MaxSeqs: 4,
 	}})
 	same(t, p.Engines, []Engine{{
 		Name: "boxed", Kind: "sglang", Image: "org/image:1.10",
@@ -129,7 +129,7 @@ profiles:
     id: second
     revision: *model
 `)
-	same(t, p.Profiles[1], Profile{ID: "second", Model: "m", Revision: "m", MaxTokens: 1, Sizing: Sizing{TensorParallel: 1, ContextLength: 2, MaxSeqs: 3}})
+	same(t, p.Profiles[1], Profile{ID: "second", Model: "m", Revision: "m", MaxTokens: 1, TensorParallel: 1, ContextLength: 2, MaxSeqs: 3})
 }
 
 func TestFilesAsEditorsSaveThem(t *testing.T) {

@@ -21,7 +21,7 @@ var (
 )
 
 func (p *Plan) readProfile(n node) (Profile, error) {
-	profile := Profile{Sizing: Sizing{TensorParallel: 1}}
+	profile := Profile{TensorParallel: 1}
 	if n.isScalar() {
 		return profile, n.errorf("a profile is a map; write model: before a model's name")
 	}

@@ -12,7 +12,8 @@ import (
 
 // Both put their argument on line 4.
 func inProfile(lines string) string { return "engines: vllm\nprofiles:\n- model: m\n  " + lines }
-func inEngine(lines string) string  { return "profiles: {model: m}\nengines:\n- kind: vllm\n  " + lines }
+
+func inEngine(lines string) string { return "profiles: {model: m}\nengines:\n- kind: vllm\n  " + lines }
 
 var refusals = map[string]string{
 	"":                                      "1: the plan has no profiles",

@@ -28,7 +28,8 @@ func trustsRemoteCode(word string) bool {
 	const option = "trust-remote-code"
 	word = strings.ReplaceAll(strings.ToLower(word), "_", "-")
 	flag, _, _ := strings.Cut(word, "=")
-	abbreviated := len(flag) >= len("--tr") && strings.HasPrefix("--"+option, flag) // Python's argparse takes any prefix.
+	//nolint:gocritic // The order is meant: Python's argparse takes any prefix of a flag.
+	abbreviated := len(flag) >= len("--tr") && strings.HasPrefix("--"+option, flag)
 	return abbreviated || strings.Contains(word, option) && flag != "--no-"+option
 }
 
