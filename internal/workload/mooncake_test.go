@@ -85,3 +85,30 @@ func TestFailedReadIsNotTakenForTheEndOrABadLine(t *testing.T) {
 		}
 	}
 }
+
+func TestReplayCountsFromTheFirstLineAndNeverGoesBack(t *testing.T) {
+	at := func(ms string) string { return strings.Replace(firstLine, ": 0", ": "+ms, 1) + "\n" }
+	var times []time.Duration
+	var failure error
+	for request, err := range ReplayMooncake(strings.NewReader(at("1700000000000") + at("1700000000000") + at("1700000002000") + at("5"))) {
+		if failure = err; err == nil {
+			times = append(times, request.At.Round(time.Millisecond))
+		}
+	}
+	if !reflect.DeepEqual(times, []time.Duration{0, 0, 2 * time.Second}) || failure == nil || !strings.HasPrefix(failure.Error(), "line 4: timestamp: earlier") {
+		t.Errorf("got %v and %v", times, failure)
+	}
+}
+
+func FuzzReplayMooncake(f *testing.F) {
+	f.Add(clean)
+	f.Fuzz(func(t *testing.T, text string) {
+		var latest time.Duration
+		for r, err := range ReplayMooncake(strings.NewReader(text)) {
+			if err == nil && (r.At < latest || r.Input < 0 || r.Output < 0 || r.Input > (len(r.Blocks)+1)*BlockSize) {
+				t.Errorf("took %+v", r)
+			}
+			latest = r.At
+		}
+	})
+}

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/http1"
 	"github.com/warmgate/warmgate/internal/socket"
 	"github.com/warmgate/warmgate/internal/upstream"
 	"github.com/warmgate/warmgate/probes"
@@ -27,6 +29,8 @@ type client struct {
 	fields  string
 	key     string
 	timeout time.Duration
+
+	simulated atomic.Bool // a reply said so
 }
 
 func newClient(target Target) (*client, error) {
@@ -90,6 +94,11 @@ func (c *client) exchange(ctx context.Context, conn *upstream.Conn, r *request, 
 		return err
 	}
 	r.body = nil // A long answer need not hold its prompt.
+	for name := range conn.Reply.Fields() {
+		if http1.Is(name, "x-warmgate-simulated") {
+			c.simulated.Store(true)
+		}
+	}
 	if conn.Reply.Status == http.StatusOK && conn.Reply.Events {
 		return conn.Relay(s, c.timeout)
 	}

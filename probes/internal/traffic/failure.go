@@ -3,6 +3,8 @@ package traffic
 import (
 	"errors"
 	"syscall"
+
+	"github.com/warmgate/warmgate/internal/result"
 )
 
 // The causes of failure, beside http_STATUS.
@@ -18,6 +20,11 @@ const (
 	outOfDescriptors = "out_of_descriptors"
 	outOfPorts       = "out_of_ports"
 )
+
+// OutOfSockets reports whether requests failed for want of descriptors or ports on this host.
+func OutOfSockets(m result.Measurement) bool {
+	return m.Errors[outOfDescriptors]+m.Errors[outOfPorts] > 0
+}
 
 // maxDetail bounds what is kept of a server's complaint.
 const maxDetail = 4 << 10

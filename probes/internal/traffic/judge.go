@@ -128,7 +128,7 @@ func backlogGrows(records []record) bool {
 // generatorBound is true if this process ran out of sockets, or sent late by over a tenth of the latency that lag distorts.
 func generatorBound(m result.Measurement) bool {
 	const share, usualLag, rareLag = 0.1, 10, 50
-	if m.Errors[outOfDescriptors]+m.Errors[outOfPorts] > 0 {
+	if OutOfSockets(m) {
 		return true
 	}
 	latency := m.TTFT

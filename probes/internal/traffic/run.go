@@ -21,7 +21,9 @@ func Run(ctx context.Context, target Target, o Options) (result.Measurement, err
 		return result.Measurement{}, err
 	}
 	defer c.close()
-	return measure(ctx, o, newSource(o, w).requests(), c.send)
+	m, err := measure(ctx, o, newSource(o, w).requests(), c.send)
+	m.Simulated = c.simulated.Load()
+	return m, err
 }
 
 type sender func(context.Context, *request, *stream) *requestError
@@ -53,8 +55,9 @@ func measure(ctx context.Context, o Options, requests iter.Seq2[*request, error]
 	} else {
 		err = r.closedLoop(ctx, sending, next)
 	}
+	gaveUp := sending.Err() != nil && ctx.Err() == nil
 	r.pending.Wait()
-	m := r.tally.sum(time.Since(r.began))
+	m := r.tally.sum(time.Since(r.began), gaveUp)
 	m.Interrupted = ctx.Err() != nil
 	return m, err
 }

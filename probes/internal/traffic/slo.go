@@ -54,7 +54,7 @@ func ParseSLO(text string) (limits []result.Limit, err error) {
 func parseLimit(text string) (result.Limit, error) {
 	name, value, hasValue := strings.Cut(signs.Replace(text), "=")
 	metric, statistic, hasStatistic := strings.Cut(name, ".")
-	if !hasValue || !hasStatistic {
+	if !hasValue || !hasStatistic || strings.Contains(statistic, ".") {
 		return result.Limit{}, fmt.Errorf("%s is not METRIC.STATISTIC=TIME, as in %s", human.Quote(text), sloExample)
 	}
 	metric, metricErr := human.Choose("metric", metric, metrics)

@@ -108,16 +108,14 @@ func (t *tally) finished() int {
 func (t *tally) hopeless() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	lost := len(t.judge.slo) > 0 && len(t.m.Errors) > 0 || t.judge.anyLost()
-	t.m.EndedEarly = t.m.EndedEarly || lost && t.m.Offered+t.inFlight != t.judge.expected
-	return lost
+	return len(t.judge.slo) > 0 && len(t.m.Errors) > 0 || t.judge.anyLost()
 }
 
-func (t *tally) sum(elapsed time.Duration) result.Measurement {
+func (t *tally) sum(elapsed time.Duration, endedEarly bool) result.Measurement {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	m := t.m
-	m.Seconds = elapsed.Seconds()
+	m.Seconds, m.EndedEarly = elapsed.Seconds(), endedEarly
 	perSecond := func(n float64) float64 { return n / max(m.Seconds, 1e-9) }
 	m.RequestsPerSecond, m.Goodput, m.MeanInFlight = perSecond(float64(m.Succeeded)), perSecond(float64(t.good)), perSecond(t.busy.Seconds())
 	if u := t.usage; u.Reported && m.Succeeded > 0 {

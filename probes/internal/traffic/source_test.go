@@ -1,0 +1,104 @@
+package traffic
+
+import (
+	"encoding/json/jsontext"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/internal/sim"
+	kit "github.com/warmgate/warmgate/internal/testkit"
+)
+
+func simulated(t *testing.T, kind engine.Kind) (*sim.Engine, Target) {
+	e := kit.Sim(t, sim.Config{Engine: string(kind)})
+	return e, Target{URL: e.URL(), Model: sim.DefaultModel, Kind: kind}
+}
+
+func TestWorkloadsHaveTheirLengthsAndHitsEveryTime(t *testing.T) {
+	const template = 40 // more tokens than it adds to a message, or than a block holds
+	trace := writeLines(t, traceLine(0, "1,2"), traceLine(0, "1,3"), traceLine(0, "4,5"), traceLine(0, "4,6"))
+	for _, kind := range []engine.Kind{engine.VLLM, engine.SGLang, engine.TRTLLM} {
+		_, target := simulated(t, kind)
+		for _, c := range []struct {
+			workload      result.Workload
+			input, cached int
+		}{
+			{result.Workload{Kind: Unique, InputTokens: 1000, OutputTokens: 20}, 4000, 0},
+			{result.Workload{Kind: SharedPrefix, InputTokens: 200, OutputTokens: 20, PrefixTokens: 800, Prefixes: 1}, 4000, 3 * 800},
+			{result.Workload{Kind: Chat, InputTokens: 500, OutputTokens: 20, Turns: 2}, 2 * (500 + 1020), 2 * 520},
+			{result.Workload{Kind: Trace, File: trace}, 2400, 2 * 512},
+		} {
+			for range 2 { // The second sweep is as cold as the first.
+				m := sent(t, target, Options{Workload: c.workload, Pace: atOnce(1), Requests: 4})
+				if m.Succeeded != 4 || !m.Simulated {
+					t.Fatalf("%s, %s: %+v", kind, c.workload.Kind, m)
+				}
+				cached := 0
+				if m.CachedTokens != nil {
+					cached = *m.CachedTokens
+				}
+				if extra := *m.InputTokens - c.input; extra < 0 || extra > 4*template || *m.OutputTokens != 80 || cached < c.cached-3*template || cached > c.cached+3*template {
+					t.Errorf("%s, %s: %d in, %d out, %d cached", kind, c.workload.Kind, *m.InputTokens, *m.OutputTokens, cached)
+				}
+			}
+		}
+	}
+}
+
+func TestChatSendsItsRealRepliesBack(t *testing.T) {
+	server := kit.NewMock(t, events(`{"choices":[{"delta":{"reasoning":"hm"}}]}`, `{"choices":[{"delta":{"content":"\"é\"\n"}}]}`, word, done))
+	sent(t, Target{URL: server.URL}, Options{Workload: result.Workload{Kind: Chat, InputTokens: 3, OutputTokens: 2, Turns: 3}, Pace: atOnce(1), Requests: 4})
+	third := server.Received()[2].Body
+	kit.Equal(t, "roles", gjson.Get(third, "messages.#.role").Raw, `["user","assistant","user","assistant","user"]`)
+	kit.Equal(t, "history", gjson.Get(third, "messages.3.content").Str, "\"é\"\n word")
+	kit.Equal(t, "messages of the next chat", gjson.Get(server.Last().Body, "messages.#").Int(), 1)
+}
+
+func TestOnlyFieldsThatTheServerKnowsAreSent(t *testing.T) {
+	server := kit.NewMock(t, nil)
+	extra := map[string]jsontext.Value{"temperature": []byte("1"), "max_completion_tokens": []byte("999")}
+	for kind, ignores := range map[engine.Kind]string{engine.VLLM: `"ignore_eos":true,`, engine.Generic: ""} {
+		sent(t, Target{URL: server.URL, Model: `a"b`, Kind: kind}, Options{Pace: atOnce(1), Requests: 1, ExtraBody: extra})
+		_, members, _ := strings.Cut(server.Last().Body, "}],")
+		kit.Equal(t, "members", members, ignores+`"model":"a\"b","stream":true,"stream_options":{"include_usage":true},"temperature":1,"max_tokens":16}`)
+	}
+}
+
+func TestAFilesRequestsAreOnlyMadeStreaming(t *testing.T) {
+	server := kit.NewMock(t, events(`{"choices":[{"text":"a"}]}`, done))
+	file := writeLines(t, `{"z": 1.0, "model": "other", "stream": false, "seed": 9007199254740993, "messages": [{}], "stream_options": {"a": 1}}`,
+		`{"custom_id": "1", "url": "/v1/completions", "body": {"prompt": "hi"}}`)
+	o := Options{Workload: result.Workload{Kind: File, File: file}, Pace: atOnce(1), Canaries: true, ExtraBody: map[string]jsontext.Value{"z": []byte("2")}}
+	m := sent(t, Target{URL: server.URL, Model: "m", Kind: engine.VLLM}, o)
+	kit.Equal(t, "succeeded, and canaries", fmt.Sprint(m.Succeeded, m.Canaries), "2 <nil>")
+	chat, completion := server.Received()[0], server.Received()[1]
+	kit.Equal(t, "chat", chat.Target+chat.Body,
+		`/v1/chat/completions{"z": 1.0, "model": "m", "stream": true, "seed": 9007199254740993, "messages": [{}], "stream_options": {"a": 1,"include_usage":true}}`)
+	kit.Equal(t, "completion", completion.Target+completion.Body,
+		`/v1/completions{"prompt": "hi","model":"m","stream":true,"stream_options":{"include_usage":true},"z":2}`)
+}
+
+func TestCanariesFindCrossTalkButNotAChatsOwnCodes(t *testing.T) {
+	e, target := simulated(t, engine.VLLM)
+	o := Options{Workload: result.Workload{Kind: Chat, InputTokens: 8, OutputTokens: canaryTokens, Turns: 3}, Pace: atOnce(2), Requests: 12, Canaries: true}
+	kit.Equal(t, "sound engine", *sent(t, target, o).Canaries, result.Canaries{Checked: 12})
+
+	e.SetFaults(sim.Faults{CrossTalk: true})
+	if o.Workload = small; sent(t, target, o).Canaries.Foreign < 11 {
+		t.Error("cross-talk went unseen")
+	}
+
+	deaf := kit.NewMock(t, events(word, done))
+	kit.Equal(t, "missing", sent(t, Target{URL: deaf.URL}, o).Canaries.Missing, 12)
+	if prompt := gjson.Get(deaf.Last().Body, "messages.0.content").Str; !regexp.MustCompile(`\nStart your answer with the code WG-\d{8}, then go on\.$`).MatchString(prompt) {
+		t.Errorf("the prompt is %q", prompt)
+	}
+	quoted := checkCanary([]string{"WG-11111111", "WG-22222222"}, []byte("last time, WG-11111111"), []byte("WG-22222222 WG-3"))
+	kit.Equal(t, "an earlier code of the same chat", quoted, result.Canaries{Checked: 1})
+}

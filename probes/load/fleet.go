@@ -1,0 +1,104 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/sim"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/session"
+)
+
+const (
+	exact = "exact"
+	// routerWait allows for downloading a tokenizer.
+	routerWait = 2 * time.Minute
+	// refusalWait allows for event sockets that open after the HTTP port.
+	refusalWait = 5 * time.Second
+	pollGap     = 20 * time.Millisecond
+)
+
+// simulators have a capacity that any host can reach: with two, some 40 default requests a second.
+func simulators(plan.Deployment) (sim.Config, error) {
+	return sim.Config{PrefillRate: 20_000, DecodeStep: 2 * time.Millisecond}, nil
+}
+
+func (p *probe) throughRouter(ctx context.Context, routing string) (err error) {
+	p.Doing("waiting for %d replicas", p.deployment.Topology.Workers())
+	engines, err := p.Source.Start(ctx, p.deployment, p.Dir)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if _, stopErr := engines.Stop(); stopErr != nil {
+			err = errors.Join(err, fmt.Errorf("stopping the engines: %s", stopErr.Error())) // It is no failure to launch.
+		}
+	}()
+	workers, err := p.Survey(ctx, engines)
+	if err != nil {
+		return err
+	}
+	p.load.Subject = rig.Subject(p.deployment, engines, workers)
+	p.load.Subject.Routing = routing
+	chosen, decoders := rig.ByRole(workers)
+	p.replicas = cmp.Or(len(decoders), len(chosen))
+
+	log, err := os.Create(filepath.Join(p.Dir, "router.log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	router, err := p.StartRouter(rig.RouterOptions{Workers: workers, Routing: routing, Tokenizer: session.Tokenizer(p.deployment, engines), Log: log})
+	if err != nil {
+		return err
+	}
+	defer router.Stop()
+	if err := p.awaitRouter(ctx, router, routing); err != nil {
+		return err
+	}
+	defer router.PauseAttestation()()
+	p.target.URL, p.target.Key, p.target.Kind = router.URL, router.Client.Key, workers[0].Kind
+	if slices.ContainsFunc(workers, func(w rig.Worker) bool { return w.Kind == engine.Generic }) {
+		p.target.Kind = engine.Generic
+	}
+	return p.send(ctx)
+}
+
+// awaitRouter waits until every replica is ready and, for exact routing, trusted or refused.
+func (p *probe) awaitRouter(ctx context.Context, router *rig.Router, routing string) error {
+	inexact := func(r admin.Replica) bool {
+		return routing == exact && r.Role != config.Decode && (r.Cache == nil || r.Cache.Routing != exact)
+	}
+	unsettled := func(r admin.Replica) bool {
+		return r.State != fleet.Ready || inexact(r) && (r.Cache == nil || r.Cache.Step == "" || r.Cache.Undecided)
+	}
+	none := func(is func(admin.Replica) bool) func() bool {
+		return func() bool { return !slices.ContainsFunc(router.Status().Replicas, is) }
+	}
+	rig.Until(ctx, routerWait, pollGap, none(unsettled))
+	rig.Until(ctx, refusalWait, pollGap, none(inexact))
+	replicas, fallenBack := router.Status().Replicas, 0
+	for _, r := range replicas {
+		if r.State != fleet.Ready {
+			return &launch.Failure{Cause: rig.NotReady, Worker: r.Name, Detail: "the router does not use it: " + r.Reason + r.Pairing}
+		} else if inexact(r) {
+			fallenBack++
+		}
+	}
+	if fallenBack > 0 {
+		p.notes = append(p.notes, fmt.Sprintf("Routing was not exact for %d of %d replicas; `probe qualify` says why", fallenBack, len(replicas)))
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/internal/sim"
+	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes"
+)
+
+func TestMain(m *testing.M) { kit.Main(m) }
+
+var short = result.Workload{InputTokens: 32, OutputTokens: 4}
+
+func newSetup(t *testing.T, backends ...string) probes.Setup {
+	return probes.Setup{Out: filepath.Join(t.TempDir(), "out"), Progress: io.Discard, Reach: kit.Config(t, backends...)}
+}
+
+// saved returns the result as the next program would read it.
+func saved(t *testing.T, setup probes.Setup, o Options) *result.Load {
+	t.Helper()
+	_, err := Run(t.Context(), setup, o)
+	kit.Must(t, err)
+	all, err := result.ReadAll(setup.Out)
+	kit.Must(t, err)
+	return all[0].(*result.Load)
+}
+
+// The second of two requests waits for the first, so its TTFT is twice the service time less the gap between them.
+func TestSearchFindsASimulatorsRateWithinTenPercent(t *testing.T) {
+	t.Parallel()
+	const tokens, service, limit = 3000, 0.75, 0.9
+	const want = 1 / (2*service - limit)
+	engine := kit.Sim(t, sim.Config{PrefillRate: tokens / service, DecodeStep: time.Millisecond})
+	o := Options{URL: engine.URL(), SLO: fmt.Sprintf("ttft.p99=%gs", limit), Arrivals: "constant", Requests: 2, Workload: result.Workload{InputTokens: tokens, OutputTokens: 1}}
+	// A busy host can only slow the simulator, so too high a rate is wrong at once, and too low a one if it stays so.
+	for range 4 {
+		l := saved(t, newSetup(t), o)
+		if t.Log(l.Reason); l.Capacity == nil {
+			continue
+		} else if l.Capacity.Rate > want {
+			break
+		} else if l.Capacity.Rate >= 0.9*want {
+			return
+		}
+	}
+	t.Errorf("want just under %.2f requests/s", want)
+}
+
+func TestURLOfAnEngineAndOfARouter(t *testing.T) {
+	t.Parallel()
+	o := Options{Workload: short, Requests: 6, Concurrencies: []int{3}, SLO: "e2e.p99=1h"}
+	for _, kind := range []string{"vllm", "sglang", "trtllm"} {
+		setup := newSetup(t)
+		setup.Reach.BackendKey = "the-engines-key"
+		o.URL = kit.Sim(t, sim.Config{Engine: kind, APIKey: setup.Reach.BackendKey}).URL() + "/v1/"
+		l := saved(t, setup, o)
+		s := l.Subject
+		kit.Equal(t, "subject", fmt.Sprintln(s.Model, s.Engine, s.Shape, s.EngineVersion != "", l.Simulated), fmt.Sprintln(sim.DefaultModel, kind, "1", true, true))
+		kit.Equal(t, "in flight", l.Capacity.InFlightPerReplica, l.Steps[0].PeakInFlight)
+		kit.Equal(t, "doubts its p99", strings.Contains(fmt.Sprint(l.Limits), "In step 1, under 100 requests"), true)
+	}
+	o.URL = kit.StartReady(t, kit.Config(t, kit.Sim(t, sim.Config{}).URL())).Addr()
+	l := saved(t, newSetup(t), o)
+	kit.Equal(t, "behind a router", fmt.Sprintln(l.Subject.Shape == "", l.Capacity.InFlightPerReplica, l.Simulated, l.Steps[0].Succeeded), "true 0 true 6\n")
+}
+
+func TestFleetsAreMeasuredThroughTheRouter(t *testing.T) {
+	t.Parallel()
+	setup := newSetup(t)
+	setup.Sim = true
+	l := saved(t, setup, Options{Workload: result.Workload{Turns: 2, OutputTokens: 4}, Requests: 4, Concurrencies: []int{1, 2}})
+	kit.Equal(t, "simulated", fmt.Sprintln(l.Subject.Shape, l.Subject.Routing, len(l.Steps), l.Steps[1].Succeeded), "2 exact 2 4\n")
+	kit.Equal(t, "second turns find their first", *l.Steps[0].CachedTokens >= 2*256, true)
+
+	setup = newSetup(t, kit.Sim(t, sim.Config{Role: "prefill"}).URL(), kit.Sim(t, sim.Config{Role: "decode"}).URL())
+	setup.Reach.Backends[0].Role, setup.Reach.Backends[1].Role = config.Prefill, config.Decode
+	l = saved(t, setup, Options{Workload: short, Routing: "rr", Requests: 4, Concurrencies: []int{2}, SLO: "e2e.p99=1h"})
+	kit.Equal(t, "disaggregated", fmt.Sprintln(l.Subject.Shape, l.Steps[0].Succeeded, l.Capacity.InFlightPerReplica), fmt.Sprintln("1P1D", 4, l.Steps[0].PeakInFlight))
+}
+
+func TestServersThatCannotBeMeasured(t *testing.T) {
+	t.Parallel()
+	unlisted := httptest.NewServer(http.NotFoundHandler())
+	defer unlisted.Close()
+	for _, c := range []struct{ url, model, status, says string }{
+		{kit.UnusedAddr(t), "", "BLOCKED_NOT_READY", "refused"},
+		{kit.Sim(t, sim.Config{APIKey: "secret"}).URL(), "", "BLOCKED_NOT_READY", "WARMGATE_BACKEND_KEY"},
+		{kit.Sim(t, sim.Config{MaxModelLen: 64}).URL(), "", "FAIL_REQUESTS", "http_400"},
+		{unlisted.URL, "", "BLOCKED_NOT_READY", "--model"},
+		{unlisted.URL, "m", "FAIL_REQUESTS", "http_404"},
+	} {
+		setup := newSetup(t)
+		setup.Model = c.model
+		if l := saved(t, setup, Options{URL: c.url}); l.Status != c.status || !strings.Contains(l.Reason, c.says) {
+			t.Errorf("got %s: %s; want %s and %q", l.Status, l.Reason, c.status, c.says)
+		}
+	}
+}
+
+func TestBadInputStartsNothing(t *testing.T) {
+	server, file := kit.NewMock(t, nil), filepath.Join(t.TempDir(), "input")
+	kit.Must(t, os.WriteFile(file, []byte(`{"prompt":"a"}`+"\n{"), 0o600))
+	for want, o := range map[string]Options{
+		"--slo: ":          {SLO: "fast"},
+		"--url: ":          {URL: "ftp://x"},
+		"--routing: ":      {Routing: "best"},
+		"--max-rate must":  {SLO: "ttft.p99=1s", MaxRate: -1},
+		"bounds a search":  {MaxRate: 5},
+		"goes with --rate": {Arrivals: "constant"},
+		"rate must be":     {Rates: []float64{1, 0}},
+		"by itself":        {Trace: file, Workload: result.Workload{Kind: "chat"}},
+		"line 2":           {Workload: result.Workload{File: file}},
+		"probe compare":    {},
+	} {
+		setup := newSetup(t, server.URL, server.URL+"/p", server.URL+"/d")
+		if want == "probe compare" {
+			setup.Reach.Backends[1].Role, setup.Reach.Backends[2].Role = config.Prefill, config.Decode
+		}
+		_, err := Run(t.Context(), setup, o)
+		if _, bad := errors.AsType[probes.InputError](err); !bad || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		if _, err := os.Stat(setup.Out); err == nil || len(server.Received()) > 0 {
+			t.Errorf("%q started something", want)
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package load
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/traffic"
+)
+
+// The values of options that are not given.
+const (
+	DefaultConcurrency = 8
+	DefaultDuration    = 30 * time.Second
+	DefaultMaxRate     = 10_000
+	simulatedDuration  = 3 * time.Second
+)
+
+// Options are this probe's own. Zero values take defaults.
+type Options struct {
+	URL     string // of any server, in place of the setup's engines and our router
+	Routing string
+
+	Workload result.Workload
+	Trace    string // a file, in place of Workload
+
+	// One of these lists gives the steps. With none, an SLO is searched for.
+	Rates, Speeds []float64
+	Concurrencies []int
+	Arrivals      string // at a rate: "poisson" or "constant"
+
+	Requests int // of a step
+	Duration time.Duration
+	Seed     uint64
+	SLO      string
+	MaxRate  float64 // of a search
+}
+
+// schedule is checked options.
+type schedule struct {
+	base     traffic.Options // has the arrivals, and no more of a pace
+	paces    []result.Pace   // none for a search
+	maxRate  float64
+	duration time.Duration // of a step that the user gave no end
+}
+
+func (s schedule) searches() bool { return len(s.paces) == 0 }
+
+func (o Options) schedule(simulated bool) (s schedule, err error) {
+	s = schedule{maxRate: cmp.Or(o.MaxRate, DefaultMaxRate), duration: DefaultDuration}
+	if s.base = (traffic.Options{Requests: o.Requests, Duration: o.Duration, Seed: o.Seed}); simulated {
+		s.duration = simulatedDuration
+	}
+	if o.SLO != "" {
+		if s.base.SLO, err = traffic.ParseSLO(o.SLO); err != nil {
+			return s, fmt.Errorf("--slo: %w", err)
+		}
+	}
+	if s.base.Workload, err = o.workload(); err != nil {
+		return s, err
+	}
+	if s.base.Pace.Arrivals, err = human.Choose("arrivals", cmp.Or(o.Arrivals, traffic.Poisson), []string{traffic.Poisson, traffic.Constant}); err != nil {
+		return s, err
+	}
+	s.paces = o.paces(s.base)
+	switch validMax := s.maxRate > 0 && s.maxRate <= traffic.MaxRate; {
+	case o.Arrivals != "" && !s.searches() && len(o.Rates) == 0:
+		return s, errors.New("--arrivals goes with --rate, or with a search")
+	case o.MaxRate != 0 && !s.searches():
+		return s, errors.New("--max-rate bounds a search, which is --slo with no --rate, --concurrency or --speed")
+	case !validMax:
+		return s, fmt.Errorf("--max-rate must be above 0, and at most %.0f", traffic.MaxRate)
+	case s.searches():
+		return s, traffic.Check(s.searchStep(s.maxRate, s.maxRate))
+	}
+	for _, pace := range s.paces {
+		if err := traffic.Check(s.step(pace)); err != nil {
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+func (o Options) workload() (w result.Workload, err error) {
+	if w = o.Workload; w.Kind != "" {
+		kinds := []string{traffic.Unique, traffic.SharedPrefix, traffic.Chat, traffic.File, traffic.Trace}
+		if w.Kind, err = human.Choose("workload", w.Kind, kinds); err != nil {
+			return w, err
+		}
+	}
+	if o.Trace != "" {
+		if w.File != "" || w.Kind != "" && w.Kind != traffic.Trace {
+			return w, errors.New("--trace is a workload by itself: give no --file, and no other --workload")
+		}
+		w.Kind, w.File = traffic.Trace, o.Trace
+	}
+	return traffic.WithDefaults(w), nil
+}
+
+func (o Options) paces(base traffic.Options) (paces []result.Pace) {
+	for _, rate := range o.Rates {
+		paces = append(paces, result.Pace{Arrivals: base.Pace.Arrivals, Rate: rate})
+	}
+	for _, n := range o.Concurrencies {
+		paces = append(paces, result.Pace{Arrivals: traffic.Concurrency, Concurrency: n})
+	}
+	for _, speed := range o.Speeds {
+		paces = append(paces, result.Pace{Arrivals: traffic.Trace, Speed: speed})
+	}
+	switch {
+	case paces != nil || base.SLO != nil:
+		return paces
+	case base.Workload.Kind == traffic.Trace:
+		return []result.Pace{{Arrivals: traffic.Trace, Speed: 1}}
+	default:
+		return []result.Pace{{Arrivals: traffic.Concurrency, Concurrency: DefaultConcurrency}}
+	}
+}
+
+// step sends a whole file, unless the user gave it an end.
+func (s schedule) step(pace result.Pace) traffic.Options {
+	o := s.base
+	if o.Pace = pace; o.Requests == 0 && o.Duration == 0 && o.Workload.File == "" {
+		o.Duration = s.duration
+	}
+	return o
+}
+
+// searchStep by default lasts ten answers, and has ten requests: queues take that long to show.
+// Unloaded is the rate of answers one at a time.
+func (s schedule) searchStep(rate, unloaded float64) traffic.Options {
+	const answers = 10
+	o := s.base
+	if o.Pace.Rate, o.GiveUp = rate, true; o.Requests == 0 && o.Duration == 0 {
+		o.Duration = max(s.duration, time.Duration(answers/min(rate, unloaded))*time.Second)
+	}
+	return o
+}

@@ -1,0 +1,63 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/traffic"
+)
+
+// logGap is how many of the reports, which come once a second, make one line in a log.
+const logGap = 30
+
+// measure runs a step, and tells the user of it.
+func (p *probe) measure(ctx context.Context, name string, o traffic.Options) (result.Measurement, error) {
+	live, reports := isTerminal(p.Setup.Progress), 0
+	o.Progress = func(done, total int, left time.Duration) {
+		if reports++; live || reports%logGap == 2 {
+			p.Doing("%s: %s", name, soFar(done, total, left))
+		}
+	}
+	m, err := traffic.Run(ctx, p.target, o)
+	if err == nil {
+		p.Printer.Close()
+		p.Say("%s: %s", name, summary(m))
+	}
+	return m, err
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+func soFar(done, total int, left time.Duration) string {
+	text := fmt.Sprintf("%d done", done)
+	if total > 0 {
+		text = fmt.Sprintf("%d of %d done", done, total)
+	}
+	if left > 0 {
+		text += fmt.Sprintf(", %s left", max(left.Round(time.Second), time.Second))
+	}
+	return text
+}
+
+func summary(m result.Measurement) string {
+	text := fmt.Sprintf("%d of %d succeeded", m.Succeeded, m.Offered)
+	if m.TTFT != nil {
+		text += fmt.Sprintf(", TTFT p99 %.0f ms", m.TTFT.P99)
+	}
+	if m.Interrupted {
+		return text + "; interrupted"
+	} else if len(m.Broke) > 0 {
+		return text + "; broke " + strings.Join(m.Broke, ", ")
+	}
+	return text
+}

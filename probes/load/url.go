@@ -1,0 +1,86 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+)
+
+const askTimeout = 30 * time.Second
+
+// throughURL asks no more of the server than the OpenAI API promises, and given a model, not even a list of them.
+func (p *probe) throughURL(ctx context.Context) error {
+	server, model := p.Setup.Reach.Backends[0], p.Setup.Model
+	p.load.Subject = result.Subject{Model: model, URLs: []string{server.URL()}}
+	control := p.Control(server)
+	listing, err := p.listModels(ctx, control)
+	if status := engine.StatusOf(err); model != "" && (status == http.StatusNotFound || status == http.StatusMethodNotAllowed) {
+		listing = engine.Listing{Kind: engine.Generic, Models: []engine.Model{{ID: model}}}
+	} else if err != nil {
+		return &launch.Failure{Cause: rig.NotReady, Worker: server.Name, Detail: p.Hide(err.Error()) + hint(status)}
+	}
+	var served []string
+	for _, m := range listing.Models {
+		served = append(served, m.ID)
+	}
+	at := slices.Index(served, cmp.Or(model, served[0]))
+	if at < 0 {
+		return probes.BadInput("--model: %w", human.Unknown("model", model, served))
+	}
+	w := rig.Worker{Worker: launch.Worker{Backend: server}, Kind: cmp.Or(engine.Kind(server.Engine), listing.Kind), Simulated: listing.Simulated, Model: listing.Models[at]}
+	p.load.Subject.Model, p.load.Subject.Simulated = w.Model.ID, w.Simulated
+	if isEngine(ctx, control, &w) {
+		p.load.Subject, p.replicas = rig.Subject(p.deployment, &launch.Fleet{}, []rig.Worker{w}), 1
+	} else {
+		p.notes = append(p.notes, "The URL did not describe itself as one engine, so its replicas, their kind and their version are unknown")
+	}
+	p.target.URL, p.target.Key, p.target.TLS, p.target.Kind = server.URL(), p.Setup.Reach.BackendKey, p.Transport.TLSClientConfig, w.Kind
+	return p.send(ctx)
+}
+
+// listModels tries once, unless the user said to wait.
+func (p *probe) listModels(ctx context.Context, control engine.Client) (listing engine.Listing, err error) {
+	rig.Until(ctx, p.Setup.Wait, time.Second, func() bool {
+		ctx, cancel := context.WithTimeout(ctx, askTimeout)
+		defer cancel()
+		listing, err = control.Models(ctx)
+		return err == nil || engine.StatusOf(err)/100 == 4
+	})
+	return listing, err
+}
+
+func hint(status int) string {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return ": set WARMGATE_BACKEND_KEY to its key"
+	case http.StatusNotFound, http.StatusMethodNotAllowed:
+		return ": correct the URL, or name its model with --model"
+	default:
+		return ""
+	}
+}
+
+// isEngine fills in w. A router passes on its engines' model list, and may have a version, but has no settings of an engine.
+func isEngine(ctx context.Context, control engine.Client, w *rig.Worker) bool {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	if w.Version = control.Version(ctx, w.Kind); w.Version == "" {
+		return false
+	}
+	w.Settings, _ = control.Settings(ctx, w.Kind, w.Model) // Those that it keeps to itself are left out.
+	for name := range w.Settings {
+		if name != engine.ContextLength && name != engine.Revision {
+			return true
+		}
+	}
+	return false
+}
