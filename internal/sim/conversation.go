@@ -99,6 +99,9 @@ func (e *Engine) chatPrompt(c conversation) (prompt, error) {
 		afterRole = otherRoleEnd
 	}
 	p := textPrompt(c.render(afterRole))
+	if most := e.faults.get().TruncateTo; most > 0 {
+		p.tokens = p.tokens[:min(len(p.tokens), most)]
+	}
 	p.images = make(map[int]digest, len(images))
 	slot := vocabulary().ids[imageSlot]
 	for i, id := range p.tokens {

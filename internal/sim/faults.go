@@ -20,6 +20,8 @@ type Faults struct {
 	StallHealth  bool `json:"stall_health"`  // as Stall, for health checks
 	HealthStatus int  `json:"health_status"` // health checks are answered with this status
 
+	TruncateTo int `json:"truncate_to"` // longer chats are silently cut to this many tokens
+
 	OmitHandoff     bool `json:"omit_handoff"`      // a prefill answers 200, but holds nothing and names no handoff
 	FinishAtPrefill bool `json:"finish_at_prefill"` // TensorRT-LLM's context leg stops at its first token
 	FailTransfer    bool `json:"fail_transfer"`     // transfers to or from this engine fail
@@ -122,6 +124,9 @@ func (x *exchange) putFaults() error {
 	}
 	if min(f.CutAfter, f.ErrorAfter, f.StallAfter) < 0 {
 		return badRequest("", "Invalid faults: a number of events is negative.")
+	}
+	if f.TruncateTo < 0 {
+		return badRequest("", "Invalid faults: a number of tokens is negative.")
 	}
 	x.SetFaults(f)
 	return x.reply(f)
