@@ -58,6 +58,7 @@ func (p *Plan) decodeSections(root node) error {
 		"routings":   list(&p.Routings, parsed(oneOf("rr", "exact")), itself),
 		"compare":    func(node) error { return nil }, // decodeCampaign reads it
 		"gpus":       p.Launch.decodeGPUs,
+		"context":    p.Context.decode,
 		"launch": fields{
 			"parallel": scalar(&p.Launch.Parallel, atLeast(1)),
 			"timeout":  scalar(&p.Launch.Timeout, human.ParseTimeout),

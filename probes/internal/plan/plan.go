@@ -15,6 +15,7 @@ type Plan struct {
 	Topologies []Topology
 	Routings   []string // "rr" or "exact"
 	Launch     Launch
+	Context    Sweep
 	Campaign   *Campaign // nil without a `compare` section
 }
 

@@ -1,0 +1,60 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/warmgate/warmgate/internal/human"
+)
+
+// MostUsers bounds a sweep's max-seqs, since each is a stream that the probe holds open.
+const MostUsers = 4096
+
+// Sweep is the sizes that `probe context` tries. An empty list stands for its default.
+type Sweep struct {
+	TensorParallel    []int
+	MemoryUtilization []float64
+	MaxSeqs           []int
+}
+
+func (s *Sweep) decode(n node) error {
+	return fields{
+		"tensor-parallel":    list(&s.TensorParallel, parsed(parseTensorParallel), strconv.Itoa),
+		"memory-utilization": list(&s.MemoryUtilization, parsed(parseUtilization), func(share float64) string { return fmt.Sprint(share) }),
+		"max-seqs":           list(&s.MaxSeqs, parsed(parseUsers), strconv.Itoa),
+	}.decode(n)
+}
+
+func parseUsers(text string) (int, error) {
+	users, err := human.ParseCount(text, 1)
+	if users > MostUsers {
+		return 0, fmt.Errorf("%d is more than %d", users, MostUsers)
+	}
+	return users, err
+}
+
+// For fills in the defaults, and narrows the sweep to a profile: its tensor-parallel is the least that is tried,
+// and its memory-utilization and max-seqs the most. Utilizations fall, and the other lists rise.
+func (s Sweep) For(p Profile) Sweep {
+	s.TensorParallel = slices.DeleteFunc(slices.Sorted(slices.Values(s.TensorParallel)), func(gpus int) bool { return gpus < p.TensorParallel })
+	if len(s.TensorParallel) == 0 {
+		s.TensorParallel = []int{max(p.TensorParallel, 1)}
+	}
+	s.MaxSeqs = upTo(p.MaxSeqs, s.MaxSeqs, 1, 4, 8, 16)
+	s.MemoryUtilization = upTo(p.MemoryUtilization, s.MemoryUtilization, 0.98, 0.95, 0.90)
+	slices.Reverse(s.MemoryUtilization)
+	return s
+}
+
+// upTo returns the sizes in rising order, ending with most unless that is 0.
+func upTo[T int | float64](most T, sizes []T, defaults ...T) []T {
+	if len(sizes) == 0 {
+		sizes = defaults
+	}
+	sizes = slices.Sorted(slices.Values(sizes))
+	if most == 0 {
+		return sizes
+	}
+	return append(slices.DeleteFunc(sizes, func(size T) bool { return size >= most }), most)
+}
