@@ -21,7 +21,7 @@ func probeCommand() *cobra.Command {
 
 Every probe exits 0 for a pass, 1 for a failure, 2 for bad usage or input, and 3 if it could not tell.`,
 	}
-	cmd.AddCommand(readyCommand(), qualifyCommand(), verifyCommand(), reportCommand())
+	cmd.AddCommand(readyCommand(), qualifyCommand(), contextCommand(), loadCommand(), compareCommand(), verifyCommand(), reportCommand(), recoverCommand())
 	return groupOf(cmd)
 }
 

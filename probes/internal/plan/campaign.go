@@ -65,7 +65,7 @@ func (p *Plan) decodeCampaign(root node) error {
 	if !given {
 		return nil
 	}
-	c := &Campaign{section: n, Repeats: 3, Workload: result.Workload{Kind: "unique"}}
+	c := &Campaign{section: n, Repeats: 3}
 	var perReplica int
 	err := fields{
 		"id":                      scalar(&c.ID, fileName),

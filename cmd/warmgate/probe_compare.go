@@ -1,0 +1,60 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/compare"
+)
+
+func compareCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "compare",
+		Short: "Measure layouts on one workload, reject the wrong ones, and rank the rest",
+		Example: `  warmgate probe compare --sim
+  warmgate probe compare --plan campaign.yaml`,
+		Args: cobra.NoArgs,
+	}
+	flags := bindProbe(cmd)
+	flags.bindResume()
+	// A campaign launches its arms, one at a time.
+	for _, name := range []string{"backend", "prefill", "decode", "model", "wait", "take-events", "jobs"} {
+		cobra.CheckErr(cmd.Flags().MarkHidden(name))
+	}
+	runProbe(flags, func(setup probes.Setup) (*result.Campaign, error) {
+		self, err := os.Executable()
+		if err != nil {
+			return nil, err
+		}
+		return compare.Run(cmd.Context(), setup, compare.Options{Guard: []string{self, "probe", "recover", "--guard"}})
+	})
+	return cmd
+}
+
+func recoverCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "recover",
+		Short: "Stop the engines that a killed probe left, and restore the service that it had stopped",
+		Args:  cobra.NoArgs,
+	}
+	var setup probes.Setup
+	bindLedger(cmd, &setup.Ledger)
+	guard := cmd.Flags().Bool("guard", false, "wait for the parent process to die first")
+	cobra.CheckErr(cmd.Flags().MarkHidden("guard"))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		// The restored service is checked with the key and certificates that WARMGATE_* name.
+		if setup.Reach, err = config.BindReach(new(pflag.FlagSet)).Load(os.Environ()); err != nil {
+			return usageError(err)
+		}
+		if setup.Progress = cmd.ErrOrStderr(); *guard {
+			return compare.Guard(setup, cmd.InOrStdin())
+		}
+		return compare.Recover(setup)
+	}
+	return cmd
+}

@@ -1,0 +1,152 @@
+// Package compare measures several layouts on one workload, gates them on correctness, and ranks the rest.
+// It recommends, and never promotes.
+package compare
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/internal/live"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/traffic"
+)
+
+// Options are this probe's own.
+type Options struct {
+	// Guard is a command that calls [Guard]. It runs beside a campaign that stops a live service.
+	Guard []string
+
+	// For tests, in place of the simulated campaign.
+	campaign   *plan.Campaign
+	simulators rig.Simulators
+}
+
+type campaign struct {
+	*session.Session
+	*plan.Campaign
+	options Options
+	*judge
+	slo     []result.Limit
+	stopped bool
+	restore func() error
+	dismiss func()
+}
+
+// Run measures every arm, one launch for each repeat. A dry run prints those and returns nil.
+func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Campaign, error) {
+	if setup.Plan == "" && !setup.Sim {
+		return nil, probes.BadInput("a campaign launches its arms: give --plan FILE or --sim")
+	}
+	setup.Jobs = 1 // Arms that ran at once would measure each other.
+	s, err := session.New("compare", setup)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	c := &campaign{Session: s, Campaign: s.Plan.Campaign, options: options}
+	if setup.Sim {
+		c.Campaign, s.Source = simulatedCampaign(), rig.Simulators(simulatedArm)
+	}
+	if options.campaign != nil {
+		c.Campaign, s.Source = options.campaign, options.simulators
+	}
+	if c.Campaign == nil {
+		return nil, probes.BadInput("%s:1: the plan has no compare section", setup.Plan)
+	}
+	c.ID = cmp.Or(c.ID, strings.TrimSuffix(filepath.Base(setup.Plan), filepath.Ext(setup.Plan)))
+	c.Workload = traffic.WithDefaults(c.Workload)
+	if c.SLO != "" {
+		if c.slo, err = traffic.ParseSLO(c.SLO); err != nil {
+			return nil, probes.BadInput("%w", c.Blame("slo", err))
+		}
+	}
+	if err := traffic.Check(c.traffic(c.Arms[0], 0)); err != nil {
+		return nil, probes.BadInput("%w", c.Blame("workload", err))
+	}
+	c.judge = newJudge(c.Campaign, s)
+	err = s.Run(ctx, c.cases(), c.judge)
+	return c.latest, errors.Join(err, c.restoreLive())
+}
+
+// cases go through the arms forwards and backwards in turn, so that a drift in the host favours none.
+func (c *campaign) cases() (cases []session.Case) {
+	arms := slices.Clone(c.Arms)
+	began, ran := time.Now(), 0
+	for repeat := range c.Repeats {
+		for _, arm := range arms {
+			id, later := fmt.Sprintf("%s-%d", arm.Name, repeat+1), c.Repeats*len(arms)-len(cases)
+			cases = append(cases, session.Case{
+				ID: id, About: about{Arm: arm.Name}, Digest: arm.Digest(arm.Routing, c.traffic(arm, repeat).Workload, c.Pace, c.PerReplica, c.Requests, c.SLO, c.Setup.Sim),
+				Preview: append([]string{"routing: " + arm.Routing}, c.Preview(arm.Deployment)...),
+				Run: func(ctx context.Context, w *evidence.Writer) error {
+					if ran > 0 {
+						c.Say("about %s left", (time.Since(began) / time.Duration(ran) * time.Duration(later)).Round(time.Second))
+					}
+					ran++
+					return c.repeat(ctx, id, arm, repeat, w)
+				},
+			})
+		}
+		slices.Reverse(arms)
+	}
+	if c.Live != nil {
+		cases[0].Preview = append([]string{fmt.Sprintf("before all: %q; after all: %q", c.Live.Stop, c.Live.Restore)}, cases[0].Preview...)
+	}
+	return cases
+}
+
+// traffic has one seed for all arms of a repeat, so that they meet the same arrivals.
+func (c *campaign) traffic(arm plan.Arm, repeat int) traffic.Options {
+	pace := c.Pace
+	if c.PerReplica {
+		pace.Concurrency *= arm.Topology.Converged + arm.Topology.Decoders
+	}
+	return traffic.Options{
+		Workload: c.Workload, Pace: pace, Requests: c.Requests, SLO: c.slo, ExtraBody: arm.Profile.ExtraBody, Seed: uint64(repeat) + 1, Canaries: true,
+	}
+}
+
+// stopLive is left until an arm is about to start, so that a run with nothing to do disturbs nothing.
+func (c *campaign) stopLive() error {
+	if c.Live == nil || c.stopped {
+		return nil
+	}
+	c.stopped = true
+	l, err := c.Ledger()
+	if err != nil {
+		return err
+	}
+	if c.dismiss, err = c.startGuard(); err != nil {
+		return err
+	}
+	c.restore, err = live.Keeper{Ledger: l, Reach: c.Reach, Say: c.Say}.Stop(*c.Live, c.Plan.Dir)
+	if c.restore != nil {
+		err = errors.Join(err, c.setLive(result.LiveBoundary{MutationPerformed: true, Restored: new(false), Detail: "the campaign has not restored it; see guard.log, or run `warmgate probe recover`"}))
+	}
+	return err
+}
+
+func (c *campaign) restoreLive() error {
+	if c.dismiss != nil {
+		defer c.dismiss()
+	}
+	if c.restore == nil {
+		return nil
+	}
+	boundary := result.LiveBoundary{MutationPerformed: true, Restored: new(true), Detail: "its restore line ran, and each address of its check gave a normal answer"}
+	if err := c.restore(); err != nil {
+		boundary.Restored, boundary.Detail = new(false), err.Error()
+	}
+	return c.setLive(boundary)
+}

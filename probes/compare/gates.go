@@ -1,0 +1,68 @@
+package compare
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+func gate(name string, verdict result.Verdict, format string, args ...any) result.Gate {
+	return result.Gate{Name: name, Verdict: verdict, Detail: fmt.Sprintf(format, args...)}
+}
+
+func lostGate(runs []result.Measurement) result.Gate {
+	const name = "no lost request"
+	offered := 0
+	for _, m := range runs {
+		if offered += m.Offered; m.Succeeded < m.Offered {
+			causes := slices.Sorted(maps.Keys(m.Errors))
+			example := ""
+			if len(causes) > 0 {
+				example = fmt.Sprintf("; %s: %s", causes[0], m.FirstErrors[causes[0]])
+			}
+			verdict := result.Failed
+			if m.GeneratorBound {
+				verdict = result.CouldNotTell // The generator may have lost them itself.
+			}
+			return gate(name, verdict, "%d of %d requests failed%s", m.Offered-m.Succeeded, m.Offered, example)
+		}
+	}
+	if offered == 0 {
+		return gate(name, result.CouldNotTell, "no traffic was sent")
+	}
+	return gate(name, result.Passed, "all %d requests succeeded", offered)
+}
+
+func canaryGate(runs []result.Measurement) result.Gate {
+	const name = "own canary and no other"
+	checked := 0
+	for _, m := range runs {
+		if c := m.Canaries; c != nil {
+			if checked += c.Checked; c.Missing+c.Foreign > 0 {
+				return gate(name, result.Failed, "of %d answers, %d lack their own code and %d have another's: %s", c.Checked, c.Missing, c.Foreign, c.Example)
+			}
+		}
+	}
+	if checked == 0 {
+		return gate(name, result.CouldNotTell, "no answer was checked")
+	}
+	return gate(name, result.Passed, "all %d answers have their own code alone", checked)
+}
+
+func structuredGate(kind string, checks []check) result.Gate {
+	name, asked := map[string]string{"json": "strict JSON", "tools": "tool calls"}[kind], 0
+	for _, c := range checks {
+		if c.Kind != kind {
+			continue
+		}
+		if asked++; c.fault() != "" {
+			return gate(name, result.Failed, "request %s: %s", c.ID, c.fault())
+		}
+	}
+	if asked == 0 {
+		return gate(name, result.CouldNotTell, "none was asked for")
+	}
+	return gate(name, result.Passed, "all %d answers fit their schema", asked)
+}

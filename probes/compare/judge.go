@@ -1,0 +1,132 @@
+package compare
+
+import (
+	"encoding/json/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/report"
+)
+
+// judge makes the result from the evidence.
+type judge struct {
+	planned  *plan.Campaign
+	out, dir string
+	devices  []gpu.Device
+	attempts map[string]attempt
+	index    evidence.Index
+	live     result.LiveBoundary
+	latest   *result.Campaign
+}
+
+func newJudge(planned *plan.Campaign, s *session.Session) *judge {
+	j := &judge{planned: planned, out: s.Setup.Out, dir: s.Dir, attempts: map[string]attempt{}}
+	if !s.Setup.Sim {
+		j.devices, _ = s.Setup.GPUs.Devices() // With none, the hardware is unknown.
+	}
+	return j
+}
+
+func (j *judge) attemptsOf(arm string, entries ...evidence.Entry) (attempts []attempt) {
+	for _, e := range entries {
+		if a := (about{}); json.Unmarshal(e.About, &a) != nil || a.Arm != arm || e.Attempt == "" {
+			continue
+		}
+		if _, read := j.attempts[e.Attempt]; !read {
+			records, err := evidence.Load[record](j.dir, e)
+			j.attempts[e.Attempt] = attempt{e.Attempt, records, err}
+		}
+		attempts = append(attempts, j.attempts[e.Attempt])
+	}
+	return attempts
+}
+
+// Grade implements session.Judge.
+func (j *judge) Grade(e evidence.Entry) result.Outcome {
+	for _, arm := range j.planned.Arms {
+		if attempts := j.attemptsOf(arm.Name, e); attempts != nil {
+			switch gradeArm(arm, attempts, 1, j.planned.RankBy).Status {
+			case result.ArmMeasured:
+				return result.Pass
+			case result.ArmRejected:
+				return result.Fail
+			}
+		}
+	}
+	return result.Blocked
+}
+
+func (j *judge) statusOf(arm string) string {
+	return j.latest.Arms[slices.IndexFunc(j.latest.Arms, func(a result.Arm) bool { return a.Name == arm })].Status
+}
+
+func (j *judge) setLive(live result.LiveBoundary) error {
+	j.live = live
+	return j.Publish(j.index)
+}
+
+// Publish implements session.Judge.
+func (j *judge) Publish(index evidence.Index) error {
+	c := &result.Campaign{
+		Schema: result.CampaignSchema, Warmgate: index.Warmgate, Written: time.Now().UTC().Truncate(time.Second), ID: j.planned.ID,
+		Workload: j.planned.Workload, RankBy: j.planned.RankBy, Live: j.live, Attempts: index.Attempts,
+	}
+	for _, planned := range j.planned.Arms {
+		arm := gradeArm(planned, j.attemptsOf(planned.Name, index.Cases...), j.planned.Repeats, c.RankBy)
+		c.Arms, c.Simulated = append(c.Arms, arm), c.Simulated || arm.Subject.Simulated
+	}
+	c.Hardware, c.Telemetry, c.Limits = j.hardware(c.Arms), telemetryBoundary(c.Arms), j.limits(c)
+	if rank(c); j.live.Restored != nil && !*j.live.Restored {
+		c.Status = "FAIL_NOT_RESTORED"
+	}
+	j.index, j.latest = index, c
+	return report.Save(j.out, c)
+}
+
+func (j *judge) hardware(arms []result.Arm) (h result.Hardware) {
+	var products []string
+	for _, arm := range arms {
+		h.Topologies = append(h.Topologies, arm.Name+": "+arm.Subject.Topology+" "+arm.Subject.Shape)
+		if n := len(arm.Subject.Hardware); n > 0 && (h.MeasuredCount == nil || n > *h.MeasuredCount) {
+			h.MeasuredCount = &n
+		}
+	}
+	for _, d := range j.devices {
+		if !slices.Contains(products, d.Name) {
+			products = append(products, d.Name)
+		}
+	}
+	if h.Product = strings.Join(products, " + "); len(j.devices) > 0 {
+		h.AvailableCount = new(len(j.devices))
+	}
+	if len(products) == 1 && j.devices[0].TotalBytes != nil {
+		h.MemoryMiBEach = new(int(*j.devices[0].TotalBytes >> 20))
+	}
+	return h
+}
+
+func (j *judge) limits(c *result.Campaign) []string {
+	limits := []string{"This recommends, and promotes nothing", "The ranking holds for this workload and pace only"}
+	add := func(applies bool, text string) {
+		if applies {
+			limits = append(limits, text)
+		}
+	}
+	some := func(is func(result.Subject) bool) bool {
+		return slices.ContainsFunc(c.Arms, func(a result.Arm) bool { return len(a.Repeats) > 0 && is(a.Subject) })
+	}
+	add(c.Simulated, "Simulated engines are as fast as they were told to be, and their GPUs are nominal")
+	add(j.planned.PerReplica, "Concurrency is for each replica, so arms with more replicas were offered more")
+	add(j.planned.Requests > 0 && j.planned.Requests < 100, "With under 100 requests a repeat, a p99 is the slowest request")
+	add(c.Workload.Kind == "file", "A file's requests carry no canaries, so those were checked in the warm-up only")
+	add(some(func(s result.Subject) bool { return s.Revision == "" && !s.Simulated }), "An arm with no revision was not pinned")
+	add(some(func(s result.Subject) bool { return s.Image != "" && !strings.Contains(s.Image, "@sha256:") }), "An image without a digest was not pinned")
+	add(some(func(s result.Subject) bool { return s.GPUs == nil }), "Figures for each GPU are missing where no GPU was assigned")
+	return limits
+}

@@ -1,0 +1,100 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/result"
+)
+
+const (
+	tooClose = "too close to call"
+	// leastDifference is what another launch on another day would blur, however steady these repeats were.
+	leastDifference = 0.03
+)
+
+// sign turns a figure into one of which more is better.
+func sign(figure string) float64 {
+	if strings.HasSuffix(figure, "_ms") {
+		return -1
+	}
+	return 1
+}
+
+func versus(arm, against result.Arm, figure string) result.Comparison {
+	theirs := seriesOf(against)[figure]
+	d := difference(seriesOf(arm)[figure], theirs)
+	c := result.Comparison{Arm: arm.Name, Against: against.Name, Verdict: tooClose}
+	// With nothing to be a share of, it is a share of the arm's own.
+	scale := cmp.Or(mean(theirs), math.Abs(d.Mean), 1)
+	c.Difference = result.Estimate{Mean: d.Mean / scale, Low: new(*d.Low / scale), High: new(*d.High / scale)}
+	if (*d.Low > 0 || *d.High < 0) && math.Abs(c.Difference.Mean) >= leastDifference {
+		if c.Verdict = "worse"; sign(figure)*d.Mean > 0 {
+			c.Verdict = "better"
+		}
+	}
+	return c
+}
+
+// rank orders the arms, compares each with the best and with its control, and recommends.
+func rank(c *result.Campaign) {
+	measured := func(a result.Arm) bool { return a.Status == result.ArmMeasured }
+	score := func(a result.Arm) float64 {
+		if !measured(a) {
+			return math.Inf(-1)
+		}
+		return sign(c.RankBy) * a.Figures[c.RankBy].Mean
+	}
+	slices.SortStableFunc(c.Arms, func(a, b result.Arm) int { return cmp.Compare(score(b), score(a)) })
+	var rivals []string // of the best, which it cannot be told from
+	leader := 0
+	for i, arm := range c.Arms {
+		if !measured(arm) {
+			break
+		}
+		if i > 0 {
+			best := versus(arm, c.Arms[0], c.RankBy)
+			if c.Comparisons = append(c.Comparisons, best); best.Verdict == tooClose {
+				rivals = append(rivals, arm.Name)
+			}
+			if versus(arm, c.Arms[leader], c.RankBy).Verdict != tooClose {
+				leader = i
+			}
+		}
+		c.Arms[i].Rank = leader + 1
+		if at := slices.IndexFunc(c.Arms, func(a result.Arm) bool { return a.Name == arm.Control }); at > 0 && measured(c.Arms[at]) {
+			c.Comparisons = append(c.Comparisons, versus(arm, c.Arms[at], c.RankBy))
+		}
+	}
+	recommend(c, rivals)
+}
+
+func recommend(c *result.Campaign, rivals []string) {
+	var open []string // arms that might have won
+	for _, arm := range c.Arms {
+		if arm.Status == result.ArmBlocked || arm.Status == result.ArmIncomplete {
+			open = append(open, arm.Name)
+		}
+	}
+	switch best := c.Arms[0]; {
+	case best.Status != result.ArmMeasured && len(open) == 0:
+		c.Status, c.Recommendation = "FAIL_ALL_REJECTED", "Every arm failed a gate, so none is recommended."
+	case best.Status != result.ArmMeasured:
+		c.Recommendation = "No arm can be recommended."
+	case len(rivals) > 0:
+		c.Status = "PASS_TOO_CLOSE_TO_CALL"
+		c.Recommendation = fmt.Sprintf("By %s, %s and %s are too close to call; more repeats or requests may part them.", c.RankBy, best.Name, strings.Join(rivals, ", "))
+	case c.Arms[1].Status != result.ArmMeasured:
+		c.Status, c.Recommended, c.Recommendation = "PASS_RECOMMENDED", best.Name, best.Name+" is the only arm that passed every gate."
+	default:
+		c.Status, c.Recommended = "PASS_RECOMMENDED", best.Name
+		c.Recommendation = fmt.Sprintf("By %s, %s is the best arm that passed every gate.", c.RankBy, best.Name)
+	}
+	if len(open) > 0 {
+		c.Status = "PARTIAL_INCOMPLETE"
+		c.Recommendation += " Not fully measured: " + strings.Join(open, ", ") + "."
+	}
+}

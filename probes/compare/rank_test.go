@@ -1,0 +1,68 @@
+package compare
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/warmgate/warmgate/internal/result"
+	kit "github.com/warmgate/warmgate/internal/testkit"
+)
+
+func measuredArm(name string, rates ...float64) result.Arm {
+	arm := result.Arm{Name: name, Status: result.ArmMeasured, Figures: map[string]result.Estimate{"goodput": estimate(rates)}}
+	for _, rate := range rates {
+		arm.Repeats = append(arm.Repeats, result.Repeat{Measurement: result.Measurement{Goodput: rate}})
+	}
+	return arm
+}
+
+func TestIntervalsAreStudents(t *testing.T) {
+	e := estimate([]float64{9, 10, 11})
+	kit.Equal(t, "95% of three", fmt.Sprintf("%.2f %.2f %.2f", *e.Low, e.Mean, *e.High), "7.52 10.00 12.48")
+	d := difference([]float64{19, 20, 21}, []float64{9, 10, 11})
+	kit.Equal(t, "99% of a difference", fmt.Sprintf("%.2f %.2f", *d.Low, *d.High), "6.24 13.76")
+	kit.Equal(t, "one repeat has none", estimate([]float64{5}).Low, nil)
+}
+
+func TestVerdicts(t *testing.T) {
+	for want, arms := range map[string][2]result.Arm{
+		"better":            {measuredArm("a", 20, 20.2, 19.8), measuredArm("b", 10, 10.1, 9.9)},
+		"worse":             {measuredArm("a", 0, 0, 0), measuredArm("b", 10, 10.1, 9.9)},
+		tooClose + " noisy": {measuredArm("a", 8, 16, 12), measuredArm("b", 7, 13, 10)},
+		tooClose + " tiny":  {measuredArm("a", 101, 101, 101), measuredArm("b", 100, 100, 100)},
+		tooClose + " zero":  {measuredArm("a", 0, 0), measuredArm("b", 0, 0)},
+	} {
+		c := versus(arms[0], arms[1], "goodput")
+		if want[:min(len(want), len(tooClose))] != c.Verdict || math.IsNaN(c.Difference.Mean+*c.Difference.Low) {
+			t.Errorf("want %s, got %+v", want, c)
+		}
+	}
+}
+
+func TestNoiseAloneSeldomMakesAWinner(t *testing.T) {
+	random, winners := rand.New(rand.NewPCG(1, 2)), 0
+	noisy := func() float64 { return 100 + 10*random.NormFloat64() }
+	for range 5000 {
+		if versus(measuredArm("a", noisy(), noisy(), noisy()), measuredArm("b", noisy(), noisy(), noisy()), "goodput").Verdict != tooClose {
+			winners++
+		}
+	}
+	if winners > 50 {
+		t.Errorf("%d of 5000 equal pairs had a winner, over 1%%", winners)
+	}
+}
+
+func TestAnArmIsComparedWithItsControl(t *testing.T) {
+	speculative := measuredArm("speculative", 15, 15.1, 14.9)
+	speculative.Control = "plain"
+	c := &result.Campaign{RankBy: "goodput", Arms: []result.Arm{measuredArm("plain", 10, 10.1, 9.9), speculative, measuredArm("two", 20, 20.1, 19.9)}}
+	rank(c)
+	var got string
+	for _, v := range c.Comparisons {
+		got += fmt.Sprintf("%s %s than %s by %.2f; ", v.Arm, v.Verdict, v.Against, v.Difference.Mean)
+	}
+	kit.Equal(t, "comparisons", got, "speculative worse than two by -0.25; speculative better than plain by 0.50; plain worse than two by -0.50; ")
+	kit.Equal(t, "recommended", c.Recommended, "two")
+}

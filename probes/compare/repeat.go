@@ -1,0 +1,145 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/traffic"
+)
+
+const routerWait = 3 * time.Minute
+
+type about struct {
+	Arm string `json:"arm"`
+}
+
+// record is one line of evidence, with one field set.
+type record struct {
+	Skipped string `json:"skipped,omitempty"` // because the arm is out already
+	// Blocked is why it could not be measured.
+	Blocked     string              `json:"blocked,omitempty"`
+	Subject     *result.Subject     `json:"subject,omitzero"`
+	Check       *check              `json:"check,omitzero"`
+	WarmUp      *result.Measurement `json:"warm_up,omitzero"`
+	Measurement *result.Measurement `json:"measurement,omitzero"`
+	Telemetry   *result.Telemetry   `json:"telemetry,omitzero"`
+}
+
+// check is a request for structured output.
+type check struct {
+	Kind string `json:"kind"`
+	client.Exchange
+}
+
+// repeat launches an arm afresh, so that its repeats vary as its launches do.
+func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w *evidence.Writer) (err error) {
+	if status := c.statusOf(arm.Name); status == result.ArmRejected || status == result.ArmBlocked {
+		w.Append(record{Skipped: status})
+		return nil
+	}
+	if why := arm.Profile.Deferred; why != "" {
+		w.Append(record{Blocked: session.Deferral(why).Reason})
+		return nil
+	}
+	if err := c.stopLive(); err != nil {
+		return err
+	}
+	c.Doing("%s: getting %d engines ready", id, arm.Topology.Workers())
+	var workers []rig.Worker
+	started, err := c.Source.Start(ctx, arm.Deployment, w.Dir)
+	if err == nil {
+		// Engines that would not stop would spoil every later arm, so that ends the campaign.
+		defer func() { _, stopErr := started.Stop(); err = errors.Join(err, stopErr) }()
+		workers, err = c.Survey(ctx, started)
+	}
+	if failure, ok := errors.AsType[*launch.Failure](err); ok {
+		advice := session.Advise(failure)
+		w.Append(record{Blocked: advice.Reason + "; " + advice.NextStep})
+		return nil
+	} else if err != nil {
+		return err
+	}
+	subject := rig.Subject(arm.Deployment, started, workers)
+	if subject.Routing = arm.Routing; c.Setup.Sim {
+		subject.GPUs = new(arm.Topology.Workers() * arm.Profile.TensorParallel)
+	}
+	w.Append(record{Subject: &subject})
+
+	log, err := os.Create(filepath.Join(w.Dir, "router.log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	// A retry would hide a lost request, and a fall-back a failed handoff.
+	strict := func(cfg *config.Config) { cfg.Retries, cfg.PrefillFallback = 0, "refuse" }
+	router, err := c.StartRouter(rig.RouterOptions{Workers: workers, Routing: arm.Routing, Tokenizer: session.Tokenizer(arm.Deployment, started), Log: log, Tune: strict})
+	if err != nil {
+		return err
+	}
+	defer router.Stop()
+	if why := awaitRouter(ctx, router, arm.Routing); why != "" {
+		w.Append(record{Blocked: why})
+		return nil
+	}
+	defer router.PauseAttestation()()
+	target := traffic.Target{URL: router.URL, Key: router.Client.Key, Model: subject.Model, Kind: workers[0].Kind, Timeout: router.Client.Timeout}
+	options := c.traffic(arm, n)
+
+	c.Doing("%s: gates and warm-up", id)
+	if !askStructured(ctx, router, arm.Profile, subject.Model, w) {
+		return nil
+	}
+	warmUp, err := traffic.Run(ctx, target, warmUpFor(options, len(workers)))
+	if w.Append(record{WarmUp: &warmUp}); err != nil {
+		return err
+	}
+
+	c.Doing("%s: measuring", id)
+	watch := c.watch(ctx, started.GPUs, workers)
+	measurement, err := traffic.Run(ctx, target, options)
+	w.Append(record{Telemetry: new(watch())})
+	w.Append(record{Measurement: &measurement})
+	return err
+}
+
+// warmUpFor gets first-use costs out of the way. It has canaries, which a file's own requests cannot.
+func warmUpFor(measured traffic.Options, workers int) traffic.Options {
+	concurrency := max(measured.Pace.Concurrency, 2*workers)
+	return traffic.Options{
+		Workload: traffic.WithDefaults(result.Workload{Kind: "unique", InputTokens: 128, OutputTokens: max(measured.Workload.OutputTokens, 32)}),
+		Pace:     result.Pace{Arrivals: "concurrency", Concurrency: concurrency}, Requests: concurrency, ExtraBody: measured.ExtraBody, Canaries: true,
+	}
+}
+
+// awaitRouter says why the arm would not be measured as it was asked for: exact routing that fell back is another arm.
+func awaitRouter(ctx context.Context, router *rig.Router, routing string) (why string) {
+	rig.Until(ctx, routerWait, 10*time.Millisecond, func() bool {
+		replicas := router.Status().Replicas
+		at := slices.IndexFunc(replicas, func(r admin.Replica) bool {
+			return r.State != fleet.Ready || routing == "exact" && r.Role != config.Decode && (r.Cache == nil || r.Cache.Routing != "exact")
+		})
+		if why = ""; at >= 0 {
+			r := replicas[at]
+			if why = fmt.Sprintf("the router holds %s not ready: %s", r.Name, r.Reason); r.Cache != nil {
+				why = fmt.Sprintf("%s was not attested for exact routing: %s; %s", r.Name, r.Cache.Reason, r.Cache.Advice)
+			}
+		}
+		return at < 0
+	})
+	return why
+}

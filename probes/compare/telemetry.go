@@ -1,0 +1,125 @@
+package compare
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+)
+
+const sampleGap = 250 * time.Millisecond
+
+// watch samples an arm's GPUs and reads its engines' counters, until the function that it returns is called.
+func (c *campaign) watch(ctx context.Context, gpus []gpu.Device, workers []rig.Worker) func() result.Telemetry {
+	before := c.counters(ctx, workers)
+	samples := [][]gpu.Device{sample(c.Setup.GPUs, gpus)}
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for tick, done := time.Tick(sampleGap), false; !done; {
+			select {
+			case <-tick:
+			case <-stop:
+				done = true
+			}
+			samples = append(samples, sample(c.Setup.GPUs, gpus))
+		}
+	}()
+	return func() result.Telemetry {
+		close(stop)
+		<-stopped
+		t := summarise(samples)
+		addSpeculation(&t, workers, before, c.counters(ctx, workers))
+		return t
+	}
+}
+
+// sample is nil unless every one of the GPUs answers, since a sum over some would understate.
+func sample(reader gpu.Reader, gpus []gpu.Device) []gpu.Device {
+	if len(gpus) == 0 {
+		return nil
+	}
+	now, _ := reader.Devices() // With none, the sample is lost.
+	now = slices.DeleteFunc(now, func(d gpu.Device) bool {
+		return !slices.ContainsFunc(gpus, func(ours gpu.Device) bool { return ours.UUID == d.UUID })
+	})
+	if len(now) != len(gpus) {
+		return nil
+	}
+	return now
+}
+
+// readings is nil if any GPU lacks the reading.
+func readings(devices []gpu.Device, of func(gpu.Device) *float64) (values []float64) {
+	for _, d := range devices {
+		value := of(d)
+		if value == nil {
+			return nil
+		}
+		values = append(values, *value)
+	}
+	return values
+}
+
+func summarise(samples [][]gpu.Device) (t result.Telemetry) {
+	over := func(of func(gpu.Device) *float64, acrossGPUs, acrossTime func([]float64) float64) *float64 {
+		var series []float64
+		for _, devices := range samples {
+			if values := readings(devices, of); values != nil {
+				series = append(series, acrossGPUs(values))
+			}
+		}
+		if series == nil {
+			return nil
+		}
+		return new(acrossTime(series))
+	}
+	highest := slices.Max[[]float64]
+	t.PowerWatts = over(func(d gpu.Device) *float64 { return d.PowerWatts }, sum, mean)
+	t.Celsius = over(func(d gpu.Device) *float64 { return d.Celsius }, highest, highest)
+	t.SMClockMHz = over(func(d gpu.Device) *float64 { return d.SMClockMHz }, mean, mean)
+	t.MemoryClockMHz = over(func(d gpu.Device) *float64 { return d.MemoryClockMHz }, mean, mean)
+	energy := func(d gpu.Device) *float64 { return d.EnergyJoules }
+	if first, last := readings(samples[0], energy), readings(samples[len(samples)-1], energy); first != nil && last != nil && sum(last) > sum(first) {
+		t.EnergyJoules = new(sum(last) - sum(first))
+	}
+	return t
+}
+
+// counters has nil for a worker whose metrics cannot be read.
+func (c *campaign) counters(ctx context.Context, workers []rig.Worker) []map[string]float64 {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	all := make([]map[string]float64, len(workers))
+	for i, w := range workers {
+		if values, err := c.Control(w.Backend).Counters(ctx, w.Kind); err == nil {
+			all[i] = values
+		}
+	}
+	return all
+}
+
+func addSpeculation(t *result.Telemetry, workers []rig.Worker, before, after []map[string]float64) {
+	var drafted, accepted float64
+	var lengths []float64
+	for i, w := range workers {
+		m := w.Kind.Metrics()
+		if before[i] == nil || after[i] == nil {
+			return
+		}
+		drafted, accepted = drafted+after[i][m.Drafted]-before[i][m.Drafted], accepted+after[i][m.Accepted]-before[i][m.Accepted]
+		if length := after[i][m.AcceptLength]; length > 0 && w.Kind == engine.SGLang {
+			lengths = append(lengths, length/float64(max(w.Cache.Ranks, 1))) // The ranks' gauges were summed.
+		}
+	}
+	if drafted > 0 {
+		t.DraftTokens, t.AcceptedTokens = &drafted, &accepted
+	}
+	if lengths != nil {
+		t.AcceptLength = new(mean(lengths))
+	}
+}
