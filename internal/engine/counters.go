@@ -4,15 +4,19 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"math"
 	"net/http"
 	"slices"
+	"strings"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 )
 
-// Metrics names an engine's own series. A name is empty where that kind has none to rely on.
+// Metrics names an engine's own series. A name is empty where that kind has none to rely on, and may end in one {label="value"}.
 type Metrics struct {
 	Prompt, Hits, Generated string // tokens
 	Running                 string // requests
@@ -30,8 +34,10 @@ var metricsByKind = map[Kind]Metrics{
 		Drafted: "vllm:spec_decode_num_draft_tokens_total", Accepted: "vllm:spec_decode_num_accepted_tokens_total",
 	},
 	SGLang: {
-		Prompt: "sglang:prompt_tokens_total", Hits: "sglang:cached_tokens_total", Generated: "sglang:generation_tokens_total",
-		Running: "sglang:num_running_reqs", Transfers: "sglang:kv_transfer_total_mb_count", SenderCounts: true,
+		Prompt: "sglang:prompt_tokens_total", Hits: "sglang:cached_tokens_total",
+		// Its generation_tokens_total rises only as a request ends. This rises at each step, but for the prefill's one token.
+		Generated: `sglang:realtime_tokens_total{mode="decode"}`,
+		Running:   "sglang:num_running_reqs", Transfers: "sglang:kv_transfer_total_mb_count", SenderCounts: true,
 		AcceptLength: "sglang:spec_accept_length",
 	},
 }
@@ -39,18 +45,29 @@ var metricsByKind = map[Kind]Metrics{
 // Metrics is empty for TensorRT-LLM, whose gauges lag and whose /metrics is emptied by reading it.
 func (k Kind) Metrics() Metrics { return metricsByKind[k] }
 
-// Counters reads the series that kind's Metrics name, each summed over its labels. One that the engine lacks is left out.
+// Counters reads the series that kind's Metrics name, each summed over its labels. One that is missing, or no number, is left out.
 func (c Client) Counters(ctx context.Context, kind Kind) (map[string]float64, error) {
 	m, sums := kind.Metrics(), map[string]float64{}
 	if m == (Metrics{}) {
 		return sums, nil
 	}
-	families, err := c.scrape(ctx, m.Prompt, m.Hits, m.Generated, m.Running, m.Transfers, m.Drafted, m.Accepted, m.AcceptLength)
-	for name, family := range families {
-		for _, series := range family.GetMetric() {
-			sums[name] += series.GetUntyped().GetValue()
+	selectors := []string{m.Prompt, m.Hits, m.Generated, m.Running, m.Transfers, m.Drafted, m.Accepted, m.AcceptLength}
+	names := make([]string, len(selectors))
+	for i, selector := range selectors {
+		names[i], _, _ = strings.Cut(selector, "{")
+	}
+	families, err := c.scrape(ctx, names...)
+	for i, selector := range selectors {
+		selects := func(l *dto.LabelPair) bool {
+			return selector == fmt.Sprintf("%s{%s=%q}", names[i], l.GetName(), l.GetValue())
+		}
+		for _, series := range families[names[i]].GetMetric() {
+			if selector == names[i] || slices.ContainsFunc(series.GetLabel(), selects) {
+				sums[selector] += series.GetUntyped().GetValue()
+			}
 		}
 	}
+	maps.DeleteFunc(sums, func(_ string, sum float64) bool { return math.IsNaN(sum) || math.IsInf(sum, 0) })
 	return sums, err
 }
 

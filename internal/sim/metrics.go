@@ -32,6 +32,7 @@ func preemptions(s Stats) float64     { return float64(s.Preemptions) }
 func promptTokens(s Stats) float64    { return float64(s.PromptTokens) }
 func cachedTokens(s Stats) float64    { return float64(s.CachedTokens) }
 func generatedTokens(s Stats) float64 { return float64(s.GeneratedTokens) }
+func decodedTokens(s Stats) float64   { return float64(s.DecodedTokens) }
 
 func cacheUsage(cfg Config) func(Stats) float64 {
 	return func(s Stats) float64 { return float64(s.UsedBlocks) / float64(cfg.Blocks) }

@@ -170,6 +170,9 @@ func (s *scheduler) advance(q *sequence) {
 		q.context.tokens = append(q.context.tokens, q.token(step-1))
 		q.keys = q.context.extendKeys(q.keys, s.cfg.BlockSize)
 		s.totals.GeneratedTokens++
+		if step > 1 {
+			s.totals.DecodedTokens++
+		}
 	}
 	switch {
 	case step == q.totalSteps():

@@ -55,7 +55,7 @@ func sglangMetrics(cfg Config) []metric {
 		{"sglang:token_usage", model, cacheUsage(cfg)},
 		{"sglang:prompt_tokens_total", model, promptTokens},
 		{"sglang:cached_tokens_total", model, cachedTokens},
-		{"sglang:generation_tokens_total", model, generatedTokens},
+		{"sglang:realtime_tokens_total", labels{"model_name": cfg.Models[0], "mode": "decode"}, decodedTokens},
 	}
 }
 

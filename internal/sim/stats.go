@@ -18,6 +18,7 @@ type Stats struct {
 	PromptTokens    int // of the sequences that started, cached tokens included
 	CachedTokens    int
 	GeneratedTokens int
+	DecodedTokens   int // GeneratedTokens without each sequence's first, which its prefill gives
 
 	Transfers        int // completed, counted on both sides
 	Pulls            int // the Transfers that this engine received
@@ -49,6 +50,7 @@ func (e *Engine) Stats() Stats {
 		sum.PromptTokens += s.PromptTokens
 		sum.CachedTokens += s.CachedTokens
 		sum.GeneratedTokens += s.GeneratedTokens
+		sum.DecodedTokens += s.DecodedTokens
 		sum.Transfers += s.Transfers
 		sum.Pulls += s.Pulls
 		sum.FailedTransfers += s.FailedTransfers

@@ -10,7 +10,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/rig"
 )
 
-// scrapeGap spares a production engine, and is longer than a decode step.
+// scrapeGap spares a production engine, and is longer than a GPU's decode step.
 const scrapeGap = 200 * time.Millisecond
 
 type readings map[string]reading // by worker
@@ -91,17 +91,19 @@ func (p *pass) keep(all readings) {
 }
 
 // watchStop records two readings, once they show that w has stopped generating or has gone on to the limit.
-func (p *pass) watchStop(ctx context.Context, w rig.Worker, before reading, limit int) {
+// They are as far apart as the stream's first events took, or a slow engine's one step would pass for rest.
+func (p *pass) watchStop(ctx context.Context, w rig.Worker, before reading, limit int, took time.Duration) {
 	m := w.Kind.Metrics()
 	if m == (engine.Metrics{}) {
 		return
 	}
 	var first, second reading
-	rig.Until(ctx, p.patience(), scrapeGap, func() bool {
+	// They must fit between two health checks, for which SGLang may decode a token.
+	rig.Until(ctx, p.patience(), min(max(took, scrapeGap), healthInterval), func() bool {
 		first, second = second, p.scrape(ctx, w, afterRest)
 		generated, _ := rise(before, second, m.Generated)
 		stopped := maps.Equal(first.Values, second.Values) && second.Values[m.Running] <= before.Values[m.Running]
-		return first.Worker != "" && (stopped || generated >= float64(limit))
+		return first.Worker != "" && (stopped || ranOut(generated, limit))
 	})
 	first.Moment = afterCancel
 	for _, r := range []reading{first, second} {

@@ -21,6 +21,9 @@ func (d *dossier) broken(p phase) (request, worker, tap.Receipt, finding) {
 	return request{}, worker{}, tap.Receipt{}, allNormal(nil)
 }
 
+// ranOut allows for the first token, which SGLang does not count.
+func ranOut(generated float64, limit int) bool { return generated >= float64(limit-1) }
+
 func (d *dossier) checkCancel() finding {
 	r, w, receipt, f := d.broken(cancel)
 	switch {
@@ -38,7 +41,7 @@ func (d *dossier) checkCancel() finding {
 	before, after, last := d.readings[beforeCancel][w.Name], d.readings[afterCancel][w.Name], d.readings[afterRest][w.Name]
 	generated, known := rise(before, last, m.Generated)
 	lately, _ := rise(after, last, m.Generated)
-	switch wentOn := generated >= float64(r.Limit) || lately > 0; {
+	switch wentOn := ranOut(generated, r.Limit) || lately > 0; {
 	case !known:
 		return missing(w, m.Generated)
 	case wentOn && d.Attached && (d.shared(w) || before.Values[m.Running] > 0):

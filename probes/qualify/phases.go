@@ -3,6 +3,7 @@ package qualify
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/warmgate/warmgate/internal/engine"
 	fleets "github.com/warmgate/warmgate/internal/fleet"
@@ -142,10 +143,11 @@ func (p *pass) brokenStreams(ctx context.Context) {
 		return chat
 	}
 	before := p.restingCounters(ctx)
+	began := time.Now()
 	reached := p.send(ctx, request{Phase: cancel, Limit: limit}, endless())
 	for _, w := range p.answerers() {
 		if slices.Contains(reached, w.Name) {
-			p.watchStop(ctx, w, before[w.Name], limit)
+			p.watchStop(ctx, w, before[w.Name], limit, time.Since(began))
 		}
 	}
 	p.send(ctx, request{Phase: cut, Limit: limit}, endless())
