@@ -23,6 +23,15 @@ type pass struct {
 	prompts map[string]float64 // tokens that each worker has been sent since its counters were last read
 }
 
+const healthInterval = time.Second
+
+// hasten has one failed check eject a worker, or the outage would be the longest phase.
+// That one waits as long as all the usual ones together, so a worker that is only slow stays in.
+func hasten(cfg *config.Config) {
+	cfg.HealthTimeout *= time.Duration(cfg.HealthFailures)
+	cfg.HealthInterval, cfg.HealthFailures = healthInterval, 1
+}
+
 func (p *pass) run(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil
@@ -40,8 +49,6 @@ func (p *pass) run(ctx context.Context) error {
 	for i, w := range workers {
 		workers[i].Via = p.through(w.Name, w.Via)
 	}
-	// Checks at the usual pace would make the outage the longest phase.
-	hasten := func(cfg *config.Config) { cfg.HealthInterval, cfg.HealthFailures = time.Second, 1 }
 	if p.router, err = p.StartRouter(rig.RouterOptions{Workers: workers, Routing: p.routing, Tokenizer: p.tokenizer, Log: log, Tune: hasten}); err != nil {
 		return err
 	}
