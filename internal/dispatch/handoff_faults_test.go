@@ -272,3 +272,18 @@ func TestWaiterThatNeedsOnlyADecoderPassesOneThatNeedsAPair(t *testing.T) {
 	f.decoders[1].SetFaults(sim.Faults{})
 	(<-last).OK(t)
 }
+
+// A port forwarder accepts for a dead engine, so the first failure looks like a stale connection, and a second would be the last.
+func TestDeadPrefillBehindAForwarderIsPassedOver(t *testing.T) {
+	eachEngine(t, engineKinds, func(t *testing.T, kind string) {
+		f := startSplit(t, sim.Config{Engine: kind, HandoffTimeout: time.Hour}, 2, 1, func(f *splitFleet) { f.config.SessionHeader = "X-Session" })
+		prefill := func() string {
+			return f.Post(kit.ChatPath, kit.Chat, "X-Session: pinned to a").OK(t).Header.Get("X-Warmgate-Prefill")
+		}
+		kit.Equal(t, "at first", prefill(), "a")
+		f.waitQuiet()
+		kit.Must(t, f.prefills[0].Close())
+		kit.Equal(t, "once it is dead", prefill(), "b")
+		kit.Equal(t, "legs that its forwarder took", len(f.prefills[0].all()), 2)
+	})
+}
