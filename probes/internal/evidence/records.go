@@ -45,7 +45,7 @@ type Writer struct {
 	Dir string
 
 	mu       sync.Mutex
-	secrets  [][]byte
+	secrets  []string
 	file     *os.File
 	previous string
 	err      error
@@ -61,21 +61,18 @@ func Create(dir string, secrets ...string) (*Writer, error) {
 		return nil, err
 	}
 	w := &Writer{Dir: dir, file: file}
+	w.Append(header{schema}) // before the secrets, one of which may be a word of it
 	for _, secret := range secrets {
-		if quoted, _ := jsontext.AppendQuote(nil, secret); len(secret) >= LeastSecret {
-			w.secrets = append(w.secrets, quoted[1:len(quoted)-1])
+		if len(secret) >= LeastSecret {
+			w.secrets = append(w.secrets, secret)
 		}
 	}
-	w.Append(header{schema})
 	return w, nil
 }
 
 // Append writes a record at once. Its first error is kept for Close.
 func (w *Writer) Append(record any) {
-	encoded, err := json.Marshal(record, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	for _, secret := range w.secrets {
-		encoded = bytes.ReplaceAll(encoded, secret, []byte("[hidden]"))
-	}
+	encoded, err := encodeWithout(w.secrets, record)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.err == nil && err == nil {

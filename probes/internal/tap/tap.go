@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -166,6 +167,11 @@ func (t *Tap) forward(w http.ResponseWriter, r *http.Request, receipt *Receipt, 
 	w.WriteHeader(reply.StatusCode)
 	for piece := make([]byte, 32<<10); ; {
 		n, readErr := reply.Body.Read(piece)
+		if cutAfter > 0 {
+			if upTo, reached := untilEvent(cutAfter, receipt.Reply, piece[:n]); reached {
+				n, readErr = upTo, nil
+			}
+		}
 		if receipt.ID != "" && len(receipt.Reply) <= client.MaxReply {
 			receipt.Reply = append(receipt.Reply, piece[:n]...)
 		}
@@ -181,4 +187,14 @@ func (t *Tap) forward(w http.ResponseWriter, r *http.Request, receipt *Receipt, 
 			return Cut
 		}
 	}
+}
+
+// untilEvent says how much of piece ends a stream's nth event. One read may hold all the rest of a fast engine's answer.
+func untilEvent(n int, sent, piece []byte) (length int, reached bool) {
+	for line := range bytes.Lines(piece) {
+		if length += len(line); client.CountEvents(slices.Concat(sent, piece[:length])) >= n {
+			return length, true
+		}
+	}
+	return length, false
 }

@@ -1,0 +1,25 @@
+package evidence
+
+import (
+	"bytes"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+)
+
+const hidden = "[hidden]"
+
+// encodeWithout hides secrets in a Raw before it is encoded, since base64 would disguise them, and in all else after.
+func encodeWithout(secrets []string, record any) ([]byte, error) {
+	hideInRaw := json.MarshalFunc(func(r Raw) ([]byte, error) {
+		for _, secret := range secrets {
+			r = bytes.ReplaceAll(r, []byte(secret), []byte(hidden))
+		}
+		return r.MarshalJSON()
+	})
+	encoded, err := json.Marshal(record, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), json.WithMarshalers(hideInRaw))
+	for _, secret := range secrets {
+		quoted, _ := jsontext.AppendQuote(nil, secret) // Invalid UTF-8 is replaced, as it is in the record.
+		encoded = bytes.ReplaceAll(encoded, quoted[1:len(quoted)-1], []byte(hidden))
+	}
+	return encoded, err
+}
