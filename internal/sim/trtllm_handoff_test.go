@@ -102,3 +102,13 @@ func TestAContextLegWithoutAHandoffHoldsNothing(t *testing.T) {
 		p.expectNothingLeft()
 	}
 }
+
+func TestAStreamsTimingsFollowItsDoneOnlyIfAskedFor(t *testing.T) {
+	const done = "data: [DONE]\n\n"
+	for asked, end := range map[string]string{"": done, "1": done + "event: trtllm.perf_metrics\ndata: {\"Server-Timing\":\"server_kv_transfer;dur=0\"}\n\n"} {
+		p, d := startPair(t, Config{Engine: "trtllm"})
+		d.header.Set("X-Trtllm-Return-Metrics", asked)
+		decoded := d.post(chatPath, `{%s,"stream":true,"disaggregated_params":%s}`, story, generationParams(contextLeg(p))).expect(t, http.StatusOK)
+		equal(t, "the stream ends with "+end, strings.HasSuffix(decoded.body, end), true)
+	}
+}
