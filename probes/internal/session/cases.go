@@ -129,12 +129,12 @@ func (r *run) kept(c Case, old evidence.Index) (ledger.Attempt, bool) {
 		if a.Case != c.ID || a.Outcome == "" {
 			continue
 		}
+		indexed := slices.ContainsFunc(old.Cases, func(e evidence.Entry) bool { return e.Attempt == a.Name() })
 		// An interrupted --retry-failed had kept passes from earlier rounds.
-		keptBefore := slices.ContainsFunc(old.Cases, func(e evidence.Entry) bool { return e.Attempt == a.Name() }) &&
-			slices.ContainsFunc(old.Cases, func(e evidence.Entry) bool { return e.Attempt == "" }) && !r.Setup.Fresh && !r.Attached()
-		counts := a.Round == r.round || keptBefore
+		resumed := slices.ContainsFunc(old.Cases, func(e evidence.Entry) bool { return e.Attempt == "" }) && !r.Setup.Fresh && !r.Attached()
+		counts := a.Round == r.round || indexed && resumed
 		if r.Setup.RetryFailed {
-			counts = a.Outcome == result.Pass
+			counts = (counts || indexed) && a.Outcome == result.Pass
 		}
 		return a, counts && a.Digest == c.Digest && evidence.Check(filepath.Join(r.Dir, a.Name()), a.Seal) == nil
 	}
@@ -169,7 +169,7 @@ func (r *run) attempt(ctx context.Context, i int, c Case) error {
 	return r.publish()
 }
 
-// begin numbers an attempt after all on record, and after any folder that another ledger knew of.
+// begin numbers an attempt after all on record, and after any that another ledger knew of.
 func (r *run) begin(c Case) (a ledger.Attempt, w *evidence.Writer, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -180,7 +180,9 @@ func (r *run) begin(c Case) (a ledger.Attempt, w *evidence.Writer, err error) {
 		}
 	}
 	for err = os.ErrExist; errors.Is(err, os.ErrExist); {
-		a.Number++
+		if a.Number++; slices.ContainsFunc(r.index.Attempts, func(earlier result.Attempt) bool { return earlier.Case == a.Name() }) {
+			continue
+		}
 		w, err = evidence.Create(filepath.Join(r.Dir, a.Name()), r.Setup.Reach.BackendKey, r.Setup.Reach.HandoffKey)
 	}
 	if err != nil {

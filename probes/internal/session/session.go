@@ -51,6 +51,8 @@ func New(probe string, setup probes.Setup) (s *Session, err error) {
 		}
 	case setup.Sim:
 		s.Plan, s.Source = rig.SimulatedPlan(), rig.Simulators(rig.Quick)
+	case len(running) > 0 && setup.RetryFailed:
+		return nil, probes.BadInput("--retry-failed needs --plan or --sim: attached engines may have changed since they passed")
 	case len(running) > 0:
 		s.Plan, s.Source = running.Plan(setup.Model), running
 	default:
