@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
@@ -18,6 +17,9 @@ import (
 // DefaultWait is above the ten minutes that a large fleet takes.
 const DefaultWait = 20 * time.Minute
 
+// grace lets the others answer once enough have, so that those which are up are checked too. SGLang's health check takes a second.
+const grace = 2 * time.Second
+
 // replica is a worker that is ready, and its place in the result.
 type replica struct {
 	rig.Worker
@@ -27,27 +29,13 @@ type replica struct {
 // await records every worker that serves the model, and returns those that came up.
 func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
 	wait := cmp.Or(c.Setup.Wait, DefaultWait)
-	ctx, enough := context.WithTimeout(ctx, wait)
-	defer enough()
-	workers, errs := make([]rig.Worker, len(fleet.Workers)), make([]error, len(fleet.Workers))
-	var ready atomic.Int64
-	var asking sync.WaitGroup
-	for i, w := range fleet.Workers {
-		asking.Go(func() {
-			if workers[i], errs[i] = c.Await(ctx, w, fleet.Model); errs[i] != nil {
-				return
-			}
-			c.Say("%s: %s is ready after %.1f s", c.deployment.ID(), w.Name, workers[i].Ready.Seconds())
-			if int(ready.Add(1)) == c.needed {
-				enough()
-			}
-		})
-	}
-	asking.Wait()
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	workers, errs := c.askAll(waiting, fleet)
 
 	counted, trouble := 0, ""
 	for i, w := range workers {
-		if rig.IsOtherModel(errs[i]) && ready.Load() > 0 {
+		if rig.IsOtherModel(errs[i]) && slices.Contains(errs, nil) {
 			continue
 		}
 		counted++
@@ -64,12 +52,50 @@ func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
 		c.Simulated = c.Simulated || w.Simulated
 		c.Replicas = append(c.Replicas, row)
 	}
-	if detail := fmt.Sprintf("%d of %d replicas are ready", len(up), counted); len(up) < cmp.Or(c.needed, counted) {
-		c.miss(c.deployment.ID(), "ready", result.Failed, "FAIL_NOT_READY", fmt.Sprintf("%s within %s%s", detail, wait, trouble))
-	} else {
+	switch detail := fmt.Sprintf("%d of %d replicas are ready", len(up), max(counted, c.needed)); {
+	case ctx.Err() != nil:
+		return nil // An interrupt says nothing of the replicas.
+	case len(up) == counted && counted >= c.needed || c.enough(up):
 		c.pass(c.deployment.ID(), "ready", detail)
+	case waiting.Err() != nil:
+		c.miss(c.deployment.ID(), "ready", result.Failed, "FAIL_NOT_READY", fmt.Sprintf("%s within %s%s", detail, wait, trouble))
+	default:
+		c.miss(c.deployment.ID(), "ready", result.Failed, "FAIL_NOT_READY", detail+trouble)
 	}
 	return up
+}
+
+// askAll waits for every worker, or for enough of them.
+func (c *check) askAll(ctx context.Context, fleet *launch.Fleet) ([]rig.Worker, []error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	workers, errs := make([]rig.Worker, len(fleet.Workers)), make([]error, len(fleet.Workers))
+	answered := make(chan int)
+	for i, w := range fleet.Workers {
+		go func() {
+			workers[i], errs[i] = c.Await(ctx, w, fleet.Model)
+			answered <- i
+		}()
+	}
+	var up []replica
+	for range fleet.Workers {
+		i := <-answered
+		if errs[i] != nil {
+			continue
+		}
+		if c.Setup.Plan == "" { // The launcher has said so.
+			c.Say("%s: %s is ready after %.1f s", c.deployment.ID(), workers[i].Name, workers[i].Ready.Seconds())
+		}
+		if up = append(up, replica{Worker: workers[i]}); c.Attached() && c.enough(up) {
+			time.AfterFunc(grace, cancel)
+		}
+	}
+	return workers, errs
+}
+
+// enough reports whether --replicas is content with these. Neither role can answer without the other.
+func (c *check) enough(up []replica) bool {
+	return c.needed > 0 && len(up) >= c.needed && (len(ofRole(up, config.Prefill)) > 0) == (len(ofRole(up, config.Decode)) > 0)
 }
 
 func describe(w rig.Worker) result.Replica {

@@ -22,12 +22,15 @@ func (c *check) generate(ctx context.Context, replicas []replica) {
 	for i, r := range replicas {
 		asking.Go(func() {
 			for _, form := range []string{"JSON", "SSE"} {
-				gate := c.ask(ctx, replicas, i, form)
-				c.Replicas[r.row].Generation = append(c.Replicas[r.row].Generation, gate)
+				if gate := c.ask(ctx, replicas, i, form); ctx.Err() == nil {
+					c.Replicas[r.row].Generation = append(c.Replicas[r.row].Generation, gate)
+				}
 			}
 		})
 	}
-	asking.Wait()
+	if asking.Wait(); ctx.Err() != nil {
+		return
+	}
 	working, trouble := 0, ""
 	for _, r := range replicas {
 		gates := c.Replicas[r.row].Generation
@@ -37,9 +40,9 @@ func (c *check) generate(ctx context.Context, replicas []replica) {
 			working++
 		}
 	}
-	if detail := fmt.Sprintf("%d of %d replicas answer normally in JSON and SSE%s", working, len(replicas), trouble); trouble != "" && ctx.Err() == nil {
+	if detail := fmt.Sprintf("%d of %d replicas answer normally in JSON and SSE%s", working, len(replicas), trouble); trouble != "" {
 		c.miss(c.deployment.ID(), "generation", result.Failed, "FAIL_GENERATION", detail)
-	} else if trouble == "" {
+	} else {
 		c.pass(c.deployment.ID(), "generation", detail)
 	}
 }
@@ -64,9 +67,13 @@ func (c *check) ask(ctx context.Context, replicas []replica, i int, form string)
 		}
 		x = c.Handoff(ctx, id, prefill.Worker, decoder.Worker, body)
 	}
+	x.Reply = []byte(c.Hide(string(x.Reply))) // An excerpt could end inside the key.
 	answer := x.Answer()
 	if why := answer.Abnormal(); why != "" {
 		return result.Gate{Name: form, Verdict: result.Failed, Detail: with + c.Hide(why)}
+	}
+	if x.Events != (form == "SSE") {
+		return result.Gate{Name: form, Verdict: result.Failed, Detail: with + "the answer is not in " + form}
 	}
 	return result.Gate{Name: form, Verdict: result.Passed, Detail: fmt.Sprintf("%s%d tokens", with, answer.Usage.Completion)}
 }

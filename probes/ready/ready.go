@@ -36,6 +36,8 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Read
 		return nil, probes.BadInput("--replicas is %d, but only %d were given", options.Replicas, given)
 	case s.Attached() && options.Replicas > 0 && len(s.Plan.Topologies) > 1:
 		return nil, probes.BadInput("--replicas cannot count converged and disaggregated replicas together: probe them apart")
+	case !s.Attached() && options.Replicas > plan.MaxWorkers:
+		return nil, probes.BadInput("--replicas is %d, but at most %d can be started", options.Replicas, plan.MaxWorkers)
 	case !s.Attached() && options.Replicas > 0:
 		s.Plan.Topologies = []plan.Topology{{Converged: options.Replicas}}
 	}

@@ -56,7 +56,7 @@ func (c *check) compare(replicas []replica) {
 		}
 	}
 	planned := c.planned()
-	var differing, untold []string
+	var differing, untold, partly []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		want, isPlanned := planned[name]
 		groups := [][]replica{ofRole(replicas, ""), ofRole(replicas, config.Prefill), ofRole(replicas, config.Decode)}
@@ -67,6 +67,12 @@ func (c *check) compare(replicas []replica) {
 			differing = append(differing, name)
 			c.Differences = append(c.Differences, result.Difference{Case: c.Replicas[replicas[0].row].Case, Setting: name, Planned: want, Values: values[name]})
 		}
+		if !isPlanned && len(values[name]) < len(replicas) {
+			partly = append(partly, name)
+		}
+	}
+	if len(partly) > 0 {
+		c.limit(fmt.Sprintf("%s: not every replica reports %s, so only the others were compared", c.deployment.ID(), strings.Join(partly, ", ")))
 	}
 	for _, name := range slices.Sorted(maps.Keys(planned)) {
 		if _, expected := c.deployment.Engine.Expect[name]; len(values[name]) < len(replicas) && expected {

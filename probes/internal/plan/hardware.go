@@ -9,7 +9,8 @@ import (
 	"github.com/warmgate/warmgate/internal/human"
 )
 
-const maxWorkers = 256 // of each role
+// MaxWorkers is the most that a topology has of each role.
+const MaxWorkers = 256
 
 var (
 	topologyShape = regexp.MustCompile(`^(?:(\d+)|(\d+)p(\d+)d)$`)
@@ -34,8 +35,8 @@ func parseTopology(text string) (Topology, error) {
 			continue
 		}
 		count, err := strconv.Atoi(digits)
-		if err != nil || count < 1 || count > maxWorkers {
-			return Topology{}, fmt.Errorf("%s must have from 1 to %d workers in each role", human.Quote(text), maxWorkers)
+		if err != nil || count < 1 || count > MaxWorkers {
+			return Topology{}, fmt.Errorf("%s must have from 1 to %d workers in each role", human.Quote(text), MaxWorkers)
 		}
 		counts[i] = count
 	}

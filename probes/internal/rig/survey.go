@@ -71,8 +71,8 @@ func IsOtherModel(err error) bool {
 	return is
 }
 
-func (r *Reach) ask(ctx context.Context, w launch.Worker, model string) (Worker, error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+func (r *Reach) ask(waiting context.Context, w launch.Worker, model string) (Worker, error) {
+	ctx, cancel := context.WithTimeout(waiting, askTimeout)
 	defer cancel()
 	found, control := Worker{Worker: w}, r.Control(w.Backend)
 	if err := control.Health(ctx); err != nil {
@@ -94,7 +94,9 @@ func (r *Reach) ask(ctx context.Context, w launch.Worker, model string) (Worker,
 	found.Version = control.Version(ctx, found.Kind)
 	// An engine that keeps these to itself still serves. What is unknown is reported as such.
 	found.Settings, _ = control.Settings(ctx, found.Kind, found.Model)
-	found.Cache, _ = control.Cache(ctx, found.Kind)
+	if found.Cache, err = control.Cache(ctx, found.Kind); err != nil && waiting.Err() != nil {
+		return found, err // It was we who stopped listening.
+	}
 	return found, nil
 }
 
