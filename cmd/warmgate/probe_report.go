@@ -32,8 +32,8 @@ func reportCommand() *cobra.Command {
 			return usageError(fmt.Errorf("--junit takes one result, and %s holds %d: name its file", args[0], len(results)))
 		}
 		err = errors.Join(
-			render("--html", *html, args[0], func(w io.Writer) error { return report.HTML(w, results...) }),
-			render("--junit", *junit, args[0], func(w io.Writer) error { return report.JUnit(w, results[0]) }),
+			render("--html", *html, func(w io.Writer) error { return report.HTML(w, results...) }),
+			render("--junit", *junit, func(w io.Writer) error { return report.JUnit(w, results[0]) }),
 		)
 		for i := 0; i < len(results) && err == nil; i++ {
 			if i > 0 && !asJSON {
@@ -46,14 +46,15 @@ func reportCommand() *cobra.Command {
 	return cmd
 }
 
-// render writes to path, if one is given, unless that would destroy the result itself.
-func render(flag, path, source string, write func(io.Writer) error) error {
+// render writes to path, if one is given, unless that would destroy a result.
+func render(flag, path string, write func(io.Writer) error) error {
 	if path == "" {
 		return nil
 	}
-	target, _ := os.Stat(path) // One that is not there is no other's twin.
-	if from, err := os.Stat(source); err == nil && target != nil && os.SameFile(from, target) {
-		return usageError(fmt.Errorf("%s: %s is the result itself", flag, path))
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if _, err := result.Read(path); err == nil {
+			return usageError(fmt.Errorf("%s: %s is a result, which would be lost", flag, path))
+		}
 	}
 	var content bytes.Buffer
 	if err := write(&content); err != nil {
