@@ -23,17 +23,19 @@ func reportCommand() *cobra.Command {
 	bindJSON(cmd, &asJSON)
 	html := cmd.Flags().String("html", "", "also write one self-contained page to `FILE`")
 	junit := cmd.Flags().String("junit", "", "also write JUnit XML to `FILE`")
+	csv := cmd.Flags().String("csv", "", "also write CSV to `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		results, err := result.ReadAll(args[0])
 		if err != nil {
 			return usageError(err)
 		}
-		if *junit != "" && len(results) > 1 {
-			return usageError(fmt.Errorf("--junit takes one result, and %s holds %d: name its file", args[0], len(results)))
+		if (*junit != "" || *csv != "") && len(results) > 1 {
+			return usageError(fmt.Errorf("--junit and --csv take one result, and %s holds %d: name its file", args[0], len(results)))
 		}
 		err = errors.Join(
 			render("--html", *html, func(w io.Writer) error { return report.HTML(w, results...) }),
 			render("--junit", *junit, func(w io.Writer) error { return report.JUnit(w, results[0]) }),
+			render("--csv", *csv, func(w io.Writer) error { return report.CSV(w, results[0]) }),
 		)
 		for i := 0; i < len(results) && err == nil; i++ {
 			if i > 0 && !asJSON {

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	kit "github.com/warmgate/warmgate/internal/testkit"
 )
 
 // matrix makes one cell for each "SHAPE:STATUS", all in the same place.
@@ -33,7 +31,7 @@ func TestWhatIsARegression(t *testing.T) {
 				want = append(want, Change{"p/e/pd/rr", before, after, slices.Contains(regressions, before+">"+after)})
 			}
 			got := Compare(matrix(":"+before), matrix(":"+after))
-			kit.Equal(t, before+">"+after, fmt.Sprint(got, got == nil), fmt.Sprint(want, false))
+			equal(t, before+">"+after, fmt.Sprint(got, got == nil), fmt.Sprint(want, false))
 		}
 	}
 }
@@ -48,7 +46,7 @@ func TestShapesMatchOnlyWhereBothHaveOne(t *testing.T) {
 		{matrix("2P1D:PASS"), matrix("3P1D:PASS"), "[{p/e/pd-3P1D/rr  PASS false} {p/e/pd-2P1D/rr PASS  true}]"},
 		{matrix("2P1D:PASS", "1P1D:FAIL"), matrix("1P1D:FAIL", "2P1D:PASS"), "[]"},
 	} {
-		kit.Equal(t, "changes", fmt.Sprint(Compare(c.before, c.after)), c.want)
+		equal(t, "changes", fmt.Sprint(Compare(c.before, c.after)), c.want)
 	}
 }
 
@@ -56,5 +54,5 @@ func TestRecountDropsStaleCounts(t *testing.T) {
 	q := matrix(":PASS", ":FAIL", ":FAIL")
 	q.Counts = map[string]int{"BLOCKED": 9}
 	q.Recount()
-	kit.Equal(t, "counts", fmt.Sprint(q.Counts), "map[FAIL:2 PASS:1]")
+	equal(t, "counts", fmt.Sprint(q.Counts), "map[FAIL:2 PASS:1]")
 }

@@ -36,6 +36,9 @@ type Campaign struct {
 	Live      LiveBoundary      `json:"live_boundary"`
 	Attempts  []Attempt         `json:"attempts,omitempty"`
 	Limits    []string          `json:"limits"`
+
+	// Foreign is nil in our files. In another tool's, only Schema, ID, Telemetry and Live are set beside it.
+	Foreign *ForeignCampaign `json:"-"`
 }
 
 // Hardware is this host's GPUs. Nil is unknown.

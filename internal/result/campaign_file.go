@@ -1,9 +1,70 @@
 package result
 
-import "github.com/tidwall/gjson"
+import (
+	"cmp"
+	"encoding/json/jsontext"
+	"maps"
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
 
 func (*Campaign) schema() string { return CampaignSchema }
 
-func (*Campaign) resembles(gjson.Result) bool { return false }
+func (*Campaign) resembles(file gjson.Result) bool {
+	return file.Get("campaign_id").Exists() && (file.Get("hardware").Exists() || file.Get("live_boundary").Exists())
+}
 
-func (*Campaign) finish(gjson.Result) error { return nil }
+// target takes from another tool's file only what is known to mean the same as in ours.
+func (c *Campaign) target(file gjson.Result) any {
+	if ours(file) {
+		return c
+	}
+	return &struct {
+		Schema    *string            `json:"schema"`
+		ID        *string            `json:"campaign_id"`
+		Telemetry *TelemetryBoundary `json:"telemetry_boundary"`
+		Live      *LiveBoundary      `json:"live_boundary"`
+	}{&c.Schema, &c.ID, &c.Telemetry, &c.Live}
+}
+
+func (c *Campaign) finish(file gjson.Result) error {
+	if !ours(file) {
+		c.Foreign = readForeignCampaign(file)
+		return nil
+	}
+	return cmp.Or(
+		checkStatus("/status", c.Status),
+		checkKnownRange("/hardware/available_count", c.Hardware.AvailableCount, maxGPUs),
+		checkKnownRange("/hardware/measured_count", c.Hardware.MeasuredCount, maxGPUs),
+		checkEach("/arms", c.Arms, Arm.check),
+		checkEach("/comparisons", c.Comparisons, Comparison.check),
+		checkEach("/attempts", c.Attempts, Attempt.check),
+	)
+}
+
+func (a Arm) check(at string) error {
+	flaws := []error{
+		checkWord(at+"/status", "status word", a.Status, ArmMeasured, ArmRejected, ArmBlocked, ArmIncomplete),
+		checkRange(at+"/rank", a.Rank, maxEntries),
+		checkKnownRange(at+"/subject/gpus", a.Subject.GPUs, maxGPUs),
+		checkGates(at+"/gates", a.Gates),
+		checkEach(at+"/repeats", a.Repeats, func(r Repeat, at string) error { return r.Measurement.check(at + "/measurement") }),
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Figures)) {
+		at := string(jsontext.Pointer(at + "/figures").AppendToken(name))
+		flaws = append(flaws, checkRange(at+"/mean", a.Figures[name].Mean, maxFigure), a.Figures[name].check(at))
+	}
+	return cmp.Or(flaws...)
+}
+
+func (c Comparison) check(at string) error {
+	return cmp.Or(checkWord(at+"/verdict", "verdict", c.Verdict, "better", "worse", "too close to call"), c.Difference.check(at+"/difference"))
+}
+
+func (e Estimate) check(at string) error {
+	if e.Low != nil && e.High != nil && *e.Low > *e.High {
+		return &flawError{at + "/low", "out of range: the interval's low is above its high"}
+	}
+	return nil
+}

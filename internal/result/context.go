@@ -37,12 +37,15 @@ type ContextRow struct {
 	RealCapacity   int    `json:"real_capacity"` // the KV cache, as the engine reports it
 	Status         string `json:"status"`
 	Error          string `json:"error"` // empty on success, in our files
-	MaxContext     int    `json:"max_context_1_user"`
+	MaxContext     int    `json:"max_context_1_user,omitzero"`
 
 	// The rest is in our files only.
 
 	// MaxContextAll is the length that MaxSeqs users were shown to hold at once. Nil is unknown.
 	MaxContextAll *int            `json:"max_context_all_users,omitzero"`
+	LimitedBy     string          `json:"limited_by,omitempty"` // what stands in the way of a longer MaxContext
+	Engine        string          `json:"engine,omitempty"`     // its name in the plan, or the kind of an attached one
+	Replica       string          `json:"replica,omitempty"`    // if attached
 	Cause         string          `json:"cause,omitempty"`
 	NextStep      string          `json:"next_step,omitempty"`
 	Subject       *Subject        `json:"subject,omitzero"`

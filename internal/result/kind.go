@@ -20,12 +20,20 @@ type Result interface {
 	finish(file gjson.Result) error
 }
 
+// A reshaped result may have another shape in another tool's file.
+type reshaped interface {
+	// target is what the file is decoded into.
+	target(file gjson.Result) any
+}
+
 // kinds returns an empty result of each kind, in the order that a folder's files are shown.
 func kinds() []Result {
 	return []Result{new(Qualification), new(Readiness), new(Context), new(Load), new(Campaign)}
 }
 
 const schemaPrefix = "warmgate."
+
+func ours(file gjson.Result) bool { return strings.HasPrefix(file.Get("schema").Str, schemaPrefix) }
 
 // Name is the base of a result's file names, such as "qualification".
 func Name(r Result) string {
@@ -43,7 +51,7 @@ func splitSchema(schema string) (name string, version int) {
 // recognise knows our files by their schema, and others by their shape.
 func recognise(file gjson.Result) (Result, error) {
 	schema := file.Get("schema").Str
-	ours := strings.HasPrefix(schema, schemaPrefix)
+	ours := ours(file)
 	name, version := splitSchema(schema)
 	var known []string
 	for _, kind := range kinds() {

@@ -1,9 +1,67 @@
 package result
 
-import "github.com/tidwall/gjson"
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+)
 
 func (*Load) schema() string { return LoadSchema }
 
 func (*Load) resembles(gjson.Result) bool { return false }
 
-func (*Load) finish(gjson.Result) error { return nil }
+func (l *Load) finish(gjson.Result) error {
+	return cmp.Or(
+		checkStatus("/status", l.Status),
+		checkKnownRange("/subject/gpus", l.Subject.GPUs, maxGPUs),
+		checkEach("/slo", l.SLO, Limit.check),
+		checkEach("/steps", l.Steps, Measurement.check),
+		l.Capacity.check("/capacity"),
+	)
+}
+
+func (l Limit) check(at string) error {
+	return cmp.Or(
+		checkWord(at+"/metric", "metric", l.Metric, "ttft", "tpot", "itl", "e2e"),
+		checkWord(at+"/statistic", "statistic", l.Statistic, "mean", "p50", "p90", "p99"),
+		checkRange(at+"/ms", l.Milliseconds, maxFigure),
+	)
+}
+
+func (c *Capacity) check(at string) error {
+	if c == nil {
+		return nil
+	}
+	return cmp.Or(checkRange(at+"/rate", c.Rate, maxRequests), checkRange(at+"/in_flight_per_replica", c.InFlightPerReplica, maxRequests))
+}
+
+func (m Measurement) check(at string) error {
+	return cmp.Or(
+		checkRange(at+"/concurrency", m.Concurrency, maxRequests),
+		checkRange(at+"/rate", m.Rate, maxRequests),
+		checkRange(at+"/speed", m.Speed, maxFigure),
+		checkRange(at+"/seconds", m.Seconds, maxFigure),
+		checkRange(at+"/offered", m.Offered, maxFigure),
+		checkRange(at+"/succeeded", m.Succeeded, m.Offered),
+		checkRange(at+"/requests_per_second", m.RequestsPerSecond, maxRequests),
+		checkRange(at+"/goodput", m.Goodput, maxRequests),
+		checkRange(at+"/peak_in_flight", m.PeakInFlight, maxRequests),
+		m.TTFT.check(at+"/ttft_ms"),
+		m.FirstAnswer.check(at+"/first_answer_token_ms"),
+		m.TPOT.check(at+"/tpot_ms"),
+		m.Gap.check(at+"/itl_ms"),
+		m.E2E.check(at+"/e2e_ms"),
+	)
+}
+
+func (s *Spread) check(at string) error {
+	if s == nil {
+		return nil
+	}
+	return cmp.Or(
+		checkRange(at+"/mean", s.Mean, maxFigure),
+		checkRange(at+"/p50", s.P50, maxFigure),
+		checkRange(at+"/p90", s.P90, maxFigure),
+		checkRange(at+"/p99", s.P99, maxFigure),
+	)
+}

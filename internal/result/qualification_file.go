@@ -25,12 +25,7 @@ func (q *Qualification) finish(gjson.Result) error {
 			return err
 		}
 	}
-	for i, attempt := range q.Attempts {
-		if attempt.Outcome != "" && !slices.Contains(Outcomes, attempt.Outcome) {
-			return &flawError{fmt.Sprintf("/attempts/%d/outcome", i), fmt.Sprintf("unknown outcome %.60q: it must be one of %v", attempt.Outcome, Outcomes)}
-		}
-	}
-	return nil
+	return checkEach("/attempts", q.Attempts, Attempt.check)
 }
 
 // Recount sets Counts from the rows.

@@ -84,7 +84,11 @@ func decode(text []byte) (Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(text, r); err != nil {
+	var target any = r
+	if r, ok := r.(reshaped); ok {
+		target = r.target(file)
+	}
+	if err := json.Unmarshal(text, target); err != nil {
 		return nil, err
 	}
 	return r, r.finish(file)

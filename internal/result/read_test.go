@@ -12,8 +12,6 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
-
-	kit "github.com/warmgate/warmgate/internal/testkit"
 )
 
 const (
@@ -23,25 +21,25 @@ const (
 
 func frozen(t testing.TB, name string) []byte {
 	data, err := os.ReadFile(filepath.Join("testdata", "v1", name+".json"))
-	kit.Must(t, err)
+	must(t, err)
 	return data
 }
 
 func encoded(t testing.TB, r Result) []byte {
 	var out bytes.Buffer
-	kit.Must(t, Encode(&out, r))
+	must(t, Encode(&out, r))
 	return out.Bytes()
 }
 
 // The files in testdata/v1 stand for those that users keep. Never edit them.
 func TestFrozenFilesOpenWhole(t *testing.T) {
 	results, err := ReadAll("testdata/v1")
-	kit.Must(t, err)
-	kit.Equal(t, "kinds with a frozen file", len(results), len(kinds()))
+	must(t, err)
+	equal(t, "kinds with a frozen file", len(results), len(kinds()))
 	for _, r := range results {
 		var before, after any
-		kit.Must(t, json.Unmarshal(frozen(t, Name(r)), &before))
-		kit.Must(t, json.Unmarshal(encoded(t, r), &after))
+		must(t, json.Unmarshal(frozen(t, Name(r)), &before))
+		must(t, json.Unmarshal(encoded(t, r), &after))
 		mustKeep(t, Name(r), before, after)
 	}
 }
@@ -53,43 +51,43 @@ func mustKeep(t *testing.T, at string, before, after any) {
 		after, _ := after.(map[string]any)
 		for key, value := range before {
 			_, kept := after[key]
-			kit.Equal(t, at+"/"+key+" kept", kept, true)
+			equal(t, at+"/"+key+" kept", kept, true)
 			mustKeep(t, at+"/"+key, value, after[key])
 		}
 	case []any:
 		after, _ := after.([]any)
-		kit.Equal(t, at+" length", len(after), len(before))
+		equal(t, at+" length", len(after), len(before))
 		for i := range min(len(before), len(after)) {
 			mustKeep(t, fmt.Sprint(at, "/", i), before[i], after[i])
 		}
 	default:
-		kit.Equal(t, at, after, before)
+		equal(t, at, after, before)
 	}
 }
 
 func TestOtherToolsFilesAreKnownByShape(t *testing.T) {
 	r, err := parse("f", []byte(foreignMatrix))
-	kit.Must(t, err)
-	kit.Equal(t, "outcome", r.Outcome(), Fail)
-	kit.Equal(t, "GPU return", r.(*Qualification).Rows[0].GPUReturned, nil)
+	must(t, err)
+	equal(t, "outcome", r.Outcome(), Fail)
+	equal(t, "GPU return", r.(*Qualification).Rows[0].GPUReturned, nil)
 
 	r, err = parse("f", []byte(foreignReadiness))
-	kit.Must(t, err)
-	kit.Equal(t, "GPUs", *r.(*Readiness).DistinctGPUs, 10)
-	kit.Equal(t, "an unknown start is written as a number", bytes.Contains(encoded(t, r), []byte("started_seconds")), false)
+	must(t, err)
+	equal(t, "GPUs", *r.(*Readiness).DistinctGPUs, 10)
+	equal(t, "an unknown start is written as a number", bytes.Contains(encoded(t, r), []byte("started_seconds")), false)
 }
 
 func TestWindowsTextReadsAsClean(t *testing.T) {
 	clean := frozen(t, "qualification")
 	want, err := parse("f", clean)
-	kit.Must(t, err)
+	must(t, err)
 	crlf := bytes.ReplaceAll(clean, []byte("\n"), []byte("\r\n"))
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(crlf)
-	kit.Must(t, err)
+	must(t, err)
 	for name, data := range map[string][]byte{"CRLF": crlf, "BOM": append([]byte("\ufeff"), clean...), "UTF-16": utf16} {
 		got, err := parse("f", data)
-		kit.Must(t, err)
-		kit.Equal(t, name, reflect.DeepEqual(got, want), true)
+		must(t, err)
+		equal(t, name, reflect.DeepEqual(got, want), true)
 	}
 }
 
@@ -115,6 +113,9 @@ func TestBadFileGivesLineAndCause(t *testing.T) {
 		{"{\"passed\": true, \"replicas\": [],\n\"unique_L4s\": -1}", "2: wrong type: /unique_L4s"},
 		{"{\n\"schema\": \"warmgate.readiness/v2\", \"replicas\": 7}", `2: schema "warmgate.readiness/v2" is newer`},
 		{"{\n\"schema\": \"warmgate.weather/v1\"}", `2: unknown kind of result "warmgate.weather/v1"`},
+		{"[{\"model\": \"m\", \"configured_len\": 1, \"status\": \"success\"},\n{\"tp\": \"2\"}]", "2: wrong type: /1/tp must be a whole number"},
+		{"[{\"model\": \"m\", \"status\": \"success\",\n\"configured_len\": -1}]", "2: out of range: /0/configured_len is -1"},
+		{"{\"campaign_id\": \"c\", \"live_boundary\": {\n\"restored\": \"no\"}}", "2: wrong type: /live_boundary/restored must be true or false"},
 		{"[1]", "1: unknown kind of result"},
 		{"null", "1: unknown kind of result"},
 		{"\n" + strings.Repeat("[", maxDepth+1), "2: too deep"},
@@ -130,22 +131,22 @@ func TestBadFileGivesLineAndCause(t *testing.T) {
 func TestFolderMustHoldOnlyGoodResults(t *testing.T) {
 	dir := t.TempDir()
 	_, err := ReadAll(dir)
-	kit.Equal(t, "empty folder refused", strings.Contains(fmt.Sprint(err), "no result file"), true)
+	equal(t, "empty folder refused", strings.Contains(fmt.Sprint(err), "no result file"), true)
 
-	kit.Must(t, WriteFile(filepath.Join(dir, "readiness.json"), []byte(foreignReadiness)))
+	must(t, WriteFile(filepath.Join(dir, "readiness.json"), []byte(foreignReadiness)))
 	for _, path := range []string{dir, filepath.Join(dir, "readiness.json")} {
 		results, err := ReadAll(path)
-		kit.Must(t, err)
-		kit.Equal(t, "results", len(results), 1)
+		must(t, err)
+		equal(t, "results", len(results), 1)
 	}
 
-	kit.Must(t, WriteFile(filepath.Join(dir, "qualification.json"), []byte("{")))
+	must(t, WriteFile(filepath.Join(dir, "qualification.json"), []byte("{")))
 	_, err = ReadAll(dir)
-	kit.Equal(t, "error", fmt.Sprint(err), filepath.Join(dir, "qualification.json")+":1: the file is cut short")
+	equal(t, "error", fmt.Sprint(err), filepath.Join(dir, "qualification.json")+":1: the file is cut short")
 }
 
 func FuzzRead(f *testing.F) {
-	for _, seed := range [][]byte{frozen(f, "qualification"), frozen(f, "readiness"), []byte(foreignMatrix), []byte(foreignReadiness)} {
+	for _, seed := range [][]byte{frozen(f, "qualification"), frozen(f, "readiness"), frozen(f, "context"), frozen(f, "load"), frozen(f, "campaign"), []byte(foreignContext), []byte(foreignCampaign), []byte(foreignMatrix), []byte(foreignReadiness)} {
 		f.Add(seed)
 	}
 	located := regexp.MustCompile(`^f:[1-9]\d*: [^\p{Cc}\p{Cf}]+$`)
@@ -160,7 +161,7 @@ func FuzzRead(f *testing.F) {
 		// A file known by its shape must be known again, and read the same.
 		first := encoded(t, r)
 		again, err := parse("f", first)
-		kit.Must(t, err)
-		kit.Equal(t, "second encoding", string(encoded(t, again)), string(first))
+		must(t, err)
+		equal(t, "second encoding", string(encoded(t, again)), string(first))
 	})
 }

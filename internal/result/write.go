@@ -13,7 +13,11 @@ import (
 
 // Encode writes a result as indented JSON, the same bytes each time. Invalid UTF-8 becomes U+FFFD.
 func Encode(w io.Writer, r Result) error {
-	data, err := json.Marshal(r, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	var content any = r
+	if c, ok := r.(*Campaign); ok && c.Foreign != nil {
+		content = c.Foreign.original // Our fields would claim what it does not say.
+	}
+	data, err := json.Marshal(content, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return fmt.Errorf("encode %s: %w", Name(r), err)
 	}

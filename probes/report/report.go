@@ -1,4 +1,4 @@
-// Package report shows the results of probes: in a terminal, as a page, and as JUnit XML.
+// Package report shows the results of probes: in a terminal, as a page, as JUnit XML and as CSV.
 package report
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/warmgate/warmgate/probes/report/internal/layout"
 )
 
-// describe turns a result into the document that every format shows. The ids of its cards start with id.
+// describe turns a result into the document that every format but CSV shows. The ids of its cards start with id.
 func describe(r result.Result, id string) (*layout.Document, error) {
 	d := &layout.Document{Name: result.Name(r), Outcome: r.Outcome()}
 	switch r := r.(type) {
@@ -22,11 +22,11 @@ func describe(r result.Result, id string) (*layout.Document, error) {
 	case *result.Readiness:
 		describeReadiness(d, r, id)
 	case *result.Context:
-		describeContext(d, r)
+		describeContext(d, r, id)
 	case *result.Load:
 		describeLoad(d, r)
 	case *result.Campaign:
-		describeCampaign(d, r)
+		describeCampaign(d, r, id)
 	default:
 		return nil, fmt.Errorf("no report for %s results", d.Name)
 	}
@@ -66,7 +66,7 @@ func HTML(w io.Writer, results ...result.Result) error {
 	return layout.HTML(w, documents)
 }
 
-// Save writes NAME.json, NAME.html and NAME.junit.xml in dir, which it creates. Each is replaced atomically.
+// Save writes NAME.json, NAME.html, NAME.junit.xml and NAME.csv in dir, which it creates. Each is replaced atomically.
 func Save(dir string, r result.Result) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
@@ -78,6 +78,7 @@ func Save(dir string, r result.Result) error {
 		{".json", result.Encode}, // First, since the others can be made from it.
 		{".html", func(w io.Writer, r result.Result) error { return HTML(w, r) }},
 		{".junit.xml", JUnit},
+		{".csv", CSV},
 	} {
 		var content bytes.Buffer
 		if err := format.write(&content, r); err != nil {

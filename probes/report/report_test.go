@@ -29,6 +29,21 @@ func fixtures(t testing.TB) []result.Result {
 	return results
 }
 
+func fixture[R result.Result](t testing.TB) R {
+	var kind R
+	r, err := result.Read("../../internal/result/testdata/v1/" + result.Name(kind) + ".json")
+	kit.Must(t, err)
+	return r.(R)
+}
+
+func read(t testing.TB, text string) result.Result {
+	path := filepath.Join(t.TempDir(), "result.json")
+	kit.Must(t, os.WriteFile(path, []byte(text), 0o600))
+	r, err := result.Read(path)
+	kit.Must(t, err)
+	return r
+}
+
 func render(t testing.TB, write format, r result.Result) string {
 	t.Helper()
 	var out strings.Builder
@@ -89,6 +104,7 @@ func FuzzTextStaysText(f *testing.F) {
 			markup := func(r result.Result) string { return strings.Join(tags.FindAllString(render(t, page, r), -1), "") }
 			kit.Equal(t, "markup", markup(r), markup(harmless[i]))
 			parseJUnit(t, r)
+			parseCSV(t, r)
 		}
 	})
 }
@@ -130,6 +146,9 @@ func TestSimulatedIsSaidFirst(t *testing.T) {
 	for name, write := range formats {
 		for _, r := range []result.Result{
 			&result.Readiness{Simulated: true},
+			&result.Context{Rows: []result.ContextRow{{Subject: &result.Subject{Simulated: true}}}},
+			&result.Load{Steps: []result.Measurement{{Simulated: true}}},
+			&result.Campaign{Arms: []result.Arm{{Subject: result.Subject{Simulated: true}}}},
 			&result.Qualification{Rows: []result.Cell{{Status: "PASS", Simulated: true}}},
 		} {
 			output := render(t, write, r)
@@ -146,7 +165,7 @@ func TestSavedFilesMatchTheirJSON(t *testing.T) {
 		base := filepath.Join(dir, result.Name(r))
 		again, err := result.Read(base + ".json")
 		kit.Must(t, err)
-		for suffix, write := range map[string]format{".html": page, ".junit.xml": JUnit} {
+		for suffix, write := range map[string]format{".html": page, ".junit.xml": JUnit, ".csv": CSV} {
 			saved, err := os.ReadFile(base + suffix)
 			kit.Must(t, err)
 			kit.Equal(t, suffix, string(saved), render(t, write, again))

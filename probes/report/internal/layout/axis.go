@@ -26,11 +26,14 @@ func axisTo(limit float64) Axis {
 
 // At is where a value lies, as an SVG length.
 func (a Axis) At(value float64) string {
-	return fmt.Sprintf("%.2f%%", min(max(value/a.step/intervals, 0), 1)*100)
+	return fmt.Sprintf("%.2f%%", a.share(value)*100)
 }
 
+func (a Axis) share(value float64) float64 { return min(max(value/a.step/intervals, 0), 1) }
+
 // Ticks are the values to label.
-func (a Axis) Ticks() (ticks [intervals + 1]float64) {
+func (a Axis) Ticks() []float64 {
+	ticks := make([]float64, intervals+1)
 	for i := range ticks {
 		ticks[i] = float64(i) * a.step
 	}

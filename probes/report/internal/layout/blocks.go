@@ -40,9 +40,17 @@ func (f Facts) writeText(t *terminal) {
 
 // Table has as many values in each row as in its head. A terminal wraps the last column only.
 type Table struct {
-	Head []string
-	Rows [][]Value
+	Caption string
+	Head    []string
+	Rows    [][]Value
+	Numbers Columns // which are set to the right
 }
+
+// Columns are those from From, and before To.
+type Columns struct{ From, To int }
+
+// Has says whether a column is one of them.
+func (c Columns) Has(column int) bool { return c.From <= column && column < c.To }
 
 // Add appends a row.
 func (b *Table) Add(row ...Value) { b.Rows = append(b.Rows, row) }
@@ -50,8 +58,11 @@ func (b *Table) Add(row ...Value) { b.Rows = append(b.Rows, row) }
 func (b Table) empty() bool { return len(b.Rows) == 0 }
 
 func (b Table) writeText(t *terminal) {
+	if b.Caption != "" {
+		t.wrap("  ", b.Caption)
+	}
 	rows := append([][]Value{Plain(b.Head...)}, b.Rows...)
-	widths := make([]int, len(b.Head)-1)
+	widths, last := make([]int, len(b.Head)), len(b.Head)-1
 	for _, row := range rows {
 		for i := range widths {
 			widths[i] = widest(widths[i], row[i].Text)
@@ -60,11 +71,27 @@ func (b Table) writeText(t *terminal) {
 	for _, row := range rows {
 		var lead strings.Builder
 		for i, width := range widths {
-			lead.WriteString("  " + pad(row[i].Text, width))
+			switch text := row[i].Text; {
+			case b.Numbers.Has(i):
+				lead.WriteString("  " + pad("", width-columns(text)) + text)
+			case i < last:
+				lead.WriteString("  " + pad(text, width))
+			}
 		}
-		t.wrap(lead.String()+"  ", row[len(widths)].Text)
+		if b.Numbers.Has(last) {
+			t.line(lead.String())
+		} else {
+			t.wrap(lead.String()+"  ", row[last].Text)
+		}
 	}
 }
+
+// Note says how to read what is above it.
+type Note string
+
+func (n Note) empty() bool { return n == "" }
+
+func (n Note) writeText(t *terminal) { t.wrap("  ", string(n)) }
 
 // Cards hold the details that values link to.
 type Cards []Card

@@ -13,6 +13,8 @@ type Document struct {
 	Summary   string
 	Source    string // what wrote the result, and when
 	Simulated bool
+	// Alarm is harm that the reader must undo. It stays in sight.
+	Alarm string
 	// Warnings change how the result should be read, so they come first.
 	Warnings []string
 	Sections []Section

@@ -18,6 +18,8 @@ import (
 var (
 	//go:embed page.html
 	pageSource string
+	//go:embed charts.html
+	chartSource string
 	//go:embed style.css
 	style string
 )
@@ -30,13 +32,15 @@ var templates = sync.OnceValue(func() *template.Template {
 			err := t.ExecuteTemplate(&out, reflect.TypeOf(block).Name(), block)
 			return template.HTML(out.String()), err
 		},
+		"groups":     func(v Intervals) [][]Interval { return [][]Interval{v.Ranked, v.Apart} },
+		"tick":       tick,
 		"notice":     func() string { return simulatedNotice },
 		"outcomes":   func() []result.Outcome { return result.Outcomes },
 		"sheets":     func(m Matrix) []sheet { return m.sheets(24) },
 		"sign":       func(outcome result.Outcome) string { return marks[outcome].sign },
 		"verdict":    verdict,
 		"worstFirst": Findings.worstFirst,
-	}).Parse(pageSource))
+	}).Parse(pageSource + chartSource))
 })
 
 // HTML writes documents as one page that needs nothing else, and whose policy allows only its own style sheet.

@@ -16,6 +16,7 @@ const lineWidth = 100
 // Text writes a document for a terminal, without colour.
 func Text(w io.Writer, d *Document) error {
 	t := new(terminal)
+	t.alarm(d.Alarm)
 	if d.Simulated {
 		t.wrap("*** ", simulatedNotice)
 	}
@@ -44,6 +45,7 @@ func Text(w io.Writer, d *Document) error {
 	} else {
 		t.wrap("", verdict(d.Outcome)+". "+d.Summary)
 	}
+	t.alarm(d.Alarm)
 	_, err := io.WriteString(w, t.out.String())
 	return err
 }
@@ -54,6 +56,14 @@ type terminal struct{ out strings.Builder }
 func (t *terminal) line(text string) {
 	t.out.WriteString(strings.TrimRight(printable.String(text), " "))
 	t.out.WriteByte('\n')
+}
+
+func (t *terminal) alarm(text string) {
+	if text != "" {
+		t.line(strings.Repeat("!", lineWidth))
+		t.wrap("!!! ", text)
+		t.line(strings.Repeat("!", lineWidth))
+	}
 }
 
 // wrap breaks text at spaces, and indents it to the end of the lead.

@@ -1,0 +1,111 @@
+package result
+
+import (
+	"cmp"
+	"encoding/json/jsontext"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// ForeignCampaign is what another tool's campaign records, in that tool's words and order.
+type ForeignCampaign struct {
+	Groups []Group // one for each object at the top of the file, and a nameless one for the other values there
+	Arms   []ForeignArm
+
+	original jsontext.Value
+}
+
+// Group is a named set of values.
+type Group struct {
+	Name   string
+	Values []Noted
+}
+
+// Noted is a value as text, under its dotted path.
+type Noted struct{ Name, Text string }
+
+// ForeignArm is an entry of a list called "arms", or an object beside an engine's image.
+type ForeignArm struct {
+	Group
+	Under  string // the group that holds it
+	Status string // empty if it has none
+}
+
+func readForeignCampaign(file gjson.Result) *ForeignCampaign {
+	f := &ForeignCampaign{original: jsontext.Value(file.Raw)}
+	var loose Group
+	for key, value := range file.ForEach {
+		switch name := clip(key.Str); {
+		case slices.Contains([]string{"schema", "campaign_id", "telemetry_boundary"}, name):
+		case value.IsObject():
+			group, isEngine := Group{Name: name}, value.Get("image").Exists()
+			for key, value := range value.ForEach {
+				if value.IsObject() && isEngine && key.Str != "common" {
+					f.addArm(name, key.Str, value)
+				} else {
+					f.add(&group, key.Str, value)
+				}
+			}
+			f.Groups = append(f.Groups, group)
+		default:
+			f.add(&loose, name, value)
+		}
+	}
+	f.Groups = append(f.Groups, loose)
+	return f
+}
+
+func (f *ForeignCampaign) add(group *Group, name string, value gjson.Result) {
+	if name != "arms" || !value.IsArray() || slices.ContainsFunc(value.Array(), isPlain) {
+		group.note(name, value)
+		return
+	}
+	for i, arm := range value.Array() {
+		f.addArm(group.Name, fmt.Sprint("arm ", i+1), arm)
+	}
+}
+
+func (f *ForeignCampaign) addArm(under, name string, object gjson.Result) {
+	arm := ForeignArm{Under: under}
+	arm.Name = name
+	for key, value := range object.ForEach {
+		switch {
+		case key.Str == "name" && value.Str != "":
+			arm.Name = value.Str
+		case key.Str == "status" && value.Str != "":
+			arm.Status = value.Str
+		default:
+			arm.note(key.Str, value)
+		}
+	}
+	f.Arms = append(f.Arms, arm)
+}
+
+// note flattens a value.
+func (g *Group) note(path string, value gjson.Result) {
+	if path = clip(path); value.IsObject() {
+		for key, value := range value.ForEach {
+			g.note(path+"."+key.Str, value)
+		}
+		return
+	}
+	var texts []string
+	for i, item := range value.Array() { // which makes a list of a single value
+		if isPlain(item) {
+			texts = append(texts, cmp.Or(item.Str, item.Raw))
+		} else {
+			g.note(fmt.Sprint(path, ".", i+1), item)
+		}
+	}
+	if len(texts) > 0 {
+		g.Values = append(g.Values, Noted{path, strings.Join(texts, "; ")})
+	}
+}
+
+func isPlain(value gjson.Result) bool { return value.Type != gjson.JSON }
+
+// clip bounds a name that many values will repeat.
+func clip(name string) string { return fmt.Sprintf("%.200s", name) }

@@ -1,0 +1,11 @@
+package result
+
+import "github.com/tidwall/gjson"
+
+func (*Cleanup) schema() string { return CleanupSchema }
+
+func (*Cleanup) resembles(file gjson.Result) bool {
+	return file.Get("activeScanned").Exists() && file.Get("cancelledCount").Exists()
+}
+
+func (*Cleanup) finish(gjson.Result) error { return nil }

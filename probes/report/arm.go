@@ -1,0 +1,88 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/report/internal/layout"
+)
+
+type arm struct {
+	*result.Arm
+	card string
+}
+
+func (a arm) failedGates() (names []string) {
+	for _, gate := range a.Gates {
+		if gate.Verdict == result.Failed {
+			names = append(names, gate.Name)
+		}
+	}
+	return names
+}
+
+// outcome lets a failed gate outweigh the arm's own status.
+func (a arm) outcome() result.Outcome {
+	switch {
+	case a.Status == result.ArmRejected || len(a.failedGates()) > 0:
+		return result.Fail
+	case a.Status == result.ArmMeasured:
+		return result.Pass
+	case a.Status == result.ArmBlocked:
+		return result.Blocked
+	default:
+		return result.Partial
+	}
+}
+
+func (a arm) status() string {
+	if a.outcome() == result.Fail {
+		return result.ArmRejected
+	}
+	return a.Status
+}
+
+// standing is the status, with the gates that set it.
+func (a arm) standing() string {
+	return join(": failed ", a.status(), strings.Join(a.failedGates(), ", "))
+}
+
+func (a arm) why() string {
+	if a.outcome() == result.Pass {
+		return a.Reason
+	}
+	missed := slices.DeleteFunc(slices.Clone(a.Gates), func(g result.Gate) bool { return g.Verdict == result.Passed || g.Verdict == result.Unchecked })
+	return cmp.Or(a.Reason, strings.Join(gateLines(missed), "; "), "Not recorded.")
+}
+
+// label never lets an arm that is out of the running pass for one that is in it.
+func (a arm) label() layout.Value {
+	if a.outcome() == result.Pass {
+		return layout.Value{Text: a.Name, Card: a.card}
+	}
+	return layout.Value{Text: a.Name + " (" + a.status() + ")", Card: a.card}
+}
+
+func (a arm) details() layout.Card {
+	card := layout.Card{ID: a.card, Title: a.Name, Status: layout.Value{Text: a.status(), Outcome: a.outcome()}}
+	var facts, figures layout.Facts
+	facts.Add("Why", a.why())
+	facts.Add("Control", a.Control)
+	for _, key := range slices.Sorted(maps.Keys(a.Figures)) {
+		f := figureNamed(key)
+		figures.Add(f.title, f.estimate(a.Figures[key]))
+	}
+	var names []string
+	var repeats []result.Measurement
+	for _, repeat := range a.Repeats {
+		names, repeats = append(names, repeat.Case+": "+paceText(repeat.Measurement.Pace)), append(repeats, repeat.Measurement)
+	}
+	card.Body.Add("", append(facts, subjectFacts(&a.Subject)...))
+	card.Body.Add("Gates", gateTable(a.Gates))
+	card.Body.Add("Means, with 95% intervals", figures)
+	card.Body.Add("Repeats, each with a folder under evidence/compare", throughputTable(names, repeats, false), errorTable(names, repeats))
+	return card
+}

@@ -1,0 +1,32 @@
+package layout
+
+import (
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Number shows a value to three digits, or whole with its thousands marked.
+func Number(value float64) string {
+	if size := math.Abs(value); size < 999.5 || !(size < 1e15) {
+		return strconv.FormatFloat(value, 'g', 3, 64)
+	}
+	digits := strconv.FormatFloat(value, 'f', 0, 64)
+	first := len(digits) - len(strings.TrimPrefix(digits, "-"))
+	for i := len(digits) - 3; i > first; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// tick is Number for an axis, where room is short.
+func tick(value float64) string {
+	switch {
+	case value >= 1e6:
+		return Number(value/1e6) + "M"
+	case value >= 1e3:
+		return Number(value/1e3) + "k"
+	default:
+		return Number(value)
+	}
+}

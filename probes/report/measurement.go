@@ -1,0 +1,138 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/report/internal/layout"
+)
+
+// A metric is one of a measurement's latencies.
+type metric struct {
+	key, head, title string
+	of               func(result.Measurement) *result.Spread
+}
+
+var (
+	ttft        = metric{"ttft", "TTFT", "Time to first token", func(m result.Measurement) *result.Spread { return m.TTFT }}
+	firstAnswer = metric{"first_answer_token", "First answer", "Time to first answer token", func(m result.Measurement) *result.Spread { return m.FirstAnswer }}
+	tpot        = metric{"tpot", "TPOT", "Time per output token", func(m result.Measurement) *result.Spread { return m.TPOT }}
+	itl         = metric{"itl", "Gap", "Gap between tokens", func(m result.Measurement) *result.Spread { return m.Gap }}
+	e2e         = metric{"e2e", "E2E", "End to end", func(m result.Measurement) *result.Spread { return m.E2E }}
+	lag         = metric{"lag", "Lag", "The generator's lag", func(m result.Measurement) *result.Spread { return m.Lag }}
+
+	statistics = []string{"p50", "p90", "p99", "mean"}
+)
+
+func statisticOf(s *result.Spread, name string) *float64 {
+	if s == nil {
+		return nil
+	}
+	return []*float64{&s.P50, &s.P90, &s.P99, &s.Mean}[slices.Index(statistics, name)]
+}
+
+func paceText(p result.Pace) string {
+	switch {
+	case p.Rate > 0:
+		return number(p.Rate) + "/s " + p.Arrivals
+	case p.Concurrency > 0:
+		return number(p.Concurrency) + " at once"
+	case p.Speed > 0:
+		return "trace x" + number(p.Speed)
+	default:
+		return cmp.Or(p.Arrivals, unknown)
+	}
+}
+
+func stepVerdict(m result.Measurement, hasSLO bool) layout.Value {
+	var outcome result.Outcome
+	var notes []string
+	for _, note := range []struct {
+		applies bool
+		text    string
+		outcome result.Outcome
+	}{
+		{m.Interrupted, "interrupted", result.Partial},
+		{m.GeneratorBound, "generator-bound", result.Partial},
+		{len(m.Broke) > 0, "broke " + strings.Join(m.Broke, ", "), result.Fail},
+		{m.Succeeded < m.Offered, number(m.Offered-m.Succeeded) + " failed", ""},
+		{m.EndedEarly, "ended early", ""},
+		{len(m.Unchecked) > 0, "could not check " + strings.Join(m.Unchecked, ", "), result.Partial},
+	} {
+		if note.applies {
+			notes, outcome = append(notes, note.text), cmp.Or(outcome, note.outcome)
+		}
+	}
+	if outcome == "" && hasSLO {
+		notes, outcome = slices.Insert(notes, 0, "met the SLO"), result.Pass
+	}
+	return layout.Value{Text: cmp.Or(strings.Join(notes, "; "), "all succeeded"), Outcome: outcome}
+}
+
+func throughputTable(names []string, steps []result.Measurement, hasSLO bool) layout.Table {
+	table := layout.Table{
+		Head:    []string{"Load", "Sent", "Served/s", "Goodput/s", "Tokens in/s", "Out/s", "Result"},
+		Numbers: layout.Columns{From: 1, To: 6},
+	}
+	for i, m := range steps {
+		row := layout.Plain(names[i], number(m.Offered), number(m.RequestsPerSecond), number(m.Goodput),
+			knownNumber(m.InputTokensPerSecond), knownNumber(m.OutputTokensPerSecond))
+		table.Add(append(row, stepVerdict(m, hasSLO))...)
+	}
+	return table
+}
+
+// latencyTables has the first answer token only where reasoning came before it.
+func latencyTables(names []string, steps []result.Measurement) (tables []layout.Block) {
+	groups := [][]metric{{ttft, e2e}, {tpot, itl}}
+	if slices.ContainsFunc(steps, func(m result.Measurement) bool {
+		return m.FirstAnswer != nil && (m.TTFT == nil || *m.FirstAnswer != *m.TTFT)
+	}) {
+		groups = append(groups, []metric{firstAnswer})
+	}
+	for _, metrics := range groups {
+		table := layout.Table{Head: []string{"Load"}, Numbers: layout.Columns{From: 1, To: 1 + 3*len(metrics)}}
+		for _, metric := range metrics {
+			table.Head = append(table.Head, metric.head+" p50", "p90", "p99")
+		}
+		for i, step := range steps {
+			row := []string{names[i]}
+			for _, metric := range metrics {
+				for _, name := range statistics[:3] {
+					row = append(row, knownNumber(statisticOf(metric.of(step), name)))
+				}
+			}
+			table.Add(layout.Plain(row...)...)
+		}
+		tables = append(tables, table)
+	}
+	return tables
+}
+
+func generatorTable(names []string, steps []result.Measurement) layout.Table {
+	table := layout.Table{
+		Head:    []string{"Load", "Seconds", "Cached input", "Mean in flight", "Peak", "Lag p99, ms"},
+		Numbers: layout.Columns{From: 1, To: 6},
+	}
+	for i, m := range steps {
+		cached := unknown
+		if m.CachedTokens != nil && m.InputTokens != nil && *m.InputTokens > 0 {
+			cached = percent(float64(*m.CachedTokens) / float64(*m.InputTokens))
+		}
+		table.Add(layout.Plain(names[i], number(m.Seconds), cached, number(m.MeanInFlight), number(m.PeakInFlight), knownNumber(statisticOf(m.Lag, "p99")))...)
+	}
+	return table
+}
+
+func errorTable(names []string, steps []result.Measurement) layout.Table {
+	table := layout.Table{Head: []string{"Load", "Requests", "Cause", "For example"}, Numbers: layout.Columns{From: 1, To: 2}}
+	for i, m := range steps {
+		for _, cause := range slices.Sorted(maps.Keys(m.Errors)) {
+			table.Add(layout.Plain(names[i], number(m.Errors[cause]), cause, m.FirstErrors[cause])...)
+		}
+	}
+	return table
+}
