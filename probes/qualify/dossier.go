@@ -18,7 +18,8 @@ type dossier struct {
 	teardown teardown
 
 	chosen, decoders []worker
-	routerStates     []routerState
+	stateBefore      *routerState  // the first request
+	statesAfter      []routerState // each outage
 	requests         map[phase][]request
 	receipts         map[string][]tap.Receipt // by request
 	readings         map[string]readings      // by moment
@@ -35,8 +36,10 @@ func newDossier(a about, routing string, records []record) *dossier {
 			d.fleet = *r.Fleet
 		case r.Teardown != nil:
 			d.teardown = *r.Teardown
+		case r.Router != nil && r.Router.AfterOutage:
+			d.statesAfter = append(d.statesAfter, *r.Router)
 		case r.Router != nil:
-			d.routerStates = append(d.routerStates, *r.Router)
+			d.stateBefore = r.Router
 		case r.Request != nil:
 			d.requests[r.Request.Phase] = append(d.requests[r.Request.Phase], *r.Request)
 		case r.Receipt != nil:
@@ -95,10 +98,17 @@ func (d *dossier) mainPrompts(w worker) (tokens int) {
 	return tokens
 }
 
-// shared reports whether w's counters may include others' requests: it took more prompt tokens than the probe sent.
-func (d *dossier) shared(w worker) bool {
-	taken, known := d.mainRise(w, w.Kind.Metrics().Prompt)
-	return d.Attached && (!known && len(d.readings[afterMain][w.Name].Values) > 0 && d.mainPrompts(w) > 0 || taken > float64(d.mainPrompts(w)))
+// doubt says why w's metric may include others' requests. It is empty if w took no more prompt tokens than the probe sent.
+func (d *dossier) doubt(w worker, metric string) finding {
+	prompts, sent := w.Kind.Metrics().Prompt, d.mainPrompts(w)
+	switch taken, known := d.mainRise(w, prompts); {
+	case !d.Attached || prompts == "":
+	case !known && sent > 0:
+		return missing(w, prompts)
+	case taken > float64(sent):
+		return spoiled(w, metric)
+	}
+	return finding{}
 }
 
 // rise takes a series that was absent at first for 0, since some engines create theirs on first use. One that fell was reset.

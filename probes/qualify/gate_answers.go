@@ -8,22 +8,30 @@ import (
 	"github.com/warmgate/warmgate/internal/result"
 )
 
-// allNormal passes if there are requests, and every one got a normal answer.
-func allNormal(requests []request) finding {
-	if len(requests) == 0 {
-		return untold("no such request is on record")
-	}
-	for _, r := range requests {
-		if why := r.Answer().Abnormal(); why != "" {
-			return failed("request %s: %s", r.ID, why)
+const noRouterState = "the router's state is not on record"
+
+func unrecorded(p phase) finding { return untold("no %s request is on record", p) }
+
+// allNormal passes if each phase has requests, and every one got a normal answer.
+func (d *dossier) allNormal(phases ...phase) finding {
+	normal := 0
+	for _, p := range phases {
+		if len(d.requests[p]) == 0 {
+			return unrecorded(p)
+		}
+		for _, r := range d.requests[p] {
+			if why := r.Answer().Abnormal(); why != "" {
+				return failed("request %s: %s", r.ID, why)
+			}
+			normal++
 		}
 	}
-	return passed("%d of %d answers are normal", len(requests), len(requests))
+	return passed("%d of %d answers are normal", normal, normal)
 }
 
 func (d *dossier) checkNative() finding {
 	requests := d.requests[native]
-	f := allNormal(requests)
+	f := d.allNormal(native)
 	if f.verdict == result.Failed {
 		f.detail = fmt.Sprintf("sent straight to %s, %s", strings.Join(requests[len(requests)-1].Workers, " and "), f.detail)
 		if d.split() {
@@ -34,10 +42,10 @@ func (d *dossier) checkNative() finding {
 }
 
 func (d *dossier) checkRouter() finding {
-	if len(d.routerStates) == 0 {
-		return untold("the router's state is not on record")
+	if d.stateBefore == nil {
+		return untold(noRouterState)
 	}
-	state := d.routerStates[0]
+	state := *d.stateBefore
 	if state.EventsLeft {
 		return untold("TensorRT-LLM deletes its KV events as they are read, so they were left to its own router").as("", "add --take-events, if no other router reads them")
 	}
@@ -78,11 +86,9 @@ func (d *dossier) inService(state routerState) finding {
 	return passed("all %d workers are ready", len(state.Replicas))
 }
 
-func (d *dossier) checkWarmUp() finding {
-	return allNormal(slices.Concat(d.requests[warmUp], d.requests[cold]))
-}
+func (d *dossier) checkWarmUp() finding { return d.allNormal(warmUp, cold) }
 
-func (d *dossier) checkNormal() finding { return allNormal(d.requests[counted]) }
+func (d *dossier) checkNormal() finding { return d.allNormal(counted) }
 
 func (d *dossier) checkNegative() finding {
 	for _, r := range d.requests[negative] {
@@ -94,5 +100,5 @@ func (d *dossier) checkNegative() finding {
 		}
 		return passed("404, and no worker has a receipt")
 	}
-	return allNormal(nil)
+	return unrecorded(negative)
 }

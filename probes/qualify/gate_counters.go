@@ -39,13 +39,13 @@ func (d *dossier) checkHits() finding {
 			return untold("%s has no hit counter, and its replies have no cached_tokens", holder.Name).as("", "use a version of the engine that reports cached tokens")
 		}
 	}
-	switch {
+	switch doubt := d.doubt(holder, metric); {
 	case !known:
 		return missing(holder, metric)
 	case hits == 0 || hits < float64(prompts)/4:
 		return failed("%s rose by only %.0f on %s, for %d prompt tokens that share a cached prefix", metric, hits, holder.Name, prompts)
-	case d.shared(holder):
-		return spoiled(holder, metric)
+	case doubt.verdict != "":
+		return doubt
 	}
 	return passed("%s rose by %.0f on %s, of %d prompt tokens", metric, hits, holder.Name, prompts)
 }
@@ -75,13 +75,14 @@ func (d *dossier) transfers() (*float64, finding) {
 			continue
 		}
 		n, known := d.mainRise(w, metric)
-		switch total += n; {
+		total += n
+		switch shared := d.doubt(w, metric); {
 		case !known:
 			doubt = missing(w, metric)
 		case n < float64(legs):
 			return &total, failed("%s rose by %.0f on %s, for %d requests", metric, n, w.Name, legs)
-		case d.shared(w):
-			doubt = spoiled(w, metric)
+		case shared.verdict != "":
+			doubt = shared
 		case math.Mod(n, float64(legs)) != 0: // Each tensor-parallel rank counts its own.
 			doubt = untold("%s rose by %.0f on %s, which is not the same for each of its %d requests", metric, n, w.Name, legs).as("", "read its log")
 		}

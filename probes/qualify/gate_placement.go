@@ -12,7 +12,8 @@ import (
 const noOtherWorker = "no role has a second worker"
 
 // placed passes if each request has one receipt in each role, and they fall as the routing promises.
-func (d *dossier) placed(requests []request) finding {
+// Round-robin's shares are even only until an outage has left some workers owed a turn.
+func (d *dossier) placed(requests []request, evenly bool) finding {
 	shares := make([]int, len(d.chosen))
 	for _, r := range requests {
 		first := d.receiptsAt(r, d.chosen...)
@@ -36,13 +37,22 @@ func (d *dossier) placed(requests []request) finding {
 		words[i] = strconv.Itoa(n)
 	}
 	split := fmt.Sprintf("%d requests split %s", len(requests), strings.Join(words, ":"))
-	if d.routing == roundRobin && slices.Min(shares) != slices.Max(shares) {
+	switch least := slices.Min(shares); {
+	case d.routing != roundRobin:
+	case evenly && least != slices.Max(shares):
 		return failed("%s, not evenly", split)
+	case least == 0:
+		return failed("%s, leaving out %s", split, d.chosen[slices.Index(shares, 0)].Name)
 	}
 	return passed("%s", split)
 }
 
-func (d *dossier) checkPlacement() finding { return d.placed(d.requests[counted]) }
+func (d *dossier) checkPlacement() finding {
+	if len(d.requests[counted]) == 0 {
+		return unrecorded(counted)
+	}
+	return d.placed(d.requests[counted], true)
+}
 
 func (d *dossier) redundant() bool { return len(d.chosen) > 1 || len(d.decoders) > 1 }
 
@@ -62,7 +72,7 @@ func (d *dossier) checkSurvivor() finding {
 		}
 		lost = append(lost, r.Workers...)
 	}
-	f := allNormal(d.requests[survivor])
+	f := d.allNormal(survivor)
 	f.detail = fmt.Sprintf("with %s cut off, %s", strings.Join(slices.Compact(lost), " and then "), f.detail)
 	return f
 }
@@ -71,20 +81,24 @@ func (d *dossier) checkRecovery() finding {
 	if !d.redundant() {
 		return unchecked(noOtherWorker)
 	}
-	for _, state := range d.routerStates {
-		if f := d.inService(state); state.AfterOutage && f.verdict != result.Passed {
+	if len(d.statesAfter) == 0 {
+		return untold(noRouterState)
+	}
+	for _, state := range d.statesAfter {
+		if f := d.inService(state); f.verdict != result.Passed {
 			return failed("after the outage, %s", f.detail)
 		}
 	}
-	if f := allNormal(slices.Concat(d.requests[reseed], d.requests[recovery])); f.verdict != result.Passed {
+	if f := d.allNormal(reseed, recovery); f.verdict != result.Passed {
 		return f
 	}
 	for _, w := range d.decoders {
-		if !d.serves(w, d.requests[recovery]) {
+		// One that has never served is idle, which is another gate's to say.
+		if !d.serves(w, d.requests[recovery]) && d.serves(w, d.routed()) {
 			return failed("after the outage, %s got no request", w.Name)
 		}
 	}
-	return d.placed(d.requests[recovery])
+	return d.placed(d.requests[recovery], false)
 }
 
 func (d *dossier) serves(w worker, requests []request) bool {

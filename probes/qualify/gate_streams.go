@@ -18,7 +18,7 @@ func (d *dossier) broken(p phase) (request, worker, tap.Receipt, finding) {
 		}
 		return r, worker{}, tap.Receipt{}, untold("the stream did not begin: %s", r.Answer().Fault).as("", "read request "+r.ID+" in the evidence")
 	}
-	return request{}, worker{}, tap.Receipt{}, allNormal(nil)
+	return request{}, worker{}, tap.Receipt{}, unrecorded(p)
 }
 
 // ranOut allows for the first token, which SGLang does not count.
@@ -40,11 +40,11 @@ func (d *dossier) checkCancel() finding {
 	}
 	before, after, last := d.readings[beforeCancel][w.Name], d.readings[afterCancel][w.Name], d.readings[afterRest][w.Name]
 	generated, known := rise(before, last, m.Generated)
-	lately, _ := rise(after, last, m.Generated)
+	lately, alsoKnown := rise(after, last, m.Generated)
 	switch wentOn := ranOut(generated, r.Limit) || lately > 0; {
-	case !known:
+	case !known || !alsoKnown:
 		return missing(w, m.Generated)
-	case wentOn && d.Attached && (d.shared(w) || before.Values[m.Running] > 0):
+	case wentOn && d.Attached && d.othersGenerated(w, before, last):
 		return spoiled(w, m.Generated)
 	case wentOn:
 		return failed("%s went on generating after the client left: %.0f of %d tokens", w.Name, generated, r.Limit)
@@ -52,6 +52,18 @@ func (d *dossier) checkCancel() finding {
 		return untold("%s on %s has not fallen", m.Running, w.Name).as("", "read its log")
 	}
 	return passed("%s stopped after %.0f of %d tokens", w.Name, generated, r.Limit)
+}
+
+// othersGenerated reports any sign that w had other clients: in the main phase, as the cancelled stream began, or since.
+func (d *dossier) othersGenerated(w worker, before, last reading) bool {
+	m := w.Kind.Metrics()
+	// That stream gave no usage, but its prompt is shorter than those with a prefix.
+	longest := 0
+	for _, r := range d.requests[counted] {
+		longest = max(longest, r.Answer().Usage.Prompt)
+	}
+	taken, _ := rise(before, last, m.Prompt)
+	return d.doubt(w, m.Generated).verdict != "" || before.Values[m.Running] > 0 || last.Values[m.Running] > 1 || taken > float64(longest)
 }
 
 func (d *dossier) checkCut() finding {

@@ -30,6 +30,8 @@ const healthInterval = time.Second
 func hasten(cfg *config.Config) {
 	cfg.HealthTimeout *= time.Duration(cfg.HealthFailures)
 	cfg.HealthInterval, cfg.HealthFailures = healthInterval, 1
+	// Speed is not on trial: an engine that tokenizes slowly would have a counted request routed by prefix.
+	cfg.TokenizeTimeout = cfg.HealthTimeout
 }
 
 func (p *pass) run(ctx context.Context) error {

@@ -24,9 +24,11 @@ type Options struct {
 	Routings []string // in place of the plan's
 	Baseline string   // an earlier result, or its folder
 
-	// For tests: how long to wait for what should come at once, and where to plant a fault on the way to
-	// the router (hop "") or from it to a worker.
-	patience  time.Duration
+	// The rest are for tests.
+	patience   time.Duration  // for what should come at once
+	memoryWait time.Duration  // for GPU memory to return
+	members    map[string]any // of each request that is meant to finish
+	// interpose plants a fault on the way to the router (hop ""), or from it to a worker.
 	interpose func(hop, addr string) string
 }
 
@@ -37,6 +39,7 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Qual
 		return nil, err
 	}
 	defer s.Close()
+	s.MemoryWait = options.memoryWait
 	j := &judge{out: setup.Out, dir: s.Dir, rows: map[string][]result.Cell{}}
 	if j.baseline, err = readBaseline(options.Baseline); err != nil {
 		return nil, err

@@ -149,7 +149,7 @@ func (t *trial) nextID(p phase) string {
 func (t *trial) chat(prefix string, stream bool) client.Chat {
 	profile := t.deployment.Profile
 	text := prefix + "Question " + client.Nonce()[:6] + ": " + client.Question(profile, t.sent)
-	return client.Chat{Model: t.workers[0].Model.ID, Text: text, Stream: stream, Profile: profile}
+	return client.Chat{Model: t.workers[0].Model.ID, Text: text, Stream: stream, Profile: profile, Members: t.options.members}
 }
 
 // direct sends a chat to the nth of the workers that routing chooses among, and the nth decoder, with no router between.

@@ -63,9 +63,8 @@ func review(q, claimed *result.Qualification) (differing int) {
 			same := func(old result.Cell) bool {
 				return old.Case == c.Case && old.Routing == c.Routing && (c.Case != "" || old.ProfileID == c.ProfileID && old.Engine == c.Engine && old.Shape == c.Shape)
 			}
-			// An earlier review has kept the run's word where it differed.
 			if at := slices.IndexFunc(claimed.Rows, same); at >= 0 {
-				said = cmp.Or(claimed.Rows[at].RunStatus, claimed.Rows[at].Status)
+				said = runStatus(claimed.Rows[at], c.Status)
 			}
 		}
 		if said != c.Status {
@@ -75,6 +74,17 @@ func review(q, claimed *result.Qualification) (differing int) {
 		c.IndependentReview = said == c.Status && len(c.Gates) > 0
 	}
 	return differing
+}
+
+// runStatus is what a row says that the run found. An earlier review has kept that aside where it found otherwise.
+func runStatus(old result.Cell, now string) string {
+	switch {
+	case old.Status == now || old.Status == evidenceAltered: // The latter is a review's word, not the run's.
+		return cmp.Or(old.RunStatus, now)
+	case now == evidenceAltered:
+		return cmp.Or(old.RunStatus, old.Status)
+	}
+	return old.Status
 }
 
 // revoke takes back an earlier review.
