@@ -69,8 +69,7 @@ func (f *ForeignCampaign) add(group *Group, name string, value gjson.Result) {
 }
 
 func (f *ForeignCampaign) addArm(under, name string, object gjson.Result) {
-	arm := ForeignArm{Under: under}
-	arm.Name = name
+	arm := ForeignArm{Name: name, Under: under}
 	for key, value := range object.ForEach {
 		switch {
 		case key.Str == "name" && value.Str != "":

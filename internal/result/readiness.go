@@ -12,7 +12,7 @@ type Readiness struct {
 	Written   time.Time `json:"written,omitzero"`
 	Simulated bool      `json:"simulated"`
 
-	Passed bool `json:"passed"`
+	Passed      bool `json:"passed"`
 	Interrupted bool `json:"interrupted,omitzero"`
 	// Status is a status word such as PASS_READY_AND_GENERATING. Other tools' files have only Passed.
 	Status   string    `json:"status"`

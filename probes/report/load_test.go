@@ -26,8 +26,8 @@ func TestAPointAtTheLimitLiesOnTheSLOLine(t *testing.T) {
 		output := render(t, page, &result.Load{
 			SLO: []result.Limit{{Metric: "ttft", Statistic: "p99", Milliseconds: 800}},
 			Steps: []result.Measurement{
-				{Pace: result.Pace{Concurrency: 4}, RequestsPerSecond: 7, TTFT: &result.Spread{P50: least, P90: 500, P99: 800}},
-				{Pace: result.Pace{Concurrency: 8}, Broke: []string{"errors"}},
+				{Concurrency: 4, RequestsPerSecond: 7, TTFT: &result.Spread{P50: least, P90: 500, P99: 800}},
+				{Concurrency: 8, Broke: []string{"errors"}},
 			},
 			Capacity: &result.Capacity{Rate: 7},
 		})
