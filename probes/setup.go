@@ -9,6 +9,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
 // Setup says where a probe finds engines and leaves its results.
@@ -19,14 +20,20 @@ type Setup struct {
 	Progress io.Writer
 
 	// Engines come from Plan, from Sim, or else are Reach.Backends.
-	Plan  string
-	Sim   bool
-	Reach config.Config // keys, TLS and tokenizers too
+	Plan string
+	// Planned stands in for the content of Plan, if it is set.
+	Planned *plan.Plan
+	Sim     bool
+	Reach   config.Config // keys, TLS and tokenizers too
 
 	// These apply to attached engines.
 	Model      string // where they serve several
 	TakeEvents bool   // TensorRT-LLM's events may be read, which deletes them
 	Wait       time.Duration
+
+	// These apply to launched engines.
+	IgnoreBlocks bool
+	TaskType     string // empty for text generation
 
 	RequestTimeout time.Duration
 	Jobs           int  // cases at once; 0 for one, or for all if they are simulated

@@ -21,7 +21,7 @@ func probeCommand() *cobra.Command {
 
 Every probe exits 0 for a pass, 1 for a failure, 2 for bad usage or input, and 3 if it could not tell.`,
 	}
-	cmd.AddCommand(readyCommand(), qualifyCommand(), contextCommand(), loadCommand(), compareCommand(), verifyCommand(), reportCommand(), recoverCommand())
+	cmd.AddCommand(readyCommand(), qualifyCommand(), contextCommand(), loadCommand(), compareCommand(), queueCommand(), verifyCommand(), reportCommand(), recoverCommand())
 	return groupOf(cmd)
 }
 
@@ -47,8 +47,7 @@ func bindProbe(cmd *cobra.Command) *probeFlags {
 	p.reach = config.BindReach(flags)
 	flags.StringVar(&p.setup.Model, "model", "", "`NAME` of the model, where attached engines serve several")
 	flags.DurationVar(&p.setup.Wait, "wait", 0, "longest wait for attached engines to be ready (default 1m; for ready, 20m)")
-	flags.DurationVar(&p.setup.RequestTimeout, "request-timeout", probes.DefaultRequestTimeout, "longest wait for one answer")
-	flags.StringVar(&p.setup.Out, "out", "warmgate-results", "`DIR` for the result, its reports and its evidence")
+	bindRun(cmd, &p.setup)
 	bindLedger(cmd, &p.setup.Ledger)
 	bindJSON(cmd, &p.json)
 	flags.BoolVar(&p.dryRun, "dry-run", false, "print the cases, and start nothing")
@@ -66,6 +65,16 @@ func (p *probeFlags) bindResume() {
 	flags.BoolVar(&p.setup.Fresh, "fresh", false, "start over, rather than resume an interrupted run")
 	flags.BoolVar(&p.setup.RetryFailed, "retry-failed", false, "keep the passes in --out, and run the other cases again")
 	p.cmd.MarkFlagsMutuallyExclusive("fresh", "retry-failed")
+}
+
+func bindRun(cmd *cobra.Command, setup *probes.Setup) {
+	cmd.Flags().DurationVar(&setup.RequestTimeout, "request-timeout", probes.DefaultRequestTimeout, "longest wait for one answer")
+	cmd.Flags().BoolVar(&setup.IgnoreBlocks, "ignore-blocks", false, "launch even what is known not to launch")
+	bindOut(cmd, &setup.Out)
+}
+
+func bindOut(cmd *cobra.Command, dir *string) {
+	cmd.Flags().StringVar(dir, "out", "warmgate-results", "`DIR` for the result, its reports and its evidence")
 }
 
 func bindLedger(cmd *cobra.Command, path *string) {
@@ -113,7 +122,7 @@ func runProbe[T any, R interface {
 		if err := errors.Join(err, printResult(cmd, r, p.json)); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Saved in %s: %s.json, .html and .junit.xml\n", setup.Out, result.Name(r))
+		fmt.Fprintf(cmd.ErrOrStderr(), "Saved in %s: %s.json, .html, .csv and .junit.xml\n", setup.Out, result.Name(r))
 		return exitFor(r.Outcome())
 	}
 }

@@ -64,7 +64,7 @@ func count(field *int, least int) kind {
 }
 
 func size(field *int64, least int64) kind {
-	return scalar(field, "SIZE", func(text string) (int64, error) { return parseSize(text, least) })
+	return scalar(field, "SIZE", func(text string) (int64, error) { return human.ParseSize(text, least) })
 }
 
 func word(field *string, choices ...string) kind {

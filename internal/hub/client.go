@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 )
 
@@ -61,7 +62,26 @@ func (c *client) resolve(ctx context.Context, m model) (commit string, err error
 
 // request returns a response only if its status is 200.
 func (c *client) request(ctx context.Context, method string, m model, file string) (*http.Response, error) {
-	address := fmt.Sprintf("%s/%s/resolve/%s/%s", c.endpoint, m.id, url.PathEscape(m.revision), file)
+	return c.send(ctx, method, c.fileURL(m, file))
+}
+
+func (c *client) fileURL(m model, file string) string {
+	return fmt.Sprintf("%s/%s/resolve/%s/%s", c.endpoint, m.id, url.PathEscape(m.revision), file)
+}
+
+// StatusError is the hub's answer other than 200.
+type StatusError struct {
+	Status     int
+	RetryAfter time.Duration
+	reason     error
+}
+
+func (e *StatusError) Error() string { return e.reason.Error() }
+func (e *StatusError) Unwrap() error { return e.reason }
+
+var errUnreachable = errors.New("cannot reach")
+
+func (c *client) send(ctx context.Context, method, address string) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		return nil, errors.New("HF_ENDPOINT is not a URL")
@@ -76,11 +96,12 @@ func (c *client) request(ctx context.Context, method string, m model, file strin
 		if urlErr, ok := errors.AsType[*url.Error](err); ok {
 			err = urlErr.Err
 		}
-		return nil, fmt.Errorf("reach %s: %w", req.URL.Host, err)
+		return nil, fmt.Errorf("%w %s: %w", errUnreachable, req.URL.Host, err)
 	}
 	if resp.StatusCode != http.StatusOK {
 		resp.Body.Close()
-		return nil, c.explain(resp.StatusCode)
+		seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31) // Without it, the caller chooses.
+		return nil, &StatusError{resp.StatusCode, time.Duration(seconds) * time.Second, c.explain(resp.StatusCode)}
 	}
 	return resp, nil
 }

@@ -28,7 +28,7 @@ type reshaped interface {
 
 // kinds returns an empty result of each kind, in the order that a folder's files are shown.
 func kinds() []Result {
-	return []Result{new(Qualification), new(Readiness), new(Context), new(Load), new(Campaign)}
+	return []Result{new(Qualification), new(Readiness), new(Context), new(Load), new(Campaign), new(Cleanup)}
 }
 
 const schemaPrefix = "warmgate."

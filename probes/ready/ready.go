@@ -56,6 +56,7 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Read
 	for _, d := range deployments {
 		c := &check{Session: s, tally: t, deployment: d, needed: options.Replicas}
 		if err := c.run(ctx); ctx.Err() != nil {
+			t.Interrupted = true
 			t.miss(d.ID(), "finished", result.CouldNotTell, "BLOCKED_NOT_RUN", "the run was interrupted")
 			break
 		} else if err != nil {

@@ -28,6 +28,8 @@ func CSV(w io.Writer, r result.Result) error {
 			return writeCSV(w, r.Foreign.Arms, foreignArmFields(r))
 		}
 		return writeCSV(w, r.Arms, armFields(r))
+	case *result.Cleanup:
+		return writeCSV(w, prunedTasks(r), prunedFields(r))
 	default:
 		return fmt.Errorf("no CSV for %s results", result.Name(r))
 	}

@@ -27,6 +27,8 @@ func describe(r result.Result, id string) (*layout.Document, error) {
 		describeLoad(d, r)
 	case *result.Campaign:
 		describeCampaign(d, r, id)
+	case *result.Cleanup:
+		describeCleanup(d, r)
 	default:
 		return nil, fmt.Errorf("no report for %s results", d.Name)
 	}

@@ -38,6 +38,66 @@ CREATE TABLE holdings (
 	kind   TEXT NOT NULL,
 	record TEXT NOT NULL
 ) STRICT;
+`, `
+CREATE TABLE accounts (
+	name        TEXT PRIMARY KEY,
+	most_active INTEGER NOT NULL,
+	reserved    INTEGER NOT NULL,
+	recent_days INTEGER NOT NULL
+) STRICT;
+CREATE TABLE tasks (
+	id              INTEGER PRIMARY KEY AUTOINCREMENT,
+	account         TEXT NOT NULL REFERENCES accounts,
+	model           TEXT NOT NULL,
+	revision        TEXT NOT NULL,
+	gpu_type        TEXT NOT NULL,
+	framework       TEXT NOT NULL,
+	task_type       TEXT NOT NULL,
+	probe           TEXT NOT NULL,
+	shape           TEXT NOT NULL,
+	tensor_parallel INTEGER NOT NULL,
+	profile         TEXT NOT NULL,
+	plan            TEXT NOT NULL,
+	remote_code     INTEGER NOT NULL,
+	state           TEXT NOT NULL,
+	status          TEXT NOT NULL DEFAULT '',
+	reason          TEXT NOT NULL DEFAULT '',
+	http_status     INTEGER NOT NULL DEFAULT 0,
+	added           INTEGER NOT NULL,
+	started         INTEGER NOT NULL DEFAULT 0,
+	ended           INTEGER NOT NULL DEFAULT 0,
+	claims          INTEGER NOT NULL DEFAULT 0,
+	runner          TEXT NOT NULL DEFAULT '',
+	folder          TEXT NOT NULL DEFAULT '',
+	UNIQUE (account, model, revision, gpu_type, framework, task_type, probe, shape, tensor_parallel, profile)
+) STRICT;
+CREATE INDEX tasks_by_state ON tasks (state, id);
+CREATE TABLE blocks (
+	id        INTEGER PRIMARY KEY AUTOINCREMENT,
+	gpu_type  TEXT NOT NULL,
+	framework TEXT NOT NULL,
+	task_type TEXT NOT NULL,
+	signature TEXT NOT NULL,
+	build     TEXT NOT NULL,
+	model     TEXT NOT NULL,
+	detail    TEXT NOT NULL,
+	logs      TEXT NOT NULL,
+	failures  INTEGER NOT NULL,
+	learned   INTEGER NOT NULL,
+	expires   INTEGER NOT NULL,
+	UNIQUE (gpu_type, framework, task_type, signature)
+) STRICT;
+CREATE TABLE engine_versions (
+	gpu_type  TEXT NOT NULL,
+	framework TEXT NOT NULL,
+	version   TEXT NOT NULL,
+	PRIMARY KEY (gpu_type, framework)
+) STRICT;
+CREATE TABLE model_facts (
+	model   TEXT PRIMARY KEY,
+	facts   TEXT NOT NULL,
+	fetched INTEGER NOT NULL
+) STRICT;
 `}
 
 func migrate(tx *sql.Tx, steps []string) error {

@@ -17,7 +17,7 @@ func (p *Plan) readArm(n node) (Arm, error) {
 		"name":     scalar(&arm.Name, fileName),
 		"profile":  scalar(&arm.Profile, named("profile", p.Profiles, func(p Profile) string { return p.ID })),
 		"engine":   scalar(&arm.Engine, named("engine", p.Engines, func(e Engine) string { return e.Name })),
-		"topology": scalar(&arm.Topology, parseTopology),
+		"topology": scalar(&arm.Topology, ParseTopology),
 		"routing":  scalar(&arm.Routing, oneOf(config.Choices("routing")...)),
 		"control":  scalar(&arm.Control, fileName),
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	parseKind    = oneOf("vllm", "sglang", "trtllm", "llamacpp")
+	parseKind    = oneOf(Kinds...)
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 

@@ -17,7 +17,8 @@ var (
 	gpuUUID       = regexp.MustCompile(`^(GPU|MIG)-[A-Za-z0-9-]+$`)
 )
 
-func parseTopology(text string) (Topology, error) {
+// ParseTopology reads "converged", "pd" or a shape.
+func ParseTopology(text string) (Topology, error) {
 	lower := strings.ToLower(text)
 	switch lower {
 	case "converged":

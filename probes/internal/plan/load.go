@@ -4,7 +4,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/warmgate/warmgate/internal/human"
 )
@@ -15,7 +14,9 @@ const (
 )
 
 // Load reads and checks a plan. An error in it reads "FILE:LINE: cause".
-func Load(path string) (*Plan, error) {
+func Load(path string) (*Plan, error) { return loadWith(path, parse) }
+
+func loadWith(path string, parse func(file, dir, text string) (*Plan, error)) (*Plan, error) {
 	text, err := human.ReadText(path)
 	if err != nil {
 		return nil, err
@@ -28,18 +29,18 @@ func Load(path string) (*Plan, error) {
 }
 
 func parse(file, dir, text string) (*Plan, error) {
+	p := Default(dir)
+	return p.read(file, text, p.checkDeployments, p.checkRemoteCode, p.decodeCampaign)
+}
+
+func (p *Plan) read(file, text string, checks ...decoder) (*Plan, error) {
 	root, err := parseTree(file, text)
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{
-		File: file, Dir: dir,
-		Topologies: []Topology{Converged},
-		Routings:   []string{"rr", "exact"},
-		Launch:     Launch{Parallel: 2, Timeout: 30 * time.Minute},
-	}
+	p.File = file
 	// The version goes first, since a newer plan has keys that we do not know.
-	for _, step := range []decoder{checkVersion, p.decodeSections, p.checkDeployments, p.checkRemoteCode, p.decodeCampaign} {
+	for _, step := range append([]decoder{checkVersion, p.decodeSections}, checks...) {
 		if err := step(root); err != nil {
 			return nil, err
 		}
@@ -54,10 +55,11 @@ func (p *Plan) decodeSections(root node) error {
 		"version":    scalar(new(int), atLeast(1)),
 		"profiles":   list(&p.Profiles, p.readProfile, func(p Profile) string { return p.ID }),
 		"engines":    list(&p.Engines, readEngine, func(e Engine) string { return e.Name }),
-		"topologies": list(&p.Topologies, parsed(parseTopology), Topology.Shape),
+		"topologies": list(&p.Topologies, parsed(ParseTopology), Topology.Shape),
 		"routings":   list(&p.Routings, parsed(oneOf("rr", "exact")), itself),
 		"compare":    func(node) error { return nil }, // decodeCampaign reads it
 		"gpus":       p.Launch.decodeGPUs,
+		"gpu-type":   scalar(&p.Launch.GPUType, func(name string) (string, error) { return GPUType(name), nil }),
 		"context":    p.Context.decode,
 		"launch": fields{
 			"parallel": scalar(&p.Launch.Parallel, atLeast(1)),

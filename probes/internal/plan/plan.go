@@ -23,8 +23,9 @@ type Plan struct {
 type Launch struct {
 	// GPUs are indexes or UUIDs. With none, all that NVML sees are used; where it sees none, none are assigned.
 	GPUs     []string
-	NoGPUs   bool // engines run on CPU
-	Parallel int  // workers that may be starting at once
+	GPUType  string // in place of NVML's name for them
+	NoGPUs   bool   // engines run on CPU
+	Parallel int    // workers that may be starting at once
 	Timeout  time.Duration
 }
 

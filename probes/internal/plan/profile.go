@@ -46,13 +46,17 @@ func (p *Plan) readProfile(n node) (Profile, error) {
 		return profile, n.errorf("this profile has no model")
 	}
 	if profile.ID == "" {
-		profile.ID = strings.Trim(unsafeRun.ReplaceAllString(strings.ToLower(path.Base(profile.Model)), "-"), "._-")
+		profile.ID = idOf(profile.Model)
 		if !safeName.MatchString(profile.ID) {
 			return profile, n.errorf("no file name can be made of %s; give this profile an id", human.Quote(profile.Model))
 		}
 	}
 	body, _ := n.get("extra-body")
 	return profile, profile.checkExtraBody(body)
+}
+
+func idOf(model string) string {
+	return strings.Trim(unsafeRun.ReplaceAllString(strings.ToLower(path.Base(model)), "-"), "._-")
 }
 
 func (s *Sizing) fields() fields {

@@ -3,6 +3,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"syscall"
@@ -10,10 +11,12 @@ import (
 
 	"github.com/warmgate/warmgate/internal/gpu"
 	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/internal/blocks"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/live"
+	"github.com/warmgate/warmgate/probes/internal/models"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 	"github.com/warmgate/warmgate/probes/internal/progress"
 	"github.com/warmgate/warmgate/probes/internal/rig"
@@ -45,6 +48,8 @@ func New(probe string, setup probes.Setup) (s *Session, err error) {
 		return nil, err
 	}
 	switch running := rig.Running(setup.Reach.Backends); {
+	case setup.Planned != nil:
+		s.Plan = setup.Planned
 	case setup.Plan != "":
 		if s.Plan, err = plan.Load(setup.Plan); err != nil {
 			return nil, probes.BadInput("%w", err)
@@ -79,10 +84,14 @@ func (s *Session) Begin() (err error) {
 	if err != nil {
 		return err
 	}
-	s.Source = launch.New(launch.Options{
+	launcher := launch.New(launch.Options{
 		Ledger: l, GPUs: s.Setup.GPUs, Launch: s.Plan.Launch, Dir: s.Plan.Dir,
 		Key: s.Setup.Reach.BackendKey, HandoffKey: s.Setup.Reach.HandoffKey, Say: s.Say, MemoryWait: s.MemoryWait,
 	})
+	s.Source = blocks.Gate{
+		Source: launcher, Ledger: l, Library: models.NewLibrary(l), Reach: s.Reach, Dir: s.Plan.Dir, Ignore: s.Setup.IgnoreBlocks, Say: s.Say,
+		GPUType: launch.HostOf(s.Plan.Launch, s.Setup.GPUs).GPUType, TaskType: cmp.Or(s.Setup.TaskType, blocks.DefaultTaskType),
+	}
 	return Recover(l, s.Reach, s.Say)
 }
 

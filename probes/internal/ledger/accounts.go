@@ -1,0 +1,33 @@
+package ledger
+
+import "time"
+
+// Account is the rules of admission for one owner of tasks.
+type Account struct {
+	Name       string
+	MostActive int
+	Reserved   int // of those, for recent models
+	RecentDays int
+
+	Active int
+	// Pace is the mean time that its tasks took, or 0 if none has run.
+	Pace time.Duration
+}
+
+// Accounts lists all, by name.
+func (tx Tx) Accounts() ([]Account, error) {
+	return collect(tx.tx, func(a *Account) []any {
+		return []any{&a.Name, &a.MostActive, &a.Reserved, &a.RecentDays, &a.Active, &a.Pace}
+	}, `SELECT name, most_active, reserved, recent_days, coalesce(active, 0), coalesce(pace, 0) FROM accounts LEFT JOIN (
+			SELECT account, count(*) FILTER (WHERE state IN (?1, ?2)) AS active,
+				CAST(avg(ended - started) FILTER (WHERE state = ?3) * 1000000 AS INTEGER) AS pace
+			FROM tasks GROUP BY account
+		) ON account = name ORDER BY name`, Waiting, Running, Done)
+}
+
+// SetAccount stores a's rules.
+func (tx Tx) SetAccount(a Account) error {
+	_, err := tx.tx.Exec(`INSERT INTO accounts VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET most_active = ?2, reserved = ?3, recent_days = ?4`,
+		a.Name, a.MostActive, a.Reserved, a.RecentDays)
+	return err
+}

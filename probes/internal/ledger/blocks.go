@@ -1,0 +1,60 @@
+package ledger
+
+import (
+	"database/sql"
+	"errors"
+	"time"
+)
+
+// BlockKey is what is known not to launch.
+type BlockKey struct {
+	GPUType   string `json:"gpu_type"`
+	Framework string `json:"framework"`
+	TaskType  string `json:"task_type"`
+	Signature string `json:"signature"`
+}
+
+// Block is a lesson from a failed launch.
+type Block struct {
+	ID int64 `json:"id"`
+	BlockKey
+	Build string `json:"-"` // JSON, in a form that belongs to package blocks
+
+	// The evidence of the latest failure.
+	Model  string `json:"model"`
+	Detail string `json:"detail"`
+	Logs   string `json:"logs"`
+
+	Failures int       `json:"evidence_count"`
+	Learned  time.Time `json:"learned"`
+	Expires  time.Time `json:"expires"`
+}
+
+// Blocks lists those that have not expired by now, oldest first.
+func (tx Tx) Blocks(now time.Time) ([]Block, error) {
+	return collect(tx.tx, func(b *Block) []any {
+		return []any{&b.ID, &b.GPUType, &b.Framework, &b.TaskType, &b.Signature, &b.Build, &b.Model, &b.Detail, &b.Logs, &b.Failures, instant{&b.Learned}, instant{&b.Expires}}
+	}, `SELECT id, gpu_type, framework, task_type, signature, build, model, detail, logs, failures, learned, expires
+		FROM blocks WHERE expires > ? ORDER BY id`, now.UnixMilli())
+}
+
+// Learn records b, or one more failure of the block with its key.
+func (tx Tx) Learn(b Block) error {
+	_, err := tx.tx.Exec(`INSERT INTO blocks (gpu_type, framework, task_type, signature, build, model, detail, logs, failures, learned, expires)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 1, ?9, ?10)
+		ON CONFLICT DO UPDATE SET build = ?5, model = ?6, detail = ?7, logs = ?8, failures = failures + 1, expires = ?10`,
+		b.GPUType, b.Framework, b.TaskType, b.Signature, b.Build, b.Model, b.Detail, b.Logs, b.Learned.UnixMilli(), b.Expires.UnixMilli())
+	return err
+}
+
+// Lift removes a block, and reports whether there was one.
+func (tx Tx) Lift(id int64) (bool, error) { return tx.changed(`DELETE FROM blocks WHERE id = ?`, id) }
+
+// SwapVersion records the version that a framework has just reported, and returns the one before, if any.
+func (tx Tx) SwapVersion(gpuType, framework, version string) (before string, err error) {
+	err = tx.tx.QueryRow(`SELECT version FROM engine_versions WHERE gpu_type = ? AND framework = ?`, gpuType, framework).Scan(&before)
+	if err == nil || errors.Is(err, sql.ErrNoRows) {
+		_, err = tx.tx.Exec(`INSERT OR REPLACE INTO engine_versions VALUES (?, ?, ?)`, gpuType, framework, version)
+	}
+	return before, err
+}

@@ -1,0 +1,37 @@
+package plan
+
+import (
+	"strings"
+	"time"
+)
+
+// Kinds are the engines that have a built-in start line.
+var Kinds = []string{"vllm", "sglang", "trtllm", "llamacpp"}
+
+// Default is a plan with no profiles and no engines.
+func Default(dir string) *Plan {
+	return &Plan{Dir: dir, Topologies: []Topology{Converged}, Routings: []string{"rr", "exact"}, Launch: Launch{Parallel: 2, Timeout: 30 * time.Minute}}
+}
+
+// LoadHost reads a plan for its engines and GPUs, on which other people's models will run. It needs no profiles.
+func LoadHost(path string) (*Plan, error) {
+	return loadWith(path, func(file, dir, text string) (*Plan, error) {
+		p := Default(dir)
+		return p.read(file, text, p.checkHost)
+	})
+}
+
+func (p *Plan) checkHost(root node) error {
+	if p.Profiles = nil; len(p.Engines) == 0 {
+		return root.errorf("the plan has no engines; add some, as in engines: [vllm]")
+	}
+	return (&Plan{Profiles: []Profile{{ID: "every model in the queue"}}}).checkRemoteCode(root)
+}
+
+// GPUType gives the names of one kind of GPU one spelling: "NVIDIA H100 80GB" is "nvidia-h100-80gb".
+func GPUType(name string) string { return strings.Join(strings.Fields(strings.ToLower(name)), "-") }
+
+// ProfileOf is the profile that a plan has for a model of which it says nothing else.
+func ProfileOf(model string) Profile {
+	return Profile{ID: idOf(model), Model: model, TensorParallel: 1}
+}

@@ -1,0 +1,101 @@
+package queue
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/internal/ledger"
+	"github.com/warmgate/warmgate/probes/internal/models"
+)
+
+// Rules change those of the accounts that tasks are added to. Nil leaves one as it is.
+type Rules struct{ MostActive, Reserved, RecentDays *int }
+
+const (
+	defaultMostActive = 100
+	defaultReserved   = 5
+	defaultRecentDays = 7
+	mostRecentDays    = 36500
+)
+
+// Refusal is a task that its account has no room for.
+type Refusal struct {
+	Task Task   `json:"task"`
+	Rule string `json:"rule"` // "account_limit" or "reserved_for_recent_models"
+	// Reason says when to try again, too.
+	Reason string `json:"reason"`
+}
+
+// accounts keeps count of the tasks admitted within one transaction.
+type accounts struct {
+	tx     ledger.Tx
+	rules  Rules
+	byName map[string]*ledger.Account
+	ruled  map[string]bool
+}
+
+func readAccounts(tx ledger.Tx, rules Rules) (*accounts, error) {
+	all, err := tx.Accounts()
+	a := &accounts{tx, rules, map[string]*ledger.Account{}, map[string]bool{}}
+	for i := range all {
+		a.byName[all[i].Name] = &all[i]
+	}
+	return a, err
+}
+
+// open puts an account on record, under the rules.
+func (a *accounts) open(name string) (*ledger.Account, error) {
+	account := a.byName[name]
+	if account == nil {
+		account = &ledger.Account{Name: name, MostActive: defaultMostActive, Reserved: defaultReserved, RecentDays: defaultRecentDays}
+		a.byName[name] = account
+	}
+	if a.ruled[name] {
+		return account, nil
+	}
+	a.ruled[name] = true
+	for field, rule := range map[*int]*int{&account.MostActive: a.rules.MostActive, &account.Reserved: a.rules.Reserved, &account.RecentDays: a.rules.RecentDays} {
+		if rule != nil {
+			*field = *rule
+		}
+	}
+	switch {
+	case account.MostActive < 1 || account.Reserved < 0 || account.RecentDays < 1 || account.RecentDays > mostRecentDays:
+		return nil, probes.BadInput("--max-active must be at least 1, --reserved at least 0, and --recent-days from 1 to %d", mostRecentDays)
+	case account.Reserved > account.MostActive:
+		return nil, probes.BadInput("%q would reserve %d of only %d slots: lower --reserved", name, account.Reserved, account.MostActive)
+	}
+	return account, a.tx.SetAccount(*account)
+}
+
+// admit takes a slot for t, or says why there is none. A model whose age is unknown cannot claim to be recent.
+func admit(account *ledger.Account, t Task, model models.Answer, now time.Time) *Refusal {
+	recent := !model.Created.IsZero() && now.Sub(model.Created) <= time.Duration(account.RecentDays)*24*time.Hour
+	limit, rule := account.MostActive, "account_limit"
+	why := fmt.Sprintf("%q has %d active tasks, and its limit is %d", account.Name, account.Active, limit)
+	if !recent {
+		limit -= account.Reserved
+	}
+	if account.Active < limit {
+		account.Active++
+		return nil
+	}
+	if account.Active < account.MostActive {
+		age := "this one's age is unknown"
+		if !model.Created.IsZero() {
+			age = "this one is from " + model.Created.Format(time.DateOnly)
+		}
+		rule, why = "reserved_for_recent_models", fmt.Sprintf("the last %d of %q's %d slots are for models at most %d days old, and %s",
+			account.Reserved, account.Name, account.MostActive, account.RecentDays, age)
+	}
+	if limit == 0 {
+		return &Refusal{t, rule, why + "; try again with a lower --reserved"}
+	}
+	toEnd := account.Active - limit + 1
+	why += fmt.Sprintf("; try again when %d of its tasks have ended", toEnd)
+	if account.Pace > 0 {
+		why += fmt.Sprintf(", which takes one runner about %s", (account.Pace * time.Duration(toEnd)).Round(time.Second))
+	}
+	return &Refusal{t, rule, why}
+}

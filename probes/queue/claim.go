@@ -1,0 +1,84 @@
+package queue
+
+import (
+	"crypto/rand"
+	"encoding/json/v2"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/ledger"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+)
+
+// abandoned is false for a runner on another host, of which nothing can be told from here.
+func abandoned(t Task) bool {
+	var runner launch.Process
+	if t.State != ledger.Running || json.Unmarshal([]byte(t.Runner), &runner) != nil {
+		return false
+	}
+	alive, known := runner.Alive()
+	return known && !alive
+}
+
+// released keeps the task's folder, so that its next runner resumes what is there.
+func released(t Task, why string) Task {
+	t.State, t.Reason, t.Runner, t.Started = ledger.Waiting, why, "", time.Time{}
+	return t
+}
+
+// reclaim returns the tasks of dead runners to the queue.
+func reclaim(tx ledger.Tx) error {
+	running, err := tx.Tasks(ledger.Running)
+	for _, t := range running {
+		if abandoned(t) && err == nil {
+			err = tx.Update(released(t, "its runner died"))
+		}
+	}
+	return err
+}
+
+// claim is nil if the task is no longer waiting.
+func (q *Queue) claim(id int64) (*Task, error) {
+	self, err := launch.Self()
+	if err != nil {
+		return nil, err
+	}
+	runner, err := json.Marshal(self)
+	if err != nil {
+		return nil, err
+	}
+	out, err := filepath.Abs(q.setup.Out)
+	if err != nil {
+		return nil, err
+	}
+	return ledger.Read(q.ledger, func(tx ledger.Tx) (*Task, error) {
+		t, err := tx.Task(id)
+		if err != nil || t.State != ledger.Waiting {
+			return nil, err
+		}
+		t.State, t.Reason, t.Runner, t.Started, t.Claims = ledger.Running, "", string(runner), q.now(), t.Claims+1
+		if t.Folder == "" {
+			// The random part keeps it from the results of an earlier try, or of another ledger's task.
+			t.Folder = filepath.Join(out, "tasks", fmt.Sprintf("%d-%.60s-%.6s", t.ID, plan.ProfileOf(t.Model).ID, strings.ToLower(rand.Text())))
+		}
+		return t, tx.Update(*t)
+	})
+}
+
+// settle stores how a claimed task ended, unless the claim has passed to another.
+func (q *Queue) settle(t Task) error {
+	return q.ledger.Transact(func(tx ledger.Tx) error {
+		stored, err := tx.Task(t.ID)
+		if err != nil {
+			return err
+		}
+		if stored.State != ledger.Running || stored.Claims != t.Claims {
+			return fmt.Errorf("task %d was taken from this runner", t.ID)
+		}
+		t.Runner = ""
+		return tx.Update(t)
+	})
+}

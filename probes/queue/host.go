@@ -1,0 +1,84 @@
+package queue
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+)
+
+// offer is how this host would run a task.
+type offer struct {
+	plan    *plan.Plan // its engines are those that the task may use, in the order to try them
+	host    launch.Host
+	profile plan.Profile
+}
+
+// builtIn has the engines whose own programs are on the PATH.
+func builtIn() *plan.Plan {
+	p := plan.Default("")
+	for _, kind := range plan.Kinds {
+		if e := (plan.Engine{Name: kind, Kind: kind}); launch.ProgramOf(e, "") != "" {
+			p.Engines = append(p.Engines, e)
+		}
+	}
+	return p
+}
+
+type loadedPlan struct {
+	*plan.Plan
+	err error
+}
+
+func (r *runner) planAt(path string) (*plan.Plan, error) {
+	if _, read := r.plans[path]; !read {
+		p, err := plan.Load(path)
+		r.plans[path] = loadedPlan{p, err}
+	}
+	return r.plans[path].Plan, r.plans[path].err
+}
+
+// offerFor says why, if this host cannot serve t. The host's plan wins over the task's own.
+func (r *runner) offerFor(t Task) (o offer, whyNot string) {
+	source, profile := r.hostPlan, plan.ProfileOf(t.Model)
+	if t.Plan != "" {
+		own, err := r.planAt(t.Plan)
+		if err != nil {
+			return o, "their plan cannot be read: " + err.Error()
+		}
+		at := slices.IndexFunc(own.Profiles, func(p plan.Profile) bool { return p.ID == t.Profile })
+		if at < 0 {
+			return o, fmt.Sprintf("%s no longer has the profile %s", t.Plan, t.Profile)
+		}
+		source, profile = cmp.Or(source, own), own.Profiles[at]
+	}
+	// It was the user who took it out of deferral. Trust needs both the task's word and the plan's of today.
+	profile.Model, profile.Revision, profile.TensorParallel, profile.Deferred = t.Model, t.Revision, t.TensorParallel, ""
+	profile.TrustRemoteCode = profile.TrustRemoteCode && t.RemoteCode
+
+	p := *cmp.Or(source, r.builtIn)
+	p.Launch.GPUType = cmp.Or(plan.GPUType(r.options.GPUType), p.Launch.GPUType)
+	if _, seen := r.hosts[p.File]; !seen {
+		r.hosts[p.File] = launch.HostOf(p.Launch, r.setup.GPUs)
+	}
+	o = offer{plan: &p, host: r.hosts[p.File], profile: profile}
+	topology, err := plan.ParseTopology(t.Shape)
+	p.Topologies, p.Profiles, p.Campaign = []plan.Topology{topology}, []plan.Profile{profile}, nil
+	allowed := r.catalog.Frameworks(t.GPUType, t.TaskType)
+	p.Engines = slices.DeleteFunc(slices.Clone(p.Engines), func(e plan.Engine) bool {
+		return t.Framework != "" && e.Name != t.Framework || t.Framework == "" && allowed != nil && !slices.Contains(allowed, e.Name)
+	})
+	switch needed := topology.Workers() * t.TensorParallel; {
+	case err != nil:
+		return o, err.Error()
+	case t.GPUType != o.host.GPUType:
+		return o, fmt.Sprintf("they are for %s, and this host is %s", t.GPUType, o.host.GPUType)
+	case len(p.Engines) == 0:
+		return o, "this host has no " + cmp.Or(t.Framework, "framework that they may use") + "; see --plan"
+	case o.host.GPUs > 0 && needed > o.host.GPUs:
+		return o, fmt.Sprintf("they need %d GPUs, and this host has %d", needed, o.host.GPUs)
+	}
+	return o, ""
+}

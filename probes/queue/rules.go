@@ -1,0 +1,127 @@
+package queue
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/blocks"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/ledger"
+	"github.com/warmgate/warmgate/probes/internal/models"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+)
+
+// knowledge is all that the rules go by. Wherever it is silent, a task is kept.
+type knowledge struct {
+	blocks  blocks.Set
+	catalog plan.Catalog
+	host    launch.Host
+	models  map[string]models.Answer
+}
+
+// standing is how a task fares under the blocks.
+type standing int
+
+const (
+	unblocked standing = iota
+	unknownArchitecture
+	unknownCatalog
+	partlyBlocked
+	blocked
+)
+
+// fit is how it fares on its GPU.
+type fit int
+
+const (
+	fits fit = iota
+	unknownMemory
+	unknownSize
+	tooLarge
+)
+
+type ruling struct {
+	standing   standing
+	fit        fit
+	notAllowed bool
+
+	frameworks, signatures []string
+	block                  Block // of those that matched, the first to expire
+	details                []string
+}
+
+func (k knowledge) rule(t Task) (r ruling) {
+	model, allowed := k.models[lookupName(t)], k.catalog.Frameworks(t.GPUType, t.TaskType)
+	r.frameworks, r.signatures = allowed, blocks.Signatures(model.Facts, t.RemoteCode)
+	if t.Framework != "" {
+		r.frameworks = []string{t.Framework}
+	}
+	matched := 0
+	for _, framework := range r.frameworks {
+		if b, found := k.blocks.Find(placeOf(t, framework), r.signatures); found {
+			if matched++; matched == 1 || b.Expires.Before(r.block.Expires) {
+				r.block = b
+			}
+		}
+	}
+	switch {
+	case !model.Known():
+		r.standing = unknownArchitecture
+	case len(r.frameworks) == 0:
+		r.standing = unknownCatalog
+	case matched == len(r.frameworks):
+		r.standing, r.details = blocked, append(r.details, blocks.Explain(r.block))
+	case matched > 0:
+		r.standing = partlyBlocked
+	}
+
+	memory := k.catalog[t.GPUType].MemoryBytes
+	if memory == 0 && t.GPUType == k.host.GPUType {
+		memory = k.host.MemoryBytes
+	}
+	switch {
+	case memory == 0:
+		r.fit = unknownMemory
+	case model.WeightBytes == 0:
+		r.fit = unknownSize
+	case model.WeightBytes/int64(t.TensorParallel) > memory:
+		r.fit = tooLarge
+		r.details = append(r.details, fmt.Sprintf("its weights take %.1f GiB, and %d × %s have %.1f GiB",
+			float64(model.WeightBytes)/(1<<30), t.TensorParallel, t.GPUType, float64(memory)*float64(t.TensorParallel)/(1<<30)))
+	}
+
+	if r.notAllowed = t.Framework != "" && allowed != nil && !slices.Contains(allowed, t.Framework); r.notAllowed {
+		r.details = append(r.details, fmt.Sprintf("the catalog allows only %s on %s", strings.Join(allowed, ", "), t.GPUType))
+	}
+	return r
+}
+
+func placeOf(t Task, framework string) ledger.BlockKey {
+	return ledger.BlockKey{GPUType: t.GPUType, Framework: framework, TaskType: t.TaskType}
+}
+
+// reasons are those for which a waiting task is cancelled, if there are any.
+func (r ruling) reasons() (reasons []string) {
+	if r.standing == blocked {
+		reasons = append(reasons, result.ReasonBlocked)
+	}
+	if r.fit == tooLarge {
+		reasons = append(reasons, result.ReasonTooLarge)
+	}
+	if r.notAllowed {
+		reasons = append(reasons, result.ReasonNotAllowed)
+	}
+	return reasons
+}
+
+var statusByReason = map[string]string{
+	result.ReasonBlocked: "BLOCKED_UNSUPPORTED_ARCHITECTURE", result.ReasonTooLarge: "BLOCKED_OUT_OF_MEMORY", result.ReasonNotAllowed: "BLOCKED_FRAMEWORK",
+}
+
+// cancelled is t once the ruling has been carried out.
+func (r ruling) cancelled(t Task) Task {
+	t.State, t.Status, t.Reason = ledger.Cancelled, statusByReason[r.reasons()[0]], strings.Join(r.details, "; ")
+	return t
+}

@@ -1,0 +1,119 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/ledger"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/session"
+)
+
+// page is how many waiting tasks are read at once.
+const page = 256
+
+// RunOptions are optional. The setup's plan, if it has one, gives this host's engines and GPUs.
+type RunOptions struct {
+	GPUType string // in place of the plan's, or NVML's name
+	Catalog string // a path
+	Limit   int    // the most tasks to take; 0 for all
+}
+
+type runner struct {
+	*Queue
+	options           RunOptions
+	reach             *rig.Reach
+	catalog           plan.Catalog
+	hostPlan, builtIn *plan.Plan
+	plans             map[string]loadedPlan
+	hosts             map[string]launch.Host // by plan
+	passedOver        map[int64]string       // and why
+}
+
+// Run takes the tasks that this host can serve, oldest first, until none is left, and returns those that it ended.
+// After Ctrl-C, the one in hand goes back to the queue.
+func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err error) {
+	r := &runner{Queue: q, options: options, builtIn: builtIn(), plans: map[string]loadedPlan{}, hosts: map[string]launch.Host{}, passedOver: map[int64]string{}}
+	if r.catalog, err = loadCatalog(options.Catalog); err != nil {
+		return nil, err
+	}
+	if q.setup.Plan != "" {
+		if r.hostPlan, err = plan.LoadHost(q.setup.Plan); err != nil {
+			return nil, probes.BadInput("%w", err)
+		}
+	}
+	if r.reach, err = rig.NewReach(q.setup); err != nil {
+		return nil, err
+	}
+	if err := session.Recover(q.ledger, r.reach, q.progress.Say); err != nil {
+		return nil, err
+	}
+	defer r.explainRest()
+	for ctx.Err() == nil && (options.Limit == 0 || len(ended) < options.Limit) {
+		t, o, err := r.next()
+		if t == nil {
+			return ended, err
+		}
+		q.progress.Say("task %d: %s %s", t.ID, t.Probe, t.Model)
+		done, err := r.serve(ctx, *t, o)
+		if err != nil {
+			done = released(*t, "its last runner failed: "+err.Error())
+		} else if done.State != ledger.Waiting {
+			done.Ended = q.now()
+		}
+		if err = errors.Join(err, q.settle(done)); err != nil {
+			return ended, err
+		}
+		if done.State == ledger.Waiting {
+			r.passedOver[t.ID] = done.Reason
+			continue
+		}
+		q.progress.Say("task %d: %s", t.ID, done.Status)
+		ended = append(ended, done)
+	}
+	return ended, nil
+}
+
+// next claims the oldest task that this host can serve, or returns nil.
+func (r *runner) next() (*Task, offer, error) {
+	for after := int64(0); ; {
+		waiting, err := ledger.Read(r.ledger, func(tx ledger.Tx) ([]Task, error) {
+			if err := reclaim(tx); err != nil {
+				return nil, err
+			}
+			return tx.WaitingAfter(after, page)
+		})
+		if len(waiting) == 0 {
+			return nil, offer{}, err
+		}
+		for _, t := range waiting {
+			if after = t.ID; r.passedOver[t.ID] != "" {
+				continue
+			}
+			o, whyNot := r.offerFor(t)
+			if whyNot != "" {
+				r.passedOver[t.ID] = whyNot
+			} else if claimed, err := r.claim(t.ID); err != nil {
+				return nil, o, err
+			} else if claimed != nil {
+				return claimed, o, nil
+			}
+		}
+	}
+}
+
+// explainRest keeps a runner that did nothing from looking as if there were nothing to do.
+func (r *runner) explainRest() {
+	counts := map[string]int{}
+	for _, why := range r.passedOver {
+		counts[why]++
+	}
+	for _, why := range slices.Sorted(maps.Keys(counts)) {
+		r.progress.Say("left waiting (%d): %s", counts[why], why)
+	}
+}
