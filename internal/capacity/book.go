@@ -61,6 +61,8 @@ func (b *Book) add(file string, r result.Result) error {
 		case r.Simulated || r.Subject.Simulated:
 			return errSimulated
 		case r.Capacity == nil:
+		case r.Outcome() != result.Pass:
+			return fmt.Errorf("its status is %s, so its load is only a lower bound", r.Status)
 		case r.Capacity.InFlightPerReplica <= 0:
 			return errors.New("it does not know how many replicas served it: measure with --backend, not through a --url")
 		default:

@@ -54,9 +54,10 @@ func TestMatching(t *testing.T) {
 func TestUnusableResultsAreRefusedByName(t *testing.T) {
 	load := func(members string) string { return `{"schema":"warmgate.load/v1","status":"PASS",` + members + `}` }
 	for content, want := range map[string]string{
-		load(`"simulated":true,"capacity":{"rate":1,"in_flight_per_replica":4}`):                                  "simulated",
-		`{"schema":"warmgate.context/v1","rows":[{"model":"m","status":"success","subject":{"simulated":true}}]}`: "simulated",
-		load(`"capacity":{"rate":1,"in_flight_per_replica":0}`):                                                   "how many replicas",
+		load(`"simulated":true,"capacity":{"rate":1,"in_flight_per_replica":4}`):                                       "simulated",
+		`{"schema":"warmgate.context/v1","rows":[{"model":"m","status":"success","subject":{"simulated":true}}]}`:      "simulated",
+		load(`"capacity":{"rate":1,"in_flight_per_replica":0}`):                                                        "how many replicas",
+		`{"schema":"warmgate.load/v1","status":"PARTIAL_INTERRUPTED","capacity":{"rate":1,"in_flight_per_replica":4}}`: "PARTIAL_INTERRUPTED",
 		load(`"capacity":null`): "no load that met an SLO",
 		`[{"model":"m","tp":1,"util":"0.9","max_seqs":1,"model_limit":9,"configured_len":9,"real_capacity":9,"status":"success","max_context_1_user":9}]`: "another tool's",
 	} {

@@ -86,7 +86,7 @@ func recommend(c *result.Campaign, rivals []string) {
 		c.Recommendation = "No arm can be recommended."
 	case len(rivals) > 0:
 		c.Status = "PASS_TOO_CLOSE_TO_CALL"
-		c.Recommendation = fmt.Sprintf("By %s, %s and %s are too close to call; more repeats or requests may part them.", c.RankBy, best.Name, strings.Join(rivals, ", "))
+		c.Recommendation = fmt.Sprintf("By %s, %s against %s is too close to call; more repeats or requests may part them.", c.RankBy, best.Name, strings.Join(rivals, " and "))
 	case c.Arms[1].Status != result.ArmMeasured:
 		c.Status, c.Recommended, c.Recommendation = "PASS_RECOMMENDED", best.Name, best.Name+" is the only arm that passed every gate."
 	default:
