@@ -1,0 +1,142 @@
+package maxcontext
+
+import (
+	"encoding/json/v2"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/report"
+)
+
+// judge makes the result from the evidence in dir, and tells running rows what earlier ones found.
+type judge struct {
+	out, dir string
+	latest   *result.Context
+
+	mu       sync.Mutex
+	index    evidence.Index
+	dossiers map[string]*dossier // by attempt
+	folders  map[string]string   // of the cases begun in this run
+	pace     pace
+}
+
+func newJudge(out, dir string, jobs int) *judge {
+	return &judge{out: out, dir: dir, dossiers: map[string]*dossier{}, folders: map[string]string{}, pace: pace{jobs: jobs}}
+}
+
+func (j *judge) begin(id, folder string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.folders[id] = folder
+	j.pace.begin(time.Now())
+}
+
+func (j *judge) dossier(e evidence.Entry) *dossier {
+	if d, read := j.dossiers[e.Attempt]; read {
+		return d
+	}
+	var a about
+	_ = json.Unmarshal(e.About, &a) // The index has passed its checksum.
+	if folder := j.folders[e.Case]; e.Attempt == "" && folder != "" {
+		records, _ := evidence.Read[record](folder) // A line that is being written is left for the next time.
+		return newDossier(a, filepath.Base(folder), slices.DeleteFunc(records, func(r record) bool { return r.End != nil }))
+	} else if e.Attempt == "" {
+		return newDossier(a, "", nil)
+	}
+	records, err := evidence.Load[record](j.dir, e)
+	d := newDossier(a, e.Attempt, records)
+	if err != nil {
+		d.fault = &launch.Failure{Cause: altered, Detail: fmt.Sprintf("in %s, %s", e.Attempt, err)}
+	}
+	j.dossiers[e.Attempt] = d
+	return d
+}
+
+// Grade implements session.Judge.
+func (j *judge) Grade(e evidence.Entry) result.Outcome {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	d := j.dossier(e)
+	j.pace.finish(time.Now(), len(d.launches) > 0)
+	return d.row().Outcome()
+}
+
+// Publish implements session.Judge.
+func (j *judge) Publish(index evidence.Index) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.index = index
+	j.index.Cases = slices.Clone(index.Cases)
+	j.latest = &result.Context{
+		Schema: result.ContextSchema, Warmgate: index.Warmgate, Written: time.Now().UTC().Truncate(time.Second), Attempts: index.Attempts,
+	}
+	var rows []result.ContextRow
+	for _, e := range index.Cases {
+		row := j.dossier(e).row()
+		rows, j.latest.Simulated = append(rows, row), j.latest.Simulated || row.Subject != nil && row.Subject.Simulated
+	}
+	// --model picks the replicas that serve it, if there are any.
+	if j.latest.Rows = slices.DeleteFunc(slices.Clone(rows), func(r result.ContextRow) bool { return r.Cause == string(otherModel) }); len(j.latest.Rows) == 0 {
+		j.latest.Rows = rows
+	}
+	j.latest.Limits = limits(j.latest)
+	return report.Save(j.out, j.latest)
+}
+
+// publishUnfinished adds what was measured for rows that an interruption cut short.
+func (j *judge) publishUnfinished() error {
+	if j.unfinished() == 0 {
+		return nil
+	}
+	return j.Publish(j.index)
+}
+
+func (j *judge) unfinished() (rows int) {
+	for _, e := range j.index.Cases {
+		if e.Attempt == "" {
+			rows++
+		}
+	}
+	return rows
+}
+
+func (j *judge) timeLeft() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.pace.left(time.Now(), j.unfinished())
+}
+
+// earlier finds the nearest row of a's family that succeeded or, in this very run, was blocked. It is nil if there is none.
+func (j *judge) earlier(a about) *dossier {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, e := range slices.Backward(j.index.Cases) {
+		if d := j.dossiers[e.Attempt]; d != nil && d.Family == a.Family && d.MaxSeqs < a.MaxSeqs {
+			if status := d.row().Status; status == result.ContextSuccess || status == result.ContextBlocked && j.folders[e.Case] != "" {
+				return d
+			}
+		}
+	}
+	return nil
+}
+
+func limits(c *result.Context) []string {
+	all := []string{
+		"Lengths are the engine's own count of a prompt plus its answer, to within one block",
+		"A length that is served says nothing of how well the model uses it, or how fast",
+		"An engine that cuts a prompt, yet counts all of it, is not caught",
+	}
+	if c.Simulated {
+		all = append(all, "Simulated engines show that the probe works, and nothing about any real engine")
+	}
+	if slices.ContainsFunc(c.Rows, func(r result.ContextRow) bool { return r.Replica != "" }) {
+		all = append(all, "Other traffic on an attached replica lowers its figures")
+	}
+	return all
+}

@@ -1,0 +1,88 @@
+package maxcontext
+
+import (
+	"cmp"
+
+	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+)
+
+// record is one line of evidence, with one field set. A row has a Begin, its launches, and an End.
+type record struct {
+	Begin   *begin   `json:"begin,omitzero"`
+	Launch  *setting `json:"launch,omitzero"`
+	Engine  *served  `json:"engine,omitzero"`
+	Trial   *trial   `json:"trial,omitzero"`
+	Stopped *ending  `json:"stopped,omitzero"` // of a launch
+	End     *ending  `json:"end,omitzero"`
+}
+
+type begin struct {
+	ModelLimit int    `json:"model_limit"`    // as known beforehand
+	Seed       string `json:"seed,omitempty"` // the attempt that it starts from
+	SeedLimit  string `json:"seed_limited_by,omitempty"`
+	Fixed      bool   `json:"fixed,omitzero"`   // the length is not the probe's to set
+	Ceiling    int    `json:"ceiling,omitzero"` // the profile's
+}
+
+type ending struct {
+	Failure *launch.Failure `json:"failure,omitzero"`
+}
+
+// served is what a running engine says of itself. Sizes are 0 where it does not.
+type served struct {
+	Subject   result.Subject `json:"subject"`
+	Command   []string       `json:"command,omitempty"`
+	Length    int            `json:"length"`
+	Capacity  int            `json:"capacity"` // of each rank
+	Ranks     int            `json:"ranks"`
+	BlockSize int            `json:"block_size"`
+}
+
+// grain is the precision of a search: one block, unless blocks are tiny or unknown.
+func (e *served) grain() int { return max(e.BlockSize, 16) }
+
+// outcome is what the records say of one launch.
+type outcome struct {
+	setting
+	engine  *served // nil if it never served
+	stopped bool
+	failure *launch.Failure
+
+	verified, reached int // by one user: as counted, and as aimed at
+	lethal            int // the last that failed for one user, unless several came after
+	bound             *trial
+	passed, held      int // by all users
+}
+
+func (o *outcome) add(r record) {
+	switch t := r.Trial; {
+	case r.Engine != nil:
+		o.engine = r.Engine
+	case r.Stopped != nil:
+		o.stopped, o.failure = true, r.Stopped.Failure
+	case t == nil:
+	case t.Users > 1:
+		if o.lethal, o.held = 0, max(o.held, t.Held); t.Cause == "" {
+			if o.passed = max(o.passed, t.Counted); t.Vouched {
+				o.held = max(o.held, t.Counted)
+			}
+		}
+	case t.Cause == "":
+		o.verified, o.reached = max(o.verified, t.Counted), max(o.reached, t.Length)
+	default:
+		o.lethal, o.bound = t.Length, t
+	}
+}
+
+// length is the one that the engine ran with, or 0 if unknown.
+func (o *outcome) length() int { return cmp.Or(o.engine.Length, o.Length) }
+
+// together is the length that all users were shown to hold. A pass alone would overstate it, since users
+// that start in turn also end in turn.
+func (o *outcome) together() int { return min(o.passed, o.held) }
+
+// settled spares a later row the search for one user, which might crash the engine again.
+func (o *outcome) settled() danger { return danger{safe: o.reached, lethal: o.reached + 1} }
+
+func (o *outcome) clean() bool { return o.stopped && o.failure == nil }

@@ -1,0 +1,70 @@
+package maxcontext
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+)
+
+func (g *gauge) chat(text string, answer int, stream bool) []byte {
+	members := map[string]any{"max_tokens": answer}
+	if g.worker.Kind != engine.Generic { // Others may refuse a member that they do not know.
+		members["ignore_eos"] = true
+	}
+	return client.Chat{Model: g.worker.Model.ID, Text: text, Stream: stream, Profile: g.deployment.Profile, Members: members}.Body()
+}
+
+func (g *gauge) post(id string, body []byte) client.Request {
+	return client.Request{ID: id, URL: g.router.URL + client.ChatPath, Body: body}
+}
+
+func (g *gauge) fresh(filler, answer int, stream bool) client.Request {
+	g.sent++
+	return g.post(fmt.Sprintf("%03d", g.sent), g.chat(prompt(filler), answer, stream))
+}
+
+// add grades one of a trial's exchanges. The first that fails gives the trial its cause.
+func (g *gauge) add(t *trial, x client.Exchange, predicted, answer int) *request {
+	a := x.Answer()
+	r := request{ID: x.ID, SHA256: evidence.Checksum(x.Request), Predicted: predicted, MaxTokens: answer, Status: x.Status, Usage: a.Usage}
+	if !x.Events {
+		r.Reply = x.Reply
+	}
+	if cause, detail := grade(x, a, predicted-g.ruler.slack()); t.Cause == "" {
+		t.Cause, t.Detail = cause, g.Hide(detail)
+	}
+	t.Counted, t.Requests = lower(t.Counted, a.Usage.Prompt+a.Usage.Completion), append(t.Requests, r)
+	return &t.Requests[len(t.Requests)-1]
+}
+
+// grade returns no cause for a proper answer to a prompt of at least that many tokens.
+func grade(x client.Exchange, a client.Answer, least int) (cause launch.Cause, detail string) {
+	switch {
+	case strings.Contains(x.Error, "--request-timeout"):
+		return tooSlow, x.Error
+	case x.Error != "" || x.Status == http.StatusBadGateway || x.Status == http.StatusGatewayTimeout:
+		return cutOff, a.Fault
+	case x.Status == http.StatusTooManyRequests || x.Status == http.StatusServiceUnavailable:
+		return busy, a.Fault
+	case x.Status/100 == 4:
+		return refused, a.Fault
+	case a.Fault != "":
+		return badAnswer, a.Fault
+	case a.Usage.Prompt <= 0:
+		return noUsage, "the reply does not count its prompt's tokens"
+	case a.Usage.Prompt < least:
+		return truncated, fmt.Sprintf("it counted %d tokens of a prompt of %d", a.Usage.Prompt, least)
+	case a.Finish != "stop" && a.Finish != "length" && a.Finish != "tool_calls":
+		return badAnswer, "its finish reason is " + client.Excerpt(a.Finish)
+	case a.Usage.Completion <= 0 || !hasText(a):
+		return badAnswer, "the answer is empty"
+	}
+	return "", ""
+}
+
+func hasText(a client.Answer) bool { return a.Content != "" || a.Reasoning != "" || len(a.Calls) > 0 }

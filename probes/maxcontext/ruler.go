@@ -1,0 +1,51 @@
+package maxcontext
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+)
+
+// words are one token each in the usual vocabularies, which lets a prompt land on its length exactly.
+var words = strings.Fields(`the old stone bridge is on a slow river and there we can follow it to
+	that quiet garden with warm morning light but you will not have all this now`)
+
+const (
+	question = ".\n\nCount upward from 1 for as long as you can."
+	// calibrationRounds is how often the second calibration prompt repeats the words.
+	calibrationRounds = 2
+)
+
+// prompt starts with the words in an order of its own: no cache holds it, yet it always has as many tokens.
+func prompt(filler int) string {
+	opening := slices.Clone(words)
+	rand.Shuffle(len(opening), func(i, j int) { opening[i], opening[j] = opening[j], opening[i] })
+	var text strings.Builder
+	text.WriteString("Notes: " + strings.Join(opening, " "))
+	for i := range filler {
+		text.WriteByte(' ')
+		text.WriteString(words[i%len(words)])
+	}
+	return text.String() + question
+}
+
+// ruler predicts an engine's count of a prompt.
+type ruler struct {
+	base    int     // with no filler
+	perWord float64 // of filler
+}
+
+// newRuler takes the counts of two prompts, with no filler and with calibrationRounds of it.
+func newRuler(bare, filled int) (r ruler, plausible bool) {
+	r = ruler{base: bare, perWord: float64(filled-bare) / float64(calibrationRounds*len(words))}
+	return r, bare > 0 && r.perWord >= 0.5
+}
+
+// slack is how far a prediction may be off within a round of the words. It is 0 if each is one token.
+func (r ruler) slack() int { return int(math.Ceil(math.Abs(r.perWord-1) * float64(len(words)))) }
+
+// filler is the most words that make a prompt of no more than that many tokens.
+func (r ruler) filler(tokens int) int { return max(int(float64(tokens-r.base)/r.perWord), 0) }
+
+func (r ruler) predict(filler int) int { return r.base + int(float64(filler)*r.perWord) }

@@ -1,0 +1,175 @@
+package maxcontext
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/warmgate/warmgate/probes/internal/launch"
+)
+
+const (
+	mostLaunches = 20
+	// shortestLaunch is a length at which a failure is no longer the length's fault.
+	shortestLaunch = 512
+	// blindLength is tried where neither the model's limit nor the length that failed is known.
+	blindLength = 32768
+	// launchTolerance ends a bisection by launches at a hundredth of the length.
+	launchTolerance = 100
+)
+
+// setting is what the search chooses for a launch. A zero leaves the choice to the engine.
+type setting struct {
+	Utilization float64 `json:"util"`
+	Length      int     `json:"length"`
+}
+
+// search chooses a row's launches, from the outcomes of those before. It does no I/O.
+type search struct {
+	utilizations []float64 // the first is in use
+	length       int       // of the next launch
+	ceiling      int       // the profile's; 0 for none
+	limit        int       // the model's; 0 while unknown
+	fixed        bool      // the start line takes no length
+
+	launches  int
+	good, bad int // the longest launch that worked and the shortest that did not; 0 for none
+	halved    bool
+	suggested int
+	capacity  int
+	grain     int
+	spare     int // reported capacity that an earlier row could not use
+	known     danger
+
+	over  bool
+	fault *launch.Failure // why it is over without an answer
+}
+
+// danger is what requests have shown of an engine that is to be searched again.
+type danger struct{ safe, lethal int }
+
+func (s *search) next() setting { return setting{s.utilizations[0], s.length} }
+
+// top is the most that is worth asking for, or 0 if unknown.
+func (s *search) top() int { return lower(s.ceiling, s.limit) }
+
+// lower takes 0 for no bound.
+func lower(a, b int) int { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+
+// seed starts where a row with fewer users ended, since more of them leave no more room.
+func (s *search) seed(d *dossier) {
+	earlier := d.best()
+	if d.limitedBy(earlier) == string(died) {
+		s.known = earlier.settled()
+	}
+	for len(s.utilizations) > 1 && s.utilizations[0] > earlier.Utilization {
+		s.utilizations = s.utilizations[1:]
+	}
+	s.length, s.suggested, s.limit = earlier.Length, earlier.Length, cmp.Or(d.ModelLimit, s.limit)
+	s.spare = max(earlier.engine.Capacity-earlier.length(), 0)
+}
+
+// learn takes the outcome of next.
+func (s *search) learn(o *outcome) {
+	if s.launches++; !s.fixed {
+		s.limit = cmp.Or(o.toldLimit(), s.limit)
+	}
+	switch {
+	case o.failure == nil:
+		s.worked(o)
+	case o.failure.Cause == launch.ContextTooLong:
+		s.tooLong(o.failure)
+	case o.failure.Cause == launch.OutOfMemory, o.failure.Cause == launch.Crashed:
+		if !s.backOff() {
+			s.tooLong(o.failure)
+		}
+	case o.failure.Cause == died:
+		if !s.backOff() {
+			s.closeIn(o)
+		}
+	default:
+		s.end(o.failure)
+	}
+	if !s.over && s.launches == mostLaunches {
+		s.end(&launch.Failure{Cause: unsettled, Detail: fmt.Sprintf("the length was still open after %d launches", mostLaunches)})
+	}
+}
+
+func (s *search) end(fault *launch.Failure) { s.over, s.fault = true, fault }
+
+// backOff keeps the length: it was the utilization that failed.
+func (s *search) backOff() bool {
+	if len(s.utilizations) == 1 {
+		return false
+	}
+	s.utilizations, s.good, s.capacity = s.utilizations[1:], 0, 0
+	return true
+}
+
+// closeIn starts the same engine again, to search below the request that killed it.
+func (s *search) closeIn(o *outcome) {
+	if s.known = (danger{safe: o.reached, lethal: o.lethal}); o.lethal == 0 {
+		s.end(o.failure) // It died of a short prompt, or of several users.
+	}
+}
+
+func (s *search) tooLong(f *launch.Failure) {
+	s.bad, s.suggested = cmp.Or(s.length, s.limit), f.SuggestedLength
+	if s.bad > 0 && s.suggested >= s.bad {
+		s.suggested = 0
+	}
+	switch {
+	case s.good > 0:
+		s.climb()
+	case s.fixed, s.suggested == 0 && s.bad > 0 && s.bad <= shortestLaunch:
+		s.end(f)
+	case s.suggested > 0:
+		s.length = s.suggested
+	case s.halved:
+		s.length = shortestLaunch // If this fails too, no length helps.
+	default:
+		s.halved, s.length = true, max(cmp.Or(s.bad/2, blindLength), shortestLaunch)
+	}
+}
+
+func (s *search) worked(o *outcome) {
+	s.good, s.capacity, s.grain = o.length(), o.engine.Capacity, o.engine.grain()
+	ignored := s.fixed || o.Length == 0 || s.good < o.Length
+	if ignored || o.reached < s.good-s.grain { // Then a longer launch would serve no more.
+		s.end(nil)
+		return
+	}
+	s.climb()
+}
+
+// climb looks for room above a launch that worked.
+func (s *search) climb() {
+	above := bracket{good: s.good, bad: s.bad, grain: s.grain}
+	if top := s.top(); top > 0 {
+		above.bad = lower(s.bad, top+1)
+	}
+	switch room := lower(s.capacity-s.spare, s.top()); {
+	case s.capacity > s.spare && room >= s.good+s.grain && above.holds(room):
+		s.length = room
+	case above.holds(s.suggested):
+		s.length = s.suggested
+	case s.suggested > 0 || s.good == s.top():
+		s.end(nil)
+	default:
+		s.bisect(above)
+	}
+}
+
+func (s *search) bisect(above bracket) {
+	tolerance := max(s.grain, s.good/launchTolerance)
+	if s.good < s.capacity+s.grain { // A capacity that was reached may still understate, which one more launch shows.
+		above.guesses = append(above.guesses, s.capacity+max(s.grain, s.capacity/launchTolerance))
+	}
+	if above.bad > 4*s.good { // The tolerance is a ratio, so this halves what is left to do.
+		above.guesses = append(above.guesses, int(math.Sqrt(float64(s.good)*float64(above.bad))))
+	}
+	var open bool
+	if s.length, open = above.next(); !open || above.bad > 0 && above.bad-s.good <= tolerance {
+		s.end(nil)
+	}
+}
