@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -103,9 +104,7 @@ func describe(w rig.Worker) result.Replica {
 		Name: w.Name, URL: w.URL(), Role: string(w.Role), Engine: string(w.Kind), Model: w.Model.ID, Config: map[string]any{},
 		StartedSeconds: w.Started.Seconds(), ReadySeconds: new(w.Ready.Seconds()),
 	}
-	for name, value := range w.Settings {
-		row.Config[name] = value
-	}
+	maps.Copy(row.Config, w.Settings)
 	row.Revision, _ = row.Config[engine.Revision].(string)
 	if delete(row.Config, engine.Revision); w.Version != "" {
 		row.Config["version"] = w.Version

@@ -45,9 +45,9 @@ type probe struct {
 }
 
 func probeIn(dir string) *probe {
-	return &probe{Setup: probes.Setup{
+	return &probe{
 		Sim: true, Jobs: 1, Out: filepath.Join(dir, "out"), Ledger: filepath.Join(dir, "ledger.db"), Progress: io.Discard, Reach: config.Default(),
-	}}
+	}
 }
 
 func (p *probe) dir() string { return evidence.Dir(p.Out, "test") }

@@ -53,9 +53,10 @@ func TestJobsRunThatManyAtOnce(t *testing.T) {
 func TestTheProbesOwnFailureStopsEveryCaseAndCanBeResumed(t *testing.T) {
 	p := probeIn(t.TempDir())
 	p.Jobs, p.during = 2, func(ctx context.Context, id string) error {
-		if id == "b" {
+		switch id {
+		case "b":
 			<-ctx.Done()
-		} else if id == "c" {
+		case "c":
 			return syscall.ENOSPC
 		}
 		return ctx.Err()
