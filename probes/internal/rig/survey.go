@@ -132,6 +132,29 @@ func (r *Reach) Survey(ctx context.Context, fleet *launch.Fleet) ([]Worker, erro
 	return workers, nil
 }
 
+// Serving leaves out a fleet's converged or disaggregated part if all of it serves other models, and the rest may not.
+func (r *Reach) Serving(model string, all Running) Running {
+	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+	defer cancel()
+	other := make([]bool, len(all))
+	var asking sync.WaitGroup
+	for i, b := range all {
+		asking.Go(func() {
+			listing, err := r.Control(b).Models(ctx)
+			other[i] = err == nil && !slices.ContainsFunc(listing.Models, func(m engine.Model) bool { return m.ID == model })
+		})
+	}
+	asking.Wait()
+	kept := map[bool]bool{}
+	for i, b := range all {
+		kept[b.Role == ""] = kept[b.Role == ""] || !other[i]
+	}
+	if !kept[true] && !kept[false] {
+		return all
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(b config.Backend) bool { return !kept[b.Role == ""] })
+}
+
 // ByRole splits workers into those that the routing policy chooses among, and the decoders.
 func ByRole(workers []Worker) (chosen, decoders []Worker) {
 	for _, w := range workers {

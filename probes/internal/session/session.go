@@ -59,6 +59,9 @@ func New(probe string, setup probes.Setup) (s *Session, err error) {
 	case len(running) > 0 && setup.RetryFailed:
 		return nil, probes.BadInput("--retry-failed needs --plan or --sim: attached engines may have changed since they passed")
 	case len(running) > 0:
+		if setup.Model != "" && setup.DryRun == nil && len(running.Plan("").Topologies) > 1 {
+			running = s.Serving(setup.Model, running)
+		}
 		s.Plan, s.Source = running.Plan(setup.Model), running
 	default:
 		return nil, probes.BadInput("no engines: give --backend URL, --prefill and --decode, --plan FILE or --sim")
