@@ -36,7 +36,7 @@ func (p *probe) throughURL(ctx context.Context) error {
 	if at < 0 {
 		return probes.BadInput("--model: %w", human.Unknown("model", model, served))
 	}
-	w := rig.Worker{Worker: launch.Worker{Backend: server}, Kind: cmp.Or(engine.Kind(server.Engine), listing.Kind), Simulated: listing.Simulated, Model: listing.Models[at]}
+	w := rig.Worker{Backend: server, Kind: cmp.Or(engine.Kind(server.Engine), listing.Kind), Simulated: listing.Simulated, Model: listing.Models[at]}
 	p.load.Subject.Model, p.load.Subject.Simulated = w.Model.ID, w.Simulated
 	if isEngine(ctx, control, &w) {
 		p.load.Subject, p.replicas = rig.Subject(p.deployment, &launch.Fleet{}, []rig.Worker{w}), 1

@@ -18,7 +18,7 @@ func FuzzStreamReadsTheSameInAnyPieces(f *testing.F) {
 					return err.Error()
 				}
 			}
-			return fmt.Sprint(s.verdict(), s.usage, s.gaps, s.reasoning, s.answer)
+			return fmt.Sprint(s.verdict(), s.usage, s.gaps, string(s.reasoning), string(s.answer))
 		}
 		if whole, pieces := read(len(reply)+1), read(int(size)+1); whole != pieces {
 			t.Errorf("whole: %s; in pieces: %s", whole, pieces)
