@@ -60,7 +60,7 @@ func TestRulerLandsWithinItsSlack(t *testing.T) {
 }
 
 func TestTimeLeft(t *testing.T) {
-	at := func(minutes time.Duration) time.Time { return time.Unix(0, 0).Add(minutes * time.Minute) }
+	at := func(minutes int64) time.Time { return time.Unix(60*minutes, 0) }
 	p := pace{jobs: 1}
 	p.begin(at(0))
 	kit.Equal(t, "in the first row", p.left(at(2), 4), " (about 6m0s left)")

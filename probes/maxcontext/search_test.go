@@ -87,7 +87,8 @@ func TestLaunchesAreFew(t *testing.T) {
 		"too few GPUs":        {world{always: launch.TooFewGPUs}, 0, "0.98/0 too_few_gpus", "blocked 0too_few_gpus"},
 		"it never gets ready": {world{always: launch.TimedOut}, 0, "0.98/0 timed_out", "fail 0timed_out"},
 		"weights too large": {
-			world{always: launch.OutOfMemory}, 0,
+			world{always: launch.OutOfMemory},
+			0,
 			"0.98/0 out_of_memory, 0.95/0 out_of_memory, 0.9/0 out_of_memory, 0.9/32768 out_of_memory, 0.9/512 out_of_memory", "blocked 0out_of_memory",
 		},
 	} {

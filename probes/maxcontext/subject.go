@@ -62,10 +62,11 @@ func subjects(s *session.Session, users []int) (all []subject, err error) {
 
 func planned(d plan.Deployment, utilizations []float64) subject {
 	p := d.Profile
-	c := subject{deployment: d, utilizations: utilizations, about: about{
+	c := subject{
+		deployment: d, utilizations: utilizations,
 		Family: fmt.Sprintf("%s-tp%d", d.ID(), p.TensorParallel), Model: p.Model, Engine: d.Engine.Name,
 		TensorParallel: p.TensorParallel, MaxSeqs: p.MaxSeqs, Deferred: p.Deferred,
-	}}
+	}
 	if c.id = c.caseID(); c.sameLine(setting{1, 1}, setting{0.5, 1}) {
 		c.utilizations = []float64{0}
 	}
@@ -79,8 +80,8 @@ func replicas(s *session.Session, users []int) (all []subject) {
 	for i, backend := range s.Setup.Reach.Backends {
 		for _, n := range users {
 			c := subject{
-				replica:    rig.Running{backend},
-				about:      about{Family: fmt.Sprint("replica-", i+1), Model: s.Setup.Model, Replica: backend.Name, MaxSeqs: n},
+				replica: rig.Running{backend},
+				Family:  fmt.Sprint("replica-", i+1), Model: s.Setup.Model, Replica: backend.Name, MaxSeqs: n,
 				deployment: plan.Deployment{Profile: s.Plan.Profiles[0], Engine: s.Plan.Engines[0], Topology: plan.Topology{Converged: 1}},
 			}
 			c.id = c.caseID()

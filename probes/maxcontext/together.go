@@ -26,7 +26,7 @@ type crowd struct {
 
 func (g *gauge) together(ctx context.Context) error {
 	e, top := g.current.engine, g.current.reached
-	c := &crowd{gauge: g, answer: firstAnswer, bracket: bracket{good: g.ruler.base + shortAnswer, bad: top + 1, grain: e.grain(), guesses: []int{top}}}
+	c := &crowd{gauge: g, answer: firstAnswer, good: g.ruler.base + shortAnswer, bad: top + 1, grain: e.grain(), guesses: []int{top}}
 	if e.Capacity > 0 {
 		ranks, block := max(e.Ranks, 1), max(e.BlockSize, 1)
 		c.expected = min(e.Capacity/((g.MaxSeqs+ranks-1)/ranks)/block*block, top)
