@@ -91,14 +91,15 @@ func (d *dossier) checkWarmUp() finding { return d.allNormal(warmUp, cold) }
 func (d *dossier) checkNormal() finding { return d.allNormal(counted) }
 
 func (d *dossier) checkNegative() finding {
-	for _, r := range d.requests[negative] {
-		if receipts := d.receipts[r.ID]; len(receipts) > 0 {
-			return failed("a request for an unknown model reached %s", receipts[0].Worker)
-		}
-		if r.Status != 404 {
-			return failed("a request for an unknown model got status %d, not 404", r.Status)
-		}
-		return passed("404, and no worker has a receipt")
+	if len(d.requests[negative]) == 0 {
+		return unrecorded(negative)
 	}
-	return unrecorded(negative)
+	r := d.requests[negative][0]
+	if receipts := d.receipts[r.ID]; len(receipts) > 0 {
+		return failed("a request for an unknown model reached %s", receipts[0].Worker)
+	}
+	if r.Status != 404 {
+		return failed("a request for an unknown model got status %d, not 404", r.Status)
+	}
+	return passed("404, and no worker has a receipt")
 }

@@ -10,15 +10,16 @@ const endedTooSoon = "the answer ended before it could be broken off"
 
 // broken finds the one request of a phase, and the worker that answered it.
 func (d *dossier) broken(p phase) (request, worker, tap.Receipt, finding) {
-	for _, r := range d.requests[p] {
-		for _, w := range d.answerers() {
-			if receipts := d.receiptsAt(r, w); len(receipts) > 0 && r.Status == 200 && client.CountEvents(r.Reply) > 0 {
-				return r, w, receipts[0], finding{}
-			}
-		}
-		return r, worker{}, tap.Receipt{}, untold("the stream did not begin: %s", r.Answer().Fault).as("", "read request "+r.ID+" in the evidence")
+	if len(d.requests[p]) == 0 {
+		return request{}, worker{}, tap.Receipt{}, unrecorded(p)
 	}
-	return request{}, worker{}, tap.Receipt{}, unrecorded(p)
+	r := d.requests[p][0]
+	for _, w := range d.answerers() {
+		if receipts := d.receiptsAt(r, w); len(receipts) > 0 && r.Status == 200 && client.CountEvents(r.Reply) > 0 {
+			return r, w, receipts[0], finding{}
+		}
+	}
+	return r, worker{}, tap.Receipt{}, untold("the stream did not begin: %s", r.Answer().Fault).as("", "read request "+r.ID+" in the evidence")
 }
 
 // ranOut allows for the first token, which SGLang does not count.
