@@ -6,12 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/client"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
@@ -22,7 +19,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/traffic"
 )
 
-const routerWait = 3 * time.Minute
+const routerWait, refusalWait = 5 * time.Minute, 5 * time.Second
 
 type about struct {
 	Arm string `json:"arm"`
@@ -92,7 +89,7 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 		return err
 	}
 	defer router.Stop()
-	if why := awaitRouter(ctx, router, arm.Routing); why != "" {
+	if why := awaitRouter(ctx, router); why != "" {
 		w.Append(record{Blocked: why})
 		return nil
 	}
@@ -127,19 +124,15 @@ func warmUpFor(measured traffic.Options, workers int) traffic.Options {
 }
 
 // awaitRouter says why the arm would not be measured as it was asked for: exact routing that fell back is another arm.
-func awaitRouter(ctx context.Context, router *rig.Router, routing string) (why string) {
-	rig.Until(ctx, routerWait, 10*time.Millisecond, func() bool {
-		replicas := router.Status().Replicas
-		at := slices.IndexFunc(replicas, func(r admin.Replica) bool {
-			return r.State != fleet.Ready || routing == "exact" && r.Role != config.Decode && (r.Cache == nil || r.Cache.Routing != "exact")
-		})
-		if why = ""; at >= 0 {
-			r := replicas[at]
-			if why = fmt.Sprintf("the router holds %s not ready: %s", r.Name, r.Reason); r.Cache != nil {
-				why = fmt.Sprintf("%s was not attested for exact routing: %s; %s", r.Name, r.Cache.Reason, r.Cache.Advice)
-			}
+func awaitRouter(ctx context.Context, router *rig.Router) (why string) {
+	for _, r := range router.Settle(ctx, routerWait, refusalWait) {
+		switch {
+		case router.Serves(r):
+		case r.Cache != nil && r.Cache.Step != "":
+			return fmt.Sprintf("%s was not attested for exact routing: %s; %s", r.Name, r.Cache.Reason, r.Cache.Advice)
+		default:
+			return fmt.Sprintf("the router does not use %s: %s", r.Name, r.Reason+r.Pairing)
 		}
-		return at < 0
-	})
-	return why
+	}
+	return ""
 }

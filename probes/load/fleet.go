@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/admin"
-	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/sim"
@@ -27,7 +25,6 @@ const (
 	routerWait = 2 * time.Minute
 	// refusalWait allows for event sockets that open after the HTTP port.
 	refusalWait = 5 * time.Second
-	pollGap     = 20 * time.Millisecond
 )
 
 // simulators have a capacity that any host can reach: with two, some 40 default requests a second.
@@ -65,7 +62,7 @@ func (p *probe) throughRouter(ctx context.Context, routing string) (err error) {
 		return err
 	}
 	defer router.Stop()
-	if err := p.awaitRouter(ctx, router, routing); err != nil {
+	if err := p.awaitRouter(ctx, router); err != nil {
 		return err
 	}
 	defer router.PauseAttestation()()
@@ -77,23 +74,12 @@ func (p *probe) throughRouter(ctx context.Context, routing string) (err error) {
 }
 
 // awaitRouter waits until every replica is ready and, for exact routing, trusted or refused.
-func (p *probe) awaitRouter(ctx context.Context, router *rig.Router, routing string) error {
-	inexact := func(r admin.Replica) bool {
-		return routing == exact && r.Role != config.Decode && (r.Cache == nil || r.Cache.Routing != exact)
-	}
-	unsettled := func(r admin.Replica) bool {
-		return r.State != fleet.Ready || inexact(r) && (r.Cache == nil || r.Cache.Step == "" || r.Cache.Undecided)
-	}
-	none := func(is func(admin.Replica) bool) func() bool {
-		return func() bool { return !slices.ContainsFunc(router.Status().Replicas, is) }
-	}
-	rig.Until(ctx, routerWait, pollGap, none(unsettled))
-	rig.Until(ctx, refusalWait, pollGap, none(inexact))
-	replicas, fallenBack := router.Status().Replicas, 0
+func (p *probe) awaitRouter(ctx context.Context, router *rig.Router) error {
+	replicas, fallenBack := router.Settle(ctx, routerWait, refusalWait), 0
 	for _, r := range replicas {
 		if r.State != fleet.Ready {
 			return &launch.Failure{Cause: rig.NotReady, Worker: r.Name, Detail: "the router does not use it: " + r.Reason + r.Pairing}
-		} else if inexact(r) {
+		} else if !router.Serves(r) {
 			fallenBack++
 		}
 	}

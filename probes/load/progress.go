@@ -3,12 +3,8 @@ package load
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/traffic"
@@ -19,7 +15,7 @@ const logGap = 30
 
 // measure runs a step, and tells the user of it.
 func (p *probe) measure(ctx context.Context, name string, o traffic.Options) (result.Measurement, error) {
-	live, reports := isTerminal(p.Setup.Progress), 0
+	live, reports := p.OnTerminal(), 0
 	o.Progress = func(done, total int, left time.Duration) {
 		if reports++; live || reports%logGap == 2 {
 			p.Doing("%s: %s", name, soFar(done, total, left))
@@ -31,11 +27,6 @@ func (p *probe) measure(ctx context.Context, name string, o traffic.Options) (re
 		p.Say("%s: %s", name, summary(m))
 	}
 	return m, err
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 func soFar(done, total int, left time.Duration) string {

@@ -12,7 +12,7 @@ import (
 const noOtherWorker = "no role has a second worker"
 
 // placed passes if each request has one receipt in each role, and they fall as the routing promises.
-// Round-robin's shares are even only until an outage has left some workers owed a turn.
+// Among three or more, an outage can leave some workers owed a turn, so round-robin's next shares need not be even.
 func (d *dossier) placed(requests []request, evenly bool) finding {
 	shares := make([]int, len(d.chosen))
 	for _, r := range requests {
@@ -98,7 +98,7 @@ func (d *dossier) checkRecovery() finding {
 			return failed("after the outage, %s got no request", w.Name)
 		}
 	}
-	return d.placed(d.requests[recovery], false)
+	return d.placed(d.requests[recovery], len(d.chosen) == 2)
 }
 
 func (d *dossier) serves(w worker, requests []request) bool {

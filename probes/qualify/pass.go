@@ -82,32 +82,15 @@ func (p *pass) through(hop, addr string) string {
 
 // awaitRouter waits until every worker is in full service, or is refused for good, and records the router's view.
 func (p *pass) awaitRouter(ctx context.Context, afterOutage bool) bool {
-	var replicas []admin.Replica
-	serving := func(r admin.Replica) bool {
-		attested := p.routing != exact || r.Role == config.Decode || r.Cache != nil && r.Cache.Routing == exact
-		return r.State == fleets.Ready && !r.Avoided && attested
-	}
-	refused := func(r admin.Replica) bool { return r.Cache != nil && r.Cache.Step != "" && !r.Cache.Undecided }
-	all := func(is func(admin.Replica) bool) bool {
-		return !slices.ContainsFunc(replicas, func(r admin.Replica) bool { return !is(r) })
-	}
 	// A tokenizer may have to be downloaded, and attestation is several requests to each engine.
 	const slowStart = 8
-	rig.Until(ctx, slowStart*p.patience(), pollGap, func() bool {
-		replicas = p.router.Status().Replicas
-		return all(func(r admin.Replica) bool { return serving(r) || refused(r) })
-	})
-	// A refusal may pass: event sockets can open after the HTTP port. The router tries again within seconds.
-	rig.Until(ctx, p.patience()/10, pollGap, func() bool {
-		replicas = p.router.Status().Replicas
-		return all(serving)
-	})
+	replicas := p.router.Settle(ctx, slowStart*p.patience(), p.patience()/10)
 	state := &routerState{AfterOutage: afterOutage, TokenizerGiven: p.deployment.Profile.Tokenizer != "" || len(p.Setup.Reach.Tokenizers) > 0}
 	for _, r := range replicas {
 		state.Replicas = append(state.Replicas, replicaState{Name: r.Name, Ready: r.State == fleets.Ready, Reason: r.Reason + r.Pairing, Cache: r.Cache})
 	}
 	p.evidence.Append(record{Routing: p.routing, Router: state})
-	return all(serving)
+	return !slices.ContainsFunc(replicas, func(r admin.Replica) bool { return !p.router.Serves(r) })
 }
 
 func (p *pass) replica(name string) admin.Replica {

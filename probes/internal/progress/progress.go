@@ -35,6 +35,9 @@ func New(out io.Writer) *Printer {
 	return p
 }
 
+// OnTerminal reports whether Doing can be called often without filling a log.
+func (p *Printer) OnTerminal() bool { return p.terminal != nil }
+
 // Say prints a line that stays.
 func (p *Printer) Say(format string, args ...any) {
 	p.mu.Lock()

@@ -4,11 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"io"
+	"slices"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/app"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/probes/internal/client"
 )
 
@@ -17,6 +20,7 @@ type Router struct {
 	*app.Router
 	URL    string // its root
 	Client client.Client
+	exact  bool
 }
 
 // RouterOptions say what to put before a fleet.
@@ -60,7 +64,30 @@ func (r *Reach) StartRouter(options RouterOptions) (*Router, error) {
 	}
 	through := r.Client()
 	through.Key = cfg.APIKeys[0].Secret
-	return &Router{Router: router, URL: "http://" + router.Addr(), Client: through}, nil
+	return &Router{Router: router, URL: "http://" + router.Addr(), Client: through, exact: options.Routing == "exact"}, nil
+}
+
+// Serves reports whether a replica is in full service: ready, not avoided and, if it has to be, attested.
+func (r *Router) Serves(replica admin.Replica) bool {
+	attested := !r.exact || replica.Role == config.Decode || replica.Cache != nil && replica.Cache.Routing == "exact"
+	return replica.State == fleet.Ready && !replica.Avoided && attested
+}
+
+// Settle waits until every replica serves or is refused attestation, and returns them. A refusal gets
+// some grace, since event sockets can open after the HTTP port, and the router tries again within seconds.
+func (r *Router) Settle(ctx context.Context, patience, grace time.Duration) (replicas []admin.Replica) {
+	const gap = 10 * time.Millisecond
+	all := func(is func(admin.Replica) bool) func() bool {
+		return func() bool {
+			replicas = r.Status().Replicas
+			return !slices.ContainsFunc(replicas, func(replica admin.Replica) bool { return !is(replica) })
+		}
+	}
+	Until(ctx, patience, gap, all(func(replica admin.Replica) bool {
+		return r.Serves(replica) || replica.Cache != nil && replica.Cache.Step != "" && !replica.Cache.Undecided
+	}))
+	Until(ctx, grace, gap, all(r.Serves))
+	return replicas
 }
 
 // Stop cuts whatever is still open: by then, the probe has stopped listening.
