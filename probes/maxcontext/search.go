@@ -149,7 +149,7 @@ func (s *search) climb() {
 		above.bad = lower(s.bad, top+1)
 	}
 	switch room := lower(s.capacity-s.spare, s.top()); {
-	case s.capacity > s.spare && room >= s.good+s.grain && above.holds(room):
+	case s.capacity > s.spare && room > s.good+s.grain && above.holds(room): // vLLM reports a block that it keeps for itself.
 		s.length = room
 	case above.holds(s.suggested):
 		s.length = s.suggested

@@ -17,6 +17,7 @@ type world struct {
 	limit, room int
 	suggests    float64 // this share of its room
 	reports     float64 // likewise
+	keeps       int     // this many tokens for itself, and reports them too
 	lenient     bool    // it starts with a context above its room
 	headroom    float64 // above this utilization it cannot start
 	lethal      int     // it dies of a longer prompt
@@ -38,7 +39,7 @@ func (w world) launch(s setting, known danger) []record {
 		return stop(&launch.Failure{Cause: launch.ContextTooLong, Detail: fmt.Sprintf("max seq len (%d)", length), SuggestedLength: int(w.suggests * float64(room))})
 	}
 	subject := result.Subject{EngineVersion: "1.2", Hardware: []string{"H100"}}
-	records = append(records, record{Engine: &served{Subject: subject, Length: length, Capacity: int(w.reports * float64(room)), BlockSize: block}})
+	records = append(records, record{Engine: &served{Subject: subject, Length: length, Capacity: int(w.reports*float64(room)) + w.keeps, BlockSize: block}})
 	b := bracket{good: max(known.safe, 128), bad: lower(known.lethal, length+1), grain: block, guesses: []int{length}, wary: known.lethal > 0}
 	for n, open := b.good, true; open; n, open = b.next() {
 		t := &trial{Users: 1, Length: n, Counted: n}
@@ -76,6 +77,7 @@ func TestLaunchesAreFew(t *testing.T) {
 	}{
 		"it fits":             {world{limit: 8192, room: 90000, reports: 1}, 0, "0.98/0", "success 8192"},
 		"a suggestion":        {world{limit: 8192, room: 6400, suggests: 1, reports: 1}, 0, "0.98/0" + tooLong + "0.98/6400", "success 6400"},
+		"vLLM's null block":   {world{limit: 8192, room: 6400, suggests: 1, reports: 1, keeps: block}, 0, "0.98/0" + tooLong + "0.98/6400", "success 6400"},
 		"a timid suggestion":  {world{limit: 8192, room: 6400, suggests: 0.5, reports: 1}, 0, "0.98/0" + tooLong + "0.98/3200, 0.98/6400", "success 6400"},
 		"no suggestion":       {world{limit: 8192, room: 6400, reports: 1}, 0, "0.98/0" + tooLong + "0.98/4096, 0.98/6400, 0.98/6464 context_too_long", "success 6400"},
 		"above its pool":      {world{limit: 8192, room: 6400, reports: 1, lenient: true}, 0, "0.98/0", "success 6400"},
