@@ -6,6 +6,9 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
 
 	"github.com/warmgate/warmgate/internal/result"
 )
@@ -18,7 +21,28 @@ const (
 
 var anyCode = regexp.MustCompile(`WG-[0-9]{8}`)
 
-func newCode() string { return fmt.Sprintf("WG-%d", 10_000_000+rand.IntN(90_000_000)) }
+// The nth code is n strides from a random start. So those given out are known without being kept, and can be told
+// from what a model makes up once ignore_eos has driven it past its answer.
+const (
+	lowestCode, codeCount = 10_000_000, 90_000_000
+	stride, inverseStride = 55_623_059, 33_437_339 // Their product is 1, modulo codeCount.
+)
+
+var (
+	firstCode  = rand.Int64N(codeCount)
+	codesGiven atomic.Int64
+)
+
+func newCode() string {
+	n := (codesGiven.Add(1) - 1) % codeCount
+	return fmt.Sprintf("WG-%d", lowestCode+(firstCode+n*stride)%codeCount)
+}
+
+// wasGiven takes a match of anyCode.
+func wasGiven(code string) bool {
+	number, _ := strconv.ParseInt(strings.TrimPrefix(code, "WG-"), 10, 64) // It is eight digits.
+	return number >= lowestCode && (number-lowestCode-firstCode+codeCount)*inverseStride%codeCount < codesGiven.Load()
+}
 
 // checkCanary reads the reasoning too, since a fixed length may end before the answer starts.
 func checkCanary(codes []string, reasoning, answer []byte) result.Canaries {
@@ -27,7 +51,7 @@ func checkCanary(codes []string, reasoning, answer []byte) result.Canaries {
 	if !slices.Contains(found, own) {
 		verdict.Missing, verdict.Example = 1, fmt.Sprintf("asked for %s, and got %.80q", own, text)
 	}
-	if at := slices.IndexFunc(found, func(code string) bool { return !slices.Contains(codes, code) }); at >= 0 {
+	if at := slices.IndexFunc(found, func(code string) bool { return !slices.Contains(codes, code) && wasGiven(code) }); at >= 0 {
 		verdict.Foreign, verdict.Example = 1, fmt.Sprintf("asked for %s, and the answer has %s", own, found[at])
 	}
 	return verdict

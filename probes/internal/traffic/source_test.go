@@ -99,6 +99,7 @@ func TestCanariesFindCrossTalkButNotAChatsOwnCodes(t *testing.T) {
 	if prompt := gjson.Get(deaf.Last().Body, "messages.0.content").Str; !regexp.MustCompile(`\nStart your answer with the code WG-\d{8}, then go on\.$`).MatchString(prompt) {
 		t.Errorf("the prompt is %q", prompt)
 	}
-	quoted := checkCanary([]string{"WG-11111111", "WG-22222222"}, []byte("last time, WG-11111111"), []byte("WG-22222222 WG-3"))
+	earlier, own := newCode(), newCode()
+	quoted := checkCanary([]string{earlier, own}, []byte("last time, "+earlier), []byte(own+" WG-3"))
 	kit.Equal(t, "an earlier code of the same chat", quoted, result.Canaries{Checked: 1})
 }
