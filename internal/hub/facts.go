@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -55,17 +56,22 @@ func (f *Facts) readConfig(r io.Reader) error {
 	return nil
 }
 
+var shardNumber = regexp.MustCompile(`[-._]\d+(-of-|$)`)
+
 // weigh takes the smallest set of weights at the top of a repository, which may hold the same ones in several
-// forms. GGUF files are left out: an engine loads one of many, and may keep part of it off the GPU.
+// forms. With GGUF among them it is unknown: an engine loads one of many, and may keep part of it off the GPU.
 func (f *Facts) weigh(sizes map[string]int64) {
 	sets := map[string]int64{}
 	for name, size := range sizes {
+		if strings.HasSuffix(name, ".gguf") {
+			return
+		}
 		for _, set := range [][2]string{{"model", ".safetensors"}, {"consolidated", ".safetensors"}, {"pytorch_model", ".bin"}} {
 			rest, prefixed := strings.CutPrefix(name, set[0])
 			shard, suffixed := strings.CutSuffix(rest, set[1])
 			// A variant such as model.fp16.safetensors is a set of its own, and so is each number of shards.
-			if _, count, _ := strings.Cut(shard, "-of-"); prefixed && suffixed && !strings.Contains(name, "/") {
-				sets[set[0]+strings.Trim(shard, "-of0123456789")+count] += size
+			if prefixed && suffixed && !strings.Contains(name, "/") {
+				sets[set[0]+shardNumber.ReplaceAllString(shard, "$1")] += size
 			}
 		}
 	}

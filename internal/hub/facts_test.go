@@ -16,7 +16,9 @@ func TestWeightsAreCountedOnce(t *testing.T) {
 	for want, sizes := range map[int64]map[string]int64{
 		30: {"model-00001-of-00002.safetensors": 10, "model-00002-of-00002.safetensors": 20, "consolidated.safetensors": 31, "pytorch_model.bin": 32},
 		5:  {"model.safetensors": 10, "model.fp16.safetensors": 5, "onnx/model.safetensors": 1, "training_args.bin": 1},
-		0:  {"model-q4.gguf": 10, "model-q8.gguf": 20},
+		7:  {"model.fp32.safetensors": 14, "model.fp16.safetensors": 7},
+		9:  {"model.fp16-00001-of-00002.safetensors": 4, "model.fp16-00002-of-00002.safetensors": 5, "consolidated.00.safetensors": 5, "consolidated.01.safetensors": 5},
+		0:  {"model-q4.gguf": 10, "model-q8.gguf": 20, "model.safetensors": 40},
 	} {
 		var f Facts
 		if f.weigh(sizes); f.WeightBytes != want {

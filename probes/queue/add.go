@@ -140,6 +140,11 @@ func (q *Queue) read(options AddOptions) ([]Task, error) {
 		base.GPUType = cmp.Or(base.GPUType, launch.HostOf(plan.Launch{}, q.setup.GPUs).GPUType)
 		return readList(options.List, base, q.progress.Say)
 	}
+	for _, column := range []string{"framework", "topology", "tensor-parallel"} {
+		if options.Defaults[column] != "" {
+			return nil, errors.New("--" + column + " is for lists: a plan's tasks take theirs from the plan")
+		}
+	}
 	p, err := plan.Load(options.Plan)
 	if err != nil {
 		return nil, err
@@ -149,7 +154,7 @@ func (q *Queue) read(options AddOptions) ([]Task, error) {
 	for _, d := range p.Deployments() {
 		t, profile := base, d.Profile
 		t.Model, t.Revision, t.Profile, t.RemoteCode = models.Name(profile.Model, "", p.Dir), profile.Revision, profile.ID, profile.TrustRemoteCode
-		t.Framework, t.Shape, t.TensorParallel = d.Engine.Name, d.Topology.Shape(), profile.TensorParallel
+		t.Framework, t.Shape, t.TensorParallel = plan.Framework(d.Engine.Name), d.Topology.Shape(), profile.TensorParallel
 		if profile.Deferred != "" {
 			advice := session.Deferral(profile.Deferred)
 			t.State, t.Status, t.Reason = ledger.Deferred, advice.Status, advice.Reason

@@ -43,10 +43,12 @@ func TestListsReadTheSameHoweverTheyWereSaved(t *testing.T) {
 	kit.Must(t, err)
 	for _, content := range []string{
 		"org/a\norg/b@v1",
+		"# exported\n// today\n{\"model\":\"org/a\"}\n# next\n{\"model\":\"org/b@v1\"}\n",
 		wide,
 		"\ufeff# to try\r\n\r\n  org/a  \r\n\r\norg/b@v1\r\n\r\n",
 		"Models to try, week of 12/25\nhttps://huggingface.co/org/a?library=transformers\nhf.co/org/b/tree/v1\n",
 		"\ufeffCandidates, by team;;\r\n;;\r\nModel ID;Revision;Notes\r\norg/a;;\"good; small\"\r\n;;\r\norg/b;v1;\r\n",
+		"Sheet1\nmodel\norg/a\norg/b@v1\n",
 		"sep=;\nmodel;rev\norg/a;\norg/b;v1\n",
 		"revision\tmodel\turl\n\torg/a\thttps://example.com\nv1\torg/b\t\n",
 		"\"model\",\"revision\",\n\"org/a\",\"\",\n\"org/b\", \"v1\",\n",
@@ -76,6 +78,8 @@ func TestABadRowIsNamedAndNothingIsAdded(t *testing.T) {
 		"model,account\norg/a,x,y\n":                "list:2: the row has 3 cells",
 		"model\norg/a\n\"org/b\norg/c\n":            "list:3:",
 		"{\"model\":\"org/a\"}\n{\"model\":\"org/b": "list:2: want one JSON object",
+		"gpt2\norg/a\n":                             "list:1: model:",
+		"[\n  {\"model\": \"org/a\"}\n]\n":          "is a JSON array",
 		"Just a title\n":                            "names no model",
 	} {
 		_, err := s.Add(t.Context(), AddOptions{List: s.write("list", content)})

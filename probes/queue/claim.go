@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json/v2"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
+
+const runnerDied = "its runner died"
 
 // abandoned is false for a runner on another host, of which nothing can be told from here.
 func abandoned(t Task) bool {
@@ -34,7 +37,7 @@ func reclaim(tx ledger.Tx) error {
 	running, err := tx.Tasks(ledger.Running)
 	for _, t := range running {
 		if abandoned(t) && err == nil {
-			err = tx.Update(released(t, "its runner died"))
+			err = tx.Update(released(t, runnerDied))
 		}
 	}
 	return err
@@ -60,7 +63,7 @@ func (q *Queue) claim(id int64) (*Task, error) {
 			return nil, err
 		}
 		t.State, t.Reason, t.Runner, t.Started, t.Claims = ledger.Running, "", string(runner), q.now(), t.Claims+1
-		if t.Folder == "" {
+		if _, err := os.Stat(t.Folder); err != nil { // There is nothing to resume, or it is out of this runner's reach.
 			// The random part keeps it from the results of an earlier try, or of another ledger's task.
 			t.Folder = filepath.Join(out, "tasks", fmt.Sprintf("%d-%.60s-%.6s", t.ID, plan.ProfileOf(t.Model).ID, strings.ToLower(rand.Text())))
 		}

@@ -62,7 +62,7 @@ func setColumn(t *Task, column, value, dir string) (err error) {
 	case "gpu-type":
 		t.GPUType, err = label(plan.GPUType(value))
 	case "framework":
-		if t.Framework = value; !plainName.MatchString(value) {
+		if t.Framework = plan.Framework(value); !plainName.MatchString(value) {
 			err = fmt.Errorf("%s is not an engine's name in a plan", human.Quote(value))
 		}
 	case "task-type":

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/plan"
@@ -68,7 +69,8 @@ func (r *runner) offerFor(t Task) (o offer, whyNot string) {
 	p.Topologies, p.Profiles, p.Campaign = []plan.Topology{topology}, []plan.Profile{profile}, nil
 	allowed := r.catalog.Frameworks(t.GPUType, t.TaskType)
 	p.Engines = slices.DeleteFunc(slices.Clone(p.Engines), func(e plan.Engine) bool {
-		return t.Framework != "" && e.Name != t.Framework || t.Framework == "" && allowed != nil && !slices.Contains(allowed, e.Name)
+		name := plan.Framework(e.Name)
+		return t.Framework != "" && name != t.Framework || t.Framework == "" && allowed != nil && !slices.Contains(allowed, name)
 	})
 	switch needed := topology.Workers() * t.TensorParallel; {
 	case err != nil:
@@ -80,5 +82,19 @@ func (r *runner) offerFor(t Task) (o offer, whyNot string) {
 	case o.host.GPUs > 0 && needed > o.host.GPUs:
 		return o, fmt.Sprintf("they need %d GPUs, and this host has %d", needed, o.host.GPUs)
 	}
+	// Otherwise a runner with the wrong PATH would end every task of the queue.
+	first := p.Engines[0].Name
+	if p.Engines = slices.DeleteFunc(p.Engines, func(e plan.Engine) bool { return missing(e, p.Dir) }); len(p.Engines) == 0 {
+		return o, fmt.Sprintf("the program of %s is not on this host; install it, or correct the plan", first)
+	}
 	return o, ""
+}
+
+// missing is false for a program with a placeholder or a PATH of its own, which only a launch can tell.
+func missing(e plan.Engine, dir string) bool {
+	words := slices.Concat(e.Command, e.Program)
+	if len(words) > 0 && strings.Contains(words[0], "{") || cmp.Or(e.Env["PATH"], e.Prefill.Env["PATH"], e.Decode.Env["PATH"]) != "" {
+		return false
+	}
+	return launch.ProgramOf(e, dir) == ""
 }

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,13 @@ import (
 
 // maxList holds some 500,000 rows.
 const maxList = 64 << 20
+
+var (
+	startsJSONL = regexp.MustCompile(`^(\s*(#|//).*\n)*\s*\{`)
+	startsArray = regexp.MustCompile(`^\s*\[\s*[{"]`)
+	// bareModel is a word such as gpt2, which is a model that lacks its org unless a header follows.
+	bareModel = regexp.MustCompile(`^[A-Za-z][\w.-]*[\d-][\w.-]*$`)
+)
 
 // list reads models from text, CSV or JSONL, told apart by their content.
 type list struct {
@@ -44,8 +52,10 @@ func readList(path string, base Task, say func(string, ...any)) ([]Task, error) 
 		err = fmt.Errorf("%s is larger than %d MiB", path, maxList>>20)
 	case !readable || strings.ContainsRune(text, 0):
 		err = fmt.Errorf("%s is not text; save it as CSV in UTF-8", path)
-	case strings.HasPrefix(strings.TrimSpace(text), "{"):
+	case startsJSONL.MatchString(text):
 		err = l.readJSONL(text)
+	case startsArray.MatchString(text):
+		err = fmt.Errorf("%s is a JSON array; want one JSON object a line", path)
 	default:
 		err = l.readTable(text)
 	}
@@ -93,7 +103,8 @@ func (l *list) known(line int, names []string) (columns []string, err error) {
 func (l *list) readJSONL(text string) error {
 	number := 0
 	for line := range strings.Lines(text) {
-		if number++; strings.TrimSpace(line) == "" {
+		number++
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || strings.HasPrefix(line, "//") {
 			continue
 		}
 		var members map[string]jsontext.Value
@@ -144,6 +155,7 @@ func (l *list) readTable(text string) error {
 	reader.Comma, reader.Comment, reader.FieldsPerRecord = separator(text), '#', -1
 	reader.TrimLeadingSpace = reader.Comma != '\t'
 	var columns []string
+	var bare error
 	for {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -163,7 +175,12 @@ func (l *list) readTable(text string) error {
 				return err
 			}
 		case prose && columns == nil && len(l.tasks) == 0 && !slices.ContainsFunc(filled, namesModel):
+			if bare == nil && bareModel.MatchString(strings.TrimSpace(filled[0])) {
+				bare = l.at(line, setColumn(new(Task), "model", filled[0], "."))
+			}
 			l.say("%s:%d: taken for a title: %s", l.path, line, human.Quote(strings.Join(filled, " ")))
+		case columns == nil && bare != nil:
+			return bare
 		case columns == nil && len(filled) > 1:
 			return l.at(line, errors.New("a list with several columns needs a header row, such as model,gpu-type"))
 		case columns == nil:

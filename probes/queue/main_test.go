@@ -54,6 +54,8 @@ func playEngine(framework, addr, model string) error {
 		return fmt.Errorf("ValueError: The checkpoint you are trying to load has model type `%s` but Transformers does not recognize this architecture", facts.ModelType)
 	case strings.HasPrefix(architecture, "Invented"):
 		return fmt.Errorf("ValueError: Model architectures ['%s'] are not supported for now", architecture)
+	case architecture == "WrapperLM":
+		return fmt.Errorf("ValueError: Model architectures ['InnerLM'] are not supported for now")
 	case strings.HasPrefix(architecture, "Huge"):
 		return fmt.Errorf("torch.OutOfMemoryError: CUDA out of memory")
 	}

@@ -2,8 +2,9 @@ package queue
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/warmgate/warmgate/probes"
@@ -14,8 +15,12 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/session"
 )
 
-// page is how many waiting tasks are read at once.
-const page = 256
+const (
+	// page is how many waiting tasks are read at once.
+	page = 256
+	// A task whose runner dies on this try or a later one may be what kills it, as by using up the host's memory.
+	suspectClaims = 3
+)
 
 // RunOptions are optional. The setup's plan, if it has one, gives this host's engines and GPUs.
 type RunOptions struct {
@@ -36,7 +41,7 @@ type runner struct {
 }
 
 // Run takes the tasks that this host can serve, oldest first, until none is left, and returns those that it ended.
-// After Ctrl-C, the one in hand goes back to the queue.
+// After Ctrl-C, the one in hand goes back to the queue. So does one whose probe cannot go on, and the rest still run.
 func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err error) {
 	r := &runner{Queue: q, options: options, builtIn: builtIn(), plans: map[string]loadedPlan{}, hosts: map[string]launch.Host{}, passedOver: map[int64]string{}}
 	if r.catalog, err = loadCatalog(options.Catalog); err != nil {
@@ -50,23 +55,32 @@ func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err 
 	if r.reach, err = rig.NewReach(q.setup); err != nil {
 		return nil, err
 	}
+	if err := os.MkdirAll(q.setup.Out, 0o755); err != nil {
+		return nil, probes.BadInput("--out: %w", err)
+	}
 	if err := session.Recover(q.ledger, r.reach, q.progress.Say); err != nil {
 		return nil, err
 	}
 	defer r.explainRest()
+	failed := 0
 	for ctx.Err() == nil && (options.Limit == 0 || len(ended) < options.Limit) {
-		t, o, err := r.next()
-		if t == nil {
+		t, o, err := r.next(false)
+		if t == nil && err == nil {
+			t, o, err = r.next(true)
+		}
+		if err != nil {
 			return ended, err
+		} else if t == nil {
+			break
 		}
 		q.progress.Say("task %d: %s %s", t.ID, t.Probe, t.Model)
 		done, err := r.serve(ctx, *t, o)
 		if err != nil {
-			done = released(*t, "its last runner failed: "+err.Error())
+			done, failed = released(*t, "its last runner failed: "+err.Error()), failed+1
 		} else if done.State != ledger.Waiting {
 			done.Ended = q.now()
 		}
-		if err = errors.Join(err, q.settle(done)); err != nil {
+		if err := q.settle(done); err != nil {
 			return ended, err
 		}
 		if done.State == ledger.Waiting {
@@ -76,11 +90,14 @@ func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err 
 		q.progress.Say("task %d: %s", t.ID, done.Status)
 		ended = append(ended, done)
 	}
+	if failed > 0 {
+		return ended, fmt.Errorf("%d of the tasks could not be run, and still wait", failed)
+	}
 	return ended, nil
 }
 
 // next claims the oldest task that this host can serve, or returns nil.
-func (r *runner) next() (*Task, offer, error) {
+func (r *runner) next(evenSuspects bool) (*Task, offer, error) {
 	for after := int64(0); ; {
 		waiting, err := ledger.Read(r.ledger, func(tx ledger.Tx) ([]Task, error) {
 			if err := reclaim(tx); err != nil {
@@ -92,7 +109,7 @@ func (r *runner) next() (*Task, offer, error) {
 			return nil, offer{}, err
 		}
 		for _, t := range waiting {
-			if after = t.ID; r.passedOver[t.ID] != "" {
+			if after = t.ID; r.passedOver[t.ID] != "" || !evenSuspects && t.Reason == runnerDied && t.Claims >= suspectClaims {
 				continue
 			}
 			o, whyNot := r.offerFor(t)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/blocks"
@@ -23,14 +24,13 @@ func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 		return released(t, interrupted), err
 	}
 	model := answers[lookupName(t)]
-	if status := model.Denied(); status != 0 {
+	if status := model.Denied(); status != 0 && !slices.ContainsFunc(o.plan.Engines, hasOwnAccess) {
 		advice := session.Advise(&launch.Failure{Cause: launch.GatedModel, Detail: model.Err.Error()})
 		t.State, t.Status, t.Reason, t.HTTPStatus, t.Folder = ledger.Done, advice.Status, advice.Reason, status, ""
 		return t, nil
 	}
 	k := knowledge{catalog: r.catalog, host: o.host, models: answers, blocks: blocks.Set{}}
 	var last verdict
-	var lastBlock Block
 	for _, e := range o.plan.Engines {
 		// What a dead runner had finished is not done again, though a block may since have been learned from it.
 		v, finished := finishedIn(filepath.Join(t.Folder, e.Name), t.Probe)
@@ -39,17 +39,16 @@ func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 				return t, err
 			}
 			named := t
-			named.Framework = e.Name
+			named.Framework = plan.Framework(e.Name)
 			switch ruling := k.rule(named); {
 			case ruling.standing == blocked && t.Framework == "":
-				lastBlock = ruling.block
 				continue
 			case len(ruling.reasons()) > 0:
 				t.Folder = ""
 				return ruling.cancelled(t), nil
 			}
 			if err := r.probe(ctx, t, o, e); err != nil {
-				return t, fmt.Errorf("task %d: %w", t.ID, err)
+				return t, err
 			}
 			if v, finished = finishedIn(filepath.Join(t.Folder, e.Name), t.Probe); !finished {
 				return released(t, interrupted), nil
@@ -59,16 +58,40 @@ func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 			return v.ended(t), nil
 		}
 	}
-	if allowed := r.catalog.Frameworks(t.GPUType, t.TaskType); t.Framework == "" && slices.ContainsFunc(allowed, func(name string) bool {
-		return !slices.ContainsFunc(o.plan.Engines, func(e plan.Engine) bool { return e.Name == name })
-	}) {
-		return released(t, "every framework of this host is blocked for them, and the catalog has others"), nil
-	}
-	if last.status != "" {
+	if t.Framework != "" {
 		return last.ended(t), nil
 	}
-	t.Folder = ""
-	return ruling{standing: blocked, details: []string{blocks.Explain(lastBlock)}}.cancelled(t), nil
+	return r.exhausted(t, o, k, last)
+}
+
+// exhausted decides on an open task that no engine here can launch. Unless the catalog says otherwise, another host's might.
+func (r *runner) exhausted(t Task, o offer, k knowledge, last verdict) (_ Task, err error) {
+	if k.blocks, err = ledger.Read(r.ledger, func(tx ledger.Tx) (blocks.Set, error) { return blocks.InForce(tx, r.now()) }); err != nil {
+		return t, err
+	}
+	others := slices.ContainsFunc(r.catalog.Frameworks(t.GPUType, t.TaskType), func(name string) bool {
+		return !slices.ContainsFunc(o.plan.Engines, func(e plan.Engine) bool { return plan.Framework(e.Name) == name })
+	})
+	switch ruling := k.rule(t); {
+	case last.status != "" && (!others || ruling.standing == blocked):
+		return last.ended(t), nil
+	case len(ruling.reasons()) > 0:
+		t.Folder = ""
+		return ruling.cancelled(t), nil
+	case others:
+		return released(t, "every framework of this host is blocked for them, and the catalog has others"), nil
+	}
+	return released(t, "every framework of this host is blocked for them; with a --catalog that lists no other, they are cancelled"), nil
+}
+
+// hasOwnAccess is true of an engine to which the hub may show what it refuses this process.
+func hasOwnAccess(e plan.Engine) bool {
+	for name := range e.Env {
+		if strings.HasPrefix(name, "HF_") || strings.HasPrefix(name, "HUGGING") {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *runner) blocksOf(e plan.Engine, o offer, t Task) (blocks.Set, error) {

@@ -12,13 +12,15 @@ import (
 
 // build tells one installation of an engine from the next without starting it, which is when it would say its version.
 type build struct {
-	Line    string `json:"line"` // a checksum of its image and start words
+	Line    string `json:"line"` // a checksum of its image, start words and variables
 	Program string `json:"program"`
 	Stamp   string `json:"stamp"` // pip writes a package's programs anew with each version
 }
 
 func buildOf(e plan.Engine, dir string) string {
-	b := build{Line: evidence.Checksum(fmt.Appendf(nil, "%q %q %q %q", e.Kind, e.Image, e.Program, e.Command)), Program: launch.ProgramOf(e, dir)}
+	// An argument or a variable may choose the models' implementation, or load a plug-in that adds some.
+	line := fmt.Appendf(nil, "%q %q %q %q %q %q %q %q", e.Kind, e.Image, e.Program, e.Command, e.Args, e.Env, e.Prefill, e.Decode)
+	b := build{Line: evidence.Checksum(line), Program: launch.ProgramOf(e, dir)}
 	b.Stamp = stamp(b.Program)
 	encoded, _ := json.Marshal(b) // A plan is valid text.
 	return string(encoded)

@@ -36,7 +36,7 @@ type Gate struct {
 }
 
 func (g Gate) place(e plan.Engine) ledger.BlockKey {
-	return ledger.BlockKey{GPUType: g.GPUType, Framework: e.Name, TaskType: g.TaskType}
+	return ledger.BlockKey{GPUType: g.GPUType, Framework: plan.Framework(e.Name), TaskType: g.TaskType}
 }
 
 // Current returns the blocks of one engine here, once those of its earlier builds have been lifted.
@@ -52,7 +52,7 @@ func (g Gate) keep(e plan.Engine, why string, holds func(ledger.Block) bool) (Se
 		kept := Set{}
 		for _, b := range all {
 			switch {
-			case b.GPUType != g.GPUType || b.Framework != e.Name:
+			case b.GPUType != g.GPUType || b.Framework != plan.Framework(e.Name):
 			case holds(b):
 				kept[b.BlockKey] = b
 			default:
@@ -110,7 +110,7 @@ func (g Gate) learn(ctx context.Context, d plan.Deployment, failure *launch.Fail
 	now := time.Now()
 	b := ledger.Block{BlockKey: g.place(d.Engine), Build: buildOf(d.Engine, g.Dir), Model: d.Profile.Model, Detail: failure.Detail, Learned: now, Expires: now.Add(Life)}
 	if b.Signature = blamed(answer.Facts, d.Profile.TrustRemoteCode, failure.Detail); b.Signature == "" {
-		g.Say("no block was learned from %s, whose config.json is unknown or names no architecture", d.Profile.Model)
+		g.Say("no block was learned from %s, whose config.json is unknown or does not name the architecture that was refused", d.Profile.Model)
 		return nil
 	}
 	if b.Logs, err = filepath.Abs(logDir); err != nil {
@@ -125,7 +125,8 @@ func (g Gate) succeeded(ctx context.Context, d plan.Deployment, fleet *launch.Fl
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
 	if version := g.Reach.Control(fleet.Workers[0].Backend).Version(ctx, engine.Kind(d.Engine.Kind)); version != "" {
-		before, err := ledger.Read(g.Ledger, func(tx ledger.Tx) (string, error) { return tx.SwapVersion(g.GPUType, d.Engine.Name, version) })
+		framework := plan.Framework(d.Engine.Name)
+		before, err := ledger.Read(g.Ledger, func(tx ledger.Tx) (string, error) { return tx.SwapVersion(g.GPUType, framework, version) })
 		if err == nil && before != "" && before != version {
 			_, err = g.keep(d.Engine, "its version is now "+version, func(ledger.Block) bool { return false })
 		}

@@ -3,6 +3,7 @@ package blocks
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,9 @@ func Signatures(f hub.Facts, remoteCode bool) (all []string) {
 	return all
 }
 
+// namesCulprit matches the errors that say which of config.json's names was refused.
+var namesCulprit = regexp.MustCompile("[Aa]rchitectures \\['|model type `")
+
 // blamed is the narrowest signature that explains a failure. A new class under a common model type, such as
 // llama, must not block all of that type: only an engine that names the type as unknown does.
 func blamed(f hub.Facts, remoteCode bool, detail string) (signature string) {
@@ -43,6 +47,8 @@ func blamed(f hub.Facts, remoteCode bool, detail string) (signature string) {
 		return all[0]
 	case len(f.Architectures) == 0:
 		return ""
+	case namesCulprit.MatchString(detail) && !slices.ContainsFunc(f.Architectures, func(name string) bool { return strings.Contains(detail, "'"+name+"'") }):
+		return "" // It was a draft model, or the language model inside a wrapper that many others share.
 	}
 	return all[len(all)-1]
 }

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"strings"
+
 	"github.com/warmgate/warmgate/internal/human"
 )
 
@@ -71,7 +73,10 @@ func (e CatalogEntry) decodeFrameworks(n node) error {
 		if err := list(&names, parsed(fileName), itself)(of.value); err != nil {
 			return err
 		}
-		e.Frameworks[of.key.text] = names
+		for i, name := range names {
+			names[i] = Framework(name)
+		}
+		e.Frameworks[strings.ToLower(of.key.text)] = names
 	}
 	return nil
 }

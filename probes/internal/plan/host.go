@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 	"time"
 )
@@ -31,7 +33,10 @@ func (p *Plan) checkHost(root node) error {
 // GPUType gives the names of one kind of GPU one spelling: "NVIDIA H100 80GB" is "nvidia-h100-80gb".
 func GPUType(name string) string { return strings.Join(strings.Fields(strings.ToLower(name)), "-") }
 
+// Framework is what the queue calls an engine of that name, in any case.
+func Framework(name string) string { return strings.ToLower(name) }
+
 // ProfileOf is the profile that a plan has for a model of which it says nothing else.
 func ProfileOf(model string) Profile {
-	return Profile{ID: idOf(model), Model: model, TensorParallel: 1}
+	return Profile{ID: cmp.Or(fmt.Sprintf("%.96s", idOf(model)), "model"), Model: model, TensorParallel: 1}
 }
