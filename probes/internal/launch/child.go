@@ -26,7 +26,7 @@ type child struct {
 }
 
 func (r *run) spawn(c *child) error {
-	env := slices.Concat(os.Environ(), gpuVariables(c.gpus, r.Launch.NoGPUs), c.line.env, markVariables(c.unique))
+	env := slices.Concat(os.Environ(), gpuVariables(c.gpus, r.before, r.Launch.NoGPUs), c.line.env, markVariables(c.unique))
 	cmd, err := command(c.line.words, r.Dir, env)
 	if err != nil {
 		return c.failed(MissingProgram, "%v", err)

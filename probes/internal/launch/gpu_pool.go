@@ -101,9 +101,16 @@ func resolveList(devices []gpu.Device, list string) (ids []string) {
 	return ids
 }
 
-func gpuVariables(gpus []string, none bool) []string {
+// gpuVariables names known devices by index, since many versions of vLLM and SGLang crash on anything but integers.
+func gpuVariables(gpus []string, known []gpu.Device, none bool) []string {
 	if len(gpus) == 0 && !none {
 		return nil
+	}
+	gpus = slices.Clone(gpus)
+	for _, device := range known {
+		if at := slices.Index(gpus, device.UUID); at >= 0 {
+			gpus[at] = strconv.Itoa(device.Index)
+		}
 	}
 	// Indexes then mean what they do to nvidia-smi.
 	return []string{visibleDevices + "=" + strings.Join(gpus, ","), "CUDA_DEVICE_ORDER=PCI_BUS_ID"}

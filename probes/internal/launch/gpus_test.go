@@ -56,7 +56,7 @@ func TestLaunchesShareNoGPU(t *testing.T) {
 	one, other := h.begin(t.Context(), d), h.begin(t.Context(), d)
 	first, _ := h.await(one), h.await(other)
 	engines := h.awaitTraces(2)
-	contains(t, engines[0].variable(visibleDevices)+" "+engines[1].variable(visibleDevices), "GPU-aa,GPU-bb", "GPU-cc,GPU-dd")
+	contains(t, engines[0].variable(visibleDevices)+" "+engines[1].variable(visibleDevices), "0,1", "2,3")
 	kit.Equal(t, "GPUs read before", len(first.GPUs), 2)
 
 	ctx, cancel := context.WithCancel(t.Context())
