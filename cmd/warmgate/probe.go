@@ -51,6 +51,7 @@ func bindProbe(cmd *cobra.Command) *probeFlags {
 	bindLedger(cmd, &p.setup.Ledger)
 	bindJSON(cmd, &p.json)
 	flags.BoolVar(&p.dryRun, "dry-run", false, "print the cases, and start nothing")
+	cmd.MarkFlagsMutuallyExclusive("dry-run", "json")
 	for _, attach := range []string{"backend", "prefill", "decode", "model"} {
 		cmd.MarkFlagsMutuallyExclusive("plan", "sim", attach)
 	}
@@ -115,6 +116,7 @@ func runProbe[T any, R interface {
 		if err != nil {
 			return err
 		}
+		defer outliveTerminal(cmd)()
 		r, err := probe(setup)
 		if r == nil {
 			return err

@@ -63,6 +63,7 @@ func TestBadProbeInputExitsTwoBeforeAnythingStarts(t *testing.T) {
 		"ready --sim --replicas 257 --dry-run":    "256",
 		"ready --sim --out=":                      "--out",
 		"ready --sim --out bad.json":              "--out",
+		"qualify --sim --dry-run --json":          "[dry-run json]",
 		"qualify --sim --jobs -1":                 "--jobs",
 		"qualify --sim --fresh --retry-failed":    "[fresh retry-failed]",
 		"qualify --backend URL --retry-failed":    "--retry-failed",
