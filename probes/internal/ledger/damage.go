@@ -8,11 +8,13 @@ import (
 	"os"
 )
 
-// inspect refuses, without opening it, a file that SQLite would change just by looking.
+// inspect refuses, without opening it, a file that SQLite would change just by looking, or that cannot be trusted.
 func inspect(path string, info fs.FileInfo) error {
 	switch _, err := os.Stat(path + "-wal"); {
 	case !info.Mode().IsRegular():
 		return errors.New("it is not a file")
+	case info.Mode().Perm()&0o002 != 0:
+		return errors.New("anybody may write to it, and it holds commands that a probe runs: chmod o-w, or give another --ledger")
 	case info.Size() == 1: // SQLite takes that for empty.
 		return errors.New("it is not a database")
 	case err == nil: // SQLite would fold the log into the file.

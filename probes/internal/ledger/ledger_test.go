@@ -154,3 +154,12 @@ func TestDefaultPath(t *testing.T) {
 	_, err := DefaultPath()
 	failsWith(t, err, "--ledger")
 }
+
+func TestALedgerThatAnybodyMayWriteIsRefused(t *testing.T) {
+	path := newPath(t)
+	opened(t, path)
+	kit.Must(t, os.Chmod(path, 0o666))
+	refusedUntouched(t, path, "anybody may write")
+	kit.Must(t, os.Chmod(path, 0o660))
+	opened(t, path)
+}
