@@ -142,3 +142,24 @@ func filesIn(t *testing.T, dir string) map[string]string {
 	}))
 	return files
 }
+
+func TestAPrefixThatOthersEvictedIsNoFailure(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, exact).attach(sim.Config{}, "a b")
+	h.behindTap["b"] = servingOthers(kit.Chat).at("/metrics")
+	h.beforeTap["b"] = h.divertingTo("a").during(anyPhase)
+	h.expect(couldNotTell, "b also served others, who may have evicted its prefix")
+}
+
+func TestRecoveryUsesEachPrefixWhileItIsFresh(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, roundRobin).attach(sim.Config{}, "a b c")
+	var order kit.Buffer
+	h.behindEveryTap(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		_, p, _ := strings.Cut(r.Header.Get(client.IDHeader), "-")
+		fmt.Fprint(&order, map[phase]string{reseed: "S", recovery: "r"}[phase(p)])
+		next.ServeHTTP(w, r)
+	})
+	h.expect("PASS_BOUNDED_3_WORKER_CV_AND_NEW_REQUEST_RECOVERY", "")
+	kit.Equal(t, "seeds and requests", order.String(), "SSrrSrrrr")
+}

@@ -111,6 +111,14 @@ func (d *dossier) doubt(w worker, metric string) finding {
 	return finding{}
 }
 
+// mayHaveEvicted reports whether others used the named worker in the main phase. They can push a prefix out of its cache.
+func (d *dossier) mayHaveEvicted(name string) bool {
+	return d.Attached && d.routing == exact && slices.ContainsFunc(d.chosen, func(w worker) bool {
+		taken, _ := d.mainRise(w, w.Kind.Metrics().Prompt)
+		return w.Name == name && taken > float64(d.mainPrompts(w))
+	})
+}
+
 // rise takes a series that was absent at first for 0, since some engines create theirs on first use. One that fell was reset.
 func rise(before, after reading, metric string) (by float64, known bool) {
 	now, present := after.Values[metric]

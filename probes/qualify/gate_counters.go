@@ -14,8 +14,10 @@ func missing(w worker, metric string) finding {
 	return untold("%s has no counter %s", w.Name, metric).as("", "turn its metrics on (SGLang: --enable-metrics; vLLM: no --disable-log-stats), and let the probe reach /metrics")
 }
 
+const probeItIdle = "probe it while it has no other traffic: drain it, or launch one from a plan"
+
 func spoiled(w worker, metric string) finding {
-	return untold("%s also served others, so %s proves nothing", w.Name, metric).as("", "probe it while it has no other traffic: drain it, or launch one from a plan")
+	return untold("%s also served others, so %s proves nothing", w.Name, metric).as("", probeItIdle)
 }
 
 // checkHits asks for more than a rise, which the chat template's own opening would give.
@@ -42,6 +44,8 @@ func (d *dossier) checkHits() finding {
 	switch doubt := d.doubt(holder, metric); {
 	case !known:
 		return missing(holder, metric)
+	case prompts == 0 && doubt.verdict != "": // None went there, which is another gate's to judge.
+		return doubt
 	case hits == 0 || hits < float64(prompts)/4:
 		return failed("%s rose by only %.0f on %s, for %d prompt tokens that share a cached prefix", metric, hits, holder.Name, prompts)
 	case doubt.verdict != "":

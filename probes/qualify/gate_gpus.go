@@ -1,6 +1,7 @@
 package qualify
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/warmgate/warmgate/internal/gpu"
@@ -30,15 +31,18 @@ func (d *dossier) checkReturn() finding {
 	case len(gpus) == 0:
 		return unchecked("NVML sees no GPU of these engines")
 	}
+	var doubt finding
 	for _, g := range gpus {
 		switch {
 		case g.FreeBefore == nil:
 			f = unchecked("NVML gives no free memory for %s", g.UUID)
 		case g.FreeAfter == nil:
 			return untold("NVML no longer gives the free memory of %s", g.UUID).as("", "check that GPU with nvidia-smi")
+		case *g.FreeAfter < *g.FreeBefore && slices.Contains(d.fleet.SharedGPUs, g.UUID):
+			doubt = untold("%s has less free memory than before, but something else computes on it too", g.UUID).as("", "give the plan idle gpus")
 		case *g.FreeAfter < *g.FreeBefore:
 			return failed("%s has %.1f MiB less free memory than before", g.UUID, float64(*g.FreeBefore-*g.FreeAfter)/(1<<20))
 		}
 	}
-	return f
+	return cmp.Or(doubt, f)
 }

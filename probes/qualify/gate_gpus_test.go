@@ -19,10 +19,14 @@ func TestGPUReturn(t *testing.T) {
 	}{
 		"returned": {func(*gputest.State) {}, passConverged, "", "true"},
 		"leaked":   {func(s *gputest.State) { s.FreeBytes -= 512 << 20 }, "FAIL_GPU_RETURN", gputest.UUID(1) + " has 512.0 MiB less", "false"},
+		"shared":   {func(s *gputest.State) { s.FreeBytes -= 512 << 20 }, couldNotTell, "something else computes on it", "unknown"},
 		"lost":     {func(s *gputest.State) { s.Lost = true }, couldNotTell, "no longer gives the free memory of " + gputest.UUID(1), "unknown"},
 	} {
 		inParallel(t, name, func(t *testing.T) {
 			h, gpus := newHarness(t, roundRobin).launch("profiles: [{id: small, model: ./model}]"), gputest.New(2)
+			if name == "shared" {
+				gpus.Set(1, func(s *gputest.State) { s.Processes = []int{1} })
+			}
 			h.setup.GPUs, h.options.memoryWait = gpus.Reader(), shortPatience
 			h.beforeTap[router] = fault(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 				gpus.Set(1, c.meanwhile)

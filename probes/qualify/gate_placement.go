@@ -1,6 +1,7 @@
 package qualify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ const noOtherWorker = "no role has a second worker"
 // Among three or more, an outage can leave some workers owed a turn, so round-robin's next shares need not be even.
 func (d *dossier) placed(requests []request, evenly bool) finding {
 	shares := make([]int, len(d.chosen))
+	var doubt finding
 	for _, r := range requests {
 		first := d.receiptsAt(r, d.chosen...)
 		if second := d.receiptsAt(r, d.decoders...); d.split() && (len(first) != 1 || len(second) != 1) {
@@ -24,13 +26,19 @@ func (d *dossier) placed(requests []request, evenly bool) finding {
 			return failed("request %s has %d receipts, not one", r.ID, len(first))
 		}
 		reached := first[0].Worker
-		if d.routing == exact && !slices.Contains(r.Workers, reached) {
-			return failed("request %s went to %s, though its prefix is on %s", r.ID, reached, strings.Join(r.Workers, ", "))
-		}
-		if r.Route != d.routing {
-			return failed("request %s was routed by %q, not %s", r.ID, r.Route, d.routing)
+		switch holder := strings.Join(r.Workers, ", "); {
+		case r.Route != d.routing:
+			return failed("request %s was routed by %q, not %s (the router's reason: %s)", r.ID, r.Route, d.routing, cmp.Or(r.Fallback, "none"))
+		case d.routing != exact || reached == holder:
+		case d.mayHaveEvicted(holder):
+			doubt = untold("request %s went to %s, but %s also served others, who may have evicted its prefix", r.ID, reached, holder).as("", probeItIdle)
+		default:
+			return failed("request %s went to %s, though its prefix is on %s", r.ID, reached, holder)
 		}
 		shares[slices.IndexFunc(d.chosen, func(w worker) bool { return w.Name == reached })]++
+	}
+	if doubt.verdict != "" {
+		return doubt
 	}
 	words := make([]string, len(shares))
 	for i, n := range shares {
@@ -106,10 +114,15 @@ func (d *dossier) serves(w worker, requests []request) bool {
 }
 
 func (d *dossier) checkCoverage() finding {
+	f := passed("each of the %d has a receipt for a normal answer", len(d.fleet.Workers))
 	for _, w := range d.fleet.Workers {
-		if !d.serves(w, d.routed()) {
+		switch {
+		case d.serves(w, d.routed()):
+		case d.mayHaveEvicted(w.Name):
+			f = untold("%s gave no answer, but it also served others, who may have evicted its prefix", w.Name).as("", probeItIdle)
+		default:
 			return failed("no normal answer through the router came by way of %s", w.Name)
 		}
 	}
-	return passed("each of the %d has a receipt for a normal answer", len(d.fleet.Workers))
+	return f
 }

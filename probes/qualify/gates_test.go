@@ -83,7 +83,8 @@ func plantedFaults() []plantedFault {
 		{name: "worker never ready", status: "FAIL_ROUTER_NOT_READY", reason: "holds b not ready", plant: impatiently(beforeTap("b", answering(500)))},
 		{name: "no recovery", status: "FAIL_RECOVERY", reason: "after the outage, the router holds b not ready", workers: "a b", plant: impatiently(beforeTap("b", stayingDown()))},
 		{name: "recovered worker passed over", status: "FAIL_RECOVERY", reason: "went to a, though its prefix is on b", routing: exact, workers: "a b", plant: diverted("b", "a", recovery)},
-		{name: "recovered worker gets no turn", status: "FAIL_RECOVERY", reason: "leaving out b", workers: "a b", plant: diverted("b", "a", recovery)},
+		{name: "recovered worker gets no turn", status: "FAIL_RECOVERY", reason: "split 4:0, not evenly", workers: "a b", plant: diverted("b", "a", recovery)},
+		{name: "one of three gets no turn", status: "FAIL_RECOVERY", reason: "leaving out b", workers: "a b c", plant: diverted("b", "a", recovery)},
 		{name: "recovered decoder passed over", status: "FAIL_RECOVERY", reason: "d2 got no request", workers: "p d1 d2", plant: diverted("d2", "d1", recovery)},
 		{name: "idle decoder", status: "FAIL_IDLE_WORKER", reason: "by way of d2", workers: "p d1 d2", plant: diverted("d2", "d1", anyPhase)},
 		{name: "no survivor", status: "FAIL_SURVIVOR", reason: "with b cut off, request", workers: "a b", plant: beforeTap("a", answering(500).during(survivor))},
@@ -110,6 +111,9 @@ func plantedFaults() []plantedFault {
 		{name: "misrouted under exact", status: "FAIL_PLACEMENT", reason: "went to a, though its prefix is on b", routing: exact, workers: "a b", plant: diverted("b", "a", counted)},
 		{name: "misrouted prefill", status: "FAIL_PLACEMENT", reason: "went to p1, though", routing: exact, workers: "p1 p2 d", plant: diverted("p2", "p1", counted)},
 
+		{name: "routed by prefix", status: "FAIL_PLACEMENT", reason: `"prefix", not exact (the router's reason: un`, routing: exact, plant: func(h *harness) {
+			h.options.members = map[string]any{"truncate_prompt_tokens": 4096}
+		}},
 		{name: "wrong tokenizer", status: "PARTIAL_TOKENIZER_REFUSED", reason: "differ from the engine's", routing: exact, plant: wrongTokenizer},
 		{name: "wrong tokenizer and no other", status: blockedByAttestation, reason: `"tokens"`, routing: exact, engine: sim.Config{NoTokenize: true}, plant: wrongTokenizer},
 

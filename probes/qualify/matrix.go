@@ -34,8 +34,12 @@ func (j *judge) cells(e evidence.Entry) []result.Cell {
 	_ = json.Unmarshal(e.About, &a) // The index has passed its checksum.
 	var rows []result.Cell
 	if e.Attempt == "" {
+		next := runAgain
+		if !a.Attached {
+			next += ": it resumes"
+		}
 		for _, routing := range a.Routings {
-			rows = append(rows, advised(a.cell(routing), session.Advice{Status: notRun, Reason: "the run ended before this case did", NextStep: runAgain + ": it resumes"}))
+			rows = append(rows, advised(a.cell(routing), session.Advice{Status: notRun, Reason: "the run ended before this case did", NextStep: next}))
 		}
 		return rows
 	}
@@ -109,7 +113,7 @@ func limits(rows []result.Cell) []string {
 		applies func(result.Cell) bool
 	}{
 		{"Simulated engines show that the router and the probe work, and nothing about any real engine", func(c result.Cell) bool { return c.Simulated }},
-		{"GPU return went unchecked wherever gpuReturnedAtLeastInitial is null: the engines were attached, or NVML saw none of their GPUs", func(c result.Cell) bool { return ran(c) && c.GPUReturned == nil }},
+		{"GPU return went unchecked wherever gpuReturnedAtLeastInitial is null: the engines were attached, or their GPUs were shared or unseen by NVML", func(c result.Cell) bool { return ran(c) && c.GPUReturned == nil }},
 		{"Exact routing with one prefill shows engagement only, not a choice", func(c result.Cell) bool { return c.Status == "PARTIAL_SINGLE_PREFILL_EXACT_ENGAGEMENT" }},
 		{"A row with no revision was not pinned, so the same name may mean other weights later", func(c result.Cell) bool {
 			return ran(c) && c.Revision == "" && !c.Simulated

@@ -101,6 +101,7 @@ func (p *pass) replica(name string) admin.Replica {
 // send routes a request, and records it.
 func (p *pass) send(ctx context.Context, r request, chat client.Chat) []string {
 	out := client.Request{ID: p.nextID(r.Phase), URL: p.url, Body: chat.Body()}
+	out.Header = "X-Request-Id: " + out.ID + "\r\n" // by which the router explains it
 	switch r.Phase {
 	case cancel:
 		out.LeaveAfter = eventsBeforeBreak
@@ -109,7 +110,11 @@ func (p *pass) send(ctx context.Context, r request, chat client.Chat) []string {
 			p.taps[w.Name].CutStream(out.ID, eventsBeforeBreak)
 		}
 	}
-	r.Exchange = p.router.Client.Post(ctx, out)
+	if r.Exchange = p.router.Client.Post(ctx, out); r.Route != p.routing {
+		if decision, _ := p.router.Explain(out.ID); len(decision.Candidates) > 0 {
+			r.Fallback = decision.Candidates[0].Fallback
+		}
+	}
 	p.evidence.Append(record{Routing: p.routing, Request: &r})
 	return p.tally(ctx, r)
 }

@@ -114,13 +114,15 @@ func (p *pass) outage(ctx context.Context, shared string) {
 
 	p.doing("recovery")
 	defer p.router.PauseAttestation()()
-	prefixes := make([]string, len(p.chosen))
-	for n := range prefixes {
-		prefixes[n] = p.seed(ctx, reseed, n)
-	}
-	// In a row, so that taking turns cannot pass for following the prefix.
 	each := max(2, (len(p.decoders)+len(p.chosen)-1)/len(p.chosen))
-	for n, prefix := range prefixes {
+	next := p.seed(ctx, reseed, 0)
+	for n := range p.chosen {
+		// Only one ahead: in a large and busy fleet, the first prefix would be evicted before the last was placed.
+		prefix := next
+		if n+1 < len(p.chosen) {
+			next = p.seed(ctx, reseed, n+1)
+		}
+		// In a row, so that taking turns cannot pass for following the prefix.
 		for i := range each {
 			p.send(ctx, request{Phase: recovery, Workers: []string{p.chosen[n].Name}}, p.chat(prefix, i%2 == 1))
 		}

@@ -80,6 +80,8 @@ func aboutOf(d plan.Deployment, routings []string, attached bool) about {
 type fleet struct {
 	Workers []worker     `json:"workers"`
 	GPUs    []gpu.Device `json:"gpus"`
+	// SharedGPUs are the UUIDs of those on which something else computed before the launch.
+	SharedGPUs []string `json:"shared_gpus,omitempty"`
 }
 
 type worker struct {
@@ -118,6 +120,8 @@ type request struct {
 	Workers []string `json:"workers"`
 	// Limit is how many tokens it asked for, if it was meant to be too long to finish.
 	Limit int `json:"limit,omitzero"`
+	// Fallback is why the router says that it did not route exactly.
+	Fallback string `json:"fallback,omitempty"`
 	client.Exchange
 }
 

@@ -82,6 +82,11 @@ func (t *trial) run(ctx context.Context) error {
 
 func (t *trial) recordFleet(started *launch.Fleet) {
 	f := &fleet{GPUs: started.GPUs}
+	for _, device := range started.GPUs {
+		if len(device.Processes) > 0 {
+			f.SharedGPUs = append(f.SharedGPUs, device.UUID)
+		}
+	}
 	for _, w := range t.workers {
 		f.Workers = append(f.Workers, worker{
 			Name: w.Name, URL: w.URL(), Role: w.Role, Kind: w.Kind, Version: w.Version, Simulated: w.Simulated, Model: w.Model.ID,
