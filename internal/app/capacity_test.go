@@ -65,6 +65,16 @@ func TestALongPromptGoesOnlyWhereItFits(t *testing.T) {
 	}
 }
 
+func TestAnEstimatesMarginDoesNotForbidARetry(t *testing.T) {
+	small, large := kit.Sim(t, sim.Config{Instant: true}), kit.Sim(t, sim.Config{Instant: true, Faults: sim.Faults{Status: 503}})
+	cfg := kit.Config(t, small.URL(), large.URL())
+	cfg.Routing, cfg.Capacity = "least-load", lengths(t, map[*sim.Engine]int{small: 2000, large: 8000})
+	r := kit.StartReady(t, cfg)
+	kit.Equal(t, "one that cannot fit the other", r.Post(kit.ChatPath, chatOf(3000, 1)).Status, 503)
+	kit.Equal(t, "replica", r.Post(kit.ChatPath, chatOf(1000, 1)).OK(t).Replica(), "a")
+	kit.Equal(t, "requests to the large one", large.Stats().Requests, 2)
+}
+
 func TestALongPromptNeedsRoomInBothRoles(t *testing.T) {
 	cfg, limits := kit.Config(t), map[*sim.Engine]int{}
 	for i, role := range []config.Role{config.Prefill, config.Prefill, config.Decode, config.Decode} {

@@ -4,6 +4,7 @@ package capacity
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/warmgate/warmgate/internal/result"
 )
@@ -63,6 +64,9 @@ func (b *Book) add(file string, r result.Result) error {
 		case r.Capacity == nil:
 		case r.Outcome() != result.Pass:
 			return fmt.Errorf("its status is %s, so its load is only a lower bound", r.Status)
+		case len(r.Capacity.BrokenBy) == 0 && slices.ContainsFunc(r.Steps, func(m result.Measurement) bool { return m.Concurrency == 0 }):
+			// A light rate that passed would hold a replica to the few requests that happened to meet.
+			return errors.New("no rate in it broke the SLO, so its load is only a lower bound: leave out the pace to search, or give a --concurrency")
 		case r.Capacity.InFlightPerReplica <= 0:
 			return errors.New("it does not know how many replicas served it: measure with --backend, not through a --url")
 		default:

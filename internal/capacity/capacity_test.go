@@ -37,7 +37,7 @@ func TestMatching(t *testing.T) {
 		"another version":                    {[]entry{{"f", subject(nil), 9}}, func(r *Replica) { r.Version = "1.1" }, "{0 0 [f: it was measured on sglang 1.0.1, not sglang 1.1"},
 		"no version":                         {[]entry{{"f", subject(func(s *result.Subject) { s.EngineVersion = "" }), 9}}, func(r *Replica) { r.Version = "" }, "{0 0 [f: the engine's version is unknown"},
 		"another size":                       {[]entry{{"f", subject(nil), 9}}, func(r *Replica) { r.Settings["tp_size"] = 2.0 }, "{0 0 [f: it was measured with tp_size 1, not 2"},
-		"another length keeps the load":      {[]entry{{"f", subject(nil), 9}}, func(r *Replica) { r.Settings["context_length"] = 8192.0 }, "{0 9 [f: it was measured with context_length"},
+		"another length keeps the load":      {[]entry{{"f", subject(nil), 9}}, func(r *Replica) { r.Settings["context_length"] = 1048576.0 }, "{0 9 [f: it was measured with context_length 32768, not 1048576]"},
 		"a decoder":                          {[]entry{{"f", subject(nil), 9}}, func(r *Replica) { r.Role = config.Decode }, "{9 0 [f: it was measured on a converged fleet]}"},
 		"a prefill":                          {[]entry{{"f", subject(nil), 9}}, func(r *Replica) { r.Role = config.Prefill }, "{9 0 []}"},
 	} {
@@ -67,6 +67,23 @@ func TestUnusableResultsAreRefusedByName(t *testing.T) {
 		}
 		if _, err := Open([]string{path}); err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want the file's name and %q", content, err, want)
+		}
+	}
+}
+
+func TestARateThatNothingBrokeAboveIsNoLimit(t *testing.T) {
+	for name, c := range map[string]struct {
+		pace     result.Pace
+		brokenBy []string
+		taken    bool
+	}{
+		"a light rate":         {result.Pace{Rate: 1}, nil, false},
+		"the highest rate":     {result.Pace{Rate: 1}, []string{"ttft.p99"}, true},
+		"a chosen concurrency": {result.Pace{Concurrency: 4}, nil, true},
+	} {
+		load := &result.Load{Status: "PASS_WITHIN_SLO", Steps: []result.Measurement{{Pace: c.pace}}, Capacity: &result.Capacity{InFlightPerReplica: 4, BrokenBy: c.brokenBy}}
+		if err := new(Book).add("f", load); (err == nil) != c.taken {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

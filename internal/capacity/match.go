@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/warmgate/warmgate/internal/config"
@@ -90,9 +91,17 @@ func (r Replica) otherEngine(s result.Subject) string {
 func (r Replica) otherSettings(s result.Subject, names []string) string {
 	for _, name := range names {
 		theirs, measured := s.Settings[name]
-		if ours, told := r.Settings[name]; measured && told && fmt.Sprint(theirs) != fmt.Sprint(ours) {
-			return fmt.Sprintf("it was measured with %s %v, not %v", name, theirs, ours)
+		if ours, told := r.Settings[name]; measured && told && text(theirs) != text(ours) {
+			return fmt.Sprintf("it was measured with %s %s, not %s", name, text(theirs), text(ours))
 		}
 	}
 	return ""
+}
+
+// text writes a large number out, where fmt would give an exponent.
+func text(setting any) string {
+	if n, ok := setting.(float64); ok {
+		return strconv.FormatFloat(n, 'f', -1, 64)
+	}
+	return fmt.Sprint(setting)
 }

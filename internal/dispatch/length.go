@@ -30,6 +30,7 @@ func (x *Exchange) checkLength(pool *fleet.Pool) *openai.Error {
 		return nil // A token is at least a byte.
 	}
 	tokens, counted := x.promptTokens()
+	likely := tokens + max(output, 1)
 	if !counted {
 		tokens = estimateMargin*tokens + templateTokens
 	} else if pool.LongestContext > 0 && tokens >= pool.LongestContext {
@@ -40,7 +41,7 @@ func (x *Exchange) checkLength(pool *fleet.Pool) *openai.Error {
 		tokens = min(tokens, pool.LongestContext)
 	}
 	if tokens > pool.ShortestContext {
-		x.claim.length = tokens
+		x.claim.length, x.claim.likelyLength = tokens, likely
 	}
 	return nil
 }

@@ -26,6 +26,8 @@ type claim struct {
 	holder *fleet.Replica // if set, this one alone
 	tried  []*fleet.Replica
 	length int // in tokens, if some replica is too small for it
+	// likelyLength lacks the margin of an estimate. It counts once no replica with room for that margin is left.
+	likelyLength int
 	// searching is for a stored response whose holder is unknown, and may be draining.
 	searching bool
 
@@ -76,6 +78,9 @@ func (d *Dispatcher) place(c *claim, now time.Time) (p placement, full bool) {
 	}
 	if p.main.replica != nil {
 		d.decisions.placed(c.decision, &p, now)
+	} else if !full && c.length > c.likelyLength {
+		c.length = c.likelyLength
+		return d.place(c, now)
 	}
 	return p, full
 }
