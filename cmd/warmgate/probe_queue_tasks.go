@@ -35,6 +35,7 @@ func queueRunCommand() *cobra.Command {
 		if options.Limit < 0 || f.setup.RequestTimeout <= 0 {
 			return probes.BadInput("--limit and --request-timeout must be above 0")
 		}
+		defer outliveTerminal(cmd)()
 		ended, err := q.Run(cmd.Context(), options)
 		if err == nil || len(ended) > 0 {
 			err = errors.Join(err, f.print(ended, func() { printTasks(cmd.OutOrStdout(), ended) }))
