@@ -15,6 +15,7 @@ import (
 	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/live"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 	"github.com/warmgate/warmgate/probes/internal/rig"
@@ -30,6 +31,7 @@ type Options struct {
 	// For tests, in place of the simulated campaign.
 	campaign   *plan.Campaign
 	simulators rig.Simulators
+	ignoreLag  bool // A busy machine makes the generator late.
 }
 
 type campaign struct {
@@ -73,6 +75,11 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Camp
 	}
 	if err := traffic.Check(c.traffic(c.Arms[0], 0)); err != nil {
 		return nil, probes.BadInput("%w", c.Blame("workload", err))
+	}
+	if c.Live != nil && setup.DryRun == nil {
+		if err := launch.CheckLine(c.Live.Restore, s.Plan.Dir); err != nil {
+			return nil, probes.BadInput("%w", c.Blame("live", fmt.Errorf("the service could not be restored: %w", err)))
+		}
 	}
 	c.judge = newJudge(c.Campaign, s)
 	err = s.Run(ctx, c.cases(), c.judge)

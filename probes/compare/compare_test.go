@@ -21,12 +21,15 @@ func simulate(t *testing.T, checks []string, engines map[string]sim.Config, name
 		Workload: result.Workload{InputTokens: 32, OutputTokens: 24}, Pace: result.Pace{Arrivals: "concurrency", Concurrency: 4},
 	}
 	for _, name := range names {
-		profile := plan.Profile{ID: "model", Checks: checks, TensorParallel: 2}
+		profile := plan.Profile{ID: "model", TensorParallel: 2}
+		if engines[name].Instant { // They would take seconds on the others.
+			profile.Checks = checks
+		}
 		planned.Arms = append(planned.Arms, plan.Arm{Name: name, Routing: "rr", Profile: profile, Engine: plan.Engine{Name: name, Kind: "vllm"}, Topology: plan.Topology{Converged: 1}})
 	}
 	setup := setupIn(t.TempDir())
 	setup.Plan, setup.Sim = "", true
-	c, err := Run(t.Context(), setup, Options{campaign: planned, simulators: func(d plan.Deployment) (sim.Config, error) {
+	c, err := Run(t.Context(), setup, Options{campaign: planned, ignoreLag: true, simulators: func(d plan.Deployment) (sim.Config, error) {
 		if cfg, starts := engines[d.Engine.Name]; starts {
 			return cfg, nil
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/traffic"
 )
 
 func gate(name string, verdict result.Verdict, format string, args ...any) result.Gate {
@@ -23,8 +24,8 @@ func lostGate(runs []result.Measurement) result.Gate {
 				example = fmt.Sprintf("; %s: %s", causes[0], m.FirstErrors[causes[0]])
 			}
 			verdict := result.Failed
-			if m.GeneratorBound {
-				verdict = result.CouldNotTell // The generator may have lost them itself.
+			if traffic.OutOfSockets(m) {
+				verdict = result.CouldNotTell // The generator may have lost them itself. Mere lag loses none.
 			}
 			return gate(name, verdict, "%d of %d requests failed%s", m.Offered-m.Succeeded, m.Offered, example)
 		}

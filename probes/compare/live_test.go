@@ -46,6 +46,14 @@ compare:
 	return s
 }
 
+// edit takes pairs of old and new text of the plan.
+func (s service) edit(pairs ...string) {
+	path := setupIn(s.dir).Plan
+	text, err := os.ReadFile(path)
+	kit.Must(s.t, err)
+	kit.Must(s.t, os.WriteFile(path, []byte(strings.NewReplacer(pairs...).Replace(string(text))), 0o600))
+}
+
 func (s service) notes() string {
 	notes, _ := os.ReadFile(filepath.Join(s.dir, "notes"))
 	return strings.TrimSpace(string(notes))
@@ -59,16 +67,18 @@ func (s service) awaitTraffic() {
 	})
 }
 
-func (s service) holdings() (n int) {
+func (s service) holdings() (records []string) {
 	l, err := session.OpenLedger(filepath.Join(s.dir, "ledger.db"))
 	kit.Must(s.t, err)
 	defer l.Close()
 	for _, kind := range []string{"live service", "launch"} {
 		held, err := l.Holdings(kind)
 		kit.Must(s.t, err)
-		n += len(held)
+		for _, h := range held {
+			records = append(records, h.Record)
+		}
 	}
-	return n
+	return records
 }
 
 func (s service) expectRestored(c *result.Campaign) {
@@ -76,7 +86,7 @@ func (s service) expectRestored(c *result.Campaign) {
 	kit.Equal(s.t, "lines run", s.notes(), "stop restore")
 	kit.Equal(s.t, "restored", c.Live.MutationPerformed && *c.Live.Restored, true)
 	kit.Equal(s.t, "answers asked of the restored service", s.Stats().Finished, 1)
-	kit.Equal(s.t, "left in the ledger", s.holdings(), 0)
+	kit.Equal(s.t, "left in the ledger", len(s.holdings()), 0)
 }
 
 func TestTheLiveServiceIsRestoredAfterACampaign(t *testing.T) {
@@ -86,6 +96,16 @@ func TestTheLiveServiceIsRestoredAfterACampaign(t *testing.T) {
 	kit.Must(t, err)
 	s.expectRestored(c)
 	kit.Equal(t, "repeats", len(c.Arms[0].Repeats)+len(c.Arms[1].Repeats), 4)
+}
+
+func TestAServiceIsNotStoppedIfItsRestoreLineCannotRun(t *testing.T) {
+	for _, program := range []string{"./misspelt", "./plan.yaml", "no-such-program"} {
+		s := newService(t, "", "", "")
+		s.edit("restore: [", "restore: ["+program+", ")
+		if _, err := Run(t.Context(), setupIn(s.dir), Options{}); err == nil || !strings.Contains(err.Error(), "could not be restored") || s.notes() != "" {
+			t.Errorf("%s: got %v, after %q", program, err, s.notes())
+		}
+	}
 }
 
 func TestTheLiveServiceIsRestoredAfterAFailedStop(t *testing.T) {
@@ -118,12 +138,27 @@ func TestTheGuardRestoresTheLiveServiceAfterACrash(t *testing.T) {
 	probe := exec.Command(os.Args[0], "probe", s.dir)
 	kit.Must(t, probe.Start())
 	s.awaitTraffic()
-	kit.Equal(t, "recorded before the crash", s.holdings(), 2)
+	kit.Equal(t, "recorded before the crash", len(s.holdings()), 2)
 	kit.Must(t, probe.Process.Kill())
 	_ = probe.Wait() // It was killed.
-	kit.Eventually(t, "nothing is left to undo", func() bool { return s.holdings() == 0 })
+	kit.Eventually(t, "nothing is left to undo", func() bool { return len(s.holdings()) == 0 })
 	kit.Equal(t, "lines run", s.notes(), "stop restore")
 	kit.Equal(t, "answers asked of the restored service", s.Stats().Finished, 1)
+}
+
+func TestTheGuardWaitsForAStopLineThatOutlivesTheProbe(t *testing.T) {
+	t.Parallel()
+	s := newService(t, "", "slowly", "")
+	kit.Equal(t, "in a new ledger", len(s.holdings()), 0)
+	probe := exec.Command(os.Args[0], "probe", s.dir)
+	kit.Must(t, probe.Start())
+	t.Cleanup(func() { _ = probe.Process.Kill() }) // It has ended, unless the test failed.
+	kit.Eventually(t, "the stop line runs", func() bool { return strings.Contains(fmt.Sprint(s.holdings()), `"line":`) })
+	kit.Must(t, probe.Process.Kill())
+	_ = probe.Wait() // It was killed.
+	kit.Must(t, os.Remove(setupIn(s.dir).Plan))
+	kit.Eventually(t, "nothing is left to undo", func() bool { return len(s.holdings()) == 0 })
+	kit.Equal(t, "lines run", s.notes(), "stop restore")
 }
 
 func TestAServiceThatIsUpButDoesNotAnswerIsNotRestored(t *testing.T) {
@@ -132,5 +167,5 @@ func TestAServiceThatIsUpButDoesNotAnswerIsNotRestored(t *testing.T) {
 	s.SetFaults(sim.Faults{Status: 500})
 	c, _ := Run(t.Context(), setupIn(s.dir), Options{})
 	kit.Equal(t, "status", c.Status, "FAIL_NOT_RESTORED")
-	kit.Equal(t, "kept for another try", s.holdings(), 1)
+	kit.Equal(t, "kept for another try", len(s.holdings()), 1)
 }

@@ -27,6 +27,14 @@ var roles = map[string]func(args []string) error{
 		return nil
 	},
 	"note": func(args []string) error {
+		if len(args) > 2 && args[2] == "slowly" {
+			// It lasts until the plan is removed, and then as long as a guard that did not wait would need to restore.
+			for _, err := os.Stat("plan.yaml"); err == nil; _, err = os.Stat("plan.yaml") {
+				time.Sleep(10 * time.Millisecond)
+			}
+			time.Sleep(time.Second)
+			args = args[:2]
+		}
 		file, err := os.OpenFile(args[0], os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 		if err == nil {
 			_, err = fmt.Fprint(file, args[1], " ")

@@ -79,10 +79,11 @@ func recommend(c *result.Campaign, rivals []string) {
 			open = append(open, arm.Name)
 		}
 	}
+	incomplete := slices.ContainsFunc(c.Arms, func(a result.Arm) bool { return a.Status == result.ArmIncomplete })
 	switch best := c.Arms[0]; {
 	case best.Status != result.ArmMeasured && len(open) == 0:
 		c.Status, c.Recommendation = "FAIL_ALL_REJECTED", "Every arm failed a gate, so none is recommended."
-	case best.Status != result.ArmMeasured:
+	case best.Status != result.ArmMeasured || incomplete: // The best may only have been the first to finish.
 		c.Recommendation = "No arm can be recommended."
 	case len(rivals) > 0:
 		c.Status = "PASS_TOO_CLOSE_TO_CALL"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
 func measuredArm(name string, rates ...float64) result.Arm {
@@ -65,4 +66,28 @@ func TestAnArmIsComparedWithItsControl(t *testing.T) {
 	}
 	kit.Equal(t, "comparisons", got, "speculative worse than two by -0.25; speculative better than plain by 0.50; plain worse than two by -0.50; ")
 	kit.Equal(t, "recommended", c.Recommended, "two")
+}
+
+func TestNoArmIsRecommendedOverOneThatIsUnfinished(t *testing.T) {
+	for status, want := range map[string]string{result.ArmIncomplete: "", result.ArmBlocked: "first"} {
+		other := measuredArm("other", 50)
+		other.Status = status
+		c := &result.Campaign{RankBy: "goodput", Arms: []result.Arm{measuredArm("first", 10, 10.1), other}}
+		rank(c)
+		kit.Equal(t, "beside one that is "+status, c.Status+" "+c.Recommended, "PARTIAL_INCOMPLETE "+want)
+	}
+}
+
+func TestOnlyTheGeneratorsOwnFailuresExcuseALostRequest(t *testing.T) {
+	for cause, want := range map[string]result.Verdict{"http_500": result.Failed, "out_of_ports": result.CouldNotTell} {
+		lagging := result.Measurement{Offered: 2, Succeeded: 1, Errors: map[string]int{cause: 1}, GeneratorBound: true}
+		kit.Equal(t, cause, lostGate([]result.Measurement{lagging}).Verdict, want)
+	}
+}
+
+func TestAnArmThatOutranTheGeneratorIsNotRanked(t *testing.T) {
+	for late, want := range map[bool]string{false: result.ArmMeasured, true: result.ArmIncomplete} {
+		m := &result.Measurement{Offered: 1, Succeeded: 1, Canaries: &result.Canaries{Checked: 1}, GeneratorBound: late}
+		kit.Equal(t, "status", gradeArm(plan.Arm{}, []attempt{{records: []record{{Measurement: m}}}}, 1, "goodput").Status, want)
+	}
 }

@@ -110,6 +110,7 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 	watch := c.watch(ctx, started.GPUs, workers)
 	measurement, err := traffic.Run(ctx, target, options)
 	w.Append(record{Telemetry: new(watch())})
+	measurement.GeneratorBound = measurement.GeneratorBound && !c.options.ignoreLag
 	w.Append(record{Measurement: &measurement})
 	return err
 }

@@ -19,6 +19,8 @@ type stopLine struct {
 	Words []string `json:"words"`
 	Dir   string   `json:"dir"`
 	Env   []string `json:"env"`
+
+	started func(Process) // may be nil
 }
 
 // stopLineOf keeps the worker's variables, such as DOCKER_HOST, except those that hold secrets.
@@ -28,7 +30,7 @@ func (r *run) stopLineOf(l line) *stopLine {
 	}
 	dir, _ := filepath.Abs(r.Dir) // It fails only where no engine could start.
 	secret := func(variable string) bool { return r.secrets.hide(variable) != variable }
-	return &stopLine{l.stop, dir, slices.DeleteFunc(slices.Clone(l.env), secret)}
+	return &stopLine{Words: l.stop, Dir: dir, Env: slices.DeleteFunc(slices.Clone(l.env), secret)}
 }
 
 func (l *stopLine) run(timeout time.Duration) error {
@@ -44,6 +46,9 @@ func (l *stopLine) run(timeout time.Duration) error {
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, time.Second
 	if err := cmd.Start(); err != nil {
 		return err
+	}
+	if p, err := identify(cmd.Process.Pid); err == nil && l.started != nil {
+		l.started(p)
 	}
 	timer := time.AfterFunc(timeout, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }) // Wait tells.
 	err = cmd.Wait()

@@ -30,6 +30,10 @@ type journal struct {
 	Restore []string       `json:"restore"`
 	Check   []string       `json:"check"` // URLs
 	Seconds float64        `json:"timeout_seconds"`
+	// Line is the process of the stop or restore line that was last started.
+	Line *launch.Process `json:"line,omitzero"`
+
+	id int64 // in the ledger
 }
 
 func (j journal) timeout() time.Duration { return time.Duration(j.Seconds * float64(time.Second)) }
@@ -49,14 +53,14 @@ type Keeper struct {
 // Stop runs the stop line. Unless restore is nil it must be called, even with an error: a stop that failed may have half happened.
 // Neither is cut short by Ctrl-C.
 func (k Keeper) Stop(service plan.Live, dir string) (restore func() error, err error) {
-	j := journal{Version: journalVersion, Dir: dir, Restore: service.Restore, Seconds: service.Timeout.Seconds()}
+	j := &journal{Version: journalVersion, Dir: dir, Restore: service.Restore, Seconds: service.Timeout.Seconds()}
 	for _, b := range service.Check {
 		j.Check = append(j.Check, b.URL())
 	}
 	if j.Owner, err = launch.Self(); err != nil {
 		return nil, err
 	}
-	id, err := k.Ledger.Hold(holdingKind, func(held []ledger.Holding) (string, error) {
+	j.id, err = k.Ledger.Hold(holdingKind, func(held []ledger.Holding) (string, error) {
 		for _, h := range held {
 			// Whichever ended first would bring the service back under the other.
 			if other := (journal{}); json.Unmarshal([]byte(h.Record), &other) == nil && other.Owner.Host == j.Owner.Host {
@@ -72,18 +76,27 @@ func (k Keeper) Stop(service plan.Live, dir string) (restore func() error, err e
 		if err := k.restore(j); err != nil {
 			return fmt.Errorf("%w; `warmgate probe recover` tries once more", err)
 		}
-		return k.Ledger.Release(id)
+		return k.Ledger.Release(j.id)
 	}
 	k.Say("stopping the live service")
-	if err := launch.RunLine(service.Stop, dir, service.Timeout); err != nil {
+	if err := k.run(j, service.Stop); err != nil {
 		return restore, fmt.Errorf("the live service's stop line failed: %w", err)
 	}
 	return restore, nil
 }
 
-func (k Keeper) restore(j journal) error {
+// run notes the line's process, since a crash does not end it.
+func (k Keeper) run(j *journal, line []string) error {
+	return launch.RunLine(line, j.Dir, j.timeout(), func(p launch.Process) {
+		old := ledger.Holding{ID: j.id, Record: j.encode()}
+		j.Line = &p
+		_, _ = k.Ledger.Amend(old, j.encode()) // The journal restores the service without it too.
+	})
+}
+
+func (k Keeper) restore(j *journal) error {
 	k.Say("restoring the live service")
-	if err := launch.RunLine(j.Restore, j.Dir, j.timeout()); err != nil {
+	if err := k.run(j, j.Restore); err != nil {
 		return fmt.Errorf("the live service's restore line failed: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), j.timeout())
@@ -112,35 +125,4 @@ func (k Keeper) check(ctx context.Context, url string) error {
 		return errors.New(k.Reach.Hide(why))
 	}
 	return nil
-}
-
-// Recover restores the services of this host's dead probes. Each is tried once, so that a wrong line cannot bar every later run.
-func (k Keeper) Recover() error {
-	held, err := k.Ledger.Holdings(holdingKind)
-	for _, h := range held {
-		var j journal
-		if json.Unmarshal([]byte(h.Record), &j) != nil || j.Version != journalVersion {
-			k.Say("a stopped live service was recorded by another version of warmgate, which must restore it")
-			continue
-		}
-		if alive, known := j.Owner.Alive(); alive || !known {
-			continue
-		}
-		err = errors.Join(err, k.adopt(h, j))
-	}
-	return err
-}
-
-// adopt makes the journal this process's first, so that no other restores the service too.
-func (k Keeper) adopt(h ledger.Holding, j journal) (err error) {
-	if j.Owner, err = launch.Self(); err != nil {
-		return err
-	}
-	if ours, err := k.Ledger.Amend(h, j.encode()); !ours {
-		return err
-	}
-	if err = k.restore(j); err != nil {
-		err = fmt.Errorf("%w; it will not be tried again, so restore it yourself", err)
-	}
-	return errors.Join(err, k.Ledger.Release(h.ID))
 }

@@ -1,0 +1,44 @@
+package live
+
+import (
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/ledger"
+)
+
+// Recover restores the services of this host's dead probes. Each is tried once, so that a wrong line cannot bar every later run.
+func (k Keeper) Recover() error {
+	held, err := k.Ledger.Holdings(holdingKind)
+	for _, h := range held {
+		j := journal{id: h.ID}
+		if json.Unmarshal([]byte(h.Record), &j) != nil || j.Version != journalVersion {
+			k.Say("a stopped live service was recorded by another version of warmgate, which must restore it")
+			continue
+		}
+		if alive, known := j.Owner.Alive(); alive || !known {
+			continue
+		}
+		err = errors.Join(err, k.adopt(h, &j))
+	}
+	return err
+}
+
+// adopt makes the journal this process's first, so that no other restores the service too.
+func (k Keeper) adopt(h ledger.Holding, j *journal) (err error) {
+	if j.Owner, err = launch.Self(); err != nil {
+		return err
+	}
+	if ours, err := k.Ledger.Amend(h, j.encode()); !ours {
+		return err
+	}
+	if j.Line != nil {
+		launch.AwaitLine(*j.Line, j.timeout()) // A stop that ended after the restore would leave the service down.
+	}
+	if err = k.restore(j); err != nil {
+		err = fmt.Errorf("%w; it will not be tried again, so restore it yourself", err)
+	}
+	return errors.Join(err, k.Ledger.Release(h.ID))
+}
