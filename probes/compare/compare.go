@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -90,11 +91,15 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Camp
 func (c *campaign) cases() (cases []session.Case) {
 	arms := slices.Clone(c.Arms)
 	began, ran := time.Now(), 0
+	var edition string // Repeats on another edition of the workload's file cannot be resumed.
+	if info, err := os.Stat(c.Workload.File); err == nil {
+		edition = fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+	}
 	for repeat := range c.Repeats {
 		for _, arm := range arms {
 			id, later := fmt.Sprintf("%s-%d", arm.Name, repeat+1), c.Repeats*len(arms)-len(cases)
 			cases = append(cases, session.Case{
-				ID: id, About: about{Arm: arm.Name}, Digest: arm.Digest(arm.Routing, c.traffic(arm, repeat).Workload, c.Pace, c.PerReplica, c.Requests, c.SLO, c.Setup.Sim),
+				ID: id, About: about{Arm: arm.Name}, Digest: arm.Digest(arm.Routing, c.traffic(arm, repeat).Workload, c.Pace, c.PerReplica, c.Requests, c.SLO, c.Setup.Sim, edition),
 				Preview: append([]string{"routing: " + arm.Routing}, c.Preview(arm.Deployment)...),
 				Run: func(ctx context.Context, w *evidence.Writer) error {
 					if ran > 0 {

@@ -36,7 +36,7 @@ func describeQualification(d *layout.Document, q *result.Qualification, id strin
 	}
 	totals := recount(d, q)
 	if q.Status == result.MatrixInterrupted {
-		incomplete(d, "The run was interrupted, so cells may be missing. Run it again to resume.")
+		incomplete(d, "The run was interrupted, so cells may be missing. Run it again: a plan resumes.")
 	} else if len(q.Rows) == 0 {
 		incomplete(d, "The file has no rows, so it shows nothing.")
 	}
