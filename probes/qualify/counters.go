@@ -3,6 +3,7 @@ package qualify
 import (
 	"context"
 	"maps"
+	"net/http"
 	"sync"
 	"time"
 
@@ -20,7 +21,12 @@ func (p *pass) scrape(ctx context.Context, w rig.Worker, moment string) reading 
 	defer cancel()
 	r := reading{Moment: moment, Worker: w.Name}
 	var err error
-	if r.Values, err = p.Control(w.Backend).Counters(ctx, w.Kind); err != nil {
+	// SGLang answers 503 when the process that renders its metrics is slow, and starts another.
+	rig.Until(ctx, p.patience(), scrapeGap, func() bool {
+		r.Values, err = p.Control(w.Backend).Counters(ctx, w.Kind)
+		return engine.StatusOf(err) != http.StatusServiceUnavailable
+	})
+	if err != nil {
 		r.Error = err.Error()
 	}
 	return r

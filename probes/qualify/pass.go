@@ -25,12 +25,12 @@ type pass struct {
 
 const healthInterval = time.Second
 
-// hasten has one failed check eject a worker, or the outage would be the longest phase.
-// That one waits as long as all the usual ones together, so a worker that is only slow stays in.
+// hasten checks more often, or the outage would be the longest phase. One failed check must not eject
+// a worker: SGLang fails its own after a step of 20 s.
 func hasten(cfg *config.Config) {
-	cfg.HealthTimeout *= time.Duration(cfg.HealthFailures)
-	cfg.HealthInterval, cfg.HealthFailures = healthInterval, 1
-	// Speed is not on trial: an engine that tokenizes slowly would have a counted request routed by prefix.
+	cfg.HealthInterval = healthInterval
+	// Speed is not on trial: an engine that is slow would be ejected, or have a counted request routed by prefix.
+	cfg.HealthTimeout *= 3
 	cfg.TokenizeTimeout = cfg.HealthTimeout
 }
 

@@ -105,7 +105,8 @@ func (p *pass) outage(ctx context.Context, shared string) {
 			p.send(ctx, request{Phase: survivor, Workers: []string{name}}, p.chat(shared, i == 1))
 		}
 		// Were it back before the router had noticed, the ejection could fall into the next phase.
-		rig.Until(ctx, p.patience(), pollGap, func() bool { return p.replica(name).State != fleets.Ready })
+		checks := time.Duration(p.Setup.Reach.HealthFailures) * healthInterval
+		rig.Until(ctx, checks+p.patience(), pollGap, func() bool { return p.replica(name).State != fleets.Ready })
 		p.taps[name].CutOff(false)
 		if !p.awaitRouter(ctx, true) {
 			return
