@@ -214,10 +214,13 @@ func (r *run) publish() error {
 		if _, known := places[a.Name()]; !known {
 			places[a.Name()], r.index.Attempts = len(r.index.Attempts), append(r.index.Attempts, result.Attempt{})
 		}
-		r.index.Attempts[places[a.Name()]] = result.Attempt{Case: a.Name(), Started: a.Started.UTC(), Ended: a.Ended.UTC(), Outcome: a.Outcome}
+		r.index.Attempts[places[a.Name()]] = result.Attempt{Case: a.Name(), Started: stamp(a.Started), Ended: stamp(a.Ended), Outcome: a.Outcome}
 	}
 	if err := r.index.Save(r.Dir); err != nil {
 		return err
 	}
 	return r.judge.Publish(r.index)
 }
+
+// stamp is only as fine as the ledger's times, so that an attempt reads the same after a resume.
+func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }

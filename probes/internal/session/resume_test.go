@@ -24,6 +24,17 @@ func TestAnInterruptedRunResumesAndAFinishedOneStartsOver(t *testing.T) {
 	kit.Equal(t, "on record", p.record(), "a:fail b: b-r2:pass c: c-r2:pass a-r2:pass b-r3: b-r4:pass c-r3:pass")
 }
 
+func TestAKeptAttemptReadsTheSameAfterAResume(t *testing.T) {
+	p := probeIn(t.TempDir())
+	p.runUntil(t, "b", "ab", "a")
+	before, err := evidence.ReadIndex(p.dir())
+	kit.Must(t, err)
+	p.run(t, "bc", "a b-r2 c")
+	after, err := evidence.ReadIndex(p.dir())
+	kit.Must(t, err)
+	kit.Equal(t, "the attempt", after.Attempts[0], before.Attempts[0])
+}
+
 func TestAKilledRunHoldsItsFolderUntilThenAndResumes(t *testing.T) {
 	dir := t.TempDir()
 	child := exec.CommandContext(t.Context(), os.Args[0])
