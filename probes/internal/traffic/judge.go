@@ -73,7 +73,7 @@ func (j *judge) anyLost() bool {
 	return false
 }
 
-func (j *judge) conclude(m *result.Measurement, records []record) {
+func (j *judge) conclude(m *result.Measurement, kept records) {
 	if len(j.slo) == 0 {
 		return
 	}
@@ -88,7 +88,7 @@ func (j *judge) conclude(m *result.Measurement, records []record) {
 	if len(m.Errors) > 0 {
 		m.Broke = append(m.Broke, Errors)
 	}
-	if m.Rate > 0 && backlogGrows(records) {
+	if m.Rate > 0 && backlogGrows(slices.Concat(kept...)) {
 		m.Broke = append(m.Broke, Backlog)
 	}
 }
@@ -108,16 +108,16 @@ func statistic(s *result.Spread, l result.Limit) float64 {
 
 // backlogGrows finds a rate that meets its limits only because the step was short. A server that gets 5% more than
 // it can serve makes each second's requests wait 50 ms longer than the last's. The first quarter is left to settle.
-func backlogGrows(records []record) bool {
+func backlogGrows(all []record) bool {
 	const fewest, slope, factor = 10, 0.05, 1.5
-	n := len(records) / 4
+	n := len(all) / 4
 	if n < fewest {
 		return false
 	}
-	slices.SortFunc(records, func(a, b record) int { return cmp.Compare(a.due, b.due) })
+	slices.SortFunc(all, func(a, b record) int { return cmp.Compare(a.due, b.due) })
 	median := func(quarter int) (due, wait float64) {
-		part := records[quarter*n:][:n]
-		return float64(part[n/2].due), spreadBy(part, func(r record) float32 { return r.ttft }).P50
+		part := all[quarter*n:][:n]
+		return float64(part[n/2].due), (&records{part}).spreadBy(func(r record) float32 { return r.ttft }).P50
 	}
 	from, early := median(1)
 	_, middle := median(2)

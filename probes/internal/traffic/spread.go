@@ -7,16 +7,6 @@ import (
 	"github.com/warmgate/warmgate/internal/result"
 )
 
-func spreadBy(records []record, of func(record) float32) *result.Spread {
-	values := make([]float32, 0, len(records))
-	for _, r := range records {
-		if value := of(r); value != unmeasured {
-			values = append(values, value)
-		}
-	}
-	return spreadOf(values)
-}
-
 // spreadOf sorts values. It is nil if there are none.
 func spreadOf(values []float32) *result.Spread {
 	slices.Sort(values)

@@ -9,12 +9,6 @@ import (
 	"github.com/warmgate/warmgate/internal/result"
 )
 
-// unmeasured stands for a time that a request does not have.
-const unmeasured = -1
-
-// record is all that stays of a request that succeeded. Its times are in milliseconds.
-type record struct{ due, ttft, firstAnswer, tpot, e2e float32 }
-
 type success struct {
 	record
 	gaps   []float32
@@ -43,7 +37,7 @@ func newSuccess(s *stream, codes []string, began, due time.Time) success {
 type tally struct {
 	mu        sync.Mutex
 	m         result.Measurement
-	records   []record
+	records   records
 	gaps, lag histogram
 	usage     openai.Usage // Reported by all; HasCached by any, since SGLang is silent on a miss
 	canaries  result.Canaries
@@ -85,7 +79,8 @@ func (t *tally) fail(e *requestError) {
 func (t *tally) succeed(s success) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.m.Offered, t.m.Succeeded, t.records = t.m.Offered+1, t.m.Succeeded+1, append(t.records, s.record)
+	t.m.Offered, t.m.Succeeded = t.m.Offered+1, t.m.Succeeded+1
+	t.records.add(s.record)
 	for _, gap := range s.gaps {
 		t.gaps.add(gap)
 	}
@@ -125,10 +120,10 @@ func (t *tally) sum(elapsed time.Duration, endedEarly bool) result.Measurement {
 			m.CachedTokens = &u.Cached
 		}
 	}
-	m.TTFT = spreadBy(t.records, func(r record) float32 { return r.ttft })
-	m.FirstAnswer = spreadBy(t.records, func(r record) float32 { return r.firstAnswer })
-	m.TPOT = spreadBy(t.records, func(r record) float32 { return r.tpot })
-	m.E2E = spreadBy(t.records, func(r record) float32 { return r.e2e })
+	m.TTFT = t.records.spreadBy(func(r record) float32 { return r.ttft })
+	m.FirstAnswer = t.records.spreadBy(func(r record) float32 { return r.firstAnswer })
+	m.TPOT = t.records.spreadBy(func(r record) float32 { return r.tpot })
+	m.E2E = t.records.spreadBy(func(r record) float32 { return r.e2e })
 	m.Gap, m.Lag = t.gaps.spread(), t.lag.spread()
 	if t.canaries.Checked > 0 {
 		m.Canaries = new(t.canaries)
