@@ -13,6 +13,7 @@ BUILD_FLAGS = -trimpath -ldflags '-X main.version=$(VERSION)'
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := .cache/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 VENV             := .cache/lint-venv
+GUIDELLM_VENV    := .cache/guidellm
 
 # $(call sources,PATTERNS) lists the matching files that git tracks or would track.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
@@ -21,7 +22,7 @@ PYTHON_FILES = $(call sources,'*.py')
 PYTHON_TYPED = $(call sources,'*.py' ':!:test_*.py' ':!:*/test_*.py' ':!:*_test.py' ':!:*conftest.py')
 SHELL_FILES  = $(call sources,'*.sh' .ci/run)
 
-.PHONY: build install demo test lint lint-go lint-scripts cross fuzz e2e bench bench-exact bench-replay clean help
+.PHONY: build install demo test lint lint-go lint-scripts cross fuzz e2e bench bench-generator bench-exact bench-replay clean help
 
 build: ## Build bin/warmgate
 	go build $(BUILD_FLAGS) -o bin/warmgate ./cmd/warmgate
@@ -68,8 +69,12 @@ e2e: ## Install real engines into .cache and test the router against them
 	e2e/install.sh
 	go test -tags e2e -count=1 -timeout 120m -v ./e2e/...
 
-bench: build ## Measure CPU and memory beside nginx and HAProxy; takes BENCH_FLAGS
+bench: build $(GUIDELLM_VENV)/installed ## Measure CPU and memory beside nginx and HAProxy (takes BENCH_FLAGS), then the load generator
 	go run ./bench -warmgate bin/warmgate $(BENCH_FLAGS)
+	go run ./bench/generator
+
+bench-generator: build $(GUIDELLM_VENV)/installed ## Measure the load generator beside GuideLLM; takes BENCH_FLAGS
+	go run ./bench/generator $(BENCH_FLAGS)
 
 bench-exact: ## Measure tokenizing, the routing decision and the index; takes BENCH_FLAGS
 	go run ./bench/exact $(BENCH_FLAGS)
@@ -81,7 +86,7 @@ clean: ## Remove what was built; the tools and engines in .cache stay
 	rm -rf bin dist
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
@@ -89,4 +94,11 @@ $(GOLANGCI):
 $(VENV)/installed: .ci/requirements.txt
 	$(PYTHON) -m venv --clear $(VENV)
 	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+$(GUIDELLM_VENV)/installed: bench/generator/requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 11) and "GuideLLM is pinned for Python 3.11: set PYTHON to one")'
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check uv==0.13.15
+	$(@D)/bin/uv pip install --quiet --python $(@D)/bin/python --requirement $<
 	touch $@

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const streams = 5000
+
+func (b *bench) measureStreams(ctx context.Context, _ int, r *results) error {
+	alone, err := b.hold(ctx, 1)
+	if err != nil {
+		return err
+	}
+	peak, err := b.hold(ctx, streams)
+	if err != nil {
+		return err
+	}
+	r.record(figure{name: fmt.Sprintf("peak memory, %d streams at once", streams), unit: "MB"}, float64(peak)/1e6)
+	r.record(figure{name: "memory per stream", unit: "KB"}, float64(peak-alone)/1e3/(streams-1))
+	return nil
+}
+
+// hold gives no stream its second token until all have had their first. It returns Warmgate's peak memory.
+func (b *bench) hold(ctx context.Context, count int) (int64, error) {
+	const warmUp = 1
+	allOpen := make(chan struct{})
+	t := &trial{tool: warmgate, job: uniformJob(count, count, 1024, 8)}
+	t.backend = &backend{interval: 250 * time.Millisecond, countTokens: countWords, begun: func(ctx context.Context, n int) {
+		switch n {
+		case warmUp:
+		case warmUp + count:
+			close(allOpen)
+		default:
+			select {
+			case <-allOpen:
+			case <-ctx.Done():
+			}
+		}
+	}}
+	if err := b.runTrial(ctx, t); err != nil {
+		return 0, err
+	}
+	if _, mostOpen := t.backend.counts(); mostOpen != count {
+		return 0, fmt.Errorf("the backend had at most %d streams open, not %d", mostOpen, count)
+	}
+	return t.peak, nil
+}
