@@ -58,7 +58,9 @@ func TestProbeLoadVLLM(t *testing.T) {
 		{"TPOT in ms", "tpot_ms.mean", "mean_tpot_ms"},
 		{"output tokens a second", "output_tokens_per_second", "output_throughput"},
 	} {
-		t.Run(figure.name, func(t *testing.T) { checkAgreement(t, seriesOf(t, ours, figure.ours), seriesOf(t, theirs, figure.theirs)) })
+		t.Run(figure.name, func(t *testing.T) {
+			checkAgreement(t, seriesOf(t, ours, figure.ours), seriesOf(t, theirs, figure.theirs))
+		})
 	}
 }
 
