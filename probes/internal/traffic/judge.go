@@ -117,7 +117,7 @@ func backlogGrows(all []record) bool {
 	slices.SortFunc(all, func(a, b record) int { return cmp.Compare(a.due, b.due) })
 	median := func(quarter int) (due, wait float64) {
 		part := all[quarter*n:][:n]
-		return float64(part[n/2].due), (&records{part}).spreadBy(func(r record) float32 { return r.ttft }).P50
+		return float64(part[n/2].due), (&records{part}).spreadBy(nil, func(r record) float32 { return r.ttft }).P50
 	}
 	from, early := median(1)
 	_, middle := median(2)

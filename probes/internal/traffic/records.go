@@ -21,8 +21,12 @@ func (r *records) add(one record) {
 	*last = append(*last, one)
 }
 
-func (r *records) spreadBy(of func(record) float32) *result.Spread {
-	values := make([]float32, 0, len(*r)*recordsPerPage)
+// scratch has room for one figure of every record.
+func (r *records) scratch() []float32 { return make([]float32, 0, len(*r)*recordsPerPage) }
+
+// spreadBy sorts in values, which may be nil or left from an earlier call.
+func (r *records) spreadBy(values []float32, of func(record) float32) *result.Spread {
+	values = values[:0]
 	for _, page := range *r {
 		for _, one := range page {
 			if value := of(one); value != unmeasured {

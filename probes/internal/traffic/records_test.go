@@ -15,7 +15,7 @@ func TestRecordsSpanPagesWithoutMoving(t *testing.T) {
 		r.add(record{ttft: float32(ms + 1)})
 	}
 	kit.Equal(t, "the first record's address", &r[0][0], first)
-	spread := r.spreadBy(func(r record) float32 { return r.ttft })
+	spread := r.spreadBy(r.scratch(), func(r record) float32 { return r.ttft })
 	kit.Equal(t, "count", spread.Count, n)
 	kit.Equal(t, "p50", spread.P50, recordsPerPage+1)
 	kit.Equal(t, "max", spread.Max, n)

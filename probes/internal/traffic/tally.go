@@ -120,10 +120,11 @@ func (t *tally) sum(elapsed time.Duration, endedEarly bool) result.Measurement {
 			m.CachedTokens = &u.Cached
 		}
 	}
-	m.TTFT = t.records.spreadBy(func(r record) float32 { return r.ttft })
-	m.FirstAnswer = t.records.spreadBy(func(r record) float32 { return r.firstAnswer })
-	m.TPOT = t.records.spreadBy(func(r record) float32 { return r.tpot })
-	m.E2E = t.records.spreadBy(func(r record) float32 { return r.e2e })
+	scratch := t.records.scratch()
+	m.TTFT = t.records.spreadBy(scratch, func(r record) float32 { return r.ttft })
+	m.FirstAnswer = t.records.spreadBy(scratch, func(r record) float32 { return r.firstAnswer })
+	m.TPOT = t.records.spreadBy(scratch, func(r record) float32 { return r.tpot })
+	m.E2E = t.records.spreadBy(scratch, func(r record) float32 { return r.e2e })
 	m.Gap, m.Lag = t.gaps.spread(), t.lag.spread()
 	if t.canaries.Checked > 0 {
 		m.Canaries = new(t.canaries)
