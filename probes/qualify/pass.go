@@ -64,10 +64,13 @@ func (p *pass) run(ctx context.Context) error {
 	resume := p.router.PauseAttestation()
 	defer resume()
 	shared := p.countedPhases(ctx)
-	resume()
-	p.outage(ctx, shared)
-	defer p.router.PauseAttestation()()
-	p.brokenStreams(ctx)
+	if resume(); ctx.Err() == nil {
+		p.outage(ctx, shared)
+	}
+	if ctx.Err() == nil {
+		defer p.router.PauseAttestation()()
+		p.brokenStreams(ctx)
+	}
 	return nil
 }
 
