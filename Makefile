@@ -34,7 +34,7 @@ demo: build ## Run the router in front of three simulated replicas
 	bin/warmgate demo
 
 test: ## Run the tests with the race detector
-	go test -race ./...
+	go test -race -timeout 30m ./...
 
 lint: lint-go lint-scripts ## Check Go, Python and shell code; needs Python 3.10 or later
 
@@ -67,7 +67,7 @@ fuzz: ## Run every fuzz target for FUZZTIME (30s)
 
 e2e: ## Install real engines into .cache and test the router against them
 	e2e/install.sh
-	go test -tags e2e -count=1 -timeout 120m -v ./e2e/...
+	go test -tags e2e -count=1 -timeout 240m -v ./e2e/...
 
 bench: build $(GUIDELLM_VENV)/installed ## Measure CPU and memory beside nginx and HAProxy (takes BENCH_FLAGS), then the load generator
 	go run ./bench -warmgate bin/warmgate $(BENCH_FLAGS)

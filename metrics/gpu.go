@@ -16,26 +16,26 @@ const gpuPatience = 2 * time.Second
 
 var (
 	gpuUpDesc   = prometheus.NewDesc("warmgate_gpu_nvml_up", "1 if NVML answered this scrape in time.", nil, nil)
-	gpuInfoDesc = gpuDesc("info", "Always 1.", "name")
+	gpuInfoDesc = gpuDesc("warmgate_gpu_info", "Always 1.", "name")
 
 	gpuReadings = []struct {
 		desc *prometheus.Desc
 		kind prometheus.ValueType
 		read func(gpu.Device) *float64
 	}{
-		{gpuDesc("memory_total_bytes", "A GPU's memory."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return scaled(d.TotalBytes, 1) }},
-		{gpuDesc("memory_free_bytes", "Memory that nothing has allocated."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return scaled(d.FreeBytes, 1) }},
-		{gpuDesc("utilization_ratio", "Share of recent time in which a kernel ran."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return d.Utilization }},
-		{gpuDesc("power_watts", "Power that a GPU draws."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return d.PowerWatts }},
-		{gpuDesc("energy_joules_total", "Energy used since the driver was loaded."), prometheus.CounterValue, func(d gpu.Device) *float64 { return d.EnergyJoules }},
-		{gpuDesc("temperature_celsius", "Temperature of the die."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return d.Celsius }},
-		{gpuDesc("sm_clock_hertz", "Clock of the multiprocessors."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return scaled(d.SMClockMHz, 1e6) }},
-		{gpuDesc("memory_clock_hertz", "Clock of the memory."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return scaled(d.MemoryClockMHz, 1e6) }},
+		{gpuDesc("warmgate_gpu_memory_total_bytes", "A GPU's memory."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return scaled(d.TotalBytes, 1) }},
+		{gpuDesc("warmgate_gpu_memory_free_bytes", "Memory that nothing has allocated."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return scaled(d.FreeBytes, 1) }},
+		{gpuDesc("warmgate_gpu_utilization_ratio", "Share of recent time in which a kernel ran."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return d.Utilization }},
+		{gpuDesc("warmgate_gpu_power_watts", "Power that a GPU draws."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return d.PowerWatts }},
+		{gpuDesc("warmgate_gpu_energy_joules_total", "Energy used since the driver was loaded."), prometheus.CounterValue, func(d gpu.Device) *float64 { return d.EnergyJoules }},
+		{gpuDesc("warmgate_gpu_temperature_celsius", "Temperature of the die."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return d.Celsius }},
+		{gpuDesc("warmgate_gpu_sm_clock_hertz", "Clock of the multiprocessors."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return scaled(d.SMClockMHz, 1e6) }},
+		{gpuDesc("warmgate_gpu_memory_clock_hertz", "Clock of the memory."), prometheus.GaugeValue, func(d gpu.Device) *float64 { return scaled(d.MemoryClockMHz, 1e6) }},
 	}
 )
 
 func gpuDesc(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("warmgate_gpu_"+name, help, append([]string{"gpu", "uuid"}, labels...), nil)
+	return prometheus.NewDesc(name, help, append([]string{"gpu", "uuid"}, labels...), nil)
 }
 
 func scaled[T uint64 | float64](value *T, factor float64) *float64 {

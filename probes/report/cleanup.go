@@ -101,8 +101,16 @@ func prunedTasks(c *result.Cleanup) []result.PrunedTask {
 func prunedFields(c *result.Cleanup) func(result.PrunedTask) []field {
 	return func(t result.PrunedTask) []field {
 		return []field{
-			{"task_id", t.TaskID}, {"account_index", t.AccountIndex}, {"model", t.ModelID}, {"gpu_type", t.GPUType}, {"framework", t.Framework},
-			{"task_type", t.TaskType}, {"reasons", cmp.Or(strings.Join(t.Reasons, " "), t.Reason)}, {"signature", t.Signature}, {"detail", t.Detail}, {"dry_run", c.DryRun},
+			{"task_id", t.TaskID},
+			{"account_index", t.AccountIndex},
+			{"model", t.ModelID},
+			{"gpu_type", t.GPUType},
+			{"framework", t.Framework},
+			{"task_type", t.TaskType},
+			{"reasons", cmp.Or(strings.Join(t.Reasons, " "), t.Reason)},
+			{"signature", t.Signature},
+			{"detail", t.Detail},
+			{"dry_run", c.DryRun},
 		}
 	}
 }

@@ -15,7 +15,9 @@ func parseCSV(t *testing.T, r result.Result) (rows []map[string]string) {
 	t.Helper()
 	lines, err := csv.NewReader(strings.NewReader(render(t, CSV, r))).ReadAll()
 	kit.Must(t, err)
-	kit.Equal(t, "first column", lines[0][0], "simulated")
+	if _, measuresNothing := r.(*result.Cleanup); !measuresNothing {
+		kit.Equal(t, "first column", lines[0][0], "simulated")
+	}
 	for _, line := range lines[1:] {
 		row := map[string]string{}
 		for i, text := range line {

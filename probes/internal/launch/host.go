@@ -36,7 +36,7 @@ type Host struct {
 
 // HostOf never fails: what cannot be seen is unknown.
 func HostOf(settings plan.Launch, reader gpu.Reader) Host {
-	l := &Launcher{Options: Options{Launch: settings, GPUs: reader}}
+	l := &Launcher{Launch: settings, GPUs: reader}
 	pool, _ := l.pool(plan.Deployment{})
 	h := Host{GPUType: settings.GPUType, GPUs: len(pool)}
 	var names []string

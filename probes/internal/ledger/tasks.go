@@ -60,7 +60,11 @@ func (tx Tx) tasks(where string, args ...any) ([]Task, error) {
 	return collect(tx.tx, func(t *Task) []any {
 		return []any{
 			&t.ID, &t.Account, &t.Model, &t.Revision, &t.GPUType, &t.Framework, &t.TaskType, &t.Probe, &t.Shape, &t.TensorParallel, &t.Profile,
-			&t.Plan, &t.RemoteCode, &t.State, &t.Status, &t.Reason, &t.HTTPStatus, instant{&t.Added}, instant{&t.Started}, instant{&t.Ended}, &t.Claims, &t.Runner, &t.Folder,
+			&t.Plan, &t.RemoteCode, &t.State, &t.Status, &t.Reason, &t.HTTPStatus,
+			instant{&t.Added},
+			instant{&t.Started},
+			instant{&t.Ended},
+			&t.Claims, &t.Runner, &t.Folder,
 		}
 	}, `SELECT `+taskColumns+` FROM tasks WHERE `+where, args...)
 }
