@@ -277,13 +277,17 @@ func TestWaiterThatNeedsOnlyADecoderPassesOneThatNeedsAPair(t *testing.T) {
 func TestDeadPrefillBehindAForwarderIsPassedOver(t *testing.T) {
 	eachEngine(t, engineKinds, func(t *testing.T, kind string) {
 		f := startSplit(t, sim.Config{Engine: kind, HandoffTimeout: time.Hour}, 2, 1, func(f *splitFleet) { f.config.SessionHeader = "X-Session" })
-		prefill := func() string {
-			return f.Post(kit.ChatPath, kit.Chat, "X-Session: pinned to a").OK(t).Header.Get("X-Warmgate-Prefill")
-		}
-		kit.Equal(t, "at first", prefill(), "a")
+		const session = "X-Session: pinned to a"
+		prefill := func(reply kit.Reply) string { return reply.OK(t).Header.Get("X-Warmgate-Prefill") }
+		kit.Equal(t, "at first", prefill(f.Post(kit.ChatPath, kit.Chat, session)), "a")
 		f.waitQuiet()
 		kit.Must(t, f.prefills[0].Close())
-		kit.Equal(t, "once it is dead", prefill(), "b")
+		// SGLang's legs run at once: a decoder that was not held back could be the first to fail.
+		f.decoders[0].SetFaults(sim.Faults{Stall: true})
+		reply := f.Go(t.Context(), kit.ChatPath, kit.Chat, session)
+		kit.Eventually(t, "it is retried or answered", func() bool { return len(f.prefills[1].all())+len(reply) > 0 })
+		f.decoders[0].SetFaults(sim.Faults{})
+		kit.Equal(t, "once it is dead", prefill(<-reply), "b")
 		kit.Equal(t, "legs that its forwarder took", len(f.prefills[0].all()), 2)
 	})
 }

@@ -71,9 +71,9 @@ func (r *Router) Admin(method, path, body string) Reply {
 }
 
 // Go is Post on another goroutine.
-func (r *Router) Go(ctx context.Context, path, body string) <-chan Reply {
+func (r *Router) Go(ctx context.Context, path, body string, headers ...string) <-chan Reply {
 	done := make(chan Reply, 1)
-	go func() { done <- r.Do(ctx, http.MethodPost, r.URL+path, body) }()
+	go func() { done <- r.Do(ctx, http.MethodPost, r.URL+path, body, headers...) }()
 	return done
 }
 
