@@ -33,7 +33,10 @@ func kinds() []Result {
 
 const schemaPrefix = "warmgate."
 
-func ours(file gjson.Result) bool { return strings.HasPrefix(file.Get("schema").Str, schemaPrefix) }
+// Ours reports whether Warmgate wrote a file with this schema.
+func Ours(schema string) bool { return strings.HasPrefix(schema, schemaPrefix) }
+
+func ours(file gjson.Result) bool { return Ours(file.Get("schema").Str) }
 
 // Name is the base of a result's file names, such as "qualification".
 func Name(r Result) string {

@@ -29,7 +29,7 @@ func cellCard(id string, cell *result.Cell, q *result.Qualification, attempts ma
 	}
 	verdict.Add("Cause", cell.Cause)
 	verdict.Add("The run had said", cell.RunStatus)
-	if ours(q.Schema) && cell.Case != "" {
+	if result.Ours(q.Schema) && cell.Case != "" {
 		verdict.Add("Evidence", "evidence/qualify/"+cell.Case)
 	} else {
 		verdict.Add("Evidence", cmp.Or(cell.Case, "none named"))

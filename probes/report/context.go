@@ -20,7 +20,7 @@ func describeContext(d *layout.Document, c *result.Context, id string) {
 		byModel  = map[string][]contextRow{}
 	)
 	for i := range c.Rows {
-		row := contextRow{&c.Rows[i], ours(c.Schema), fmt.Sprint(id, "row-", i)}
+		row := contextRow{&c.Rows[i], result.Ours(c.Schema), fmt.Sprint(id, "row-", i)}
 		d.Simulated = d.Simulated || row.Subject != nil && row.Subject.Simulated
 		if byModel[row.Model] == nil {
 			models = append(models, row.Model)
@@ -42,7 +42,7 @@ func describeContext(d *layout.Document, c *result.Context, id string) {
 	}
 	if len(c.Rows) == 0 {
 		incomplete(d, "The file has no rows, so it shows nothing.")
-	} else if !ours(c.Schema) {
+	} else if !result.Ours(c.Schema) {
 		d.Warnings = append(d.Warnings, "These lengths are another tool's claims. Warmgate did not verify them, and the file has none for several users at once.")
 	}
 

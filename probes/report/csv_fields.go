@@ -39,7 +39,7 @@ func cellFields(q *result.Qualification) func(result.Cell) []field {
 func replicaFields(all *result.Readiness) func(result.Replica) []field {
 	return func(r result.Replica) []field {
 		started := &r.StartedSeconds
-		if !ours(all.Schema) {
+		if !result.Ours(all.Schema) {
 			started = nonZero(r.StartedSeconds)
 		}
 		return []field{
@@ -76,7 +76,7 @@ func contextFields(c *result.Context) func(result.ContextRow) []field {
 			{"error", row.failure()},
 			{"max_context_1_user", nonZero(r.MaxContext)},
 			{"max_context_all_users", r.MaxContextAll},
-			{"verified", ours(c.Schema) && r.MaxContext > 0},
+			{"verified", result.Ours(c.Schema) && r.MaxContext > 0},
 			{"short_by", nonZero(row.shortfall())},
 			{"limited_by", r.LimitedBy},
 			{"cause", r.Cause},

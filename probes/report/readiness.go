@@ -23,7 +23,7 @@ func describeReadiness(d *layout.Document, r *result.Readiness, id string) {
 	for i, replica := range r.Replicas {
 		name := layout.Value{Text: replicaName(&replica), Card: fmt.Sprint(id, "replica-", i)}
 		lane := layout.Lane{Name: name.Text, Ready: replica.ReadySeconds}
-		if ours(r.Schema) || replica.StartedSeconds != 0 {
+		if result.Ours(r.Schema) || replica.StartedSeconds != 0 {
 			lane.Started = &replica.StartedSeconds
 		}
 		timeline = append(timeline, lane)

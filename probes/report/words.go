@@ -54,10 +54,8 @@ func literal(value any) string {
 	return string(text)
 }
 
-func ours(schema string) bool { return strings.HasPrefix(schema, "warmgate.") }
-
 func source(schema, version string, written time.Time) string {
-	if !ours(schema) {
+	if !result.Ours(schema) {
 		return "Written by another tool."
 	}
 	by := strings.TrimSpace("Written by Warmgate " + version)
