@@ -11,6 +11,7 @@ import (
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/internal/pause"
 )
 
 const (
@@ -96,6 +97,6 @@ func (w *watch) checkEvents(ctx context.Context) *failure {
 		case status.Problem != "" || ctx.Err() != nil:
 			return fail(stepEvents, "let the router reach its event ports, and start it with "+advice, "its KV events cannot be followed: %s", cmp.Or(status.Problem, "no answer"))
 		}
-		pause(ctx, pollGap)
+		pause.For(ctx, pollGap)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/internal/prompt"
 )
 
@@ -101,7 +102,7 @@ func (w *watch) sendProbe(ctx context.Context, encoder prompt.Encoder, t trial, 
 	w.lastProbe = sentProbe{t.path(), body, rank}
 	ctx, cancel = context.WithTimeout(ctx, eventWait)
 	defer cancel()
-	for undecodable := w.feed.Status().Undecodable; ; pause(ctx, pollGap) {
+	for undecodable := w.feed.Status().Undecodable; ; pause.For(ctx, pollGap) {
 		size := cmp.Or(index.BlockSize(), blockSize)
 		// Speculative decoding leaves the last block out, or hashes it with tokens still to come.
 		wanted = max((len(tokens.IDs)-1)/size-1, 1)

@@ -14,6 +14,7 @@ import (
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/internal/prompt"
 )
 
@@ -94,7 +95,7 @@ func (w *watch) run(ctx context.Context) {
 			w.mu.Lock()
 			rest := w.driftRest
 			w.mu.Unlock()
-			pause(ctx, min(max(rest, firstRetry), interval))
+			pause.For(ctx, min(max(rest, firstRetry), interval))
 		}
 	}
 }
@@ -224,11 +225,4 @@ func (w *watch) report() *kvcache.Report {
 		r.AddFeed(feed)
 	}
 	return r
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"github.com/warmgate/warmgate/internal/pause"
 )
 
 const (
@@ -121,12 +123,10 @@ func (q *Inquirer) awaitTurn(ctx context.Context) error {
 	if givenUp {
 		return errGivenUp
 	}
-	select {
-	case <-ctx.Done():
+	if !pause.For(ctx, rest) {
 		return ctx.Err()
-	case <-time.After(rest):
-		return nil
 	}
+	return nil
 }
 
 // ValidID reports whether name is org/model, with or without @revision.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/internal/zmtp"
 )
 
@@ -125,12 +126,5 @@ const minBackoff, maxBackoff = 50 * time.Millisecond, 2 * time.Second
 
 func (b *backoff) wait(ctx context.Context) {
 	b.last = min(max(2*b.last, minBackoff), maxBackoff)
-	pause(ctx, b.last/2+rand.N(b.last/2))
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
+	pause.For(ctx, b.last/2+rand.N(b.last/2))
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/pause"
 )
 
 var errConnectionReplaced = errors.New("the engine dropped its connection between two polls")
@@ -33,7 +34,7 @@ func (f *Feed) drain(ctx context.Context) {
 	for retry := new(backoff); ctx.Err() == nil; {
 		if d.poll(ctx) {
 			*retry = backoff{}
-			pause(ctx, f.pollPause)
+			pause.For(ctx, f.pollPause)
 		} else {
 			retry.wait(ctx)
 		}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
@@ -38,7 +39,7 @@ func (l *Launcher) claim(ctx context.Context, d plan.Deployment) (*claim, error)
 	c.record = record{
 		Version: recordVersion, ID: "warmgate-" + strings.ToLower(rand.Text()[:12]), Deployment: d.ID(), Owner: me, TempDir: tempDir,
 	}
-	for gap := time.Duration(0); pause(ctx, gap) && ctx.Err() == nil; gap = min(2*gap+pollInterval, 2*time.Second) {
+	for gap := time.Duration(0); pause.For(ctx, gap) && ctx.Err() == nil; gap = min(2*gap+pollInterval, 2*time.Second) {
 		pool, err := l.pool(d)
 		if err != nil {
 			return nil, err

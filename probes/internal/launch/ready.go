@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/pause"
 )
 
 const (
@@ -43,7 +44,7 @@ func (r *run) awaitReady(ctx context.Context, c *child) error {
 
 func (r *run) awaitAnswer(ctx context.Context, c *child) error {
 	client := engine.Client{Root: "http://" + c.address(), Key: r.Key, Transport: &http.Transport{DisableKeepAlives: true}}
-	for gap := 10 * time.Millisecond; pause(ctx, gap); gap = min(2*gap, slowestCheck) {
+	for gap := 10 * time.Millisecond; pause.For(ctx, gap); gap = min(2*gap, slowestCheck) {
 		err := check(ctx, client)
 		if err == nil {
 			return nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
@@ -71,7 +72,7 @@ func (r *run) startAll(parent context.Context) error {
 				end(allReady)
 			}
 			<-r.starting
-			for pause(ctx, pollInterval) {
+			for pause.For(ctx, pollInterval) {
 				if c.exited() {
 					end(c.failed(Crashed, "it ended while others were starting"))
 				}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/internal/pause"
 )
 
 // stop undoes the launch. ctx only cuts short the wait for GPU memory.
@@ -46,7 +47,7 @@ func (r *run) awaitMemory(ctx context.Context) []gpu.Device {
 	defer cancel()
 	for {
 		after := r.read(r.claim.gpus())
-		if !slices.ContainsFunc(after, r.lacksMemory) || !pause(ctx, pollInterval) {
+		if !slices.ContainsFunc(after, r.lacksMemory) || !pause.For(ctx, pollInterval) {
 			return after
 		}
 	}

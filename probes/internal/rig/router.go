@@ -12,6 +12,7 @@ import (
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/probes/internal/client"
 )
 
@@ -102,10 +103,8 @@ func Until(ctx context.Context, patience, gap time.Duration, holds func() bool) 
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for !holds() {
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, gap) {
 			return false
-		case <-time.After(gap):
 		}
 	}
 	return true

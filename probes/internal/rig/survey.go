@@ -11,6 +11,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 )
 
@@ -57,10 +58,8 @@ func (r *Reach) Await(ctx context.Context, w launch.Worker, model string) (Worke
 		if ctx.Err() == nil || last == nil {
 			last = err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, gap) {
 			return found, last
-		case <-time.After(gap):
 		}
 	}
 }

@@ -1,0 +1,17 @@
+// Package pause waits without outlasting a context.
+package pause
+
+import (
+	"context"
+	"time"
+)
+
+// For waits for d, and reports false if ctx ended first.
+func For(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
