@@ -24,19 +24,6 @@ func withGPUs(log io.Writer, read readerFunc) *Metrics {
 	return m
 }
 
-func expectGPULines(t *testing.T, m *Metrics, want string) {
-	t.Helper()
-	var got strings.Builder
-	for line := range strings.Lines(scrape(t, m)) {
-		if rest, found := strings.CutPrefix(line, "warmgate_gpu_"); found {
-			got.WriteString(rest)
-		}
-	}
-	if got.String() != want {
-		t.Errorf("got:\n%swant:\n%s", &got, want)
-	}
-}
-
 func TestGPUsAreInBaseUnitsAndUnknownReadingsAreAbsent(t *testing.T) {
 	m := withGPUs(io.Discard, func() ([]gpu.Device, error) {
 		return []gpu.Device{{
@@ -44,7 +31,7 @@ func TestGPUsAreInBaseUnitsAndUnknownReadingsAreAbsent(t *testing.T) {
 			PowerWatts: new(70.5), EnergyJoules: new(900.0), Celsius: new(41.0), SMClockMHz: new(2040.0), MemoryClockMHz: new(6251.0),
 		}, {Index: 2, Name: "\xff", UUID: "b"}}, nil
 	})
-	expectGPULines(t, m, `energy_joules_total{gpu="0",uuid="a"} 900
+	expectLines(t, m, "warmgate_gpu_", `energy_joules_total{gpu="0",uuid="a"} 900
 info{gpu="0",name="L4",uuid="a"} 1
 info{gpu="2",name="?",uuid="b"} 1
 memory_clock_hertz{gpu="0",uuid="a"} 6.251e+09
@@ -69,7 +56,7 @@ func TestWhyThereAreNoGPUsIsLoggedOnce(t *testing.T) {
 		var log strings.Builder
 		m := withGPUs(&log, func() ([]gpu.Device, error) { return nil, c.err })
 		for range 3 {
-			expectGPULines(t, m, c.lines)
+			expectLines(t, m, "warmgate_gpu_", c.lines)
 		}
 		if strings.Count(log.String(), "\n") != 1 || !strings.Contains(log.String(), c.cause) {
 			t.Errorf("logged:\n%s", &log)
@@ -88,14 +75,14 @@ func TestAHungDriverDoesNotHangScrapes(t *testing.T) {
 		})
 		start := time.Now()
 		for range 3 {
-			expectGPULines(t, m, "nvml_up 0\n")
+			expectLines(t, m, "warmgate_gpu_", "nvml_up 0\n")
 		}
 		if waited := time.Since(start); waited != gpuPatience || len(calls) != 1 {
 			t.Errorf("waited %v in all, on %d calls", waited, len(calls))
 		}
 		close(release)
 		synctest.Wait()
-		expectGPULines(t, m, "info{gpu=\"0\",name=\"L4\",uuid=\"a\"} 1\nnvml_up 1\n")
+		expectLines(t, m, "warmgate_gpu_", "info{gpu=\"0\",name=\"L4\",uuid=\"a\"} 1\nnvml_up 1\n")
 		if strings.Count(log.String(), "has not answered") != 1 || strings.Count(log.String(), "are back") != 1 {
 			t.Errorf("logged:\n%s", &log)
 		}

@@ -24,7 +24,7 @@ type Metrics struct {
 
 	requests, errors, retries, tokens       *prometheus.CounterVec
 	routed, predictions, ejections, reloads *prometheus.CounterVec
-	localPrefills                           *prometheus.CounterVec
+	localPrefills, cuts                     *prometheus.CounterVec
 	prefill, handoff                        *prometheus.HistogramVec
 	firstToken, tokenGap, duration, queue   *prometheus.HistogramVec
 	droppedFields, droppedLogLines          prometheus.Counter
@@ -63,6 +63,7 @@ func New(version string, state func() State) *Metrics {
 		routed:        counter("warmgate_cache_routed_total", "Requests placed by their prefix, by how it was matched and why not exactly.", "replica", "match", "fallback"),
 		predictions:   counter("warmgate_prediction_tokens_total", "Cached tokens, predicted and reported, of the replies that reported them.", "replica", "match", "kind"),
 		localPrefills: counter("warmgate_local_prefills_total", "Requests whose decoder did the prefill itself, by reason.", "model", "replica", "reason"),
+		cuts:          counter("warmgate_cut_replies_total", "Replies that an engine broke off after their 200 was sent.", "cause"),
 		ejections:     counter("warmgate_ejections_total", "Times that a replica was taken out of service.", "replica"),
 		reloads:       counter("warmgate_config_reloads_total", "Reloads of the settings.", "result"),
 
@@ -78,6 +79,9 @@ func New(version string, state func() State) *Metrics {
 
 		failedHandshakes: counter("warmgate_tls_handshake_errors_total", "Clients' TLS handshakes that failed.").WithLabelValues(),
 		reloadRefused:    with.NewGauge(prometheus.GaugeOpts{Name: "warmgate_config_refused", Help: "1 while the last reload stands refused."}),
+	}
+	for _, cause := range cutCauses {
+		m.cuts.WithLabelValues(cause) // From 0, or Prometheus would not see the first as an increase.
 	}
 	registry.MustRegister(stateCollector{m, state})
 	return m

@@ -93,6 +93,48 @@ func TestForgetRemovesOneReplicaUntilItReturns(t *testing.T) {
 	}
 }
 
+func expectLines(t *testing.T, m *Metrics, name, want string) {
+	t.Helper()
+	var got strings.Builder
+	for line := range strings.Lines(scrape(t, m)) {
+		if rest, found := strings.CutPrefix(line, name); found {
+			got.WriteString(rest)
+		}
+	}
+	if got.String() != want {
+		t.Errorf("%s: got:\n%swant:\n%s", name, &got, want)
+	}
+}
+
+func TestCutsCountFromZeroAndOutlastTheirReplica(t *testing.T) {
+	m := newMetrics(State{})
+	s := m.Series("m", "a")
+	s.Ended("/r", http.StatusOK, "stream_cut", 0)
+	s.Ended("/r", http.StatusOK, "client_gone", 0)
+	s.Ended("/r", http.StatusGatewayTimeout, "engine_timeout", 0)
+	m.Forget("a")
+	expectLines(t, m, "warmgate_cut_replies_total", `{cause="engine_stream_error"} 0
+{cause="engine_timeout"} 0
+{cause="prefill_failed"} 0
+{cause="stream_cut"} 1
+`)
+}
+
+func TestLoadIsWeightedAndOnlyOfReadyReplicas(t *testing.T) {
+	m := newMetrics(State{Replicas: map[string]ReplicaState{
+		"a": {State: "ready", InFlight: 6, Weight: 4, Model: "m", Pool: 1},
+		"b": {State: "ready", InFlight: 2, Weight: 1, Model: "m", Pool: 1, Role: "prefill"},
+		"c": {State: "draining", InFlight: 9, Weight: 1, Model: "n"},
+		"d": {State: "starting", Weight: 1},
+	}})
+	expectLines(t, m, "warmgate_replica_load", `{model="m",replica="a",role="converged"} 1.5
+{model="m",replica="b",role="prefill"} 2
+`)
+	expectLines(t, m, "warmgate_ready_replicas", `{model="m"} 1
+{model="n"} 0
+`)
+}
+
 func TestTheModelLabelIsBounded(t *testing.T) {
 	const models = 2 * maxModels
 	queued := map[string]int{}

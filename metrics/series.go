@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,6 +13,10 @@ const (
 	maxModels   = 256
 	otherModels = "(other)"
 )
+
+// cutCauses are the ways in which an engine breaks a reply off. They are also counted without
+// the replica's name, since a replica that dies is often removed, with its series, before the next scrape.
+var cutCauses = []string{"stream_cut", "engine_timeout", "engine_stream_error", "prefill_failed"}
 
 type seriesKey struct{ model, replica string }
 
@@ -82,6 +88,9 @@ func (s *Series) Ended(route string, status int, cause string, took time.Duratio
 	switch {
 	case cause != "":
 		s.m.errors.WithLabelValues(s.model, s.replica, cause).Inc()
+		if status == http.StatusOK && slices.Contains(cutCauses, cause) {
+			s.m.cuts.WithLabelValues(cause).Inc()
+		}
 	case s.duration != nil:
 		s.duration.Observe(took.Seconds())
 	}

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -22,6 +23,11 @@ type ReplicaState struct {
 	State    string
 	Engine   string
 	InFlight int
+	Weight   float64
+	Role     string // "prefill" or "decode"; empty if it does both
+	Model    string // the first that it lists; empty until it has been checked
+	// Pool counts the replicas that can answer for Model now.
+	Pool int
 	// Simulated marks figures that come from no real engine.
 	Simulated bool
 	Cache     *CacheState // nil unless it is healthy and caches count
@@ -41,6 +47,8 @@ var (
 	stateDesc       = prometheus.NewDesc("warmgate_replica_state", "1 for the state that a replica is in, else 0.", []string{"replica", "state"}, nil)
 	infoDesc        = prometheus.NewDesc("warmgate_replica_info", "Always 1.", []string{"replica", "engine", "simulated"}, nil)
 	inFlightDesc    = prometheus.NewDesc("warmgate_in_flight_requests", "Requests that a replica is serving.", []string{"replica"}, nil)
+	loadDesc        = prometheus.NewDesc("warmgate_replica_load", "Requests in flight on a ready replica, over its weight.", []string{"replica", "model", "role"}, nil)
+	readyDesc       = prometheus.NewDesc("warmgate_ready_replicas", "Replicas that can answer for a model.", []string{"model"}, nil)
 	queuedDesc      = prometheus.NewDesc("warmgate_queued_requests", "Requests waiting for a free replica.", []string{"model"}, nil)
 	bufferedDesc    = prometheus.NewDesc("warmgate_buffered_bytes", "Memory that request bodies hold.", nil, nil)
 	connectionsDesc = prometheus.NewDesc("warmgate_client_connections", "Open client connections.", nil, nil)
@@ -73,7 +81,7 @@ type stateCollector struct {
 
 func (stateCollector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		stateDesc, infoDesc, inFlightDesc, queuedDesc, bufferedDesc, connectionsDesc,
+		stateDesc, infoDesc, inFlightDesc, loadDesc, readyDesc, queuedDesc, bufferedDesc, connectionsDesc,
 		exactDesc, degradedDesc, blocksDesc, eventAgeDesc, gapsDesc, undecodableDesc, driftsDesc,
 	} {
 		out <- desc
@@ -85,9 +93,16 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	state := c.read()
+	pools := map[string]int{}
 	for name, replica := range state.Replicas {
 		gauge(infoDesc, 1, name, replica.Engine, strconv.FormatBool(replica.Simulated))
 		gauge(inFlightDesc, float64(replica.InFlight), name)
+		if replica.Model != "" {
+			pools[replica.Model] = replica.Pool
+		}
+		if replica.State == "ready" && replica.Weight > 0 {
+			gauge(loadDesc, float64(replica.InFlight)/replica.Weight, name, replica.Model, cmp.Or(replica.Role, "converged"))
+		}
 		for _, candidate := range replicaStates {
 			gauge(stateDesc, flag(candidate == replica.State), name, candidate)
 		}
@@ -102,6 +117,9 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 				out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(count), name)
 			}
 		}
+	}
+	for model, ready := range pools {
+		gauge(readyDesc, float64(ready), model)
 	}
 	for model, queued := range c.queuedByLabel(state.Queued) {
 		gauge(queuedDesc, float64(queued), model)

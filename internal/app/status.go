@@ -102,7 +102,17 @@ func (r *Router) metricsState() metrics.State {
 	// A replica that is leaving may share its name with the one that replaces it, which comes later.
 	for _, s := range r.replicas() {
 		inFlight := state.Replicas[s.Name].InFlight + s.InFlight
-		state.Replicas[s.Name] = metrics.ReplicaState{State: string(s.State), Engine: s.Engine, Simulated: s.Simulated, InFlight: inFlight, Cache: cacheState(s.Cache)}
+		replica := metrics.ReplicaState{
+			State: string(s.State), Engine: s.Engine, Simulated: s.Simulated, InFlight: inFlight, Cache: cacheState(s.Cache),
+			Weight: s.Weight, Role: string(s.Role),
+		}
+		if len(s.Models) > 0 && s.State != fleet.Leaving {
+			replica.Model = s.Models[0]
+			if pool := r.fleet.View().PoolOf(replica.Model); pool != nil {
+				replica.Pool = len(pool.Ready)
+			}
+		}
+		state.Replicas[s.Name] = replica
 	}
 	return state
 }
