@@ -32,7 +32,7 @@ func (s server) add(w http.ResponseWriter, r *http.Request) {
 		writeError(w, openai.Errorf(http.StatusBadRequest, "invalid_backend", "%v.", err).About(key))
 		return
 	}
-	s.report(w, http.StatusCreated, backend.Name, s.fleet.Add(backend, fleet.FromAdmin))
+	s.report(w, http.StatusCreated, backend.Name, s.fleet.Add(backend, request[key]))
 }
 
 func (s server) remove(w http.ResponseWriter, r *http.Request) {

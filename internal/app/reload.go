@@ -48,6 +48,9 @@ func withSecretsOf(running, next config.Config) config.Config {
 		running.BackendKey = cmp.Or(next.BackendKey, running.BackendKey)
 	}
 	running.HandoffKey = cmp.Or(next.HandoffKey, running.HandoffKey)
+	if running.ClusterKeys != nil && next.ClusterKeys != nil {
+		running.ClusterKeys = next.ClusterKeys
+	}
 	running.AdminToken = cmp.Or(next.AdminToken, running.AdminToken)
 	return running
 }

@@ -67,6 +67,11 @@ type Config struct {
 
 	GPUMetrics bool
 
+	ClusterListen    string   // empty for a router on its own
+	ClusterAdvertise string   // host:port; port 0 is ClusterListen's
+	Join             []string // likewise
+	ClusterKeys      [][]byte // the first encrypts
+
 	// Files lists every file that these settings were read from or name, except the access log.
 	Files []string
 }
@@ -91,6 +96,8 @@ type Backend struct {
 	BootstrapPort  int // 0 to ask the engine
 	// Via is dialled in place of Host, for HTTP alone. A probe's tap listens there.
 	Via string
+	// Terminating is set by discovery for one that is being shut down, and so is to be drained.
+	Terminating bool
 }
 
 // URL is the replica's root, with no trailing slash.

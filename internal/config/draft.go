@@ -22,7 +22,7 @@ type layer map[string][]item
 // A draft is a Config being put together.
 type draft struct {
 	Config
-	apiKeysFile, backendKeyFile, handoffKeyFile, adminTokenFile string
+	apiKeysFile, backendKeyFile, handoffKeyFile, adminTokenFile, clusterKeyFile string
 
 	origins map[string]origin // of each setting that a user gave
 }

@@ -16,9 +16,10 @@ const (
 	backendKeyVariable = "WARMGATE_BACKEND_KEY"
 	handoffKeyVariable = "WARMGATE_HANDOFF_KEY"
 	adminTokenVariable = "WARMGATE_ADMIN_TOKEN"
+	clusterKeyVariable = "WARMGATE_CLUSTER_KEY"
 )
 
-var secretVariables = []string{apiKeysVariable, backendKeyVariable, handoffKeyVariable, adminTokenVariable}
+var secretVariables = []string{apiKeysVariable, backendKeyVariable, handoffKeyVariable, adminTokenVariable, clusterKeyVariable}
 
 // listItem is a run of non-spaces, in which spaces may follow a comma: "gpu1:8000, weight=2" is one item.
 var listItem = regexp.MustCompile(`(?:,\s*|\S)+`)

@@ -37,6 +37,10 @@ func (d *draft) settings() []setting {
 		{"session-header", "", headerName(&d.SessionHeader), live, "request header whose equal values go to the same replica"},
 		{"max-decisions", "16384", count(&d.MaxDecisions, 0), restart, "recent requests that 'warmgate explain' knows"},
 
+		{"cluster-listen", "", address(&d.ClusterListen), restart, "address, TCP and UDP, where this router gossips with others"},
+		{"cluster-advertise", "", peer(&d.ClusterAdvertise), restart, "address at which other routers reach --cluster-listen"},
+		{"join", "", peers(&d.Join), live, "another router's cluster address, or a DNS name of several; repeatable"},
+
 		{"prefill-timeout", "10m", timeout(&d.PrefillTimeout), live, "longest wait for a prefill leg"},
 		{"prefill-fallback", "decode", word(&d.PrefillFallback, "decode", "refuse"), live, "what becomes of a request that no prefill can take"},
 		{"local-prefill-tokens", "0", count(&d.LocalPrefillTokens, 0), live, "skip the prefill if a decoder has at most this many uncached tokens to compute; 0 for never"},
@@ -77,6 +81,7 @@ func (d *draft) settings() []setting {
 		{"backend-key-file", "", secretFile(&d.backendKeyFile), live, "the key sent to engines (or set WARMGATE_BACKEND_KEY)"},
 		{"handoff-key-file", "", secretFile(&d.handoffKeyFile), live, "the key that signs TensorRT-LLM's handoffs (or set WARMGATE_HANDOFF_KEY)"},
 		{"admin-token-file", "", secretFile(&d.adminTokenFile), live, "the token that admin writes need (or set WARMGATE_ADMIN_TOKEN)"},
+		{"cluster-key-file", "", secretFile(&d.clusterKeyFile), live, "the key that encrypts gossip (or set WARMGATE_CLUSTER_KEY)"},
 		{"allow-anonymous", "false", toggle(&d.AllowAnonymous), live, "let clients with no key use the engines' key from beyond loopback"},
 
 		{"access-log", "", outputFile(&d.AccessLog), live, "where to write a JSON line per request; - for standard output"},
@@ -116,6 +121,9 @@ func NeedsRestart(running, next Config) []string {
 	// A listener can swap its certificate, but not its protocol.
 	if (running.TLSCert == "") != (next.TLSCert == "") {
 		names = append(names, "tls-cert")
+	}
+	if running.ClusterListen != "" && (running.ClusterKeys == nil) != (next.ClusterKeys == nil) {
+		names = append(names, "cluster-key-file")
 	}
 	return names
 }

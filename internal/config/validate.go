@@ -32,7 +32,7 @@ func (d *draft) validate() error {
 		return d.origins["listen"].blame(fmt.Errorf("anyone who reaches %s could use the engines' key; "+
 			"give clients keys with --api-keys-file or %s, or accept that with --allow-anonymous", d.Listen, apiKeysVariable))
 	}
-	return nil
+	return d.validateCluster()
 }
 
 // conflict blames the first of two settings that the user gave.

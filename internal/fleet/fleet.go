@@ -4,8 +4,6 @@ package fleet
 import (
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -21,19 +19,15 @@ import (
 	"github.com/warmgate/warmgate/metrics"
 )
 
-// Errors of the methods that change a fleet.
-var (
-	ErrExists  = errors.New("already in the fleet")
-	ErrUnknown = errors.New("no such replica")
-)
-
 // Source says who added a replica. Each source's replicas are kept apart from the others' changes.
 type Source string
 
 // The sources.
 const (
-	FromConfig Source = "config"
-	FromAdmin  Source = "admin"
+	FromConfig     Source = "config"
+	FromAdmin      Source = "admin"
+	FromDNS        Source = "dns"
+	FromKubernetes Source = "kubernetes"
 )
 
 // Settings say how engines are reached and judged.
@@ -66,13 +60,13 @@ type Fleet struct {
 	close    context.CancelFunc
 
 	mu       sync.Mutex
-	replicas []*Replica      // in the order added, those that are leaving included
-	drained  map[string]bool // by name, so that a drain outlasts an edit of its replica
+	replicas []*Replica // in the order added, those that are leaving included
+	edits    editTable  // by name, so that a drain outlasts an edit of its replica
 }
 
 // New returns an empty fleet. Call OnChange, OnReady and Configure before adding replicas.
 func New(log *slog.Logger, m *metrics.Metrics, watcher *socket.Watcher) *Fleet {
-	f := &Fleet{log: log, metrics: m, watcher: watcher, onChange: func() {}, drained: map[string]bool{}}
+	f := &Fleet{log: log, metrics: m, watcher: watcher, onChange: func() {}, edits: editTable{bySubject: map[Subject]*editRecord{}}}
 	f.closing, f.close = context.WithCancel(context.Background())
 	f.view.Store(&View{})
 	return f
@@ -108,79 +102,48 @@ func (f *Fleet) Settings() *Settings { return f.settings.Load() }
 func (f *Fleet) change(edit func()) {
 	f.mu.Lock()
 	edit()
+	for _, r := range f.replicas {
+		if !r.leaving.Load() {
+			r.renewDrain()
+		}
+	}
 	f.view.Store(f.buildView())
 	f.mu.Unlock()
 	f.onChange()
 }
 
-// Add starts to watch a replica, which serves once it passes a check.
-func (f *Fleet) Add(backend config.Backend, source Source) (err error) {
-	f.change(func() {
-		if twin := f.twinOf(backend); twin != nil {
-			err = fmt.Errorf("%s at %s is %w", twin.Name, twin.URL(), ErrExists)
-			return
-		}
-		delete(f.drained, backend.Name)
-		f.add(backend, source, nil)
-	})
-	return err
-}
-
 // Sync makes backends the replicas of source. Those that stay keep their state, load and connections.
 // A backend takes the place of another source's replica of the same name or URL.
 func (f *Fleet) Sync(source Source, backends []config.Backend) {
-	f.change(func() {
-		kept := map[*Replica]bool{}
-		var added []config.Backend
-		for _, backend := range backends {
-			if r := f.find(backend.Name); r != nil && r.sameEngineAs(backend) {
-				r.weight, r.source, kept[r] = backend.Weight, source, true
-			} else {
-				added = append(added, backend)
-			}
-		}
-		var gone []*Replica
-		for _, r := range f.replicas {
-			if !kept[r] && !r.leaving.Load() && (r.source == source || slices.ContainsFunc(added, r.clashesWith)) {
-				f.remove(r)
-				gone = append(gone, r)
-			}
-		}
-		for _, backend := range added {
-			f.add(backend, source, gone)
-		}
-		for _, r := range gone {
-			if f.find(r.Name) == nil {
-				delete(f.drained, r.Name)
-			}
-		}
-	})
+	f.change(func() { f.sync(source, backends) })
 }
 
-// Remove sends a replica nothing more, and forgets it once its requests have ended.
-func (f *Fleet) Remove(name string) error { return f.edit(name, f.remove) }
-
-// Drain stops or resumes new requests to a replica. Those in flight go on.
-func (f *Fleet) Drain(name string, draining bool) error {
-	return f.edit(name, func(r *Replica) {
-		if r.draining != draining {
-			if r.draining, f.drained[name] = draining, true; !draining {
-				delete(f.drained, name)
-			}
-			f.log.Info("replica drain changed", "replica", name, "draining", draining)
-		}
-	})
-}
-
-func (f *Fleet) edit(name string, edit func(*Replica)) (err error) {
-	f.change(func() {
-		if r := f.find(name); r != nil {
-			edit(r)
+func (f *Fleet) sync(source Source, backends []config.Backend) {
+	kept := map[*Replica]bool{}
+	var added []config.Backend
+	for _, backend := range backends {
+		if r := f.find(backend.Name); r != nil && r.sameEngineAs(backend) {
+			r.weight, r.terminating, r.source, kept[r] = backend.Weight, backend.Terminating, source, true
 		} else {
-			err = fmt.Errorf("%w: %q", ErrUnknown, name)
+			added = append(added, backend)
 		}
-	})
-	return err
+	}
+	var gone []*Replica
+	for _, r := range f.replicas {
+		if !kept[r] && !r.leaving.Load() && (r.source == source || slices.ContainsFunc(added, r.clashesWith)) {
+			f.remove(r)
+			gone = append(gone, r)
+		}
+	}
+	for _, backend := range added {
+		f.add(backend, source, gone)
+	}
+	for _, r := range gone {
+		if drain := f.edits.drain(r.Name); drain != nil && f.find(r.Name) == nil {
+			drain.lapsed = true
+		}
+		f.revokeAdditionsOf(r)
+	}
 }
 
 // Close stops the health checks and closes the idle connections.
@@ -212,15 +175,18 @@ func (f *Fleet) first(match func(*Replica) bool) *Replica {
 // add starts a replica, which may be an edit of one of those just gone.
 func (f *Fleet) add(backend config.Backend, source Source, gone []*Replica) {
 	r := newReplica(f, backend, source, f.freeID())
+	if drain := f.edits.drain(r.Name); drain != nil && drain.lapsed {
+		f.edits.setDrain(r.Name, false)
+	}
 	for _, old := range gone {
 		if old.clashesWith(backend) {
 			r.listing = old.listing // Until it is checked, those models are unavailable rather than not found.
-			if old.draining {
-				f.drained[r.Name] = true
+			// A pod that is given a drained one's address is another engine.
+			if source == FromConfig && f.edits.drain(old.Name) != nil {
+				f.edits.setDrain(r.Name, true)
 			}
 		}
 	}
-	r.draining = f.drained[r.Name]
 	ctx, stop := context.WithCancel(f.closing)
 	r.life, r.stopChecks = ctx, stop
 	f.replicas = append(f.replicas, r)

@@ -15,12 +15,13 @@ import (
 
 // Replica is one engine. Its exported fields never change.
 type Replica struct {
-	config.Backend        // Its Weight is the first one; a View has the current.
+	config.Backend        // Its Weight and Terminating are the first ones; a View has the current.
 	ID             int    // small, and unique among the replicas that exist now
 	Root           string // its URL
 	Pool           *upstream.Pool
 
 	fleet      *Fleet
+	added      time.Time
 	life       context.Context
 	stopChecks context.CancelFunc
 	spell      sync.Mutex // held by the OnReady function, so that two never overlap
@@ -34,14 +35,15 @@ type Replica struct {
 	pairHealth
 
 	// Guarded by fleet.mu.
-	source   Source
-	weight   float64
-	draining bool
-	listing  engine.Listing
-	version  string
-	facts    *Facts
-	settings engine.Settings // nil until there are results to match it with
-	limits   *capacity.Limits
+	source      Source
+	weight      float64
+	terminating bool
+	draining    bool
+	listing     engine.Listing
+	version     string
+	facts       *Facts
+	settings    engine.Settings // nil until there are results to match it with
+	limits      *capacity.Limits
 	health
 }
 
@@ -49,7 +51,7 @@ func newReplica(f *Fleet, backend config.Backend, source Source, id int) *Replic
 	firstCheck := make(chan struct{})
 	return &Replica{
 		Backend: backend, ID: id, Root: backend.URL(), Pool: upstream.NewPool(cmp.Or(backend.Via, backend.Host), f.watcher),
-		fleet: f, source: source, weight: backend.Weight,
+		fleet: f, source: source, weight: backend.Weight, terminating: backend.Terminating, added: time.Now(),
 		checkNow: make(chan struct{}, 1), idle: make(chan struct{}, 1),
 		state: Starting, reason: "not checked yet", since: time.Now(), endSpell: func() {}, firstCheck: firstCheck, nextCheck: firstCheck,
 	}
@@ -78,7 +80,7 @@ func (r *Replica) Release() {
 }
 
 func (r *Replica) sameEngineAs(backend config.Backend) bool {
-	backend.Weight = r.Weight
+	backend.Weight, backend.Terminating = r.Weight, r.Terminating
 	return r.Backend == backend
 }
 

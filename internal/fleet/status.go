@@ -69,6 +69,8 @@ func (r *Replica) status() Status {
 	switch {
 	case r.leaving.Load():
 		s.State, s.Reason = Leaving, "removed; finishing its requests"
+	case r.terminating:
+		s.State, s.Reason = Draining, "its pod is terminating"
 	case r.draining && r.state == Ready:
 		s.State, s.Reason = Draining, "drained by an operator"
 	case r.draining:

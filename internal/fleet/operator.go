@@ -1,0 +1,136 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+)
+
+// Errors of an operator's changes.
+var (
+	ErrExists  = errors.New("already in the fleet")
+	ErrUnknown = errors.New("no such replica")
+)
+
+// Add starts to watch a replica, which serves once it passes a check. Spec is what backend was parsed from.
+func (f *Fleet) Add(backend config.Backend, spec string) (err error) {
+	f.change(func() {
+		if twin := f.twinOf(backend); twin != nil {
+			err = fmt.Errorf("%s at %s is %w", twin.Name, twin.URL(), ErrExists)
+			return
+		}
+		f.edits.setDrain(backend.Name, false)
+		f.edits.write(editRecord{Edit: Edit{Subject: Subject{Name: backend.Name}, On: true, Role: backend.Role, Spec: spec}, backend: backend})
+		f.applyEdits()
+	})
+	return err
+}
+
+// Remove sends a replica nothing more, and forgets it once its requests have ended.
+func (f *Fleet) Remove(name string) error {
+	return f.edit(name, func(r *Replica) {
+		f.remove(r)
+		f.revokeAdditionsOf(r)
+		f.edits.write(editRecord{Edit: Edit{Subject: Subject{Name: name}}})
+	})
+}
+
+// Drain stops or resumes new requests to a replica. Those in flight go on.
+func (f *Fleet) Drain(name string, draining bool) error {
+	return f.edit(name, func(*Replica) { f.edits.setDrain(name, draining) })
+}
+
+func (f *Fleet) edit(name string, edit func(*Replica)) (err error) {
+	f.change(func() {
+		if r := f.find(name); r != nil {
+			edit(r)
+			f.applyEdits()
+		} else {
+			err = fmt.Errorf("%w: %q", ErrUnknown, name)
+		}
+	})
+	return err
+}
+
+// Edits returns what operators have changed, here or on other routers.
+func (f *Fleet) Edits() (edits []Edit) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, e := range f.edits.bySubject {
+		edits = append(edits, e.Edit)
+	}
+	return edits
+}
+
+// EditsDigest is equal on routers that have the same edits. All that it covers are in the View.
+func (f *Fleet) EditsDigest() uint64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.edits.digest
+}
+
+// Merge takes those of another router's edits that are newer. The error tells of the ones that it cannot read.
+func (f *Fleet) Merge(edits []Edit) (err error) {
+	f.change(func() {
+		now := time.Now()
+		for _, e := range edits {
+			if mine := f.edits.bySubject[e.Subject]; e.expired(now) || mine != nil && mine.compare(e) >= 0 {
+				continue
+			}
+			record := editRecord{Edit: e}
+			switch r := f.find(e.Name); {
+			case e.Drain:
+			case e.On:
+				var fault error
+				if record.backend, fault = config.ParseReplica(e.Role, e.Spec); fault != nil {
+					err = fmt.Errorf("replica %.200q: %w", e.Name, fault)
+					continue
+				}
+			case r != nil && r.added.UnixNano() < e.At: // One listed since, by a reload or a restart, stays.
+				f.remove(r)
+			}
+			f.edits.put(record)
+		}
+		f.applyEdits()
+	})
+	return err
+}
+
+// applyEdits makes the added replicas those that the edits name. Listed ones keep their place.
+func (f *Fleet) applyEdits() {
+	f.edits.prune(time.Now(), func(name string) bool { return f.find(name) != nil })
+	var added []config.Backend
+	taken := map[string]bool{}
+	for _, e := range slices.Backward(f.edits.additions()) {
+		switch listed := f.first(func(r *Replica) bool { return r.source != FromAdmin && r.clashesWith(e.backend) }); {
+		case taken[e.backend.URL()]: // Two routers added it, under different names.
+			f.edits.revoke(e)
+		case listed == nil:
+			added = append(added, e.backend)
+		}
+		taken[e.backend.URL()] = true
+	}
+	slices.Reverse(added)
+	f.sync(FromAdmin, added)
+}
+
+// revokeAdditionsOf keeps a replica that was both added and listed from coming back once it has gone.
+func (f *Fleet) revokeAdditionsOf(gone *Replica) {
+	for _, e := range f.edits.bySubject {
+		if !e.Drain && e.On && gone.clashesWith(e.backend) && f.twinOf(e.backend) == nil {
+			f.edits.revoke(e)
+		}
+	}
+}
+
+// renewDrain works out whether r takes new requests. The caller holds fleet.mu.
+func (r *Replica) renewDrain() {
+	draining := r.terminating || r.fleet.edits.drain(r.Name) != nil
+	if r.draining != draining {
+		r.draining = draining
+		r.fleet.log.Info("replica drain changed", "replica", r.Name, "draining", draining, "terminating", r.terminating)
+	}
+}
