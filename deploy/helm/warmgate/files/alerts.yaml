@@ -38,9 +38,9 @@ groups:
       # A request of a kind that is never tokenized is no fault, so it counts on neither side.
       - alert: WarmgateFallbackRate
         expr: |
-            sum by (namespace, job) (increase(warmgate_cache_routed_total{fallback!~"|unsupported_request"}[5m]))
+          sum by (namespace, job) (increase(warmgate_cache_routed_total{fallback!~"|unsupported_request"}[5m]))
           /
-            (sum by (namespace, job) (increase(warmgate_cache_routed_total{fallback!="unsupported_request"}[5m])) >= 20)
+          (sum by (namespace, job) (increase(warmgate_cache_routed_total{fallback!="unsupported_request"}[5m])) >= 20)
           > 0.1
         for: 15m
         labels:
@@ -53,9 +53,9 @@ groups:
       # none either, but attestation does: keep the 15 minutes above attest-interval.
       - alert: WarmgateStaleEvents
         expr: |
-            max by (namespace, job, replica) (warmgate_event_age_seconds) > 15 * 60
+          max by (namespace, job, replica) (warmgate_event_age_seconds) > 15 * 60
           and
-            sum by (namespace, job, replica) (increase(warmgate_cache_routed_total[10m])) >= 10
+          sum by (namespace, job, replica) (increase(warmgate_cache_routed_total[10m])) >= 10
         for: 5m
         labels:
           severity: warning
@@ -67,12 +67,12 @@ groups:
       # Below 16 requests, piling them on a warm cache is the router's job.
       - alert: WarmgateLoadSkew
         expr: |
-            sum by (namespace, job, model, role, replica) (avg_over_time(warmgate_replica_load[5m]) and warmgate_replica_load)
+          sum by (namespace, job, model, role, replica) (avg_over_time(warmgate_replica_load[5m]) and warmgate_replica_load)
           > on (namespace, job, model, role) group_left ()
-            2 * sum by (namespace, job, model, role) (avg_over_time(warmgate_replica_load[5m]) and warmgate_replica_load)
-            / (1 + (count by (namespace, job, model, role) (group by (namespace, job, model, role, replica) (warmgate_replica_load)) > 1))
+          2 * sum by (namespace, job, model, role) (avg_over_time(warmgate_replica_load[5m]) and warmgate_replica_load)
+          / (1 + (count by (namespace, job, model, role) (group by (namespace, job, model, role, replica) (warmgate_replica_load)) > 1))
           and on (namespace, job, replica)
-            sum by (namespace, job, replica) (avg_over_time(warmgate_in_flight_requests[5m]) and warmgate_in_flight_requests) >= 16
+          sum by (namespace, job, replica) (avg_over_time(warmgate_in_flight_requests[5m]) and warmgate_in_flight_requests) >= 16
         for: 15m
         labels:
           severity: warning
@@ -92,9 +92,9 @@ groups:
 
       - alert: WarmgateNoRouter
         expr: |
-            group by (namespace, job) (last_over_time(warmgate_build_info[6h]))
+          group by (namespace, job) (last_over_time(warmgate_build_info[6h]))
           unless
-            group by (namespace, job) (warmgate_build_info)
+          group by (namespace, job) (warmgate_build_info)
         for: 2m
         labels:
           severity: critical
