@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/kvcache"
 	"github.com/warmgate/warmgate/internal/prompt"
@@ -199,7 +200,7 @@ func (x *Exchange) read(s *survey, site *Site, trust *Trust) int {
 	ctx, done := x.waits.context(x.settings.TokenizeTimeout)
 	defer done()
 	buffer := *tokenBuffers.Get().(*[]uint32)
-	tokens, err := trust.Encoder.Encode(ctx, x.Route.API, x.wholeBody(), buffer)
+	tokens, err := trust.Encoder.Encode(engine.WithTrace(ctx, x.Header), x.Route.API, x.wholeBody(), buffer)
 	r := reading{dialect: trust.Dialect, ids: buffer, fallback: fallbackUnsupported}
 	switch {
 	case err == nil:

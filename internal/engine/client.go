@@ -57,6 +57,7 @@ func (c Client) ask(ctx context.Context, method, path string, body []byte, limit
 	}
 	request.URL.Host = cmp.Or(c.Via, request.URL.Host)
 	request.Header.Set("User-Agent", "warmgate")
+	addTrace(request)
 	if c.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Key)
 	}
