@@ -7,6 +7,9 @@ VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev
 FUZZTIME ?= 30s
 PYTHON   ?= python3
 
+IMAGE        ?= ghcr.io/warmgate/warmgate:$(VERSION)
+DIST_TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
 BUILD_FLAGS = -trimpath -ldflags '-X main.version=$(VERSION)'
 
 # Tools live in .cache, so that go.mod holds only what the router needs.
@@ -22,13 +25,19 @@ PYTHON_FILES = $(call sources,'*.py')
 PYTHON_TYPED = $(call sources,'*.py' ':!:test_*.py' ':!:*/test_*.py' ':!:*_test.py' ':!:*conftest.py')
 SHELL_FILES  = $(call sources,'*.sh' .ci/run)
 
-.PHONY: build install demo test lint lint-go lint-scripts cross fuzz e2e bench bench-generator bench-exact bench-replay clean help
+.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz e2e e2e-monitoring bench bench-generator bench-exact bench-replay clean help
 
 build: ## Build bin/warmgate
 	go build $(BUILD_FLAGS) -o bin/warmgate ./cmd/warmgate
 
 install: ## Install warmgate into GOBIN (~/go/bin by default)
 	go install $(BUILD_FLAGS) ./cmd/warmgate
+
+dist: ## Build release archives and their checksums into dist/, for DIST_TARGETS
+	deploy/dist.sh '$(VERSION)' $(DIST_TARGETS)
+
+image: ## Build the container image IMAGE; needs Docker
+	docker build --file deploy/Dockerfile --build-arg VERSION='$(VERSION)' --tag '$(IMAGE)' .
 
 demo: build ## Run the router in front of three simulated replicas
 	bin/warmgate demo
@@ -65,9 +74,14 @@ fuzz: ## Run every fuzz target for FUZZTIME (30s)
 		done; \
 	done
 
-e2e: ## Install real engines into .cache and test the router against them
+# One package at a time: the engines need the whole machine.
+e2e: ## Install real engines, Kubernetes and Prometheus into .cache and test the router against them
 	e2e/install.sh
-	go test -tags e2e -count=1 -timeout 240m -v ./e2e/...
+	go test -tags e2e -count=1 -p 1 -timeout 240m -v ./e2e/...
+
+e2e-monitoring: ## Only test the metrics, alerts and dashboard against Debian's Prometheus
+	e2e/install_prometheus.sh
+	go test -tags e2e -count=1 -v ./e2e/monitoring
 
 bench: build $(GUIDELLM_VENV)/installed ## Measure CPU and memory beside nginx and HAProxy (takes BENCH_FLAGS), then the load generator
 	go run ./bench -warmgate bin/warmgate $(BENCH_FLAGS)

@@ -1,0 +1,33 @@
+# From the repository's root: docker build -f deploy/Dockerfile .
+
+# Both stages are of one Debian release: NVML needs cgo, and so the glibc that it was linked against.
+FROM golang:1.27.3-trixie AS build
+SHELL ["/bin/bash", "-o", "pipefail", "-c"]
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG VERSION=dev
+# NVML's symbols must be bound lazily, since its library is loaded later or never.
+RUN CGO_ENABLED=1 CGO_CFLAGS='-O2 -Wno-deprecated-declarations' \
+    go build -trimpath -ldflags "-s -w -X main.version=$VERSION -extldflags=-Wl,-z,lazy" -o /out/warmgate ./cmd/warmgate \
+ && /out/warmgate --version | grep -F '(NVML built in)' \
+ && deploy/licenses.sh /out/licenses
+
+# glibc, CA certificates and time zones; no shell.
+FROM gcr.io/distroless/base-nossl-debian13:nonroot
+ARG VERSION=dev
+LABEL org.opencontainers.image.title="Warmgate" \
+      org.opencontainers.image.description="A cache-aware router for LLM engines" \
+      org.opencontainers.image.licenses="Apache-2.0" \
+      org.opencontainers.image.version="$VERSION"
+COPY --from=build /out/licenses /usr/share/doc/warmgate/licenses
+COPY --from=build /out/warmgate /usr/local/bin/warmgate
+USER 65532:65532
+# A generated admin token and downloaded tokenizers go here.
+ENV HOME=/home/nonroot
+EXPOSE 8080 8081
+# It passes while the router answers: one that waits for its engines is not ill.
+HEALTHCHECK --interval=10s --timeout=5s --start-period=10s CMD ["warmgate", "status"]
+ENTRYPOINT ["warmgate"]
+CMD ["serve"]
