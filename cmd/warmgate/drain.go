@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/printable"
 )
 
@@ -17,7 +18,7 @@ func drainCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	newClient := adminFlag(cmd)
-	wait := cmd.Flags().Bool("wait", false, "return once its last request has ended")
+	wait := cmd.Flags().Bool("wait", false, "return once its last request, from any router, has ended")
 	undo := cmd.Flags().Bool("undo", false, "send it requests again")
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		if client, err := newClient(); err == nil && len(args) == 0 {
@@ -42,12 +43,20 @@ func drainCommand() *cobra.Command {
 			return err
 		}
 		if !*wait {
-			fmt.Fprintf(out, "%s is %s, with %d in flight\n", name, printable.String(string(replica.State)), replica.InFlight)
+			fmt.Fprintf(out, "%s is %s, with %d in flight\n", name, printable.String(string(replica.State)), replica.InFlight+replica.PeerInFlight)
 			return nil
 		}
-		report := func(inFlight int) { fmt.Fprintf(out, "%s is draining, with %d in flight\n", name, inFlight) }
-		if err := client.WaitIdle(cmd.Context(), name, report); err != nil {
+		end, err := client.WaitIdle(cmd.Context(), name, func(d admin.Draining) {
+			if fmt.Fprintf(out, "%s is draining, with %d in flight", name, d.InFlight); d.Unconfirmed != nil {
+				fmt.Fprint(out, "; waiting to hear from ", printable.String(someOf(d.Unconfirmed)))
+			}
+			fmt.Fprintln(out)
+		})
+		if err != nil {
 			return err
+		}
+		if end.Lost != nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warmgate: could not tell %s; a lost router that is only cut off may still send to %s\n", printable.String(someOf(end.Lost)), name)
 		}
 		fmt.Fprintf(out, "%s is drained\n", name)
 		return nil

@@ -33,9 +33,10 @@ func printStatus(out io.Writer, status admin.Status) {
 	fmt.Fprintln(table, "\nREPLICA\tSTATE\tIN FLIGHT\tWEIGHT\tENGINE\tMODELS\tCACHE\tREASON")
 	for _, r := range status.Replicas {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%g\t%s\t%s\t%s\t%s\n",
-			cell(withRole(r.Name, string(r.Role))), cell(string(r.State)), r.InFlight, r.Weight, cell(engineName(r.Status)), cell(someOf(r.Models)), cell(cacheName(r.Cache)), cell(cmp.Or(r.Reason, r.Pairing)))
+			cell(withRole(r.Name, string(r.Role))), cell(string(r.State)), r.InFlight+r.PeerInFlight, r.Weight, cell(engineName(r.Status)), cell(someOf(r.Models)), cell(cacheName(r.Cache)), cell(cmp.Or(r.Reason, r.Pairing)))
 	}
 	_ = table.Flush() // The caller checks its writer.
+	printCluster(out, status.Cluster)
 	printNotes(out, status.Replicas, cacheFault)
 	printNotes(out, status.Replicas, capacityNote)
 }

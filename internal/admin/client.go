@@ -21,7 +21,6 @@ import (
 const (
 	clientTimeout = 10 * time.Second
 	maxReply      = 64 << 20
-	idlePollGap   = 200 * time.Millisecond
 )
 
 // Client talks to a router's admin listener.
@@ -68,38 +67,6 @@ func (c *Client) Drain(ctx context.Context, name string, draining bool) (status 
 	}
 	err = c.do(ctx, method, "/api/v1/replicas/"+url.PathEscape(name)+"/drain", &status)
 	return status, err
-}
-
-// WaitIdle returns once a drained replica has no request in flight. It reports each new count until then.
-func (c *Client) WaitIdle(ctx context.Context, name string, report func(inFlight int)) error {
-	for last := 0; ; {
-		status, err := c.Status(ctx)
-		if err != nil {
-			return err
-		}
-		inFlight := 0
-		for _, replica := range status.Replicas {
-			if replica.Name != name {
-				continue
-			}
-			if replica.State != fleet.Draining && replica.State != fleet.Leaving {
-				return fmt.Errorf("%s is no longer draining: it is %s", name, replica.State)
-			}
-			inFlight += replica.InFlight + replica.Handoffs
-		}
-		if inFlight == 0 {
-			return nil
-		}
-		if inFlight != last {
-			last = inFlight
-			report(inFlight)
-		}
-		select {
-		case <-time.After(idlePollGap):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }
 
 func (c *Client) do(ctx context.Context, method, path string, result any) error {

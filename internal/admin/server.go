@@ -22,6 +22,7 @@ type Status struct {
 	Reason   string    `json:"reason"` // why it is not ready
 	Routing  string    `json:"routing"`
 	Queued   int       `json:"queued"`
+	Cluster  *Cluster  `json:"cluster"` // null for a router on its own
 	Replicas []Replica `json:"replicas"`
 	// ConfigError says why the last reload was refused. The settings from before it are still in force.
 	ConfigError string `json:"config_error"`

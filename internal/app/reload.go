@@ -79,6 +79,9 @@ func (r *Router) apply(cfg config.Config, files files) {
 		Routing: cfg.Routing, Tokenizers: cfg.Tokenizers, Interval: cfg.AttestInterval, LocalPrefill: cfg.LocalPrefillTokens > 0,
 		Credentials: xxhash.Sum64String(cfg.BackendKey) ^ digest([]string{cfg.BackendCA, cfg.BackendTLSCert}),
 	})
+	if r.cluster != nil {
+		r.cluster.Configure(clusterSettings(cfg))
+	}
 	r.fleet.Sync(fleet.FromConfig, cfg.Backends)
 	if cfg.AdminToken == "" && r.generatedToken == "" {
 		r.generateToken()

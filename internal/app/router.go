@@ -18,6 +18,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/attest"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
@@ -36,6 +37,10 @@ type Options struct {
 	PortableWatch bool
 	// GPUs replaces this host's, for --gpu-metrics.
 	GPUs gpu.Reader
+	// ReachPeer, if set, says whether gossip may be sent to an address, so that tests can cut the network.
+	ReachPeer func(address string) bool
+	// Resolver replaces the system's, for look-ups of replicas and routers.
+	Resolver *net.Resolver
 }
 
 // Router is a running router.
@@ -49,6 +54,7 @@ type Router struct {
 	fleet      *fleet.Fleet
 	dispatcher *dispatch.Dispatcher
 	attestor   *attest.Attestor
+	cluster    *cluster.Node // nil for a router on its own
 	door       *proxy.Server
 	admin      *http.Server
 	accessLog  *accessLog
@@ -67,7 +73,7 @@ type Router struct {
 // ListenError is a failure to take an address, as opposed to a fault in the settings.
 type ListenError struct{ error }
 
-// Start listens on both addresses and begins to check the replicas. It does not wait for any.
+// Start listens on its addresses and begins to check the replicas. It does not wait for any.
 func Start(cfg config.Config, options Options) (*Router, error) {
 	r := &Router{options: options}
 	r.log = newLogger(options.Log, cfg.LogFormat, &r.logLevel)
@@ -85,10 +91,15 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 	if cfg.GPUMetrics {
 		r.metrics.ExportGPUs(cmp.Or(options.GPUs, gpu.Local()), r.log)
 	}
-	r.accessLog = newAccessLog(r.log, r.metrics)
 	r.fleet = fleet.New(r.log, r.metrics, r.watcher)
 	r.dispatcher = dispatch.New(r.fleet, r.metrics, r.log, cfg.MaxResponses, cfg.MaxDecisions)
-	r.attestor = attest.New(r.dispatcher, r.log)
+	turn, err := r.listenCluster(cfg)
+	if err != nil {
+		r.watcher.Close()
+		return nil, errors.Join(err, r.doorListener.Close(), r.adminListener.Close(), files.accessLog.Close())
+	}
+	r.accessLog = newAccessLog(r.log, r.metrics)
+	r.attestor = attest.New(r.dispatcher, turn, r.log)
 	r.fleet.OnReady(r.attestor.Watch)
 	parts := proxy.Parts{
 		Dispatcher: r.dispatcher, Fleet: r.fleet, Metrics: r.metrics, Watcher: r.watcher, Log: r.log, Ended: r.accessLog.record,
@@ -106,6 +117,9 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 		ErrorLog:          slog.NewLogLogger(r.log.Handler(), slog.LevelDebug),
 	}
 	r.apply(cfg, files)
+	if r.cluster != nil {
+		r.cluster.Start()
+	}
 	r.serve(cfg)
 	return r, nil
 }
@@ -144,7 +158,9 @@ func (r *Router) AdminAddr() string { return r.adminListener.Addr().String() }
 // Those still open after the shutdown timeout, or when ctx ends, are cut, which is an error.
 func (r *Router) Shutdown(ctx context.Context) error {
 	cfg := r.currentConfig()
-	r.door.Leave()
+	if r.door.Leave(); r.cluster != nil {
+		r.cluster.Stopping()
+	}
 	r.log.Info("shutting down", "in_flight", r.inFlight(), "delay", cfg.ShutdownDelay, "timeout", cfg.ShutdownTimeout)
 	select {
 	case <-time.After(cfg.ShutdownDelay):
@@ -156,7 +172,9 @@ func (r *Router) Shutdown(ctx context.Context) error {
 
 	_ = r.doorListener.Close() // Already closed, unless Serve had yet to begin.
 	_ = r.admin.Close()        // Its only error is its listener's.
-	r.serving.Wait()
+	if r.serving.Wait(); r.cluster != nil {
+		r.cluster.Leave()
+	}
 	r.fleet.Close()
 	r.watcher.Close()
 	r.accessLog.close()

@@ -50,7 +50,8 @@ func waitFor(ctx context.Context, n int, what string, count func() int) error {
 
 // Status describes the router and its replicas.
 func (r *Router) Status() admin.Status {
-	status := admin.Status{Version: r.options.Version, Replicas: r.replicas()}
+	// Members come before replicas: the load of one that is in sync is then from after a drain.
+	status := admin.Status{Version: r.options.Version, Cluster: r.clusterStatus(), Replicas: r.replicas()}
 	status.Ready, status.Reason = r.Ready()
 	for _, queued := range r.dispatcher.Queued() {
 		status.Queued += queued

@@ -38,6 +38,7 @@ func (s Settings) cacheCounts(role config.Role, kind engine.Kind) bool {
 // Attestor is safe for concurrent use.
 type Attestor struct {
 	dispatcher *dispatch.Dispatcher
+	turn       func(url string) kvcache.Turn
 	log        *slog.Logger
 	models     modelCache
 	rounds     sync.RWMutex // read-held by each round, so that Pause can wait for them
@@ -49,9 +50,9 @@ type Attestor struct {
 	byReplica map[string]*watch
 }
 
-// New returns an attestor. Call Configure next.
-func New(dispatcher *dispatch.Dispatcher, log *slog.Logger) *Attestor {
-	return &Attestor{dispatcher: dispatcher, log: log, supersede: func() {}, byReplica: map[string]*watch{}}
+// New returns an attestor. Turn is nil for a router on its own. Call Configure next.
+func New(dispatcher *dispatch.Dispatcher, turn func(url string) kvcache.Turn, log *slog.Logger) *Attestor {
+	return &Attestor{dispatcher: dispatcher, turn: turn, log: log, supersede: func() {}, byReplica: map[string]*watch{}}
 }
 
 // Configure replaces the settings. A new policy starts every replica afresh; any other change only attests them again.

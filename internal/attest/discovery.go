@@ -41,7 +41,9 @@ func (w *watch) discover(ctx context.Context) *failure {
 	site := w.attestor.dispatcher.OpenSite(w.replica, w.kind, cache)
 	var feed *kvcache.Feed
 	if w.exact && w.replica.Events != config.EventsOff && (len(cache.Sources) > 0 || w.kind == engine.TRTLLM) {
-		feed = kvcache.NewFeed(kvcache.FeedConfig{Kind: w.kind, Client: w.replica.Client(), Sources: cache.Sources, Indexes: site.Indexes(), Broke: w.broke})
+		feed = kvcache.NewFeed(kvcache.FeedConfig{
+			Kind: w.kind, Client: w.replica.Client(), Sources: cache.Sources, Indexes: site.Indexes(), Turn: w.attestor.turn, Broke: w.broke,
+		})
 	}
 	w.mu.Lock()
 	if w.cache, w.site, w.feed = cache, site, feed; w.failure == nil && w.encoder != nil {

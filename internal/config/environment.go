@@ -67,9 +67,13 @@ func (env environment) layer() (layer, error) {
 // checkSpelling refuses near misses only: Kubernetes injects WARMGATE_PORT and the like for a
 // service named warmgate, and other commands have variables of their own.
 func (env environment) checkSpelling(known []string) error {
-	const nearMiss = 2
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if meant, edits := human.Nearest(name, known); name != meant && edits <= nearMiss {
+		meant, edits := human.Nearest(name, known)
+		nearMiss := 2
+		if len(meant) <= len("WARMGATE_JOIN") {
+			nearMiss = 1 // Two edits make another word of a short one.
+		}
+		if name != meant && edits <= nearMiss {
 			return fmt.Errorf("unknown variable %s; did you mean %s?", name, meant)
 		}
 	}

@@ -16,7 +16,7 @@ func TestVariablesOfOthersAreLeftAlone(t *testing.T) {
 	launch{args: "--backend a:1", env: []string{
 		"WARMGATE_PORT=tcp://x:8080", "WARMGATE_SERVICE_HOST=x", "WARMGATE_SERVICE_PORT_HTTP=8080",
 		"WARMGATE_PORT_8080_TCP_ADDR=x", "WARMGATE_ADMIN_PORT=x", "WARMGATE_BACKEND_PORT=x",
-		"WARMGATE_ADMIN=x", "WARMGATE_PORT_7946_UDP=x", "WARMGATE=x",
+		"WARMGATE_ADMIN=x", "WARMGATE_CLUSTER_KEY=x", "WARMGATE_BIN=x", "WARMGATE=x",
 	}}.load(t)
 }
 

@@ -36,12 +36,14 @@ func (d *draft) readSecrets(env environment, flags layer) error {
 	if d.APIKeys, err = apiKeys.keys(); err != nil {
 		return err
 	}
-	clusterKeys, err := d.secret(clusterKeyVariable, &d.clusterKeyFile, env, flags)
-	if err != nil {
-		return err
-	}
-	if d.ClusterKeys, err = clusterKeys.clusterKeys(); err != nil {
-		return err
+	if d.ClusterListen != "" {
+		clusterKeys, err := d.secret(clusterKeyVariable, &d.clusterKeyFile, env, flags)
+		if err != nil {
+			return err
+		}
+		if d.ClusterKeys, err = clusterKeys.clusterKeys(); err != nil {
+			return err
+		}
 	}
 	for _, single := range []struct {
 		variable    string

@@ -122,7 +122,7 @@ func NeedsRestart(running, next Config) []string {
 	if (running.TLSCert == "") != (next.TLSCert == "") {
 		names = append(names, "tls-cert")
 	}
-	if running.ClusterListen != "" && (running.ClusterKeys == nil) != (next.ClusterKeys == nil) {
+	if running.ClusterListen != "" && next.ClusterListen != "" && (running.ClusterKeys == nil) != (next.ClusterKeys == nil) {
 		names = append(names, "cluster-key-file")
 	}
 	return names

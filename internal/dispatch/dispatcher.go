@@ -41,6 +41,8 @@ type Dispatcher struct {
 	settings  atomic.Pointer[Settings]
 	responses responseTable
 	sites     sync.Map // of *Site, by *fleet.Replica
+	outbox    outbox
+	early     earlyMemories
 
 	// One lock covers picking a replica and counting the request against it,
 	// so that a burst sees its own load and no cap is overshot.

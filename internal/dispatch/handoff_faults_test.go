@@ -251,7 +251,8 @@ func TestDrainOfAPrefillWaitsForItsBlocksToBePulled(t *testing.T) {
 	kit.Must(t, err)
 	_, err = client.Drain(t.Context(), "a", true)
 	kit.Must(t, err)
-	kit.Must(t, client.WaitIdle(t.Context(), "a", func(int) { f.decoders[0].SetFaults(sim.Faults{}) }))
+	_, err = client.WaitIdle(t.Context(), "a", func(admin.Draining) { f.decoders[0].SetFaults(sim.Faults{}) })
+	kit.Must(t, err)
 	kit.Equal(t, "transfers by then", f.decoders[0].Stats().Transfers, 1)
 	(<-reply).OK(t)
 }

@@ -64,7 +64,7 @@ func (x *Exchange) prepare(l *leg, request pd.Leg) ([][]byte, *failure) {
 	}
 	l.onAbort(l.conn)
 	l.sent = time.Now()
-	l.announce(l.sent)
+	x.d.announce(&l.seat, l.sent)
 	return x.assemble(l, request, engines.Key), nil
 }
 

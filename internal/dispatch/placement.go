@@ -116,7 +116,7 @@ func (d *Dispatcher) choose(c *claim, members []fleet.Member, how choice, now ti
 	}
 	winner, policy := d.pick(c, how, settings.Routing)
 	if how.sticky {
-		d.sessions.remember(c.session, d.offers[winner])
+		d.settleSession(c.session, placeOf(d.offers[winner]), now)
 	}
 	d.decisions.chose(c.decision, how, d.offers, d.candidates, winner)
 	return d.seat(how.survey, winner, policy, now), false
@@ -129,10 +129,10 @@ func (d *Dispatcher) offerRanks(member fleet.Member, how choice, now time.Time) 
 		cached := s.cachedTokens(o.match)
 		c := routing.Candidate{
 			ID: member.ID + rank*rankStride, Weight: member.Weight, Load: load, Cached: cached, Uncached: max(s.tokens-cached, 0),
-			Queued: t.backlog.Queued(now), Active: t.active, Capacity: t.capacity,
+			Queued: t.backlog.Queued(now) + t.peers.Queued, Active: t.active + t.peers.Active, Capacity: t.capacity,
 		}
 		if len(ranks) > 1 {
-			c.Load += t.load - member.InFlight() // The rank's own, and the replica's penalty.
+			c.Load += t.load + t.peers.Requests - member.InFlight() - member.PeerInFlight() // The rank's own, and the replica's penalty.
 		}
 		if how.maxUncached == 0 || c.Uncached <= how.maxUncached {
 			d.offers, d.candidates = append(d.offers, o), append(d.candidates, c)

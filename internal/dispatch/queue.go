@@ -51,10 +51,13 @@ func (d *Dispatcher) withdraw(w *waiter) placement {
 const maxPassedOver = 64
 
 // handOn gives room on replica to the oldest waiter of any model that can use it.
-func (d *Dispatcher) handOn(replica *fleet.Replica, now time.Time) {
+func (d *Dispatcher) handOn(replica *fleet.Replica, now time.Time) (granted bool) {
 	oldest := d.oldestFor(replica)
-	if oldest == nil || d.tryGrant(oldest, now) {
-		return
+	if oldest == nil {
+		return false
+	}
+	if d.tryGrant(oldest, now) {
+		return true
 	}
 	// It lacks its other seat. So do all that are like it, but one that needs only this replica may be behind it.
 	view, tried := d.fleet.View(), 0
@@ -66,10 +69,11 @@ func (d *Dispatcher) handOn(replica *fleet.Replica, now time.Time) {
 				continue
 			}
 			if tried++; d.tryGrant(w, now) {
-				return
+				return true
 			}
 		}
 	}
+	return false
 }
 
 func (d *Dispatcher) tryGrant(w *waiter, now time.Time) bool {
@@ -85,6 +89,9 @@ func (d *Dispatcher) oldestFor(replica *fleet.Replica) (oldest *waiter) {
 		return nil
 	}
 	view := d.fleet.View()
+	if member := view.Healthy(replica); member != nil && member[0].Full(d.settings.Load().MaxInFlight) {
+		return nil // With other routers' requests.
+	}
 	for l := range d.waiting {
 		if w := l.firstFor(view, replica); w != nil && (oldest == nil || w.arrived.Before(oldest.arrived)) {
 			oldest = w

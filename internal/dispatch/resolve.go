@@ -64,7 +64,7 @@ func UnknownModel(view *fleet.View, model []byte) *openai.Error {
 
 // follow pins the request to the replica that holds a stored response.
 func (x *Exchange) follow(view *fleet.View, id []byte) *openai.Error {
-	stored, known := x.d.responses.find(id)
+	stored, known := x.findResponse(id)
 	if !known && x.Key == "" {
 		// It may date from before this router started. With no keys there is no owner to protect.
 		x.claim.searching = true

@@ -2,12 +2,20 @@ package dispatch
 
 import (
 	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/pause"
 )
+
+// A follow-up can outrun the news of its response. One that would be refused looks again for this long.
+const newsWait, newsLookGap = 300 * time.Millisecond, 5 * time.Millisecond
 
 // storedResponse says where a Responses reply is kept, and whose it is.
 type storedResponse struct {
 	url, model, key string
 }
+
+func (s storedResponse) news(id string) Response { return Response{id, s.url, s.model, s.key} }
 
 // responseTable remembers the most recent stored responses.
 type responseTable struct {
@@ -30,5 +38,26 @@ func (t *responseTable) find(id []byte) (storedResponse, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	stored, known := t.byID.entries[string(id)]
+	return stored, known
+}
+
+func (x *Exchange) rememberResponse(id string) {
+	stored, d := storedResponse{url: x.main.replica.Root, model: x.Model, key: x.Key}, x.d
+	d.responses.remember(id, stored)
+	post(&d.outbox, &d.outbox.news.Responses, stored.news(id))
+}
+
+// findResponse takes as long over another key's response as over one that does not exist.
+func (x *Exchange) findResponse(id []byte) (storedResponse, bool) {
+	stored, known := x.d.responses.find(id)
+	if x.Key == "" || stored.key == x.Key || x.d.fleet.Peers() == 0 {
+		return stored, known
+	}
+	ctx, done := x.waits.context(newsWait)
+	defer done()
+	for stored.key != x.Key && ctx.Err() == nil {
+		pause.For(ctx, newsLookGap)
+		stored, known = x.d.responses.find(id)
+	}
 	return stored, known
 }

@@ -55,13 +55,14 @@ func (d *Dispatcher) seat(survey *survey, winner int, policy string, now time.Ti
 	return s
 }
 
-// announce tells the target's memories of a prompt that is about to be sent.
-func (s *seat) announce(now time.Time) {
+// announce tells the target's memories, and other routers', of a prompt that is about to be sent.
+func (d *Dispatcher) announce(s *seat, now time.Time) {
 	survey := s.survey
 	if survey == nil {
 		return
 	}
 	s.target.placements.Load().Remember(survey.sketch.Chain)
+	d.outbox.postPrompt(s.target.place(), survey.sketch.Chain)
 	if s.match.chain != byText {
 		s.target.index.Expect(survey.chains[s.match.chain].keys, now)
 	}

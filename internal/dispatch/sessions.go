@@ -3,6 +3,7 @@ package dispatch
 import (
 	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -15,14 +16,14 @@ const (
 	sessionSlack = 8
 )
 
-type sessionPlace struct {
-	url  string
-	rank int
+type sessionEntry struct {
+	place Place
+	moved int64 // Unix nanoseconds
 }
 
 // sessions remembers where each session was last served. It is guarded by Dispatcher.mu.
 type sessions struct {
-	recent[uint64, sessionPlace]
+	recent[uint64, sessionEntry]
 }
 
 // sessionKey keeps different keys' and models' sessions apart. It is 0 for no session.
@@ -33,11 +34,11 @@ func sessionKey(key, model string, session []byte) uint64 {
 	return xxhash.Sum64(session) ^ bits.RotateLeft64(xxhash.Sum64String(key), 21) ^ bits.RotateLeft64(xxhash.Sum64String(model), 42) | 1
 }
 
-func placeOf(o offer) sessionPlace {
+func placeOf(o offer) Place {
 	if o.target == nil {
-		return sessionPlace{url: o.Root}
+		return Place{URL: o.Root}
 	}
-	return sessionPlace{o.Root, o.target.rank}
+	return o.target.place()
 }
 
 // stay returns the index of the offer where the session was last served, or -1 if it must move.
@@ -46,7 +47,7 @@ func (s *sessions) stay(session uint64, offers []offer, candidates []routing.Can
 	if !known {
 		return -1
 	}
-	at := slices.IndexFunc(offers, func(o offer) bool { return placeOf(o) == last })
+	at := slices.IndexFunc(offers, func(o offer) bool { return placeOf(o) == last.place })
 	if at < 0 {
 		return -1
 	}
@@ -58,8 +59,21 @@ func (s *sessions) stay(session uint64, offers []offer, candidates []routing.Can
 	return at
 }
 
-func (s *sessions) remember(session uint64, o offer) {
-	if session != 0 {
-		s.put(session, placeOf(o), maxSessions)
+// learn keeps the latest move, so that routers agree.
+func (s *sessions) learn(news Session) {
+	if last, known := s.entries[news.Key]; !known || last.moved < news.Moved {
+		s.put(news.Key, sessionEntry{news.Place, news.Moved}, maxSessions)
+	}
+}
+
+// settleSession notes where a session is served. The caller holds d.mu.
+func (d *Dispatcher) settleSession(session uint64, place Place, now time.Time) {
+	if session == 0 {
+		return
+	}
+	if last := d.sessions.entries[session]; last.place != place {
+		news := Session{session, place, max(now.UnixNano(), last.moved+1)}
+		d.sessions.learn(news)
+		post(&d.outbox, &d.outbox.news.Sessions, news)
 	}
 }

@@ -26,6 +26,7 @@ type Site struct {
 	replica *fleet.Replica
 	kind    engine.Kind
 	targets []*target
+	opened  bool // its shape is the engine's own, not a guess
 	trust   atomic.Pointer[Trust]
 	// slowUntil is when its tokenize route, having been slow or failed, is next asked.
 	slowUntil atomic.Pointer[time.Time]
@@ -69,16 +70,33 @@ type target struct {
 	load     int
 	active   int
 	backlog  routing.Backlog
+	peers    RankLoad  // of all other routers
 	starting []*survey // the latest requests that await their first byte: events may not show them yet
 }
 
 // OpenSite replaces what is known of a replica's caches with empty ones of the given shape.
 func (d *Dispatcher) OpenSite(replica *fleet.Replica, kind engine.Kind, cache engine.Cache) *Site {
 	s := newSite(replica, kind, cache)
+	s.opened = true
 	if _, replaced := d.sites.Swap(replica, s); !replaced {
 		d.forgetWith(replica)
 	}
+	d.early.warm(s)
 	return s
+}
+
+// knownSite is nil for a replica whose caches have not counted yet.
+func (d *Dispatcher) knownSite(replica *fleet.Replica) *Site {
+	s, _ := d.sites.Load(replica)
+	site, _ := s.(*Site)
+	return site
+}
+
+func (d *Dispatcher) knownTargets(replica *fleet.Replica) []*target {
+	if site := d.knownSite(replica); site != nil {
+		return site.targets
+	}
+	return nil
 }
 
 func (d *Dispatcher) siteOf(replica *fleet.Replica) *Site {
@@ -104,6 +122,16 @@ func newSite(replica *fleet.Replica, kind engine.Kind, cache engine.Cache) *Site
 	s.ForgetPlacements()
 	return s
 }
+
+// target is nil for a rank that the site lacks.
+func (s *Site) target(rank int) *target {
+	if rank < 0 || rank >= len(s.targets) {
+		return nil
+	}
+	return s.targets[rank]
+}
+
+func (t *target) place() Place { return Place{t.site.replica.Root, t.rank} }
 
 // Indexes returns each rank's index, for a feed to write.
 func (s *Site) Indexes() []*kvcache.Index {

@@ -16,6 +16,9 @@ const (
 // DrainDecoder reads the events of one TensorRT-LLM rank, for one life of the engine.
 // Its zero value is ready for use.
 type DrainDecoder struct {
+	// LikelyBlockSize is assumed until an event shows the real one. It may be 0.
+	LikelyBlockSize int
+
 	// Each window and group of layers has blocks of its own. The first group of the largest window is followed.
 	window, group int
 	following     bool
@@ -32,7 +35,7 @@ func (d *DrainDecoder) Decode(e Drained) ([]Event, error) {
 	}
 	if e.widest > d.window {
 		misled := d.following && d.blockSize > 0
-		if *d = (DrainDecoder{window: e.widest}); misled {
+		if *d = (DrainDecoder{LikelyBlockSize: d.LikelyBlockSize, window: e.widest}); misled {
 			return nil, fmt.Errorf("%w: the blocks so far were those of a sliding window", ErrUndecodable)
 		}
 	}
@@ -76,7 +79,7 @@ func (d *DrainDecoder) store(data *drainedData) ([]Event, error) {
 		return nil, nil
 	}
 	// No event gives the block size, and a last block may be short. One that has a successor is whole.
-	if first := len(blocks[0].Tokens); len(blocks) > 1 || first == cmp.Or(d.blockSize, usualBlockSize) {
+	if first := len(blocks[0].Tokens); len(blocks) > 1 || first == cmp.Or(d.blockSize, d.LikelyBlockSize, usualBlockSize) {
 		d.blockSize = max(d.blockSize, first)
 	}
 	stored := Event{Type: Stored, BlockSize: d.blockSize}

@@ -55,6 +55,7 @@ type Fleet struct {
 
 	settings atomic.Pointer[Settings]
 	view     atomic.Pointer[View]
+	peers    atomic.Int64
 	monitors sync.WaitGroup
 	closing  context.Context
 	close    context.CancelFunc

@@ -8,9 +8,11 @@ import (
 	"github.com/warmgate/warmgate/internal/engine"
 )
 
-// Full reports whether m is at its measured limit of requests, or at the router's own.
+// Full reports whether m is at its measured limit of requests, or at the router's own. Other routers'
+// requests count too, but never keep this one from its share: a busy router refills each seat that it frees.
 func (m *Member) Full(maxInFlight int) bool {
-	return m.InFlight() >= min(cmp.Or(m.maxInFlight, maxInFlight), maxInFlight)
+	limit, own := min(cmp.Or(m.maxInFlight, maxInFlight), maxInFlight), m.InFlight()
+	return own >= limit || own+m.PeerInFlight() >= limit && own >= max(limit/(m.fleet.Peers()+1), 1)
 }
 
 // Fits reports whether m takes a request of that many tokens.

@@ -40,7 +40,10 @@ func (f *Fleet) Remove(name string) error {
 
 // Drain stops or resumes new requests to a replica. Those in flight go on.
 func (f *Fleet) Drain(name string, draining bool) error {
-	return f.edit(name, func(*Replica) { f.edits.setDrain(name, draining) })
+	return f.edit(name, func(*Replica) {
+		// Even if it changes nothing here, it must overrule a router that is cut off.
+		f.edits.write(editRecord{Edit: Edit{Subject: Subject{name, true}, On: draining}})
+	})
 }
 
 func (f *Fleet) edit(name string, edit func(*Replica)) (err error) {

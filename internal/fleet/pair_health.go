@@ -78,5 +78,8 @@ func (r *Replica) NoteHandoff(err error) {
 // Lend counts a finished prefill whose blocks a decoder has yet to pull, until Reclaim. It is no load, but a drain waits for it.
 func (r *Replica) Lend() { r.lent.Add(1) }
 
+// Lent is the number of those.
+func (r *Replica) Lent() int { return int(r.lent.Load()) }
+
 // Reclaim ends a Lend.
 func (r *Replica) Reclaim() { r.lent.Add(-1) }

@@ -26,8 +26,8 @@ type passive struct {
 	rests     atomic.Int32 // ejections for breaks, since the last success
 }
 
-// Load is the number of requests in flight, plus a penalty that doubles with each recent failure in a row.
-func (r *Replica) Load(now time.Time) int { return r.InFlight() + r.penalty(now) }
+// Load is the number of requests in flight from all routers, plus a penalty that doubles with each recent failure in a row.
+func (r *Replica) Load(now time.Time) int { return r.InFlight() + r.PeerInFlight() + r.penalty(now) }
 
 func (r *Replica) penalty(now time.Time) int {
 	if n := r.refusals.Load(); n > 0 && now.Sub(epoch)-time.Duration(r.refusedAt.Load()) < penaltyLife {

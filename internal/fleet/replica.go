@@ -33,6 +33,7 @@ type Replica struct {
 	lent     atomic.Int64
 	passive
 	pairHealth
+	elsewhere
 
 	// Guarded by fleet.mu.
 	source      Source

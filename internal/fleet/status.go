@@ -38,6 +38,9 @@ type Status struct {
 	InFlight  int         `json:"in_flight"`
 	// Handoffs counts a prefill's finished requests whose decoders have yet to answer.
 	Handoffs int `json:"handoffs"`
+	// PeerInFlight and PeerHandoffs are the same counts from the cluster's other routers.
+	PeerInFlight int `json:"peer_in_flight"`
+	PeerHandoffs int `json:"peer_handoffs"`
 	// Avoided says that its recent failures still send requests elsewhere, though it may be ready.
 	Avoided bool `json:"avoided"`
 	// Capacity is nil without --capacity.
@@ -59,7 +62,8 @@ func (r *Replica) status() Status {
 	s := Status{
 		Name: r.Name, URL: r.URL(), Role: r.Role, Pairing: r.pairingFault(), Source: r.source, State: r.state, Reason: r.reason, Since: r.since.UTC(),
 		Engine: cmp.Or(string(r.listing.Kind), r.Engine), Version: r.version, Simulated: r.listing.Simulated,
-		Models: make([]string, len(r.listing.Models)), Weight: r.weight, InFlight: r.InFlight(), Handoffs: int(r.lent.Load()),
+		Models: make([]string, len(r.listing.Models)), Weight: r.weight, InFlight: r.InFlight(), Handoffs: r.Lent(),
+		PeerInFlight: r.PeerInFlight(), PeerHandoffs: int(r.peerHandoffs.Load()),
 	}
 	now := time.Now()
 	s.Avoided, s.Capacity = r.Suspect(now) || r.penalty(now) > 0, r.limits

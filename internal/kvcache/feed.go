@@ -26,6 +26,8 @@ type FeedConfig struct {
 	Client  engine.Client
 	Sources []engine.EventSource // by rank; TensorRT-LLM has none, and is drained through Client
 	Indexes []*Index             // by rank; the feed is their one writer
+	// Turn, if set, shares the draining of the engine at a URL with other routers.
+	Turn func(url string) Turn
 	// Broke, if set, is called when a rank's history was lost and its index emptied. It must not block.
 	// The reason is "disconnected", "restart", "gap" or "undecodable".
 	Broke func(rank int, reason string)

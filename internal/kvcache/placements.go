@@ -25,17 +25,25 @@ func NewPlacements(capacity int) *Placements {
 
 func tagOf(chunk uint64) uint64 { return chunk>>32 | 1 }
 
+// ageOf is the number of new chunks since an entry's last use.
+func ageOf(entry uint64, now uint32) int64 {
+	if entry == 0 {
+		return math.MaxInt64
+	}
+	return int64(max(int32(now-uint32(entry)), 0)) // Another request may be ahead of now.
+}
+
 // slot returns the chunk's slot if it is remembered, or else the one to take for it.
 func (p *Placements) slot(chunk uint64, now uint32) (slot *atomic.Uint64, remembered bool) {
-	bucket := &p.buckets[slotFor(chunk, len(p.buckets))]
-	oldest := int64(-1)
+	return p.slotIn(slotFor(chunk, len(p.buckets)), tagOf(chunk), now)
+}
+
+func (p *Placements) slotIn(number int, tag uint64, now uint32) (slot *atomic.Uint64, remembered bool) {
+	bucket, oldest := &p.buckets[number], int64(-1)
 	for i := range bucket {
 		entry := bucket[i].Load()
-		age := int64(max(int32(now-uint32(entry)), 0)) // Another request may be ahead of now.
-		if entry == 0 {
-			age = math.MaxInt64
-		}
-		if entry>>32 == tagOf(chunk) {
+		age := ageOf(entry, now)
+		if entry>>32 == tag {
 			return &bucket[i], age < int64(p.capacity)
 		}
 		if age > oldest {

@@ -1,0 +1,66 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/pause"
+)
+
+const idlePollGap = 200 * time.Millisecond
+
+// Draining is how far a drain has come.
+type Draining struct {
+	InFlight    int      // from all routers
+	Unconfirmed []string // routers that have yet to say that they know of it
+	Lost        []string // routers that cannot be asked
+}
+
+func (d Draining) idle() bool { return d.InFlight == 0 && d.Unconfirmed == nil }
+
+// WaitIdle returns once a drained replica has no request in flight from any router. It reports each change until then.
+func (c *Client) WaitIdle(ctx context.Context, name string, report func(Draining)) (Draining, error) {
+	for last := (Draining{}); ; {
+		status, err := c.Status(ctx)
+		if err != nil {
+			return last, err
+		}
+		now, err := status.draining(name)
+		if err != nil || now.idle() {
+			return now, err
+		}
+		if now.InFlight != last.InFlight || !slices.Equal(now.Unconfirmed, last.Unconfirmed) {
+			last = now
+			report(now)
+		}
+		if !pause.For(ctx, idlePollGap) {
+			return last, ctx.Err()
+		}
+	}
+}
+
+func (s Status) draining(name string) (d Draining, err error) {
+	for _, replica := range s.Replicas {
+		if replica.Name != name {
+			continue
+		}
+		if replica.State != fleet.Draining && replica.State != fleet.Leaving {
+			return d, fmt.Errorf("%s is no longer draining: it is %s", name, replica.State)
+		}
+		d.InFlight += replica.InFlight + replica.Handoffs + replica.PeerInFlight + replica.PeerHandoffs
+	}
+	if s.Cluster == nil {
+		return d, nil
+	}
+	for _, member := range s.Cluster.Members {
+		if member.State == Lost {
+			d.Lost = append(d.Lost, member.Name)
+		} else if !member.InSync {
+			d.Unconfirmed = append(d.Unconfirmed, member.Name)
+		}
+	}
+	return d, nil
+}

@@ -1,0 +1,54 @@
+package app
+
+import (
+	"fmt"
+
+	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/cluster"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/kvcache"
+)
+
+// listenCluster returns what attestation needs to share events. For a router on its own, that is nil.
+func (r *Router) listenCluster(cfg config.Config) (turn func(url string) kvcache.Turn, err error) {
+	if cfg.ClusterListen == "" {
+		return nil, nil
+	}
+	options := cluster.Options{
+		Listen: cfg.ClusterListen, Advertise: cfg.ClusterAdvertise, Version: r.options.Version, Reach: r.options.ReachPeer, Resolver: r.options.Resolver,
+	}
+	parts := cluster.Parts{Fleet: r.fleet, Dispatcher: r.dispatcher, Metrics: r.metrics.Cluster(r.countMembers), Log: r.log}
+	if r.cluster, err = cluster.Listen(options, clusterSettings(cfg), parts); err != nil {
+		return nil, ListenError{fmt.Errorf("--cluster-listen: %w", err)}
+	}
+	return r.cluster.Turn, nil
+}
+
+func clusterSettings(cfg config.Config) cluster.Settings {
+	return cluster.Settings{Join: cfg.Join, Keys: cfg.ClusterKeys}
+}
+
+func (r *Router) countMembers(state string) (n int) {
+	for _, m := range r.cluster.Status().Members {
+		if m.State == state {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *Router) clusterStatus() *admin.Cluster {
+	if r.cluster == nil {
+		return nil
+	}
+	status := r.cluster.Status()
+	c := &admin.Cluster{JoinError: status.JoinError, Encrypted: status.Encrypted}
+	for _, m := range status.Members {
+		member := admin.Member{Name: m.Name, Address: m.Address, Version: m.Version, State: m.State, InSync: m.InSync, InFlight: m.InFlight, Reading: m.Reading}
+		if !m.Heard.IsZero() {
+			member.Heard = new(m.Heard.UTC())
+		}
+		c.Members = append(c.Members, member)
+	}
+	return c
+}

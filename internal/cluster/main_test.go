@@ -1,0 +1,9 @@
+package cluster_test
+
+import (
+	"testing"
+
+	kit "github.com/warmgate/warmgate/internal/testkit"
+)
+
+func TestMain(m *testing.M) { kit.Main(m) }

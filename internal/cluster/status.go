@@ -1,0 +1,59 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Status is the cluster as one router sees it.
+type Status struct {
+	Members []Member // this router first
+	// JoinError says why an address of --join gave no member at the last try.
+	JoinError string
+	Encrypted bool
+}
+
+// Member is a router.
+type Member struct {
+	Name, Address, Version string
+	State                  string    // "alive", "silent" or "lost"
+	Heard                  time.Time // zero for this router, and for one that has not spoken
+	// InSync says that it has this router's edits, and that the load reported for it is from after them.
+	InSync   bool
+	InFlight int
+	Reading  int // engines whose events it passes on
+}
+
+// Status describes the members.
+func (n *Node) Status() Status {
+	digest := n.parts.Fleet.EditsDigest()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now := time.Now()
+	self := Member{Name: n.name, Address: n.Address().String(), Version: n.options.Version, InSync: true}
+	members := []Member{self.alive(n.state)}
+	for _, p := range n.peers {
+		m := Member{Name: p.name, Address: p.address.String(), Version: p.version, State: "silent", Heard: p.heard}
+		if p.alive(now) {
+			m.InSync = p.state.Digest == digest
+			m = m.alive(&p.state)
+		}
+		if !p.state.Leaving {
+			members = append(members, m)
+		}
+	}
+	for address, l := range n.lost {
+		members = append(members, Member{Name: l.name, Address: address, Version: l.version, State: "lost", Heard: l.heard})
+	}
+	slices.SortFunc(members[1:], func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
+	return Status{members, n.joinError, n.keyring != nil}
+}
+
+func (m Member) alive(s *state) Member {
+	m.State, m.Reading = "alive", len(s.Reading)
+	for _, load := range s.Loads {
+		m.InFlight += load.InFlight
+	}
+	return m
+}
