@@ -38,6 +38,7 @@ type probeFlags struct {
 	setup        probes.Setup
 	reach        *config.Loader
 	json, dryRun bool
+	awaitsPods   bool // look-ups also give the pods that are not ready yet
 }
 
 func bindProbe(cmd *cobra.Command) *probeFlags {
@@ -98,6 +99,9 @@ func (p *probeFlags) load() (setup probes.Setup, err error) {
 	}
 	if setup.Reach, err = p.reach.Load(os.Environ()); err != nil {
 		return setup, usageError(err)
+	}
+	if err := p.resolveLookups(&setup.Reach); err != nil {
+		return setup, err
 	}
 	if setup.Version, setup.Progress = buildVersion(), p.cmd.ErrOrStderr(); p.dryRun {
 		setup.DryRun = p.cmd.OutOrStdout()

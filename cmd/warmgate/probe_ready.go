@@ -17,6 +17,7 @@ func readyCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	flags := bindProbe(cmd)
+	flags.awaitsPods = true
 	replicas := cmd.Flags().Uint16("replicas", 0, "how many attached replicas must be ready (default all), or how many converged ones to launch")
 	runProbe(flags, func(setup probes.Setup) (*result.Readiness, error) {
 		return ready.Run(cmd.Context(), setup, ready.Options{Replicas: int(*replicas)})

@@ -36,6 +36,7 @@ func printStatus(out io.Writer, status admin.Status) {
 			cell(withRole(r.Name, string(r.Role))), cell(string(r.State)), r.InFlight+r.PeerInFlight, r.Weight, cell(engineName(r.Status)), cell(someOf(r.Models)), cell(cacheName(r.Cache)), cell(cmp.Or(r.Reason, r.Pairing)))
 	}
 	_ = table.Flush() // The caller checks its writer.
+	printLookups(out, status.Discovery)
 	printCluster(out, status.Cluster)
 	printNotes(out, status.Replicas, cacheFault)
 	printNotes(out, status.Replicas, capacityNote)

@@ -24,6 +24,8 @@ type Status struct {
 	Queued   int       `json:"queued"`
 	Cluster  *Cluster  `json:"cluster"` // null for a router on its own
 	Replicas []Replica `json:"replicas"`
+	// Discovery lists the look-ups that find replicas.
+	Discovery []Lookup `json:"discovery"`
 	// ConfigError says why the last reload was refused. The settings from before it are still in force.
 	ConfigError string `json:"config_error"`
 }

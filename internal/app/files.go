@@ -9,6 +9,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/capacity"
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/discovery"
 )
 
 // files is what the settings name on disk. All of it is opened before any setting is applied.
@@ -16,6 +17,7 @@ type files struct {
 	certificate *tls.Certificate // nil without TLS
 	backendTLS  *tls.Config
 	capacity    *capacity.Book
+	discovery   discovery.Settings
 	accessLog   logDestination
 }
 
@@ -32,6 +34,9 @@ func openFiles(cfg config.Config, stdout io.Writer) (f files, err error) {
 	}
 	if f.capacity, err = capacity.Open(cfg.Capacity); err != nil {
 		return f, fmt.Errorf("capacity: %w", err)
+	}
+	if f.discovery, err = discovery.NewSettings(cfg); err != nil {
+		return f, err
 	}
 	if f.accessLog, err = openLogDestination(cfg.AccessLog, stdout); err != nil {
 		return f, fmt.Errorf("access-log: %w", err)

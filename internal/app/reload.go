@@ -82,6 +82,7 @@ func (r *Router) apply(cfg config.Config, files files) {
 	if r.cluster != nil {
 		r.cluster.Configure(clusterSettings(cfg))
 	}
+	r.discoverer.Configure(files.discovery)
 	r.fleet.Sync(fleet.FromConfig, cfg.Backends)
 	if cfg.AdminToken == "" && r.generatedToken == "" {
 		r.generateToken()

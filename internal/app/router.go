@@ -20,6 +20,7 @@ import (
 	"github.com/warmgate/warmgate/internal/attest"
 	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/discovery"
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/gpu"
@@ -55,6 +56,7 @@ type Router struct {
 	dispatcher *dispatch.Dispatcher
 	attestor   *attest.Attestor
 	cluster    *cluster.Node // nil for a router on its own
+	discoverer *discovery.Discoverer
 	door       *proxy.Server
 	admin      *http.Server
 	accessLog  *accessLog
@@ -101,6 +103,8 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 	r.accessLog = newAccessLog(r.log, r.metrics)
 	r.attestor = attest.New(r.dispatcher, turn, r.log)
 	r.fleet.OnReady(r.attestor.Watch)
+	r.discoverer = discovery.New(r.fleet, r.log, options.Resolver)
+	r.metrics.ExportLookups(r.lookupStates)
 	parts := proxy.Parts{
 		Dispatcher: r.dispatcher, Fleet: r.fleet, Metrics: r.metrics, Watcher: r.watcher, Log: r.log, Ended: r.accessLog.record,
 	}
@@ -175,6 +179,7 @@ func (r *Router) Shutdown(ctx context.Context) error {
 	if r.serving.Wait(); r.cluster != nil {
 		r.cluster.Leave()
 	}
+	r.discoverer.Close()
 	r.fleet.Close()
 	r.watcher.Close()
 	r.accessLog.close()

@@ -51,7 +51,7 @@ func waitFor(ctx context.Context, n int, what string, count func() int) error {
 // Status describes the router and its replicas.
 func (r *Router) Status() admin.Status {
 	// Members come before replicas: the load of one that is in sync is then from after a drain.
-	status := admin.Status{Version: r.options.Version, Cluster: r.clusterStatus(), Replicas: r.replicas()}
+	status := admin.Status{Version: r.options.Version, Cluster: r.clusterStatus(), Replicas: r.replicas(), Discovery: r.lookups()}
 	status.Ready, status.Reason = r.Ready()
 	for _, queued := range r.dispatcher.Queued() {
 		status.Queued += queued

@@ -18,7 +18,8 @@ var (
 	backendOptions = []string{"name", "engine", "weight", "events", "replay", "bootstrap-port"}
 	engines        = []string{"vllm", "sglang", "trtllm", "llamacpp", "generic"}
 
-	errURLExtras = errors.New("a backend URL cannot hold a user, password, query or fragment; put the engines' key in WARMGATE_BACKEND_KEY")
+	errURLExtras  = errors.New("a backend URL cannot hold a user, password, query or fragment; put the engines' key in WARMGATE_BACKEND_KEY")
+	errLookupHere = errors.New("this takes one replica's URL; a look-up goes in --backend, --prefill or --decode, or in the config file")
 )
 
 // ParseBackend reads URL[,KEY=VALUE...], for a converged replica.
@@ -26,49 +27,62 @@ func ParseBackend(spec string) (Backend, error) { return ParseReplica("", spec) 
 
 // ParseReplica is ParseBackend for any role.
 func ParseReplica(role Role, spec string) (Backend, error) {
-	b, err := parseSpec(spec)
+	if isLookup(spec) {
+		return Backend{}, errLookupHere
+	}
+	b, err := parseSpec(role, spec)
 	if err != nil && strings.Contains(spec, "@") {
 		return Backend{}, errURLExtras // A comma may have cut a password in two, and err may quote a half.
 	}
-	if err != nil {
-		return Backend{}, err
-	}
-	if b.Role = role; b.BootstrapPort != 0 && role != Prefill {
-		return Backend{}, errors.New("only a prefill has a bootstrap-port")
-	}
-	return b, nil
+	return b, err
 }
 
-func parseSpec(spec string) (Backend, error) {
+func parseSpec(role Role, spec string) (Backend, error) {
 	parts := strings.Split(spec, ",")
-	b := Backend{Weight: 1}
+	b := Backend{Weight: 1, Role: role}
 	if err := b.setURL(strings.TrimSpace(parts[0])); err != nil {
 		return Backend{}, err
 	}
+	if err := b.setOptions(parts[1:]); err != nil {
+		return Backend{}, err
+	}
+	b.complete()
+	return b, nil
+}
+
+func (b *Backend) setOptions(options []string) error {
 	var seen []string
-	for _, option := range parts[1:] {
+	for _, option := range options {
 		if strings.TrimSpace(option) == "" {
 			continue
 		}
 		key, value, ok := strings.Cut(option, "=")
 		if !ok {
-			return Backend{}, fmt.Errorf("%s is not KEY=VALUE; a comma starts an option, so give each backend separately", human.Quote(option))
+			return fmt.Errorf("%s is not KEY=VALUE; a comma starts an option, so give each backend separately", human.Quote(option))
 		}
 		key, err := human.Choose("option", key, backendOptions)
 		if err != nil {
-			return Backend{}, err
+			return err
 		}
 		if slices.Contains(seen, key) {
-			return Backend{}, fmt.Errorf("%s is given twice", key)
+			return fmt.Errorf("%s is given twice", key)
 		}
 		seen = append(seen, key)
 		if err := b.setOption(key, strings.TrimSpace(value)); err != nil {
-			return Backend{}, err
+			return err
 		}
 	}
 	if b.Replay != "" && b.Events == EventsOff {
-		return Backend{}, errors.New("replay cannot go with events=off")
+		return errors.New("replay cannot go with events=off")
 	}
+	if b.BootstrapPort != 0 && b.Role != Prefill {
+		return errors.New("only a prefill has a bootstrap-port")
+	}
+	return nil
+}
+
+// complete fills in what follows from Host.
+func (b *Backend) complete() {
 	// An address copied from the engine's own settings names no host.
 	host, _, _ := net.SplitHostPort(b.Host)
 	for _, endpoint := range []*string{&b.Events, &b.Replay} {
@@ -77,12 +91,14 @@ func parseSpec(spec string) (Backend, error) {
 		}
 	}
 	b.Name = cmp.Or(b.Name, b.Host+b.Prefix)
-	return b, nil
 }
 
 func (b *Backend) setOption(key, value string) (err error) {
 	switch key {
 	case "url":
+		if isLookup(value) {
+			return new(Lookup).setURL(value)
+		}
 		return b.setURL(value)
 	case "name":
 		if b.Name = value; !isToken(value) {

@@ -15,6 +15,10 @@ type Config struct {
 	Routing      string            // "exact", "prefix", "least-load" or "rr"
 	RouteHeaders bool
 
+	Lookups     []Lookup // of every role
+	DNSInterval time.Duration
+	Kubeconfig  string // path
+
 	Tokenizers      map[string]string // folder or hub id, by model; under "" for all others
 	TokenizeTimeout time.Duration
 	AttestInterval  time.Duration

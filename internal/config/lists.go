@@ -10,31 +10,59 @@ import (
 	"github.com/warmgate/warmgate/internal/human"
 )
 
-func backends(field *[]Backend, role Role) kind {
+func backends(c *Config, role Role) kind {
 	return kind{
-		label:   "SPEC",
-		clear:   func() { *field = slices.DeleteFunc(*field, func(b Backend) bool { return b.Role == role }) },
+		label: "SPEC",
+		clear: func() {
+			c.Backends = slices.DeleteFunc(c.Backends, func(b Backend) bool { return b.Role == role })
+			c.Lookups = slices.DeleteFunc(c.Lookups, func(l Lookup) bool { return l.Each.Role == role })
+		},
 		fromMap: backendFromMap,
 		set: func(spec string) error {
-			b, err := ParseReplica(role, spec)
-			if err != nil {
-				return err
+			if isLookup(spec) {
+				return c.addLookup(role, spec)
 			}
-			for _, other := range *field {
-				if other.URL() == b.URL() && other.Role != role {
-					return fmt.Errorf("%s is listed in two roles", b.URL())
-				}
-				if other.URL() == b.URL() {
-					return fmt.Errorf("%s is listed twice; to send it more requests, give it a weight", b.URL())
-				}
-				if other.Name == b.Name {
-					return fmt.Errorf("%s and %s are both named %q", other.URL(), b.URL(), b.Name)
-				}
-			}
-			*field = append(*field, b)
-			return nil
+			return c.addBackend(role, spec)
 		},
 	}
+}
+
+func (c *Config) addBackend(role Role, spec string) error {
+	b, err := ParseReplica(role, spec)
+	if err != nil {
+		return err
+	}
+	for _, other := range c.Backends {
+		if other.URL() == b.URL() {
+			return listedTwice(b.URL(), other.Role, role)
+		}
+		if other.Name == b.Name {
+			return fmt.Errorf("%s and %s are both named %q", other.URL(), b.URL(), b.Name)
+		}
+	}
+	c.Backends = append(c.Backends, b)
+	return nil
+}
+
+func (c *Config) addLookup(role Role, spec string) error {
+	l, err := ParseLookup(role, spec)
+	if err != nil {
+		return err
+	}
+	for _, other := range c.Lookups {
+		if other.String() == l.String() {
+			return listedTwice(l.String(), other.Each.Role, role)
+		}
+	}
+	c.Lookups = append(c.Lookups, l)
+	return nil
+}
+
+func listedTwice(url string, first, second Role) error {
+	if first != second {
+		return fmt.Errorf("%s is listed in two roles", url)
+	}
+	return fmt.Errorf("%s is listed twice; to send it more requests, give it a weight", url)
 }
 
 // backendFromMap writes a map as a SPEC. It checks each pair first, while its line is known.

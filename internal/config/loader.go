@@ -19,7 +19,7 @@ type Loader struct {
 
 // reachSettings say where engines are and how to talk to them.
 var reachSettings = []string{
-	"backend", "prefill", "decode", "tokenizer",
+	"backend", "prefill", "decode", "kubeconfig", "tokenizer",
 	"backend-ca", "backend-tls-cert", "backend-tls-key", "backend-key-file", "handoff-key-file",
 }
 

@@ -24,12 +24,15 @@ func (d *draft) settings() []setting {
 	return []setting{
 		{"listen", "127.0.0.1:8080", address(&d.Listen), restart, "address that serves clients"},
 		{"admin-listen", "127.0.0.1:8081", address(&d.AdminListen), restart, "address that serves metrics and the admin API"},
-		{"backend", "", backends(&d.Backends, ""), live, "a replica, as URL[,KEY=VALUE...] with keys name, engine, weight, events, replay; repeatable"},
-		{"prefill", "", backends(&d.Backends, Prefill), live, "a replica that only prefills, as for --backend, with the key bootstrap-port too; repeatable"},
-		{"decode", "", backends(&d.Backends, Decode), live, "a replica that decodes, as for --backend; repeatable"},
+		{"backend", "", backends(&d.Config, ""), live, "a replica, as URL[,KEY=VALUE...] with keys name, engine, weight, events, replay; a URL that starts with dns+, srv+ or k8s+ looks replicas up; repeatable"},
+		{"prefill", "", backends(&d.Config, Prefill), live, "a replica that only prefills, as for --backend, with the key bootstrap-port too; repeatable"},
+		{"decode", "", backends(&d.Config, Decode), live, "a replica that decodes, as for --backend; repeatable"},
 		{"alias", "", aliases(&d.Aliases), live, "another name that clients may use for a model; repeatable"},
 		{"routing", "exact", word(&d.Routing, "exact", "prefix", "least-load", "rr"), live, "how a replica is picked"},
 		{"route-headers", "false", toggle(&d.RouteHeaders), live, "add X-Warmgate-* headers that say how each request was routed"},
+
+		{"dns-interval", "5s", timeout(&d.DNSInterval), live, "time between the queries of a dns+ or srv+ look-up"},
+		{"kubeconfig", "", inputFile(&d.Kubeconfig), live, "credentials for k8s+ look-ups, in place of KUBECONFIG or the pod's service account"},
 
 		{"tokenizer", "", tokenizers(&d.Tokenizers), live, "folder or hub id to take a tokenizer and chat template from; repeatable"},
 		{"tokenize-timeout", "250ms", timeout(&d.TokenizeTimeout), live, "longest wait for an engine to tokenize a request"},

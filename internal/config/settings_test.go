@@ -13,7 +13,7 @@ import (
 
 func TestDefault(t *testing.T) {
 	equal(t, Default(), Config{
-		Listen: "127.0.0.1:8080", AdminListen: "127.0.0.1:8081", Routing: "exact",
+		Listen: "127.0.0.1:8080", AdminListen: "127.0.0.1:8081", Routing: "exact", DNSInterval: 5 * time.Second,
 		TokenizeTimeout: 250 * time.Millisecond, AttestInterval: 10 * time.Minute, MaxDecisions: 16384,
 		PrefillTimeout: 10 * time.Minute, PrefillFallback: "decode",
 		MaxBody: 64 << 20, MaxHeader: 64 << 10, MaxBuffered: 2 << 30,

@@ -43,6 +43,7 @@ func (r *Reach) StartRouter(options RouterOptions) (*Router, error) {
 	cfg := r.setup.Reach
 	cfg.Listen, cfg.AdminListen, cfg.Routing, cfg.RouteHeaders = "127.0.0.1:0", "127.0.0.1:0", options.Routing, true
 	cfg.APIKeys, cfg.AdminToken, cfg.Backends = []config.APIKey{{Name: "probe", Secret: rand.Text()}}, rand.Text(), nil
+	cfg.Lookups = nil // A variable may name production's, though the engines are a plan's.
 	if len(cfg.Tokenizers) == 0 && options.Tokenizer != "" {
 		cfg.Tokenizers = map[string]string{"": options.Tokenizer}
 	}

@@ -1,0 +1,21 @@
+package app
+
+import (
+	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/metrics"
+)
+
+func (r *Router) lookups() []admin.Lookup {
+	all := []admin.Lookup{}
+	for _, l := range r.discoverer.Status() {
+		all = append(all, admin.Lookup(l))
+	}
+	return all
+}
+
+func (r *Router) lookupStates() (states []metrics.LookupState) {
+	for _, l := range r.discoverer.Status() {
+		states = append(states, metrics.LookupState{Lookup: l.Lookup, Up: l.Up, Replicas: l.Replicas})
+	}
+	return states
+}

@@ -1,0 +1,150 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/warmgate/warmgate/internal/human"
+)
+
+// Method is how a look-up finds replicas.
+type Method string
+
+// The methods, as a SPEC writes them before its scheme.
+const (
+	DNS        Method = "dns"
+	SRV        Method = "srv"
+	Kubernetes Method = "k8s"
+)
+
+// Lookup is a SPEC that stands for whichever replicas DNS or Kubernetes lists.
+type Lookup struct {
+	Method    Method
+	Name      string // a DNS name, or a service
+	Namespace string // the service's; empty for the router's own
+	Port      string // a number; for a service, also a name or empty; for SRV, empty
+	// Each is what its replicas have in common. It has no Name or Host, and its Events and Replay no host.
+	Each Backend
+}
+
+// String is the look-up's URL, which is unique among a router's look-ups.
+func (l Lookup) String() string {
+	place := l.Name
+	if l.Namespace != "" {
+		place += "." + l.Namespace
+	}
+	if l.Port != "" {
+		place += ":" + l.Port
+	}
+	return fmt.Sprintf("%s+%s://%s%s", l.Method, l.Each.Scheme, place, l.Each.Prefix)
+}
+
+// Replica is the one that l has found at host and port.
+func (l Lookup) Replica(host string, port int) Backend {
+	b := l.Each
+	b.Host = net.JoinHostPort(host, strconv.Itoa(port))
+	b.complete()
+	return b
+}
+
+var (
+	lookupScheme = regexp.MustCompile(`^\s*[[:alnum:]]+\+[[:alnum:]]*:/`)
+	// kubernetesName is a label of RFC 1123, as services, namespaces and their ports are.
+	kubernetesName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+	lookupForms = map[Method]string{
+		DNS:        "dns+http://HOST:PORT",
+		SRV:        "srv+http://_SERVICE._tcp.NAME",
+		Kubernetes: "k8s+http://SERVICE[.NAMESPACE][:PORT]",
+	}
+)
+
+func isLookup(spec string) bool { return lookupScheme.MatchString(spec) }
+
+// ParseLookup reads METHOD+URL[,KEY=VALUE...].
+func ParseLookup(role Role, spec string) (Lookup, error) {
+	if strings.Contains(spec, "@") {
+		return Lookup{}, errURLExtras
+	}
+	parts := strings.Split(spec, ",")
+	l := Lookup{Each: Backend{Weight: 1, Role: role}}
+	if err := l.setURL(strings.TrimSpace(parts[0])); err != nil {
+		return Lookup{}, err
+	}
+	if err := l.Each.setOptions(parts[1:]); err != nil {
+		return Lookup{}, err
+	}
+	if l.Each.Name != "" {
+		return Lookup{}, errors.New("a look-up cannot have a name: each replica is named after its pod or its address")
+	}
+	for _, endpoint := range []string{l.Each.Events, l.Each.Replay} {
+		if host, port, _ := net.SplitHostPort(endpoint); host != "" {
+			return Lookup{}, fmt.Errorf("each replica of a look-up has KV events of its own: write tcp://*:%s for tcp://%s", port, endpoint)
+		}
+	}
+	return l, nil
+}
+
+func (l *Lookup) setURL(text string) error {
+	if strings.ContainsAny(text, "@?#") {
+		return errURLExtras
+	}
+	method, rest, _ := strings.Cut(text, "+")
+	method, err := human.Choose("look-up", method, []string{string(DNS), string(SRV), string(Kubernetes)})
+	if err != nil {
+		return err
+	}
+	l.Method = Method(method)
+	// By hand, since package url takes no name for a port.
+	scheme, rest, _ := strings.Cut(rest, "://")
+	place, path, _ := strings.Cut(rest, "/")
+	var hasPort bool
+	l.Name, l.Port, hasPort = strings.Cut(strings.ToLower(place), ":")
+	root, err := url.Parse("http://host/" + path)
+	if _, notIP := netip.ParseAddr(l.Name); err != nil || notIP == nil || !isToken(text) || !isHost(l.Name) || hasPort && !kubernetesName.MatchString(l.Port) {
+		return fmt.Errorf("%s is not %s", human.Quote(text), lookupForms[l.Method])
+	}
+	if l.Each.Scheme, err = human.Choose("scheme", scheme, []string{"http", "https"}); err != nil {
+		return err
+	}
+	if l.Each.Prefix, err = prefixOf(root.EscapedPath()); err != nil {
+		return err
+	}
+	if named := strings.Trim(l.Port, "0123456789") != ""; hasPort && (!named || l.Method == DNS) {
+		port, err := strconv.ParseUint(l.Port, 10, 16)
+		if l.Port = strconv.FormatUint(port, 10); err != nil || port == 0 {
+			return fmt.Errorf("the port of %s is not between 1 and 65535", human.Quote(text))
+		}
+	}
+	return l.settlePlace()
+}
+
+// settlePlace checks what differs between the methods.
+func (l *Lookup) settlePlace() error {
+	switch {
+	case l.Method == DNS && l.Each.Scheme == "https":
+		return errors.New("dns+https finds addresses, but certificates are issued to names: use srv+https, whose records name each replica")
+	case l.Method == DNS:
+		l.Port = cmp.Or(l.Port, "80")
+	case l.Method == SRV && l.Port != "":
+		return fmt.Errorf("SRV records give the ports: leave out :%s", l.Port)
+	case l.Method == Kubernetes:
+		// The service's DNS name says the same, and is what people have at hand.
+		labels := strings.Split(l.Name, ".")
+		if len(labels) > 2 && labels[2] == "svc" {
+			labels = labels[:2]
+		}
+		if len(labels) > 2 || !kubernetesName.MatchString(labels[0]) || !kubernetesName.MatchString(labels[len(labels)-1]) {
+			return fmt.Errorf("%s is not SERVICE or SERVICE.NAMESPACE", human.Quote(l.Name))
+		}
+		l.Name, l.Namespace = labels[0], strings.Join(labels[1:], "")
+	}
+	return nil
+}

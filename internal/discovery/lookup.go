@@ -1,0 +1,96 @@
+package discovery
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+)
+
+// maxReplicas bounds one look-up. Each replica costs health checks, an index and metrics.
+const maxReplicas = 1024
+
+// A lookup is a config.Lookup and what it has found.
+type lookup struct {
+	config.Lookup
+	namespace string // the one that it names, else the default
+	stop      context.CancelFunc
+
+	endpoints []endpoint // the last good list
+	answered  bool
+	fault     string // why the last answer was not good
+	since     time.Time
+	replicas  int // how many of the endpoints the fleet was given
+
+	// Its pods' names need more to tell them from another look-up's. Neither is ever unset, since
+	// a replica that is renamed starts over.
+	withNamespace, withPort bool
+}
+
+// lookupsFor returns those of running that s still has, with their new options, and then the new ones.
+func lookupsFor(s Settings, running []*lookup) []*lookup {
+	var all []*lookup
+	wanted := slices.Clone(s.Lookups)
+	for _, l := range running {
+		if i := slices.IndexFunc(wanted, func(w config.Lookup) bool { return w.String() == l.String() && s.namespaceOf(w) == l.namespace }); i >= 0 {
+			l.Lookup = wanted[i]
+			all, wanted = append(all, l), slices.Delete(wanted, i, i+1)
+		}
+	}
+	for _, w := range wanted {
+		l := &lookup{Lookup: w, namespace: s.namespaceOf(w), stop: func() {}, since: time.Now()}
+		// Only one namespace's pods go by their bare names.
+		l.withNamespace = l.namespace != "" && slices.ContainsFunc(all, func(older *lookup) bool {
+			return older.namespace != "" && (older.namespace == l.namespace) == older.withNamespace
+		})
+		all = append(all, l)
+	}
+	return all
+}
+
+func (s Settings) namespaceOf(l config.Lookup) string {
+	if l.Method != config.Kubernetes {
+		return ""
+	}
+	return cmp.Or(l.Namespace, s.Kubernetes.namespace)
+}
+
+func (l *lookup) source(s Settings, log *slog.Logger, resolver *net.Resolver) source {
+	if l.Method == config.Kubernetes {
+		return service{Kubernetes: s.Kubernetes, lookup: l.Lookup, namespace: l.namespace, log: log}
+	}
+	return dnsName{lookup: l.Lookup, resolver: cmp.Or(resolver, newResolver()), interval: s.DNSInterval, timeout: dnsTimeout}
+}
+
+func (l *lookup) take(a answer) {
+	if len(a.endpoints) > maxReplicas {
+		a = answer{err: fmt.Errorf("it lists more than %d replicas", maxReplicas)}
+	}
+	if a.listed {
+		l.endpoints = a.endpoints
+	}
+	if l.answered, l.fault = true, ""; a.err != nil {
+		l.fault = fmt.Sprintf("%.500s", a.err)
+	}
+}
+
+// backend makes a replica of one of l's endpoints.
+func (l *lookup) backend(e endpoint) config.Backend {
+	b := l.Replica(e.host, e.port)
+	b.Weight *= e.weight
+	if b.Terminating = e.terminating; e.pod == "" {
+		return b
+	}
+	if b.Name = e.pod; l.withNamespace {
+		b.Name += "." + l.namespace
+	}
+	if l.withPort {
+		b.Name += fmt.Sprint(":", e.port, b.Prefix)
+	}
+	return b
+}

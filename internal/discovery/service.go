@@ -1,0 +1,73 @@
+package discovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
+
+	"github.com/warmgate/warmgate/internal/config"
+)
+
+// service is the source of a k8s+ look-up.
+type service struct {
+	*Kubernetes
+	lookup    config.Lookup
+	namespace string
+	log       *slog.Logger
+}
+
+func (s service) ask(ctx context.Context) answer {
+	defer s.hangUp()
+	list, err := s.list(withClientLog(ctx, s.log))
+	if err != nil {
+		return answer{err: s.explain("list", err)}
+	}
+	a := s.read(list.Items)
+	a.endpoints = distinct(a.endpoints)
+	return a
+}
+
+// list reads the latest state, in one piece. A Reflector would take any cached one, which may be old.
+func (s service) list(ctx context.Context) (*discoveryv1.EndpointSliceList, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	list := &discoveryv1.EndpointSliceList{}
+	return list, s.request(metav1.ListOptions{}).Do(ctx).Into(list)
+}
+
+func (s service) request(options metav1.ListOptions) *rest.Request {
+	options.LabelSelector = discoveryv1.LabelServiceName + "=" + s.lookup.Name
+	return s.client.Get().Namespace(s.namespace).Resource("endpointslices").MaxRetries(0).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+}
+
+func (s service) hangUp() { utilnet.CloseIdleConnectionsFor(s.client.Client.Transport) }
+
+var errSilent = errors.New("it does not answer")
+
+// explain words a failure to list or watch, the same way each time that it happens.
+func (s service) explain(verb string, err error) error {
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err // The URL holds a resource version.
+	}
+	switch {
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("may not %s EndpointSlices in namespace %s; bind a Role there with "+
+			"{apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]} (%w)", verb, s.namespace, err)
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("the API server at %s refuses the credentials", s.config.Host)
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("%s does not serve discovery.k8s.io/v1, which came with Kubernetes 1.21", s.config.Host)
+	case utilnet.IsTimeout(err):
+		err = errSilent
+	}
+	return fmt.Errorf("the API server at %s: %s", s.config.Host, rootCause(err))
+}

@@ -1,0 +1,183 @@
+package discovery
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+)
+
+// maxRetryGap, with its jitter, bounds how long a router stays behind an API server that is back.
+// A Reflector's own is a minute.
+const maxRetryGap = 3 * time.Second
+
+func (s service) follow(ctx context.Context, report func(answer)) {
+	defer s.hangUp()
+	routeGlobalClientLog(s.log)
+	ctx = withClientLog(ctx, s.log)
+	w := &serviceWatch{service: s, changed: make(chan struct{}, 1)}
+	calls := plainListWatch{&cache.ListWatch{ListWithContextFunc: w.relist, WatchFuncWithContext: w.startWatch}}
+	reflector := cache.NewReflectorWithOptions(calls, &discoveryv1.EndpointSlice{}, w, cache.ReflectorOptions{
+		Name: s.lookup.String(), Logger: new(klog.FromContext(ctx)),
+		Backoff: &wait.Backoff{Duration: s.retry, Factor: 2, Jitter: 0.5, Cap: maxRetryGap, Steps: math.MaxInt32},
+	})
+	var reflecting sync.WaitGroup
+	defer reflecting.Wait()
+	reflecting.Go(func() { reflector.RunWithContext(ctx) })
+
+	missing := lingerer{linger: s.linger}
+	var expiry <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.changed:
+		case <-expiry:
+		}
+		a := w.answer()
+		if expiry = nil; a.listed {
+			var again bool
+			if a.endpoints, again = missing.add(a.endpoints, time.Now()); again {
+				expiry = time.After(s.linger / 4)
+			}
+		}
+		a.endpoints = distinct(a.endpoints)
+		report(a)
+	}
+}
+
+// plainListWatch keeps a Reflector to a list and then a watch, which every API server has.
+type plainListWatch struct{ *cache.ListWatch }
+
+func (plainListWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+// serviceWatch is both ends of a Reflector: what it lists and watches with, and its store. That lets
+// it see the failures that a Reflector keeps to itself.
+type serviceWatch struct {
+	service
+	changed chan struct{}
+	silent  atomic.Bool // the last watch outlived its time
+
+	mu     sync.Mutex
+	slices map[string]discoveryv1.EndpointSlice // by name; nil until the first list
+	// fault is ended by a watch, not by a list, or a role with only the verb list would make it flap.
+	fault error
+}
+
+func (w *serviceWatch) answer() (a answer) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.slices != nil {
+		a = w.read(slices.Collect(maps.Values(w.slices)))
+	}
+	if w.fault != nil {
+		a.err = w.fault
+	}
+	return a
+}
+
+func (w *serviceWatch) change(edit func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	edit()
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+}
+
+// fail returns an error that makes the Reflector list again, rather than resume its watch: a server
+// that comes back from a backup may never reach the version that a watch would resume from.
+func (w *serviceWatch) fail(verb string, err error) error {
+	err = w.explain(verb, err)
+	w.change(func() { w.fault = err })
+	return err
+}
+
+func (w *serviceWatch) relist(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	w.silent.Store(false)
+	list, err := w.list(ctx)
+	if err != nil {
+		return nil, w.fail("list", err)
+	}
+	return list, nil
+}
+
+// startWatch asks for a short watch. One that the server does not end in time has a dead connection.
+func (w *serviceWatch) startWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	if w.silent.Swap(false) {
+		return nil, w.fail("watch", errSilent)
+	}
+	options.Watch, options.TimeoutSeconds = true, new(int64(w.watch.Seconds()))
+	ctx, cancel := context.WithCancel(ctx)
+	overdue := time.AfterFunc(w.watch+w.patience, func() {
+		w.silent.Store(true)
+		_ = w.fail("watch", errSilent) // The Reflector hears of it when it next asks for a watch.
+		cancel()
+	})
+	end := func() { overdue.Stop(); cancel() }
+
+	events, err := w.request(options).Watch(ctx)
+	if _, open := events.(*watch.StreamWatcher); err == nil && !open {
+		err = errSilent // client-go makes an empty watch of a connection that timed out or was closed.
+	}
+	if err == nil {
+		w.change(func() { w.fault = nil })
+		return timedWatch{events, end}, nil
+	}
+	if end(); w.silent.Swap(false) {
+		err = errSilent
+	}
+	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+		return nil, err // Routine: the Reflector lists again.
+	}
+	return nil, w.fail("watch", err)
+}
+
+type timedWatch struct {
+	watch.Interface
+	end func()
+}
+
+func (t timedWatch) Stop() {
+	t.Interface.Stop()
+	t.end()
+}
+
+func (w *serviceWatch) Add(object any) error { return w.Update(object) }
+
+func (w *serviceWatch) Update(object any) error {
+	slice := object.(*discoveryv1.EndpointSlice)
+	w.change(func() { w.slices[slice.Name] = *slice })
+	return nil
+}
+
+func (w *serviceWatch) Delete(object any) error {
+	w.change(func() { delete(w.slices, object.(*discoveryv1.EndpointSlice).Name) })
+	return nil
+}
+
+func (w *serviceWatch) Replace(objects []any, _ string) error {
+	w.change(func() {
+		w.slices = map[string]discoveryv1.EndpointSlice{}
+		for _, object := range objects {
+			slice := object.(*discoveryv1.EndpointSlice)
+			w.slices[slice.Name] = *slice
+		}
+	})
+	return nil
+}
+
+func (*serviceWatch) Resync() error { return nil }

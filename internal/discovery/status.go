@@ -1,0 +1,43 @@
+package discovery
+
+import (
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+)
+
+// Status describes a look-up to an operator.
+type Status struct {
+	Lookup   string
+	Role     config.Role
+	Up       bool
+	Reason   string    // why it is not up
+	Since    time.Time // when Up or Reason last changed
+	Replicas int       // given to the fleet
+	NotReady int       // pods that are left out
+}
+
+// Status describes every look-up, oldest first.
+func (d *Discoverer) Status() []Status {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	all := make([]Status, len(d.lookups))
+	for i, l := range d.lookups {
+		all[i] = l.status()
+	}
+	return all
+}
+
+func (l *lookup) status() Status {
+	s := Status{Lookup: l.String(), Role: l.Each.Role, Reason: l.fault, Since: l.since.UTC(), Replicas: l.replicas}
+	if !l.answered {
+		s.Reason = "no answer yet"
+	}
+	s.Up = s.Reason == ""
+	for _, e := range l.endpoints {
+		if e.notReady {
+			s.NotReady++
+		}
+	}
+	return s
+}
