@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/warmgate/warmgate/internal/pause"
+	"github.com/warmgate/warmgate/internal/sim"
+	"github.com/warmgate/warmgate/internal/workload"
+)
+
+// A batch starts chats evenly for batchTime. Each has one of a few system prompts.
+const (
+	batchTime      = 16 * time.Second
+	chatsPerSecond = 5 // at 1x
+	turnsPerChat   = 6
+	systemPrompts  = 4
+	passageTokens  = 200
+	longestPause   = 2 * time.Second
+)
+
+// tally is what a batch's replies said.
+type tally struct {
+	requests, failed int
+	prompt, cached   int64
+	firstFailure     error
+}
+
+func (t tally) hitRate() float64 { return float64(t.cached) / float64(t.prompt) }
+
+type batch struct {
+	routers []*router
+	text    workload.Text // new for each batch, so that all start cold
+
+	mu sync.Mutex
+	tally
+}
+
+func sendBatch(ctx context.Context, routers []*router, scale int) tally {
+	b := &batch{routers: routers, text: workload.NewText()}
+	var chats sync.WaitGroup
+	n := int(batchTime/time.Second) * chatsPerSecond * scale
+	for i := range n {
+		chats.Go(func() {
+			if pause.For(ctx, batchTime*time.Duration(i)/time.Duration(n)) {
+				b.chat(ctx, uint64(i))
+			}
+		})
+	}
+	chats.Wait()
+	return b.tally
+}
+
+func (b *batch) chat(ctx context.Context, number uint64) {
+	random := rand.New(rand.NewPCG(1, number))
+	var messages []map[string]string
+	say := func(role, content string) {
+		messages = append(messages, map[string]string{"role": role, "content": content})
+	}
+	say("system", string(b.text.Append(nil, number%systemPrompts, passageTokens)))
+	for turn := range uint64(turnsPerChat) {
+		say("user", string(b.text.Append(nil, systemPrompts+number*turnsPerChat+turn, passageTokens)))
+		body, _ := json.Marshal(map[string]any{"model": sim.DefaultModel, "max_tokens": 16, "messages": messages})
+		say("assistant", b.ask(ctx, body, random))
+		// Every other chat is an agent's, whose next turn comes at once.
+		if !pause.For(ctx, time.Duration(number%2)*time.Duration(random.Int64N(int64(longestPause)))) {
+			return
+		}
+	}
+}
+
+// ask sends a turn to any router in rotation, and again only if that router was killed meanwhile.
+func (b *batch) ask(ctx context.Context, body []byte, random *rand.Rand) (answer string) {
+	kills := map[*router]int64{}
+	for _, r := range b.routers {
+		kills[r] = r.kills.Load()
+	}
+	live := slices.DeleteFunc(slices.Clone(b.routers), func(r *router) bool { return !r.inRotation.Load() })
+	r := live[random.IntN(len(live))]
+	reply, err := post(ctx, "http://"+r.front()+frontPort+"/v1/chat/completions", body)
+	if err != nil && r.kills.Load() != kills[r] {
+		return b.ask(ctx, body, random)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.requests++; err != nil {
+		if b.failed++; b.firstFailure == nil {
+			b.firstFailure = err
+		}
+		return ""
+	}
+	b.prompt += gjson.GetBytes(reply, "usage.prompt_tokens").Int()
+	b.cached += gjson.GetBytes(reply, "usage.prompt_tokens_details.cached_tokens").Int()
+	return gjson.GetBytes(reply, "choices.0.message.content").Str
+}
+
+func post(ctx context.Context, url string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	return fetch(request)
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/pause"
+)
+
+const (
+	frontPort, adminPort, gossipPort = ":8080", ":8081", ":7946"
+	// patience is for a router to start, or a cluster to form.
+	patience = time.Minute
+)
+
+// router is a process, and a load balancer's view of it.
+type router struct {
+	*host
+	args    []string
+	secret  string // the cluster's key and the admin token
+	process *exec.Cmd
+
+	inRotation atomic.Bool
+	kills      atomic.Int64
+}
+
+// start puts the router in rotation as soon as it says that it is ready, as a load balancer would.
+func (r *router) start(ctx context.Context) error {
+	r.process = r.command(append(slices.Clone(r.args), "--listen", r.front()+frontPort, "--admin-listen", r.front()+adminPort)...)
+	r.process.Env, r.process.Stderr = []string{"WARMGATE_CLUSTER_KEY=" + r.secret, "WARMGATE_ADMIN_TOKEN=" + r.secret}, os.Stderr
+	if err := r.process.Start(); err != nil {
+		r.process = nil
+		return err
+	}
+	err := r.await(ctx, "is ready", func(s admin.Status) bool { return s.Ready })
+	r.inRotation.Store(err == nil)
+	return err
+}
+
+func (r *router) stop(signal syscall.Signal) {
+	if r.process == nil {
+		return
+	}
+	if r.inRotation.Store(false); signal == syscall.SIGKILL {
+		r.kills.Add(1)
+	}
+	_ = r.process.Process.Signal(signal) // If it has died, its requests have shown that.
+	_ = r.process.Wait()
+	r.process = nil
+}
+
+func (r *router) await(ctx context.Context, what string, holds func(admin.Status) bool) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	client, err := admin.NewClient(r.front()+adminPort, r.secret)
+	if err != nil {
+		return err
+	}
+	for pause.For(ctx, 50*time.Millisecond) {
+		if status, err := client.Status(ctx); err == nil && holds(status) {
+			return nil
+		}
+	}
+	return fmt.Errorf("waiting until router %d %s: %w", r.number, what, ctx.Err())
+}
+
+var heapLine = regexp.MustCompile(`(?m)^# HeapAlloc = (\d+)$`)
+
+// liveHeap is the bytes that survive a collection.
+func (r *router) liveHeap(ctx context.Context) (heap float64, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.front()+adminPort+"/debug/pprof/heap?gc=1&debug=1", http.NoBody)
+	if err != nil {
+		return 0, err
+	}
+	request.Header.Set("Authorization", "Bearer "+r.secret)
+	var profile []byte
+	for range 2 { // The second empties the pools.
+		if profile, err = fetch(request); err != nil {
+			return 0, err
+		}
+	}
+	if match := heapLine.FindSubmatch(profile); match != nil {
+		return strconv.ParseFloat(string(match[1]), 64)
+	}
+	return 0, fmt.Errorf("router %d gave no heap size", r.number)
+}
+
+// With no reuse, a request never meets a connection to a router's last life.
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+
+func fetch(request *http.Request) ([]byte, error) {
+	reply, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	if err == nil && reply.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %.200s", reply.Status, body)
+	}
+	return body, err
+}

@@ -1,0 +1,146 @@
+package fleet_test
+
+import (
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/fleet"
+	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/metrics"
+)
+
+// editing is a fleet whose replicas never answer: only who is in it matters.
+type editing struct {
+	*fleet.Fleet
+	t    *testing.T
+	root string
+}
+
+func newEditing(t *testing.T, root string, listed ...string) editing {
+	f := editing{fleet.New(slog.New(slog.DiscardHandler), metrics.New("", nil), nil), t, root}
+	t.Cleanup(f.Close)
+	f.Configure(fleet.Settings{ConnectTimeout: time.Second, HealthInterval: time.Hour, HealthTimeout: time.Second, HealthFailures: 1})
+	f.list(listed...)
+	return f
+}
+
+func (f editing) parse(pathAndOptions string) (config.Backend, string) {
+	spec := f.root + "/" + pathAndOptions
+	backend, err := config.ParseBackend(spec)
+	kit.Must(f.t, err)
+	return backend, spec
+}
+
+func (f editing) list(names ...string) {
+	var backends []config.Backend
+	for _, name := range names {
+		backend, _ := f.parse(name + ",name=" + name)
+		backends = append(backends, backend)
+	}
+	f.Sync(fleet.FromConfig, backends)
+}
+
+func (f editing) hear(other editing) { kit.Must(f.t, f.Merge(other.Edits())) }
+
+// String lists name=path, with a star for a drain.
+func (f editing) String() string {
+	var all []string
+	for _, s := range f.Status() {
+		if s.State != fleet.Leaving {
+			all = append(all, s.Name+"="+s.URL[strings.LastIndexByte(s.URL, '/')+1:]+map[fleet.State]string{fleet.Draining: "*"}[s.State])
+		}
+	}
+	slices.Sort(all)
+	return strings.Join(all, " ")
+}
+
+func TestEditsConvergeInAnyOrder(t *testing.T) {
+	root := kit.UnusedAddr(t)
+	for seed := range uint64(40) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			fleets := []editing{newEditing(t, root, "x"), newEditing(t, root, "x"), newEditing(t, root, "x")}
+			for range 30 {
+				f, name := fleets[random.IntN(3)], string("abc"[random.IntN(3)])
+				switch random.IntN(5) { // Refusals, of a name that is taken or unknown, are part of it.
+				case 0:
+					_ = f.Add(f.parse(fmt.Sprintf("%d,name=%s", random.IntN(3), name)))
+				case 1:
+					_ = f.Remove(name)
+				case 2:
+					_ = f.Drain(string("abcx"[random.IntN(4)]), random.IntN(3) > 0)
+				default:
+					f.hear(fleets[random.IntN(3)])
+				}
+			}
+			fleets = append(fleets, newEditing(t, root, "x"))
+			for range 3 {
+				for i, f := range fleets {
+					f.hear(fleets[(i+1)%4])
+					f.hear(fleets[(i+3)%4])
+				}
+			}
+			for _, f := range fleets[1:] {
+				kit.Equal(t, "replicas", f.String(), fleets[0].String())
+				kit.Equal(t, "digest", f.EditsDigest(), fleets[0].EditsDigest())
+			}
+		})
+	}
+}
+
+func TestDrainHoldsOnARouterThatReloadsLater(t *testing.T) {
+	root := kit.UnusedAddr(t)
+	early, late := newEditing(t, root, "a", "b"), newEditing(t, root, "a", "b")
+	kit.Must(t, early.Drain("a", true))
+	early.list("b")
+	late.hear(early)
+	kit.Equal(t, "while it is still listed there", late.String(), "a=a* b=b")
+	early.list("a", "b")
+	late.hear(early)
+	kit.Equal(t, "once it has come back", late.String(), "a=a b=b")
+}
+
+func TestRemovalOfAListedReplicaLastsUntilItIsListedAgain(t *testing.T) {
+	root := kit.UnusedAddr(t)
+	first, second := newEditing(t, root, "a"), newEditing(t, root, "a")
+	kit.Must(t, first.Remove("a"))
+	restarted := newEditing(t, root, "a")
+	second.hear(first)
+	restarted.hear(first)
+	kit.Equal(t, "on a peer", second.String(), "")
+	kit.Equal(t, "after a restart", restarted.String(), "a=a")
+}
+
+func TestAddedReplicaThatWasListedLaterDoesNotComeBack(t *testing.T) {
+	f := newEditing(t, kit.UnusedAddr(t), "b")
+	kit.Must(t, f.Add(f.parse("a,name=added")))
+	f.list("a", "b")
+	f.list("b")
+	kit.Must(t, f.Drain("b", true))
+	kit.Equal(t, "replicas", f.String(), "b=b*")
+}
+
+func TestEditsAreBounded(t *testing.T) {
+	f, now := newEditing(t, kit.UnusedAddr(t), "kept"), time.Now()
+	kit.Must(t, f.Drain("kept", true))
+	edits := []fleet.Edit{
+		{Subject: fleet.Subject{Name: "expired"}, At: now.Add(-25 * time.Hour).UnixNano()},
+		{Subject: fleet.Subject{Name: "unreadable"}, On: true, Spec: "a b"},
+	}
+	if err := f.Merge(edits); err == nil || len(f.Edits()) != 1 {
+		t.Errorf("error %v, edits %v", err, f.Edits())
+	}
+	edits = nil
+	for i := range 10_000 {
+		edits = append(edits, fleet.Edit{Subject: fleet.Subject{Name: fmt.Sprint(i), Drain: true}, On: true, At: now.Add(time.Hour).UnixNano() + int64(i)})
+	}
+	kit.Must(t, f.Merge(edits))
+	kit.Equal(t, "edits", len(f.Edits()), 8192)
+	kit.Equal(t, "replicas", f.String(), "kept=kept*")
+}
