@@ -49,6 +49,21 @@ groups:
           summary: Exact routing falls back to prefix for {{ humanizePercentage $value }} of requests.
           description: Run `warmgate status`, which names the step that failed and its fix.
 
+      # One replica in a large fleet hardly moves that rate, and has no event age if its events never came.
+      - alert: WarmgateReplicasNotAttested
+        expr: |
+          count by (namespace, job) (
+            min by (namespace, job, replica) (warmgate_replica_exact) == 0
+            and on (namespace, job, replica) warmgate_replica_info{engine=~"vllm|sglang|trtllm"}
+          )
+          and on (namespace, job) warmgate_replica_exact == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Exact routing is off for {{ $value }} of the replicas, though others are attested.
+          description: Run `warmgate status`, which names the step that failed and its fix.
+
       # An idle engine sends no events, so the replica must have had work. Work that is all cached makes
       # none either, but attestation does: keep the 15 minutes above attest-interval.
       - alert: WarmgateStaleEvents
@@ -101,6 +116,19 @@ groups:
         annotations:
           summary: No router of {{ $labels.job }} can be scraped.
           description: Ask the front door for /readyz. If it answers, the fault is between Prometheus and the admin listener.
+
+      # Unlike state="lost", this sees a router that never joined, and ends once a dead one is replaced.
+      - alert: WarmgateClusterSplit
+        expr: |
+          min by (namespace, job) (warmgate_cluster_members{state="alive"})
+          <
+          count by (namespace, job) (warmgate_cluster_members{state="alive"})
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A router's cluster has only {{ $value }} of the routers of {{ $labels.job }}.
+          description: Compare the members that `warmgate status` shows on each, then check the cluster's key and port.
 
       - alert: WarmgateConfigRefused
         expr: warmgate_config_refused == 1
