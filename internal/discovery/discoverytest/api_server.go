@@ -174,8 +174,7 @@ func (s *APIServer) serve(w http.ResponseWriter, r *http.Request) {
 	case verb == "watch":
 		s.watch(w, r, era)
 	default:
-		list := discoveryv1.EndpointSliceList{APIVersion: apiVersion, Kind: "EndpointSliceList"}
-		list.ResourceVersion = strconv.Itoa(version)
+		list := discoveryv1.EndpointSliceList{APIVersion: apiVersion, Kind: "EndpointSliceList", ResourceVersion: strconv.Itoa(version)}
 		for _, slice := range all {
 			if selects(r, slice) {
 				list.Items = append(list.Items, slice)
