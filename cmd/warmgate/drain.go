@@ -58,6 +58,9 @@ func drainCommand() *cobra.Command {
 		if end.Lost != nil {
 			fmt.Fprintf(cmd.ErrOrStderr(), "warmgate: could not tell %s; a lost router that is only cut off may still send to %s\n", printable.String(someOf(end.Lost)), name)
 		}
+		if end.JoinError != "" {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warmgate: a router that this one cannot join may still send to %s: %s\n", name, printable.String(end.JoinError))
+		}
 		fmt.Fprintf(out, "%s is drained\n", name)
 		return nil
 	}

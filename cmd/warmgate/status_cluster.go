@@ -33,6 +33,8 @@ func memberNote(m admin.Member, self bool) string {
 	switch {
 	case self:
 		return "this router"
+	case m.State == admin.Alive && !m.Hears:
+		return "this router's reports do not reach it; check its address"
 	case m.State == admin.Alive && !m.InSync:
 		return "its added and drained replicas differ"
 	case m.State == admin.Alive:

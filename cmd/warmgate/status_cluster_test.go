@@ -2,6 +2,7 @@ package main
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/fleet"
@@ -23,5 +24,6 @@ func TestStatusShowsMembersAndDrainReachesThem(t *testing.T) {
 	})
 	code, output := warmgate(t, "drain", "a", "--wait", "--admin", second.AdminAddr())
 	kit.Equal(t, output, code, 0)
+	kit.Equal(t, "a warning in "+output, strings.Contains(output, "cannot join may still send to a"), true)
 	kit.Equal(t, "on the other router, by then", first.Replica("a").State, fleet.Draining)
 }

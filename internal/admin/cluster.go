@@ -26,6 +26,7 @@ type Member struct {
 	Heard   *time.Time `json:"heard"` // null for this router, and for one that has not spoken
 	// InSync says that it knows of the same added and drained replicas.
 	InSync   bool `json:"in_sync"`
+	Hears    bool `json:"hears"` // this router's reports reach it
 	InFlight int  `json:"in_flight"`
 	Reading  int  `json:"reading"` // TensorRT-LLM replicas whose events it passes on
 }

@@ -17,6 +17,7 @@ type Draining struct {
 	InFlight    int      // from all routers
 	Unconfirmed []string // routers that have yet to say that they know of it
 	Lost        []string // routers that cannot be asked
+	JoinError   string   // there may be routers that this one has never found
 }
 
 func (d Draining) idle() bool { return d.InFlight == 0 && d.Unconfirmed == nil }
@@ -55,6 +56,7 @@ func (s Status) draining(name string) (d Draining, err error) {
 	if s.Cluster == nil {
 		return d, nil
 	}
+	d.JoinError = s.Cluster.JoinError
 	for _, member := range s.Cluster.Members {
 		if member.State == Lost {
 			d.Lost = append(d.Lost, member.Name)

@@ -73,7 +73,7 @@ func (r *Router) apply(cfg config.Config, files files) {
 	r.fleet.Configure(fleet.Settings{
 		Key: cfg.BackendKey, TLS: files.backendTLS, Aliases: cfg.Aliases, ConnectTimeout: cfg.ConnectTimeout,
 		HealthInterval: cfg.HealthInterval, HealthTimeout: cfg.HealthTimeout, HealthFailures: cfg.HealthFailures, RefuseFallback: refuse,
-		Capacity: files.capacity,
+		Capacity: files.capacity, Clustered: r.cluster != nil,
 	})
 	r.attestor.Configure(attest.Settings{
 		Routing: cfg.Routing, Tokenizers: cfg.Tokenizers, Interval: cfg.AttestInterval, LocalPrefill: cfg.LocalPrefillTokens > 0,

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -96,6 +97,8 @@ func (w *watch) checkEvents(ctx context.Context) *failure {
 		switch status := w.feed.Status(); {
 		case status.Connected:
 			return nil
+		case strings.HasSuffix(status.Problem, kvcache.CutOff):
+			return fail(stepEvents, "let the routers reach one another", "its KV events cannot be followed: %s", status.Problem)
 		case status.Problem != "" || ctx.Err() != nil:
 			return fail(stepEvents, "let the router reach its event ports, and start it with "+advice, "its KV events cannot be followed: %s", cmp.Or(status.Problem, "no answer"))
 		}

@@ -94,3 +94,17 @@ func TestDrainWaitsForEveryRouter(t *testing.T) {
 	kit.Must(t, err)
 	kit.Equal(t, "lost", len(end.Lost), 1)
 }
+
+func TestRemovedReplicaStaysWhileAPeerUsesIt(t *testing.T) {
+	c := newRouters(t, "rr", 1, sim.Config{}).start(2)
+	idle, busy := c.all[0], c.all[1]
+	c.engines[0].SetFaults(sim.Faults{Stall: true})
+	release := c.hold(busy, 1)
+	c.waitPeerLoad(idle, "a", 1)
+	idle.Admin(http.MethodDelete, "/api/v1/replicas/a", "").OK(t)
+	busy.WaitState("a", fleet.Leaving)
+	c.flush(busy, idle)
+	kit.Equal(t, "its peer's load", idle.Replica("a").PeerInFlight, 1)
+	release()
+	idle.WaitState("a", "")
+}

@@ -23,11 +23,12 @@ type link struct {
 	owed    bool // the peer lacks news that is no longer in the backlog
 
 	// The rest is its goroutine's own.
-	number    uint64
-	past      *pager
-	sentState *state
-	sentAt    time.Time
-	editsAt   time.Time
+	number       uint64
+	past         *pager
+	sentState    *state
+	sentAt       time.Time
+	sentRecalled bool
+	editsAt      time.Time
 }
 
 type queued struct {
@@ -48,6 +49,10 @@ func (l *link) push(b queued) {
 			break
 		}
 	}
+	l.signal()
+}
+
+func (l *link) signal() {
 	select {
 	case l.wake <- struct{}{}:
 	default:
@@ -79,8 +84,10 @@ func (n *Node) runLink(ctx context.Context, p *peer) {
 			n.mu.Unlock()
 		} else {
 			n.parts.Metrics.Sent(len(message))
-			l.number, l.sentState, l.sentAt = r.Number, s, time.Now()
-			l.past.turn()
+			l.number, l.sentState, l.sentRecalled, l.sentAt = r.Number, s, r.Recalled, time.Now()
+			if l.past.turn(); !l.past.ended() {
+				l.signal() // The past goes as fast as the peer takes it.
+			}
 		}
 		if s.Leaving {
 			return
@@ -95,12 +102,13 @@ func (n *Node) compose(p *peer) (r *report, s *state, taken []queued) {
 	s, taken, l.backlog = n.state, l.backlog, nil
 	r = &report{From: n.name, To: p.name, Version: n.options.Version, Link: l.id, Number: l.number + 1, Missed: p.missed, State: *s}
 	// A peer that has spoken knows of this router, and so will not drop what it is sent.
-	listening := p.alive(now)
+	r.Hears = p.alive(now)
 	changed := l.sentState != nil && l.sentState.Digest != s.Digest
-	r.HasEdits = listening && p.state.Digest != s.Digest && (changed || now.Sub(l.editsAt) > heartbeat)
-	if listening && l.owed && l.past.ended() {
+	r.HasEdits = r.Hears && p.state.Digest != s.Digest && (changed || now.Sub(l.editsAt) > heartbeat)
+	if r.Hears && l.owed && l.past.ended() {
 		l.past, l.owed = newPager(n.parts.Dispatcher.Recall()), false
 	}
+	owed := l.owed
 	n.mu.Unlock()
 
 	for _, q := range taken {
@@ -109,10 +117,10 @@ func (n *Node) compose(p *peer) (r *report, s *state, taken []queued) {
 	if page, some := l.past.page(); some {
 		r.Batches = append(r.Batches, batch{News: page})
 	}
-	if r.HasEdits {
+	if r.Recalled = !owed && l.past.ended(); r.HasEdits {
 		r.Edits, l.editsAt = n.parts.Fleet.Edits(), now
 	}
-	if s == l.sentState && r.Batches == nil && !r.HasEdits && now.Sub(l.sentAt) < heartbeat {
+	if s == l.sentState && r.Batches == nil && !r.HasEdits && r.Recalled == l.sentRecalled && now.Sub(l.sentAt) < heartbeat {
 		return nil, nil, nil
 	}
 	return r, s, taken

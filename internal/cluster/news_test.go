@@ -78,9 +78,9 @@ func TestStoredResponsesKeepTheirOwnerAcrossRouters(t *testing.T) {
 
 	c.stop(first) // Its farewell carries the news.
 	kit.Equal(t, "lost", second.count(admin.Lost), 0)
-	newcomer := c.start(1).all[1]
-	c.flush(second, newcomer)
-	for _, r := range c.all {
+	cfg := c.config
+	cfg.Join = []string{second.address}
+	for _, r := range []*kit.Router{kit.StartReady(t, cfg), second.Router} { // A newcomer knows as soon as it serves.
 		kit.Equal(t, "holder", r.Get(path, owner).OK(t).Replica(), reply.Replica())
 		r.Get(path, other).Refused(t, http.StatusNotFound, "response_not_found")
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/metrics"
 )
 
@@ -31,6 +32,7 @@ const (
 	silence = 3 * time.Second
 	// streamTimeout bounds one exchange over TCP.
 	streamTimeout = 3 * time.Second
+	warmUpWait    = 10 * time.Second
 	// leaveTimeout bounds each step of leaving.
 	leaveTimeout = time.Second
 )
@@ -116,7 +118,7 @@ func newName() string {
 
 func (n *Node) listLogger() *log.Logger { return log.New(listLog{n.parts}, "", 0) }
 
-// Start joins the others. It waits a moment for them, so that the router knows of drains before it serves.
+// Start joins the others. It waits a while for what they know, so that the router has it before it serves.
 func (n *Node) Start() {
 	config := memberlist.DefaultLANConfig()
 	config.Name, config.Label, config.Keyring = n.name, "warmgate", n.keyring
@@ -145,6 +147,23 @@ func (n *Node) Start() {
 	case <-sought:
 	case <-time.After(firstSearchWait):
 	}
+	for giveUp := time.Now().Add(warmUpWait); !n.warm() && time.Now().Before(giveUp); {
+		pause.For(n.life, pace/5)
+	}
+	n.tick() // It counts the peers.
+}
+
+// warm reports whether every peer that is likely to has sent its past.
+func (n *Node) warm() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now := time.Now()
+	for _, p := range n.peers {
+		if settled := now.Sub(p.found) > 2*heartbeat; !p.recalled && (!settled || p.alive(now) && p.hears) {
+			return false
+		}
+	}
+	return true
 }
 
 // Address is where other routers reach this one.

@@ -27,11 +27,12 @@ type peer struct {
 	load      dispatch.PeerLoad
 
 	// Guarded by Node.mu.
-	heard   time.Time // zero before its first report
-	version string
-	state   state
-	loaded  bool // its load counts
-	gone    bool
+	heard           time.Time // zero before its first report
+	version         string
+	state           state
+	loaded          bool // its load counts
+	gone            bool
+	hears, recalled bool // as its last report says
 
 	theirLink, theirNumber uint64 // of its last report
 	missed, theyMissed     uint64 // each side's last request to catch up
@@ -47,6 +48,7 @@ func (p *peer) expected(now time.Time) bool { return p.heard.IsZero() && now.Sub
 type lostPeer struct {
 	name, version string
 	heard, lost   time.Time
+	dead          bool // its host refuses connections, so it is not just cut off
 }
 
 func (n *Node) addPeer(name string, address netip.AddrPort) {
@@ -79,7 +81,7 @@ func (n *Node) losePeer(name string) {
 	}
 	// memberlist passes on routers that were dead before this one started.
 	if !p.heard.IsZero() && len(n.lost) < maxLost {
-		n.lost[p.address.String()] = lostPeer{name, p.version, p.heard, time.Now()}
+		n.lost[p.address.String()] = lostPeer{name: name, version: p.version, heard: p.heard, lost: time.Now()}
 	}
 	n.parts.Log.Warn("router lost", "router", name, "address", p.address)
 }

@@ -45,6 +45,7 @@ func (n *Node) receive(message []byte) {
 		n.deliver(b.Polls)
 	}
 	p.state, p.version, p.heard, p.loaded = r.State, r.Version, time.Now(), true
+	p.hears, p.recalled = r.Hears, r.Recalled
 	gone := p.gone
 	if !gone {
 		n.replaceAt(p)

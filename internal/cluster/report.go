@@ -28,6 +28,8 @@ type report struct {
 	Link, Number uint64
 	// Missed changes when From has missed reports, and so asks for all that To knows.
 	Missed uint64
+	// Hears says that To's reports reach From, and Recalled that From has sent all that it knew.
+	Hears, Recalled bool
 
 	State    state
 	HasEdits bool

@@ -19,7 +19,7 @@ import (
 func fullReport() *report {
 	place := dispatch.Place{URL: "http://a:1", Rank: 1}
 	return &report{
-		From: "a", To: "b", Version: "v", Link: 1, Number: 2, Missed: 3, HasEdits: true,
+		From: "a", To: "b", Version: "v", Link: 1, Number: 2, Missed: 3, Hears: true, Recalled: true, HasEdits: true,
 		State: state{
 			Loads:  []dispatch.Load{{URL: "http://a:1", InFlight: 4, Handoffs: 5, Ranks: []dispatch.RankLoad{{Requests: 6, Active: 7, Queued: 8}}}},
 			Digest: 9, Following: []uint64{10}, Reading: []uint64{11}, Leaving: true,
@@ -29,7 +29,7 @@ func fullReport() *report {
 			News: dispatch.News{
 				Prompts:   []dispatch.Prompt{{Place: place, Chain: []uint64{13}}},
 				Sessions:  []dispatch.Session{{Key: 14, Place: place, Moved: 15}},
-				Responses: []dispatch.Response{{ID: "d", URL: "e", Model: "f", Key: "g"}},
+				Responses: []dispatch.Response{{ID: "d", URL: "e", Model: "f", Key: "g", Made: 25}},
 				Memories:  []dispatch.Memory{{Place: place, Part: kvcache.PlacementsPart{Buckets: 16, Entries: []byte{17}}}},
 			},
 			Polls: []enginePoll{{18, kvcache.Poll{Broke: "h", Unanswered: true, Undecodable: "i", Batches: []kvcache.Batch{{

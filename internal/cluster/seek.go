@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/warmgate/warmgate/internal/pause"
@@ -59,7 +60,17 @@ func (n *Node) search() error {
 			failures[i] = cmp.Or(err, n.meet(addresses))
 		})
 	}
-	_ = n.meet(lost)
+	for _, address := range lost {
+		searches.Go(func() {
+			err := n.meet([]string{address})
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			if l, still := n.lost[address]; still {
+				l.dead = err != nil && strings.Contains(err.Error(), syscall.ECONNREFUSED.Error()) // memberlist wraps no error.
+				n.lost[address] = l
+			}
+		})
+	}
 	searches.Wait()
 	return cmp.Or(failures...)
 }
@@ -114,8 +125,12 @@ func (n *Node) hasMemberAt(address string) bool {
 
 func explain(err error) error {
 	err = cmp.Or(errors.Unwrap(err), err) // The one error in memberlist's list of them.
-	if strings.Contains(err.Error(), "crypt") {
-		return fmt.Errorf("%w; give every router the same cluster key", err)
+	switch text := err.Error(); {
+	case strings.Contains(text, "crypt"):
+		return fmt.Errorf("%w; give every router the same cluster key, and join its cluster port", err)
+	case strings.Contains(text, "msgType"):
+		return fmt.Errorf("%w; that is not a router's cluster port", err)
+	default:
+		return err
 	}
-	return err
 }

@@ -21,6 +21,7 @@ type Member struct {
 	Heard                  time.Time // zero for this router, and for one that has not spoken
 	// InSync says that it has this router's edits, and that the load reported for it is from after them.
 	InSync   bool
+	Hears    bool // this router's reports reach it
 	InFlight int
 	Reading  int // engines whose events it passes on
 }
@@ -31,12 +32,12 @@ func (n *Node) Status() Status {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := time.Now()
-	self := Member{Name: n.name, Address: n.Address().String(), Version: n.options.Version, InSync: true}
+	self := Member{Name: n.name, Address: n.Address().String(), Version: n.options.Version, InSync: true, Hears: true}
 	members := []Member{self.alive(n.state)}
 	for _, p := range n.peers {
 		m := Member{Name: p.name, Address: p.address.String(), Version: p.version, State: "silent", Heard: p.heard}
 		if p.alive(now) {
-			m.InSync = p.state.Digest == digest
+			m.InSync, m.Hears = p.state.Digest == digest, p.hears
 			m = m.alive(&p.state)
 		}
 		if !p.state.Leaving {

@@ -16,7 +16,7 @@ func (n *Node) tick() {
 	n.mu.Lock()
 	now := time.Now()
 	// Under one lock, so that an engine is let go of no earlier than its last poll is sent.
-	s.Following, s.Reading = n.engines()
+	s.Following, s.Reading = n.engines(now)
 	b := queued{batch{news, n.polls}, news.Size() + n.pollBytes, now}
 	if n.polls, n.pollBytes, s.Leaving = nil, 0, n.leaving; !s.equal(n.state) {
 		n.state = s

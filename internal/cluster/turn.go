@@ -16,9 +16,10 @@ const (
 	maxUnread    = 256 // polls that wait for one feed
 	// settle lets routers that find a new engine at the same moment hear of one another.
 	settle = 5 * pace
-	// After contested gaps in its own polls, a router on the smaller side of a partition
-	// leaves the events to the larger, until it heals or for yieldFor.
+	// After contested gaps in its own polls, each within gapLife of the last, a router on the smaller
+	// side of a partition leaves the events to the larger, until it heals or for yieldFor.
 	contested = 3
+	gapLife   = 10 * time.Second
 	yieldFor  = 10 * time.Minute
 )
 
@@ -37,6 +38,7 @@ type turn struct {
 	entered time.Time
 	reading bool
 	gaps    int
+	lastGap time.Time
 }
 
 // Turn enters this router for reading the engine at url, until the turn is closed.
@@ -60,18 +62,16 @@ func (t *turn) Mine() bool {
 	n, now := t.node, time.Now()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if now.Before(n.yieldUntil) && n.outnumbered(now) {
+	if n.yielding(now) {
 		if t.reading {
 			t.reading = false
-			cutOff := []enginePoll{{t.engine, kvcache.Poll{Broke: "they are left to the routers that this one is cut off from", Unanswered: true}}}
+			cutOff := []enginePoll{{t.engine, kvcache.Poll{Broke: kvcache.CutOff, Unanswered: true}}}
 			n.deliver(cutOff)
 			n.pass(cutOff[0])
 		}
 		return false
 	}
-	if t.reading = n.sought && n.byEngine[t.engine] == t && t.leads(now); !t.reading {
-		t.gaps = 0
-	}
+	t.reading = n.sought && n.byEngine[t.engine] == t && t.leads(now)
 	return t.reading
 }
 
@@ -104,13 +104,16 @@ func (t *turn) Missed() {
 	n, now := t.node, time.Now()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if !n.outnumbered(now) {
+	if now.Sub(t.lastGap) > gapLife {
 		t.gaps = 0
-	} else if t.gaps++; t.gaps >= contested {
+	}
+	if t.gaps, t.lastGap = t.gaps+1, now; t.gaps >= contested && n.outnumbered(now) {
 		t.gaps, n.yieldUntil = 0, now.Add(yieldFor)
 		n.parts.Log.Warn("leaving TensorRT-LLM's events to the routers that this one is cut off from")
 	}
 }
+
+func (n *Node) yielding(now time.Time) bool { return now.Before(n.yieldUntil) && n.outnumbered(now) }
 
 // outnumbered reports whether this router is on the smaller side, if the missing ones are still running.
 // Of equal sides, the one with the first name is the larger.
@@ -124,10 +127,12 @@ func (n *Node) outnumbered(now time.Time) bool {
 		}
 	}
 	for _, l := range n.lost {
-		missing = append(missing, l.name)
+		if !l.dead {
+			missing = append(missing, l.name)
+		}
 	}
 	if len(missing) == 0 {
-		return len(here) == 1 && n.joinError != "" // It has never found the others.
+		return len(here) == 1 && len(n.lost) == 0 && n.joinError != "" // It has never found the others.
 	}
 	return len(here) < len(missing) || len(here) == len(missing) && slices.Min(missing) < slices.Min(here)
 }
@@ -161,9 +166,10 @@ func (n *Node) deliver(polls []enginePoll) {
 	}
 }
 
-func (n *Node) engines() (following, reading []uint64) {
+func (n *Node) engines(now time.Time) (following, reading []uint64) {
+	willing := !n.stopping && !n.yielding(now)
 	for engine, t := range n.byEngine {
-		if !n.stopping {
+		if willing {
 			following = append(following, engine)
 		}
 		if t.reading {

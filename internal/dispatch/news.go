@@ -46,6 +46,7 @@ type Session struct {
 // Response says where a stored response is, and the name of the key that owns it.
 type Response struct {
 	ID, URL, Model, Key string
+	Made                int64
 }
 
 // Memory is some of all that was sent to a place.
@@ -63,7 +64,7 @@ func (n *News) Size() (size int) {
 		size += 28 + len(s.Place.URL)
 	}
 	for _, r := range n.Responses {
-		size += 12 + len(r.ID) + len(r.URL) + len(r.Model) + len(r.Key)
+		size += 22 + len(r.ID) + len(r.URL) + len(r.Model) + len(r.Key)
 	}
 	for _, m := range n.Memories {
 		size += 16 + len(m.Place.URL) + len(m.Part.Entries)
@@ -124,7 +125,7 @@ func (d *Dispatcher) TakeNews() (news News, dropped int) {
 // Learn takes another router's news.
 func (d *Dispatcher) Learn(news News) {
 	for _, r := range news.Responses {
-		d.responses.remember(r.ID, storedResponse{url: intern(r.URL), model: intern(r.Model), key: intern(r.Key)})
+		d.responses.remember(r.ID, storedResponse{url: intern(r.URL), model: intern(r.Model), key: intern(r.Key), made: r.Made})
 	}
 	for some := range slices.Chunk(news.Sessions, lockedItems) {
 		d.mu.Lock()

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -74,7 +75,7 @@ func (d *Dispatcher) SetPeerLoad(peer *PeerLoad, loads []Load) {
 	var parts []peerPart
 	view := d.fleet.View()
 	for _, load := range loads {
-		if r := view.At(load.URL); r != nil {
+		if r := cmp.Or(view.At(load.URL), view.LeavingAt(load.URL)); r != nil {
 			parts = append(parts, peerPart{load, r, d.knownTargets(r)})
 		}
 	}

@@ -40,21 +40,13 @@ func (d *Dispatcher) Recall() iter.Seq[News] {
 
 // recallAll begins with responses, which requests fail without.
 func (d *Dispatcher) recallAll(yield func(News) bool) {
-	for some := range d.responses.byID.scan(d.responses.mu.RLocker(), lockedItems) {
-		var news News
-		for _, e := range some {
-			news.Responses = append(news.Responses, e.value.news(e.key))
-		}
-		if !yield(news) {
+	for some := range scan(&d.responses.byID, d.responses.mu.RLocker(), lockedItems, responseNews) {
+		if !yield(News{Responses: some}) {
 			return
 		}
 	}
-	for some := range d.sessions.scan(&d.mu, lockedItems) {
-		var news News
-		for _, e := range some {
-			news.Sessions = append(news.Sessions, Session{e.key, e.value.place, e.value.moved})
-		}
-		if !yield(news) {
+	for some := range scan(&d.sessions.recent, &d.mu, lockedItems, sessionNews) {
+		if !yield(News{Sessions: some}) {
 			return
 		}
 	}

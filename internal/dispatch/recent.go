@@ -1,54 +1,67 @@
 package dispatch
 
 import (
+	"container/heap"
 	"iter"
 	"sync"
 )
 
-// recent is a map that forgets its oldest keys. The zero value is ready to use.
+// recent is a map that forgets its oldest keys. Age goes by the time given, not by
+// arrival, since other routers tell of old keys late. The zero value is ready to use.
 type recent[K comparable, V any] struct {
 	entries map[K]V
-	order   []K // a ring, once it has reached the limit
-	next    int
+	byAge   ages[K]
 }
 
-func (r *recent[K, V]) put(key K, value V, limit int) {
+// put keeps the time of a key that is there already.
+func (r *recent[K, V]) put(key K, value V, at int64, limit int) {
 	if r.entries == nil {
 		r.entries = map[K]V{}
 	}
-	_, known := r.entries[key]
-	switch r.entries[key] = value; {
+	switch _, known := r.entries[key]; {
 	case known:
-	case len(r.order) < limit:
-		r.order = append(r.order, key)
+	case len(r.byAge) < limit:
+		r.byAge = append(r.byAge, aged[K]{key, at})
+		heap.Fix(&r.byAge, len(r.byAge)-1)
+	case at < r.byAge[0].at:
+		return
 	default:
-		delete(r.entries, r.order[r.next])
-		r.order[r.next], r.next = key, (r.next+1)%limit
+		delete(r.entries, r.byAge[0].key)
+		r.byAge[0] = aged[K]{key, at}
+		heap.Fix(&r.byAge, 0)
 	}
+	r.entries[key] = value
 }
 
-type entry[K, V any] struct {
-	key   K
-	value V
-}
-
-// scan returns the entries, oldest first, and holds lock for only n of them at a time.
-func (r *recent[K, V]) scan(lock sync.Locker, n int) iter.Seq[[]entry[K, V]] {
-	return func(yield func([]entry[K, V]) bool) {
+// scan returns what convert makes of the entries, and holds lock for only n of them at a time.
+func scan[K comparable, V, T any](r *recent[K, V], lock sync.Locker, n int, convert func(K, V) T) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		var some []T
 		lock.Lock()
-		oldest, count := r.next, len(r.order)
-		lock.Unlock()
-		for done := 0; done < count; {
-			some := make([]entry[K, V], 0, n)
-			lock.Lock()
-			for ; done < count && len(some) < n; done++ {
-				key := r.order[(oldest+done)%count]
-				some = append(some, entry[K, V]{key, r.entries[key]})
-			}
-			lock.Unlock()
-			if !yield(some) {
-				return
+		for key, value := range r.entries { // A range outlasts changes to its map.
+			if some = append(some, convert(key, value)); len(some) == n {
+				if lock.Unlock(); !yield(some) {
+					return
+				}
+				some = nil
+				lock.Lock()
 			}
 		}
+		lock.Unlock()
+		yield(some)
 	}
 }
+
+type aged[K any] struct {
+	key K
+	at  int64
+}
+
+// ages is a heap with the oldest on top. Only heap.Fix is used on it, which spares boxing each item.
+type ages[K any] []aged[K]
+
+func (a *ages[K]) Len() int           { return len(*a) }
+func (a *ages[K]) Less(i, j int) bool { return (*a)[i].at < (*a)[j].at }
+func (a *ages[K]) Swap(i, j int)      { (*a)[i], (*a)[j] = (*a)[j], (*a)[i] }
+func (*ages[K]) Push(any)             { panic("unused") }
+func (*ages[K]) Pop() any             { panic("unused") }

@@ -141,7 +141,7 @@ func (x *Exchange) deliver(p []byte, now time.Time) error {
 	// Before the write, since the client may follow up as soon as it has the id.
 	if id := x.observer.ResponseID; id != "" && !x.remembered && !x.View.Unstored {
 		x.remembered = true
-		x.rememberResponse(id)
+		x.rememberResponse(id, now)
 	}
 	if _, x.outErr = x.out.Write(p); x.outErr != nil || texts == 0 || x.probed != nil {
 		return x.outErr

@@ -13,9 +13,12 @@ const newsWait, newsLookGap = 300 * time.Millisecond, 5 * time.Millisecond
 // storedResponse says where a Responses reply is kept, and whose it is.
 type storedResponse struct {
 	url, model, key string
+	made            int64 // Unix nanoseconds
 }
 
-func (s storedResponse) news(id string) Response { return Response{id, s.url, s.model, s.key} }
+func responseNews(id string, s storedResponse) Response {
+	return Response{id, s.url, s.model, s.key, s.made}
+}
 
 // responseTable remembers the most recent stored responses.
 type responseTable struct {
@@ -30,7 +33,7 @@ func (t *responseTable) remember(id string, stored storedResponse) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if _, known := t.byID.entries[id]; !known {
-		t.byID.put(id, stored, max(t.limit, 1))
+		t.byID.put(id, stored, stored.made, max(t.limit, 1))
 	}
 }
 
@@ -41,10 +44,10 @@ func (t *responseTable) find(id []byte) (storedResponse, bool) {
 	return stored, known
 }
 
-func (x *Exchange) rememberResponse(id string) {
-	stored, d := storedResponse{url: x.main.replica.Root, model: x.Model, key: x.Key}, x.d
+func (x *Exchange) rememberResponse(id string, now time.Time) {
+	stored, d := storedResponse{url: x.main.replica.Root, model: x.Model, key: x.Key, made: now.UnixNano()}, x.d
 	d.responses.remember(id, stored)
-	post(&d.outbox, &d.outbox.news.Responses, stored.news(id))
+	post(&d.outbox, &d.outbox.news.Responses, responseNews(id, stored))
 }
 
 // findResponse takes as long over another key's response as over one that does not exist.

@@ -21,6 +21,8 @@ type sessionEntry struct {
 	moved int64 // Unix nanoseconds
 }
 
+func sessionNews(key uint64, e sessionEntry) Session { return Session{key, e.place, e.moved} }
+
 // sessions remembers where each session was last served. It is guarded by Dispatcher.mu.
 type sessions struct {
 	recent[uint64, sessionEntry]
@@ -62,7 +64,7 @@ func (s *sessions) stay(session uint64, offers []offer, candidates []routing.Can
 // learn keeps the latest move, so that routers agree.
 func (s *sessions) learn(news Session) {
 	if last, known := s.entries[news.Key]; !known || last.moved < news.Moved {
-		s.put(news.Key, sessionEntry{news.Place, news.Moved}, maxSessions)
+		s.put(news.Key, sessionEntry{news.Place, news.Moved}, news.Moved, maxSessions)
 	}
 }
 

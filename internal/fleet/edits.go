@@ -49,9 +49,6 @@ func (e Edit) expired(now time.Time) bool { return !e.On && now.Sub(time.Unix(0,
 type editRecord struct {
 	Edit
 	backend config.Backend // from Spec
-	// lapsed says that a drained replica has left. Its drain is undone only if the name comes back,
-	// since other routers may still list it.
-	lapsed bool
 }
 
 // editTable is guarded by Fleet.mu.
@@ -60,11 +57,9 @@ type editTable struct {
 	digest    uint64
 }
 
-func (t *editTable) drain(name string) *editRecord {
-	if e := t.bySubject[Subject{name, true}]; e != nil && e.On {
-		return e
-	}
-	return nil
+func (t *editTable) drained(name string) bool {
+	e := t.bySubject[Subject{name, true}]
+	return e != nil && e.On
 }
 
 // write makes an edit of this router's own.
@@ -76,7 +71,7 @@ func (t *editTable) write(e editRecord) {
 }
 
 func (t *editTable) setDrain(name string, on bool) {
-	if on != (t.drain(name) != nil) {
+	if on != t.drained(name) {
 		t.write(editRecord{Edit: Edit{Subject: Subject{name, true}, On: on}})
 	}
 }

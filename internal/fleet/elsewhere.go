@@ -16,7 +16,9 @@ func (r *Replica) PeerInFlight() int { return int(r.peerInFlight.Load()) }
 // AddPeerLoad changes the other routers' part of r's work.
 func (r *Replica) AddPeerLoad(inFlight, handoffs int) {
 	r.peerInFlight.Add(int64(inFlight))
-	r.peerHandoffs.Add(int64(handoffs))
+	if r.peerHandoffs.Add(int64(handoffs)); r.leaving.Load() {
+		signal(r.idle)
+	}
 }
 
 // Peers is the number of other routers that are heard from.

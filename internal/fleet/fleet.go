@@ -39,7 +39,8 @@ type Settings struct {
 	HealthInterval time.Duration
 	HealthTimeout  time.Duration
 	HealthFailures int
-	RefuseFallback bool           // a decoder never serves for want of a prefill
+	RefuseFallback bool // a decoder never serves for want of a prefill
+	Clustered      bool
 	Capacity       *capacity.Book // nil for none
 
 	transport *http.Transport
@@ -140,8 +141,9 @@ func (f *Fleet) sync(source Source, backends []config.Backend) {
 		f.add(backend, source, gone)
 	}
 	for _, r := range gone {
-		if drain := f.edits.drain(r.Name); drain != nil && f.find(r.Name) == nil {
-			drain.lapsed = true
+		// In a cluster the drain stays: other routers may still list the replica.
+		if !f.Settings().Clustered && f.find(r.Name) == nil {
+			f.edits.setDrain(r.Name, false)
 		}
 		f.revokeAdditionsOf(r)
 	}
@@ -176,14 +178,11 @@ func (f *Fleet) first(match func(*Replica) bool) *Replica {
 // add starts a replica, which may be an edit of one of those just gone.
 func (f *Fleet) add(backend config.Backend, source Source, gone []*Replica) {
 	r := newReplica(f, backend, source, f.freeID())
-	if drain := f.edits.drain(r.Name); drain != nil && drain.lapsed {
-		f.edits.setDrain(r.Name, false)
-	}
 	for _, old := range gone {
 		if old.clashesWith(backend) {
 			r.listing = old.listing // Until it is checked, those models are unavailable rather than not found.
 			// A pod that is given a drained one's address is another engine.
-			if source == FromConfig && f.edits.drain(old.Name) != nil {
+			if source == FromConfig && f.edits.drained(old.Name) {
 				f.edits.setDrain(r.Name, true)
 			}
 		}
@@ -213,11 +212,11 @@ func (f *Fleet) remove(r *Replica) {
 	r.stopChecks()
 }
 
-// retire waits for a removed replica's last request, then lets go of all that it held.
+// retire waits for a removed replica's last request, from any router, then lets go of all that it held.
 func (f *Fleet) retire(r *Replica) {
 	defer r.Pool.Close()
 	f.change(func() {}) // After this its load can only fall.
-	for r.InFlight() > 0 && f.closing.Err() == nil {
+	for r.InFlight()+r.PeerInFlight() > 0 && f.closing.Err() == nil {
 		select {
 		case <-r.idle:
 		case <-f.closing.Done():

@@ -25,7 +25,7 @@ type editing struct {
 func newEditing(t *testing.T, root string, listed ...string) editing {
 	f := editing{fleet.New(slog.New(slog.DiscardHandler), metrics.New("", nil), nil), t, root}
 	t.Cleanup(f.Close)
-	f.Configure(fleet.Settings{ConnectTimeout: time.Second, HealthInterval: time.Hour, HealthTimeout: time.Second, HealthFailures: 1})
+	f.Configure(fleet.Settings{ConnectTimeout: time.Second, HealthInterval: time.Hour, HealthTimeout: time.Second, HealthFailures: 1, Clustered: true})
 	f.list(listed...)
 	return f
 }
@@ -94,7 +94,7 @@ func TestEditsConvergeInAnyOrder(t *testing.T) {
 	}
 }
 
-func TestDrainHoldsOnARouterThatReloadsLater(t *testing.T) {
+func TestDrainOutlastsAGapInOneRoutersList(t *testing.T) {
 	root := kit.UnusedAddr(t)
 	early, late := newEditing(t, root, "a", "b"), newEditing(t, root, "a", "b")
 	kit.Must(t, early.Drain("a", true))
@@ -103,7 +103,7 @@ func TestDrainHoldsOnARouterThatReloadsLater(t *testing.T) {
 	kit.Equal(t, "while it is still listed there", late.String(), "a=a* b=b")
 	early.list("a", "b")
 	late.hear(early)
-	kit.Equal(t, "once it has come back", late.String(), "a=a b=b")
+	kit.Equal(t, "once it has come back", early.String()+", "+late.String(), "a=a* b=b, a=a* b=b")
 }
 
 func TestRemovalOfAListedReplicaLastsUntilItIsListedAgain(t *testing.T) {

@@ -22,6 +22,7 @@ type View struct {
 
 	pools   map[string]*Pool // by model, and by the router's aliases
 	byURL   map[string]*Replica
+	leaving map[string]*Replica   // by URL
 	healthy map[*Replica][]Member // each is a list of one
 }
 
@@ -68,6 +69,9 @@ func (v *View) PoolOf(model string) *Pool {
 // At returns the replica with that URL, or nil.
 func (v *View) At(url string) *Replica { return v.byURL[url] }
 
+// LeavingAt is At for a replica that has been removed.
+func (v *View) LeavingAt(url string) *Replica { return v.leaving[url] }
+
 // Healthy returns r as a list of one if it is healthy, draining or not, and otherwise nil.
 func (v *View) Healthy(r *Replica) []Member { return v.healthy[r] }
 
@@ -103,10 +107,11 @@ func (v *View) hasStandIn(r *Replica) bool {
 }
 
 func (f *Fleet) buildView() *View {
-	v := &View{pools: map[string]*Pool{}, byURL: map[string]*Replica{}, healthy: map[*Replica][]Member{}}
+	v := &View{pools: map[string]*Pool{}, byURL: map[string]*Replica{}, leaving: map[string]*Replica{}, healthy: map[*Replica][]Member{}}
 	mainModels := map[string]bool{}
 	for _, r := range f.replicas {
 		if r.leaving.Load() {
+			v.leaving[r.Root] = r
 			continue
 		}
 		r.renewLimits()

@@ -4,6 +4,9 @@ import (
 	"github.com/warmgate/warmgate/internal/engine"
 )
 
+// CutOff is the problem of a feed whose router has given way in a partition.
+const CutOff = "they are left to the routers that this one is cut off from"
+
 // Poll is what one poll of TensorRT-LLM brought. Routers send these to one another.
 type Poll struct {
 	Broke       string // why the engine may have restarted before the batches
