@@ -1,0 +1,59 @@
+{{/* What the routers' pods and the test's have in common. */}}
+
+{{- define "warmgate.pod" -}}
+serviceAccountName: {{ include "warmgate.serviceAccount" . | quote }}
+automountServiceAccountToken: {{ not (empty (include "warmgate.watchedNamespaces" .)) }}
+{{- /* Services would become WARMGATE_* variables, which the router reads as settings. */}}
+enableServiceLinks: false
+securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $.Values $field }}
+{{ $field }}: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- define "warmgate.container" -}}
+image: {{ include "warmgate.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
+terminationMessagePolicy: FallbackToLogsOnError
+volumeMounts:
+  {{- /* A subPath is never updated, so new settings reach only new pods, and bad ones stop the rollout. */}}
+  - {name: config, mountPath: /etc/warmgate/warmgate.yaml, subPath: warmgate.yaml, readOnly: true}
+  - {name: secrets, mountPath: /etc/warmgate/secrets, readOnly: true}
+  - {name: hub-cache, mountPath: /var/cache/huggingface}
+  - {name: tmp, mountPath: /tmp}
+  {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 2 }}{{ end }}
+{{- end -}}
+
+{{- define "warmgate.env" -}}
+- {name: HF_HOME, value: /var/cache/huggingface}
+{{- if .Values.secrets.hubToken.name }}
+- {name: HF_TOKEN_PATH, value: /etc/warmgate/secrets/hubToken}
+{{- end }}
+{{- with .Values.extraEnv }}{{ toYaml . | nindent 0 }}{{ end }}
+{{- end -}}
+
+{{/* Takes a list of the root and those of .Values.secrets that the pod may read. */}}
+{{- define "warmgate.volumes" -}}
+{{- $root := first . -}}
+{{- $sources := list -}}
+{{- range $path, $secret := last . -}}
+  {{- $name := $secret.name -}}
+  {{- if has $path (list "adminToken" "clusterKey") }}{{ $name = $name | default (include "warmgate.fullname" $root) }}{{ end -}}
+  {{- if $name -}}
+    {{- $sources = append $sources (dict "secret" (dict "name" $name "items" (list (dict "key" $secret.key "path" $path)))) -}}
+  {{- end -}}
+{{- end -}}
+- name: config
+  configMap: {name: {{ include "warmgate.fullname" $root | quote }}}
+- name: secrets
+  projected:
+    sources: {{- toYaml $sources | nindent 6 }}
+- name: hub-cache
+  {{- $root.Values.hubCache | default (dict "emptyDir" dict) | toYaml | nindent 2 }}
+- name: tmp
+  emptyDir: {}
+{{- with $root.Values.extraVolumes }}{{ toYaml . | nindent 0 }}{{ end }}
+{{- end -}}

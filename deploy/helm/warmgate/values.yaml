@@ -1,0 +1,122 @@
+# docs/kubernetes.md is the manual for these values.
+
+# Where the engines are: some backends, or some prefills and some decoders. An item is a Service, or a SPEC as for `serve`.
+#   - service: vllm
+#     namespace: models  # by default the release's
+#     port: http         # its name, or the pods' port number; needed if the Service has several
+#     scheme: https      # by default http
+#     weight: 2          # also engine, events, replay and bootstrap-port; each applies to every pod
+#   - http://gpu1.example.com:8000,weight=2
+engines:
+  backend: []
+  prefill: []
+  decode: []
+
+# Any setting of docs/configuration.md, but for those that the chart makes itself: the listeners, the engines,
+# the cluster's, admin-token-file, shutdown-delay and shutdown-timeout. A change rolls the routers.
+#   tokenizer: Qwen/Qwen3-32B
+#   alias: {default: Qwen/Qwen3-32B}
+config:
+  log-format: json
+
+# Secrets of yours in the release's namespace, and the key to read in each. Routers pick up edits without a restart.
+secrets:
+  apiKeys: {name: "", key: api-keys} # clients' keys, one NAME:SECRET a line; with none, anyone may call
+  backendKey: {name: "", key: backend-key}
+  handoffKey: {name: "", key: handoff-key}
+  hubToken: {name: "", key: hub-token} # for a gated tokenizer on Hugging Face
+  # With no name, these two are generated once and kept across upgrades.
+  adminToken: {name: "", key: admin-token}
+  clusterKey: {name: "", key: cluster-key} # openssl rand -base64 32
+
+image:
+  repository: ghcr.io/warmgate/warmgate
+  tag: "" # by default the chart's appVersion
+  digest: "" # beats the tag
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicaCount: 2
+
+service:
+  type: ClusterIP
+  port: 8080
+  annotations: {}
+
+readiness:
+  # A router is ready only while an engine is. Turn this off if the engines scale to zero.
+  needsEngine: true
+
+# A pod's grace period is the sum of these, and 15 s more.
+shutdown:
+  delaySeconds: 10 # serves on, until load balancers have dropped the pod
+  timeoutSeconds: 1800 # then lets open streams finish
+
+# The volume behind HF_HOME, such as {persistentVolumeClaim: {claimName: models}}. By default an emptyDir.
+hubCache: {}
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+rbac:
+  create: true
+
+# The first two need the Prometheus Operator. The labels are those that it, or Grafana's sidecar, selects by.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 15s
+  tlsConfig: {} # with config.admin-tls
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
+
+# The pod of `helm test`.
+test:
+  wait: 3m # for the engines to be ready; keep it under helm's --timeout
+  args: [] # more flags of `probe ready`, such as --model=NAME
+  podLabels: {}
+  podAnnotations: {}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+
+# A memory limit must leave room for config.max-buffered, which is 2GiB by default.
+resources:
+  requests: {cpu: "1", memory: 1Gi}
+
+# An item with no labelSelector gets the routers'.
+topologySpreadConstraints:
+  - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+  - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+
+# These apply to the test's pod too.
+nodeSelector: {}
+tolerations: []
+affinity: {}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+# There is no fsGroup, which would change the owner of every file in a shared volume of models.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+fullnameOverride: ""
