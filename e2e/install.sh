@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the engines, the model and the SDKs for `make e2e` into .cache/e2e.
+# Installs the engines, the model, the SDKs, Kubernetes and Prometheus for `make e2e` into .cache/e2e.
 # A step runs again only if its inputs changed or it did not finish.
 set -euo pipefail
 
@@ -86,3 +86,4 @@ step model "$model@$revision"
 step model.gguf "$model@$revision $(cksum <"$here/python/to_gguf.py")"
 step llamacpp "$llamacpp"
 step rdma "$rdma"
+"$here/install_kubernetes.sh"

@@ -1,0 +1,174 @@
+//go:build e2e && linux
+
+package kubernetes
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/goccy/go-yaml"
+	"github.com/spf13/pflag"
+	"github.com/tidwall/gjson"
+
+	"github.com/warmgate/warmgate/internal/config"
+	kit "github.com/warmgate/warmgate/internal/testkit"
+)
+
+const oneService = "engines: {backend: [{service: vllm}]}\n"
+
+// render returns the chart's objects as a JSON array. The namespace would be a number if it were left unquoted.
+func render(t *testing.T, release, values string) gjson.Result {
+	t.Helper()
+	manifest, err := tool(t, t.TempDir(), values, "helm", "template", release, chartDir, "--namespace=123", "--values=-")
+	kit.Must(t, err)
+	var objects []string
+	for document := range strings.SplitSeq(strings.TrimPrefix(manifest, "---\n"), "\n---\n") {
+		objects = append(objects, fromYAML(t, document).Raw)
+	}
+	return gjson.Parse("[" + strings.Join(objects, ",") + "]")
+}
+
+func fromYAML(t *testing.T, text string) gjson.Result {
+	t.Helper()
+	var value any
+	kit.Must(t, yaml.Unmarshal([]byte(text), &value))
+	encoded, err := json.Marshal(value)
+	kit.Must(t, err)
+	return gjson.ParseBytes(encoded)
+}
+
+func TestMistakesInValuesAreRefused(t *testing.T) {
+	for values, want := range map[string]string{
+		"{}":                                                     "no engines",
+		"engines: {prefill: [{service: a}]}":                     "need each other",
+		"engines: {backends: [{service: a}]}":                    "backends",
+		"engines: {backend: [{service: a, namesapce: b}]}":       "namesapce",
+		"engines: {backend: [{service: 'a,name=b'}]}":            "service",
+		oneService + "replicas: 3":                               "replicas",
+		oneService + "config: {queue-timout: 1s}":                "queue-timout",
+		oneService + "config: {queue-timeout: 10}":               "queue-timeout",
+		oneService + "config: {routing: exakt}":                  "routing",
+		oneService + "config: {listen: ':80'}":                   "listen",
+		oneService + "secrets: {apiKey: {name: a}}":              "apiKey",
+		oneService + "secrets: {backendKey: {name: a}}":          "allow-anonymous",
+		oneService + "resources: {limit: {memory: 4Gi}}":         "limit",
+		oneService + "secrets: {apiKeys: {name: a}}\nconfig: {api-keys-file: /keys}": "not both",
+	} {
+		_, err := tool(t, t.TempDir(), values, "helm", "template", chartDir, "--values=-")
+		wantError(t, err, want)
+	}
+}
+
+func TestOnlyKubernetesLookupsGetRolesAndAToken(t *testing.T) {
+	for engines, namespaces := range map[string]string{
+		"['http://gpu1:8000', 'dns+http://vllm.models:8000']":                            `[]`,
+		"[{service: a}, 'k8s+https://b:http,weight=2']":                                  `["123"]`,
+		"[{service: a, namespace: x}, {service: b, namespace: x}, 'k8s+http://c.z:8000']": `["x","z"]`,
+	} {
+		objects := render(t, "a", "engines: {backend: "+engines+"}")
+		for _, kind := range []string{"Role", "RoleBinding"} {
+			kit.Equal(t, kind+"s for "+engines, objects.Get(fmt.Sprintf("#(kind==%q)#.metadata.namespace", kind)).Raw, namespaces)
+		}
+		for _, pod := range podSpecs(objects) {
+			kit.Equal(t, "token for "+engines, pod.Get("automountServiceAccountToken").Raw, fmt.Sprint(namespaces != "[]"))
+		}
+	}
+}
+
+// podSpecs returns the routers' and the test's.
+func podSpecs(objects gjson.Result) [2]gjson.Result {
+	return [2]gjson.Result{objects.Get(`#(kind=="Deployment").spec.template.spec`), objects.Get(`#(kind=="Pod").spec`)}
+}
+
+func TestValuesStayText(t *testing.T) {
+	const text = "{{ .Release.Name }}: \"a\" # 'b'\n---\nkind: Secret"
+	model := "{{ .Release.Name }}: #" + strings.Repeat(" long enough to be folded", 8)
+	objects := render(t, "true", oneService+fmt.Sprintf(`
+config: {alias: {"1.10": %[2]q}}
+podAnnotations: {note: %[1]q}
+podLabels: {app.kubernetes.io/component: mine, team: "007"}
+service: {annotations: {note: %[1]q}}
+priorityClassName: %[1]q
+extraEnv: [{name: NOTE, value: %[1]q}]
+test: {args: [%[1]q]}`, text, model))
+	for path, want := range map[string]string{
+		`#(kind=="Deployment").spec.template.metadata.annotations.note`:                     text,
+		`#(kind=="Deployment").spec.template.metadata.labels.team`:                          "007",
+		`#(kind=="Deployment").spec.template.metadata.labels.app\.kubernetes\.io/component`: "router",
+		`#(kind=="Deployment").spec.selector.matchLabels.app\.kubernetes\.io/instance`:      "true",
+		`#(kind=="Deployment").spec.template.spec.priorityClassName`:                        text,
+		`#(kind=="Service")#.metadata.annotations.note|0`:                                   text,
+		`#(kind=="Pod").spec.containers.0.env.#(name=="NOTE").value`:                        text,
+		`#(kind=="Pod").spec.containers.0.args|@reverse|0`:                                  text,
+	} {
+		kit.Equal(t, path, objects.Get(path).Str, want)
+	}
+
+	path := filepath.Join(t.TempDir(), "warmgate.yaml")
+	kit.Must(t, writeFile(path, objects.Get(`#(kind=="ConfigMap").data.warmgate\.yaml`).Str))
+	settings, err := config.Bind(new(pflag.FlagSet)).Load([]string{"WARMGATE_CONFIG=" + path, "WARMGATE_CLUSTER_KEY=" + strings.Repeat("A", 43)})
+	kit.Must(t, err)
+	kit.Equal(t, "the alias that the router reads", settings.Aliases["1.10"], model)
+}
+
+func TestExistingSecretsAreNotGenerated(t *testing.T) {
+	objects := render(t, "a", oneService+"secrets: {adminToken: {name: one}, clusterKey: {name: two}, hubToken: {name: three}}")
+	kit.Equal(t, "Secrets", objects.Get(`#(kind=="Secret")#`).Raw, "[]")
+	pods := podSpecs(objects)
+	const mounted = `volumes.#(name=="secrets").projected.sources.#.secret.name`
+	kit.Equal(t, "the routers' Secrets", pods[0].Get(mounted).Raw, `["one","two","three"]`)
+	kit.Equal(t, "the test's Secrets", pods[1].Get(mounted).Raw, `["three"]`)
+}
+
+func TestPodsFollowTheirValues(t *testing.T) {
+	pods := podSpecs(render(t, "a", oneService+`
+config: {admin-tls: true, tls-cert: /tls/tls.crt, tls-key: /tls/tls.key}
+readiness: {needsEngine: false}
+shutdown: {delaySeconds: 0, timeoutSeconds: 3000000}
+hubCache: {persistentVolumeClaim: {claimName: models}}
+extraVolumes: [{name: tls, secret: {secretName: tls}}]
+extraVolumeMounts: [{name: tls, mountPath: /tls}]`))
+	kit.Equal(t, "grace period", pods[0].Get("terminationGracePeriodSeconds").Raw, "3000015")
+	kit.Equal(t, "readiness", pods[0].Get("containers.0.readinessProbe.httpGet.[scheme,path]").Raw, `["HTTPS","/healthz"]`)
+	for _, pod := range pods {
+		kit.Equal(t, "hub cache", pod.Get(`volumes.#(name=="hub-cache")|@keys`).Raw, `["name","persistentVolumeClaim"]`)
+		kit.Equal(t, "mounts", pod.Get("containers.0.volumeMounts.#.name").Raw, pod.Get("volumes.#.name").Raw)
+		kit.Equal(t, "service variables", pod.Get("enableServiceLinks").Raw, "false")
+	}
+}
+
+func TestNoSelectorCatchesTheTestPod(t *testing.T) {
+	objects := render(t, "a", oneService)
+	labels := objects.Get(`#(kind=="Pod").metadata.labels`).Map()
+	selectors := objects.Get(`[#(kind=="Service")#.spec.selector,#.spec.selector.matchLabels,#.spec.template.spec.topologySpreadConstraints.#.labelSelector.matchLabels]|@flatten:{"deep":true}`).Array()
+	kit.Equal(t, "selectors of two Services, the Deployment, the budget and two spreads", len(selectors), 6)
+	for _, selector := range selectors {
+		if !slices.ContainsFunc(selector.Get("@keys").Array(), func(key gjson.Result) bool { return selector.Map()[key.Str].Str != labels[key.Str].Str }) {
+			t.Errorf("%s selects it", selector.Raw)
+		}
+	}
+}
+
+func TestLongestReleaseNameFits(t *testing.T) {
+	for _, name := range render(t, strings.Repeat("a", 53), oneService).Get(`#(kind=="Service")#.metadata.name`).Array() {
+		kit.Equal(t, name.Str+" fits a DNS label", len(name.Str) <= 63, true)
+	}
+}
+
+func TestAlertsAndDashboardAreShippedUnchanged(t *testing.T) {
+	objects := render(t, "a", oneService+"prometheusRule: {enabled: true}\ndashboard: {enabled: true}")
+	for file, shipped := range map[string]gjson.Result{
+		"alerts.yaml":    objects.Get(`#(kind=="PrometheusRule").spec`),
+		"dashboard.json": gjson.Parse(objects.Get(`#(metadata.labels.grafana_dashboard=="1").data.warmgate\.json`).Str),
+	} {
+		source, err := os.ReadFile(filepath.Join(chartDir, "files", file))
+		kit.Must(t, err)
+		kit.Equal(t, file+" is unchanged", reflect.DeepEqual(shipped.Value(), fromYAML(t, string(source)).Value()), true)
+	}
+}
