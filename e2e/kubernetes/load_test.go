@@ -39,7 +39,7 @@ func ask(router endpoint, model string, tokens int, stream bool) (*answer, error
 	if err != nil {
 		return nil, err
 	}
-	a.replica, a.prefill = response.Header.Get("X-Warmgate-Replica"), response.Header.Get("X-Warmgate-Prefill")
+	a.replica, a.prefill = podOf(response.Header.Get("X-Warmgate-Replica")), podOf(response.Header.Get("X-Warmgate-Prefill"))
 	go func() {
 		defer close(a.ended)
 		body, err := io.ReadAll(response.Body)

@@ -64,7 +64,7 @@ func (r *release) checkWithoutEngines(t *testing.T) {
 	r.awaitCluster(t)
 	_, err := tool(t, r.home, "", "helm", "test", releaseName)
 	wantError(t, err, "warmgate-test")
-	t.Log(readLog("warmgate-test"))
+	kit.Equal(t, "the test's log gives the cause", strings.Contains(readLog("warmgate-test"), "no running pods"), true)
 	ready, err := r.endpoints(routerNamespace, releaseName)
 	kit.Must(t, err)
 	kit.Equal(t, "ready routers", len(ready), 0)
@@ -186,7 +186,7 @@ func (r *release) checkUpgrade(t *testing.T) {
 		}()
 	}
 	_, err = tool(t, r.home, "", "helm", "upgrade", releaseName, chartDir, "--values=testdata/values.yaml", "--wait",
-		"--set=config.routing=prefix,test.wait=1m,test.args={--model=split}")
+		"--set=config.routing=prefix,test.args={--model=split}")
 	first, second := <-outlasted, <-outlasted
 	kit.Must(t, err)
 	kit.Equal(t, "a stream outlasted its router's listener", first || second, true)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -22,10 +23,13 @@ func (e endpoint) status(t *testing.T) gjson.Result {
 	return gjson.Parse(text)
 }
 
+// podOf takes a replica's name, which has its namespace if that is not the first look-up's.
+func podOf(replica string) string { return strings.TrimSuffix(replica, "."+engineNamespace) }
+
 func (e endpoint) readyReplicas(t *testing.T) (names []string) {
 	t.Helper()
 	for _, name := range e.status(t).Get(`replicas.#(state=="ready")#.name`).Array() {
-		names = append(names, name.String())
+		names = append(names, podOf(name.String()))
 	}
 	slices.Sort(names)
 	return names

@@ -3,7 +3,7 @@
 # Where the engines are: some backends, or some prefills and some decoders. An item is a Service, or a SPEC as for `serve`.
 #   - service: vllm
 #     namespace: models  # by default the release's
-#     port: http         # its name, or the pods' port number; needed if the Service has several
+#     port: http         # its name, or the pods' port number; by default the only one, or the one named http
 #     scheme: https      # by default http
 #     weight: 2          # also engine, events, replay and bootstrap-port; each applies to every pod
 #   - http://gpu1.example.com:8000,weight=2

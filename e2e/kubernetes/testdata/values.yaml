@@ -15,4 +15,4 @@ shutdown: {delaySeconds: 5}
 serviceMonitor: {enabled: true}
 prometheusRule: {enabled: true}
 dashboard: {enabled: true}
-test: {wait: 5s, args: [--model=whole]}
+test: {args: [--model=whole]}
