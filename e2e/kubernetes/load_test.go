@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -98,10 +99,11 @@ func startLoad(t *testing.T, a api) *load {
 			l.routers, l.fewest = routers, min(l.fewest, len(routers))
 		}
 	})
+	var failures atomic.Int64
 	for _, model := range []string{wholeModel, splitModel} {
 		for _, stream := range []bool{true, true, true, false} {
 			repeat(t, 100*time.Millisecond, func() {
-				if err := l.chat(model, stream); err != nil {
+				if err := l.chat(model, stream); err != nil && failures.Add(1) <= 10 {
 					t.Errorf("a request for %s failed: %v", model, err)
 				}
 			})

@@ -43,7 +43,7 @@ func TestRelease(t *testing.T) {
 
 	// Each step starts from what the one before it left.
 	step := func(name string, check func(*testing.T)) {
-		if !t.Run(name, check) {
+		if t.Run(name, check); t.Failed() {
 			t.FailNow()
 		}
 	}
@@ -56,6 +56,7 @@ func TestRelease(t *testing.T) {
 	step("engines are added", r.checkAdded)
 	step("engines terminate", r.checkTerminated)
 	step("the API server restarts", r.checkAPIRestart)
+	step("bad upgrade", r.checkBadUpgrade)
 	step("upgrade", r.checkUpgrade)
 	step("disruption budget", r.checkBudget)
 }
@@ -107,8 +108,7 @@ func (r *release) checkFirstEngines(t *testing.T) {
 	r.addEngines(t, "whole-0", "prefill-0", "decode-0")
 	r.run(t, "kubectl", "rollout", "status", "deployment", releaseName, "--timeout=3m")
 	r.awaitReplicas(t, "decode-0", "prefill-0", "whole-0")
-	r.run(t, "helm", "test", releaseName)
-	t.Log(readLog("warmgate-test"))
+	r.helmTest(t, "1 of 1 replica ready, 1 generating")
 
 	for _, router := range r.routers(t) {
 		wantError(t, podAPI(router.ip, "8080", "another-key").get("/v1/models", nil), "401")
@@ -168,6 +168,19 @@ func (r *release) checkAPIRestart(t *testing.T) {
 	}
 }
 
+func (r *release) checkBadUpgrade(t *testing.T) {
+	before := r.routers(t)
+	// The timeout leaves a good rollout the time to replace a router.
+	_, err := tool(t, r.home, "engines: {backend: [{service: mistyped}], prefill: [], decode: []}",
+		"helm", "upgrade", releaseName, chartDir, "--values=testdata/values.yaml", "--values=-", "--wait", "--timeout=20s")
+	wantError(t, err, "deadline exceeded")
+	r.run(t, "helm", "rollback", releaseName, "--wait")
+	for _, router := range r.routers(t) {
+		kit.Equal(t, router.pod+" is one of the old routers", slices.Contains(before, router), true)
+	}
+	r.awaitServing(t, "decode-2", "prefill-2", "whole-2")
+}
+
 func (r *release) checkUpgrade(t *testing.T) {
 	secretBefore := r.generatedSecret(t)
 	old, err := r.endpoints(routerNamespace, releaseName)
@@ -200,7 +213,15 @@ func (r *release) checkUpgrade(t *testing.T) {
 		kit.Equal(t, "routing", router.status(t).Get("routing").String(), "prefix")
 		kit.Must(t, router.admin(string(secretBefore["admin-token"])).get("/debug/pprof/", nil))
 	}
-	r.run(t, "helm", "test", releaseName)
+	r.helmTest(t, "2 of 2 replicas ready, 2 generating")
+}
+
+func (r *release) helmTest(t *testing.T, want string) {
+	t.Helper()
+	_, err := tool(t, r.home, "", "helm", "test", releaseName)
+	if log := readLog("warmgate-test"); err != nil || !strings.Contains(log, want) {
+		t.Fatalf("want a pass with %q, have %v:\n%s", want, err, log)
+	}
 }
 
 func (r *release) checkBudget(t *testing.T) {

@@ -45,19 +45,19 @@ func fromYAML(t *testing.T, text string) gjson.Result {
 
 func TestMistakesInValuesAreRefused(t *testing.T) {
 	for values, want := range map[string]string{
-		"{}":                                                     "no engines",
-		"engines: {prefill: [{service: a}]}":                     "need each other",
-		"engines: {backends: [{service: a}]}":                    "backends",
-		"engines: {backend: [{service: a, namesapce: b}]}":       "namesapce",
-		"engines: {backend: [{service: 'a,name=b'}]}":            "service",
-		oneService + "replicas: 3":                               "replicas",
-		oneService + "config: {queue-timout: 1s}":                "queue-timout",
-		oneService + "config: {queue-timeout: 10}":               "queue-timeout",
-		oneService + "config: {routing: exakt}":                  "routing",
-		oneService + "config: {listen: ':80'}":                   "listen",
-		oneService + "secrets: {apiKey: {name: a}}":              "apiKey",
-		oneService + "secrets: {backendKey: {name: a}}":          "allow-anonymous",
-		oneService + "resources: {limit: {memory: 4Gi}}":         "limit",
+		"{}":                                  "no engines",
+		"engines: {prefill: [{service: a}]}":  "need each other",
+		"engines: {backends: [{service: a}]}": "backends",
+		"engines: {backend: [{service: a, namesapce: b}]}":                           "namesapce",
+		"engines: {backend: [{service: 'a,name=b'}]}":                                "service",
+		oneService + "replicas: 3":                                                   "replicas",
+		oneService + "config: {queue-timout: 1s}":                                    "queue-timout",
+		oneService + "config: {queue-timeout: 10}":                                   "queue-timeout",
+		oneService + "config: {routing: exakt}":                                      "routing",
+		oneService + "config: {listen: ':80'}":                                       "listen",
+		oneService + "secrets: {apiKey: {name: a}}":                                  "apiKey",
+		oneService + "secrets: {backendKey: {name: a}}":                              "allow-anonymous",
+		oneService + "resources: {limit: {memory: 4Gi}}":                             "limit",
 		oneService + "secrets: {apiKeys: {name: a}}\nconfig: {api-keys-file: /keys}": "not both",
 	} {
 		_, err := tool(t, t.TempDir(), values, "helm", "template", chartDir, "--values=-")
@@ -67,8 +67,8 @@ func TestMistakesInValuesAreRefused(t *testing.T) {
 
 func TestOnlyKubernetesLookupsGetRolesAndAToken(t *testing.T) {
 	for engines, namespaces := range map[string]string{
-		"['http://gpu1:8000', 'dns+http://vllm.models:8000']":                            `[]`,
-		"[{service: a}, 'k8s+https://b:http,weight=2']":                                  `["123"]`,
+		"['http://gpu1:8000', 'dns+http://vllm.models:8000']":                             `[]`,
+		"[{service: a}, 'k8s+https://b:http,weight=2']":                                   `["123"]`,
 		"[{service: a, namespace: x}, {service: b, namespace: x}, 'k8s+http://c.z:8000']": `["x","z"]`,
 	} {
 		objects := render(t, "a", "engines: {backend: "+engines+"}")

@@ -12,7 +12,8 @@ spec:
   containers:
     - name: engine
       image: warmgate
-      args: [sim, "--listen=$(POD_IP):8000", "--model=${model}", "--role=${role}"]
+      # Simulated decoders pull only from loopback, which the pods share here.
+      args: [sim, "--listen=$(POD_IP):8000", "--bootstrap-listen=127.0.0.1:0", "--model=${model}", "--role=${role}"]
       env:
         - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
         - {name: WARMGATE_SIM_API_KEY, value: engine-key}
