@@ -25,7 +25,7 @@ PYTHON_FILES = $(call sources,'*.py')
 PYTHON_TYPED = $(call sources,'*.py' ':!:test_*.py' ':!:*/test_*.py' ':!:*_test.py' ':!:*conftest.py')
 SHELL_FILES  = $(call sources,'*.sh' .ci/run)
 
-.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz e2e e2e-monitoring bench bench-generator bench-exact bench-replay clean help
+.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz e2e e2e-monitoring bench bench-cluster bench-generator bench-exact bench-replay clean help
 
 build: ## Build bin/warmgate
 	go build $(BUILD_FLAGS) -o bin/warmgate ./cmd/warmgate
@@ -86,6 +86,9 @@ e2e-monitoring: ## Only test the metrics, alerts and dashboard against Debian's 
 bench: build $(GUIDELLM_VENV)/installed ## Measure CPU and memory beside nginx and HAProxy (takes BENCH_FLAGS), then the load generator
 	go run ./bench -warmgate bin/warmgate $(BENCH_FLAGS)
 	go run ./bench/generator
+
+bench-cluster: build ## Hold three routers to one, through faults, and measure their gossip; takes BENCH_FLAGS
+	go run ./bench/cluster $(BENCH_FLAGS)
 
 bench-generator: build $(GUIDELLM_VENV)/installed ## Measure the load generator beside GuideLLM; takes BENCH_FLAGS
 	go run ./bench/generator $(BENCH_FLAGS)

@@ -37,15 +37,15 @@ type tally struct {
 func (t tally) hitRate() float64 { return float64(t.cached) / float64(t.prompt) }
 
 type batch struct {
-	routers []*router
-	text    workload.Text // new for each batch, so that all start cold
+	*rig
+	text workload.Text // new for each batch, so that all start cold
 
 	mu sync.Mutex
 	tally
 }
 
-func sendBatch(ctx context.Context, routers []*router, scale int) tally {
-	b := &batch{routers: routers, text: workload.NewText()}
+func (g *rig) sendBatch(ctx context.Context, scale int) tally {
+	b := &batch{rig: g, text: workload.NewText()}
 	var chats sync.WaitGroup
 	n := int(batchTime/time.Second) * chatsPerSecond * scale
 	for i := range n {
@@ -68,7 +68,7 @@ func (b *batch) chat(ctx context.Context, number uint64) {
 	say("system", string(b.text.Append(nil, number%systemPrompts, passageTokens)))
 	for turn := range uint64(turnsPerChat) {
 		say("user", string(b.text.Append(nil, systemPrompts+number*turnsPerChat+turn, passageTokens)))
-		body, _ := json.Marshal(map[string]any{"model": sim.DefaultModel, "max_tokens": 16, "messages": messages})
+		body, _ := json.Marshal(map[string]any{"model": sim.DefaultModel, "max_tokens": b.mode.answerTokens, "messages": messages})
 		say("assistant", b.ask(ctx, body, random))
 		// Every other chat is an agent's, whose next turn comes at once.
 		if !pause.For(ctx, time.Duration(number%2)*time.Duration(random.Int64N(int64(longestPause)))) {

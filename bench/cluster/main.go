@@ -15,9 +15,17 @@ import (
 )
 
 // A mode is a routing policy and the engine that it is tried on.
-type mode struct{ name, routing, engine string }
+type mode struct {
+	name, routing, engine string
+	needsCluster          bool // routers that are apart must fall short, or the chats prove nothing
+	answerTokens          int
+}
 
-var modes = []mode{{"prefix", "prefix", "vllm"}, {"exact", "exact", "vllm"}, {"exact-trtllm", "exact", "trtllm"}}
+var modes = []mode{
+	{name: "prefix", routing: "prefix", engine: "vllm", needsCluster: true},
+	{name: "exact", routing: "exact", engine: "vllm"},
+	{name: "exact-trtllm", routing: "exact", engine: "trtllm", needsCluster: true},
+}
 
 // runLimit ends a run that hangs.
 const runLimit = time.Hour
@@ -25,11 +33,15 @@ const runLimit = time.Hour
 func main() {
 	binary := flag.String("warmgate", "bin/warmgate", "the router's `binary`")
 	only := flag.String("only", "", "run one `mode`: prefix, exact or exact-trtllm")
+	tokens := flag.Int("tokens", 96, "in each answer, at about 5 ms each")
 	flag.Parse()
 	chosen := slices.DeleteFunc(modes, func(m mode) bool { return *only != "" && m.name != *only })
-	if flag.NArg() > 0 || len(chosen) == 0 {
+	if flag.NArg() > 0 || len(chosen) == 0 || *tokens < 1 {
 		flag.Usage()
 		os.Exit(2)
+	}
+	for i := range chosen {
+		chosen[i].answerTokens = *tokens
 	}
 	if err := run(*binary, chosen); err != nil {
 		fmt.Fprintln(os.Stderr, "cluster:", err)

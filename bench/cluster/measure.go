@@ -15,9 +15,10 @@ const faultAfter = 4 * time.Second
 
 // A step is one batch of chats.
 type step struct {
-	name  string
-	scale int
-	held  bool // to one router's hit rate at that scale
+	name    string
+	scale   int
+	held    bool // to one router's hit rate at that scale
+	control bool // see mode.needsCluster
 	// fault runs beside the batch, and mend after it. Such a step has no steady cost to measure.
 	fault, mend func(context.Context, *rig) error
 }
@@ -31,7 +32,7 @@ type series struct {
 
 var plan = []series{
 	{1, false, []step{{name: "one router", scale: 1}, {name: "one router", scale: 10}}},
-	{3, false, []step{{name: "three, apart", scale: 1}, {name: "three, apart", scale: 10}}},
+	{3, false, []step{{name: "three, apart", scale: 1, control: true}, {name: "three, apart", scale: 10}}},
 	{3, true, []step{
 		{name: "three, clustered", scale: 1, held: true},
 		{name: "three, clustered", scale: 10, held: true},
@@ -100,7 +101,7 @@ func (g *rig) take(ctx context.Context, s step) (r row, err error) {
 			pause.For(ctx, faultAfter)
 			faulted <- s.fault(ctx, g)
 		}()
-		r.tally = sendBatch(ctx, g.routers, s.scale)
+		r.tally = g.sendBatch(ctx, s.scale)
 		if err := cmp.Or(<-faulted, s.mend(ctx, g)); err != nil {
 			return r, err
 		}
@@ -109,7 +110,7 @@ func (g *rig) take(ctx context.Context, s step) (r row, err error) {
 	sent := func(r *router) (float64, error) { return r.gossipBytes() }
 	before, beforeErr := g.mean(sent)
 	started := time.Now()
-	r.tally = sendBatch(ctx, g.routers, s.scale)
+	r.tally = g.sendBatch(ctx, s.scale)
 	after, afterErr := g.mean(sent)
 	r.gossipRate = (after - before) / time.Since(started).Seconds()
 	r.heap, err = g.mean(func(r *router) (float64, error) { return r.liveHeap(ctx) })

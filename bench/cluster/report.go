@@ -38,7 +38,7 @@ func judge(m mode, rows []row) error {
 		if r.failed > 0 {
 			missed = append(missed, fmt.Errorf("%s: %d requests failed; the first: %w", name, r.failed, r.firstFailure))
 		}
-		if reached := ratio(rows, r) >= leastRatio; r.held && !reached { // A NaN reaches nothing.
+		if reached := ratio(rows, r) >= leastRatio; r.held && !reached || r.control && m.needsCluster && reached { // A NaN reaches nothing.
 			missed = append(missed, fmt.Errorf("%s: the hit rate is %.3f of one router's", name, ratio(rows, r)))
 		}
 	}

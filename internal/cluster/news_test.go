@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/admin"
@@ -56,9 +57,9 @@ func TestSessionsStayAcrossRouters(t *testing.T) {
 	}
 	newcomer := c.start(1).all[2]
 	c.flush(first, second, newcomer)
-	for session := len(homes) - 1; session >= 0; session-- {
-		kit.Equal(t, "on a peer", ask(second, session), homes[session])
-		kit.Equal(t, "on a newcomer", ask(newcomer, session), homes[session])
+	for session, home := range slices.Backward(homes) {
+		kit.Equal(t, "on a peer", ask(second, session), home)
+		kit.Equal(t, "on a newcomer", ask(newcomer, session), home)
 	}
 
 	second.Admin(http.MethodPost, "/api/v1/replicas/"+homes[0]+"/drain", "").OK(t)

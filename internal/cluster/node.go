@@ -93,7 +93,7 @@ type Node struct {
 func Listen(options Options, settings Settings, parts Parts) (*Node, error) {
 	n := &Node{
 		parts: parts, options: options, name: newName(), join: settings.Join, state: &state{},
-		peers: map[string]*peer{}, lost: map[string]lostPeer{}, turns: turns{byEngine: map[uint64]*turn{}},
+		peers: map[string]*peer{}, lost: map[string]lostPeer{}, byEngine: map[uint64]*turn{},
 	}
 	var err error
 	if settings.Keys != nil {

@@ -24,7 +24,7 @@ func fullReport() *report {
 			Loads:  []dispatch.Load{{URL: "http://a:1", InFlight: 4, Handoffs: 5, Ranks: []dispatch.RankLoad{{Requests: 6, Active: 7, Queued: 8}}}},
 			Digest: 9, Following: []uint64{10}, Reading: []uint64{11}, Leaving: true,
 		},
-		Edits: []fleet.Edit{{Subject: fleet.Subject{Name: "c", Drain: true}, On: true, At: 12, Role: "decode", Spec: "c:1"}},
+		Edits: []fleet.Edit{{Name: "c", Drain: true, On: true, At: 12, Role: "decode", Spec: "c:1"}},
 		Batches: []batch{{
 			News: dispatch.News{
 				Prompts:   []dispatch.Prompt{{Place: place, Chain: []uint64{13}}},
@@ -36,7 +36,9 @@ func fullReport() *report {
 				Rank: 19, ID: 20, Undecodable: "j",
 				Events: []engine.Event{
 					{Type: engine.Stored, Hashes: []uint64{21}, Parent: 22, HasParent: true, BlockSize: 23, Tokens: []uint32{24}, Adapter: "k", Salt: "l", Counted: true},
-					{Type: engine.Removed}, {Type: engine.Cleared}, {Type: engine.Inexact},
+					{Type: engine.Removed},
+					{Type: engine.Cleared},
+					{Type: engine.Inexact},
 				},
 			}}}}},
 		}},

@@ -19,7 +19,7 @@ func TestWhoGivesWayOnGaps(t *testing.T) {
 		"gaps that are far apart":  {lost: []lostPeer{{name: "x"}, {name: "y"}}, apart: 2 * gapLife},
 		"alone":                    {},
 	} {
-		n := &Node{name: "m", sought: true, lost: map[string]lostPeer{}, turns: turns{byEngine: map[uint64]*turn{}}}
+		n := &Node{name: "m", sought: true, lost: map[string]lostPeer{}, byEngine: map[uint64]*turn{}}
 		n.parts.Log = slog.New(slog.DiscardHandler)
 		for _, l := range c.lost {
 			n.lost[l.name] = l

@@ -72,13 +72,13 @@ func (t *editTable) write(e editRecord) {
 
 func (t *editTable) setDrain(name string, on bool) {
 	if on != t.drained(name) {
-		t.write(editRecord{Edit: Edit{Subject: Subject{name, true}, On: on}})
+		t.write(editRecord{Subject: Subject{name, true}, On: on})
 	}
 }
 
 // revoke undoes an addition in the same words on every router that comes to do so.
 func (t *editTable) revoke(added *editRecord) {
-	t.put(editRecord{Edit: Edit{Subject: added.Subject, At: added.At + 1}})
+	t.put(editRecord{Subject: added.Subject, At: added.At + 1})
 }
 
 func (t *editTable) put(e editRecord) {

@@ -23,7 +23,7 @@ func (f *Fleet) Add(backend config.Backend, spec string) (err error) {
 			return
 		}
 		f.edits.setDrain(backend.Name, false)
-		f.edits.write(editRecord{Edit: Edit{Subject: Subject{Name: backend.Name}, On: true, Role: backend.Role, Spec: spec}, backend: backend})
+		f.edits.write(editRecord{Name: backend.Name, On: true, Role: backend.Role, Spec: spec, backend: backend})
 		f.applyEdits()
 	})
 	return err
@@ -34,7 +34,7 @@ func (f *Fleet) Remove(name string) error {
 	return f.edit(name, func(r *Replica) {
 		f.remove(r)
 		f.revokeAdditionsOf(r)
-		f.edits.write(editRecord{Edit: Edit{Subject: Subject{Name: name}}})
+		f.edits.write(editRecord{Name: name})
 	})
 }
 
@@ -42,7 +42,7 @@ func (f *Fleet) Remove(name string) error {
 func (f *Fleet) Drain(name string, draining bool) error {
 	return f.edit(name, func(*Replica) {
 		// Even if it changes nothing here, it must overrule a router that is cut off.
-		f.edits.write(editRecord{Edit: Edit{Subject: Subject{name, true}, On: draining}})
+		f.edits.write(editRecord{Subject: Subject{name, true}, On: draining})
 	})
 }
 

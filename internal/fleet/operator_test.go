@@ -130,15 +130,15 @@ func TestEditsAreBounded(t *testing.T) {
 	f, now := newEditing(t, kit.UnusedAddr(t), "kept"), time.Now()
 	kit.Must(t, f.Drain("kept", true))
 	edits := []fleet.Edit{
-		{Subject: fleet.Subject{Name: "expired"}, At: now.Add(-25 * time.Hour).UnixNano()},
-		{Subject: fleet.Subject{Name: "unreadable"}, On: true, Spec: "a b"},
+		{Name: "expired", At: now.Add(-25 * time.Hour).UnixNano()},
+		{Name: "unreadable", On: true, Spec: "a b"},
 	}
 	if err := f.Merge(edits); err == nil || len(f.Edits()) != 1 {
 		t.Errorf("error %v, edits %v", err, f.Edits())
 	}
 	edits = nil
 	for i := range 10_000 {
-		edits = append(edits, fleet.Edit{Subject: fleet.Subject{Name: fmt.Sprint(i), Drain: true}, On: true, At: now.Add(time.Hour).UnixNano() + int64(i)})
+		edits = append(edits, fleet.Edit{Name: fmt.Sprint(i), Drain: true, On: true, At: now.Add(time.Hour).UnixNano() + int64(i)})
 	}
 	kit.Must(t, f.Merge(edits))
 	kit.Equal(t, "edits", len(f.Edits()), 8192)
