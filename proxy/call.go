@@ -82,7 +82,9 @@ func (c *call) recover() {
 	if c.ctx == nil {
 		return
 	}
-	c.bodyUnread = true
+	if c.bodyUnread = true; c.conn.answered {
+		_ = c.conn.Reset() // Part of a reply has gone out.
+	}
 	c.ctx.Response.Header.Reset()
 	c.refuse(openai.Errorf(http.StatusInternalServerError, "internal_error", "The router failed on this request. Its log has the cause."))
 }

@@ -28,13 +28,15 @@ type clientConn struct {
 
 	headEnd http1.HeadEnd
 	into    []byte
+	// answered is set when a reply has gone out beneath fasthttp, so that the one that it then writes is dropped.
+	answered bool
 	// unreadInput is set when the client may still be sending as the connection closes.
 	unreadInput atomic.Bool
 }
 
 // Read never goes past an empty line, so fasthttp cannot buffer a byte beyond a head.
 func (c *clientConn) Read(p []byte) (int, error) {
-	c.into = p
+	c.into, c.answered = p, false
 	err := c.Feed((*headSink)(c))
 	n := len(c.into)
 	if c.into = nil; err != nil {
@@ -46,6 +48,13 @@ func (c *clientConn) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return n, nil
+}
+
+func (c *clientConn) Write(p []byte) (int, error) {
+	if c.answered {
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
 }
 
 type headSink clientConn
