@@ -17,6 +17,7 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := .cache/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 VENV             := .cache/lint-venv
 GUIDELLM_VENV    := .cache/guidellm
+PEERS_VENV       := .cache/peers
 
 # $(call sources,PATTERNS) lists the matching files that git tracks or would track.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
@@ -25,7 +26,7 @@ PYTHON_FILES = $(call sources,'*.py')
 PYTHON_TYPED = $(call sources,'*.py' ':!:test_*.py' ':!:*/test_*.py' ':!:*_test.py' ':!:*conftest.py')
 SHELL_FILES  = $(call sources,'*.sh' .ci/run)
 
-.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz e2e e2e-monitoring bench bench-cluster bench-generator bench-exact bench-replay clean help
+.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz e2e e2e-monitoring bench bench-peers bench-cluster bench-generator bench-exact bench-replay clean help
 
 build: ## Build bin/warmgate
 	go build $(BUILD_FLAGS) -o bin/warmgate ./cmd/warmgate
@@ -83,9 +84,11 @@ e2e-monitoring: ## Only test the metrics, alerts and dashboard against Debian's 
 	e2e/install_prometheus.sh
 	go test -tags e2e -count=1 -v ./e2e/monitoring
 
-bench: build $(GUIDELLM_VENV)/installed ## Measure CPU and memory beside nginx and HAProxy (takes BENCH_FLAGS), then the load generator
+bench: build bench-peers $(GUIDELLM_VENV)/installed ## Measure CPU, latency and memory beside four peers (takes BENCH_FLAGS), then the load generator
 	go run ./bench -warmgate bin/warmgate $(BENCH_FLAGS)
 	go run ./bench/generator
+
+bench-peers: $(PEERS_VENV)/installed ## Only install the Rust routers, smg and vllm-router, into .cache
 
 bench-cluster: build ## Hold three routers to one, through faults, and measure their gossip; takes BENCH_FLAGS
 	go run ./bench/cluster $(BENCH_FLAGS)
@@ -111,6 +114,11 @@ $(GOLANGCI):
 $(VENV)/installed: .ci/requirements.txt
 	$(PYTHON) -m venv --clear $(VENV)
 	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+$(PEERS_VENV)/installed: bench/requirements.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
 
 $(GUIDELLM_VENV)/installed: bench/generator/requirements.txt

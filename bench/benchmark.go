@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 
@@ -11,7 +11,8 @@ import (
 	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
-// benchmark takes every chosen measure of every chosen proxy, and stops at the first fault.
+// benchmark takes every chosen measure of every chosen proxy. If Warmgate failed one, it returns
+// an error as well as the report.
 func benchmark(ctx context.Context, opts *options) (*report.Report, error) {
 	machine, err := host.Divide(maxDescriptors)
 	if err != nil {
@@ -29,22 +30,25 @@ func benchmark(ctx context.Context, opts *options) (*report.Report, error) {
 	outcome := &report.Report{
 		Hardware: machine.String(),
 		Versions: versions,
-		Rounds:   opts.rounds,
+		Rounds:   cmp.Or(opts.rounds, usualRounds),
 		Seconds:  opts.duration.Seconds(),
 		Profiled: opts.profileDir != "",
 	}
+	s := &session{opts: opts, machine: machine}
 	for _, m := range opts.measures {
-		contenders := m.contenders(opts.proxies)
-		if len(contenders) == 0 {
+		switch {
+		case !slices.ContainsFunc(m.contenders(opts.proxies), func(c contender) bool { return !c.isDirect() }):
 			continue
+		case m.compare != nil:
+			outcome.Results = append(outcome.Results, m.compare(ctx, s, m)...)
+		default:
+			outcome.Results = append(outcome.Results, s.compare(ctx, m)...)
 		}
-		samples, err := interleave(ctx, opts, machine, m, contenders)
-		if err != nil {
+		if err := context.Cause(ctx); err != nil {
 			return nil, err
 		}
-		outcome.Results = append(outcome.Results, report.Compare(m.Measure, names(contenders), samples))
 	}
-	return outcome, nil
+	return outcome, s.faults
 }
 
 // proxyVersions also finds every missing program before any time is spent.
@@ -57,27 +61,4 @@ func proxyVersions(ctx context.Context, opts *options) (map[string]string, error
 		missing = errors.Join(missing, err)
 	}
 	return versions, missing
-}
-
-// interleave has the contenders take turns, so that a noisy spell falls on all of them.
-func interleave(ctx context.Context, opts *options, machine *host.Host, m measure, contenders []contender) (map[string][]report.Sample, error) {
-	samples := map[string][]report.Sample{}
-	for round := range opts.rounds {
-		for _, c := range rotated(contenders, round) {
-			t := &trial{opts: opts, machine: machine, measure: m, contender: c, round: round + 1}
-			sample, err := t.run(ctx)
-			if err != nil {
-				return nil, fmt.Errorf("%s of %s, round %d: %w", m, c, t.round, err)
-			}
-			fmt.Fprintf(os.Stderr, "%-14s round %d/%d  %-9s %6.1f %s\n", m, t.round, opts.rounds, c, sample.Value, m.Unit)
-			samples[c.row] = append(samples[c.row], sample)
-		}
-	}
-	return samples, nil
-}
-
-// rotated gives each item its turn at going first.
-func rotated[T any](items []T, by int) []T {
-	by %= len(items)
-	return slices.Concat(items[by:], items[:by])
 }

@@ -32,9 +32,10 @@ func get(ctx context.Context, url, token string) ([]byte, error) {
 	return body, err
 }
 
-func awaitReady(ctx context.Context, url string) error {
+// await polls until check passes.
+func await(ctx context.Context, check func() error) error {
 	for {
-		_, notReady := get(ctx, url, "")
+		notReady := check()
 		if notReady == nil {
 			return nil
 		}

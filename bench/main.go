@@ -11,11 +11,13 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
 // A new proxy or measure is a file of its own and an entry here.
 var (
-	allProxies  = []proxy{haproxy, nginx, warmgate}
+	allProxies  = []proxy{haproxy, nginx, smg, vllmRouter, warmgate}
 	allMeasures = []measure{
 		requestCPU(1), requestCPU(64), chunkCPU, streamMemory,
 		splitCPU("vllm", 1), splitCPU("vllm", 64), splitCPU("sglang", 1), splitCPU("sglang", 64),
@@ -41,10 +43,14 @@ func run(opts *options) error {
 	defer stop()
 
 	outcome, err := benchmark(ctx, opts)
-	if err != nil {
+	if outcome == nil {
 		return err
 	}
 	fmt.Print(outcome.Table())
+	return errors.Join(err, save(outcome, opts))
+}
+
+func save(outcome *report.Report, opts *options) error {
 	if opts.jsonFile == "" {
 		return nil
 	}

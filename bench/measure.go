@@ -2,45 +2,73 @@ package main
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/warmgate/warmgate/bench/internal/report"
+	"github.com/warmgate/warmgate/internal/sim"
 )
 
-// cpuTarget applies to every CPU measure.
-var cpuTarget = report.Target{MaxRatio: 1.5}
+// relayTargets apply to the CPU time of a request and of a chunk.
+var relayTargets = append([]report.Target{{MaxRatio: 1.1}}, toRustRouters(report.Target{MaxRatio: 0.5})...)
 
-// A measure is one kind of traffic and the figure that is taken under it.
-type measure struct {
-	report.Measure
-	tokenInterval time.Duration // the backend's pace, or zero for whole replies
-	engine        string        // whose requests are split, if any
-	metric        string        // Warmgate's counter that this traffic must raise
-
-	// take starts traffic and samples it. The trial ends the traffic afterwards.
-	take func(context.Context, *trial) (report.Sample, error)
+// toRustRouters sets a target against each of them, and so against the best.
+func toRustRouters(target report.Target) []report.Target {
+	targets := []report.Target{target, target}
+	targets[0].To, targets[1].To = smg.name, vllmRouter.name
+	return targets
 }
 
-func (m measure) String() string { return m.Name }
+// A measure is one kind of traffic and the figures that are taken under it.
+type measure struct {
+	name    string
+	figures []report.Measure // one with no name has the measure's
+	rounds  int              // by default, if fewer than usual are enough
+
+	tokenInterval time.Duration // the backend's pace, or zero for whole replies
+	engine        string        // whose requests are split, if any
+	simulated     *sim.Config   // if set, replicas are simulated engines and are picked by their caches
+	metric        string        // Warmgate's counter that this traffic must raise
+
+	rows        []contender // or else every proxy, before one backend
+	together    bool        // the rows run at the same time
+	replaysFile bool        // it needs -trace
+
+	// take starts traffic and returns a sample of each figure. The trial ends the traffic afterwards.
+	take func(context.Context, *trial) ([]report.Sample, error)
+	// compare, if set, takes the place of [session.compare].
+	compare func(context.Context, *session, measure) []report.Result
+}
+
+func (m measure) String() string { return m.name }
 
 // A contender is one row of a measure's result.
 type contender struct {
-	row   string
-	proxy proxy
-	split bool // it is in front of a prefill and a decoder
-}
-
-// contenders leaves out the proxies that cannot do what m measures.
-func (m measure) contenders(proxies []proxy) (list []contender) {
-	for _, p := range proxies {
-		switch {
-		case m.engine == "":
-			list = append(list, contender{p.name, p, false})
-		case p.name == report.Subject:
-			list = append(list, contender{converged, p, false}, contender{p.name, p, true})
-		}
-	}
-	return list
+	row        string
+	proxy      proxy // or none, if the client talks to the backend
+	split      bool  // it is in front of a prefill and a decoder
+	replicas   int   // if more than one
+	promptSize int   // if the rows differ in it
 }
 
 func (c contender) String() string { return c.row }
+
+func (c contender) isDirect() bool { return c.proxy.name == "" }
+
+// rowsOf puts each proxy before that many replicas.
+func rowsOf(replicas int, proxies ...proxy) (rows []contender) {
+	for _, p := range proxies {
+		rows = append(rows, contender{row: p.name, proxy: p, replicas: replicas})
+	}
+	return rows
+}
+
+// contenders leaves out the rows of proxies that were not chosen.
+func (m measure) contenders(chosen []proxy) []contender {
+	if m.rows == nil {
+		return rowsOf(1, chosen...)
+	}
+	return slices.DeleteFunc(slices.Clone(m.rows), func(c contender) bool {
+		return !c.isDirect() && !slices.Contains(names(chosen), c.proxy.name)
+	})
+}

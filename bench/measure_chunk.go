@@ -14,16 +14,18 @@ import (
 const chunkStreams = 300
 
 var chunkCPU = measure{
-	Name:   "chunk",
-	Title:  fmt.Sprintf("CPU per chunk, %d streams", chunkStreams),
-	Unit:   "µs",
-	Target: cpuTarget,
+	name: "chunk",
+	figures: []report.Measure{{
+		Title:   fmt.Sprintf("CPU per chunk, %d streams", chunkStreams),
+		Unit:    "µs",
+		Targets: relayTargets,
+	}},
 
 	tokenInterval: time.Second / 50,
 	metric:        "warmgate_time_between_tokens_seconds_count",
-	take: func(ctx context.Context, t *trial) (report.Sample, error) {
+	take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
 		if err := t.client.OpenStreams(ctx, load.ChatRequest(1<<10, true), chunkStreams); err != nil {
-			return report.Sample{}, err
+			return nil, err
 		}
 		return t.sampleCPU(ctx)
 	},

@@ -14,14 +14,17 @@ const converged = "converged"
 // splitCPU compares Warmgate with itself: in front of a prefill and a decoder, and of one converged engine.
 func splitCPU(engine string, bodyKB int) measure {
 	return measure{
-		Name:   fmt.Sprintf("pd-%s-%dk", engine, bodyKB),
-		Title:  fmt.Sprintf("CPU per disaggregated request, %s, %d KB body", engine, bodyKB),
-		Unit:   "µs",
-		Target: report.Target{MaxRatio: 2.5, To: converged},
+		name: fmt.Sprintf("pd-%s-%dk", engine, bodyKB),
+		figures: []report.Measure{{
+			Title:   fmt.Sprintf("CPU per disaggregated request, %s, %d KB body", engine, bodyKB),
+			Unit:    "µs",
+			Targets: []report.Target{{MaxRatio: 2.5, To: converged}},
+		}},
 
+		rows:   []contender{{row: converged, proxy: warmgate}, {row: warmgate.name, proxy: warmgate, split: true}},
 		engine: engine,
 		metric: "warmgate_requests_total",
-		take: func(ctx context.Context, t *trial) (report.Sample, error) {
+		take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
 			t.client.Repeat(ctx, load.ChatRequest(bodyKB<<10, false), load.SplitReply, connections)
 			return t.sampleCPU(ctx)
 		},

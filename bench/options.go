@@ -6,15 +6,18 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
+
+const usualRounds = 5
 
 type options struct {
 	proxies    []proxy
 	measures   []measure
 	programs   map[string]*string // by proxy name
-	rounds     int
+	rounds     int                // or zero, for each measure's default
 	duration   time.Duration
 	jsonFile   string
 	profileDir string
@@ -30,7 +33,12 @@ func parseOptions(args []string, stderr io.Writer) (*options, error) {
 	for _, p := range allProxies {
 		o.programs[p.name] = flags.String(p.name, p.program, "`path` of the "+p.name+" program")
 	}
-	flags.IntVar(&o.rounds, "rounds", 5, "samples of each measure for each proxy")
+	flags.Func("rounds", "`number` of samples of each measure for each proxy (default 5, or fewer for a steady measure)", func(text string) (err error) {
+		if o.rounds, err = strconv.Atoi(text); err != nil || o.rounds < 1 {
+			return errors.New("want a whole number, at least 1")
+		}
+		return nil
+	})
 	flags.DurationVar(&o.duration, "duration", 2*time.Second, "length of each sample's window")
 	flags.StringVar(&o.jsonFile, "json", "", "also write the results, with every sample, to this `file`")
 	flags.StringVar(&o.profileDir, "profile", "", "save Warmgate's CPU and heap profiles in this `directory`")
@@ -42,8 +50,6 @@ func parseOptions(args []string, stderr io.Writer) (*options, error) {
 	switch {
 	case flags.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case o.rounds < 1:
-		err = errors.New("-rounds must be at least 1")
 	case o.duration <= 0:
 		err = errors.New("-duration must be positive")
 	default:

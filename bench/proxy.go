@@ -20,13 +20,17 @@ const (
 
 // A proxy is a program under test.
 type proxy struct {
-	name        string
-	program     string // its usual name or path
-	install     string // the command that provides it
-	versionFlag string
-	readyPath   string // answers 200 once requests can reach the backend
-	hasAdmin    bool   // it serves Warmgate's metrics and profiles
+	name      string
+	program   string // its usual name or path
+	install   string // the command that provides it
+	readyPath string // answers 200 once requests can reach the backend
+	hasAdmin  bool   // it serves Warmgate's metrics and profiles
 
+	versionProgram string // beside it, if it cannot tell its own version
+	versionArgs    []string
+
+	// confirm, if set, fails until the ready proxy uses every replica as s asks.
+	confirm func(ctx context.Context, s site) error
 	// configure completes cmd so that it serves s in the foreground.
 	configure func(cmd *exec.Cmd, s site) error
 }
@@ -39,9 +43,12 @@ func (p proxy) version(ctx context.Context, program string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s is missing: run `%s`, or leave it out of -proxies: %w", p, p.install, err)
 	}
-	out, err := exec.CommandContext(ctx, path, p.versionFlag).CombinedOutput()
+	if p.versionProgram != "" {
+		path = filepath.Join(filepath.Dir(path), p.versionProgram)
+	}
+	out, err := exec.CommandContext(ctx, path, p.versionArgs...).CombinedOutput()
 	if err != nil {
-		return "", fmt.Errorf("%s %s: %w: %s", path, p.versionFlag, err, out)
+		return "", fmt.Errorf("version of %s: %w: %s", p, err, out)
 	}
 	line, _, _ := strings.Cut(string(out), "\n")
 	return line, nil
@@ -61,16 +68,17 @@ func locate(program string) (string, error) {
 // A site is where one fresh proxy process runs.
 type site struct {
 	dir        string // scratch space, removed afterwards
-	listen     string // host:port, as are the next three
+	listen     string // host:port, as are the next two
 	admin      string
-	backend    string
-	decoder    string // if set, the backend is its prefill
+	backends   []string
+	split      bool   // the backends are a prefill and a decoder
+	byCache    bool   // replicas are picked by their caches, and not in turn
 	engine     string // the backends' kind, if it matters
 	adminToken string
 }
 
-func newSite(ctx context.Context, dir, backend string) (site, error) {
-	s := site{dir: dir, backend: backend, adminToken: rand.Text()}
+func newSite(ctx context.Context, dir string, backends []string) (site, error) {
+	s := site{dir: dir, backends: backends, adminToken: rand.Text()}
 	for _, addr := range []*string{&s.listen, &s.admin} {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 		if err != nil {

@@ -11,10 +11,10 @@ var haproxy = proxy{
 	name:        report.Baseline,
 	program:     "haproxy",
 	install:     "apt-get install haproxy",
-	versionFlag: "-v",
+	versionArgs: []string{"-v"},
 	readyPath:   "/health",
 	configure: func(cmd *exec.Cmd, s site) error {
-		config, err := s.writeConfig(fmt.Sprintf(haproxyConfig, maxClients, s.listen, s.backend))
+		config, err := s.writeConfig(fmt.Sprintf(haproxyConfig, maxClients, s.listen, s.backends[0]))
 		cmd.Args = append(cmd.Args, "-db", "-f", config)
 		return err
 	},

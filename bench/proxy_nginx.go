@@ -9,10 +9,10 @@ var nginx = proxy{
 	name:        "nginx",
 	program:     "nginx",
 	install:     "apt-get install nginx",
-	versionFlag: "-v",
+	versionArgs: []string{"-v"},
 	readyPath:   "/health",
 	configure: func(cmd *exec.Cmd, s site) error {
-		config, err := s.writeConfig(fmt.Sprintf(nginxConfig, maxDescriptors, s.backend, s.listen))
+		config, err := s.writeConfig(fmt.Sprintf(nginxConfig, maxDescriptors, s.backends[0], s.listen))
 		cmd.Args = append(cmd.Args, "-p", s.dir, "-c", config)
 		return err
 	},

@@ -3,17 +3,19 @@ package main
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/warmgate/warmgate/bench/internal/report"
+	"github.com/warmgate/warmgate/internal/sim"
 )
 
 var warmgate = proxy{
 	name:        report.Subject,
 	program:     "bin/warmgate",
 	install:     "go build -o bin/warmgate ./cmd/warmgate",
-	versionFlag: "--version",
+	versionArgs: []string{"--version"},
 	readyPath:   "/readyz",
 	hasAdmin:    true,
 	configure: func(cmd *exec.Cmd, s site) error {
@@ -23,21 +25,25 @@ var warmgate = proxy{
 			}
 			return "http://" + addr
 		}
-		if s.decoder == "" {
-			cmd.Args = append(cmd.Args, "serve", "--backend", spec(s.backend))
+		cmd.Args = append(cmd.Args, "serve", "--listen", s.listen, "--admin-listen", s.admin, "--max-in-flight", "20000")
+		if s.split {
+			cmd.Args = append(cmd.Args, "--prefill", spec(s.backends[0]), "--decode", spec(s.backends[1]))
 		} else {
-			cmd.Args = append(cmd.Args, "serve", "--prefill", spec(s.backend), "--decode", spec(s.decoder))
+			for _, addr := range s.backends {
+				cmd.Args = append(cmd.Args, "--backend", spec(addr))
+			}
 		}
-		cmd.Args = append(cmd.Args,
-			"--listen", s.listen,
-			"--admin-listen", s.admin,
-			"--routing", "rr",
-			"--max-in-flight", "20000")
 		// The caller's own router settings must not change what is measured.
 		cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 			return strings.HasPrefix(variable, "WARMGATE_") || strings.HasPrefix(variable, "GOMAXPROCS=")
 		})
 		cmd.Env = append(cmd.Env, "WARMGATE_ADMIN_TOKEN="+s.adminToken)
-		return nil
+		if !s.byCache {
+			cmd.Args = append(cmd.Args, "--routing", "rr")
+			return nil
+		}
+		tokenizer := filepath.Join(s.dir, "tokenizer")
+		cmd.Args = append(cmd.Args, "--routing", "exact", "--tokenizer", tokenizer)
+		return sim.WriteTokenizer(tokenizer)
 	},
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/warmgate/warmgate/bench/internal/host"
 	"github.com/warmgate/warmgate/bench/internal/load"
 	"github.com/warmgate/warmgate/bench/internal/report"
+	"github.com/warmgate/warmgate/internal/sim"
 )
 
 // patience bounds all that a trial does outside its window.
@@ -26,80 +27,73 @@ type trial struct {
 	round   int
 
 	site     site
-	backends []*load.Backend // one, or a prefill and a decoder
+	backends []*load.Backend // the replicas, or a prefill and a decoder
+	engines  []*sim.Engine   // in their place, if the measure is simulated
 	process  *host.Process
 	client   *load.Client
 }
 
 // run leaves nothing behind. If it fails, the error ends with the proxy's last words.
-func (t *trial) run(ctx context.Context) (report.Sample, error) {
+func (t *trial) run(ctx context.Context) ([]report.Sample, error) {
 	dir, err := os.MkdirTemp("", "warmgate-bench-")
 	if err != nil {
-		return report.Sample{}, err
+		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	log, err := os.Create(filepath.Join(dir, "proxy.log"))
 	if err != nil {
-		return report.Sample{}, err
+		return nil, err
 	}
 	defer func() { _ = log.Close() }()
 
-	sample, err := t.runIn(ctx, dir, log)
+	samples, err := t.runIn(ctx, dir, log)
 	if err != nil && ctx.Err() == nil {
 		if output, _ := os.ReadFile(log.Name()); len(output) > 0 {
 			err = fmt.Errorf("%w\n%s said:\n%s", err, t.proxy, output[max(0, len(output)-2000):])
 		}
 	}
-	return sample, err
+	return samples, err
 }
 
 // runIn ties all parts to one context, so the first to fail stops the rest and is the cause.
-func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ report.Sample, err error) {
+func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ []report.Sample, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, t.opts.duration+patience, errors.New("timed out"))
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
-	if err := t.startBackends(ctx, fail); err != nil {
-		return report.Sample{}, err
+	defer t.closeEngines()
+	addrs, err := t.startReplicas(ctx, fail)
+	if err != nil {
+		return nil, err
 	}
-	if t.site, err = newSite(ctx, dir, t.backends[0].Addr()); err != nil {
-		return report.Sample{}, err
+	if t.isDirect() {
+		t.client = load.NewClient(addrs[0], fail)
+		return t.takeChecked(ctx)
 	}
-	if t.site.engine = t.measure.engine; t.split {
-		t.site.decoder = t.backends[1].Addr()
+	if t.site, err = newSite(ctx, dir, addrs); err != nil {
+		return nil, err
 	}
+	t.site.engine, t.site.split, t.site.byCache = t.measure.engine, t.split, t.measure.simulated != nil
 	if t.process, err = t.startProxy(log, fail); err != nil {
-		return report.Sample{}, err
+		return nil, err
 	}
 	defer t.process.Stop()
 	defer fail(nil) // hang up first, or the proxy would wait for its clients
 	t.client = load.NewClient(t.site.listen, fail)
 
-	if err := awaitReady(ctx, "http://"+t.site.listen+t.proxy.readyPath); err != nil {
-		return report.Sample{}, err
+	if err := await(ctx, func() error { return t.checkReady(ctx) }); err != nil {
+		return nil, err
 	}
 	return t.takeChecked(ctx)
 }
 
-func (t *trial) startBackends(ctx context.Context, fail func(error)) error {
-	if t.measure.engine == "" {
-		backend, err := load.StartBackend(ctx, t.measure.tokenInterval, fail)
-		t.backends = append(t.backends, backend)
+func (t *trial) checkReady(ctx context.Context) error {
+	_, err := get(ctx, "http://"+t.site.listen+t.proxy.readyPath, "")
+	if err != nil || t.proxy.confirm == nil {
 		return err
 	}
-	roles := []load.Role{load.Converged}
-	if t.split {
-		roles = load.Pairs[t.measure.engine]
-	}
-	for _, role := range roles {
-		backend, err := role.Start(ctx, fail)
-		if err != nil {
-			return err
-		}
-		t.backends = append(t.backends, backend)
-	}
-	return nil
+	return t.proxy.confirm(ctx, t.site)
 }
 
 func (t *trial) startProxy(log *os.File, onExit func(error)) (*host.Process, error) {
@@ -115,22 +109,24 @@ func (t *trial) startProxy(log *os.File, onExit func(error)) (*host.Process, err
 }
 
 // takeChecked accepts a sample only if every reply arrived whole and metrics were kept.
-func (t *trial) takeChecked(ctx context.Context) (report.Sample, error) {
+func (t *trial) takeChecked(ctx context.Context) ([]report.Sample, error) {
 	confirmMetric, err := t.watchMetric(ctx)
 	if err != nil {
-		return report.Sample{}, err
+		return nil, err
 	}
-	sample, err := t.measure.take(ctx, t)
+	samples, err := t.measure.take(ctx, t)
 	if err != nil {
-		return report.Sample{}, err
+		return nil, err
 	}
-	t.backends[0].EndStreams()
+	for _, backend := range t.backends {
+		backend.EndStreams()
+	}
 	t.client.Finish()
 	if err := context.Cause(ctx); err != nil {
-		return report.Sample{}, err
+		return nil, err
 	}
 	if t.split {
 		err = t.confirmSplit(ctx)
 	}
-	return sample, errors.Join(err, confirmMetric())
+	return samples, errors.Join(err, confirmMetric())
 }

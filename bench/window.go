@@ -47,9 +47,9 @@ func (w window) cpuSample() (report.Sample, error) {
 }
 
 // sampleCPU measures the traffic under way, once it has warmed the proxy up.
-func (t *trial) sampleCPU(ctx context.Context) (report.Sample, error) {
+func (t *trial) sampleCPU(ctx context.Context) ([]report.Sample, error) {
 	if err := sleep(ctx, warmUp); err != nil {
-		return report.Sample{}, err
+		return nil, err
 	}
 	profiled := make(chan error, 1)
 	go func() {
@@ -57,12 +57,13 @@ func (t *trial) sampleCPU(ctx context.Context) (report.Sample, error) {
 	}()
 	w, err := t.watch(ctx)
 	if err != nil {
-		return report.Sample{}, err
+		return nil, err
 	}
 	if err := <-profiled; err != nil {
-		return report.Sample{}, err
+		return nil, err
 	}
-	return w.cpuSample()
+	sample, err := w.cpuSample()
+	return []report.Sample{sample}, err
 }
 
 // watch lets the traffic run for the length of a window.
@@ -79,7 +80,11 @@ func (t *trial) watch(ctx context.Context) (window, error) {
 }
 
 func (t *trial) read() (reading, error) {
-	proxyCPU, proxyErr := t.process.CPU()
+	var proxyCPU time.Duration
+	var proxyErr error
+	if !t.isDirect() {
+		proxyCPU, proxyErr = t.process.CPU()
+	}
 	loadCPU, loadErr := host.OwnCPU()
 	return reading{
 		at:       time.Now(),

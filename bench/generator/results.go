@@ -39,7 +39,7 @@ func (r *results) table() (table string, met bool) {
 	fmt.Fprintln(w, "figure\tmedian\tmin\tmax\tunit\ttarget")
 	met = true
 	for _, s := range *r {
-		judged := report.Compare(report.Measure{Target: report.Target{Under: s.under}},
+		judged := report.Compare(report.Measure{Targets: []report.Target{{Under: s.under}}},
 			[]string{report.Subject}, map[string][]report.Sample{report.Subject: s.samples})
 		var verdict string
 		if s.under > 0 {

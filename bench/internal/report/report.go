@@ -17,12 +17,12 @@ type Report struct {
 	Results  []Result          `json:"results"`
 }
 
-// Measure names a figure for which less is better.
+// Measure names a figure. Less is better, unless a target has a MinRatio.
 type Measure struct {
-	Name   string `json:"name"`
-	Title  string `json:"title"`
-	Unit   string `json:"unit"`
-	Target Target `json:"target"`
+	Name    string   `json:"name"`
+	Title   string   `json:"title"`
+	Unit    string   `json:"unit"`
+	Targets []Target `json:"-"`
 }
 
 // Sample is one measurement of one proxy, with the conditions that it was taken in.
@@ -33,11 +33,23 @@ type Sample struct {
 	LoadBusy  float64 `json:"load_busy"`  // share of their cores that backend and client used
 }
 
+func value(s Sample) float64 { return s.Value }
+
 // Result compares the proxies on one measure.
 type Result struct {
 	Measure
-	Rows    []Row   `json:"proxies"`
+	Rows       []Row       `json:"proxies"`
+	Failures   []Failure   `json:"failures,omitempty"`
+	Judgements []Judgement `json:"targets,omitempty"`
+	// The first target and its verdict. Each row's ratio is to that target's baseline.
+	Target  Target  `json:"target"`
 	Verdict Verdict `json:"verdict"`
+}
+
+// Failure is a proxy that could not take a measure.
+type Failure struct {
+	Proxy  string `json:"name"`
+	Reason string `json:"reason"`
 }
 
 // Row is one proxy's part of a Result.
@@ -48,21 +60,23 @@ type Row struct {
 	Samples []Sample `json:"samples"`
 }
 
-// Compare summarises the samples of the named proxies, each of which must have some.
+// Compare summarises the samples of the named proxies, each of which must have one for every round.
 func Compare(m Measure, proxies []string, samples map[string][]Sample) Result {
-	value := func(s Sample) float64 { return s.Value }
+	result := Result{Measure: m, Verdict: NotMeasured}
+	for _, target := range m.Targets {
+		result.Judgements = append(result.Judgements, target.judge(samples))
+	}
+	if len(m.Targets) > 0 {
+		result.Target, result.Verdict = m.Targets[0], result.Judgements[0].Verdict
+	}
 	var baseline float64
-	if base := samples[m.Target.baseline()]; len(base) > 0 {
+	if base := samples[result.Target.baseline()]; len(base) > 0 {
 		baseline = spreadOf(base, value).Median
 	}
-	result := Result{Measure: m, Verdict: NotMeasured}
 	for _, proxy := range proxies {
 		row := Row{Proxy: proxy, Spread: spreadOf(samples[proxy], value), Samples: samples[proxy]}
 		if baseline > 0 {
 			row.Ratio = row.Median / baseline
-		}
-		if proxy == Subject {
-			result.Verdict = m.Target.judge(row)
 		}
 		result.Rows = append(result.Rows, row)
 	}

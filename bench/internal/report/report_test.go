@@ -2,6 +2,7 @@ package report
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"testing"
 )
@@ -25,6 +26,25 @@ func TestSpread(t *testing.T) {
 	}
 }
 
+// The ranks and levels are those of the binomial distribution with p = 1/2.
+func TestIntervalNarrowsWithMoreRounds(t *testing.T) {
+	for n, want := range map[int]Interval{
+		1: {1, 1, 1, 0}, 5: {3, 1, 5, 1 - 2.0/32}, 8: {4.5, 2, 7, 1 - 18.0/256}, 15: {8, 4, 12, 1 - 1152.0/32768},
+	} {
+		var values []float64
+		for v := n; v > 0; v-- {
+			values = append(values, float64(v))
+		}
+		got := intervalOf(values)
+		if math.Abs(got.Confidence-want.Confidence) < 1e-9 {
+			got.Confidence = want.Confidence
+		}
+		if got != want {
+			t.Errorf("interval of 1 to %d = %+v, want %+v", n, got, want)
+		}
+	}
+}
+
 func TestVerdict(t *testing.T) {
 	type run = map[string][]Sample
 	ratio, under := Target{MaxRatio: 1.5}, Target{Under: 32}
@@ -34,7 +54,13 @@ func TestVerdict(t *testing.T) {
 		want    Verdict
 	}{
 		"at the ratio":        {ratio, run{Subject: samplesOf(30), Baseline: samplesOf(20)}, Met},
-		"over the ratio":      {ratio, run{Subject: samplesOf(1, 31, 31), Baseline: samplesOf(20)}, Missed},
+		"over the ratio":      {ratio, run{Subject: samplesOf(31, 62), Baseline: samplesOf(20, 40)}, Missed},
+		"noise on both":       {ratio, run{Subject: samplesOf(28, 56), Baseline: samplesOf(20, 40)}, Met},
+		"across the ratio":    {ratio, run{Subject: samplesOf(1, 31, 31), Baseline: samplesOf(20, 20, 20)}, Tie},
+		"above a floor":       {Target{MinRatio: 0.97}, run{Subject: samplesOf(98), Baseline: samplesOf(100)}, Met},
+		"below a floor":       {Target{MinRatio: 0.97}, run{Subject: samplesOf(96), Baseline: samplesOf(100)}, Missed},
+		"another subject":     {Target{Of: "big", MaxRatio: 2}, run{"big": samplesOf(3), Subject: samplesOf(1), Baseline: samplesOf(1)}, Missed},
+		"a base of zero":      {ratio, run{Subject: samplesOf(1), Baseline: samplesOf(0)}, NotMeasured},
 		"ratio with no base":  {ratio, run{Subject: samplesOf(1), "nginx": samplesOf(20)}, NotMeasured},
 		"another baseline":    {Target{MaxRatio: 2.5, To: "own"}, run{Subject: samplesOf(30), "own": samplesOf(10), Baseline: samplesOf(20)}, Missed},
 		"under the bound":     {under, run{Subject: samplesOf(31.9)}, Met},
@@ -42,7 +68,7 @@ func TestVerdict(t *testing.T) {
 		"subject was not run": {under, run{Baseline: samplesOf(4)}, NotMeasured},
 	} {
 		proxies := slices.Sorted(maps.Keys(tc.samples))
-		if got := Compare(Measure{Target: tc.target}, proxies, tc.samples).Verdict; got != tc.want {
+		if got := Compare(Measure{Targets: []Target{tc.target}}, proxies, tc.samples).Verdict; got != tc.want {
 			t.Errorf("%s: verdict = %q, want %q", name, got, tc.want)
 		}
 	}
@@ -56,21 +82,24 @@ func TestTable(t *testing.T) {
 		Rounds:   3,
 		Seconds:  1.5,
 		Results: []Result{
-			Compare(Measure{Title: "CPU", Unit: "µs", Target: Target{MaxRatio: 1.5}}, []string{Baseline, Subject}, samples),
-			Compare(Measure{Title: "RSS", Unit: "KB", Target: Target{Under: 32}}, []string{Subject},
+			Compare(Measure{Title: "CPU", Unit: "µs", Targets: []Target{{MaxRatio: 1.5}, {MaxRatio: 0.5, To: "smg"}}}, []string{Baseline, Subject}, samples),
+			Compare(Measure{Title: "RSS", Unit: "KB", Targets: []Target{{Under: 32}}}, []string{Subject},
 				map[string][]Sample{Subject: samplesOf(33)}),
 		},
 	}
+	r.Results[0].Failures = []Failure{{"smg", "status 429"}}
 	const want = `Hardware: Chip
 haproxy: 2.6
 warmgate: 1.0
-Rounds: 3, interleaved, with windows of 1.5 s
+Rounds: up to 3, interleaved, with windows of 1.5 s
 
 CPU (µs)
      proxy    median    min-max  to haproxy    rate/s  proxy busy  load busy
    haproxy      20.0  19.0-21.0       1.00x     20000         90%        50%
   warmgate      25.0  24.0-40.0       1.25x     25000         90%        50%
-Target, warmgate within 1.5x of haproxy: met
+smg cannot take this measure: status 429
+Target, warmgate at most 1.5x haproxy: tie at 1.26x (1.19-2.00, 75% confidence)
+Target, warmgate at most 0.5x smg: not measured
 
 RSS (KB)
      proxy    median    min-max  to haproxy    rate/s  proxy busy  load busy

@@ -16,6 +16,10 @@ func spreadOf(samples []Sample, figure func(Sample) float64) Spread {
 		values[i] = figure(s)
 	}
 	slices.Sort(values)
-	n := len(values)
-	return Spread{Median: (values[(n-1)/2] + values[n/2]) / 2, Min: values[0], Max: values[n-1]}
+	return Spread{Median: median(values), Min: values[0], Max: values[len(values)-1]}
+}
+
+func median(sorted []float64) float64 {
+	n := len(sorted)
+	return (sorted[(n-1)/2] + sorted[n/2]) / 2
 }

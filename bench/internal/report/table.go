@@ -15,14 +15,19 @@ func (r *Report) Table() string {
 	for _, name := range slices.Sorted(maps.Keys(r.Versions)) {
 		fmt.Fprintf(&b, "%s: %s\n", name, r.Versions[name])
 	}
-	fmt.Fprintf(&b, "Rounds: %d, interleaved, with windows of %g s\n", r.Rounds, r.Seconds)
+	fmt.Fprintf(&b, "Rounds: up to %d, interleaved, with windows of %g s\n", r.Rounds, r.Seconds)
 	if r.Profiled {
 		fmt.Fprintf(&b, "Profiling was on, which adds to %s's CPU time.\n", Subject)
 	}
 	for _, result := range r.Results {
 		fmt.Fprintf(&b, "\n%s (%s)\n", result.Title, result.Unit)
 		b.WriteString(result.columns())
-		fmt.Fprintf(&b, "Target, %s: %s\n", result.Target.describe(result.Unit), result.Verdict)
+		for _, f := range result.Failures {
+			fmt.Fprintf(&b, "%s cannot take this measure: %s\n", f.Proxy, f.Reason)
+		}
+		for _, j := range result.Judgements {
+			fmt.Fprintf(&b, "Target, %s: %s\n", j.describe(result.Unit), j.outcome())
+		}
 	}
 	return b.String()
 }

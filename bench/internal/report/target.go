@@ -3,44 +3,93 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 )
 
-// Target bounds the Subject's median. Set MaxRatio or Under.
+// Target bounds one row's figure. Set MaxRatio, MinRatio or Under.
 type Target struct {
+	Of       string  `json:"of,omitzero"`        // the row, if not the Subject
 	MaxRatio float64 `json:"max_ratio,omitzero"` // to the baseline
-	To       string  `json:"to,omitzero"`        // the baseline, if not the usual one
-	Under    float64 `json:"under,omitzero"`     // in the measure's unit
+	MinRatio float64 `json:"min_ratio,omitzero"`
+	To       string  `json:"to,omitzero"`    // the baseline, if not the usual one
+	Under    float64 `json:"under,omitzero"` // of the median, in the measure's unit
 }
 
 // Verdict says whether a Target was met.
 type Verdict string
 
-// A target is NotMeasured if a proxy that it names was left out of the run.
+// A target is a Tie if its bound lies within the ratio's interval, and NotMeasured if a row that it names has no samples.
 const (
 	Met         Verdict = "met"
 	Missed      Verdict = "missed"
+	Tie         Verdict = "tie"
 	NotMeasured Verdict = "not measured"
 )
 
+// A Judgement is a Target and what became of it.
+type Judgement struct {
+	Target
+	Ratio   Interval `json:"ratio,omitzero"` // of the two samples within each round
+	Verdict Verdict  `json:"verdict"`
+}
+
+func (t Target) subject() string  { return cmp.Or(t.Of, Subject) }
 func (t Target) baseline() string { return cmp.Or(t.To, Baseline) }
 
-func (t Target) judge(subject Row) Verdict {
-	met := subject.Median < t.Under
-	if t.MaxRatio > 0 {
-		if subject.Ratio == 0 {
-			return NotMeasured
-		}
-		met = subject.Ratio <= t.MaxRatio
+func (t Target) judge(samples map[string][]Sample) Judgement {
+	j := Judgement{Target: t, Verdict: NotMeasured}
+	subject, baseline := samples[t.subject()], samples[t.baseline()]
+	if len(subject) == 0 {
+		return j
 	}
-	if met {
+	if t.Under > 0 {
+		median := spreadOf(subject, value).Median
+		j.Verdict = verdict(median < t.Under, median >= t.Under)
+		return j
+	}
+	if len(baseline) != len(subject) || slices.ContainsFunc(baseline, func(s Sample) bool { return s.Value <= 0 }) {
+		return j
+	}
+	// A noisy spell falls on both samples of a round, and so mostly leaves their ratio alone.
+	ratios := make([]float64, len(subject))
+	for round := range ratios {
+		ratios[round] = subject[round].Value / baseline[round].Value
+	}
+	if j.Ratio = intervalOf(ratios); t.MinRatio > 0 {
+		j.Verdict = verdict(j.Ratio.Low >= t.MinRatio, j.Ratio.High < t.MinRatio)
+	} else {
+		j.Verdict = verdict(j.Ratio.High <= t.MaxRatio, j.Ratio.Low > t.MaxRatio)
+	}
+	return j
+}
+
+func verdict(met, missed bool) Verdict {
+	switch {
+	case met:
 		return Met
+	case missed:
+		return Missed
 	}
-	return Missed
+	return Tie
 }
 
 func (t Target) describe(unit string) string {
-	if t.MaxRatio > 0 {
-		return fmt.Sprintf("%s within %gx of %s", Subject, t.MaxRatio, t.baseline())
+	switch {
+	case t.Under > 0:
+		return fmt.Sprintf("%s under %g %s", t.subject(), t.Under, unit)
+	case t.MinRatio > 0:
+		return fmt.Sprintf("%s at least %gx %s", t.subject(), t.MinRatio, t.baseline())
 	}
-	return fmt.Sprintf("%s under %g %s", Subject, t.Under, unit)
+	return fmt.Sprintf("%s at most %gx %s", t.subject(), t.MaxRatio, t.baseline())
+}
+
+func (j Judgement) outcome() string {
+	switch r := j.Ratio; {
+	case r == Interval{}:
+		return string(j.Verdict)
+	case r.Confidence == 0:
+		return fmt.Sprintf("%s at %.2fx, in one round", j.Verdict, r.Median)
+	default:
+		return fmt.Sprintf("%s at %.2fx (%.2f-%.2f, %.0f%% confidence)", j.Verdict, r.Median, r.Low, r.High, 100*r.Confidence)
+	}
 }

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+
+	"github.com/warmgate/warmgate/bench/internal/load"
+	"github.com/warmgate/warmgate/internal/sim"
+)
+
+// startReplicas starts what stands behind the proxy, and returns the addresses.
+func (t *trial) startReplicas(ctx context.Context, fail func(error)) (addrs []string, _ error) {
+	count := max(1, t.replicas)
+	if t.split {
+		count = len(load.Pairs[t.measure.engine])
+	}
+	for i := range count {
+		addr, err := t.startReplica(ctx, i, fail)
+		if err != nil {
+			return nil, err
+		}
+		addrs = append(addrs, addr)
+	}
+	return addrs, nil
+}
+
+func (t *trial) startReplica(ctx context.Context, i int, fail func(error)) (addr string, err error) {
+	var backend *load.Backend
+	switch m := t.measure; {
+	case m.simulated != nil:
+		engine, err := sim.Start("127.0.0.1:0", *m.simulated)
+		if err != nil {
+			return "", err
+		}
+		t.engines = append(t.engines, engine)
+		return engine.Addr(), nil
+	case t.split:
+		backend, err = load.Pairs[m.engine][i].Start(ctx, fail)
+	case m.engine != "":
+		backend, err = load.Converged.Start(ctx, fail)
+	default:
+		backend, err = load.StartBackend(ctx, m.tokenInterval, fail)
+	}
+	if err != nil {
+		return "", err
+	}
+	t.backends = append(t.backends, backend)
+	return backend.Addr(), nil
+}
+
+// closeEngines waits for them, so that none of their work falls into the next trial.
+func (t *trial) closeEngines() {
+	for _, engine := range t.engines {
+		_ = engine.Close() // nothing is left to measure
+	}
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/warmgate/warmgate/bench/internal/host"
+	"github.com/warmgate/warmgate/bench/internal/report"
+)
+
+// A session runs trials. One that fails costs only its own row of one measure.
+type session struct {
+	opts    *options
+	machine *host.Host
+	faults  error // of Warmgate, or of the benchmark itself
+}
+
+// A series is what one contender gave for one measure.
+type series struct {
+	rounds [][]report.Sample // each has a sample of every figure
+	fault  error
+}
+
+// compare returns a result for each of m's figures.
+func (s *session) compare(ctx context.Context, m measure) []report.Result {
+	return summarize(m, s.opts.proxies, s.interleave(ctx, m))
+}
+
+func summarize(m measure, proxies []proxy, taken map[string]*series) (results []report.Result) {
+	for i, figure := range m.figures {
+		var rows []string
+		var failures []report.Failure
+		samples := map[string][]report.Sample{}
+		for _, c := range m.contenders(proxies) {
+			if fault := taken[c.row].fault; fault != nil {
+				reason, _, _ := strings.Cut(fault.Error(), "\n")
+				failures = append(failures, report.Failure{Proxy: c.row, Reason: reason})
+				continue
+			}
+			rows = append(rows, c.row)
+			for _, round := range taken[c.row].rounds {
+				samples[c.row] = append(samples[c.row], round[i])
+			}
+		}
+		figure.Name = cmp.Or(figure.Name, m.name)
+		result := report.Compare(figure, rows, samples)
+		result.Failures = failures
+		results = append(results, result)
+	}
+	return results
+}
+
+// interleave has the contenders take turns, so that a noisy spell falls on all of them.
+func (s *session) interleave(ctx context.Context, m measure) map[string]*series {
+	contenders, taken := m.contenders(s.opts.proxies), map[string]*series{}
+	for _, c := range contenders {
+		taken[c.row] = new(series)
+	}
+	rounds := cmp.Or(s.opts.rounds, m.rounds, usualRounds)
+	for round := range rounds {
+		var trials sync.WaitGroup
+		for _, c := range rotated(contenders, round) {
+			if taken[c.row].fault != nil {
+				continue
+			}
+			t := &trial{opts: s.opts, machine: s.machine, measure: m, contender: c, round: round + 1}
+			if trials.Go(func() { taken[c.row].extend(ctx, t, rounds) }); !m.together {
+				trials.Wait()
+			}
+		}
+		trials.Wait()
+	}
+	for _, c := range contenders {
+		if fault := taken[c.row].fault; fault != nil && (c.isDirect() || c.proxy.name == report.Subject) {
+			s.faults = errors.Join(s.faults, fmt.Errorf("%s of %s, %w", m, c, fault))
+		}
+	}
+	return taken
+}
+
+// extend runs one more trial.
+func (s *series) extend(ctx context.Context, t *trial, rounds int) {
+	if s.fault = context.Cause(ctx); s.fault != nil {
+		return
+	}
+	samples, err := t.run(ctx)
+	progress := fmt.Sprintf("%-14s round %d/%d  %-12s", t.measure, t.round, rounds, t.row)
+	if err != nil {
+		s.fault = fmt.Errorf("round %d: %w", t.round, err)
+		fmt.Fprintln(os.Stderr, progress, "failed:", err)
+		return
+	}
+	s.rounds = append(s.rounds, samples)
+	for i, sample := range samples {
+		progress += fmt.Sprintf(" %7.1f %s", sample.Value, t.measure.figures[i].Unit)
+	}
+	fmt.Fprintln(os.Stderr, progress)
+}
+
+// rotated gives each item its turn at going first.
+func rotated[T any](items []T, by int) []T {
+	by %= len(items)
+	return slices.Concat(items[by:], items[:by])
+}
