@@ -79,3 +79,13 @@ tests:
     alert_rule_test:
       - {alertname: WarmgateNoReadyReplica, eval_time: 6m}
       - {alertname: WarmgateNoReadyReplica, eval_time: 10m}
+
+  - name: a new pod gets the address of an old one
+    interval: 1m
+    input_series:
+      - {series: 'warmgate_build_info{job="w", instance="r1", pod="old"}', values: '1x4 stale'}
+      - {series: 'warmgate_ready_replicas{job="w", instance="r1", pod="old", model="m"}', values: '2x4 stale'}
+      - {series: 'warmgate_build_info{job="w", instance="r1", pod="new"}', values: '_x6 1x20'}
+      - {series: 'warmgate_ready_replicas{job="w", instance="r1", pod="new", model="m"}', values: '_x6 2x20'}
+    alert_rule_test:
+      - {alertname: WarmgateNoReadyReplica, eval_time: 15m}

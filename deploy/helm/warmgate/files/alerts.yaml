@@ -9,7 +9,7 @@ groups:
           count by (namespace, job, model) (
               warmgate_ready_replicas == 0
             or
-              (last_over_time(warmgate_ready_replicas[1h]) unless warmgate_ready_replicas)
+              (last_over_time(warmgate_ready_replicas[1h]) unless on (namespace, job, instance, model) warmgate_ready_replicas)
                 and on (namespace, job, instance) warmgate_build_info
             or on (namespace, job, instance)
               (warmgate_build_info unless on (namespace, job, instance) warmgate_ready_replicas)
