@@ -143,6 +143,12 @@ extraVolumeMounts: [{name: tls, mountPath: /tls}]`))
 	}
 }
 
+func TestNullLeavesReplicasToAnAutoscaler(t *testing.T) {
+	for count, want := range map[string]string{"null": "", "0": "0", "3": "3"} {
+		kit.Equal(t, "replicas for "+count, render(t, "a", oneService+"replicaCount: "+count).Get(`#(kind=="Deployment").spec.replicas`).Raw, want)
+	}
+}
+
 func TestNoSelectorCatchesTheTestPod(t *testing.T) {
 	objects := render(t, "a", oneService)
 	labels := objects.Get(`#(kind=="Pod").metadata.labels`).Map()

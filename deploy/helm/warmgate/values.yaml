@@ -36,7 +36,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-replicaCount: 2
+replicaCount: 2 # null leaves it to an autoscaler
 
 service:
   type: ClusterIP

@@ -6,7 +6,9 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "warmgate.labels" . | nindent 4 }}
 spec:
+  {{- if not (kindIs "invalid" .Values.replicaCount) }}
   replicas: {{ int .Values.replicaCount }}
+  {{- end }}
   selector:
     matchLabels: {{- include "warmgate.routerLabels" . | nindent 6 }}
   strategy:
