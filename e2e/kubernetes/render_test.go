@@ -149,6 +149,20 @@ func TestNullLeavesReplicasToAnAutoscaler(t *testing.T) {
 	}
 }
 
+// A key whose lines are all commented out is null, and Helm then drops its default too.
+func TestBlankValuesRender(t *testing.T) {
+	objects := render(t, "a", oneService+`
+config:
+podLabels:
+podAnnotations:
+hubCache:
+extraEnv:
+tolerations:
+topologySpreadConstraints:
+test: {args: null, podLabels: null, podAnnotations: null}`)
+	kit.Equal(t, "the port's name", objects.Get(`#(spec.type=="ClusterIP").spec.ports.0.name`).Str, "http")
+}
+
 func TestNoSelectorCatchesTheTestPod(t *testing.T) {
 	objects := render(t, "a", oneService)
 	labels := objects.Get(`#(kind=="Pod").metadata.labels`).Map()

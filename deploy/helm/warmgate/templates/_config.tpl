@@ -34,6 +34,7 @@
 {{- end -}}
 
 {{- define "warmgate.config" -}}
+{{- $config := .Values.config | default dict -}}
 {{- $settings := dict
   "listen" ":8080"
   "admin-listen" ":8081"
@@ -45,19 +46,23 @@
 -}}
 {{- range $secret, $setting := dict "apiKeys" "api-keys-file" "backendKey" "backend-key-file" "handoffKey" "handoff-key-file" -}}
   {{- if (get $.Values.secrets $secret).name -}}
-    {{- if hasKey $.Values.config $setting -}}
+    {{- if hasKey $config $setting -}}
       {{- fail (printf "set secrets.%s or config.%s, not both" $secret $setting) -}}
     {{- end -}}
     {{- $_ := set $settings $setting (printf "/etc/warmgate/secrets/%s" $secret) -}}
   {{- end -}}
 {{- end -}}
-{{- $settings = merge $settings (include "warmgate.engines" . | fromYaml) .Values.config -}}
+{{- $settings = merge $settings (include "warmgate.engines" . | fromYaml) $config -}}
 {{- if and .Values.secrets.backendKey.name (not (or (get $settings "api-keys-file") (get $settings "allow-anonymous"))) -}}
   {{- fail "anyone who reaches the routers could use secrets.backendKey: set secrets.apiKeys, or accept that with config.allow-anonymous" -}}
 {{- end -}}
 {{- toYaml $settings -}}
 {{- end -}}
 
+{{- define "warmgate.scheme" -}}
+{{- get (.Values.config | default dict) "tls-cert" | empty | ternary "http" "https" -}}
+{{- end -}}
+
 {{- define "warmgate.adminScheme" -}}
-{{- ternary "https" "http" (get .Values.config "admin-tls" | default false) -}}
+{{- get (.Values.config | default dict) "admin-tls" | empty | ternary "http" "https" -}}
 {{- end -}}

@@ -20,7 +20,7 @@ spec:
   template:
     metadata:
       labels: {{- include "warmgate.withLabels" (list (include "warmgate.routerLabels" .) .Values.podLabels) | nindent 8 }}
-      annotations: {{- merge (dict "checksum/config" (include "warmgate.config" . | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
+      annotations: {{- merge (dict "checksum/config" (include "warmgate.config" . | sha256sum)) (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       {{- include "warmgate.pod" . | nindent 6 }}
       terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds 15 }}

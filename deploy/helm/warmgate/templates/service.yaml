@@ -11,4 +11,4 @@ spec:
   type: {{ .Values.service.type }}
   selector: {{- include "warmgate.routerLabels" . | nindent 4 }}
   ports:
-    - {name: {{ ternary "https" "http" (hasKey .Values.config "tls-cert") }}, port: {{ int .Values.service.port }}, targetPort: http}
+    - {name: {{ include "warmgate.scheme" . }}, port: {{ int .Values.service.port }}, targetPort: http}

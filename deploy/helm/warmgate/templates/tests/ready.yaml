@@ -6,7 +6,7 @@ metadata:
   {{- $labels := printf "%s\napp.kubernetes.io/component: test" (include "warmgate.labels" .) }}
   labels: {{- include "warmgate.withLabels" (list $labels .Values.test.podLabels) | nindent 4 }}
   {{- /* The pod stays until the next test, for its log. */}}
-  annotations: {{- merge (dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation") .Values.test.podAnnotations | toYaml | nindent 4 }}
+  annotations: {{- merge (dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation") (.Values.test.podAnnotations | default dict) | toYaml | nindent 4 }}
 spec:
   {{- include "warmgate.pod" . | nindent 2 }}
   restartPolicy: Never
