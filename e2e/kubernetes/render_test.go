@@ -136,6 +136,7 @@ extraVolumes: [{name: tls, secret: {secretName: tls}}]
 extraVolumeMounts: [{name: tls, mountPath: /tls}]`))
 	kit.Equal(t, "grace period", pods[0].Get("terminationGracePeriodSeconds").Raw, "3000015")
 	kit.Equal(t, "readiness", pods[0].Get("containers.0.readinessProbe.httpGet.[scheme,path]").Raw, `["HTTPS","/healthz"]`)
+	kit.Equal(t, "where commands in the pod ask", pods[0].Get(`containers.0.env.#(name=="WARMGATE_ADMIN").value`).Str, "https://localhost:8081")
 	for _, pod := range pods {
 		kit.Equal(t, "hub cache", pod.Get(`volumes.#(name=="hub-cache")|@keys`).Raw, `["name","persistentVolumeClaim"]`)
 		kit.Equal(t, "mounts", pod.Get("containers.0.volumeMounts.#.name").Raw, pod.Get("volumes.#.name").Raw)

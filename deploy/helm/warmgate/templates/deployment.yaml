@@ -43,6 +43,9 @@ spec:
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
             {{- /* A variable, so that `kubectl exec ... warmgate drain` finds it too. */}}
             - {name: WARMGATE_ADMIN_TOKEN_FILE, value: /etc/warmgate/secrets/adminToken}
+            {{- if eq $scheme "HTTPS" }}
+            - {name: WARMGATE_ADMIN, value: "https://localhost:8081"}
+            {{- end }}
             {{- include "warmgate.env" . | nindent 12 }}
           ports:
             - {name: http, containerPort: 8080}
