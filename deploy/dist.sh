@@ -55,9 +55,11 @@ for target; do
 	[[ $target != linux/amd64 ]] || check_nvml "$root/warmgate"
 
 	deploy/licenses.sh "$root/licenses"
-	mkdir -p "$root/deploy"
+	mkdir -p "$root/deploy/helm"
 	cp -R LICENSE README.md docs "$root"
-	cp -R deploy/helm "$root/deploy" # It holds the alerts and the dashboard too.
+	chart=deploy/helm/warmgate # It holds the alerts and the dashboard too.
+	cp -R "$chart" "$root/$chart"
+	sed "s/^appVersion: .*/appVersion: \"$version\"/" "$chart/Chart.yaml" >"$root/$chart/Chart.yaml"
 	[[ $GOOS != linux ]] || cp -R deploy/systemd "$root/deploy"
 	"$tar" --create --directory "$work" --format=ustar --sort=name --mtime="@$time" \
 		--owner=0 --group=0 --numeric-owner --mode='u=rwX,go=rX,a-s' "$name" | gzip -9 -n >"$root.tar.gz"
