@@ -19,7 +19,7 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 volumeMounts:
-  {{- /* A subPath is never updated, so new settings reach only new pods, and bad ones stop the rollout. */}}
+  {{- /* A subPath is never updated, so new settings reach only new containers, and bad ones stop the rollout. */}}
   - {name: config, mountPath: /etc/warmgate/warmgate.yaml, subPath: warmgate.yaml, readOnly: true}
   - {name: secrets, mountPath: /etc/warmgate/secrets, readOnly: true}
   - {name: hub-cache, mountPath: /var/cache/huggingface}
