@@ -7,7 +7,7 @@ VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev
 FUZZTIME ?= 30s
 PYTHON   ?= python3
 
-IMAGE        ?= ghcr.io/warmgate/warmgate:$(VERSION)
+IMAGE        ?= localhost/warmgate:$(VERSION)
 DIST_TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 BUILD_FLAGS = -trimpath -ldflags '-X main.version=$(VERSION)'

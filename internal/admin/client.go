@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -95,6 +96,8 @@ func (c *Client) do(ctx context.Context, method, path string, result any) error 
 		return errors.New("the router refused the admin token: set WARMGATE_ADMIN_TOKEN, or run as the router's user on its machine")
 	case failure.Error.Code == "replica_not_found" || failure.Error.Code == "request_not_found":
 		return errors.New(failure.Error.Message)
+	case reply.StatusCode == http.StatusBadRequest && bytes.Contains(body, []byte("HTTPS server")): // net/http's own words
+		return fmt.Errorf("%s uses TLS: give --admin https://%s", c.root, c.root.Host)
 	case reply.StatusCode != http.StatusOK || json.Unmarshal(body, result) != nil:
 		return fmt.Errorf("%s answered %s: is it the admin listener (--admin-listen), not the front door?", c.root, reply.Status)
 	}

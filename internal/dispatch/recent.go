@@ -21,8 +21,7 @@ func (r *recent[K, V]) put(key K, value V, at int64, limit int) {
 	switch _, known := r.entries[key]; {
 	case known:
 	case len(r.byAge) < limit:
-		r.byAge = append(r.byAge, aged[K]{key, at})
-		heap.Fix(&r.byAge, len(r.byAge)-1)
+		heap.Push(&r.byAge, aged[K]{key, at})
 	case at < r.byAge[0].at:
 		return
 	default:
@@ -57,11 +56,16 @@ type aged[K any] struct {
 	at  int64
 }
 
-// ages is a heap with the oldest on top. Only heap.Fix is used on it, which spares boxing each item.
+// ages is a heap with the oldest on top.
 type ages[K any] []aged[K]
 
 func (a *ages[K]) Len() int           { return len(*a) }
 func (a *ages[K]) Less(i, j int) bool { return (*a)[i].at < (*a)[j].at }
 func (a *ages[K]) Swap(i, j int)      { (*a)[i], (*a)[j] = (*a)[j], (*a)[i] }
-func (*ages[K]) Push(any)             { panic("unused") }
-func (*ages[K]) Pop() any             { panic("unused") }
+func (a *ages[K]) Push(item any)      { *a = append(*a, item.(aged[K])) }
+
+func (a *ages[K]) Pop() any {
+	last := (*a)[len(*a)-1]
+	*a = (*a)[:len(*a)-1]
+	return last
+}

@@ -30,7 +30,7 @@ secrets:
   clusterKey: {name: "", key: cluster-key} # openssl rand -base64 32
 
 image:
-  repository: ghcr.io/warmgate/warmgate
+  repository: localhost/warmgate
   tag: "" # by default the chart's appVersion
   digest: "" # beats the tag
   pullPolicy: IfNotPresent
