@@ -26,7 +26,7 @@ PYTHON_FILES = $(call sources,'*.py')
 PYTHON_TYPED = $(call sources,'*.py' ':!:test_*.py' ':!:*/test_*.py' ':!:*_test.py' ':!:*conftest.py')
 SHELL_FILES  = $(call sources,'*.sh' .ci/run)
 
-.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz e2e e2e-monitoring bench bench-peers bench-cluster bench-generator bench-exact bench-replay clean help
+.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz e2e e2e-monitoring bench bench-peers bench-trace bench-cluster bench-generator bench-exact bench-replay clean help
 
 build: ## Build bin/warmgate
 	go build $(BUILD_FLAGS) -o bin/warmgate ./cmd/warmgate
@@ -89,6 +89,9 @@ bench: build bench-peers $(GUIDELLM_VENV)/installed ## Measure CPU, latency and 
 	go run ./bench/generator
 
 bench-peers: $(PEERS_VENV)/installed ## Only install the Rust routers, smg and vllm-router, into .cache
+
+bench-trace: build bench-peers ## Replay five minutes of the Mooncake trace in TRACE, live, beside the Rust routers
+	go run ./bench -warmgate bin/warmgate -only trace -proxies smg,vllm-router,warmgate -trace "$(TRACE)" $(BENCH_FLAGS)
 
 bench-cluster: build ## Hold three routers to one, through faults, and measure their gossip; takes BENCH_FLAGS
 	go run ./bench/cluster $(BENCH_FLAGS)

@@ -2,11 +2,17 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/fleet"
 )
 
 // watchMetric reads the measure's counter, and returns a check that it has risen since.
@@ -25,19 +31,22 @@ func (t *trial) watchMetric(ctx context.Context) (confirm func() error, err erro
 	}, err
 }
 
-func (t *trial) scrape(ctx context.Context, metric string) (float64, error) {
+func (t *trial) scrape(ctx context.Context, metric string, labels ...string) (float64, error) {
 	page, err := get(ctx, "http://"+t.site.admin+"/metrics", "")
 	if err != nil {
 		return 0, err
 	}
-	return sumSeries(string(page), metric)
+	return sumSeries(string(page), metric, labels...)
 }
 
-// sumSeries adds up a metric over all its labels, in Prometheus's text format.
-func sumSeries(page, metric string) (float64, error) {
+// sumSeries adds up a metric over the series that have the given labels, in Prometheus's text format.
+func sumSeries(page, metric string, labels ...string) (float64, error) {
 	var sum float64
 	for line := range strings.Lines(page) {
 		if !strings.HasPrefix(line, metric+"{") && !strings.HasPrefix(line, metric+" ") {
+			continue
+		}
+		if slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(line, label) }) {
 			continue
 		}
 		value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' ')+1:]), 64)
@@ -63,4 +72,51 @@ func (t *trial) saveProfile(ctx context.Context, query string) error {
 		name = t.row + "-" + name
 	}
 	return os.WriteFile(filepath.Join(t.opts.profileDir, name), profile, 0o600)
+}
+
+var heapLine = regexp.MustCompile(`(?m)^# HeapAlloc = (\d+)$`)
+
+// liveHeap is the bytes that survive a collection.
+func (t *trial) liveHeap(ctx context.Context) (heap int64, err error) {
+	var profile []byte
+	for range 2 { // the second empties the pools
+		if profile, err = get(ctx, "http://"+t.site.admin+"/debug/pprof/heap?gc=1&debug=1", t.site.adminToken); err != nil {
+			return 0, err
+		}
+	}
+	match := heapLine.FindSubmatch(profile)
+	if match == nil {
+		return 0, errors.New("the heap profile has no HeapAlloc")
+	}
+	return strconv.ParseInt(string(match[1]), 10, 64)
+}
+
+// confirmReplicas fails unless all are ready and, if their caches count, attested with local tokens.
+func confirmReplicas(ctx context.Context, s site) error {
+	client, err := admin.NewClient(s.admin, s.adminToken)
+	if err != nil {
+		return err
+	}
+	status, err := client.Status(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range status.Replicas {
+		if r.State != fleet.Ready {
+			return fmt.Errorf("replica %s is %s: %s", r.Name, r.State, r.Reason)
+		}
+		if s.byCache && (r.Cache == nil || r.Cache.Routing != "exact" || r.Cache.Tokens != "local") {
+			return fmt.Errorf("replica %s is not exact with local tokens: %+v", r.Name, r.Cache)
+		}
+	}
+	return nil
+}
+
+// confirmExact fails unless each of a fresh process's requests was routed exactly.
+func (t *trial) confirmExact(ctx context.Context) error {
+	exact, err := t.scrape(ctx, "warmgate_cache_routed_total", `match="exact"`)
+	if replies := t.client.Received(); err == nil && int64(exact) < replies {
+		err = fmt.Errorf("only %.0f of %d requests were routed exactly", exact, replies)
+	}
+	return errors.Join(err, confirmReplicas(ctx, t.site))
 }

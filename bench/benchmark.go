@@ -34,7 +34,10 @@ func benchmark(ctx context.Context, opts *options) (*report.Report, error) {
 		Seconds:  opts.duration.Seconds(),
 		Profiled: opts.profileDir != "",
 	}
-	s := &session{opts: opts, machine: machine}
+	if opts.trace.path != "" {
+		outcome.Trace = opts.trace.String()
+	}
+	s := &session{opts: opts, machine: machine, taken: map[string]map[string]*series{}}
 	for _, m := range opts.measures {
 		switch {
 		case !slices.ContainsFunc(m.contenders(opts.proxies), func(c contender) bool { return !c.isDirect() }):

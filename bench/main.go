@@ -1,10 +1,9 @@
-// Bench measures the CPU and memory that Warmgate spends on a request, a chunk and a
+// Bench measures the CPU, time and memory that Warmgate spends on a request, a chunk and a
 // stream, beside other proxies in one interleaved run. docs/performance.md has the method.
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -19,8 +18,9 @@ import (
 var (
 	allProxies  = []proxy{haproxy, nginx, smg, vllmRouter, warmgate}
 	allMeasures = []measure{
-		requestCPU(1), requestCPU(64), chunkCPU, streamMemory,
+		requestCPU(1), requestCPU(64), chunkCPU, exactCPU, addedLatency, streamMemory, streamHeap, scaleRR, scaleExact,
 		splitCPU("vllm", 1), splitCPU("vllm", 64), splitCPU("sglang", 1), splitCPU("sglang", 64),
+		liveTrace,
 	}
 )
 
@@ -42,21 +42,16 @@ func run(opts *options) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
-	outcome, err := benchmark(ctx, opts)
+	var outcome *report.Report
+	var err error
+	if len(opts.savedFiles) > 0 {
+		outcome, err = readSaved(opts.savedFiles)
+	} else {
+		outcome, err = benchmark(ctx, opts)
+	}
 	if outcome == nil {
 		return err
 	}
 	fmt.Print(outcome.Table())
 	return errors.Join(err, save(outcome, opts))
-}
-
-func save(outcome *report.Report, opts *options) error {
-	if opts.jsonFile == "" {
-		return nil
-	}
-	encoded, err := json.MarshalIndent(outcome, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(opts.jsonFile, append(encoded, '\n'), 0o600)
 }

@@ -22,22 +22,25 @@ var streamMemory = measure{
 
 	tokenInterval: time.Second, // keeps every stream alive without saturating a core
 	metric:        "warmgate_requests_total",
-	take:          sampleStreamMemory,
+	take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
+		return t.samplePerStream(ctx, load.ChatRequest(1<<10, true), t.process.RSS)
+	},
 }
 
-func sampleStreamMemory(ctx context.Context, t *trial) ([]report.Sample, error) {
-	idle, err := t.process.RSS()
+// samplePerStream is how many KB more weigh gives for each open stream.
+func (t *trial) samplePerStream(ctx context.Context, request []byte, weigh func() (bytes int64, _ error)) ([]report.Sample, error) {
+	idle, err := weigh()
 	if err != nil {
 		return nil, err
 	}
-	if err := t.client.OpenStreams(ctx, load.ChatRequest(1<<10, true), memoryStreams); err != nil {
+	if err := t.client.OpenStreams(ctx, request, memoryStreams); err != nil {
 		return nil, err
 	}
 	w, err := t.watch(ctx)
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := t.process.RSS()
+	loaded, err := weigh()
 	if err != nil {
 		return nil, err
 	}

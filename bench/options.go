@@ -20,7 +20,10 @@ type options struct {
 	rounds     int                // or zero, for each measure's default
 	duration   time.Duration
 	jsonFile   string
+	chartFile  string
+	savedFiles []string
 	profileDir string
+	trace      traceSlice
 }
 
 // parseOptions explains any error on stderr as well as returning it.
@@ -42,17 +45,33 @@ func parseOptions(args []string, stderr io.Writer) (*options, error) {
 	flags.DurationVar(&o.duration, "duration", 2*time.Second, "length of each sample's window")
 	flags.StringVar(&o.jsonFile, "json", "", "also write the results, with every sample, to this `file`")
 	flags.StringVar(&o.profileDir, "profile", "", "save Warmgate's CPU and heap profiles in this `directory`")
+	flags.StringVar(&o.chartFile, "chart", "", "also draw the results in this SVG `file`")
+	flags.Func("from", "run nothing, and take the results from this `file` that -json wrote; repeatable", func(path string) error {
+		o.savedFiles = append(o.savedFiles, path)
+		return nil
+	})
+	flags.StringVar(&o.trace.path, "trace", "", "the Mooncake trace `file`, without which the trace measure is left out")
+	flags.DurationVar(&o.trace.from, "trace-from", 0, "where in the trace to begin")
+	flags.DurationVar(&o.trace.length, "trace-for", 5*time.Minute, "how much of the trace to replay")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
 
+	replaysFile := func(m measure) bool { return m.replaysFile }
 	var err error
 	switch {
 	case flags.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case o.duration <= 0:
 		err = errors.New("-duration must be positive")
-	default:
+	case o.trace.path != "":
+		err = o.trace.read()
+	case len(o.measures) == len(allMeasures):
+		o.measures = slices.DeleteFunc(slices.Clone(o.measures), replaysFile)
+	case slices.ContainsFunc(o.measures, replaysFile):
+		err = errors.New("the trace measure needs -trace FILE")
+	}
+	if err == nil {
 		return o, nil
 	}
 	_, _ = fmt.Fprintln(stderr, err)

@@ -20,11 +20,13 @@ func TestOptionsChooseSubsets(t *testing.T) {
 
 func TestBadOptionsAreExplained(t *testing.T) {
 	for args, want := range map[string]string{
-		"-only chunks": `"chunks" is not one of request-1k,`,
-		"-proxies=":    `"" is not one of haproxy,`,
-		"-rounds 0":    "at least 1",
-		"-duration 0":  "positive",
-		"chunk":        "unexpected argument",
+		"-only chunks":        `"chunks" is not one of request-1k,`,
+		"-proxies=":           `"" is not one of haproxy,`,
+		"-rounds 0":           "at least 1",
+		"-duration 0":         "positive",
+		"-only trace":         "needs -trace",
+		"-trace absent.jsonl": "absent.jsonl",
+		"chunk":               "unexpected argument",
 	} {
 		var stderr strings.Builder
 		if _, err := parseOptions(strings.Fields(args), &stderr); err == nil || !strings.Contains(stderr.String(), want) {

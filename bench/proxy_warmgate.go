@@ -18,6 +18,7 @@ var warmgate = proxy{
 	versionArgs: []string{"--version"},
 	readyPath:   "/readyz",
 	hasAdmin:    true,
+	confirm:     confirmReplicas,
 	configure: func(cmd *exec.Cmd, s site) error {
 		spec := func(addr string) string {
 			if s.engine != "" {

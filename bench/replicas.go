@@ -53,3 +53,19 @@ func (t *trial) closeEngines() {
 		_ = engine.Close() // nothing is left to measure
 	}
 }
+
+// watchHitRate returns a function that gives the percentage of prompt tokens since then that the engines had cached.
+func (t *trial) watchHitRate() func() float64 {
+	count := func() (cached, all int) {
+		for _, engine := range t.engines {
+			stats := engine.Stats()
+			cached, all = cached+stats.CachedTokens, all+stats.PromptTokens
+		}
+		return cached, all
+	}
+	cachedBefore, allBefore := count()
+	return func() float64 {
+		cached, all := count()
+		return 100 * float64(cached-cachedBefore) / float64(max(1, all-allBefore))
+	}
+}

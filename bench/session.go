@@ -18,7 +18,8 @@ import (
 type session struct {
 	opts    *options
 	machine *host.Host
-	faults  error // of Warmgate, or of the benchmark itself
+	taken   map[string]map[string]*series // by measure and row
+	faults  error                         // of Warmgate, or of the benchmark itself
 }
 
 // A series is what one contender gave for one measure.
@@ -81,6 +82,7 @@ func (s *session) interleave(ctx context.Context, m measure) map[string]*series 
 			s.faults = errors.Join(s.faults, fmt.Errorf("%s of %s, %w", m, c, fault))
 		}
 	}
+	s.taken[m.name] = taken
 	return taken
 }
 
@@ -90,7 +92,7 @@ func (s *series) extend(ctx context.Context, t *trial, rounds int) {
 		return
 	}
 	samples, err := t.run(ctx)
-	progress := fmt.Sprintf("%-14s round %d/%d  %-12s", t.measure, t.round, rounds, t.row)
+	progress := fmt.Sprintf("%-14s round %d/%d  %-15s", t.measure, t.round, rounds, t.row)
 	if err != nil {
 		s.fault = fmt.Errorf("round %d: %w", t.round, err)
 		fmt.Fprintln(os.Stderr, progress, "failed:", err)

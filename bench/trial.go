@@ -15,8 +15,12 @@ import (
 	"github.com/warmgate/warmgate/internal/sim"
 )
 
-// patience bounds all that a trial does outside its window.
-const patience = time.Minute
+const (
+	// patience bounds all that a trial does outside its window.
+	patience = time.Minute
+	// longestAnswer bounds the wait for a trace's last answers.
+	longestAnswer = 5 * time.Minute
+)
 
 // A trial takes one sample of one measure, from a fresh proxy, backend and client.
 type trial struct {
@@ -57,7 +61,11 @@ func (t *trial) run(ctx context.Context) ([]report.Sample, error) {
 
 // runIn ties all parts to one context, so the first to fail stops the rest and is the cause.
 func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ []report.Sample, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, t.opts.duration+patience, errors.New("timed out"))
+	length := t.opts.duration
+	if t.measure.replaysFile {
+		length = t.opts.trace.length + longestAnswer
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, length+patience, errors.New("timed out"))
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -127,6 +135,9 @@ func (t *trial) takeChecked(ctx context.Context) ([]report.Sample, error) {
 	}
 	if t.split {
 		err = t.confirmSplit(ctx)
+	}
+	if t.proxy.hasAdmin && t.site.byCache {
+		err = t.confirmExact(ctx)
 	}
 	return samples, errors.Join(err, confirmMetric())
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/bench/internal/host"
+	"github.com/warmgate/warmgate/bench/internal/load"
 	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
@@ -68,15 +70,29 @@ func (t *trial) sampleCPU(ctx context.Context) ([]report.Sample, error) {
 
 // watch lets the traffic run for the length of a window.
 func (t *trial) watch(ctx context.Context) (window, error) {
+	return t.watchDuring(func() error { return sleep(ctx, t.opts.duration) })
+}
+
+func (t *trial) watchDuring(wait func() error) (window, error) {
 	start, err := t.read()
 	if err != nil {
 		return window{}, err
 	}
-	if err := sleep(ctx, t.opts.duration); err != nil {
+	if err := wait(); err != nil {
 		return window{}, err
 	}
 	end, err := t.read()
 	return window{start, end}, err
+}
+
+// finishTimed ends the traffic, and returns the latencies of the requests that were due in w.
+func (t *trial) finishTimed(ctx context.Context, w window) (load.Latencies, error) {
+	t.client.Finish()
+	latencies := t.client.Latencies(w.start.at, w.end.at)
+	if len(latencies) == 0 {
+		return nil, cmp.Or(context.Cause(ctx), errors.New("no request was due during the window"))
+	}
+	return latencies, nil
 }
 
 func (t *trial) read() (reading, error) {

@@ -12,15 +12,21 @@ import (
 
 // checkReply reads one response into reply, and fails unless its body is want.
 func checkReply(r *bufio.Reader, reply *fasthttp.Response, want string) error {
+	if err := readReply(r, reply); err != nil {
+		return err
+	}
+	if body := reply.Body(); string(body) != want {
+		return fmt.Errorf("reply of %d bytes differs from the %d expected: %.1000q", len(body), len(want), body)
+	}
+	return nil
+}
+
+func readReply(r *bufio.Reader, reply *fasthttp.Response) error {
 	if err := reply.Read(r); err != nil {
 		return fmt.Errorf("read reply: %w", err)
 	}
-	body := reply.Body()
 	if status := reply.StatusCode(); status != fasthttp.StatusOK {
-		return fmt.Errorf("status %d: %.300q", status, body)
-	}
-	if string(body) != want {
-		return fmt.Errorf("reply of %d bytes differs from the %d expected: %.1000q", len(body), len(want), body)
+		return fmt.Errorf("status %d: %.300q", status, reply.Body())
 	}
 	return nil
 }
@@ -28,16 +34,24 @@ func checkReply(r *bufio.Reader, reply *fasthttp.Response, want string) error {
 // checkStream reads one streamed response, and fails unless it holds every event that the
 // backend sent, in order, and ends cleanly. It calls onToken as each token arrives.
 func checkStream(r *bufio.Reader, onToken func(n int)) error {
+	body, err := openStream(r)
+	if err != nil {
+		return err
+	}
+	return checkEvents(body, onToken)
+}
+
+func openStream(r *bufio.Reader) (body io.Reader, _ error) {
 	var reply fasthttp.Response
 	if err := reply.Header.Read(r); err != nil {
-		return fmt.Errorf("read stream header: %w", err)
+		return nil, fmt.Errorf("read stream header: %w", err)
 	}
 	const chunked = -1
 	if status := reply.StatusCode(); status != fasthttp.StatusOK || reply.Header.ContentLength() != chunked {
 		_ = reply.ReadBody(r, 0) // only to explain the failure
-		return fmt.Errorf("status %d and no stream: %.300q", status, reply.Body())
+		return nil, fmt.Errorf("status %d and no stream: %.300q", status, reply.Body())
 	}
-	return checkEvents(httputil.NewChunkedReader(r), onToken)
+	return httputil.NewChunkedReader(r), nil
 }
 
 func checkEvents(body io.Reader, onToken func(n int)) error {

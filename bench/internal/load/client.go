@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/valyala/fasthttp"
 )
@@ -16,11 +17,12 @@ const maxOpening = 64
 
 // Client sends chat requests in the background and checks the replies.
 type Client struct {
-	addr      string
-	fail      func(error)
-	received  atomic.Int64
-	finishing atomic.Bool
-	conns     sync.WaitGroup
+	addr     string
+	fail     func(error)
+	received atomic.Int64
+	finished atomic.Pointer[time.Time]
+	timings  timings
+	conns    sync.WaitGroup
 }
 
 // NewClient returns a client of the server at addr. It reports every fault to fail, which
@@ -38,7 +40,7 @@ func (c *Client) Repeat(ctx context.Context, body []byte, want string, n int) {
 	for range n {
 		c.connect(ctx, func(conn net.Conn, replies *bufio.Reader) error {
 			var reply fasthttp.Response
-			for !c.finishing.Load() {
+			for c.finished.Load() == nil {
 				if _, err := conn.Write(request); err != nil {
 					return err
 				}
@@ -83,7 +85,7 @@ func (c *Client) OpenStreams(ctx context.Context, body []byte, n int) error {
 
 // Finish stops sending, and waits until every reply under way has been checked.
 func (c *Client) Finish() {
-	c.finishing.Store(true)
+	c.finished.CompareAndSwap(nil, new(time.Now()))
 	c.conns.Wait()
 }
 
@@ -102,7 +104,9 @@ func (c *Client) connect(ctx context.Context, talk func(net.Conn, *bufio.Reader)
 	})
 }
 
-func (c *Client) post(body []byte) []byte {
+func (c *Client) post(body []byte) []byte { return c.postTo(chatPath, body) }
+
+func (c *Client) postTo(path string, body []byte) []byte {
 	return fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: warmgate-bench\r\nAccept: */*\r\n"+
-		"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", chatPath, c.addr, len(body), body)
+		"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", path, c.addr, len(body), body)
 }

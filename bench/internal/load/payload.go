@@ -8,10 +8,10 @@ import (
 	"strings"
 )
 
-const (
-	model    = "bench-model"
-	chatPath = "/v1/chat/completions"
-)
+// Model is the one that every request names.
+const Model = "bench-model"
+
+const chatPath = "/v1/chat/completions"
 
 // sentences bring the escapes and multi-byte text that a JSON scanner meets in real chats.
 var sentences = []string{
@@ -44,7 +44,7 @@ func ChatRequest(size int, stream bool) []byte {
 	// Messages come first, as the OpenAI SDK sends them: a router must scan past them.
 	encode := func() []byte {
 		return fmt.Appendf(nil, `{"messages":%s,"model":%q,"max_tokens":4096,"temperature":0.7,%s}`,
-			marshal(messages), model, streaming)
+			marshal(messages), Model, streaming)
 	}
 
 	room := size - len(encode())
@@ -71,9 +71,9 @@ func marshal[T string | []message](v T) []byte {
 
 const (
 	replyID = `"id":"chatcmpl-5f0c2b7e9d1a4c38"`
-	origin  = `"created":1767225600,"model":"` + model + `"`
+	origin  = `"created":1767225600,"model":"` + Model + `"`
 
-	modelList = `{"object":"list","data":[{"id":"` + model + `","object":"model","created":1767225600,"owned_by":"bench"}]}`
+	modelList = `{"object":"list","data":[{"id":"` + Model + `","object":"model","created":1767225600,"owned_by":"bench"}]}`
 
 	replyText = `"The peer closed an idle connection just as it was reused.\n\n` +
 		`Keep the client's idle timeout below the server's, and retry only requests that were never sent. ` +

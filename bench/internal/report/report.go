@@ -1,4 +1,4 @@
-// Package report turns samples into medians, ratios and verdicts, as a table or as JSON.
+// Package report turns samples into medians, ratios and verdicts, as a table, a chart or JSON.
 package report
 
 // Targets are set for the Subject, and ratios are taken to the Baseline.
@@ -14,6 +14,7 @@ type Report struct {
 	Rounds   int               `json:"rounds"`
 	Seconds  float64           `json:"window_seconds"`
 	Profiled bool              `json:"profiled"`
+	Trace    string            `json:"trace,omitzero"` // the slice that was replayed
 	Results  []Result          `json:"results"`
 }
 
@@ -58,6 +59,11 @@ type Row struct {
 	Spread
 	Ratio   float64  `json:"ratio,omitzero"` // of medians; zero without a baseline
 	Samples []Sample `json:"samples"`
+}
+
+// Rate is the median of its samples' rates.
+func (r *Row) Rate() float64 {
+	return spreadOf(r.Samples, func(s Sample) float64 { return s.Rate }).Median
 }
 
 // Compare summarises the samples of the named proxies, each of which must have one for every round.

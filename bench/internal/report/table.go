@@ -16,6 +16,9 @@ func (r *Report) Table() string {
 		fmt.Fprintf(&b, "%s: %s\n", name, r.Versions[name])
 	}
 	fmt.Fprintf(&b, "Rounds: up to %d, interleaved, with windows of %g s\n", r.Rounds, r.Seconds)
+	if r.Trace != "" {
+		fmt.Fprintf(&b, "Trace: %s\n", r.Trace)
+	}
 	if r.Profiled {
 		fmt.Fprintf(&b, "Profiling was on, which adds to %s's CPU time.\n", Subject)
 	}
@@ -50,7 +53,7 @@ func (r *Row) cells() string {
 	}
 	return fmt.Sprintf("%s\t%.1f\t%.1f-%.1f\t%s\t%.0f\t%.0f%%\t%.0f%%\t\n",
 		r.Proxy, r.Median, r.Min, r.Max, ratio,
-		spreadOf(r.Samples, func(s Sample) float64 { return s.Rate }).Median,
+		r.Rate(),
 		spreadOf(r.Samples, func(s Sample) float64 { return 100 * s.ProxyBusy }).Median,
 		spreadOf(r.Samples, func(s Sample) float64 { return 100 * s.LoadBusy }).Median)
 }

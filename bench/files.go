@@ -1,0 +1,56 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/warmgate/warmgate/bench/internal/report"
+)
+
+// save writes the files that were asked for.
+func save(outcome *report.Report, opts *options) error {
+	var jsonErr, chartErr error
+	if opts.jsonFile != "" {
+		var encoded []byte
+		if encoded, jsonErr = json.MarshalIndent(outcome, "", "  "); jsonErr == nil {
+			jsonErr = os.WriteFile(opts.jsonFile, append(encoded, '\n'), 0o600)
+		}
+	}
+	if opts.chartFile != "" {
+		chartErr = os.WriteFile(opts.chartFile, []byte(outcome.Chart()), 0o644)
+	}
+	return errors.Join(jsonErr, chartErr)
+}
+
+// readSaved joins the results of earlier runs, under the first one's heading.
+func readSaved(paths []string) (joined *report.Report, _ error) {
+	for _, path := range paths {
+		encoded, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		saved := new(report.Report)
+		if err := json.Unmarshal(encoded, saved); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		unsampled := func(r report.Result) bool {
+			return slices.ContainsFunc(r.Rows, func(row report.Row) bool { return len(row.Samples) == 0 })
+		}
+		if len(saved.Results) == 0 || saved.Versions == nil || slices.ContainsFunc(saved.Results, unsampled) {
+			return nil, fmt.Errorf("%s: want a file that -json wrote", path)
+		}
+		if joined == nil {
+			joined = saved
+			continue
+		}
+		maps.Copy(joined.Versions, saved.Versions)
+		joined.Trace = cmp.Or(joined.Trace, saved.Trace)
+		joined.Results = append(joined.Results, saved.Results...)
+	}
+	return joined, nil
+}

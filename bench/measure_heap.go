@@ -1,0 +1,32 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/warmgate/warmgate/bench/internal/load"
+	"github.com/warmgate/warmgate/bench/internal/report"
+)
+
+const smallPrompts, largePrompts = "1k-prompt", "64k-prompt"
+
+// streamHeap shows whether a stream still holds its prompt after the first byte.
+var streamHeap = measure{
+	name: "heap",
+	figures: []report.Measure{{
+		Title:   fmt.Sprintf("Warmgate's live heap per stream, %d streams", memoryStreams),
+		Unit:    "KB",
+		Targets: []report.Target{{Of: largePrompts, To: smallPrompts, MaxRatio: 1.25}},
+	}},
+	rounds: 3,
+
+	rows: []contender{
+		{row: smallPrompts, proxy: warmgate, promptSize: 1 << 10},
+		{row: largePrompts, proxy: warmgate, promptSize: 64 << 10},
+	},
+	tokenInterval: streamMemory.tokenInterval,
+	metric:        "warmgate_requests_total",
+	take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
+		return t.samplePerStream(ctx, load.ChatRequest(t.promptSize, true), func() (int64, error) { return t.liveHeap(ctx) })
+	},
+}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/warmgate/warmgate/bench/internal/load"
+	"github.com/warmgate/warmgate/bench/internal/report"
+)
+
+const longPrompts = "10x-prompt"
+
+var (
+	scaleRR = scaling("rr", "prompts of 8 KB", 8<<10, func(ctx context.Context, t *trial) ([]report.Sample, error) {
+		t.client.Repeat(ctx, load.ChatRequest(t.promptSize, false), load.ChatReply, connections)
+		return t.sampleCPU(ctx)
+	})
+	scaleExact = scaling("exact", "chats to 8000 tokens", chatTokens, func(ctx context.Context, t *trial) ([]report.Sample, error) {
+		t.client.Converse(ctx, t.promptSize, chatsAtOnce)
+		// A connection's first request is all new text.
+		if err := t.awaitReplies(ctx, 2*chatsAtOnce); err != nil {
+			return nil, err
+		}
+		return t.sampleCPU(ctx)
+	})
+)
+
+// scaling compares Warmgate with itself: each step may cost at most as many times more as it is larger.
+func scaling(routing, traffic string, promptSize int, take func(context.Context, *trial) ([]report.Sample, error)) measure {
+	m := measure{name: "scale-" + routing, rounds: 3, metric: "warmgate_requests_total", take: take}
+	if routing == "exact" {
+		m.simulated = instantEngine(1 << 14)
+	}
+	var targets []report.Target
+	for i, replicas := range []int{usualReplicas, 80, 256} {
+		row := contender{row: fmt.Sprintf("%d-replicas", replicas), proxy: warmgate, replicas: replicas, promptSize: promptSize}
+		if m.rows = append(m.rows, row); i > 0 {
+			smaller := m.rows[i-1]
+			targets = append(targets, report.Target{Of: row.row, To: smaller.row, MaxRatio: float64(replicas) / float64(smaller.replicas)})
+		}
+	}
+	m.rows = append(m.rows, contender{row: longPrompts, proxy: warmgate, replicas: usualReplicas, promptSize: 10 * promptSize})
+	m.figures = []report.Measure{{
+		Title:   fmt.Sprintf("Warmgate's CPU per request, %s, %s", routing, traffic),
+		Unit:    "µs",
+		Targets: append(targets, report.Target{Of: longPrompts, To: m.rows[0].row, MaxRatio: 10}),
+	}}
+	return m
+}
