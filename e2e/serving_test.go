@@ -17,7 +17,7 @@ func (f *fleet) checkDiscovery(t *testing.T) {
 	want := f.engines[0].spec.models
 	for _, e := range f.engines {
 		status := f.router.status(t, e)
-		if status.Get("engine").String() != e.spec.kind || status.Get("version").String() == "" ||
+		if status.Get("engine").String() != e.spec.kind || status.Get("engine_version").String() == "" ||
 			!slices.Equal(sorted(status.Get("models")), want) {
 			t.Errorf("want %s with a version and models %v, have %s", e.spec.kind, want, status.Raw)
 		}

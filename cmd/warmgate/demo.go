@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -21,9 +22,12 @@ func demoCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	cfg := config.Default()
-	cmd.Flags().StringVar(&cfg.Listen, "listen", cfg.Listen, "`ADDR` of the front door; by default another port if this one is taken")
-	cmd.Flags().StringVar(&cfg.AdminListen, "admin-listen", cfg.AdminListen, "`ADDR` of the admin listener")
-	once := cmd.Flags().Bool("once", false, "exit after the comparison")
+	var once bool
+	define(cmd, []flag{
+		{"listen", address(&cfg.Listen), cfg.Listen + ", or a free port", "address that serves clients"},
+		{"admin-listen", address(&cfg.AdminListen), cfg.AdminListen + ", or a free port", "address that serves metrics and the admin API"},
+		{"once", toggle(&once), "", "exit after the comparison"},
+	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		ctx, out := cmd.Context(), cmd.OutOrStdout()
 		anyPort := !cmd.Flags().Changed("listen") && !cmd.Flags().Changed("admin-listen")
@@ -39,7 +43,7 @@ func demoCommand() *cobra.Command {
 			return err
 		}
 		printResults(out, results)
-		if !*once {
+		if !once {
 			printInvitation(out, fleet)
 			<-ctx.Done()
 		}
@@ -68,6 +72,7 @@ Serving with exact routing until Ctrl-C. In another terminal, try:
   curl -N http://%s/v1/chat/completions -H 'Content-Type: application/json' \
     -d '{"model":"%s","stream":true,"messages":[{"role":"user","content":"Hello"}]}'
 
-  curl http://%s/metrics
-`, fleet.Router.Addr(), demo.Model, fleet.Router.AdminAddr())
+  %s status --admin %s
+  curl http://%[4]s/metrics
+`, fleet.Router.Addr(), demo.Model, os.Args[0], fleet.Router.AdminAddr())
 }

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -15,11 +15,16 @@ func drainCommand() *cobra.Command {
 		Use:     "drain NAME",
 		Short:   "Stop sending new requests to a replica",
 		Example: "  warmgate drain gpu1:8000 --wait   # then restart the engine\n  warmgate drain gpu1:8000 --undo",
-		Args:    cobra.ExactArgs(1),
+		Args:    operands,
 	}
 	newClient := adminFlag(cmd)
-	wait := cmd.Flags().Bool("wait", false, "return once its last request, from any router, has ended")
-	undo := cmd.Flags().Bool("undo", false, "send it requests again")
+	var asJSON, wait, undo bool
+	bindJSON(cmd, &asJSON)
+	define(cmd, []flag{
+		{"wait", toggle(&wait), "", "return once its last request, from any router, has ended"},
+		{"undo", toggle(&undo), "", "send it requests again"},
+	})
+	exclusive(cmd, "wait", "undo")
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		if client, err := newClient(); err == nil && len(args) == 0 {
 			status, _ := client.Status(cmd.Context()) // With no router there is nothing to offer.
@@ -30,39 +35,50 @@ func drainCommand() *cobra.Command {
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *wait && *undo {
-			return usageError(errors.New("--wait and --undo cannot go together"))
-		}
 		client, err := newClient()
 		if err != nil {
 			return err
 		}
-		name, out := args[0], cmd.OutOrStdout()
-		replica, err := client.Drain(cmd.Context(), name, !*undo)
+		replica, err := client.Drain(cmd.Context(), args[0], !undo)
 		if err != nil {
 			return err
 		}
-		if !*wait {
-			fmt.Fprintf(out, "%s is %s, with %d in flight\n", name, printable.String(string(replica.State)), replica.InFlight+replica.PeerInFlight)
-			return nil
-		}
-		end, err := client.WaitIdle(cmd.Context(), name, func(d admin.Draining) {
-			if fmt.Fprintf(out, "%s is draining, with %d in flight", name, d.InFlight); d.Unconfirmed != nil {
-				fmt.Fprint(out, "; waiting to hear from ", printable.String(someOf(d.Unconfirmed)))
+		if wait {
+			if err := awaitDrain(cmd, client, args[0]); err != nil {
+				return err
 			}
-			fmt.Fprintln(out)
-		})
-		if err != nil {
-			return err
+			replica.InFlight, replica.Handoffs, replica.PeerInFlight, replica.PeerHandoffs = 0, 0, 0, 0
 		}
-		if end.Lost != nil {
-			fmt.Fprintf(cmd.ErrOrStderr(), "warmgate: could not tell %s; a lost router that is only cut off may still send to %s\n", printable.String(someOf(end.Lost)), name)
+		switch out := cmd.OutOrStdout(); {
+		case asJSON:
+			return json.NewEncoder(out).Encode(replica)
+		case wait:
+			fmt.Fprintf(out, "%s is drained\n", args[0])
+		default:
+			fmt.Fprintf(out, "%s is %s, with %d in flight\n", args[0], printable.String(string(replica.State)), replica.InFlight+replica.PeerInFlight)
 		}
-		if end.JoinError != "" {
-			fmt.Fprintf(cmd.ErrOrStderr(), "warmgate: a router that this one cannot join may still send to %s: %s\n", name, printable.String(end.JoinError))
-		}
-		fmt.Fprintf(out, "%s is drained\n", name)
 		return nil
 	}
 	return cmd
+}
+
+// awaitDrain returns once nothing is in flight. Its progress goes to standard error, as a probe's does.
+func awaitDrain(cmd *cobra.Command, client *admin.Client, replica string) error {
+	progress := cmd.ErrOrStderr()
+	end, err := client.WaitIdle(cmd.Context(), replica, func(d admin.Draining) {
+		if fmt.Fprintf(progress, "%s is draining, with %d in flight", replica, d.InFlight); d.Unconfirmed != nil {
+			fmt.Fprint(progress, "; waiting to hear from ", printable.String(someOf(d.Unconfirmed)))
+		}
+		fmt.Fprintln(progress)
+	})
+	if err != nil {
+		return err
+	}
+	if end.Lost != nil {
+		fmt.Fprintf(progress, "warmgate: could not tell %s; a lost router that is only cut off may still send to %s\n", printable.String(someOf(end.Lost)), replica)
+	}
+	if end.JoinError != "" {
+		fmt.Fprintf(progress, "warmgate: a router that this one cannot join may still send to %s: %s\n", replica, printable.String(end.JoinError))
+	}
+	return nil
 }

@@ -19,10 +19,11 @@ func explainCommand() *cobra.Command {
 		Use:   "explain REQUEST_ID",
 		Short: "Show why a recent request went where it did",
 		Long:  "Show why a recent request went where it did. The id is its X-Warmgate-Request-Id, or the client's own X-Request-Id.",
-		Args:  cobra.ExactArgs(1),
+		Args:  operands,
 	}
 	newClient := adminFlag(cmd)
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	var asJSON bool
+	bindJSON(cmd, &asJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, err := newClient()
 		if err != nil {
@@ -32,7 +33,7 @@ func explainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if *asJSON {
+		if asJSON {
 			return json.NewEncoder(cmd.OutOrStdout()).Encode(explanation)
 		}
 		return printExplanation(cmd.OutOrStdout(), explanation)
@@ -48,8 +49,8 @@ func printExplanation(w io.Writer, e dispatch.Explanation) error {
 		if a.Prefill != "" {
 			fmt.Fprintf(out, ", for the decoder %s", cell(a.Replica))
 		}
-		if a.Failure != "" {
-			fmt.Fprintf(out, "; failed: %s", cell(a.Failure))
+		if a.Cause != "" {
+			fmt.Fprintf(out, "; failed: %s", cell(a.Cause))
 		}
 		fmt.Fprintln(out)
 	}
@@ -96,11 +97,11 @@ func outcome(e dispatch.Explanation) string {
 	if e.TTFTMS != nil {
 		facts = append(facts, fmt.Sprintf("first token at %g ms", *e.TTFTMS))
 	}
-	if e.ReportedPromptTokens != nil {
-		facts = append(facts, fmt.Sprintf("the engine counted %d prompt tokens", *e.ReportedPromptTokens))
+	if e.PromptTokens != nil {
+		facts = append(facts, fmt.Sprintf("the engine counted %d prompt tokens", *e.PromptTokens))
 	}
-	if e.ReportedCachedTokens != nil {
-		facts = append(facts, fmt.Sprintf("%d were cached", *e.ReportedCachedTokens))
+	if e.CachedTokens != nil {
+		facts = append(facts, fmt.Sprintf("%d were cached", *e.CachedTokens))
 	}
 	return strings.Join(facts, "; ")
 }

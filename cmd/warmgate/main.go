@@ -20,6 +20,9 @@ import (
 // version is set by the Makefile.
 var version string
 
+// Help lists commands in the order that a user meets them.
+func init() { cobra.EnableCommandSorting = false }
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	code := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
@@ -29,25 +32,13 @@ func main() {
 
 // run returns the exit code: 0 for success, 1 for failure, 2 for bad usage or input, 3 if a probe could not tell.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	root := &cobra.Command{
-		Use:           "warmgate",
-		Short:         "A router for vLLM, SGLang, TensorRT-LLM and other OpenAI-compatible engines",
-		Version:       buildVersion(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.SetVersionTemplate(versionTemplate())
-	root.AddCommand(serveCommand(), statusCommand(), drainCommand(), explainCommand(), demoCommand(), simCommand(), probeCommand())
+	root := rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	// Whatever fails before this hook is a fault in the command line.
 	parsed := false
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-		parsed = err == nil
-		return err
-	}
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -64,6 +55,20 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 2
 	}
 	return 1
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "warmgate",
+		Short:         "A router for vLLM, SGLang, TensorRT-LLM and other OpenAI-compatible engines",
+		Version:       buildVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate(versionTemplate())
+	root.SetFlagErrorFunc(flagError)
+	root.AddCommand(demoCommand(), serveCommand(), statusCommand(), drainCommand(), explainCommand(), simCommand(), probeCommand())
+	return root
 }
 
 // usageError marks err as the user's to fix.

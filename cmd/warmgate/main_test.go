@@ -43,12 +43,15 @@ func TestExitCodesAndMessages(t *testing.T) {
 		{"serve --backend " + taken + " --routing least-lod", 2, `"least-load"`},
 		{"serve --backend " + taken + " --listen " + taken, 1, "address already in use"},
 		{"sim --engine vlm", 2, "vllm"},
-		{"drain", 2, "1 arg"},
+		{"demo --listen 8080", 2, `--listen: "8080" is not an address`},
+		{"drain", 2, "drain needs NAME"},
+		{"drain a b", 2, "takes one NAME"},
+		{"__complete probe load --routing=", 0, "least-load"},
 		{"drain a --wait --undo", 2, "cannot go together"},
 		{"status --admin ftp://x", 2, "admin address"},
 		{"status --admin " + kit.UnusedAddr(t), 1, "no router answers"},
 		{"demo --once --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0", 0, "exact"},
-		{"explain", 2, "1 arg"},
+		{"explain", 2, "needs REQUEST_ID"},
 		{"serve --backend " + taken + ",events=5557", 2, "tcp://gpu1:5557"},
 	} {
 		if code, output := warmgate(t, strings.Fields(c.args)...); code != c.code || !strings.Contains(output, c.says) {
@@ -73,13 +76,14 @@ func TestStatusAndDrain(t *testing.T) {
 	engine.SetFaults(sim.Faults{Stall: true})
 	request := router.Go(t.Context(), kit.ChatPath, kit.Chat)
 	router.WaitMetric(1, "warmgate_in_flight_requests")
-	var out kit.Buffer
+	var out, progress kit.Buffer
 	exited := make(chan int)
-	go func() { exited <- run(t.Context(), []string{"drain", "a", "--wait"}, &out, &out) }()
-	kit.Eventually(t, "it waits", func() bool { return out.String() == "a is draining, with 1 in flight\n" })
+	go func() { exited <- run(t.Context(), []string{"drain", "a", "--wait", "--json"}, &out, &progress) }()
+	kit.Eventually(t, "it waits", func() bool { return progress.String() == "a is draining, with 1 in flight\n" })
 	engine.SetFaults(sim.Faults{})
 	(<-request).OK(t)
 	kit.Equal(t, "exit", <-exited, 0)
+	kit.Equal(t, "the replica", gjson.Get(out.String(), "[name,state,in_flight]").Raw, `["a","draining",0]`)
 
 	warmgate(t, "drain", "a", "--undo")
 	_, line := warmgate(t, "status", "--json")

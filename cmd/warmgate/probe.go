@@ -42,61 +42,63 @@ type probeFlags struct {
 }
 
 func bindProbe(cmd *cobra.Command) *probeFlags {
-	p, flags := &probeFlags{cmd: cmd}, cmd.Flags()
-	flags.StringVar(&p.setup.Plan, "plan", "", "launch the engines of this YAML `FILE`")
-	flags.BoolVar(&p.setup.Sim, "sim", false, "use simulated engines")
-	p.reach = config.BindReach(flags)
-	flags.StringVar(&p.setup.Model, "model", "", "`NAME` of the model, where attached engines serve several")
-	flags.DurationVar(&p.setup.Wait, "wait", 0, "longest wait for attached engines to be ready (default 1m; for ready, 20m)")
+	p := &probeFlags{cmd: cmd}
+	define(cmd, []flag{
+		{"sim", toggle(&p.setup.Sim), "", "use simulated engines"},
+		{"plan", file(&p.setup.Plan), "", "launch the engines of this YAML plan"},
+	})
+	p.reach = config.BindReach(cmd.Flags())
+	define(cmd, []flag{
+		{"model", name(&p.setup.Model), "", "the model, where attached engines serve several"},
+		{"ready-timeout", duration(&p.setup.Wait), "1m; 20m for probe ready", "longest wait for attached engines to be ready"},
+	})
 	bindRun(cmd, &p.setup)
 	bindLedger(cmd, &p.setup.Ledger)
 	bindJSON(cmd, &p.json)
-	flags.BoolVar(&p.dryRun, "dry-run", false, "print the cases, and start nothing")
-	cmd.MarkFlagsMutuallyExclusive("dry-run", "json")
+	bindDryRun(cmd, &p.dryRun)
+	exclusive(cmd, "dry-run", "json")
 	for _, attach := range []string{"backend", "prefill", "decode", "model"} {
-		cmd.MarkFlagsMutuallyExclusive("plan", "sim", attach)
+		exclusive(cmd, "plan", "sim", attach)
 	}
 	return p
 }
 
 // bindResume adds the flags of a probe that keeps its cases in the ledger.
 func (p *probeFlags) bindResume() {
-	flags := p.cmd.Flags()
-	flags.BoolVar(&p.setup.TakeEvents, "take-events", false, "read attached TensorRT-LLM engines' KV events, which their own router then loses")
-	flags.IntVar(&p.setup.Jobs, "jobs", 0, "cases at once, as GPUs allow (default 1)")
-	flags.BoolVar(&p.setup.Fresh, "fresh", false, "start over, rather than resume an interrupted run")
-	flags.BoolVar(&p.setup.RetryFailed, "retry-failed", false, "keep the passes in --out, and run the other cases again")
-	p.cmd.MarkFlagsMutuallyExclusive("fresh", "retry-failed")
+	define(p.cmd, []flag{
+		{"take-events", toggle(&p.setup.TakeEvents), "", "read attached TensorRT-LLM engines' KV events, which their own router then loses"},
+		{"jobs", count(&p.setup.Jobs), "1", "cases at once, as GPUs allow"},
+		{"fresh", toggle(&p.setup.Fresh), "", "start over, rather than resume an interrupted run"},
+		{"retry-failed", toggle(&p.setup.RetryFailed), "", "keep the passes in --out, and run the other cases again"},
+	})
+	exclusive(p.cmd, "fresh", "retry-failed")
 }
 
 func bindRun(cmd *cobra.Command, setup *probes.Setup) {
-	cmd.Flags().DurationVar(&setup.RequestTimeout, "request-timeout", probes.DefaultRequestTimeout, "longest wait for one answer")
-	cmd.Flags().BoolVar(&setup.IgnoreBlocks, "ignore-blocks", false, "launch even what is known not to launch")
+	setup.RequestTimeout = probes.DefaultRequestTimeout
+	define(cmd, []flag{
+		{"request-timeout", duration(&setup.RequestTimeout), "", "longest wait for one answer"},
+		{"ignore-blocks", toggle(&setup.IgnoreBlocks), "", "launch even what is known not to launch"},
+	})
 	bindOut(cmd, &setup.Out)
 }
 
 func bindOut(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "out", "warmgate-results", "`DIR` for the result, its reports and its evidence")
+	*dir = "warmgate-results"
+	define(cmd, []flag{{"out", folder(dir), "", "folder for the result, its reports and its evidence"}})
 }
 
 func bindLedger(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVar(path, "ledger", os.Getenv("WARMGATE_LEDGER"), "SQLite `FILE` of cases and attempts, or set WARMGATE_LEDGER; by default ~/.local/state/warmgate/ledger.db")
+	*path = os.Getenv("WARMGATE_LEDGER")
+	define(cmd, []flag{{"ledger", file(path), "~/.local/state/warmgate/ledger.db", "SQLite file of cases, attempts and tasks (or set WARMGATE_LEDGER)"}})
 }
 
-func bindJSON(cmd *cobra.Command, on *bool) {
-	cmd.Flags().BoolVar(on, "json", false, "print the result as JSON")
+func bindDryRun(cmd *cobra.Command, on *bool) {
+	define(cmd, []flag{{"dry-run", toggle(on), "", "print what would be done, and do none of it"}})
 }
 
 func (p *probeFlags) load() (setup probes.Setup, err error) {
 	setup = p.setup
-	switch {
-	case setup.Wait < 0 || setup.RequestTimeout <= 0:
-		return setup, probes.BadInput("--wait and --request-timeout must be above 0")
-	case setup.Jobs < 0:
-		return setup, probes.BadInput("--jobs must be at least 1")
-	case setup.Out == "":
-		return setup, probes.BadInput("--out is empty")
-	}
 	if setup.Reach, err = p.reach.Load(os.Environ()); err != nil {
 		return setup, usageError(err)
 	}

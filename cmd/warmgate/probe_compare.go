@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -23,9 +24,7 @@ func compareCommand() *cobra.Command {
 	flags := bindProbe(cmd)
 	flags.bindResume()
 	// A campaign launches its arms, one at a time.
-	for _, name := range []string{"backend", "prefill", "decode", "model", "wait", "take-events", "jobs"} {
-		cobra.CheckErr(cmd.Flags().MarkHidden(name))
-	}
+	hide(cmd, "backend", "prefill", "decode", "kubeconfig", "model", "ready-timeout", "take-events", "jobs")
 	runProbe(flags, func(setup probes.Setup) (*result.Campaign, error) {
 		self, err := os.Executable()
 		if err != nil {
@@ -44,17 +43,22 @@ func recoverCommand() *cobra.Command {
 	}
 	var setup probes.Setup
 	bindLedger(cmd, &setup.Ledger)
-	guard := cmd.Flags().Bool("guard", false, "wait for the parent process to die first")
-	cobra.CheckErr(cmd.Flags().MarkHidden("guard"))
+	var guard bool
+	define(cmd, []flag{{"guard", toggle(&guard), "", "wait for the parent process to die first"}})
+	hide(cmd, "guard")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		// The restored service is checked with the key and certificates that WARMGATE_* name.
 		if setup.Reach, err = config.BindReach(new(pflag.FlagSet)).Load(os.Environ()); err != nil {
 			return usageError(err)
 		}
-		if setup.Progress = cmd.ErrOrStderr(); *guard {
+		if setup.Progress = cmd.ErrOrStderr(); guard {
 			return compare.Guard(setup, cmd.InOrStdin())
 		}
-		return compare.Recover(setup)
+		if err := compare.Recover(setup); err != nil {
+			return err
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), "Nothing more to recover on this host.")
+		return nil
 	}
 	return cmd
 }

@@ -19,12 +19,12 @@ func contextCommand() *cobra.Command {
 	}
 	flags := bindProbe(cmd)
 	flags.bindResume()
-	for _, unused := range []string{"take-events", "prefill", "decode"} {
-		cmd.Flags().Lookup(unused).Hidden = true
-	}
+	hide(cmd, "take-events", "prefill", "decode")
 	var options maxcontext.Options
-	cmd.Flags().IntSliceVar(&options.MaxSeqs, "max-seqs", nil, "numbers of users at once, in place of the plan's; for attached replicas, 1 by default")
-	cmd.Flags().BoolVar(&options.Disruptive, "disruptive", false, "accept that attached replicas may stall or crash")
+	define(cmd, []flag{
+		{"max-seqs", list(&options.MaxSeqs, count), "the plan's; 1 for attached replicas", "numbers of users at once"},
+		{"disruptive", toggle(&options.Disruptive), "", "accept that attached replicas may stall or crash"},
+	})
 	runProbe(flags, func(setup probes.Setup) (*result.Context, error) {
 		return maxcontext.Run(cmd.Context(), setup, options)
 	})

@@ -2,10 +2,10 @@ package main
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/load"
@@ -22,38 +22,36 @@ func loadCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	var o load.Options
-	own, w := cmd.Flags(), &o.Workload
-	own.StringVar(&o.URL, "url", "", "send straight to this OpenAI-compatible `URL`, with no router of the probe's own")
+	var seed int
+	w := &o.Workload
+	define(cmd, []flag{{"url", text(&o.URL, "URL"), "", "send straight to this OpenAI-compatible server, with no router of the probe's own"}})
 	flags := bindProbe(cmd)
-	own.StringVar(&o.Routing, "routing", "", "`POLICY` of the probe's router: exact (default), prefix, least-load or rr")
-	own.Float64SliceVar(&o.Rates, "rate", nil, "`REQUESTS` a second; a comma list makes a sweep")
-	own.StringVar(&o.Arrivals, "arrivals", "", "`KIND` of arrivals at a rate: poisson (default) or constant")
-	own.IntSliceVar(&o.Concurrencies, "concurrency", nil, fmt.Sprintf("`REQUESTS` at once; a comma list makes a sweep (default %d)", load.DefaultConcurrency))
-	own.Float64SliceVar(&o.Speeds, "speed", nil, "`FACTOR` on a trace's own clock; a comma list makes a sweep (default 1)")
-	own.IntVar(&o.Requests, "requests", 0, "end each step after `N` requests")
-	own.DurationVar(&o.Duration, "duration", 0, fmt.Sprintf("send each step for this long (default %s, or a whole file)", load.DefaultDuration))
-	own.StringVar(&o.SLO, "slo", "", "`LIMITS` such as ttft.p99=800ms,tpot.p99=40ms: check the pace given, or search for a rate")
-	own.Float64Var(&o.MaxRate, "max-rate", 0, fmt.Sprintf("the most `REQUESTS` a second that a search tries (default %d)", load.DefaultMaxRate))
-	own.StringVar(&w.Kind, "workload", "", "`KIND`: unique (default), shared-prefix or chat")
-	own.IntVar(&w.InputTokens, "input-tokens", 0, "new prompt `TOKENS` of a request (default 1024; shared-prefix 128; chat 256)")
-	own.IntVar(&w.OutputTokens, "output-tokens", 0, "`TOKENS` of an answer (default 128)")
-	own.IntVar(&w.PrefixTokens, "prefix-tokens", 0, "shared `TOKENS` before the new ones (shared-prefix 2048; chat none)")
-	own.IntVar(&w.Prefixes, "prefixes", 0, "`N` different prefixes (shared-prefix 8; chat 1)")
-	own.IntVar(&w.Turns, "turns", 0, "`N` requests in a chat (default 4)")
-	own.StringVar(&w.File, "file", "", "send the requests in this JSONL `FILE`")
-	own.StringVar(&o.Trace, "trace", "", "replay this Mooncake trace `FILE`")
-	own.Uint64Var(&o.Seed, "seed", 0, "`N` that fixes arrivals; text is new each time")
+	define(cmd, []flag{
+		{"routing", word(&o.Routing, config.Choices("routing")...), "the plan's only one, else exact", "how a replica is picked"},
+		{"rate", list(&o.Rates, number), "", "requests a second; several make a sweep"},
+		{"arrivals", word(&o.Arrivals, "poisson", "constant"), "poisson", "spacing of requests at a rate"},
+		{"concurrency", list(&o.Concurrencies, count), fmt.Sprint(load.DefaultConcurrency), "requests at once; several make a sweep"},
+		{"speed", list(&o.Speeds, number), "1", "factor on a trace's own clock; several make a sweep"},
+		{"requests", count(&o.Requests), "", "end each step after this many requests"},
+		{"duration", duration(&o.Duration), fmt.Sprint(load.DefaultDuration, "; 3s with --sim; a whole file"), "how long each step sends"},
+		{"slo", text(&o.SLO, "LIMIT,..."), "", "limits such as ttft.p99=800ms,tpot.p99=40ms, to check the pace given or to search for a rate"},
+		{"max-rate", number(&o.MaxRate), fmt.Sprint(load.DefaultMaxRate), "most requests a second that a search tries"},
+		{"workload", word(&w.Kind, "unique", "shared-prefix", "chat"), "unique", "kind of made-up requests"},
+		{"input-tokens", count(&w.InputTokens), "1024; 128 for shared-prefix; 256 for chat", "new prompt tokens of a request"},
+		{"output-tokens", count(&w.OutputTokens), "128", "tokens of an answer"},
+		{"prefix-tokens", count(&w.PrefixTokens), "2048 for shared-prefix", "shared tokens before the new ones"},
+		{"prefixes", count(&w.Prefixes), "8 for shared-prefix; 1 for chat", "different prefixes"},
+		{"turns", count(&w.Turns), "4", "requests in a chat"},
+		{"file", file(&w.File), "", "send the requests in this JSONL file"},
+		{"trace", file(&o.Trace), "", "replay this Mooncake trace"},
+		{"seed", countFrom(&seed, 0), "", "fixes arrivals; text is new each time"},
+	})
 	for _, other := range []string{"plan", "sim", "backend", "prefill", "decode", "routing"} {
-		cmd.MarkFlagsMutuallyExclusive("url", other)
+		exclusive(cmd, "url", other)
 	}
-	cmd.MarkFlagsMutuallyExclusive("rate", "concurrency", "speed")
+	exclusive(cmd, "rate", "concurrency", "speed")
 	runProbe(flags, func(setup probes.Setup) (*result.Load, error) {
-		// The options would take these for not given, and so measure something else in silence.
-		for _, name := range []string{"slo", "file", "trace", "requests", "duration", "max-rate", "input-tokens", "output-tokens", "prefix-tokens", "prefixes", "turns"} {
-			if flag := own.Lookup(name); flag.Changed && slices.Contains([]string{"", "0", "0s"}, flag.Value.String()) {
-				return nil, probes.BadInput("--%s is 0 or empty: give it a value, or leave it out", name)
-			}
-		}
+		o.Seed = uint64(seed)
 		return load.Run(cmd.Context(), setup, o)
 	})
 	return cmd

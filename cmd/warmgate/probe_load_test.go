@@ -16,10 +16,10 @@ func TestProbeLoadExitCodes(t *testing.T) {
 		says string
 	}{
 		{"", 2, "--url"},
-		{"--sim" + url, 2, "[sim url]"},
-		{"--sim --rate 1 --concurrency 2", 2, "[concurrency rate]"},
-		{"--sim --requests 0", 2, "--requests is 0"},
-		{"--sim --slo=", 2, "--slo is 0 or empty"},
+		{"--sim" + url, 2, "--url and --sim"},
+		{"--sim --rate 1 --concurrency 2", 2, "--rate and --concurrency"},
+		{"--sim --requests 0", 2, `--requests: "0" is not between 1`},
+		{"--sim --slo=", 2, "--slo: is empty"},
 		{"--sim --rate 1,2.5 --turns 3 --dry-run", 0, "chat workload, 2.5 requests/s"},
 		{"--requests 3 --concurrency 3" + url, 0, "3 of 3 succeeded"},
 		{"--input-tokens 4000" + url, 1, "http_400"},

@@ -32,7 +32,7 @@ func TestProbesResolveLookups(t *testing.T) {
 		says string
 	}{
 		{"ready --backend k8s+http://v", 0, "pod-up"},
-		{"ready --backend k8s+http://w --wait 1s", 1, "pod-loading"},
+		{"ready --backend k8s+http://w --ready-timeout 1s", 1, "pod-loading"},
 		{"load --backend k8s+http://w --requests 2 --routing rr", 0, "Saved in"},
 		{"ready", 3, "no EndpointSlice of a service named mistyped"},
 		{"ready --sim --dry-run", 0, ""},

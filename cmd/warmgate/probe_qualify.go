@@ -22,8 +22,10 @@ func qualifyCommand() *cobra.Command {
 	flags := bindProbe(cmd)
 	flags.bindResume()
 	var options qualify.Options
-	cmd.Flags().StringSliceVar(&options.Routings, "routing", nil, "rr or exact, in place of the plan's; by default both")
-	cmd.Flags().StringVar(&options.Baseline, "baseline", "", "an earlier result `FILE` or folder: print what changed, and fail on a regression")
+	define(cmd, []flag{
+		{"routing", words(&options.Routings, "rr", "exact"), "the plan's, else both", "routings to grade"},
+		{"baseline", text(&options.Baseline, "FILE|DIR"), "", "an earlier result; print what changed, and fail on a regression"},
+	})
 	runProbe(flags, func(setup probes.Setup) (*result.Qualification, error) {
 		return qualify.Run(cmd.Context(), setup, options)
 	})
@@ -34,7 +36,7 @@ func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify DIR",
 		Short: "Grade a qualification again, from its raw evidence alone",
-		Args:  cobra.ExactArgs(1),
+		Args:  operands,
 	}
 	var asJSON bool
 	bindJSON(cmd, &asJSON)

@@ -17,27 +17,30 @@ const refusalsShown = 10
 
 func queueAddCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "add FILE", Short: "Add a plan's cases, or a list of models as text, CSV or JSONL", Args: cobra.MaximumNArgs(1)}
-	flags, options := cmd.Flags(), queue.AddOptions{Defaults: map[string]string{}}
-	flags.StringVar(&options.Plan, "plan", "", "a plan `FILE`; one that ends in .yaml needs no flag")
-	for _, column := range [][2]string{
-		{"account", "`NAME` of the tasks' owner (default \"default\")"},
-		{"gpu-type", "`NAME` of the GPU to run on (default this host's)"},
-		{"task-type", "`NAME` of what the models do (default \"text-generation\")"},
-		{"probe", "`WORD`: qualify (the default), ready or context"},
-		{"framework", "`NAME` of an engine in the runner's plan (default any)"},
-		{"topology", "`SHAPE`, such as 2 or 2P1D (default 2 for qualify, else 1)"},
-		{"tensor-parallel", "`N` GPUs for each worker (default 1)"},
-	} {
-		flags.Func(column[0], column[1], func(value string) error {
-			options.Defaults[column[0]] = value
+	options := queue.AddOptions{Defaults: map[string]string{}}
+	// A column's value is checked with the list's own, so it is kept as written.
+	column := func(name, label, preset, usage string) flag {
+		return flag{name, flagValue{label: label, set: func(value string) error {
+			options.Defaults[name] = value
 			return nil
-		})
+		}}, preset, usage}
 	}
-	mostActive := flags.Int("max-active", 100, "from now on, the most tasks of these accounts that wait or run")
-	reserved := flags.Int("reserved", 5, "from now on, how many of those are kept for recent models")
-	recentDays := flags.Int("recent-days", 7, "from now on, the age up to which a model is recent")
+	mostActive, reserved, recentDays := 100, 5, 7
+	define(cmd, []flag{
+		{"plan", file(&options.Plan), "", "add this plan's cases; a FILE that ends in .yaml or .yml needs no flag"},
+		column("account", "NAME", "the account named default", "the tasks' owner"),
+		column("gpu-type", "NAME", "this host's", "the GPU to run on"),
+		column("task-type", "NAME", "text-generation", "what the models do"),
+		column("probe", "WORD", "qualify", "the probe to run: qualify, ready, context"),
+		column("framework", "NAME", "any", "an engine of the runner's plan"),
+		column("topology", "SHAPE", "2 for qualify, else 1", "the workers, such as 2 or 2P1D"),
+		column("tensor-parallel", "N", "1", "GPUs for each worker"),
+		{"max-active", count(&mostActive), "", "from now on, the most tasks of these accounts that wait or run"},
+		{"reserved", countFrom(&reserved, 0), "", "from now on, how many of those are kept for recent models"},
+		{"recent-days", count(&recentDays), "", "from now on, the age up to which a model is recent"},
+	})
 	given := func(name string, value *int) *int {
-		if flags.Changed(name) {
+		if cmd.Flags().Changed(name) {
 			return value
 		}
 		return nil
@@ -51,7 +54,7 @@ func queueAddCommand() *cobra.Command {
 		case len(args) == 1:
 			options.List = args[0]
 		}
-		options.Rules = queue.Rules{MostActive: given("max-active", mostActive), Reserved: given("reserved", reserved), RecentDays: given("recent-days", recentDays)}
+		options.Rules = queue.Rules{MostActive: given("max-active", &mostActive), Reserved: given("reserved", &reserved), RecentDays: given("recent-days", &recentDays)}
 		added, err := q.Add(cmd.Context(), options)
 		if err == nil {
 			err = f.print(added, func() { printAdded(cmd, added) })

@@ -14,14 +14,14 @@ import (
 )
 
 func bindCatalog(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVar(path, "catalog", "", "YAML `FILE` with each type of GPU's memory and frameworks")
+	define(cmd, []flag{{"catalog", file(path), "", "YAML file with each type of GPU's memory and frameworks"}})
 }
 
 func queuePruneCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "prune", Short: "Cancel the waiting tasks that are certain to fail", Args: cobra.NoArgs}
 	var options queue.PruneOptions
 	bindCatalog(cmd, &options.Catalog)
-	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "say what would be cancelled, and change no task")
+	bindDryRun(cmd, &options.DryRun)
 	f := onQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
 		cleanup, err := q.Prune(cmd.Context(), options)
 		if err != nil {
@@ -49,7 +49,7 @@ func queueBlocksCommand() *cobra.Command {
 		return cmd
 	}
 	cmd := list(&cobra.Command{Use: "blocks", Short: "List or remove what is known not to launch"})
-	remove := &cobra.Command{Use: "remove ID...", Short: "Forget blocks", Args: cobra.MinimumNArgs(1)}
+	remove := &cobra.Command{Use: "remove ID...", Short: "Forget blocks", Args: operands}
 	cmd.AddCommand(
 		list(&cobra.Command{Use: "list", Short: "List the blocks in force"}),
 		onIDs(remove, "removed", func(q *queue.Queue, ids []int64) error { return q.RemoveBlocks(ids...) }),

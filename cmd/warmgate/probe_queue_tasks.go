@@ -10,20 +10,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warmgate/warmgate/internal/result"
-	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/queue"
 )
 
 func queueListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the tasks", Args: cobra.NoArgs}
-	account := cmd.Flags().String("account", "", "only those of this `NAME`")
-	states := cmd.Flags().StringSlice("state", nil, "only those that are waiting, running, done, cancelled or deferred")
+	var (
+		account string
+		states  []string
+	)
+	define(cmd, []flag{
+		{"account", name(&account), "", "only the tasks of this owner"},
+		{"state", words(&states, "waiting", "running", "done", "cancelled", "deferred"), "", "only those in these states"},
+	})
 	onQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
-		tasks, err := q.Tasks(*account, *states...)
+		tasks, err := q.Tasks(account, states...)
 		if err != nil {
 			return err
 		}
-		return f.print(tasks, func() { printTasks(cmd.OutOrStdout(), tasks) })
+		return f.print(tasks, func() { printTasks(cmd.OutOrStdout(), tasks, "No tasks.") })
 	})
 	return cmd
 }
@@ -32,13 +37,10 @@ func queueRunCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "run", Short: "Run the tasks that this host can serve, until none is left", Args: cobra.NoArgs}
 	var options queue.RunOptions
 	f := onQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
-		if options.Limit < 0 || f.setup.RequestTimeout <= 0 {
-			return probes.BadInput("--limit and --request-timeout must be above 0")
-		}
 		defer outliveTerminal(cmd)()
 		ended, err := q.Run(cmd.Context(), options)
 		if err == nil || len(ended) > 0 {
-			err = errors.Join(err, f.print(ended, func() { printTasks(cmd.OutOrStdout(), ended) }))
+			err = errors.Join(err, f.print(ended, func() { printTasks(cmd.OutOrStdout(), ended, "No task ran to its end.") }))
 		}
 		if err != nil {
 			return err
@@ -52,23 +54,25 @@ func queueRunCommand() *cobra.Command {
 		}
 		return exitFor(result.Overall(outcomes...))
 	})
-	flags := cmd.Flags()
-	flags.StringVar(&f.setup.Plan, "plan", "", "YAML `FILE` with this host's engines and GPUs")
-	flags.StringVar(&options.GPUType, "gpu-type", "", "`NAME` of this host's GPUs, in place of the plan's or NVML's")
+	define(cmd, []flag{
+		{"plan", file(&f.setup.Plan), "", "launch the engines of this YAML plan"},
+		{"gpu-type", name(&options.GPUType), "the plan's, else NVML's", "this host's GPUs"},
+		{"limit", count(&options.Limit), "", "stop after this many tasks"},
+	})
 	bindCatalog(cmd, &options.Catalog)
-	flags.IntVar(&options.Limit, "limit", 0, "stop after this many tasks")
 	bindRun(cmd, &f.setup)
 	return cmd
 }
 
 func queueDeferCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "defer ID...", Short: "Put tasks off until you retry them", Args: cobra.MinimumNArgs(1)}
-	reason := cmd.Flags().String("reason", "no reason given", "why, for the record")
-	return onIDs(cmd, "deferred", func(q *queue.Queue, ids []int64) error { return q.Defer(*reason, ids...) })
+	cmd := &cobra.Command{Use: "defer ID...", Short: "Put tasks off until you retry them", Args: operands}
+	reason := "no reason given"
+	define(cmd, []flag{{"reason", text(&reason, "TEXT"), "", "why, for the record"}})
+	return onIDs(cmd, "deferred", func(q *queue.Queue, ids []int64) error { return q.Defer(reason, ids...) })
 }
 
 func queueRetryCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "retry ID...", Short: "Return ended or deferred tasks to the queue", Args: cobra.MinimumNArgs(1)}
+	cmd := &cobra.Command{Use: "retry ID...", Short: "Return ended or deferred tasks to the queue", Args: operands}
 	return onIDs(cmd, "waiting", func(q *queue.Queue, ids []int64) error { return q.Retry(cmd.Context(), ids...) })
 }
 
@@ -87,13 +91,13 @@ func onIDs(cmd *cobra.Command, outcome string, change func(*queue.Queue, []int64
 	return cmd
 }
 
-func printTasks(out io.Writer, tasks []queue.Task) {
+func printTasks(out io.Writer, tasks []queue.Task, none string) {
 	if len(tasks) == 0 {
-		fmt.Fprintln(out, "No tasks.")
+		fmt.Fprintln(out, none)
 		return
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tACCOUNT\tMODEL\tGPU\tFRAMEWORK\tPROBE\tSHAPE\tSTATE\tSTATUS\tREASON OR RESULTS")
+	fmt.Fprintln(table, "ID\tACCOUNT\tMODEL\tGPU\tFRAMEWORK\tPROBE\tTOPOLOGY\tSTATE\tSTATUS\tREASON OR RESULTS")
 	for _, t := range tasks {
 		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", t.ID, cell(t.Account), cell(t.Model), cell(t.GPUType), cell(cmp.Or(t.Framework, "any")),
 			cell(t.Probe), cell(t.Shape), cell(string(t.State)), cell(t.Status), cell(cmp.Or(t.Reason, t.Folder)))

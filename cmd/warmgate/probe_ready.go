@@ -18,9 +18,10 @@ func readyCommand() *cobra.Command {
 	}
 	flags := bindProbe(cmd)
 	flags.awaitsPods = true
-	replicas := cmd.Flags().Uint16("replicas", 0, "how many attached replicas must be ready (default all), or how many converged ones to launch")
+	var options ready.Options
+	define(cmd, []flag{{"replicas", count(&options.Replicas), "all", "attached replicas that must be ready, or converged ones to launch"}})
 	runProbe(flags, func(setup probes.Setup) (*result.Readiness, error) {
-		return ready.Run(cmd.Context(), setup, ready.Options{Replicas: int(*replicas)})
+		return ready.Run(cmd.Context(), setup, options)
 	})
 	return cmd
 }

@@ -17,25 +17,28 @@ func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report FILE|DIR",
 		Short: "Show a result file, or all that an output folder holds",
-		Args:  cobra.ExactArgs(1),
+		Args:  operands,
 	}
 	var asJSON bool
 	bindJSON(cmd, &asJSON)
-	html := cmd.Flags().String("html", "", "also write one self-contained page to `FILE`")
-	junit := cmd.Flags().String("junit", "", "also write JUnit XML to `FILE`")
-	csv := cmd.Flags().String("csv", "", "also write CSV to `FILE`")
+	var html, junit, csv string
+	define(cmd, []flag{
+		{"html", file(&html), "", "also write one self-contained page"},
+		{"junit", file(&junit), "", "also write JUnit XML"},
+		{"csv", file(&csv), "", "also write CSV"},
+	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		results, err := result.ReadAll(args[0])
 		if err != nil {
 			return usageError(err)
 		}
-		if (*junit != "" || *csv != "") && len(results) > 1 {
+		if (junit != "" || csv != "") && len(results) > 1 {
 			return usageError(fmt.Errorf("--junit and --csv take one result, and %s holds %d: name its file", args[0], len(results)))
 		}
 		err = errors.Join(
-			render("--html", *html, func(w io.Writer) error { return report.HTML(w, results...) }),
-			render("--junit", *junit, func(w io.Writer) error { return report.JUnit(w, results[0]) }),
-			render("--csv", *csv, func(w io.Writer) error { return report.CSV(w, results[0]) }),
+			render("--html", html, func(w io.Writer) error { return report.HTML(w, results...) }),
+			render("--junit", junit, func(w io.Writer) error { return report.JUnit(w, results[0]) }),
+			render("--csv", csv, func(w io.Writer) error { return report.CSV(w, results[0]) }),
 		)
 		for i := 0; i < len(results) && err == nil; i++ {
 			if i > 0 && !asJSON {
@@ -49,13 +52,13 @@ func reportCommand() *cobra.Command {
 }
 
 // render writes to path, if one is given, unless that would destroy a result.
-func render(flag, path string, write func(io.Writer) error) error {
+func render(option, path string, write func(io.Writer) error) error {
 	if path == "" {
 		return nil
 	}
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		if _, err := result.Read(path); err == nil {
-			return usageError(fmt.Errorf("%s: %s is a result, which would be lost", flag, path))
+			return usageError(fmt.Errorf("%s: %s is a result, which would be lost", option, path))
 		}
 	}
 	var content bytes.Buffer
@@ -63,7 +66,7 @@ func render(flag, path string, write func(io.Writer) error) error {
 		return err
 	}
 	if err := os.WriteFile(path, content.Bytes(), 0o666); err != nil {
-		return usageError(fmt.Errorf("%s: %w", flag, err))
+		return usageError(fmt.Errorf("%s: %w", option, err))
 	}
 	return nil
 }

@@ -29,11 +29,7 @@ SIGTERM or Ctrl-C lets open requests finish; a second one cuts them.`,
 		Args: cobra.NoArgs,
 	}
 	loader := config.Bind(cmd.Flags())
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if words := config.Choices(flag.Name); words != nil {
-			cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
-		}
-	})
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { offer(cmd, f.Name, config.Choices(f.Name)) })
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		reloads := make(chan os.Signal, 1)
 		signal.Notify(reloads, syscall.SIGHUP)

@@ -13,11 +13,6 @@ import (
 )
 
 func simCommand() *cobra.Command {
-	var (
-		cfg          sim.Config
-		listen       string
-		tokenizerDir string
-	)
 	cmd := &cobra.Command{
 		Use:   "sim",
 		Short: "Run one simulated engine",
@@ -27,76 +22,81 @@ If WARMGATE_SIM_API_KEY is set, clients must send it as a bearer token.
 If WARMGATE_SIM_HANDOFF_KEY is set, a trtllm decode leg must be signed with it.
 Switch faults on and off with PUT /sim/faults.`,
 		Example: "  warmgate sim --engine sglang --listen 127.0.0.1:8001",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if err := cobra.NoArgs(cmd, args); err != nil {
-				return usageError(err)
-			}
-			return nil
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("write-tokenizer") {
-				return sim.WriteTokenizer(tokenizerDir)
-			}
-			cfg.EventForm = strings.ToLower(cfg.EventForm)
-			cfg.Engine = strings.ToLower(cfg.Engine)
-			cfg.APIKey = os.Getenv("WARMGATE_SIM_API_KEY")
-			cfg.Role = strings.ToLower(cfg.Role)
-			cfg.HandoffKey = os.Getenv("WARMGATE_SIM_HANDOFF_KEY")
-			engine, err := sim.Start(listen, cfg)
-			if _, badAddress := errors.AsType[*net.AddrError](err); badAddress || errors.Is(err, sim.ErrConfig) {
-				return usageError(err)
-			}
-			if err != nil {
-				return err
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Simulated %s engine serving %s at %s\n", cfg.Engine, strings.Join(cfg.Models, ", "), engine.URL())
-			if addr := engine.EventsAddr(); addr != "" {
-				fmt.Fprintf(cmd.OutOrStdout(), "KV events at tcp://%s\n", addr)
-			}
-			if addr := engine.BootstrapAddr(); addr != "" {
-				fmt.Fprintf(cmd.OutOrStdout(), "Handoffs at %s\n", addr)
-			}
-			<-cmd.Context().Done()
-			return engine.Close()
-		},
+		Args:    cobra.NoArgs,
 	}
-
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&cfg.Engine, "engine", sim.DefaultEngine, "dialect to speak: vllm, sglang or trtllm")
-	flags.StringVar(&listen, "listen", "127.0.0.1:8000", "`address` to listen on")
-	flags.StringSliceVar(&cfg.Models, "model", []string{sim.DefaultModel}, "model `name`; further ones are its aliases")
-	flags.StringSliceVar(&cfg.Adapters, "adapter", nil, "LoRA adapter `name` (repeatable)")
-	flags.IntVar(&cfg.BlockSize, "block-size", 0, "`tokens` in a cache block (default 16, or 32 for trtllm)")
-	flags.IntVar(&cfg.Blocks, "blocks", 0, fmt.Sprintf("blocks in the cache (default %d, or enough for --max-model-len)", sim.DefaultBlocks))
-	flags.IntVar(&cfg.MaxModelLen, "max-model-len", 0, fmt.Sprintf("most `tokens` of prompt plus output (default %d, or what the cache holds)", sim.DefaultMaxModelLen))
-	flags.IntVar(&cfg.MaxBatch, "max-batch", sim.DefaultMaxBatch, "most sequences that run at once")
-	flags.IntVar(&cfg.MaxQueue, "max-queue", sim.DefaultMaxQueue, "most sequences that wait; more get 503")
-	flags.Float64Var(&cfg.PrefillRate, "prefill-rate", sim.DefaultPrefillRate, "uncached prompt `tokens` computed a second")
-	flags.DurationVar(&cfg.DecodeStep, "decode-step", sim.DefaultDecodeStep, "time of a decode step, plus 1/64 of it for each sequence")
-	flags.BoolVar(&cfg.Instant, "instant", false, "answer without waiting")
-	flags.DurationVar(&cfg.KeepAlive, "keep-alive", sim.DefaultKeepAlive, "how long an idle connection stays open")
-	flags.IntVar(&cfg.Ranks, "ranks", 1, "data-parallel ranks, each with its own cache and events")
-	flags.BoolVar(&cfg.Events, "events", true, "publish KV events; --events=false turns them off")
-	flags.StringVar(&cfg.EventsAddr, "events-listen", "", "`address` to publish events on (default a free port)")
-	flags.StringVar(&cfg.ReplayAddr, "replay-listen", "", "`address` to replay events on (default a free port)")
-	flags.BoolVar(&cfg.NoReplay, "no-replay", false, "open no replay socket")
-	flags.IntVar(&cfg.ReplayBuffer, "replay-buffer", sim.DefaultReplayBuffer, "event batches kept for replay")
-	flags.StringVar(&cfg.EventForm, "event-form", "map", "`form` of events: map, array or unknown")
-	flags.BoolVar(&cfg.Unannounced, "unannounced", false, "do not tell where the events are")
-	flags.StringVar(&cfg.Role, "role", "", "`part` to play in handoffs: prefill or decode (default none)")
-	flags.StringVar(&cfg.BootstrapAddr, "bootstrap-listen", "", "`address` that decoders pull from (default a free port)")
-	flags.DurationVar(&cfg.HandoffTimeout, "handoff-timeout", sim.DefaultHandoffTimeout, "how long blocks are held, and a leg waits for the other")
-	flags.BoolVar(&cfg.NoDisaggID, "no-disagg-id", false, "refuse disagg_request_id, as TensorRT-LLM 1.2 does")
-	flags.BoolVar(&cfg.Render, "render", false, "serve the render routes")
-	flags.BoolVar(&cfg.NoTokenize, "no-tokenize", false, "do not serve the tokenize routes")
-	flags.BoolVar(&cfg.NoCachedTokens, "no-cached-tokens", false, "leave cached tokens out of usage")
-	flags.StringVar(&tokenizerDir, "write-tokenizer", "", "write the tokenizer and chat template into `dir`, and exit")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("event-form",
-		cobra.FixedCompletions([]string{"map", "array", "unknown"}, cobra.ShellCompDirectiveNoFileComp)))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("engine",
-		cobra.FixedCompletions([]string{"vllm", "sglang", "trtllm"}, cobra.ShellCompDirectiveNoFileComp)))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("role",
-		cobra.FixedCompletions([]string{"prefill", "decode"}, cobra.ShellCompDirectiveNoFileComp)))
+	o := bindSim(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if o.tokenizerDir != "" {
+			return sim.WriteTokenizer(o.tokenizerDir)
+		}
+		if o.Events = !o.noEvents; o.Models == nil {
+			o.Models = []string{sim.DefaultModel}
+		}
+		o.APIKey, o.HandoffKey = os.Getenv("WARMGATE_SIM_API_KEY"), os.Getenv("WARMGATE_SIM_HANDOFF_KEY")
+		engine, err := sim.Start(o.listen, o.Config)
+		if _, badAddress := errors.AsType[*net.AddrError](err); badAddress || errors.Is(err, sim.ErrConfig) {
+			return usageError(err)
+		}
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Simulated %s engine serving %s at %s\n", o.Engine, strings.Join(o.Models, ", "), engine.URL())
+		if addr := engine.EventsAddr(); addr != "" {
+			fmt.Fprintf(cmd.OutOrStdout(), "KV events at tcp://%s\n", addr)
+		}
+		if addr := engine.BootstrapAddr(); addr != "" {
+			fmt.Fprintf(cmd.OutOrStdout(), "Handoffs at %s\n", addr)
+		}
+		<-cmd.Context().Done()
+		return engine.Close()
+	}
 	return cmd
+}
+
+type simFlags struct {
+	sim.Config
+	listen, tokenizerDir string
+	noEvents             bool
+}
+
+func bindSim(cmd *cobra.Command) *simFlags {
+	o := &simFlags{
+		listen: "127.0.0.1:8000",
+		Engine: sim.DefaultEngine, MaxBatch: sim.DefaultMaxBatch, MaxQueue: sim.DefaultMaxQueue, PrefillRate: sim.DefaultPrefillRate,
+		DecodeStep: sim.DefaultDecodeStep, KeepAlive: sim.DefaultKeepAlive, Ranks: 1, ReplayBuffer: sim.DefaultReplayBuffer,
+		EventForm: "map", HandoffTimeout: sim.DefaultHandoffTimeout,
+	}
+	const freePort = "a free port on the host of --listen"
+	define(cmd, []flag{
+		{"engine", word(&o.Engine, "vllm", "sglang", "trtllm"), "", "dialect to speak"},
+		{"listen", address(&o.listen), "", "address that serves clients"},
+		{"model", list(&o.Models, name), sim.DefaultModel, "the model; further names are its aliases"},
+		{"adapter", list(&o.Adapters, name), "", "LoRA adapters"},
+		{"block-size", count(&o.BlockSize), "16; 32 for trtllm", "tokens in a cache block"},
+		{"blocks", count(&o.Blocks), fmt.Sprint(sim.DefaultBlocks, ", or enough for --context-length"), "blocks in the cache"},
+		{"context-length", count(&o.MaxModelLen), fmt.Sprint(sim.DefaultMaxModelLen, ", or what the cache holds"), "most tokens of prompt plus output"},
+		{"max-seqs", count(&o.MaxBatch), "", "most sequences that run at once"},
+		{"queue-size", count(&o.MaxQueue), "", "most sequences that wait; more get 503"},
+		{"prefill-rate", number(&o.PrefillRate), "", "uncached prompt tokens computed a second"},
+		{"decode-step", duration(&o.DecodeStep), "", "time of a decode step, plus 1/64 of it for each sequence"},
+		{"instant", toggle(&o.Instant), "", "answer without waiting"},
+		{"idle-timeout", duration(&o.KeepAlive), "", "how long an idle client connection is kept"},
+		{"ranks", count(&o.Ranks), "", "data-parallel ranks, each with its own cache, scheduler and events"},
+		{"no-events", toggle(&o.noEvents), "", "publish no KV events"},
+		{"events-listen", address(&o.EventsAddr), freePort, "address of rank 0's events; further ranks take the next ports"},
+		{"replay-listen", address(&o.ReplayAddr), freePort, "address of rank 0's replay socket, likewise"},
+		{"no-replay", toggle(&o.NoReplay), "", "open no replay socket"},
+		{"replay-buffer", count(&o.ReplayBuffer), "", "batches kept for replay, or events for trtllm's drain"},
+		{"event-form", word(&o.EventForm, "map", "array", "unknown"), "", "form of events"},
+		{"unannounced", toggle(&o.Unannounced), "", "do not tell where the events are"},
+		{"role", word(&o.Role, "prefill", "decode"), "none", "part to play in handoffs"},
+		{"bootstrap-listen", address(&o.BootstrapAddr), freePort, "address that decoders pull from"},
+		{"handoff-timeout", duration(&o.HandoffTimeout), "", "how long blocks are held, and a leg waits for the other"},
+		{"no-disagg-id", toggle(&o.NoDisaggID), "", "refuse disagg_request_id and the other newer fields, as TensorRT-LLM 1.2 does"},
+		{"render", toggle(&o.Render), "", "serve the render routes"},
+		{"no-tokenize", toggle(&o.NoTokenize), "", "answer the tokenize routes with 404"},
+		{"no-cached-tokens", toggle(&o.NoCachedTokens), "", "leave cached tokens out of usage"},
+		{"write-tokenizer", folder(&o.tokenizerDir), "", "write the tokenizer and chat template as a Hugging Face folder, and exit"},
+	})
+	return o
 }

@@ -20,8 +20,9 @@ func statusCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	newClient := adminFlag(cmd)
-	asJSON := cmd.Flags().Bool("json", false, "print JSON, one line for each reading")
-	watch := cmd.Flags().Bool("watch", false, "print again every second")
+	var asJSON, watch bool
+	bindJSON(cmd, &asJSON)
+	define(cmd, []flag{{"watch", toggle(&watch), "", "print again every second; with --json, a line each time"}})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, err := newClient()
 		if err != nil {
@@ -30,24 +31,24 @@ func statusCommand() *cobra.Command {
 		ctx, out := cmd.Context(), cmd.OutOrStdout()
 		for tick := time.Tick(time.Second); ; {
 			var screen bytes.Buffer
-			if *watch && !*asJSON && isTerminal(out) {
+			if watch && !asJSON && isTerminal(out) {
 				screen.WriteString(clearScreen)
 			}
 			status, err := client.Status(ctx)
 			switch {
-			case err != nil && !*watch:
+			case err != nil && !watch:
 				return err
 			case ctx.Err() != nil:
 				return nil
 			case err != nil: // A watch outlasts a restart.
 				fmt.Fprintln(cmd.ErrOrStderr(), "warmgate:", err)
 				screen.Reset()
-			case *asJSON:
+			case asJSON:
 				cobra.CheckErr(json.NewEncoder(&screen).Encode(status))
 			default:
 				printStatus(&screen, status)
 			}
-			if _, err := screen.WriteTo(out); err != nil || !*watch {
+			if _, err := screen.WriteTo(out); err != nil || !watch {
 				return err
 			}
 			select {

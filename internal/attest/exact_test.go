@@ -255,10 +255,10 @@ func TestExplanation(t *testing.T) {
 
 	for _, id := range []string{retried.id, retried.id + "-2", "mine"} {
 		got := f.Admin(http.MethodGet, "/api/v1/requests/"+id, "").OK(t).Body
-		kit.Equal(t, "attempts", gjson.Get(got, "attempts.#.[replica,policy,failure]").Raw,
+		kit.Equal(t, "attempts", gjson.Get(got, "attempts.#.[replica,policy,cause]").Raw,
 			`[["`+first.replica+`","exact","engine_busy"],["`+retried.replica+`","exact",""]]`)
 		kit.Equal(t, "outcome", gjson.Get(got, "[ended,status,offered,candidates.#,candidates.0.replica]").Raw, `[true,200,7,6,"`+retried.replica+`"]`)
-		kit.Equal(t, "tokens", gjson.Get(got, "prompt_tokens").Raw, gjson.Get(got, "reported_prompt_tokens").Raw)
+		kit.Equal(t, "tokens", gjson.Get(got, "predicted_prompt_tokens").Raw, gjson.Get(got, "prompt_tokens").Raw)
 		kit.Equal(t, "prompt text", strings.Contains(got, "private"), false)
 	}
 	for range 4 {

@@ -37,7 +37,7 @@ func (l *Loader) ignores(setting string, _ []item) bool {
 func bind(flags *pflag.FlagSet, reachOnly bool) *Loader {
 	l := &Loader{flags: layer{}, reachOnly: reachOnly}
 	flags.SortFlags = false // The table's order keeps related settings together.
-	flags.StringVar(&l.configFile, "config", "", "YAML `FILE` whose keys are the names of serve's flags")
+	flags.StringVar(&l.configFile, "config", "", "read settings from this YAML `FILE`, whose keys are the names of serve's flags")
 	for _, s := range new(draft).settings() {
 		if l.ignores(s.name, nil) {
 			continue

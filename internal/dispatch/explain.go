@@ -9,31 +9,33 @@ import (
 )
 
 // Explanation is what was decided for one request, and how it went. Unknown figures are nil.
+// A field that the access log also has goes by the same name.
 type Explanation struct {
 	ID      string    `json:"id"`
-	Arrived time.Time `json:"arrived"`
+	Arrived time.Time `json:"time"`
 	Route   string    `json:"route"`
 	Model   string    `json:"model"`
 	// Ended is false while the request is queued or in flight; then the fields of its outcome are empty.
 	Ended bool `json:"ended"`
 
-	// PromptTokens is the router's own count or estimate, 0 if caches did not count.
-	PromptTokens int `json:"prompt_tokens"`
+	// PredictedTokens is the router's own count or estimate, 0 if caches did not count.
+	PredictedTokens int `json:"predicted_prompt_tokens"`
 	// Offered is the number of candidates of the last attempt. Candidates has each winner, then its closest rivals.
 	Offered    int         `json:"offered"`
 	Candidates []Candidate `json:"candidates"`
 	Attempts   []Attempt   `json:"attempts"`
 
-	Status               int      `json:"status"`
-	Cause                string   `json:"cause"`
-	ReportedPromptTokens *int     `json:"reported_prompt_tokens"`
-	ReportedCachedTokens *int     `json:"reported_cached_tokens"`
-	QueueMS              float64  `json:"queue_ms"`
-	LocalPrefill         string   `json:"local_prefill"` // why a decoder did the prefill itself
-	PrefillMS            *float64 `json:"prefill_ms"`
-	HandoffMS            *float64 `json:"handoff_ms"`
-	TTFTMS               *float64 `json:"ttft_ms"`
-	DurationMS           float64  `json:"duration_ms"`
+	Status           int      `json:"status"`
+	Cause            string   `json:"cause"`
+	PromptTokens     *int     `json:"prompt_tokens"`
+	CompletionTokens *int     `json:"completion_tokens"`
+	CachedTokens     *int     `json:"cached_tokens"`
+	QueueMS          float64  `json:"queue_ms"`
+	LocalPrefill     string   `json:"local_prefill"` // why a decoder did the prefill itself
+	PrefillMS        *float64 `json:"prefill_ms"`
+	HandoffMS        *float64 `json:"handoff_ms"`
+	TTFTMS           *float64 `json:"ttft_ms"`
+	DurationMS       float64  `json:"duration_ms"`
 }
 
 // Candidate is a place where a request could have gone, as it looked then.
@@ -43,7 +45,7 @@ type Candidate struct {
 	Rank     *int    `json:"rank"`
 	Match    string  `json:"match"`    // "exact", "prefix", or empty if caches did not count
 	Fallback string  `json:"fallback"` // why it was not exact
-	Cached   int     `json:"cached_tokens"`
+	Cached   int     `json:"predicted_cached_tokens"`
 	Uncached int     `json:"uncached_tokens"`
 	Queued   int     `json:"queued_tokens"`
 	Active   int     `json:"active_tokens"`
@@ -58,7 +60,7 @@ type Attempt struct {
 	Prefill string  `json:"prefill"`
 	Policy  string  `json:"policy"`
 	AtMS    float64 `json:"at_ms"`
-	Failure string  `json:"failure"`
+	Cause   string  `json:"cause"` // why it failed, if it did
 }
 
 // explainBatch is how many decisions are searched for each hold of the lock.
@@ -94,7 +96,7 @@ func (d *decision) explain() Explanation {
 	r := d.record
 	e := Explanation{
 		ID: string(r.ID[:]), Arrived: r.Arrived.UTC(), Route: d.route, Model: r.Model, Ended: d.ended,
-		PromptTokens: d.tokens, Offered: d.offered, Candidates: []Candidate{}, Attempts: []Attempt{},
+		PredictedTokens: d.tokens, Offered: d.offered, Candidates: []Candidate{}, Attempts: []Attempt{},
 		Status: r.Status, Cause: r.Cause, QueueMS: Milliseconds(r.QueueWait), DurationMS: Milliseconds(r.Duration),
 	}
 	known := func(d time.Duration) *float64 {
@@ -105,17 +107,17 @@ func (d *decision) explain() Explanation {
 	}
 	e.LocalPrefill, e.PrefillMS, e.HandoffMS, e.TTFTMS = r.Local, known(r.PrefillTime), known(r.HandoffTime), known(r.TTFT)
 	if r.Usage.Reported {
-		e.ReportedPromptTokens = &r.Usage.Prompt
+		e.PromptTokens, e.CompletionTokens = &r.Usage.Prompt, &r.Usage.Completion
 	}
 	if r.Usage.HasCached {
-		e.ReportedCachedTokens = &r.Usage.Cached
+		e.CachedTokens = &r.Usage.Cached
 	}
 	for _, rival := range d.rivals[:d.nRivals] {
 		e.Candidates = append(e.Candidates, rival.explain())
 	}
 	for i := max(d.nPlaced-maxAttempts, 0); i < d.nPlaced; i++ {
 		a := d.attempts[i%maxAttempts]
-		e.Attempts = append(e.Attempts, Attempt{Replica: a.replica, Prefill: a.prefill, Policy: a.policy, AtMS: Milliseconds(a.at), Failure: a.failure})
+		e.Attempts = append(e.Attempts, Attempt{Replica: a.replica, Prefill: a.prefill, Policy: a.policy, AtMS: Milliseconds(a.at), Cause: a.failure})
 	}
 	return e
 }

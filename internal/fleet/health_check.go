@@ -139,7 +139,7 @@ func (r *Replica) passed(result checkResult) (changed bool) {
 	}
 	r.breaks.Store(0) // They were of the outage that has just ended.
 	r.state, r.since, r.version, r.facts = Ready, time.Now(), result.version, result.facts
-	r.fleet.log.Info("replica ready", "replica", r.Name, "engine", r.listing.Kind, "version", r.version,
+	r.fleet.log.Info("replica ready", "replica", r.Name, "engine", r.listing.Kind, "engine_version", r.version,
 		"models", len(r.listing.Models), "simulated", r.listing.Simulated)
 	return true
 }

@@ -31,7 +31,7 @@ type Status struct {
 	Reason    string      `json:"reason"`
 	Since     time.Time   `json:"since"` // when its health last changed
 	Engine    string      `json:"engine"`
-	Version   string      `json:"version"`
+	Version   string      `json:"engine_version"`
 	Simulated bool        `json:"simulated"`
 	Models    []string    `json:"models"`
 	Weight    float64     `json:"weight"`

@@ -39,7 +39,7 @@ var nextSteps = map[launch.Cause]string{
 	busy:        "take other traffic off it",
 	tooSlow:     "raise --request-timeout",
 	cutOff:      readLog,
-	died:        readLog + "; lower its memory utilization, or give an attached one a longer --wait",
+	died:        readLog + "; lower its memory utilization, or give an attached one a longer --ready-timeout",
 	inTurn:      "check the engine's limit on sequences, or lower max-seqs",
 	preempted:   "lower max-seqs",
 	tooBrief:    "check the engine's limit on sequences, and that it streams and heeds ignore_eos",

@@ -21,7 +21,7 @@ func describeCleanup(d *layout.Document, c *result.Cleanup) {
 	if c.DryRun {
 		title, done = "Would be cancelled", fmt.Sprintf("%d would be cancelled; this was a dry run", c.CandidateCount)
 	}
-	d.Summary = fmt.Sprintf("%d active tasks on %d accounts, %d models: %s.", c.ActiveScanned, c.Accounts, c.UniqueModels, done)
+	d.Summary = fmt.Sprintf("%s on %s, %s: %s.", plural(c.ActiveScanned, "active task"), plural(c.Accounts, "account"), plural(c.UniqueModels, "model"), done)
 	spared, memory := c.ArchitectureSkipped, c.MemorySkipped
 	if counted := spared.Total() + c.IncompatibleCount; counted != c.ActiveScanned {
 		d.Warnings = append(d.Warnings, fmt.Sprintf("It accounts for %d tasks, but scanned %d.", counted, c.ActiveScanned))

@@ -19,7 +19,7 @@ spec:
         - --config=/etc/warmgate/warmgate.yaml
         - --out=/tmp/results
         - --ledger=/tmp/ledger.db
-        - {{ printf "--wait=%s" .Values.test.wait | quote }}
+        - {{ printf "--ready-timeout=%s" .Values.test.wait | quote }}
         {{- with .Values.test.args }}{{ toYaml . | nindent 8 }}{{ end }}
       env: {{- include "warmgate.env" . | nindent 8 }}
       resources: {{- toYaml .Values.test.resources | nindent 8 }}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// A flag is one row of a command's --help and of docs/commands.md.
+type flag struct {
+	name   string
+	value  flagValue
+	preset string // the default in words, where the value does not start out as it
+	usage  string
+}
+
+// define adds flags to cmd, in the order that --help shows them.
+func define(cmd *cobra.Command, flags []flag) {
+	cmd.Flags().SortFlags = false
+	for _, f := range flags {
+		if f.value.choices != nil {
+			f.usage += ": " + strings.Join(f.value.choices, ", ")
+		}
+		added := cmd.Flags().VarPF(f.value, f.name, "", f.usage)
+		added.DefValue = cmp.Or(f.preset, added.DefValue)
+		if f.value.label == switchLabel {
+			added.NoOptDefVal = "true"
+		}
+		offer(cmd, f.name, f.value.choices)
+	}
+}
+
+func bindJSON(cmd *cobra.Command, on *bool) {
+	define(cmd, []flag{{"json", toggle(on), "", "print the result as JSON"}})
+}
+
+// offer lets the shell complete a flag's words, if it has any.
+func offer(cmd *cobra.Command, name string, words []string) {
+	if words != nil {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+	}
+}
+
+// hide leaves shared flags out of the help of a command that has no use for them.
+func hide(cmd *cobra.Command, names ...string) {
+	for _, name := range names {
+		cobra.CheckErr(cmd.Flags().MarkHidden(name))
+	}
+}
+
+// exclusive refuses more than one of these flags.
+func exclusive(cmd *cobra.Command, names ...string) {
+	earlier := cmd.PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		given := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !cmd.Flags().Changed(name) })
+		switch {
+		case len(given) > 1:
+			return usageError(fmt.Errorf("--%s and --%s cannot go together", given[0], given[1]))
+		case earlier != nil:
+			return earlier(cmd, args)
+		}
+		return nil
+	}
+}
+
+// operands checks the arguments against the command's own usage line: NAME is one, and ID... is one or more.
+func operands(cmd *cobra.Command, args []string) error {
+	_, wanted, _ := strings.Cut(cmd.Use, " ")
+	switch {
+	case len(args) == 0:
+		return fmt.Errorf("%s needs %s", cmd.Name(), wanted)
+	case len(args) > 1 && !strings.HasSuffix(wanted, "..."):
+		return fmt.Errorf("%s takes one %s, not %d", cmd.Name(), wanted, len(args))
+	}
+	return nil
+}
+
+// flagError words a bad value as the settings of serve do.
+func flagError(_ *cobra.Command, err error) error {
+	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return fmt.Errorf("--%s: %w", bad.GetFlag().Name, bad.Unwrap())
+	}
+	return err
+}
