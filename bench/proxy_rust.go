@@ -67,7 +67,7 @@ func configureRust(cmd *exec.Cmd, s site) error {
 		cmd.Args = append(cmd.Args, "http://"+addr)
 	}
 	// None of the caller's variables can turn on tracing or an HTTP proxy. Without RUST_LOG,
-	// vllm-router logs every request, whatever its flag says.
+	// vllm-router takes its flag's "warning" for info.
 	cmd.Env = []string{"RUST_LOG=warn", "HF_HUB_OFFLINE=1", "HOME=" + s.dir, "PATH=" + filepath.Dir(cmd.Path) + ":" + os.Getenv("PATH")}
 	return nil
 }

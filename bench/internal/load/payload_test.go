@@ -21,7 +21,7 @@ func TestChatRequestIsARealisticChatOfExactSize(t *testing.T) {
 		if err := json.Unmarshal(body, &chat); err != nil {
 			t.Fatalf("%+v: %v", tc, err)
 		}
-		if len(body) != tc.size || len(chat.Messages) != tc.messages || chat.Stream != tc.stream || chat.Model != model {
+		if len(body) != tc.size || len(chat.Messages) != tc.messages || chat.Stream != tc.stream || chat.Model != Model {
 			t.Errorf("%+v: got %d bytes: %.1024s", tc, len(body), body)
 		}
 		for _, escape := range []string{`\n`, `\"`, `\\`} {
