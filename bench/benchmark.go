@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -30,7 +29,6 @@ func benchmark(ctx context.Context, opts *options) (*report.Report, error) {
 	outcome := &report.Report{
 		Hardware: machine.String(),
 		Versions: versions,
-		Rounds:   cmp.Or(opts.rounds, usualRounds),
 		Seconds:  opts.duration.Seconds(),
 		Profiled: opts.profileDir != "",
 	}
@@ -47,6 +45,7 @@ func benchmark(ctx context.Context, opts *options) (*report.Report, error) {
 		default:
 			outcome.Results = append(outcome.Results, s.compare(ctx, m)...)
 		}
+		outcome.Rounds = max(outcome.Rounds, opts.roundsOf(m))
 		if err := context.Cause(ctx); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -25,6 +26,8 @@ type options struct {
 	profileDir string
 	trace      traceSlice
 }
+
+func (o *options) roundsOf(m measure) int { return cmp.Or(o.rounds, m.rounds, usualRounds) }
 
 // parseOptions explains any error on stderr as well as returning it.
 func parseOptions(args []string, stderr io.Writer) (*options, error) {

@@ -63,7 +63,7 @@ func (s *session) interleave(ctx context.Context, m measure) map[string]*series 
 	for _, c := range contenders {
 		taken[c.row] = new(series)
 	}
-	rounds := cmp.Or(s.opts.rounds, m.rounds, usualRounds)
+	rounds := s.opts.roundsOf(m)
 	for round := range rounds {
 		var trials sync.WaitGroup
 		for _, c := range rotated(contenders, round) {
