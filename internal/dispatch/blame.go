@@ -1,8 +1,10 @@
 package dispatch
 
 import (
+	"slices"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/upstream"
 )
 
@@ -40,8 +42,25 @@ func (x *Exchange) shunPartner(f *failure) {
 	switch {
 	case !f.accepted || f.stale || x.pair.Prefill == nil:
 	case f.leg == &x.main:
-		x.claim.shunned = x.pair.Prefill
+		x.claim.shunned, f.prefill = x.pair.Prefill, x.pair.Prefill
 	case x.concurrent:
 		x.claim.shunned = x.pair.Decoder
 	}
+}
+
+// blamePrefill gives up a prefill in place of the decoder that has just failed with it, if that decoder has another.
+func (c *claim) blamePrefill(prefill *fleet.Replica, pool *fleet.Pool) bool {
+	if prefill == nil || pool == nil {
+		return false
+	}
+	last := len(c.tried) - 1
+	at := slices.IndexFunc(pool.Ready, func(m fleet.Member) bool { return m.Replica == c.tried[last] })
+	standsIn := func(m fleet.Member) bool {
+		return m.Replica != prefill && c.allows(&m) && fleet.Pairs(&m, &pool.Ready[at])
+	}
+	if at < 0 || !slices.ContainsFunc(pool.Prefills, standsIn) {
+		return false
+	}
+	c.tried[last] = prefill
+	return true
 }

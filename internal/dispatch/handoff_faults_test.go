@@ -283,12 +283,31 @@ func TestDeadPrefillBehindAForwarderIsPassedOver(t *testing.T) {
 		kit.Equal(t, "at first", prefill(f.Post(kit.ChatPath, kit.Chat, session)), "a")
 		f.waitQuiet()
 		kit.Must(t, f.prefills[0].Close())
-		// SGLang's legs run at once: a decoder that was not held back could be the first to fail.
-		f.decoders[0].SetFaults(sim.Faults{Stall: true})
-		reply := f.Go(t.Context(), kit.ChatPath, kit.Chat, session)
-		kit.Eventually(t, "it is retried or answered", func() bool { return len(f.prefills[1].all())+len(reply) > 0 })
-		f.decoders[0].SetFaults(sim.Faults{})
-		kit.Equal(t, "once it is dead", prefill(<-reply), "b")
-		kit.Equal(t, "legs that its forwarder took", len(f.prefills[0].all()), 2)
+		kit.Equal(t, "once it is dead", prefill(f.Post(kit.ChatPath, kit.Chat, session)), "b")
+		if legs := len(f.prefills[0].all()); legs > 2 {
+			t.Errorf("its forwarder took %d legs", legs)
+		}
+	})
+}
+
+func TestSoleDecoderThatFailsFirstIsRetriedWithAnotherPrefill(t *testing.T) {
+	eachEngine(t, engineKinds, func(t *testing.T, kind string) {
+		f := startSplit(t, sim.Config{Engine: kind}, 2, 1)
+		f.prefills[0].SetFaults(sim.Faults{FailTransfer: true})
+		kit.Equal(t, "prefill", f.Post(kit.ChatPath, kit.Chat).OK(t).Header.Get("X-Warmgate-Prefill"), "b")
+		kit.Equal(t, "retries", f.Metric("warmgate_retries_total"), 1)
+		kit.Equal(t, "transfers and recomputes", fmt.Sprint(total(f.decoders, transfers), total(f.decoders, recomputed)), "1 0")
+	})
+}
+
+func TestSoleDecodersOwnErrorIsRetriedOnlyOnceAndWithAnotherPrefill(t *testing.T) {
+	eachEngine(t, engineKinds, func(t *testing.T, kind string) {
+		for prefills, legs := range map[int]int{1: 1, 3: 2} {
+			f := startSplit(t, sim.Config{Engine: kind, HandoffTimeout: time.Hour}, prefills, 1)
+			f.decoders[0].SetFaults(sim.Faults{Status: http.StatusInternalServerError})
+			kit.Equal(t, "status", f.Post(kit.ChatPath, kit.Chat).Status, http.StatusInternalServerError)
+			kit.Equal(t, "decode legs", total(f.decoders, received), legs)
+			f.waitQuiet()
+		}
 	})
 }

@@ -35,6 +35,8 @@ type failure struct {
 	harmless bool          // a retry adds no load, so neither the count nor the budget applies
 	stale    bool          // the replica was not at fault, so the same one will do
 	detail   error
+	// prefill is set for a decoder's failure that this prefill may have caused.
+	prefill *fleet.Replica
 }
 
 func (l *leg) failWith(status int, cause, message string) *failure {

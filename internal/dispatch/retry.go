@@ -81,6 +81,9 @@ func (d *Dispatcher) placeRetry(c *claim, f *failure) (next placement, mustWait 
 		return placement{}, false
 	}
 	next, full := d.place(c, now)
+	if next.main.replica == nil && !full && c.blamePrefill(f.prefill, d.fleet.View().PoolOf(c.model)) {
+		next, full = d.place(c, now)
+	}
 	mustWait = full && (f.reply != nil || f.harmless)
 	if !f.harmless && (next.main.replica != nil || mustWait) {
 		d.budget.spend()
