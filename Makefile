@@ -26,7 +26,7 @@ PYTHON_FILES = $(call sources,'*.py')
 PYTHON_TYPED = $(call sources,'*.py' ':!:test_*.py' ':!:*/test_*.py' ':!:*_test.py' ':!:*conftest.py')
 SHELL_FILES  = $(call sources,'*.sh' .ci/run)
 
-.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz e2e e2e-monitoring bench bench-peers bench-trace bench-cluster bench-generator bench-exact bench-replay clean help
+.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz soak e2e e2e-monitoring bench bench-peers bench-trace bench-cluster bench-generator bench-exact bench-replay clean help
 
 build: ## Build bin/warmgate
 	go build $(BUILD_FLAGS) -o bin/warmgate ./cmd/warmgate
@@ -74,6 +74,9 @@ fuzz: ## Run every fuzz target for FUZZTIME (30s)
 			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
 		done; \
 	done
+
+soak: ## Run ten minutes of mixed load and seeded faults on simulated engines; takes SOAK_FLAGS
+	go test -count=1 -timeout 0 -v -run '^TestSoak$$' ./internal/soak -duration 10m -seed 0 $(SOAK_FLAGS)
 
 # One package at a time: the engines need the whole machine.
 e2e: ## Install real engines, Kubernetes and Prometheus into .cache and test the router against them
