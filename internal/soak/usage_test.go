@@ -63,12 +63,16 @@ func (w *world) usageOnceBackTo(before usage, limit time.Duration) usage {
 		open, err := descriptors.Readdirnames(0)
 		kit.Must(w.t, err)
 		least.goroutines, least.descriptors = min(least.goroutines, countGoroutines()), min(least.descriptors, len(open))
-		if time.Since(start) > poolLife {
+		if time.Since(start) > 3*poolLife {
 			slack = countSlack
 		}
 		return least.goroutines <= before.goroutines+slack && least.descriptors <= before.descriptors+slack
 	})
-	least.heap = liveHeap()
+	// A poll of events that is under way can hold a megabyte.
+	within(min(limit, poolLife), func() bool {
+		least.heap = liveHeap()
+		return before.heap == nil || least.heapBytes() <= before.heapBytes()+heapSlack
+	})
 	return least
 }
 
@@ -141,7 +145,7 @@ func (u usage) leaksSince(before usage) (leaks []string) {
 func (u usage) growthSince(before usage) (list string) {
 	growth := func(owner string) int { return u.heap[owner] - before.heap[owner] }
 	owners := slices.SortedFunc(maps.Keys(u.heap), func(a, b string) int { return cmp.Compare(growth(b), growth(a)) })
-	for _, owner := range owners[:min(len(owners), 5)] {
+	for _, owner := range owners[:min(len(owners), 10)] {
 		list += fmt.Sprintf("\n%8d KiB  %s", growth(owner)>>10, strings.TrimPrefix(owner, module))
 	}
 	return list
