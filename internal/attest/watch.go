@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 
@@ -171,7 +172,7 @@ func (w *watch) broke(_ int, reason string) {
 	w.upsets++
 	f := fail(stepEvents, "", "a batch of its KV events could not be decoded")
 	if reason != "undecodable" {
-		f = fail(stepEvents, "", "its KV events broke off (%s), so it may have restarted", reason)
+		f = fail(stepEvents, "", "its KV events broke off (%s), so it may have restarted", strings.TrimSuffix(reason+": "+w.feed.Status().Problem, ": "))
 		w.site.ForgetPlacements()
 		w.attestAgain()
 	}

@@ -40,10 +40,10 @@ func (r *feedRank) restart(reason string) {
 
 // disconnect acts at once, because an engine that has restarted is silent until its next request.
 func (r *feedRank) disconnect(cause error) {
-	if r.connected || r.placed {
+	followed := r.connected || r.placed
+	if r.report(false, cause.Error()); followed {
 		r.restart(brokeDisconnected)
 	}
-	r.report(false, cause.Error())
 }
 
 // apply takes the batch numbered seq, which is next or later, or the error that its decoding gave.

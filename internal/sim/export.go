@@ -53,8 +53,10 @@ func (t *tokenizer) huggingFace() object {
 		}
 	}
 	bytes := object{"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": false}
+	// It changes no id, but readers then work a word at a time, as they do for real models.
+	words := object{"type": "Split", "pattern": object{"String": " "}, "behavior": "MergedWithNext", "invert": false}
 	return object{
-		"version": "1.0", "added_tokens": added, "pre_tokenizer": bytes, "decoder": bytes,
+		"version": "1.0", "added_tokens": added, "pre_tokenizer": object{"type": "Sequence", "pretokenizers": []object{words, bytes}}, "decoder": bytes,
 		"model": object{
 			"type": "BPE", "vocab": vocab, "merges": merges, "fuse_unk": false, "byte_fallback": false, "ignore_merges": false,
 		}.withNulls("dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix"),
