@@ -30,7 +30,7 @@ type Settings struct {
 func NewSettings(cfg config.Config) (s Settings, err error) {
 	s = Settings{Lookups: cfg.Lookups, Static: cfg.Backends, DNSInterval: cfg.DNSInterval}
 	if slices.ContainsFunc(cfg.Lookups, func(l config.Lookup) bool { return l.Method == config.Kubernetes }) {
-		s.Kubernetes, err = OpenKubernetes(cfg.Kubeconfig)
+		s.Kubernetes, err = openKubernetes(cfg.Kubeconfig)
 	}
 	return s, err
 }

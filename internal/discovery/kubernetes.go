@@ -36,9 +36,9 @@ type timing struct {
 
 var usualTiming = timing{watch: 30 * time.Second, patience: 10 * time.Second, retry: 250 * time.Millisecond, linger: time.Second}
 
-// OpenKubernetes reads the kubeconfig file, else those of KUBECONFIG, else the pod's service account.
+// openKubernetes reads the kubeconfig file, else those of KUBECONFIG, else the pod's service account.
 // It never falls back on ~/.kube/config, whose current context may be any cluster. It does not connect.
-func OpenKubernetes(kubeconfig string) (*Kubernetes, error) {
+func openKubernetes(kubeconfig string) (*Kubernetes, error) {
 	config, namespace, err := readCredentials(kubeconfig)
 	if err != nil {
 		return nil, err

@@ -33,7 +33,7 @@ func TestCredentials(t *testing.T) {
 		{file("dangling", "current-context: prod\n"), "", `lacks the context "prod"`},
 	} {
 		t.Setenv("KUBECONFIG", c.variable)
-		switch k, err := OpenKubernetes(c.flag); {
+		switch k, err := openKubernetes(c.flag); {
 		case c.fault == "" && (err != nil || k.namespace != discoverytest.Namespace):
 			t.Errorf("%+v: got %+v, %v", c, k, err)
 		case c.fault != "" && (err == nil || !strings.Contains(err.Error(), c.fault)):

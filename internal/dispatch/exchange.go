@@ -14,8 +14,8 @@ import (
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
-// StatusClientGone is recorded, as nginx does, for a client that left before its reply began.
-const StatusClientGone = 499
+// statusClientGone is recorded, as nginx does, for a client that left before its reply began.
+const statusClientGone = 499
 
 // Causes that several places give. The others are the codes of errors, where those are made.
 const (
@@ -26,7 +26,7 @@ const (
 	causeTimeout      = "engine_timeout"
 )
 
-var errClientGone = openai.Errorf(StatusClientGone, causeClientGone, "The client closed its side of the connection.")
+var errClientGone = openai.Errorf(statusClientGone, causeClientGone, "The client closed its side of the connection.")
 
 // Request is what a caller wants sent. Its slices are not used after Start returns.
 type Request struct {

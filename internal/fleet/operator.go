@@ -9,11 +9,8 @@ import (
 	"github.com/warmgate/warmgate/internal/config"
 )
 
-// Errors of an operator's changes.
-var (
-	ErrExists  = errors.New("already in the fleet")
-	ErrUnknown = errors.New("no such replica")
-)
+// ErrExists is the error of adding a replica whose name or URL is taken.
+var ErrExists = errors.New("already in the fleet")
 
 // Add starts to watch a replica, which serves once it passes a check. Spec is what backend was parsed from.
 func (f *Fleet) Add(backend config.Backend, spec string) (err error) {
@@ -52,7 +49,7 @@ func (f *Fleet) edit(name string, edit func(*Replica)) (err error) {
 			edit(r)
 			f.applyEdits()
 		} else {
-			err = fmt.Errorf("%w: %q", ErrUnknown, name)
+			err = fmt.Errorf("no replica is named %q", name)
 		}
 	})
 	return err

@@ -25,8 +25,8 @@ func HasPrefix(text []byte, lower string) bool {
 	return true
 }
 
-// Lists reports whether a comma-separated field value holds token.
-func Lists(value, token []byte) bool {
+// lists reports whether a comma-separated field value holds token.
+func lists(value, token []byte) bool {
 	for item := range bytes.SplitSeq(value, []byte{','}) {
 		if bytes.EqualFold(bytes.Trim(item, " \t"), token) {
 			return true
@@ -48,7 +48,7 @@ func HopByHop(name, connection []byte) bool {
 			return true
 		}
 	}
-	return len(connection) > 0 && Lists(connection, name)
+	return len(connection) > 0 && lists(connection, name)
 }
 
 // IsToken reports whether name is a valid field name.

@@ -93,7 +93,7 @@ func (r *Reply) read(name, value []byte) error {
 		} else {
 			r.Connection = slices.Clip(value) // So that a second copy is not appended over the head.
 		}
-		r.KeepAlive = r.KeepAlive && !Lists(value, []byte("close"))
+		r.KeepAlive = r.KeepAlive && !lists(value, []byte("close"))
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func (x *Index) Expect(keys []Key, now time.Time) {
 // kept for just as long as something that follows them.
 func (x *Index) adopt(e *engine.Event) (key Key, found bool) {
 	prefix := x.recent.locate(e)
-	if x.placed = 0; prefix == nil || x.blocks.count+len(prefix) > MaxBlocks {
+	if x.placed = 0; prefix == nil || x.blocks.count+len(prefix) > maxBlocks {
 		x.history.Store(Degraded)
 		return 0, false
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/warmgate/warmgate/internal/engine"
 )
 
-// MaxBlocks bounds one index, at some 1.2 GB. Only an engine that never reports evictions reaches it.
-const MaxBlocks = 1 << 24
+// maxBlocks bounds one index, at some 1.2 GB. Only an engine that never reports evictions reaches it.
+const maxBlocks = 1 << 24
 
 // writer is the part of an Index that only its writing goroutine touches.
 type writer struct {
@@ -58,7 +58,7 @@ func (x *Index) store(e *engine.Event) {
 		return
 	}
 	size := x.BlockSize()
-	if size != e.BlockSize && x.blocks.count > 0 || x.blocks.count+len(e.Hashes) > MaxBlocks {
+	if size != e.BlockSize && x.blocks.count > 0 || x.blocks.count+len(e.Hashes) > maxBlocks {
 		x.Reset(false)
 	}
 	x.blockSize.Store(int64(e.BlockSize))

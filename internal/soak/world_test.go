@@ -51,9 +51,6 @@ type settings struct {
 
 func startWorld(t *testing.T, seed uint64, kinds ...string) *world {
 	w := &world{t: t, seed: seed, engines: map[string]*engine{}, ledger: newLedger()}
-	t.Cleanup(func() { // memberlist waits out a probe that is under way when it stops.
-		within(patience, func() bool { return !strings.Contains(goroutineProfile(), "memberlist.(*Memberlist).probe") })
-	})
 	for _, kind := range kinds {
 		w.fleets = append(w.fleets,
 			startFleet(t, kind, "converged", "", "", ""),

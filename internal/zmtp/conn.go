@@ -48,7 +48,7 @@ func (c *Conn) Send(frames ...[]byte) error {
 // Receive waits for the next message. Its frames are the caller's to keep.
 func (c *Conn) Receive() ([][]byte, error) {
 	var message [][]byte
-	for room := MaxMessage; len(message) < maxFrames; {
+	for room := maxMessage; len(message) < maxFrames; {
 		flags, body, err := readFrame(c.in, room)
 		if err == nil && flags&flagCommand != 0 {
 			if err = c.obey(body); err == nil {

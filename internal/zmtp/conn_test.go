@@ -130,7 +130,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		"an error":          {publisher + "\x04\x07\x05ERROR\x00", ErrProtocol},
 		"a huge frame":      {publisher + longHead(2, 1<<63), ErrTooLarge},
 		"a huge command":    {publisher + longHead(6, maxCommand+1), ErrTooLarge},
-		"a huge sum":        {publisher + "\x01\x01x" + longHead(2, MaxMessage), ErrTooLarge},
+		"a huge sum":        {publisher + "\x01\x01x" + longHead(2, maxMessage), ErrTooLarge},
 		"an endless series": {publisher + strings.Repeat("\x01\x00", maxFrames), ErrTooLarge},
 	} {
 		address, _ := saying(t, c.wire)
@@ -189,7 +189,7 @@ func TestQuietPeerThatAnswersPingsIsKept(t *testing.T) {
 func TestMemoryFollowsTheBytesReceived(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, _, err := readFrame(bufio.NewReader(strings.NewReader(longHead(2, MaxMessage)+"little")), MaxMessage)
+	_, _, err := readFrame(bufio.NewReader(strings.NewReader(longHead(2, maxMessage)+"little")), maxMessage)
 	runtime.ReadMemStats(&after)
 	if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, io.ErrUnexpectedEOF) || used > 1<<20 {
 		t.Errorf("took %d bytes, and ended with %v", used, err)

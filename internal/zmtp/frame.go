@@ -9,8 +9,8 @@ import (
 	"slices"
 )
 
-// MaxMessage bounds a message, all its frames together.
-const MaxMessage = 256 << 20
+// maxMessage bounds a message, all its frames together.
+const maxMessage = 256 << 20
 
 const (
 	maxFrames  = 16

@@ -104,7 +104,7 @@ func (p *probe) routing(given string) (string, error) {
 	if len(p.Plan.Routings) == 1 {
 		given = cmp.Or(given, p.Plan.Routings[0])
 	}
-	return human.Choose("routing", cmp.Or(given, exact), []string{exact, "prefix", "least-load", "rr"})
+	return human.Choose("routing", cmp.Or(given, exact), config.Choices("routing"))
 }
 
 func (p *probe) preview(direct bool) error {

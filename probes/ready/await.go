@@ -15,8 +15,8 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/rig"
 )
 
-// DefaultWait is above the ten minutes that a large fleet takes.
-const DefaultWait = 20 * time.Minute
+// defaultWait is above the ten minutes that a large fleet takes.
+const defaultWait = 20 * time.Minute
 
 // grace lets the others answer once enough have, so that those which are up are checked too. SGLang's health check takes a second.
 const grace = 2 * time.Second
@@ -29,7 +29,7 @@ type replica struct {
 
 // await records every worker that serves the model, and returns those that came up.
 func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
-	wait := cmp.Or(c.Setup.Wait, DefaultWait)
+	wait := cmp.Or(c.Setup.Wait, defaultWait)
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	workers, errs := c.askAll(waiting, fleet)

@@ -53,8 +53,8 @@ type Live struct {
 	Timeout       time.Duration    // for each command, and for the check
 }
 
-// RankedFigures are those that arms can be ranked by. Of those that end in _ms, less is better.
-var RankedFigures = []string{
+// rankedFigures are those that arms can be ranked by. Of those that end in _ms, less is better.
+var rankedFigures = []string{
 	"output_tokens_per_second", "output_tokens_per_second_per_gpu", "requests_per_second", "requests_per_second_per_gpu",
 	"goodput", "goodput_per_gpu", "ttft_p50_ms", "ttft_p99_ms", "tpot_p50_ms", "tpot_p99_ms", "e2e_p50_ms", "e2e_p99_ms",
 }
@@ -79,7 +79,7 @@ func (p *Plan) decodeCampaign(root node) error {
 		"requests":                scalar(&c.Requests, atLeast(1)),
 		"repeats":                 scalar(&c.Repeats, atLeast(2)),
 		"slo":                     scalar(&c.SLO, anyText),
-		"rank-by":                 scalar(&c.RankBy, oneOf(RankedFigures...)),
+		"rank-by":                 scalar(&c.RankBy, oneOf(rankedFigures...)),
 		"live":                    into(&c.Live, readLive),
 	}.decode(n)
 	if err != nil {
