@@ -251,7 +251,7 @@ func enginePod(name string) map[string]string {
 	if service == wholeModel {
 		return map[string]string{"name": name, "service": service, "namespace": routerNamespace, "model": wholeModel}
 	}
-	return map[string]string{"name": name, "service": service, "namespace": engineNamespace, "model": splitModel, "role": service}
+	return map[string]string{"name": name, "service": service, "namespace": engineNamespace, "model": splitModel, "roleFlag": "--role=" + service}
 }
 
 func (r *release) addEngines(t *testing.T, names ...string) {

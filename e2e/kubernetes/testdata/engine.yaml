@@ -13,7 +13,7 @@ spec:
     - name: engine
       image: warmgate
       # Simulated decoders pull only from loopback, which the pods share here.
-      args: [sim, "--listen=$(POD_IP):8000", "--bootstrap-listen=127.0.0.1:0", "--model=${model}", "--role=${role}"]
+      args: [sim, "--listen=$(POD_IP):8000", "--bootstrap-listen=127.0.0.1:0", "--model=${model}", ${roleFlag}]
       env:
         - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
         - {name: WARMGATE_SIM_API_KEY, value: engine-key}
