@@ -52,6 +52,9 @@ func (c *routers) exactTurns(what string, chats []*chat) {
 		}
 		for _, other := range c.all {
 			kit.Eventually(c.t, what+": every router hears of every block", func() bool { return c.stored(other) >= before[other] })
+			kit.Eventually(c.t, what+": no load is left to outweigh a hit", func() bool {
+				return !slices.ContainsFunc(other.Status().Replicas, func(r admin.Replica) bool { return r.PeerInFlight > 0 })
+			})
 		}
 	}
 }

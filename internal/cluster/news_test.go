@@ -38,8 +38,8 @@ func TestPlacementsConvergeAfterAPartition(t *testing.T) {
 
 	c.heal()
 	c.flush(outside, inside)
-	c.flush(inside, outside)
 	allHit(t, "theirs", turns(t, inside, theirs))
+	c.flush(inside, outside) // Also of its load: one request that has ended would outweigh so short a chat.
 	allHit(t, "ours", turns(t, outside, ours))
 	kit.Equal(t, "lost", inside.count(admin.Lost)+outside.count(admin.Lost), 0)
 }
