@@ -44,13 +44,7 @@ func (r *Router) clusterStatus() *admin.Cluster {
 	status := r.cluster.Status()
 	c := &admin.Cluster{JoinError: status.JoinError, Encrypted: status.Encrypted}
 	for _, m := range status.Members {
-		member := admin.Member{
-			Name: m.Name, Address: m.Address, Version: m.Version, State: m.State, InSync: m.InSync, Hears: m.Hears, InFlight: m.InFlight, Reading: m.Reading,
-		}
-		if !m.Heard.IsZero() {
-			member.Heard = new(m.Heard.UTC())
-		}
-		c.Members = append(c.Members, member)
+		c.Members = append(c.Members, admin.Member(m))
 	}
 	return c
 }

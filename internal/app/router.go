@@ -75,7 +75,8 @@ type Router struct {
 // ListenError is a failure to take an address, as opposed to a fault in the settings.
 type ListenError struct{ error }
 
-// Start listens on its addresses and begins to check the replicas. It does not wait for any.
+// Start listens on its addresses and begins to check the replicas. It does not wait for any,
+// but a clustered router waits a while for its peers.
 func Start(cfg config.Config, options Options) (*Router, error) {
 	r := &Router{options: options}
 	r.log = newLogger(options.Log, cfg.LogFormat, &r.logLevel)

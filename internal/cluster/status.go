@@ -14,16 +14,13 @@ type Status struct {
 	Encrypted bool
 }
 
-// Member is a router.
+// Member is a router. It has the fields of admin.Member, which says what they mean.
 type Member struct {
-	Name, Address, Version string
-	State                  string    // "alive", "silent" or "lost"
-	Heard                  time.Time // zero for this router, and for one that has not spoken
-	// InSync says that it has this router's edits, and that the load reported for it is from after them.
-	InSync   bool
-	Hears    bool // this router's reports reach it
-	InFlight int
-	Reading  int // engines whose events it passes on
+	Name, Address, Version, State string
+	Heard                         *time.Time
+	// InSync also says that the load reported for it is from after this router's edits.
+	InSync, Hears     bool
+	InFlight, Reading int
 }
 
 // Status describes the members.
@@ -35,7 +32,10 @@ func (n *Node) Status() Status {
 	self := Member{Name: n.name, Address: n.Address().String(), Version: n.options.Version, InSync: true, Hears: true}
 	members := []Member{self.alive(n.state)}
 	for _, p := range n.peers {
-		m := Member{Name: p.name, Address: p.address.String(), Version: p.version, State: "silent", Heard: p.heard}
+		m := Member{Name: p.name, Address: p.address.String(), Version: p.version, State: "silent"}
+		if !p.heard.IsZero() {
+			m.Heard = new(p.heard.UTC())
+		}
 		if p.alive(now) {
 			m.InSync, m.Hears = p.state.Digest == digest, p.hears
 			m = m.alive(&p.state)
@@ -45,7 +45,7 @@ func (n *Node) Status() Status {
 		}
 	}
 	for address, l := range n.lost {
-		members = append(members, Member{Name: l.name, Address: address, Version: l.version, State: "lost", Heard: l.heard})
+		members = append(members, Member{Name: l.name, Address: address, Version: l.version, State: "lost", Heard: new(l.heard.UTC())})
 	}
 	slices.SortFunc(members[1:], func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
 	return Status{members, n.joinError, n.keyring != nil}
