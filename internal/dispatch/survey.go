@@ -199,8 +199,11 @@ func (x *Exchange) read(s *survey, site *Site, trust *Trust) int {
 	}
 	ctx, done := x.waits.context(x.settings.TokenizeTimeout)
 	defer done()
+	if remote {
+		ctx = engine.WithTrace(ctx, x.Header)
+	}
 	buffer := *tokenBuffers.Get().(*[]uint32)
-	tokens, err := trust.Encoder.Encode(engine.WithTrace(ctx, x.Header), x.Route.API, x.wholeBody(), buffer)
+	tokens, err := trust.Encoder.Encode(ctx, x.Route.API, x.wholeBody(), buffer)
 	r := reading{dialect: trust.Dialect, ids: buffer, fallback: fallbackUnsupported}
 	switch {
 	case err == nil:

@@ -38,7 +38,7 @@ type Edit struct {
 }
 
 func (e Edit) compare(other Edit) int {
-	if e.At != other.At {
+	if e.At != other.At || e == other { // Nearly all that a peer sends are equal to ours.
 		return cmp.Compare(e.At, other.At)
 	}
 	return strings.Compare(fmt.Sprint(e), fmt.Sprint(other))
