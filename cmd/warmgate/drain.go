@@ -21,7 +21,7 @@ func drainCommand() *cobra.Command {
 	var asJSON, wait, undo bool
 	bindJSON(cmd, &asJSON)
 	define(cmd, []flag{
-		{"wait", toggle(&wait), "", "return once its last request, from any router, has ended"},
+		{"wait", toggle(&wait), "", "return once its last request, from any router, has ended; exit with 3 if a router cannot be asked"},
 		{"undo", toggle(&undo), "", "send it requests again"},
 	})
 	exclusive(cmd, "wait", "undo")
@@ -43,27 +43,36 @@ func drainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		var doubts []string
 		if wait {
-			if err := awaitDrain(cmd, client, args[0]); err != nil {
+			if doubts, err = awaitDrain(cmd, client, args[0]); err != nil {
 				return err
 			}
 			replica.InFlight, replica.Handoffs, replica.PeerInFlight, replica.PeerHandoffs = 0, 0, 0, 0
 		}
 		switch out := cmd.OutOrStdout(); {
 		case asJSON:
-			return json.NewEncoder(out).Encode(replica)
+			err = json.NewEncoder(out).Encode(replica)
+		case doubts != nil:
+			fmt.Fprintf(out, "%s is drained on the routers that answer\n", args[0])
 		case wait:
 			fmt.Fprintf(out, "%s is drained\n", args[0])
 		default:
 			fmt.Fprintf(out, "%s is %s, with %d in flight\n", args[0], printable.String(string(replica.State)), replica.InFlight+replica.PeerInFlight)
 		}
-		return nil
+		if err != nil || doubts == nil {
+			return err
+		}
+		for _, doubt := range doubts {
+			fmt.Fprintln(cmd.ErrOrStderr(), "warmgate:", printable.String(doubt))
+		}
+		return errCouldNotTell
 	}
 	return cmd
 }
 
-// awaitDrain returns once nothing is in flight. Its progress goes to standard error, as a probe's does.
-func awaitDrain(cmd *cobra.Command, client *admin.Client, replica string) error {
+// awaitDrain returns once nothing is in flight from the routers that answer, with a doubt for those that do not.
+func awaitDrain(cmd *cobra.Command, client *admin.Client, replica string) (doubts []string, err error) {
 	progress := cmd.ErrOrStderr()
 	end, err := client.WaitIdle(cmd.Context(), replica, func(d admin.Draining) {
 		if fmt.Fprintf(progress, "%s is draining, with %d in flight", replica, d.InFlight); d.Unconfirmed != nil {
@@ -72,13 +81,13 @@ func awaitDrain(cmd *cobra.Command, client *admin.Client, replica string) error 
 		fmt.Fprintln(progress)
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if end.Lost != nil {
-		fmt.Fprintf(progress, "warmgate: could not tell %s; a lost router that is only cut off may still send to %s\n", printable.String(someOf(end.Lost)), replica)
+		doubts = append(doubts, fmt.Sprintf("could not tell %s; a lost router that is only cut off may still send to %s", someOf(end.Lost), replica))
 	}
 	if end.JoinError != "" {
-		fmt.Fprintf(progress, "warmgate: a router that this one cannot join may still send to %s: %s\n", replica, printable.String(end.JoinError))
+		doubts = append(doubts, fmt.Sprintf("a router that this one cannot join may still send to %s: %s", replica, end.JoinError))
 	}
-	return nil
+	return doubts, nil
 }

@@ -30,7 +30,7 @@ func main() {
 	os.Exit(code)
 }
 
-// run returns the exit code: 0 for success, 1 for failure, 2 for bad usage or input, 3 if a probe could not tell.
+// run returns the exit code: 0 for success, 1 for failure, 2 for bad usage or input, 3 for could-not-tell.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := rootCommand()
 	root.SetArgs(args)
@@ -56,6 +56,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	return 1
 }
+
+// exitError ends the program with a code, when the output has said all there is to say.
+type exitError int
+
+const errCouldNotTell exitError = 3
+
+func (e exitError) Error() string { return fmt.Sprint("exit ", int(e)) }
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{

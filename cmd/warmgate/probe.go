@@ -142,11 +142,6 @@ func printResult(cmd *cobra.Command, r result.Result, asJSON bool) error {
 	return report.Text(cmd.OutOrStdout(), r)
 }
 
-// exitError ends the program with a code, when the output has said all there is to say.
-type exitError int
-
-func (e exitError) Error() string { return fmt.Sprint("exit ", int(e)) }
-
 func exitFor(outcome result.Outcome) error {
 	switch outcome {
 	case result.Pass:
@@ -154,6 +149,6 @@ func exitFor(outcome result.Outcome) error {
 	case result.Fail:
 		return exitError(1)
 	default:
-		return exitError(3)
+		return errCouldNotTell
 	}
 }

@@ -18,7 +18,7 @@ func (p *probeFlags) resolveLookups(reach *config.Config) error {
 	}
 	if reach.Backends, err = discovery.Resolve(p.cmd.Context(), settings, p.awaitsPods); err != nil {
 		fmt.Fprintln(p.cmd.ErrOrStderr(), "warmgate:", cell(err.Error()))
-		return exitError(3) // Nothing was learnt of the engines.
+		return errCouldNotTell // Nothing was learnt of the engines.
 	}
 	reach.Lookups = nil
 	return nil

@@ -60,7 +60,7 @@ func queueAddCommand() *cobra.Command {
 			err = f.print(added, func() { printAdded(cmd, added) })
 		}
 		if err == nil && len(added.Refused) > 0 {
-			return exitError(3)
+			return errCouldNotTell
 		}
 		return err
 	})

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
@@ -23,7 +27,36 @@ func TestStatusShowsMembersAndDrainReachesThem(t *testing.T) {
 		return shown.MatchString(output)
 	})
 	code, output := warmgate(t, "drain", "a", "--wait", "--admin", second.AdminAddr())
-	kit.Equal(t, output, code, 0)
+	kit.Equal(t, output, code, 3)
 	kit.Equal(t, "a warning in "+output, strings.Contains(output, "cannot join may still send to a"), true)
 	kit.Equal(t, "on the other router, by then", first.Replica("a").State, fleet.Draining)
+}
+
+func TestDrainWaitPassesOnlyIfEveryRouterAnswers(t *testing.T) {
+	t.Setenv("WARMGATE_ADMIN_TOKEN", kit.AdminToken)
+	for _, c := range []struct {
+		peer, flag, want string
+		code             int
+	}{
+		{admin.Alive, "--json=false", "a is drained\n", 0},
+		{admin.Lost, "--json=false", "a is drained on the routers that answer\nwarmgate: could not tell peer;", 3},
+		{admin.Lost, "--json", "}\nwarmgate: could not tell peer;", 3},
+	} {
+		replica := admin.Replica{Name: "a", State: fleet.Draining}
+		members := []admin.Member{{Name: "self", State: admin.Alive, InSync: true}, {Name: "peer", State: c.peer, InSync: c.peer == admin.Alive}}
+		router := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			var reply any = replica
+			if r.Method == http.MethodGet {
+				reply = admin.Status{Replicas: []admin.Replica{replica}, Cluster: &admin.Cluster{Members: members}}
+			}
+			if err := json.NewEncoder(w).Encode(reply); err != nil {
+				t.Error(err)
+			}
+		}))
+		t.Cleanup(router.Close)
+		code, output := warmgate(t, "drain", "a", "--wait", c.flag, "--admin", router.URL)
+		if code != c.code || !strings.Contains(output, c.want) {
+			t.Errorf("with a peer that is %s: exit %d and %q, want %d and %q", c.peer, code, output, c.code, c.want)
+		}
+	}
 }
