@@ -17,7 +17,6 @@ import (
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
-	"github.com/warmgate/warmgate/probes/internal/live"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
@@ -127,38 +126,4 @@ func (c *campaign) traffic(arm plan.Arm, repeat int) traffic.Options {
 	return traffic.Options{
 		Workload: c.Workload, Pace: pace, Requests: c.Requests, SLO: c.slo, ExtraBody: arm.Profile.ExtraBody, Seed: uint64(repeat) + 1, Canaries: true,
 	}
-}
-
-// stopLive is left until an arm is about to start, so that a run with nothing to do disturbs nothing.
-func (c *campaign) stopLive() error {
-	if c.Live == nil || c.stopped {
-		return nil
-	}
-	c.stopped = true
-	l, err := c.Ledger()
-	if err != nil {
-		return err
-	}
-	if c.dismiss, err = c.startGuard(); err != nil {
-		return err
-	}
-	c.restore, err = live.Keeper{Ledger: l, Reach: c.Reach, Say: c.Say}.Stop(*c.Live, c.Plan.Dir)
-	if c.restore != nil {
-		err = errors.Join(err, c.setLive(result.LiveBoundary{MutationPerformed: true, Restored: new(false), Detail: "the campaign has not restored it; see guard.log, or run `warmgate probe recover`"}))
-	}
-	return err
-}
-
-func (c *campaign) restoreLive() error {
-	if c.dismiss != nil {
-		defer c.dismiss()
-	}
-	if c.restore == nil {
-		return nil
-	}
-	boundary := result.LiveBoundary{MutationPerformed: true, Restored: new(true), Detail: "its restore line ran, and each address of its check gave a normal answer"}
-	if err := c.restore(); err != nil {
-		boundary.Restored, boundary.Detail = new(false), err.Error()
-	}
-	return c.setLive(boundary)
 }
