@@ -66,24 +66,49 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Camp
 	if c.Campaign == nil {
 		return nil, probes.BadInput("%s:1: the plan has no compare section", setup.Plan)
 	}
-	c.ID = cmp.Or(c.ID, strings.TrimSuffix(filepath.Base(setup.Plan), filepath.Ext(setup.Plan)))
-	c.Workload = traffic.WithDefaults(c.Workload)
-	if c.SLO != "" {
-		if c.slo, err = traffic.ParseSLO(c.SLO); err != nil {
-			return nil, probes.BadInput("%w", c.Blame("slo", err))
-		}
-	}
-	if err := traffic.Check(c.traffic(c.Arms[0], 0)); err != nil {
-		return nil, probes.BadInput("%w", c.Blame("workload", err))
-	}
-	if c.Live != nil && setup.DryRun == nil {
-		if err := launch.CheckLine(c.Live.Restore, s.Plan.Dir); err != nil {
-			return nil, probes.BadInput("%w", c.Blame("live", fmt.Errorf("the service could not be restored: %w", err)))
-		}
+	if err := c.prepare(); err != nil {
+		return nil, probes.BadInput("%w", err)
 	}
 	c.judge = newJudge(c.Campaign, s)
 	err = s.Run(ctx, c.cases(), c.judge)
 	return c.latest, errors.Join(err, c.restoreLive())
+}
+
+// prepare fills in the defaults, and refuses what would otherwise fail only after engines had been launched.
+func (c *campaign) prepare() (err error) {
+	c.ID = cmp.Or(c.ID, strings.TrimSuffix(filepath.Base(c.Setup.Plan), filepath.Ext(c.Setup.Plan)))
+	c.Workload = traffic.WithDefaults(c.Workload)
+	if c.SLO != "" {
+		if c.slo, err = traffic.ParseSLO(c.SLO); err != nil {
+			return c.Blame("slo", err)
+		}
+	}
+	if err := traffic.Check(c.traffic(c.Arms[0], 0)); err != nil {
+		return c.Blame("workload", err)
+	}
+	if whole, perGPU := strings.CutSuffix(c.RankBy, "_per_gpu"); perGPU {
+		if why := c.whyNoGPUs(); why != "" {
+			return c.Blame("rank-by", fmt.Errorf("%s needs GPUs, and %s; correct the plan's gpus, or rank by %s", c.RankBy, why, whole))
+		}
+	}
+	if c.Live != nil && c.Setup.DryRun == nil {
+		if err := launch.CheckLine(c.Live.Restore, c.Plan.Dir); err != nil {
+			return c.Blame("live", fmt.Errorf("the service could not be restored: %w", err))
+		}
+	}
+	return nil
+}
+
+// whyNoGPUs is empty if the arms will be assigned some. A dry run may be made on another host, so it goes by the plan alone.
+func (c *campaign) whyNoGPUs() string {
+	switch {
+	case c.Setup.Sim:
+	case c.Plan.Launch.NoGPUs:
+		return "the plan has gpus: none"
+	case c.Setup.DryRun == nil && launch.HostOf(c.Plan.Launch, c.Setup.GPUs).GPUs == 0:
+		return "this host has none to assign"
+	}
+	return ""
 }
 
 // cases go through the arms forwards and backwards in turn, so that a drift in the host favours none.

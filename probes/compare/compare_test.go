@@ -1,14 +1,19 @@
 package compare
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/gpu"
 	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
@@ -88,4 +93,45 @@ func TestEachGateRejectsItsFault(t *testing.T) {
 	}
 	kit.Equal(t, "all rejected", c.Status, "FAIL_ALL_REJECTED")
 	kit.Equal(t, "an arm that could not start", armOf(t, tools, "large").Status+" "+tools.Status, "blocked PARTIAL_INCOMPLETE")
+}
+
+type hostGPUs []gpu.Device
+
+func (h hostGPUs) Devices() ([]gpu.Device, error) { return h, nil }
+
+func TestRankingPerGPUIsRefusedWhereNoneIsAssigned(t *testing.T) {
+	t.Parallel()
+	one := hostGPUs{{UUID: "GPU-0"}}
+	for _, c := range []struct {
+		gpus    string
+		host    hostGPUs
+		dryRun  io.Writer
+		refusal string
+	}{
+		{"none", one, nil, "the plan has gpus: none"},
+		{"none", one, io.Discard, "the plan has gpus: none"},
+		{"auto", nil, nil, "this host has none to assign"},
+		{"auto", nil, io.Discard, ""},
+		{"auto", one, nil, ""},
+		{"[0]", nil, nil, ""},
+	} {
+		setup := setupIn(t.TempDir())
+		setup.GPUs, setup.DryRun = c.host, c.dryRun
+		kit.Must(t, os.WriteFile(setup.Plan, []byte("gpus: "+c.gpus+`
+profiles: [{model: org/model, deferred: nothing is to be launched}]
+engines: [vllm]
+compare:
+  rank-by: goodput_per_gpu
+  arms: [{name: a}, {name: b}]
+`), 0o600))
+		_, err := Run(t.Context(), setup, Options{})
+		if c.refusal == "" {
+			kit.Must(t, err)
+			continue
+		}
+		want := "plan.yaml:5: rank-by: goodput_per_gpu needs GPUs, and " + c.refusal
+		if _, bad := errors.AsType[probes.InputError](err); !bad || !strings.Contains(err.Error(), want) {
+			t.Errorf("gpus: %s gave %v, want bad input with %q", c.gpus, err, want)
+		}
+	}
 }
