@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -77,14 +76,10 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 	}
 	w.Append(record{Subject: &subject})
 
-	log, err := os.Create(filepath.Join(w.Dir, "router.log"))
-	if err != nil {
-		return err
-	}
-	defer log.Close()
+	log := filepath.Join(w.Dir, "router.log")
 	// A retry would hide a lost request, and a fall-back a failed handoff.
 	strict := func(cfg *config.Config) { cfg.Retries, cfg.PrefillFallback = 0, "refuse" }
-	router, err := c.StartRouter(rig.RouterOptions{Workers: workers, Routing: arm.Routing, Tokenizer: session.Tokenizer(arm.Deployment, started), Log: log, Tune: strict})
+	router, err := c.StartRouter(rig.RouterOptions{Workers: workers, Routing: arm.Routing, Tokenizer: session.Tokenizer(arm.Deployment, started), LogFile: log, Tune: strict})
 	if err != nil {
 		return err
 	}

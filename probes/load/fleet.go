@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -52,12 +51,8 @@ func (p *probe) throughRouter(ctx context.Context, routing string) (err error) {
 	chosen, decoders := rig.ByRole(workers)
 	p.replicas = cmp.Or(len(decoders), len(chosen))
 
-	log, err := os.Create(filepath.Join(p.Dir, "router.log"))
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	router, err := p.StartRouter(rig.RouterOptions{Workers: workers, Routing: routing, Tokenizer: session.Tokenizer(p.deployment, engines), Log: log})
+	log := filepath.Join(p.Dir, "router.log")
+	router, err := p.StartRouter(rig.RouterOptions{Workers: workers, Routing: routing, Tokenizer: session.Tokenizer(p.deployment, engines), LogFile: log})
 	if err != nil {
 		return err
 	}

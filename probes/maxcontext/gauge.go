@@ -3,7 +3,6 @@ package maxcontext
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -30,19 +29,15 @@ type gauge struct {
 }
 
 // run returns a *launch.Failure if the engine kept it from finishing.
-func (g *gauge) run(ctx context.Context, fleet *launch.Fleet, dir string, known danger) error {
+func (g *gauge) run(ctx context.Context, fleet *launch.Fleet, dir string, known danger) (err error) {
 	subject := rig.Subject(g.deployment, fleet, []rig.Worker{g.worker})
 	subject.Routing = "rr"
 	g.record(record{Engine: &served{
 		Subject: subject, Command: g.worker.Command, Length: g.worker.Settings.Int(engine.ContextLength),
 		Capacity: g.worker.Cache.Tokens, Ranks: g.worker.Cache.Ranks, BlockSize: g.worker.Cache.BlockSize,
 	}})
-	log, err := os.Create(filepath.Join(dir, "router.log"))
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	if g.router, err = g.StartRouter(rig.RouterOptions{Workers: []rig.Worker{g.worker}, Routing: subject.Routing, Log: log, Tune: g.unbound}); err != nil {
+	log := filepath.Join(dir, "router.log")
+	if g.router, err = g.StartRouter(rig.RouterOptions{Workers: []rig.Worker{g.worker}, Routing: subject.Routing, LogFile: log, Tune: g.unbound}); err != nil {
 		return err
 	}
 	defer g.router.Stop()

@@ -2,7 +2,6 @@ package qualify
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -34,7 +33,7 @@ func hasten(cfg *config.Config) {
 	cfg.TokenizeTimeout = cfg.HealthTimeout
 }
 
-func (p *pass) run(ctx context.Context) error {
+func (p *pass) run(ctx context.Context) (err error) {
 	if ctx.Err() != nil {
 		return nil
 	}
@@ -42,16 +41,12 @@ func (p *pass) run(ctx context.Context) error {
 		p.evidence.Append(record{Routing: p.routing, Router: &routerState{EventsLeft: true}})
 		return nil
 	}
-	log, err := os.Create(filepath.Join(p.evidence.Dir, "router-"+p.routing+".log"))
-	if err != nil {
-		return err
-	}
-	defer log.Close()
+	log := filepath.Join(p.evidence.Dir, "router-"+p.routing+".log")
 	workers := slices.Clone(p.workers)
 	for i, w := range workers {
 		workers[i].Via = p.through(w.Name, w.Via)
 	}
-	if p.router, err = p.StartRouter(rig.RouterOptions{Workers: workers, Routing: p.routing, Tokenizer: p.tokenizer, Log: log, Tune: hasten}); err != nil {
+	if p.router, err = p.StartRouter(rig.RouterOptions{Workers: workers, Routing: p.routing, Tokenizer: p.tokenizer, LogFile: log, Tune: hasten}); err != nil {
 		return err
 	}
 	defer p.router.Stop()

@@ -3,9 +3,9 @@ package rig
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -99,7 +99,7 @@ func TestTheRouterHasItsOwnKeyAndTakesEventsOnlyIfAllowed(t *testing.T) {
 		trtllm, r := kit.Sim(t, sim.Config{Engine: "trtllm", Events: true, APIKey: "backend-key"}), reach(t, probes.Setup{TakeEvents: take})
 		workers, err := r.Survey(t.Context(), attach(t, "", trtllm.URL()))
 		kit.Must(t, err)
-		router, err := r.StartRouter(RouterOptions{Workers: workers, Routing: "exact", Tokenizer: tokenizer, Log: io.Discard})
+		router, err := r.StartRouter(RouterOptions{Workers: workers, Routing: "exact", Tokenizer: tokenizer, LogFile: filepath.Join(t.TempDir(), "router.log")})
 		kit.Must(t, err)
 		t.Cleanup(router.Stop)
 		kit.Eventually(t, "attestation ends", func() bool {

@@ -3,7 +3,9 @@ package rig
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"io"
+	"os"
 	"slices"
 	"time"
 
@@ -22,6 +24,7 @@ type Router struct {
 	URL    string // its root
 	Client client.Client
 	exact  bool
+	log    *os.File
 }
 
 // RouterOptions say what to put before a fleet.
@@ -29,7 +32,7 @@ type RouterOptions struct {
 	Workers   []Worker // reached through their taps, if they have them
 	Routing   string
 	Tokenizer string // unless the user gave one
-	Log       io.Writer
+	LogFile   string
 	Tune      func(*config.Config) // optional
 }
 
@@ -60,13 +63,17 @@ func (r *Reach) StartRouter(options RouterOptions) (*Router, error) {
 	if options.Tune != nil {
 		options.Tune(&cfg)
 	}
-	router, err := app.Start(cfg, app.Options{Version: r.setup.Version, Log: options.Log, Stdout: io.Discard})
+	log, err := os.Create(options.LogFile)
 	if err != nil {
 		return nil, err
 	}
+	router, err := app.Start(cfg, app.Options{Version: r.setup.Version, Log: log, Stdout: io.Discard})
+	if err != nil {
+		return nil, errors.Join(err, log.Close())
+	}
 	through := r.Client()
 	through.Key = cfg.APIKeys[0].Secret
-	return &Router{Router: router, URL: "http://" + router.Addr(), Client: through, exact: options.Routing == "exact"}, nil
+	return &Router{Router: router, URL: "http://" + router.Addr(), Client: through, exact: options.Routing == "exact", log: log}, nil
 }
 
 // Serves reports whether a replica is in full service: ready, not avoided and, if it has to be, attested.
@@ -97,6 +104,7 @@ func (r *Router) Stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = r.Shutdown(ctx)
+	_ = r.log.Close()
 }
 
 // Until polls a condition, and reports whether it held before patience ran out or ctx ended.
