@@ -19,8 +19,6 @@ import (
 const (
 	schema      = "warmgate.evidence/v1"
 	recordsFile = "records.jsonl"
-	// LeastSecret is the length below which a key is a stand-in such as "EMPTY". Hiding it would spoil ordinary words.
-	LeastSecret = 8
 )
 
 // line has a checksum over the one before it and its own record, so that even an unsealed file shows an edit.
@@ -63,7 +61,7 @@ func Create(dir string, secrets ...string) (*Writer, error) {
 	w := &Writer{Dir: dir, file: file}
 	w.Append(header{schema}) // before the secrets, one of which may be a word of it
 	for _, secret := range secrets {
-		if len(secret) >= LeastSecret {
+		if len(secret) >= leastSecret {
 			w.secrets = append(w.secrets, secret)
 		}
 	}

@@ -4,9 +4,22 @@ import (
 	"bytes"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"strings"
 )
 
-const hidden = "[hidden]"
+const (
+	hidden = "[hidden]"
+	// leastSecret is the length below which a key is a stand-in such as "EMPTY". Hiding it would spoil ordinary words.
+	leastSecret = 8
+)
+
+// Hide takes a secret out of text, as a Writer does out of its records.
+func Hide(text, secret string) string {
+	if len(secret) < leastSecret {
+		return text
+	}
+	return strings.ReplaceAll(text, secret, hidden)
+}
 
 // encodeWithout hides secrets in a Raw before it is encoded, since base64 would disguise them, and in all else after.
 func encodeWithout(secrets []string, record any) ([]byte, error) {

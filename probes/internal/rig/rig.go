@@ -6,7 +6,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/warmgate/warmgate/internal/app"
@@ -55,9 +54,4 @@ func (r *Reach) Client() client.Client {
 }
 
 // Hide takes the engines' key out of text that an engine wrote.
-func (r *Reach) Hide(text string) string {
-	if key := r.setup.Reach.BackendKey; len(key) >= evidence.LeastSecret {
-		return strings.ReplaceAll(text, key, "[hidden]")
-	}
-	return text
-}
+func (r *Reach) Hide(text string) string { return evidence.Hide(text, r.setup.Reach.BackendKey) }

@@ -123,10 +123,7 @@ func (c *client) head(r *request) []byte {
 
 // presentable makes a server's words short, valid and free of its key.
 func (c *client) presentable(e *requestError) *requestError {
-	if len(c.key) >= evidence.LeastSecret {
-		e.detail = strings.ReplaceAll(e.detail, c.key, "[hidden]")
-	}
-	e.detail = fmt.Sprintf("%.300s", strings.ToValidUTF8(strings.TrimSpace(e.detail), "\ufffd"))
+	e.detail = fmt.Sprintf("%.300s", strings.ToValidUTF8(strings.TrimSpace(evidence.Hide(e.detail, c.key)), "\ufffd"))
 	return e
 }
 
