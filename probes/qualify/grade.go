@@ -2,13 +2,11 @@ package qualify
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
 )
 
@@ -98,25 +96,15 @@ func (d *dossier) shown(shape string) session.Advice {
 
 // describe adds what the engines and the host said of themselves.
 func (d *dossier) describe(c *result.Cell) {
-	distinct := func(of func(worker) string) string {
-		var values []string
-		for _, w := range d.fleet.Workers {
-			values = append(values, of(w))
-		}
-		slices.Sort(values)
-		return strings.Trim(strings.Join(slices.Compact(values), "+"), "+")
-	}
-	c.EngineVersion = distinct(func(w worker) string { return w.Version })
+	c.EngineVersion = rig.Distinct(d.fleet.Workers, func(w worker) string { return w.Version })
 	if d.Attached {
-		c.ProfileID, c.Model, c.Engine = d.chosen[0].Model, d.chosen[0].Model, distinct(func(w worker) string { return string(w.Kind) })
-		c.Revision = distinct(func(w worker) string {
+		c.ProfileID, c.Model, c.Engine = d.chosen[0].Model, d.chosen[0].Model, rig.Distinct(d.fleet.Workers, func(w worker) string { return string(w.Kind) })
+		c.Revision = rig.Distinct(d.fleet.Workers, func(w worker) string {
 			revision, _ := w.Settings[engine.Revision].(string)
 			return revision
 		})
 	}
-	if c.Shape = strconv.Itoa(len(d.chosen)); d.split() {
-		c.Shape = fmt.Sprintf("%dP%dD", len(d.chosen), len(d.decoders))
-	}
+	c.Shape = rig.Shape(len(d.chosen), len(d.decoders))
 	for _, w := range d.fleet.Workers {
 		c.Simulated = c.Simulated || w.Simulated
 		c.Timeline = append(c.Timeline, result.Ascent{Worker: w.Name, Started: w.Started, Ready: w.Ready})

@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,25 +12,14 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// Subject describes a fleet for a result. Where its workers differ in kind or version, all are named, joined by "+".
+// Subject describes a fleet for a result.
 func Subject(d plan.Deployment, fleet *launch.Fleet, workers []Worker) result.Subject {
-	distinct := func(of func(Worker) string) string {
-		var values []string
-		for _, w := range workers {
-			values = append(values, of(w))
-		}
-		slices.Sort(values)
-		return strings.Trim(strings.Join(slices.Compact(values), "+"), "+")
-	}
 	chosen, decoders := ByRole(workers)
 	s := result.Subject{
 		Model: workers[0].Model.ID, Source: d.Profile.Model, Revision: d.Profile.Revision, Image: d.Engine.Image,
-		Engine:        distinct(func(w Worker) string { return string(w.Kind) }),
-		EngineVersion: distinct(func(w Worker) string { return w.Version }),
-		Topology:      d.Topology.Kind(), Shape: strconv.Itoa(len(chosen)), Settings: maps.Clone(workers[0].Settings),
-	}
-	if len(decoders) > 0 {
-		s.Shape = fmt.Sprintf("%dP%dD", len(chosen), len(decoders))
+		Engine:        Distinct(workers, func(w Worker) string { return string(w.Kind) }),
+		EngineVersion: Distinct(workers, func(w Worker) string { return w.Version }),
+		Topology:      d.Topology.Kind(), Shape: Shape(len(chosen), len(decoders)), Settings: maps.Clone(workers[0].Settings),
 	}
 	gpus := 0
 	for _, w := range workers {
@@ -54,4 +42,22 @@ func Subject(d plan.Deployment, fleet *launch.Fleet, workers []Worker) result.Su
 		s.Hardware = append(s.Hardware, device.Label())
 	}
 	return s
+}
+
+// Distinct names all that workers say of one thing, such as their version, joined by "+".
+func Distinct[W any](workers []W, of func(W) string) string {
+	var values []string
+	for _, w := range workers {
+		values = append(values, of(w))
+	}
+	slices.Sort(values)
+	return strings.Trim(strings.Join(slices.Compact(values), "+"), "+")
+}
+
+// Shape is that of the workers that [ByRole] found, which may be fewer than were planned.
+func Shape(chosen, decoders int) string {
+	if decoders == 0 {
+		return strconv.Itoa(chosen)
+	}
+	return plan.Topology{Prefills: chosen, Decoders: decoders}.Shape()
 }
