@@ -95,15 +95,7 @@ func countFrom(field *int, least int) flagValue {
 	return scalar(field, "N", func(text string) (int, error) { return human.ParseCount(text, least) })
 }
 
-func number(field *float64) flagValue {
-	return scalar(field, "NUMBER", func(text string) (float64, error) {
-		n, ok := human.ParseNumber(text)
-		if !ok || n <= 0 {
-			return 0, fmt.Errorf("%s is not a number above 0", human.Quote(text))
-		}
-		return n, nil
-	})
-}
+func number(field *float64) flagValue { return scalar(field, "NUMBER", human.ParsePositive) }
 
 func duration(field *time.Duration) flagValue {
 	v := scalar(field, "DURATION", human.ParseTimeout)

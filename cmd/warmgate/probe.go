@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/result"
@@ -109,6 +110,15 @@ func (p *probeFlags) load() (setup probes.Setup, err error) {
 		setup.DryRun = p.cmd.OutOrStdout()
 	}
 	return setup, nil
+}
+
+// reachFromVariables serves a command that has no flags for the engines' key and certificates.
+func reachFromVariables() (config.Config, error) {
+	reach, err := config.BindReach(new(pflag.FlagSet)).Load(os.Environ())
+	if err != nil {
+		return reach, usageError(err)
+	}
+	return reach, nil
 }
 
 // runProbe makes a command of a probe. A dry run has no result.

@@ -5,9 +5,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/compare"
@@ -48,8 +46,8 @@ func recoverCommand() *cobra.Command {
 	hide(cmd, "guard")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		// The restored service is checked with the key and certificates that WARMGATE_* name.
-		if setup.Reach, err = config.BindReach(new(pflag.FlagSet)).Load(os.Environ()); err != nil {
-			return usageError(err)
+		if setup.Reach, err = reachFromVariables(); err != nil {
+			return err
 		}
 		if setup.Progress = cmd.ErrOrStderr(); guard {
 			return compare.Guard(setup, cmd.InOrStdin())

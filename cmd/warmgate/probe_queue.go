@@ -5,13 +5,10 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/queue"
 )
@@ -41,8 +38,8 @@ func onQueue(cmd *cobra.Command, run func(*queueFlags, *queue.Queue, []string) e
 	bindLedger(cmd, &f.setup.Ledger)
 	bindJSON(cmd, &f.json)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if f.setup.Reach, err = config.BindReach(new(pflag.FlagSet)).Load(os.Environ()); err != nil {
-			return usageError(err)
+		if f.setup.Reach, err = reachFromVariables(); err != nil {
+			return err
 		}
 		f.setup.Version, f.setup.Progress = buildVersion(), cmd.ErrOrStderr()
 		q, err := queue.Open(f.setup)

@@ -26,6 +26,14 @@ func ParseNumber(text string) (n float64, ok bool) {
 	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
 }
 
+// ParsePositive reads a number above 0.
+func ParsePositive(text string) (float64, error) {
+	if n, ok := ParseNumber(text); ok && n > 0 {
+		return n, nil
+	}
+	return 0, fmt.Errorf("%s is not a number above 0", Quote(text))
+}
+
 // ParseCount reads a whole number that is not below least.
 func ParseCount(text string, least int) (int, error) {
 	n, ok := ParseNumber(text)

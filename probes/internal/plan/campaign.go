@@ -73,9 +73,9 @@ func (p *Plan) decodeCampaign(root node) error {
 		"workload":                p.workloadFields(&c.Workload).decode,
 		"concurrency":             scalar(&c.Pace.Concurrency, atLeast(1)),
 		"concurrency-per-replica": scalar(&perReplica, atLeast(1)),
-		"rate":                    scalar(&c.Pace.Rate, positive),
+		"rate":                    scalar(&c.Pace.Rate, human.ParsePositive),
 		"arrivals":                scalar(&c.Pace.Arrivals, oneOf("poisson", "constant")),
-		"speed":                   scalar(&c.Pace.Speed, positive),
+		"speed":                   scalar(&c.Pace.Speed, human.ParsePositive),
 		"requests":                scalar(&c.Requests, atLeast(1)),
 		"repeats":                 scalar(&c.Repeats, atLeast(2)),
 		"slo":                     scalar(&c.SLO, anyText),
@@ -149,11 +149,4 @@ func (c *Campaign) check(n node) error {
 		}
 	}
 	return nil
-}
-
-func positive(text string) (float64, error) {
-	if n, ok := human.ParseNumber(text); ok && n > 0 {
-		return n, nil
-	}
-	return 0, errors.New(human.Quote(text) + " is not a number above 0")
 }
