@@ -15,8 +15,8 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// Columns are what a list may say of a task. All but the first two are flags too.
-var Columns = []string{"model", "revision", "account", "gpu-type", "framework", "task-type", "probe", "topology", "tensor-parallel"}
+// allColumns are what a list may say of a task. All but the first two are flags too.
+var allColumns = []string{"model", "revision", "account", "gpu-type", "framework", "task-type", "probe", "topology", "tensor-parallel"}
 
 var (
 	// otherNames are those that other tools give the columns, without case or separators.
@@ -37,7 +37,7 @@ func columnOf(name string) string {
 			return -1
 		}, text)
 	}
-	for _, column := range Columns {
+	for _, column := range allColumns {
 		if bare(column) == bare(name) {
 			return column
 		}

@@ -50,7 +50,7 @@ func readList(path string, base Task, say func(string, ...any)) ([]Task, error) 
 	switch {
 	case len(data) > maxList:
 		err = fmt.Errorf("%s is larger than %d MiB", path, maxList>>20)
-	case !readable || strings.ContainsRune(text, 0):
+	case !readable:
 		err = fmt.Errorf("%s is not text; save it as CSV in UTF-8", path)
 	case startsJSONL.MatchString(text):
 		err = l.readJSONL(text)
@@ -70,7 +70,7 @@ func (l *list) at(line int, err error) error { return fmt.Errorf("%s:%d: %w", l.
 // add takes a row's values by column.
 func (l *list) add(line int, row map[string]string) error {
 	t := l.base
-	for _, column := range Columns {
+	for _, column := range allColumns {
 		if err := setColumn(&t, column, row[column], filepath.Dir(l.path)); err != nil {
 			return l.at(line, err)
 		}
@@ -86,7 +86,7 @@ func (l *list) add(line int, row map[string]string) error {
 func (l *list) known(line int, names []string) (columns []string, err error) {
 	for _, name := range names {
 		column := columnOf(name)
-		if meant, edits := human.Nearest(strings.TrimSpace(name), Columns); column == "" && edits <= 1 {
+		if meant, edits := human.Nearest(strings.TrimSpace(name), allColumns); column == "" && edits <= 1 {
 			return nil, l.at(line, fmt.Errorf("unknown column %s; did you mean %s?", human.Quote(name), meant))
 		}
 		if column != "" && slices.Contains(columns, column) {

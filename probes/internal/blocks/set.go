@@ -14,17 +14,17 @@ import (
 
 // The kinds of signature.
 const (
-	ByModelType     = "model_type"
-	ByArchitectures = "architectures"
+	byModelType     = "model_type"
+	byArchitectures = "architectures"
 )
 
 // Signatures are those by which a model can be blocked. One that brings its own code brings its own model type.
 func Signatures(f hub.Facts, remoteCode bool) (all []string) {
 	if f.ModelType != "" && !remoteCode {
-		all = append(all, ByModelType+":"+f.ModelType)
+		all = append(all, byModelType+":"+f.ModelType)
 	}
 	if len(f.Architectures) > 0 {
-		signature := ByArchitectures + ":" + strings.Join(slices.Sorted(slices.Values(f.Architectures)), "+")
+		signature := byArchitectures + ":" + strings.Join(slices.Sorted(slices.Values(f.Architectures)), "+")
 		if remoteCode {
 			signature += " with remote code" // An engine may run from that what it cannot run by itself.
 		}

@@ -9,7 +9,7 @@ import (
 
 // StopOrphans stops what dead probes of this host have left behind. say may be called from many goroutines.
 func StopOrphans(l *ledger.Ledger, say func(string, ...any)) error {
-	return stopOrphans(l, defaultGrace, New(Options{Say: say}).Say)
+	return stopOrphans(l, defaultGrace, say)
 }
 
 func stopOrphans(l *ledger.Ledger, grace time.Duration, say func(string, ...any)) error {

@@ -103,7 +103,7 @@ func TestALiveProbesGPUsAreAwaitedUntilItDies(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, Options{GPUs: newGPUs(1)})
 	engine, kill := h.probe()
-	kit.Must(t, StopOrphans(h.Ledger, nil))
+	kit.Must(t, StopOrphans(h.Ledger, t.Logf))
 	done := h.begin(t.Context(), deployment(1, nil))
 	kit.Eventually(t, "the launch waits", func() bool { return h.said.String() != "" })
 	kit.Equal(t, "a live probe's engine runs", runs(engine.Self), true)
@@ -119,7 +119,7 @@ func TestUnreadableRecordsAreLeftAlone(t *testing.T) {
 		h := newHost(t, Options{})
 		_, err := h.Ledger.Hold(holdingKind, func([]ledger.Holding) (string, error) { return record, nil })
 		kit.Must(t, err)
-		contains(t, StopOrphans(h.Ledger, nil).Error(), want)
+		contains(t, StopOrphans(h.Ledger, t.Logf).Error(), want)
 		kit.Equal(t, "holdings", len(h.holdings()), 1)
 	}
 }
