@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"golang.org/x/sys/unix"
+	"github.com/warmgate/warmgate/e2e/internal/network"
 )
 
 // sglangAs is SGLang with Mooncake over TCP, as prefill or decode. Its NIXL backend takes all KV for GPU memory.
@@ -82,36 +82,17 @@ func (p *pair) checkRefusedAlone(t *testing.T) {
 // If not, it runs the test again in a process that does.
 func inOwnNetwork(t *testing.T) bool {
 	t.Helper()
-	const marker = "E2E_OWN_NETWORK"
-	if os.Getenv(marker) != "" {
-		raiseLoopback(t)
+	if network.Isolated() {
+		must(t, network.RaiseLoopback())
 		return true
 	}
 	_, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
 	self, err := os.Executable()
 	must(t, err)
 	cmd := exec.CommandContext(t.Context(), self, "-test.v", "-test.run=^"+t.Name()+"$/"+subtests)
-	cmd.Env = append(os.Environ(), marker+"=1")
 	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-		Pdeathsig:   syscall.SIGTERM,
-	}
-	if err := cmd.Run(); err != nil {
-		t.Errorf("in new user and network namespaces: %v", err)
+	if err := network.RunIsolated(cmd, syscall.SIGTERM); err != nil {
+		t.Error(err)
 	}
 	return false
-}
-
-func raiseLoopback(t *testing.T) {
-	t.Helper()
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
-	must(t, err)
-	defer func() { _ = unix.Close(socket) }()
-	request, err := unix.NewIfreq("lo")
-	must(t, err)
-	request.SetUint16(unix.IFF_UP)
-	must(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request))
 }

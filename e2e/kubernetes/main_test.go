@@ -8,11 +8,10 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
-	"runtime"
 	"syscall"
 	"testing"
 
-	"golang.org/x/sys/unix"
+	"github.com/warmgate/warmgate/e2e/internal/network"
 )
 
 const (
@@ -27,11 +26,10 @@ const (
 var nodeAddress = netip.MustParseAddr("192.0.2.1")
 
 func TestMain(m *testing.M) {
-	const marker = "E2E_OWN_NETWORK"
 	var err error
-	if os.Getenv(marker) == "" {
-		err = rerunInOwnNetwork(marker)
-	} else if err = raiseLoopback(); err == nil {
+	if !network.Isolated() {
+		err = rerunInOwnNetwork()
+	} else if err = errors.Join(network.RaiseLoopback(), network.AddAddress(nodeAddress)); err == nil {
 		m.Run()
 	}
 	if err != nil {
@@ -40,7 +38,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func rerunInOwnNetwork(marker string) error {
+func rerunInOwnNetwork() error {
 	if _, err := os.Stat(toolsDir); err != nil {
 		return fmt.Errorf("%w: run e2e/install_kubernetes.sh first", err)
 	}
@@ -50,38 +48,7 @@ func rerunInOwnNetwork(marker string) error {
 		return fmt.Errorf("go build: %w\n%s", err, output)
 	}
 
-	runtime.LockOSThread() // Pdeathsig fires when the forking thread ends.
 	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
-	cmd.Env = append(os.Environ(), marker+"=1")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-		Pdeathsig:   syscall.SIGKILL,
-	}
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("in new user and network namespaces: %w", err)
-	}
-	return nil
-}
-
-// raiseLoopback gives the device the node's address, which makes that whole /24 local.
-func raiseLoopback() error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = unix.Close(socket) }()
-	up, upErr := unix.NewIfreq("lo")
-	alias, aliasErr := unix.NewIfreq("lo:pods")
-	if err := errors.Join(upErr, aliasErr); err != nil {
-		return err
-	}
-	up.SetUint16(unix.IFF_UP)
-	return errors.Join(
-		unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, up),
-		alias.SetInet4Addr(nodeAddress.AsSlice()),
-		unix.IoctlIfreq(socket, unix.SIOCSIFADDR, alias),
-	)
+	return network.RunIsolated(cmd, syscall.SIGKILL)
 }
