@@ -55,8 +55,8 @@ for target; do
 	[[ $target != linux/amd64 ]] || check_nvml "$root/warmgate"
 
 	deploy/licenses.sh "$root/licenses"
+	deploy/manual.sh "$root"
 	mkdir -p "$root/deploy/helm"
-	cp -R LICENSE README.md docs "$root"
 	chart=deploy/helm/warmgate # It holds the alerts and the dashboard too.
 	cp -R "$chart" "$root/$chart"
 	sed "s/^appVersion: .*/appVersion: \"$version\"/" "$chart/Chart.yaml" >"$root/$chart/Chart.yaml"
