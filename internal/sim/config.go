@@ -100,7 +100,8 @@ func (c Config) resolve() (Config, error) {
 	c.Ranks = cmp.Or(c.Ranks, 1)
 	c.ReplayBuffer = cmp.Or(c.ReplayBuffer, DefaultReplayBuffer)
 	if c.MaxModelLen > c.capacity() {
-		return c, fmt.Errorf("max model length %d is larger than the available KV cache of %d tokens", c.MaxModelLen, c.capacity())
+		// The launcher knows this failure by vLLM's words.
+		return c, fmt.Errorf("context length %d is larger than the available KV cache of %d tokens", c.MaxModelLen, c.capacity())
 	}
 	return c, nil
 }
@@ -131,11 +132,11 @@ func (c Config) checkRanges() error {
 	return cmp.Or(
 		checkRange("block size", c.BlockSize, maxBlockSize),
 		checkRange("number of blocks", c.Blocks, maxCount),
-		checkRange("max model length", c.MaxModelLen, maxCount),
-		checkRange("max batch", c.MaxBatch, maxCount),
-		checkRange("max queue", c.MaxQueue, maxCount),
+		checkRange("context length", c.MaxModelLen, maxCount),
+		checkRange("max seqs", c.MaxBatch, maxCount),
+		checkRange("queue size", c.MaxQueue, maxCount),
 		checkRange("decode step", c.DecodeStep, maxDecodeStep),
-		checkRange("keep-alive", c.KeepAlive, time.Hour),
+		checkRange("idle timeout", c.KeepAlive, time.Hour),
 		checkRange("handoff timeout", c.HandoffTimeout, 24*time.Hour),
 		checkRange("number of ranks", c.Ranks, maxRanks),
 		checkRange("replay buffer", c.ReplayBuffer, maxCount),
