@@ -13,7 +13,7 @@ import (
 	"github.com/warmgate/warmgate/internal/sim"
 )
 
-// Sim starts a simulated engine that never waits. It stops when the test ends.
+// Sim starts a simulated engine, which never waits unless cfg has a DecodeStep. It stops when the test ends.
 func Sim(t testing.TB, cfg sim.Config) *sim.Engine { return SimAt(t, "127.0.0.1:0", cfg) }
 
 // SimAt is Sim at a given address.
