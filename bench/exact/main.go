@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 
 	"github.com/warmgate/warmgate/internal/hub"
+
+	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
 // A bench is what the measures share.
@@ -29,7 +31,7 @@ func (b *bench) tokenizerFile() string { return filepath.Join(b.tokenizerDir, "t
 type measure func(context.Context, *bench) (round, error)
 
 // A round takes one reading of each of a measure's figures.
-type round func(*results) error
+type round func(*report.Figures) error
 
 // measures has one entry for each measure_*.go.
 var measures = []struct {
@@ -79,16 +81,17 @@ func run(tokenizer, python, only string, rounds int) error {
 	if err != nil {
 		return err
 	}
+	table, met := r.Table()
 	fmt.Printf("Tokenizer: %s\nReference: %s\nRounds: %d, interleaved, in CPU time\n\n%s",
-		tokenizer, referencePackage, rounds, r.table())
-	if !r.met() {
+		tokenizer, referencePackage, rounds, table)
+	if !met {
 		return errors.New("a target was missed")
 	}
 	return nil
 }
 
 // interleave gives the measures turns, so that a busy spell of the machine does not fall on one alone.
-func (b *bench) interleave(ctx context.Context, only string, rounds int) (*results, error) {
+func (b *bench) interleave(ctx context.Context, only string, rounds int) (*report.Figures, error) {
 	var turns []round
 	for _, m := range measures {
 		if only != "" && only != m.name {
@@ -103,7 +106,7 @@ func (b *bench) interleave(ctx context.Context, only string, rounds int) (*resul
 	if turns == nil {
 		return nil, fmt.Errorf("-only: there is no measure %q", only)
 	}
-	var r results
+	var r report.Figures
 	for range rounds {
 		for _, turn := range turns {
 			if err := errors.Join(turn(&r), ctx.Err()); err != nil {

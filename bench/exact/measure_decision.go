@@ -9,6 +9,8 @@ import (
 
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/prompt"
+
+	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 
 // measureDecision times the routing of a long chat's next turns, against the reference's time for one of them.
 func measureDecision(ctx context.Context, b *bench) (round, error) {
-	return func(r *results) error {
+	return func(r *report.Figures) error {
 		// Afresh, so that no cache has seen the turns that are timed.
 		model, err := prompt.Load(b.tokenizerDir)
 		if err != nil {
@@ -94,7 +96,7 @@ func (s *session) turn(ctx context.Context, timer func(func() error) (time.Durat
 	return spent, s.router.check(warm, shared-shared%blockSize)
 }
 
-func (s *session) measure(ctx context.Context, reference *reference, r *results) error {
+func (s *session) measure(ctx context.Context, reference *reference, r *report.Figures) error {
 	var (
 		times    []time.Duration
 		middle   []uint32
@@ -118,10 +120,10 @@ func (s *session) measure(ctx context.Context, reference *reference, r *results)
 	}
 	slices.Sort(times)
 	ours := times[timedTurns/2]
-	r.record(figure{name: "next turn: prompt", unit: "k tokens"}, float64(len(middle))/1000)
-	r.record(figure{name: "next turn: chat", unit: "messages"}, float64(messages))
-	r.record(figure{name: "next turn: whole decision", unit: "ms"}, 1000*ours.Seconds())
-	r.record(figure{name: "next turn: reference, tokenizing only", unit: "ms"}, 1000*theirs.Seconds())
-	r.record(figure{name: "next turn: share", unit: "%", atMost: 1}, 100*ours.Seconds()/theirs.Seconds())
+	r.Record(report.Figure{Name: "next turn: prompt", Unit: "k tokens"}, float64(len(middle))/1000)
+	r.Record(report.Figure{Name: "next turn: chat", Unit: "messages"}, float64(messages))
+	r.Record(report.Figure{Name: "next turn: whole decision", Unit: "ms"}, 1000*ours.Seconds())
+	r.Record(report.Figure{Name: "next turn: reference, tokenizing only", Unit: "ms"}, 1000*theirs.Seconds())
+	r.Record(report.Figure{Name: "next turn: share", Unit: "%", AtMost: 1}, 100*ours.Seconds()/theirs.Seconds())
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"runtime"
 
 	"github.com/warmgate/warmgate/internal/kvcache"
+
+	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
 const (
@@ -26,7 +28,7 @@ func measureIndex(ctx context.Context, _ *bench) (round, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(r *results) error { return errors.Join(spread.measure(r), single.measure(r)) }, nil
+	return func(r *report.Figures) error { return errors.Join(spread.measure(r), single.measure(r)) }, nil
 }
 
 // A layout is both sizes, over one number of indexes.
@@ -83,8 +85,8 @@ func heapBytes() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-func (l *layout) measure(r *results) error {
-	r.record(figure{name: l.name + ": heap, at worst", unit: "B/block", atMost: 100}, l.worstBytes)
+func (l *layout) measure(r *report.Figures) error {
+	r.Record(report.Figure{Name: l.name + ": heap, at worst", Unit: "B/block", AtMost: 100}, l.worstBytes)
 	few, err := timeLookUps(l.few)
 	if err != nil {
 		return err
@@ -93,10 +95,10 @@ func (l *layout) measure(r *results) error {
 	if err != nil {
 		return err
 	}
-	r.record(figure{name: l.name + ": look-up, 1M blocks", unit: "µs"}, few.matching)
-	r.record(figure{name: l.name + ": look-up, 10M blocks", unit: "µs"}, many.matching)
-	r.record(figure{name: l.name + ": look-up, ratio", unit: "x", atMost: 2}, many.matching/few.matching)
-	r.record(figure{name: l.name + ": hashing, not in those", unit: "µs"}, many.hashing)
+	r.Record(report.Figure{Name: l.name + ": look-up, 1M blocks", Unit: "µs"}, few.matching)
+	r.Record(report.Figure{Name: l.name + ": look-up, 10M blocks", Unit: "µs"}, many.matching)
+	r.Record(report.Figure{Name: l.name + ": look-up, ratio", Unit: "x", AtMost: 2}, many.matching/few.matching)
+	r.Record(report.Figure{Name: l.name + ": hashing, not in those", Unit: "µs"}, many.hashing)
 	return nil
 }
 

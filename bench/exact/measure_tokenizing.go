@@ -8,16 +8,18 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/tokenizer"
+
+	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
 // measureTokenizing compares the speed of freshly loaded tokenizers, on one thread.
 func measureTokenizing(_ context.Context, b *bench) (round, error) {
-	return func(r *results) error {
+	return func(r *report.Figures) error {
 		return errors.Join(b.tokenizeCold(r, b.english), b.tokenizeCold(r, b.code))
 	}, nil
 }
 
-func (b *bench) tokenizeCold(r *results, c corpus) error {
+func (b *bench) tokenizeCold(r *report.Figures, c corpus) error {
 	want, theirs, err := b.reference.tokenize(c.texts...)
 	if err != nil {
 		return err
@@ -43,8 +45,8 @@ func (b *bench) tokenizeCold(r *results, c corpus) error {
 	}
 	speed := func(spent time.Duration) float64 { return float64(c.bytes) / 1e6 / spent.Seconds() }
 	name := "cold tokenizing, " + c.name
-	r.record(figure{name: name + ": warmgate", unit: "MB/s"}, speed(ours))
-	r.record(figure{name: name + ": reference", unit: "MB/s"}, speed(theirs))
-	r.record(figure{name: name + ": ratio", unit: "x", atLeast: 8}, speed(ours)/speed(theirs))
+	r.Record(report.Figure{Name: name + ": warmgate", Unit: "MB/s"}, speed(ours))
+	r.Record(report.Figure{Name: name + ": reference", Unit: "MB/s"}, speed(theirs))
+	r.Record(report.Figure{Name: name + ": ratio", Unit: "x", AtLeast: 8}, speed(ours)/speed(theirs))
 	return nil
 }

@@ -63,16 +63,3 @@ func TestTraceHoldsItsJob(t *testing.T) {
 	kit.Equal(t, "requests", total.requests, 500)
 	kit.Equal(t, "work", total, j.total)
 }
-
-func TestTargetIsHeldToTheMedian(t *testing.T) {
-	var r results
-	for _, step := range []struct {
-		value float64
-		met   bool
-	}{{1, true}, {12, true}, {11, false}} {
-		r.record(figure{name: "no target"}, 99)
-		r.record(figure{name: "growth", under: 10}, step.value)
-		table, met := r.table()
-		kit.Equal(t, table, met, step.met)
-	}
-}

@@ -15,6 +15,8 @@ import (
 	"syscall"
 
 	"github.com/warmgate/warmgate/bench/internal/host"
+
+	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
 // A bench is what the measures share.
@@ -27,7 +29,7 @@ type bench struct {
 // A measure takes one reading of each of its figures.
 type measure struct {
 	name string
-	take func(b *bench, ctx context.Context, round int, r *results) error
+	take func(b *bench, ctx context.Context, round int, r *report.Figures) error
 }
 
 // measures has one entry for each measure_*.go.
@@ -69,7 +71,7 @@ func (b *bench) run(chosen []measure, rounds int) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
 
-	var r results
+	r := report.Figures{Progress: os.Stderr}
 	for round := range rounds {
 		for _, m := range chosen {
 			fmt.Fprintf(os.Stderr, "round %d of %d: %s\n", round+1, rounds, m.name)
@@ -78,7 +80,7 @@ func (b *bench) run(chosen []measure, rounds int) (err error) {
 			}
 		}
 	}
-	table, met := r.table()
+	table, met := r.Table()
 	fmt.Printf("Rounds: %d, interleaved\n\n%s", rounds, table)
 	if !met {
 		return errors.New("a target was missed")

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/tokenizer"
+
+	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
 // The window opens once a tool has settled, and closes while it still has requests to prepare.
@@ -22,7 +24,7 @@ const (
 )
 
 // measureCPU gives both tools probe load's default request.
-func (b *bench) measureCPU(ctx context.Context, round int, r *results) error {
+func (b *bench) measureCPU(ctx context.Context, round int, r *report.Figures) error {
 	if err := locate(&b.guidellm); err != nil {
 		return err
 	}
@@ -41,9 +43,9 @@ func (b *bench) measureCPU(ctx context.Context, round int, r *results) error {
 			return err
 		}
 		ms[t.name] = spent.Seconds() * 1000
-		r.record(figure{name: "CPU per request: " + t.name, unit: "ms"}, ms[t.name])
+		r.Record(report.Figure{Name: "CPU per request: " + t.name, Unit: "ms"}, ms[t.name])
 	}
-	r.record(figure{name: "CPU per request: ratio", unit: "x", under: 0.2}, ms[warmgate.name]/ms[guidellm.name])
+	r.Record(report.Figure{Name: "CPU per request: ratio", Unit: "x", AtMost: 0.2}, ms[warmgate.name]/ms[guidellm.name])
 	return nil
 }
 

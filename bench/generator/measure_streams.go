@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
 const streams = 5000
 
-func (b *bench) measureStreams(ctx context.Context, _ int, r *results) error {
+func (b *bench) measureStreams(ctx context.Context, _ int, r *report.Figures) error {
 	alone, err := b.hold(ctx, 1)
 	if err != nil {
 		return err
@@ -17,8 +19,8 @@ func (b *bench) measureStreams(ctx context.Context, _ int, r *results) error {
 	if err != nil {
 		return err
 	}
-	r.record(figure{name: fmt.Sprintf("peak memory, %d streams at once", streams), unit: "MB"}, float64(peak)/1e6)
-	r.record(figure{name: "memory per stream", unit: "KB"}, float64(peak-alone)/1e3/(streams-1))
+	r.Record(report.Figure{Name: fmt.Sprintf("peak memory, %d streams at once", streams), Unit: "MB"}, float64(peak)/1e6)
+	r.Record(report.Figure{Name: "memory per stream", Unit: "KB"}, float64(peak-alone)/1e3/(streams-1))
 	return nil
 }
 

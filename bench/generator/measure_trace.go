@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/warmgate/warmgate/internal/workload"
+
+	"github.com/warmgate/warmgate/bench/internal/report"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 	recordsAllow = 2 * (20 + 4)
 )
 
-func (b *bench) measureTrace(ctx context.Context, _ int, r *results) error {
+func (b *bench) measureTrace(ctx context.Context, _ int, r *report.Figures) error {
 	peaks := map[int]float64{}
 	for _, requests := range []int{shortTrace, longTrace} {
 		trace, j := makeTrace(requests)
@@ -31,9 +33,9 @@ func (b *bench) measureTrace(ctx context.Context, _ int, r *results) error {
 			return err
 		}
 		peaks[requests] = float64(t.peak)
-		r.record(figure{name: fmt.Sprintf("peak memory, trace of %d", requests), unit: "MB"}, peaks[requests]/1e6)
+		r.Record(report.Figure{Name: fmt.Sprintf("peak memory, trace of %d", requests), Unit: "MB"}, peaks[requests]/1e6)
 	}
-	r.record(figure{name: "growth per further request", unit: "B", under: recordsAllow},
+	r.Record(report.Figure{Name: "growth per further request", Unit: "B", AtMost: recordsAllow},
 		(peaks[longTrace]-peaks[shortTrace])/(longTrace-shortTrace))
 	return nil
 }

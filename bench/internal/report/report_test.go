@@ -47,7 +47,7 @@ func TestIntervalNarrowsWithMoreRounds(t *testing.T) {
 
 func TestVerdict(t *testing.T) {
 	type run = map[string][]Sample
-	ratio, under := Target{MaxRatio: 1.5}, Target{Under: 32}
+	ratio := Target{MaxRatio: 1.5}
 	for name, tc := range map[string]struct {
 		target  Target
 		samples run
@@ -63,9 +63,7 @@ func TestVerdict(t *testing.T) {
 		"a base of zero":      {ratio, run{Subject: samplesOf(1), Baseline: samplesOf(0)}, NotMeasured},
 		"ratio with no base":  {ratio, run{Subject: samplesOf(1), "nginx": samplesOf(20)}, NotMeasured},
 		"another baseline":    {Target{MaxRatio: 2.5, To: "own"}, run{Subject: samplesOf(30), "own": samplesOf(10), Baseline: samplesOf(20)}, Missed},
-		"under the bound":     {under, run{Subject: samplesOf(31.9)}, Met},
-		"at the bound":        {under, run{Subject: samplesOf(32), Baseline: samplesOf(99)}, Missed},
-		"subject was not run": {under, run{Baseline: samplesOf(4)}, NotMeasured},
+		"subject was not run": {ratio, run{Baseline: samplesOf(4)}, NotMeasured},
 	} {
 		proxies := slices.Sorted(maps.Keys(tc.samples))
 		if got := Compare(Measure{Targets: []Target{tc.target}}, proxies, tc.samples).Verdict; got != tc.want {
@@ -83,7 +81,7 @@ func TestTable(t *testing.T) {
 		Seconds:  1.5,
 		Results: []Result{
 			Compare(Measure{Title: "CPU", Unit: "µs", Targets: []Target{{MaxRatio: 1.5}, {MaxRatio: 0.5, To: "smg"}}}, []string{Baseline, Subject}, samples),
-			Compare(Measure{Title: "RSS", Unit: "KB", Targets: []Target{{Under: 32}}}, []string{Subject},
+			Compare(Measure{Title: "RSS", Unit: "KB"}, []string{Subject},
 				map[string][]Sample{Subject: samplesOf(33)}),
 		},
 	}
@@ -104,7 +102,6 @@ Target, warmgate at most 0.5x smg: not measured
 RSS (KB)
      proxy    median    min-max  to haproxy    rate/s  proxy busy  load busy
   warmgate      33.0  33.0-33.0           -     33000         90%        50%
-Target, warmgate under 32 KB: missed
 `
 	if got := r.Table(); got != want {
 		t.Errorf("table:\n%s\nwant:\n%s", got, want)

@@ -6,13 +6,12 @@ import (
 	"slices"
 )
 
-// Target bounds one row's figure. Set MaxRatio, MinRatio or Under.
+// Target bounds one row's figure. Set MaxRatio or MinRatio.
 type Target struct {
 	Of       string  `json:"of,omitzero"`        // the row, if not the Subject
 	MaxRatio float64 `json:"max_ratio,omitzero"` // to the baseline
 	MinRatio float64 `json:"min_ratio,omitzero"`
-	To       string  `json:"to,omitzero"`    // the baseline, if not the usual one
-	Under    float64 `json:"under,omitzero"` // of the median, in the measure's unit
+	To       string  `json:"to,omitzero"` // the baseline, if not the usual one
 }
 
 // Verdict says whether a Target was met.
@@ -39,15 +38,7 @@ func (t Target) baseline() string { return cmp.Or(t.To, Baseline) }
 func (t Target) judge(samples map[string][]Sample) Judgement {
 	j := Judgement{Target: t, Verdict: NotMeasured}
 	subject, baseline := samples[t.subject()], samples[t.baseline()]
-	if len(subject) == 0 {
-		return j
-	}
-	if t.Under > 0 {
-		median := spreadOf(subject, value).Median
-		j.Verdict = verdict(median < t.Under, median >= t.Under)
-		return j
-	}
-	if len(baseline) != len(subject) || slices.ContainsFunc(baseline, func(s Sample) bool { return s.Value <= 0 }) {
+	if len(subject) == 0 || len(baseline) != len(subject) || slices.ContainsFunc(baseline, func(s Sample) bool { return s.Value <= 0 }) {
 		return j
 	}
 	// A noisy spell falls on both samples of a round, and so mostly leaves their ratio alone.
@@ -73,11 +64,8 @@ func verdict(met, missed bool) Verdict {
 	return Tie
 }
 
-func (t Target) describe(unit string) string {
-	switch {
-	case t.Under > 0:
-		return fmt.Sprintf("%s under %g %s", t.subject(), t.Under, unit)
-	case t.MinRatio > 0:
+func (t Target) describe() string {
+	if t.MinRatio > 0 {
 		return fmt.Sprintf("%s at least %gx %s", t.subject(), t.MinRatio, t.baseline())
 	}
 	return fmt.Sprintf("%s at most %gx %s", t.subject(), t.MaxRatio, t.baseline())
