@@ -19,8 +19,12 @@ var (
 	ErrSilent   = errors.New("the ZeroMQ peer has stopped answering")
 )
 
-// silentBeats is how many heartbeats may pass without a byte from the peer.
-const silentBeats = 3
+// How many heartbeats may pass without a byte from the peer. Giving up on a greeting costs nothing.
+// Giving up later loses messages, so that wait must outlast the stalls of an overloaded host.
+const (
+	openingBeats = 3
+	silentBeats  = 10
+)
 
 // Conn is a connection to one peer, for one goroutine. It ends with the context that it was
 // dialled in, and is of no use after an error. Heartbeats pass only while Receive waits.
@@ -97,7 +101,7 @@ func (c *Conn) read(p []byte) (int, error) {
 		switch {
 		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return n, err
-		case beats == silentBeats && (c.pings || !c.greeted):
+		case !c.greeted && beats == openingBeats, c.pings && beats == silentBeats:
 			return 0, ErrSilent
 		case c.pings:
 			if err := c.ping(); err != nil {

@@ -174,9 +174,25 @@ func TestQuietPeerThatAnswersPingsIsKept(t *testing.T) {
 	address := serve(t, func(conn net.Conn) {
 		_, _ = io.WriteString(conn, hello31+readyPUB)
 		in := bufio.NewReader(conn)
-		for range 2 * silentBeats {
+		for range silentBeats + 2 {
 			_, _ = in.ReadString('G') // Of all that a subscriber sends, only a PING has one.
 			_, _ = io.WriteString(conn, pong)
+		}
+		_, _ = io.WriteString(conn, "\x00\x04late")
+		_, _ = io.Copy(io.Discard, in)
+	})
+	if got, err := firstMessage(t.Context(), Dialer{Heartbeat: 200 * time.Millisecond}, address); got != "late" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestPeerThatStallsIsKept(t *testing.T) {
+	const missedPings = 7 // 14 s at the usual heartbeat
+	address := serve(t, func(conn net.Conn) {
+		_, _ = io.WriteString(conn, publisher)
+		in := bufio.NewReader(conn)
+		for range 1 + missedPings { // The first follows the subscription.
+			_, _ = in.ReadString('G')
 		}
 		_, _ = io.WriteString(conn, "\x00\x04late")
 		_, _ = io.Copy(io.Discard, in)

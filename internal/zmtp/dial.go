@@ -16,7 +16,7 @@ import (
 // Dialer makes connections. Its zero value is ready for use.
 type Dialer struct {
 	// Heartbeat is how long a peer may be quiet before it is pinged: 2 s unless set.
-	// It is given up after three times as long.
+	// It is given up after ten times as long, or three if it has yet to greet.
 	Heartbeat time.Duration
 }
 
@@ -34,7 +34,7 @@ func (d Dialer) Dealer(ctx context.Context, address string) (*Conn, error) {
 func (d Dialer) dial(ctx context.Context, address string, open func(*Conn) error) (*Conn, error) {
 	heartbeat := cmp.Or(d.Heartbeat, 2*time.Second)
 	dialer := net.Dialer{
-		Timeout:         silentBeats * heartbeat,
+		Timeout:         openingBeats * heartbeat,
 		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: heartbeat, Interval: heartbeat, Count: silentBeats},
 	}
 	tcp, err := dialer.DialContext(ctx, "tcp", address)
