@@ -2,8 +2,8 @@
 package metrics
 
 import (
+	"maps"
 	"net/http"
-	"strconv"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,9 +31,11 @@ type Metrics struct {
 	failedHandshakes                        prometheus.Counter
 	reloadRefused                           prometheus.Gauge
 
-	mu     sync.RWMutex
-	series map[seriesKey]*Series
-	models map[string]struct{}
+	mu       sync.RWMutex
+	series   map[seriesKey]*Series
+	models   map[string]*modelSlot
+	listed   func(model string) bool
+	unlisted []string // those of models that no replica lists, the longest gone first
 }
 
 // New registers the collectors. The state function is called on each scrape.
@@ -54,7 +56,8 @@ func New(version string, state func() State) *Metrics {
 	m := &Metrics{
 		registry: registry,
 		series:   map[seriesKey]*Series{},
-		models:   map[string]struct{}{},
+		models:   map[string]*modelSlot{},
+		listed:   func(string) bool { return true },
 
 		requests:      counter("warmgate_requests_total", "Requests that have ended, by the status sent.", "model", "replica", "route", "code"),
 		errors:        counter("warmgate_errors_total", "Requests that did not end well, by cause.", "model", "replica", "cause"),
@@ -121,23 +124,16 @@ func (m *Metrics) DroppedLogLines(n int) { m.droppedLogLines.Add(float64(n)) }
 func (m *Metrics) Forget(replica string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for key := range m.series {
-		if key.replica == replica {
-			delete(m.series, key)
-		}
-	}
+	maps.DeleteFunc(m.series, func(key seriesKey, _ *Series) bool { return key.replica == replica })
+	m.deleteSeries("replica", replica)
+}
+
+func (m *Metrics) deleteSeries(label, value string) {
 	for _, vec := range []*prometheus.MetricVec{
 		m.requests.MetricVec, m.errors.MetricVec, m.retries.MetricVec, m.tokens.MetricVec, m.ejections.MetricVec,
 		m.routed.MetricVec, m.predictions.MetricVec, m.localPrefills.MetricVec, m.prefill.MetricVec, m.handoff.MetricVec,
-		m.firstToken.MetricVec, m.tokenGap.MetricVec, m.duration.MetricVec,
+		m.firstToken.MetricVec, m.tokenGap.MetricVec, m.duration.MetricVec, m.queue.MetricVec,
 	} {
-		vec.DeletePartialMatch(prometheus.Labels{"replica": replica})
+		vec.DeletePartialMatch(prometheus.Labels{label: value})
 	}
-}
-
-func statusLabel(status int) string {
-	if status == http.StatusOK {
-		return "200" // Itoa would allocate.
-	}
-	return strconv.Itoa(status)
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -156,6 +157,62 @@ func TestTheModelLabelIsBounded(t *testing.T) {
 	requests.Wait()
 	bounded("warmgate_queued_requests")
 	bounded("warmgate_queue_wait_seconds_count")
+}
+
+func TestANewModelTakesTheLabelOfTheLongestUnlisted(t *testing.T) {
+	m := newMetrics(State{Queued: map[string]int{"new": 1}})
+	unlist := func(models ...string) {
+		m.KeepModels(func(model string) bool { return !slices.Contains(models, model) })
+	}
+	serve := func(model string) *Series {
+		s := m.Series(model, "a")
+		s.Queued(0)
+		s.Ended("/r", http.StatusOK, "", 0)
+		return s
+	}
+	expectLabel := func(model string, want bool) {
+		t.Helper()
+		if got := strings.Contains(scrape(t, m), `model="`+model+`"`); got != want {
+			t.Errorf("%s has series: %t, want %t", model, got, want)
+		}
+	}
+	m.Series("", "")
+	stream := serve("first")
+	serve("second")
+	serve("back")
+	for i := range maxModels - 3 {
+		m.Series(strconv.Itoa(i), "")
+	}
+	expectLines(t, m, "warmgate_queued_requests", `{model="(other)"} 1`+"\n")
+
+	unlist("back")
+	unlist("back", "first")
+	unlist("first", "second")
+	expectLines(t, m, "warmgate_queued_requests", `{model="new"} 1`+"\n")
+	expectLabel("first", true)
+	serve("new")
+	stream.Ended("/r", http.StatusOK, "", 0)
+	expectLabel("first", false)
+	expectLabel("second", true)
+
+	serve("newer")
+	serve("newest")
+	expectLines(t, m, `warmgate_requests_total{code="200",`, `model="(other)",replica="a",route="/r"} 2
+model="back",replica="a",route="/r"} 1
+model="new",replica="a",route="/r"} 1
+model="newer",replica="a",route="/r"} 1
+`)
+}
+
+func TestARequestThatOutlastsItsModelLeavesTheLabelFree(t *testing.T) {
+	m := newMetrics(State{})
+	m.KeepModels(func(model string) bool { return model != "gone" })
+	for i := range maxModels - 1 {
+		m.Series(strconv.Itoa(i), "")
+	}
+	m.Series("gone", "a").Ended("/r", http.StatusOK, "", 0)
+	m.Series("new", "a").Ended("/r", http.StatusOK, "", 0)
+	expectLines(t, m, `warmgate_requests_total{code="200",`, `model="new",replica="a",route="/r"} 1`+"\n")
 }
 
 func TestRecordingASuccessDoesNotAllocate(t *testing.T) {

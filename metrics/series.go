@@ -3,15 +3,10 @@ package metrics
 import (
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-)
-
-// maxModels bounds the model label, which adapters can multiply. Later models share otherModels.
-const (
-	maxModels   = 256
-	otherModels = "(other)"
 )
 
 // cutCauses are the ways in which an engine breaks a reply off. They are also counted without
@@ -22,7 +17,8 @@ type seriesKey struct{ model, replica string }
 
 // Series records the requests of one model on one replica, with its labels already looked up.
 type Series struct {
-	m *Metrics
+	m    *Metrics
+	slot *modelSlot
 	seriesKey
 	firstToken, tokenGap, duration prometheus.Observer
 	prompt, completion, cached     prometheus.Counter
@@ -40,8 +36,7 @@ func (m *Metrics) Series(model, replica string) *Series {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	model = m.modelLabel(model)
-	m.models[model] = struct{}{}
-	s = &Series{m: m, seriesKey: seriesKey{model, replica}}
+	s = &Series{m: m, slot: m.takeSlot(model), seriesKey: seriesKey{model, replica}}
 	if replica != "" {
 		s.firstToken = m.firstToken.WithLabelValues(model, replica)
 		s.tokenGap = m.tokenGap.WithLabelValues(model, replica)
@@ -54,19 +49,17 @@ func (m *Metrics) Series(model, replica string) *Series {
 	return s
 }
 
-func (m *Metrics) modelLabel(model string) string {
-	if len(m.models) < maxModels || model == "" {
-		return model
+// modelLabel keeps a request that outlasts its model's slot from bringing the deleted series back.
+func (s *Series) modelLabel() string {
+	if s.slot != nil && s.slot.lost.Load() {
+		return otherModels
 	}
-	if _, known := m.models[model]; known {
-		return model
-	}
-	return otherModels
+	return s.model
 }
 
 // Queued records a wait for a free replica.
 func (s *Series) Queued(wait time.Duration) {
-	s.m.queue.WithLabelValues(s.model).Observe(wait.Seconds())
+	s.m.queue.WithLabelValues(s.modelLabel()).Observe(wait.Seconds())
 }
 
 // FirstToken records the time to a stream's first generated text.
@@ -84,10 +77,10 @@ func (s *Series) Tokens(prompt, completion, cached int) {
 
 // Ended records a request. The cause is empty if it succeeded.
 func (s *Series) Ended(route string, status int, cause string, took time.Duration) {
-	s.m.requests.WithLabelValues(s.model, s.replica, route, statusLabel(status)).Inc()
+	s.m.requests.WithLabelValues(s.modelLabel(), s.replica, route, statusLabel(status)).Inc()
 	switch {
 	case cause != "":
-		s.m.errors.WithLabelValues(s.model, s.replica, cause).Inc()
+		s.m.errors.WithLabelValues(s.modelLabel(), s.replica, cause).Inc()
 		if status == http.StatusOK && slices.Contains(cutCauses, cause) {
 			s.m.cuts.WithLabelValues(cause).Inc()
 		}
@@ -107,15 +100,22 @@ func (s *Series) Predicted(match, fallback string, predicted, reported int, wasR
 
 // Prefilled records a prefill leg that succeeded.
 func (s *Series) Prefilled(took time.Duration) {
-	s.m.prefill.WithLabelValues(s.model, s.replica).Observe(took.Seconds())
+	s.m.prefill.WithLabelValues(s.modelLabel(), s.replica).Observe(took.Seconds())
 }
 
 // HandedOff records the time from a prefill leg's end to this decoder's first text.
 func (s *Series) HandedOff(took time.Duration) {
-	s.m.handoff.WithLabelValues(s.model, s.replica).Observe(took.Seconds())
+	s.m.handoff.WithLabelValues(s.modelLabel(), s.replica).Observe(took.Seconds())
 }
 
 // PrefilledLocally records a request whose decoder did the prefill itself.
 func (s *Series) PrefilledLocally(reason string) {
-	s.m.localPrefills.WithLabelValues(s.model, s.replica, reason).Inc()
+	s.m.localPrefills.WithLabelValues(s.modelLabel(), s.replica, reason).Inc()
+}
+
+func statusLabel(status int) string {
+	if status == http.StatusOK {
+		return "200" // Itoa would allocate.
+	}
+	return strconv.Itoa(status)
 }

@@ -2,8 +2,6 @@ package metrics
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"strconv"
 	"time"
 
@@ -121,26 +119,9 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	for model, ready := range pools {
 		gauge(readyDesc, float64(ready), model)
 	}
-	for model, queued := range c.queuedByLabel(state.Queued) {
+	for model, queued := range c.m.queuedByLabel(state.Queued) {
 		gauge(queuedDesc, float64(queued), model)
 	}
 	gauge(bufferedDesc, float64(state.BufferedBytes))
 	gauge(connectionsDesc, float64(state.Connections))
-}
-
-func (c stateCollector) queuedByLabel(byModel map[string]int) map[string]int {
-	c.m.mu.RLock()
-	defer c.m.mu.RUnlock()
-	byLabel := map[string]int{}
-	room := maxModels - len(c.m.models) // for models that have had no request yet
-	for _, model := range slices.Sorted(maps.Keys(byModel)) {
-		label := model
-		if _, known := c.m.models[model]; !known {
-			if room--; room < 0 {
-				label = otherModels
-			}
-		}
-		byLabel[label] += byModel[model]
-	}
-	return byLabel
 }

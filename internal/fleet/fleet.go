@@ -109,7 +109,9 @@ func (f *Fleet) change(edit func()) {
 			r.renewDrain()
 		}
 	}
-	f.view.Store(f.buildView())
+	view := f.buildView()
+	f.metrics.KeepModels(func(model string) bool { return view.PoolOf(model) != nil })
+	f.view.Store(view)
 	f.mu.Unlock()
 	f.onChange()
 }

@@ -1,8 +1,10 @@
 package fleet_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/fleet"
@@ -31,4 +33,31 @@ func TestViaChangesOnlyTheAddressDialled(t *testing.T) {
 	router := kit.StartReady(t, cfg)
 	kit.Equal(t, "host", "http://"+router.Post(kit.ChatPath, kit.Chat).OK(t).Body, named.URL)
 	kit.Equal(t, "URL", router.Replica("a").URL, named.URL)
+}
+
+func TestUnloadedAdaptersMakeRoomInTheMetrics(t *testing.T) {
+	const adapters = 300 // more than the model label takes
+	var swapped atomic.Bool
+	engine := kit.UnstartedMock(t, nil)
+	engine.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"data":[{"id":"base"}`)
+		if swapped.Load() {
+			fmt.Fprint(w, `,{"id":"new"}`)
+		} else {
+			for i := range adapters {
+				fmt.Fprintf(w, `,{"id":"%d"}`, i)
+			}
+		}
+		fmt.Fprint(w, `]}`)
+	})
+	engine.Start()
+	router := kit.StartReady(t, kit.Config(t, engine.URL))
+	for i := range adapters {
+		router.Post(kit.ChatPath, fmt.Sprintf(`{"model":"%d"}`, i)).OK(t)
+	}
+	swapped.Store(true)
+	kit.Eventually(t, "the new one is counted by name", func() bool {
+		router.Post(kit.ChatPath, `{"model":"new"}`)
+		return router.Metric("warmgate_requests_total", `model="new"`) > 0
+	})
 }
