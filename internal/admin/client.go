@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -108,7 +107,7 @@ func (c *Client) findToken(ctx context.Context) string {
 	if c.token != "" {
 		return c.token
 	}
-	port, err := strconv.ParseUint(cmp.Or(c.root.Port(), "80"), 10, 16)
+	port, err := net.DefaultResolver.LookupPort(ctx, "tcp", cmp.Or(c.root.Port(), c.root.Scheme))
 	if err != nil {
 		return ""
 	}
