@@ -24,6 +24,7 @@ import (
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/internal/socket"
 	"github.com/warmgate/warmgate/metrics"
 	"github.com/warmgate/warmgate/proxy"
@@ -167,10 +168,7 @@ func (r *Router) Shutdown(ctx context.Context) error {
 		r.cluster.Stopping()
 	}
 	r.log.Info("shutting down", "in_flight", r.inFlight(), "delay", cfg.ShutdownDelay, "timeout", cfg.ShutdownTimeout)
-	select {
-	case <-time.After(cfg.ShutdownDelay):
-	case <-ctx.Done():
-	}
+	pause.For(ctx, cfg.ShutdownDelay)
 	ctx, cancel := context.WithTimeout(ctx, cfg.ShutdownTimeout)
 	defer cancel()
 	cut := r.door.Shutdown(ctx)
