@@ -10,14 +10,12 @@ type Cluster struct {
 	messages, bytes, dropped *prometheus.CounterVec
 }
 
-// Cluster registers them, once. The members function counts those in a state, and is called on each scrape.
-func (m *Metrics) Cluster(members func(state string) int) *Cluster {
+var membersDesc = prometheus.NewDesc("warmgate_cluster_members", "Routers in the cluster, this one included.", []string{"state"}, nil)
+
+// Cluster registers them, once. The members function counts routers by state, and is called on each scrape.
+func (m *Metrics) Cluster(members func() map[string]int) *Cluster {
+	m.registry.MustRegister(memberCollector(members))
 	with := promauto.With(m.registry)
-	for _, state := range []string{"alive", "silent", "lost"} {
-		with.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "warmgate_cluster_members", Help: "Routers in the cluster, this one included.", ConstLabels: prometheus.Labels{"state": state},
-		}, func() float64 { return float64(members(state)) })
-	}
 	// Each series is there from the start, so that a rate sees its first rise.
 	counter := func(name, help, label string, values ...string) *prometheus.CounterVec {
 		vec := with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
@@ -47,3 +45,13 @@ func (c *Cluster) count(direction string, bytes int) {
 
 // Dropped counts n messages or items of news.
 func (c *Cluster) Dropped(reason string, n int) { c.dropped.WithLabelValues(reason).Add(float64(n)) }
+
+type memberCollector func() map[string]int
+
+func (memberCollector) Describe(out chan<- *prometheus.Desc) { out <- membersDesc }
+
+func (count memberCollector) Collect(out chan<- prometheus.Metric) {
+	for state, n := range count() {
+		out <- prometheus.MustNewConstMetric(membersDesc, prometheus.GaugeValue, float64(n), state)
+	}
+}

@@ -17,7 +17,7 @@ var metricName = regexp.MustCompile(`warmgate_\w+`)
 // exportedNames lists the metrics of a router with every feature on, whether or not they have a series yet.
 func exportedNames() map[string]bool {
 	m := withGPUs(io.Discard, func() ([]gpu.Device, error) { return nil, nil })
-	m.Cluster(func(string) int { return 0 })
+	m.Cluster(func() map[string]int { return nil })
 	m.ExportLookups(func() []LookupState { return nil })
 	descriptions := make(chan *prometheus.Desc)
 	go func() {

@@ -1,6 +1,10 @@
 package admin
 
-import "time"
+import (
+	"time"
+
+	"github.com/warmgate/warmgate/internal/fleet"
+)
 
 // Cluster is the routers that this one gossips with.
 type Cluster struct {
@@ -12,9 +16,9 @@ type Cluster struct {
 
 // The states of a member.
 const (
-	Alive  = "alive"
-	Silent = "silent" // it sends no reports, but has not been given up
-	Lost   = "lost"   // it went with no farewell: it has died, or is cut off
+	Alive  = fleet.PeerAlive
+	Silent = fleet.PeerSilent
+	Lost   = fleet.PeerLost
 )
 
 // Member is one router.

@@ -28,13 +28,12 @@ func clusterSettings(cfg config.Config) cluster.Settings {
 	return cluster.Settings{Join: cfg.Join, Keys: cfg.ClusterKeys}
 }
 
-func (r *Router) countMembers(state string) (n int) {
+func (r *Router) countMembers() map[string]int {
+	byState := map[string]int{admin.Alive: 0, admin.Silent: 0, admin.Lost: 0}
 	for _, m := range r.cluster.Status().Members {
-		if m.State == state {
-			n++
-		}
+		byState[m.State]++
 	}
-	return n
+	return byState
 }
 
 func (r *Router) clusterStatus() *admin.Cluster {

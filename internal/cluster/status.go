@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/warmgate/warmgate/internal/fleet"
 )
 
 // Status is the cluster as one router sees it.
@@ -32,7 +34,7 @@ func (n *Node) Status() Status {
 	self := Member{Name: n.name, Address: n.Address().String(), Version: n.options.Version, InSync: true, Hears: true}
 	members := []Member{self.alive(n.state)}
 	for _, p := range n.peers {
-		m := Member{Name: p.name, Address: p.address.String(), Version: p.version, State: "silent"}
+		m := Member{Name: p.name, Address: p.address.String(), Version: p.version, State: fleet.PeerSilent}
 		if !p.heard.IsZero() {
 			m.Heard = new(p.heard.UTC())
 		}
@@ -45,14 +47,14 @@ func (n *Node) Status() Status {
 		}
 	}
 	for address, l := range n.lost {
-		members = append(members, Member{Name: l.name, Address: address, Version: l.version, State: "lost", Heard: new(l.heard.UTC())})
+		members = append(members, Member{Name: l.name, Address: address, Version: l.version, State: fleet.PeerLost, Heard: new(l.heard.UTC())})
 	}
 	slices.SortFunc(members[1:], func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
 	return Status{members, n.joinError, n.keyring != nil}
 }
 
 func (m Member) alive(s *state) Member {
-	m.State, m.Reading = "alive", len(s.Reading)
+	m.State, m.Reading = fleet.PeerAlive, len(s.Reading)
 	for _, load := range s.Loads {
 		m.InFlight += load.InFlight
 	}

@@ -5,6 +5,13 @@ import (
 	"sync/atomic"
 )
 
+// How a router of the cluster stands, as another sees it.
+const (
+	PeerAlive  = "alive"
+	PeerSilent = "silent" // it sends no reports, but has not been given up
+	PeerLost   = "lost"   // it went with no farewell: it has died, or is cut off
+)
+
 // elsewhere is the other routers' part of a replica's work.
 type elsewhere struct {
 	peerInFlight, peerHandoffs atomic.Int64
