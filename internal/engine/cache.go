@@ -23,7 +23,7 @@ type Cache struct {
 }
 
 // Cache asks an engine about its KV cache. A route that it lacks leaves fields unknown, and is no error.
-// On SGLang this goes through the scheduler, so it is not for polling.
+// With an error comes what its other routes told. On SGLang this goes through the scheduler, so it is not for polling.
 func (c Client) Cache(ctx context.Context, kind Kind) (Cache, error) {
 	var cache Cache
 	var err error
@@ -35,14 +35,11 @@ func (c Client) Cache(ctx context.Context, kind Kind) (Cache, error) {
 	case TRTLLM:
 		cache, err = c.trtllmCache(ctx)
 	}
-	if err == nil && cache.Ranks > maxRanks {
-		err = fmt.Errorf("the engine claims %d data-parallel ranks, over the limit of %d", cache.Ranks, maxRanks)
-	}
-	if err != nil {
-		return Cache{Ranks: 1}, err
+	if cache.Ranks > maxRanks {
+		return Cache{Ranks: 1}, fmt.Errorf("the engine claims %d data-parallel ranks, over the limit of %d", cache.Ranks, maxRanks)
 	}
 	cache.Ranks, cache.Tokens, cache.BlockSize = max(cache.Ranks, 1), max(cache.Tokens, 0), max(cache.BlockSize, 0)
-	return cache, nil
+	return cache, err
 }
 
 // trtllmCache leaves /metrics alone: reading it takes the figures away from their real consumer.

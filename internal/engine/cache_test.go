@@ -19,9 +19,10 @@ func withRoutes(routes ...string) Client {
 	})}
 }
 
-func TestCacheDiscovery(t *testing.T) {
-	const twoRanks = `vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="0",num_gpu_blocks="200"} 1.0
+const twoRanks = `vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="0",num_gpu_blocks="200"} 1.0
 vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="1",num_gpu_blocks="200"} 1.0`
+
+func TestCacheDiscovery(t *testing.T) {
 	realMetrics, err := replay("vllm").ask(t.Context(), http.MethodGet, "/metrics", nil, maxReply)
 	if err != nil {
 		t.Fatal(err)
@@ -57,6 +58,20 @@ vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="1",
 		if got, err := c.client.Cache(t.Context(), c.kind); err != nil || !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: %v\n got %+v\nwant %+v", name, err, got, c.want)
 		}
+	}
+}
+
+func TestRanksSurviveAForbiddenListOfEventSources(t *testing.T) {
+	open := withRoutes("/metrics", twoRanks)
+	client := open
+	client.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+		if r.URL.Path == "/kv_event_sources" {
+			return &http.Response{StatusCode: http.StatusForbidden, Body: http.NoBody}, nil
+		}
+		return open.Transport.RoundTrip(r)
+	})
+	if cache, err := client.Cache(t.Context(), VLLM); StatusOf(err) != http.StatusForbidden || cache.Ranks != 2 || cache.Tokens != 1600 {
+		t.Errorf("got %+v, %v", cache, err)
 	}
 }
 

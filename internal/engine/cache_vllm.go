@@ -28,7 +28,7 @@ func (c Client) vllmCache(ctx context.Context) (Cache, error) {
 	}
 	var publishers map[int]publisherConfig
 	if _, err := c.get(ctx, "/kv_event_sources", &publishers); unlessNoRoute(err) != nil {
-		return Cache{}, err
+		return cache, err
 	}
 	cache.Ranks = max(cache.Ranks, len(publishers))
 	// A server that fronts only some of a deployment's ranks knows them by numbers that need not start at 0.
