@@ -164,14 +164,14 @@ func (w *watch) attestAgain() {
 
 // broke is told that a rank's history was lost, and its index emptied.
 func (w *watch) broke(_ int, reason string) {
-	if reason == "gap" {
+	if reason == kvcache.BrokeGap {
 		return // It is the same engine, and the index recovers by itself.
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.upsets++
 	f := fail(stepEvents, "", "a batch of its KV events could not be decoded")
-	if reason != "undecodable" {
+	if reason != kvcache.BrokeUndecodable {
 		f = fail(stepEvents, "", "its KV events broke off (%s), so it may have restarted", strings.TrimSuffix(reason+": "+w.feed.Status().Problem, ": "))
 		w.site.ForgetPlacements()
 		w.attestAgain()

@@ -16,8 +16,8 @@ import (
 const (
 	brokeDisconnected = "disconnected"
 	brokeRestart      = "restart"
-	brokeGap          = "gap"
-	brokeUndecodable  = "undecodable"
+	BrokeGap          = "gap"
+	BrokeUndecodable  = "undecodable"
 )
 
 // FeedConfig says whose events to follow, and into which indexes.

@@ -52,7 +52,7 @@ func (r *feedRank) apply(seq uint64, events []engine.Event, err error) {
 	case seq == 0:
 		r.index.Reset(true)
 	case r.placed && seq != r.next:
-		r.lose(brokeGap)
+		r.lose(BrokeGap)
 	}
 	r.next, r.placed = seq+1, true
 	if err != nil {
@@ -68,7 +68,7 @@ func (r *feedRank) apply(seq uint64, events []engine.Event, err error) {
 
 // reject notes events that could not be read. They may have been removals.
 func (r *feedRank) reject(cause error) {
-	r.lose(brokeUndecodable)
+	r.lose(BrokeUndecodable)
 	r.feed.update(func(totals *FeedStatus) {
 		totals.Undecodable++
 		r.problem = cause.Error()

@@ -88,7 +88,7 @@ func (s *subscription) catchUp(ctx context.Context) {
 	case err != nil:
 		if replayed > 0 { // The index stands at some moment of the past.
 			s.overlap = overlap{}
-			s.restart(brokeGap)
+			s.restart(BrokeGap)
 		}
 		s.report(true, err.Error())
 	case !s.placed && s.source.Replay != "": // The engine has never stored a block.
