@@ -27,6 +27,13 @@ func (x *Exchange) broke(l *leg, err error) {
 	}
 }
 
+// streamErred blames an error event.
+func (x *Exchange) streamErred() {
+	if x.main.replica.Erred(); x.inHandoff(&x.main) {
+		x.pair.Failed(nil)
+	}
+}
+
 // abandoned blames the silence that a client gave up on.
 func (x *Exchange) abandoned(l *leg, since time.Time) {
 	switch {

@@ -59,6 +59,7 @@ type prefillOutcome struct {
 // attempt sends the request to its seats. It returns nil if x.main has the reply to relay.
 func (x *Exchange) attempt() *failure {
 	x.Attempts++
+	x.opening = opening{}
 	x.noteSeats()
 	x.rearm(&x.main)
 	if x.prefill.replica == nil {
@@ -114,6 +115,9 @@ func (x *Exchange) sendInTurn(protocol pd.Protocol, request *pd.Request) *failur
 	f := x.send(&x.main, next.Leg, x.settings.FirstByteTimeout)
 	if f == nil && x.rewriting {
 		f = x.rewriteWhole()
+	}
+	if f == nil && x.pair.Prefill != nil {
+		f = x.awaitText()
 	}
 	if f != nil && !f.stale {
 		f.harmless = false // A retry repeats the prefill.
@@ -182,7 +186,9 @@ func (x *Exchange) sendAtOnce(protocol pd.Protocol, request *pd.Request) *failur
 	}()
 
 	next, _ := protocol.Decode(request, nil) // With no reply to read, it cannot fail.
-	f = x.send(&x.main, next.Leg, x.settings.FirstByteTimeout)
+	if f = x.send(&x.main, next.Leg, x.settings.FirstByteTimeout); f == nil {
+		f = x.awaitText()
+	}
 	good := f == nil && x.main.conn.Reply.Status < http.StatusBadRequest
 	if !good || !x.main.conn.Reply.Events { // A stream shows that it has the blocks by its first text.
 		x.verdict.CompareAndSwap(undecided, byDecoder)
@@ -256,6 +262,7 @@ func (x *Exchange) keepOnly(l *leg) {
 		return
 	}
 	x.d.release(&x.main, now)
+	x.opening = opening{}
 	l.onAbort(nil)
 	x.main.seat, x.main.conn, x.main.sent = l.seat, l.conn, l.sent
 	l.seat, l.conn = seat{}, nil

@@ -217,8 +217,8 @@ func TestWarmPrefillThatCannotHandOffIsPassedOverAndBlamed(t *testing.T) {
 			f.Post(kit.ChatPath, body, "X-Session: pinned to a").OK(t)
 			f.prefills[0].SetFaults(c.fault)
 			for range 12 {
-				if reply := f.Post(kit.ChatPath, body, "X-Session: pinned to a"); !c.stream {
-					reply.OK(t)
+				if reply := f.Post(kit.ChatPath, body, "X-Session: pinned to a").OK(t); strings.Contains(reply.Body, `"error"`) {
+					t.Errorf("the client saw the failure: %s", reply.Body)
 				}
 			}
 			if legs := f.prefills[0].Stats().Requests; legs > 4 {

@@ -20,6 +20,7 @@ const workReportGap = 250 * time.Millisecond
 type relayState struct {
 	reply     http1.Reply
 	answer    []byte // the whole reply, if it is not to be read from the main leg
+	opening   opening
 	rewriting bool
 	rewriter  openai.UsageRewriter
 
@@ -68,8 +69,8 @@ func (x *Exchange) Relay(out io.Writer) (err error) {
 	x.observer.Reset(x.Route.API, reply.Events)
 	if x.answer != nil {
 		err = x.deliver(x.answer, time.Now())
-	} else if err = x.main.conn.Relay((*receiver)(x), x.settings.StreamIdleTimeout); err == nil && x.rewriting {
-		err = x.deliver(x.rewriter.Flush(), time.Now())
+	} else {
+		err = x.relayMain()
 	}
 	// With no framing, only the API's last event tells an end from a crash.
 	if err == nil && reply.Length == http1.UntilClose && reply.Events && x.Route.API != openai.Other && !x.observer.Ended {
@@ -84,9 +85,8 @@ func (x *Exchange) Relay(out io.Writer) (err error) {
 	case !delivered:
 		x.relayFailed(err)
 	case x.observer.Failed:
-		x.Cause = "engine_stream_error"
-		if x.main.replica.Erred(); x.inHandoff(&x.main) {
-			x.pair.Failed(nil)
+		if x.Cause = causeStreamError; !x.opening.blamed {
+			x.streamErred()
 		}
 	case x.Status < http.StatusMultipleChoices:
 		now := time.Now()
@@ -95,6 +95,20 @@ func (x *Exchange) Relay(out io.Writer) (err error) {
 		}
 	}
 	x.out = nil
+	return err
+}
+
+func (x *Exchange) relayMain() (err error) {
+	if held := x.opening.bytes; held != nil {
+		x.opening.bytes = nil
+		err = (*receiver)(x).Receive(held, time.Now())
+	}
+	if err == nil {
+		err = x.main.conn.Relay((*receiver)(x), x.settings.StreamIdleTimeout)
+	}
+	if err == nil && x.rewriting {
+		err = x.deliver(x.rewriter.Flush(), time.Now())
+	}
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,6 +35,8 @@ type splitFleet struct {
 type worker struct {
 	*sim.Engine
 	url string
+	// script, if set, answers the next leg in the engine's place.
+	script atomic.Pointer[http.HandlerFunc]
 
 	mu       sync.Mutex
 	received []kit.Received
@@ -52,6 +55,10 @@ func startWorker(t *testing.T, cfg sim.Config, role config.Role) *worker {
 			w.mu.Lock()
 			w.received = append(w.received, kit.Received{Target: r.RequestURI, Header: r.Header, Body: string(body)})
 			w.mu.Unlock()
+			if script := w.script.Swap(nil); script != nil {
+				(*script)(out, r)
+				return
+			}
 		}
 		relay.ServeHTTP(out, r)
 	}))
