@@ -3,8 +3,11 @@ package proxy_test
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -77,4 +80,30 @@ func TestUntrustedEngineCertificateIsNamed(t *testing.T) {
 	router := kit.Start(t, kit.Config(t, engine.URL))
 	kit.Eventually(t, "the reason is given", func() bool { return strings.Contains(router.Replica("a").Reason, "certificate") })
 	router.Post(kit.ChatPath, kit.Chat).Refused(t, http.StatusServiceUnavailable, "no_ready_replica")
+}
+
+// strictEnd fails a TLS read that meets the end of the connection with no close_notify before it.
+type strictEnd struct{ net.Conn }
+
+func (c strictEnd) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if errors.Is(err, io.EOF) {
+		err = errors.New("no close_notify")
+	}
+	return n, err
+}
+
+func TestWholeStreamOverHTTP10EndsWithCloseNotify(t *testing.T) {
+	front := kit.NewCertificate(t)
+	cfg := kit.Config(t, kit.NewMock(t, func(w http.ResponseWriter, _ *http.Request) { kit.Event(w, "[DONE]") }).URL)
+	cfg.TLSCert, cfg.TLSKey = front.CertFile, front.KeyFile
+	tcp, err := new(net.Dialer).DialContext(t.Context(), "tcp", kit.StartReady(t, cfg).Addr())
+	kit.Must(t, err)
+	defer tcp.Close()
+	conn := tls.Client(strictEnd{tcp}, &tls.Config{RootCAs: front.Roots, ServerName: "127.0.0.1"})
+	_, err = io.WriteString(conn, strings.Replace(rawPost(kit.ChatStream), "HTTP/1.1", "HTTP/1.0", 1))
+	kit.Must(t, err)
+	if reply, err := io.ReadAll(conn); err != nil || !strings.HasSuffix(string(reply), "data: [DONE]\n\n") {
+		t.Errorf("got %q, %v", reply, err)
+	}
 }

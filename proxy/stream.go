@@ -36,6 +36,9 @@ func (c *call) relayStream() {
 	if err == nil {
 		err = s.send(nil)
 	}
+	if err == nil && !s.chunked {
+		err = s.conn.CloseWrite() // Under TLS, only close_notify shows that such a reply is whole (RFC 9112, section 9.8).
+	}
 	if err == nil {
 		return
 	}

@@ -183,7 +183,7 @@ func (c *Conn) CloseWrite() error {
 	return c.tcp.conn.CloseWrite()
 }
 
-// Close sends no TLS close_notify, which could block; HTTP's own framing shows where a reply ends.
+// Close sends no TLS close_notify, which could block. Where HTTP's framing does not show a reply's end, call CloseWrite first.
 func (c *Conn) Close() error { return c.tcp.Close() }
 
 // Reset closes with a TCP reset, so that the peer cannot take the end for a clean one.
