@@ -114,9 +114,14 @@ func confirmReplicas(ctx context.Context, s site) error {
 
 // confirmExact fails unless each of a fresh process's requests was routed exactly.
 func (t *trial) confirmExact(ctx context.Context) error {
-	exact, err := t.scrape(ctx, "warmgate_cache_routed_total", `match="exact"`)
-	if replies := t.client.Received(); err == nil && int64(exact) < replies {
-		err = fmt.Errorf("only %.0f of %d requests were routed exactly", exact, replies)
+	return errors.Join(t.confirmMatched(ctx, "exact"), confirmReplicas(ctx, t.site))
+}
+
+// confirmMatched fails unless each of a fresh process's requests was placed by that kind of match.
+func (t *trial) confirmMatched(ctx context.Context, match string) error {
+	routed, err := t.scrape(ctx, "warmgate_cache_routed_total", fmt.Sprintf("match=%q", match))
+	if replies := t.client.Received(); err == nil && int64(routed) < max(1, replies) {
+		err = fmt.Errorf("only %.0f of %d requests were routed by %s match", routed, replies, match)
 	}
-	return errors.Join(err, confirmReplicas(ctx, t.site))
+	return err
 }

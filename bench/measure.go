@@ -47,6 +47,7 @@ type contender struct {
 	row        string
 	proxy      proxy // or none, if the client talks to the backend
 	split      bool  // it is in front of a prefill and a decoder
+	byPrefix   bool  // it matches prompts to those that it has sent before
 	replicas   int   // if more than one
 	promptSize int   // if the rows differ in it
 }

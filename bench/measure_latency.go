@@ -63,9 +63,10 @@ func (s *series) subtract(baseline *series) {
 // slowestPeak is the lowest median rate of any proxy under request-1k, or zero if they all failed.
 func (s *session) slowestPeak(ctx context.Context) float64 {
 	flatOut := requestCPU(1)
+	flatOut.rows = rowsOf(1, s.opts.proxies...) // A further row of a proxy does not set the rate.
 	taken := s.taken[flatOut.name]
 	if taken == nil {
-		flatOut.rows, flatOut.rounds = rowsOf(1, s.opts.proxies...), 3
+		flatOut.rounds = 3
 		taken = s.interleave(ctx, flatOut)
 	}
 	var peaks []float64

@@ -10,6 +10,9 @@ import (
 
 const connections = 64
 
+// withPrefixRouting is Warmgate as users get it before such a backend, where the default routing falls back to prefix.
+const withPrefixRouting = "warmgate-prefix"
+
 func requestCPU(bodyKB int) measure {
 	return measure{
 		name: fmt.Sprintf("request-%dk", bodyKB),
@@ -19,6 +22,7 @@ func requestCPU(bodyKB int) measure {
 			Targets: relayTargets,
 		}},
 
+		rows:   append(rowsOf(1, allProxies...), contender{row: withPrefixRouting, proxy: warmgate, byPrefix: true}),
 		metric: "warmgate_requests_total",
 		take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
 			t.client.Repeat(ctx, load.ChatRequest(bodyKB<<10, false), load.ChatReply, connections)

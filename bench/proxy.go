@@ -73,6 +73,7 @@ type site struct {
 	backends   []string
 	split      bool   // the backends are a prefill and a decoder
 	byCache    bool   // replicas are picked by their caches, and not in turn
+	byPrefix   bool   // or by the prompts that they were sent
 	engine     string // the backends' kind, if it matters
 	adminToken string
 }

@@ -39,12 +39,16 @@ var warmgate = proxy{
 			return strings.HasPrefix(variable, "WARMGATE_") || strings.HasPrefix(variable, "GOMAXPROCS=")
 		})
 		cmd.Env = append(cmd.Env, "WARMGATE_ADMIN_TOKEN="+s.adminToken)
-		if !s.byCache {
+		switch {
+		case s.byCache:
+			tokenizer := filepath.Join(s.dir, "tokenizer")
+			cmd.Args = append(cmd.Args, "--routing", "exact", "--tokenizer", tokenizer)
+			return sim.WriteTokenizer(tokenizer)
+		case s.byPrefix:
+			cmd.Args = append(cmd.Args, "--routing", "prefix")
+		default:
 			cmd.Args = append(cmd.Args, "--routing", "rr")
-			return nil
 		}
-		tokenizer := filepath.Join(s.dir, "tokenizer")
-		cmd.Args = append(cmd.Args, "--routing", "exact", "--tokenizer", tokenizer)
-		return sim.WriteTokenizer(tokenizer)
+		return nil
 	},
 }

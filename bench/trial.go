@@ -82,7 +82,8 @@ func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ []report
 	if t.site, err = newSite(ctx, dir, addrs); err != nil {
 		return nil, err
 	}
-	t.site.engine, t.site.split, t.site.byCache = t.measure.engine, t.split, t.measure.simulated != nil
+	t.site.engine, t.site.split = t.measure.engine, t.split
+	t.site.byCache, t.site.byPrefix = t.measure.simulated != nil, t.byPrefix
 	if t.process, err = t.startProxy(log, fail); err != nil {
 		return nil, err
 	}
@@ -138,6 +139,9 @@ func (t *trial) takeChecked(ctx context.Context) ([]report.Sample, error) {
 	}
 	if t.proxy.hasAdmin && t.site.byCache {
 		err = t.confirmExact(ctx)
+	}
+	if t.byPrefix {
+		err = t.confirmMatched(ctx, "prefix")
 	}
 	return samples, errors.Join(err, confirmMetric())
 }

@@ -46,9 +46,24 @@ func (r *Report) Chart() string {
 
 func (r *Report) againstPeers() []Result {
 	isPeer := func(j Judgement) bool { return j.subject() == Subject && r.Versions[j.baseline()] != "" }
-	return slices.DeleteFunc(slices.Clone(r.Results), func(result Result) bool {
-		return !slices.ContainsFunc(result.Judgements, isPeer)
-	})
+	var results []Result
+	for _, result := range r.Results {
+		if slices.ContainsFunc(result.Judgements, isPeer) {
+			results = append(results, r.withoutAsides(result))
+		}
+	}
+	return results
+}
+
+// withoutAsides leaves out the rows that are neither a proxy's own nor named by a target.
+func (r *Report) withoutAsides(result Result) Result {
+	isAside := func(row string) bool {
+		_, isProxy := r.Versions[row]
+		return !isProxy && !slices.ContainsFunc(result.Judgements, func(j Judgement) bool { return j.subject() == row || j.baseline() == row })
+	}
+	result.Rows = slices.DeleteFunc(slices.Clone(result.Rows), func(row Row) bool { return isAside(row.Proxy) })
+	result.Failures = slices.DeleteFunc(slices.Clone(result.Failures), func(f Failure) bool { return isAside(f.Proxy) })
+	return result
 }
 
 func (r *Result) panel() string {
