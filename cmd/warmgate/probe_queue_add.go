@@ -32,7 +32,7 @@ func queueAddCommand() *cobra.Command {
 		column("gpu-type", "NAME", "this host's", "the GPU to run on"),
 		column("task-type", "NAME", "text-generation", "what the models do"),
 		column("probe", "WORD", "qualify", "the probe to run: qualify, ready, context"),
-		column("framework", "NAME", "any", "an engine of the runner's plan"),
+		column("framework", "NAME", "left open", "an engine of the runner's plan"),
 		column("topology", "SHAPE", "2 for qualify, else 1", "the workers, such as 2 or 2P1D"),
 		column("tensor-parallel", "N", "1", "GPUs for each worker"),
 		{"max-active", count(&mostActive), "", "from now on, the most tasks of these accounts that wait or run"},

@@ -19,7 +19,7 @@ func readyCommand() *cobra.Command {
 	flags := bindProbe(cmd)
 	flags.awaitsPods = true
 	var options ready.Options
-	define(cmd, []flag{{"replicas", count(&options.Replicas), "all", "attached replicas that must be ready, or converged ones to launch"}})
+	define(cmd, []flag{{"replicas", count(&options.Replicas), "all of them", "attached replicas that must be ready, or converged ones to launch"}})
 	runProbe(flags, func(setup probes.Setup) (*result.Readiness, error) {
 		return ready.Run(cmd.Context(), setup, options)
 	})

@@ -12,6 +12,9 @@ import (
 	"github.com/warmgate/warmgate/internal/sim"
 )
 
+// noRole is how --role spells the empty role.
+const noRole = "none"
+
 func simCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sim",
@@ -31,6 +34,9 @@ Switch faults on and off with PUT /sim/faults.`,
 		}
 		if o.Events = !o.noEvents; o.Models == nil {
 			o.Models = []string{sim.DefaultModel}
+		}
+		if o.Role == noRole {
+			o.Role = ""
 		}
 		o.APIKey, o.HandoffKey = os.Getenv("WARMGATE_SIM_API_KEY"), os.Getenv("WARMGATE_SIM_HANDOFF_KEY")
 		engine, err := sim.Start(o.listen, o.Config)
@@ -89,7 +95,7 @@ func bindSim(cmd *cobra.Command) *simFlags {
 		{"replay-buffer", count(&o.ReplayBuffer), "", "batches kept for replay, or events for trtllm's drain"},
 		{"event-form", word(&o.EventForm, "map", "array", "unknown"), "", "form of events"},
 		{"unannounced", toggle(&o.Unannounced), "", "do not tell where the events are"},
-		{"role", word(&o.Role, "prefill", "decode"), "none", "part to play in handoffs"},
+		{"role", word(&o.Role, noRole, "prefill", "decode"), noRole, "part to play in handoffs"},
 		{"bootstrap-listen", address(&o.BootstrapAddr), freePort, "address that decoders pull from"},
 		{"handoff-timeout", duration(&o.HandoffTimeout), "", "how long blocks are held, and a leg waits for the other"},
 		{"no-disagg-id", toggle(&o.NoDisaggID), "", "refuse disagg_request_id and the other newer fields, as TensorRT-LLM 1.2 does"},
