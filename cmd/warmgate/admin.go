@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -26,4 +27,16 @@ func adminFlag(cmd *cobra.Command) func() (*admin.Client, error) {
 		}
 		return client, nil
 	}
+}
+
+// adminOperand checks the one argument of a command that sends it as a segment of an admin URL's path.
+func adminOperand(cmd *cobra.Command, args []string) error {
+	if err := operands(cmd, args); err != nil {
+		return err
+	}
+	switch args[0] {
+	case ".", "..", "/": // HTTP servers read these as the path's structure.
+		return fmt.Errorf("%s cannot take %q: it is neither a name nor an id", cmd.Name(), args[0])
+	}
+	return nil
 }

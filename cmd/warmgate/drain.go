@@ -15,7 +15,7 @@ func drainCommand() *cobra.Command {
 		Use:     "drain NAME",
 		Short:   "Stop sending new requests to a replica",
 		Example: "  warmgate drain gpu1:8000 --wait   # then restart the engine\n  warmgate drain gpu1:8000 --undo",
-		Args:    operands,
+		Args:    adminOperand,
 	}
 	newClient := adminFlag(cmd)
 	var asJSON, wait, undo bool

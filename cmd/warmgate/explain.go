@@ -19,7 +19,7 @@ func explainCommand() *cobra.Command {
 		Use:   "explain REQUEST_ID",
 		Short: "Show why a recent request went where it did",
 		Long:  "Show why a recent request went where it did. The id is its X-Warmgate-Request-Id, or the client's own X-Request-Id.",
-		Args:  operands,
+		Args:  adminOperand,
 	}
 	newClient := adminFlag(cmd)
 	var asJSON bool

@@ -77,6 +77,14 @@ func operands(cmd *cobra.Command, args []string) error {
 	case len(args) > 1 && !strings.HasSuffix(wanted, "..."):
 		return fmt.Errorf("%s takes one %s, not %d", cmd.Name(), wanted, len(args))
 	}
+	return noneEmpty(cmd, args)
+}
+
+// noneEmpty keeps an unset shell variable from passing for an argument.
+func noneEmpty(cmd *cobra.Command, args []string) error {
+	if _, wanted, _ := strings.Cut(cmd.Use, " "); slices.Contains(args, "") {
+		return fmt.Errorf("%s needs %s, but was given an empty argument", cmd.Name(), wanted)
+	}
 	return nil
 }
 

@@ -28,3 +28,23 @@ func TestSimStartsWithRoleNone(t *testing.T) {
 	code := run(ctx, strings.Fields("sim --role none --listen 127.0.0.1:0"), &out, &out)
 	kit.Equal(t, out.String(), code, 0)
 }
+
+func TestAnArgumentThatNamesNothingIsBadUsage(t *testing.T) {
+	t.Setenv("WARMGATE_ADMIN", kit.UnusedAddr(t))
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	refused := func(want string, args ...string) {
+		if code, output := warmgate(t, args...); code != 2 || !strings.Contains(output, want) {
+			t.Errorf("warmgate %q: exit %d, want 2 and %q in:\n%s", args, code, want, output)
+		}
+	}
+	for _, cmd := range commands(rootCommand()) {
+		if cmd.Use != cmd.Name() {
+			refused("an empty argument", append(strings.Fields(cmd.CommandPath())[1:], "")...)
+		}
+	}
+	for _, arg := range []string{".", "..", "/"} {
+		refused("cannot take", "drain", arg)
+		refused("cannot take", "explain", arg)
+	}
+}

@@ -16,7 +16,11 @@ import (
 const refusalsShown = 10
 
 func queueAddCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "add FILE", Short: "Add a plan's cases, or a list of models as text, CSV or JSONL", Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:   "add FILE",
+		Short: "Add a plan's cases, or a list of models as text, CSV or JSONL",
+		Args:  cobra.MatchAll(cobra.MaximumNArgs(1), noneEmpty),
+	}
 	options := queue.AddOptions{Defaults: map[string]string{}}
 	// A column's value is checked with the list's own, so it is kept as written.
 	column := func(name, label, preset, usage string) flag {
