@@ -3,6 +3,7 @@ package admin
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -51,7 +52,7 @@ func (s server) report(w http.ResponseWriter, status int, name string, err error
 	case errors.Is(err, fleet.ErrExists):
 		writeError(w, openai.Errorf(http.StatusConflict, "replica_exists", "%v.", err))
 	case err != nil:
-		writeError(w, openai.Errorf(http.StatusNotFound, "replica_not_found", "No replica is named %.200q. `warmgate status` lists them.", name))
+		writeError(w, openai.Errorf(http.StatusNotFound, "replica_not_found", "No replica is named %.200q. %s", name, s.hint(name)))
 	default:
 		replica := fleet.Status{Name: name, State: fleet.Leaving, Reason: "removed", Models: []string{}}
 		for _, candidate := range s.fleet.Status() {
@@ -61,4 +62,17 @@ func (s server) report(w http.ResponseWriter, status int, name string, err error
 		}
 		writeJSON(w, status, replica)
 	}
+}
+
+// hint names the replica that was meant by its URL, or by its name and role as status prints them.
+// It does not guess at slips of the pen: a name one letter away is usually another replica's.
+func (s server) hint(given string) string {
+	word, _, _ := strings.Cut(strings.TrimSpace(given), " ") // A name has no spaces.
+	backend, err := config.ParseReplica("", word)
+	for _, replica := range s.fleet.Status() {
+		if replica.Name == word || err == nil && replica.URL == backend.URL() {
+			return fmt.Sprintf("Did you mean %q?", replica.Name)
+		}
+	}
+	return "`warmgate status` lists them."
 }

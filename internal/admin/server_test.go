@@ -59,6 +59,23 @@ func TestReplicaIsAddedDrainedAndRemoved(t *testing.T) {
 	kit.Eventually(t, "its series are gone", func() bool { return !strings.Contains(router.Admin(http.MethodGet, "/metrics", "").Body, name) })
 }
 
+func TestARefusalNamesTheReplicaThatWasMeant(t *testing.T) {
+	engine := kit.NewMock(t, nil)
+	router := kit.StartReady(t, kit.Config(t, engine.URL))
+	client, err := admin.NewClient(router.AdminAddr(), kit.AdminToken)
+	kit.Must(t, err)
+	const hint = `Did you mean "a"?`
+	for given, want := range map[string]string{
+		"a (prefill)": hint, engine.URL: hint, engine.URL + "/v1/": hint, engine.Listener.Addr().String(): hint,
+		"b": "lists them", " ": "lists them",
+	} {
+		if _, err := client.Drain(t.Context(), given, true); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("drain of %q: error %v, want %q", given, err, want)
+		}
+	}
+	kit.Equal(t, "state", router.Replica("a").State, fleet.Ready)
+}
+
 func TestGeneratedTokenIsPrivateAndFoundByTheSameUser(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
