@@ -7,8 +7,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/printable"
 )
+
+// drainResult is what drain --json prints. Only --wait gives a verdict.
+type drainResult struct {
+	fleet.Status
+	*drainVerdict
+}
+
+type drainVerdict struct {
+	Drained bool     `json:"drained"` // no router can still send to the replica
+	Doubts  []string `json:"doubts"`  // why that is not certain
+}
 
 func drainCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -43,16 +55,20 @@ func drainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var doubts []string
+		var (
+			doubts  []string
+			verdict *drainVerdict
+		)
 		if wait {
 			if doubts, err = awaitDrain(cmd, client, args[0]); err != nil {
 				return err
 			}
 			replica.InFlight, replica.Handoffs, replica.PeerInFlight, replica.PeerHandoffs = 0, 0, 0, 0
+			verdict = &drainVerdict{Drained: doubts == nil, Doubts: append([]string{}, doubts...)}
 		}
 		switch out := cmd.OutOrStdout(); {
 		case asJSON:
-			err = json.NewEncoder(out).Encode(replica)
+			err = json.NewEncoder(out).Encode(drainResult{replica, verdict})
 		case doubts != nil:
 			fmt.Fprintf(out, "%s is drained on the routers that answer\n", args[0])
 		case wait:

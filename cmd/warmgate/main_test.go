@@ -85,7 +85,8 @@ func TestStatusAndDrain(t *testing.T) {
 	kit.Equal(t, "exit", <-exited, 0)
 	kit.Equal(t, "the replica", gjson.Get(out.String(), "[name,state,in_flight]").Raw, `["a","draining",0]`)
 
-	warmgate(t, "drain", "a", "--undo")
+	_, undone := warmgate(t, "drain", "a", "--undo", "--json")
+	kit.Equal(t, "no verdict without --wait", gjson.Get(undone, "[state,drained,doubts]").Raw, `["ready"]`)
 	_, line := warmgate(t, "status", "--json")
 	kit.Equal(t, "state", gjson.Get(line, "replicas.0.state").Str, "ready")
 }

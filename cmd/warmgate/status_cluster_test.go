@@ -40,6 +40,8 @@ func TestDrainWaitPassesOnlyIfEveryRouterAnswers(t *testing.T) {
 	}{
 		{admin.Alive, "--json=false", "a is drained\n", 0},
 		{admin.Lost, "--json=false", "a is drained on the routers that answer\nwarmgate: could not tell peer;", 3},
+		{admin.Alive, "--json", `"drained":true,"doubts":[]}`, 0},
+		{admin.Lost, "--json", `"drained":false,"doubts":["could not tell peer;`, 3},
 		{admin.Lost, "--json", "}\nwarmgate: could not tell peer;", 3},
 	} {
 		replica := admin.Replica{Name: "a", State: fleet.Draining}
