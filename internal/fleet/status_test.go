@@ -25,6 +25,16 @@ func TestAReadyReplicaIsAvoidedAfterItRefuses(t *testing.T) {
 	kit.Eventually(t, "that passes with no traffic", func() bool { return !router.Replica("a").Avoided })
 }
 
+func TestSinceFollowsHealthAndNotDrains(t *testing.T) {
+	engine := kit.NewMock(t, nil)
+	router := kit.StartReady(t, kit.Config(t, engine.URL))
+	ready := router.Replica("a").Since
+	router.Admin(http.MethodPost, "/api/v1/replicas/a/drain", "").OK(t)
+	kit.Equal(t, "since, after the drain", router.Replica("a").Since, ready)
+	engine.Close()
+	kit.Eventually(t, "the ejection moves it", func() bool { return router.Replica("a").Since.After(ready) })
+}
+
 func TestViaChangesOnlyTheAddressDialled(t *testing.T) {
 	named, dialled := kit.NewMock(t, nil), kit.NewMock(t, func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write([]byte(r.Host)) })
 	named.Close()
