@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 
 	"github.com/warmgate/warmgate/bench/internal/host"
 	"github.com/warmgate/warmgate/bench/internal/report"
@@ -38,7 +37,7 @@ func benchmark(ctx context.Context, opts *options) (*report.Report, error) {
 	s := &session{opts: opts, machine: machine, taken: map[string]map[string]*series{}}
 	for _, m := range opts.measures {
 		switch {
-		case !slices.ContainsFunc(m.contenders(opts.proxies), func(c contender) bool { return !c.isDirect() }):
+		case !m.takesAnyOf(opts.proxies):
 			continue
 		case m.compare != nil:
 			outcome.Results = append(outcome.Results, m.compare(ctx, s, m)...)

@@ -73,3 +73,8 @@ func (m measure) contenders(chosen []proxy) []contender {
 		return !c.isDirect() && !slices.Contains(names(chosen), c.proxy.name)
 	})
 }
+
+// takesAnyOf reports whether one of the chosen proxies has a row.
+func (m measure) takesAnyOf(chosen []proxy) bool {
+	return slices.ContainsFunc(m.contenders(chosen), func(c contender) bool { return !c.isDirect() })
+}

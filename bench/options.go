@@ -60,25 +60,45 @@ func parseOptions(args []string, stderr io.Writer) (*options, error) {
 		return nil, err
 	}
 
-	replaysFile := func(m measure) bool { return m.replaysFile }
-	var err error
+	if err := o.complete(flags); err != nil {
+		_, _ = fmt.Fprintln(stderr, err)
+		return nil, err
+	}
+	return o, nil
+}
+
+// complete checks the parsed flags against each other, and reads the trace.
+func (o *options) complete(flags *flag.FlagSet) error {
+	var given []string
+	flags.Visit(func(f *flag.Flag) { given = append(given, f.Name) })
 	switch {
 	case flags.NArg() > 0:
-		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
+		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case o.duration <= 0:
-		err = errors.New("-duration must be positive")
+		return errors.New("-duration must be positive")
+	}
+	for _, name := range given {
+		if len(o.savedFiles) > 0 && !slices.Contains([]string{"from", "json", "chart"}, name) {
+			return fmt.Errorf("-from runs nothing, so it cannot go with -%s", name)
+		}
+	}
+	if slices.Contains(given, "only") {
+		for _, m := range o.measures {
+			if !m.takesAnyOf(o.proxies) {
+				return fmt.Errorf("the %s measure runs none of -proxies %s", m, strings.Join(names(o.proxies), ","))
+			}
+		}
+	}
+	replaysFile := func(m measure) bool { return m.replaysFile }
+	switch {
 	case o.trace.path != "":
-		err = o.trace.read()
+		return o.trace.read()
 	case len(o.measures) == len(allMeasures):
 		o.measures = slices.DeleteFunc(slices.Clone(o.measures), replaysFile)
 	case slices.ContainsFunc(o.measures, replaysFile):
-		err = errors.New("the trace measure needs -trace FILE")
+		return errors.New("the trace measure needs -trace FILE")
 	}
-	if err == nil {
-		return o, nil
-	}
-	_, _ = fmt.Fprintln(stderr, err)
-	return nil, err
+	return nil
 }
 
 // subsetFlag defines a flag that narrows *items to those named in a comma-separated list.

@@ -27,6 +27,12 @@ func TestBadOptionsAreExplained(t *testing.T) {
 		"-only trace":         "needs -trace",
 		"-trace absent.jsonl": "absent.jsonl",
 		"chunk":               "unexpected argument",
+
+		"-only heap -proxies haproxy":        "the heap measure runs none of -proxies haproxy",
+		"-only chunk,latency -proxies nginx": "the latency measure runs none",
+		"-from r.json -only chunk":           "cannot go with -only",
+		"-from r.json -proxies nginx":        "cannot go with -proxies",
+		"-from r.json -rounds 2":             "cannot go with -rounds",
 	} {
 		var stderr strings.Builder
 		if _, err := parseOptions(strings.Fields(args), &stderr); err == nil || !strings.Contains(stderr.String(), want) {
