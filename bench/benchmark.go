@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
 
 	"github.com/warmgate/warmgate/bench/internal/host"
 	"github.com/warmgate/warmgate/bench/internal/report"
@@ -19,11 +18,6 @@ func benchmark(ctx context.Context, opts *options) (*report.Report, error) {
 	versions, err := proxyVersions(ctx, opts)
 	if err != nil {
 		return nil, err
-	}
-	if opts.profileDir != "" {
-		if err := os.MkdirAll(opts.profileDir, 0o750); err != nil {
-			return nil, err
-		}
 	}
 	outcome := &report.Report{
 		Hardware: machine.String(),

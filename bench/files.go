@@ -5,12 +5,64 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
 
 	"github.com/warmgate/warmgate/bench/internal/report"
 )
+
+// prepareOutputs makes the profiles' folder, and finds a path that cannot be written before any time is spent.
+func prepareOutputs(opts *options) error {
+	if opts.profileDir != "" {
+		err := os.MkdirAll(opts.profileDir, 0o750)
+		if err == nil {
+			err = discard(os.CreateTemp(opts.profileDir, ""))
+		}
+		if err != nil {
+			return fmt.Errorf("-profile: %w", err)
+		}
+	}
+	if err := checkWritable(opts.jsonFile); err != nil {
+		return fmt.Errorf("-json: %w", err)
+	}
+	if err := checkWritable(opts.chartFile); err != nil {
+		return fmt.Errorf("-chart: %w", err)
+	}
+	return nil
+}
+
+// checkWritable leaves the path, if there is one, as it was.
+func checkWritable(path string) error {
+	if path == "" {
+		return nil
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		err = discard(os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600))
+		if errors.Is(err, fs.ErrExist) {
+			return nil // a link to a file that is yet to be written
+		}
+		return err
+	}
+	if info.Mode().Type() == fs.ModeNamedPipe {
+		return nil // Closing it would end its reader's input.
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// discard removes a file that was created only to see that it could be.
+func discard(file *os.File, err error) error {
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Close(), os.Remove(file.Name()))
+}
 
 // save writes the files that were asked for.
 func save(outcome *report.Report, opts *options) error {

@@ -60,7 +60,11 @@ func parseOptions(args []string, stderr io.Writer) (*options, error) {
 		return nil, err
 	}
 
-	if err := o.complete(flags); err != nil {
+	err := o.complete(flags)
+	if err == nil {
+		err = prepareOutputs(o)
+	}
+	if err != nil {
 		_, _ = fmt.Fprintln(stderr, err)
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -38,5 +39,29 @@ func TestBadOptionsAreExplained(t *testing.T) {
 		if _, err := parseOptions(strings.Fields(args), &stderr); err == nil || !strings.Contains(stderr.String(), want) {
 			t.Errorf("%s: error %v, output %q; want %q", args, err, stderr.String(), want)
 		}
+	}
+}
+
+func TestOutputsAreCheckedFirstAndLeftAlone(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("old", []byte("kept"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for args, ok := range map[string]bool{
+		"-json absent/r.json": false, "-chart .": false, "-chart old/r.svg": false, "-profile old": false,
+		"-json old -chart new": true, "-from old -chart new": true, "-profile out -json out/r.json": true,
+	} {
+		if _, err := parseOptions(strings.Fields(args), io.Discard); (err == nil) != ok {
+			t.Errorf("%s: error %v", args, err)
+		}
+	}
+	if text, err := os.ReadFile("old"); string(text) != "kept" {
+		t.Errorf("the old file holds %q: %v", text, err)
+	}
+	if _, err := os.Stat("new"); err == nil {
+		t.Error("an empty file was left")
+	}
+	if left, err := os.ReadDir("out"); err != nil || len(left) > 0 {
+		t.Errorf("the profiles' folder holds %v: %v", left, err)
 	}
 }
