@@ -100,8 +100,8 @@ Target, warmgate at most 1.5x haproxy: tie at 1.26x (1.19-2.00, 75% confidence)
 Target, warmgate at most 0.5x smg: not measured
 
 RSS (KB)
-     proxy    median    min-max  to haproxy    rate/s  proxy busy  load busy
-  warmgate      33.0  33.0-33.0           -     33000         90%        50%
+     proxy    median    min-max    rate/s  proxy busy  load busy
+  warmgate      33.0  33.0-33.0     33000         90%        50%
 `
 	if got := r.Table(); got != want {
 		t.Errorf("table:\n%s\nwant:\n%s", got, want)

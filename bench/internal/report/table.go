@@ -38,20 +38,28 @@ func (r *Report) Table() string {
 func (r *Result) columns() string {
 	var b strings.Builder
 	w := tabwriter.NewWriter(&b, 10, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintf(w, "proxy\tmedian\tmin-max\tto %s\trate/s\tproxy busy\tload busy\t\n", r.Target.baseline())
+	withRatio := slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Proxy == r.Target.baseline() })
+	fmt.Fprint(w, "proxy\tmedian\tmin-max\t")
+	if withRatio {
+		fmt.Fprintf(w, "to %s\t", r.Target.baseline())
+	}
+	fmt.Fprint(w, "rate/s\tproxy busy\tload busy\t\n")
 	for _, row := range r.Rows {
-		fmt.Fprint(w, row.cells())
+		fmt.Fprint(w, row.cells(withRatio))
 	}
 	_ = w.Flush() // a Builder cannot fail
 	return b.String()
 }
 
-func (r *Row) cells() string {
-	ratio := "-"
-	if r.Ratio != 0 {
-		ratio = fmt.Sprintf("%.2fx", r.Ratio)
+func (r *Row) cells(withRatio bool) string {
+	var ratio string
+	switch {
+	case withRatio && r.Ratio != 0:
+		ratio = fmt.Sprintf("%.2fx\t", r.Ratio)
+	case withRatio:
+		ratio = "-\t"
 	}
-	return fmt.Sprintf("%s\t%.1f\t%.1f-%.1f\t%s\t%.0f\t%.0f%%\t%.0f%%\t\n",
+	return fmt.Sprintf("%s\t%.1f\t%.1f-%.1f\t%s%.0f\t%.0f%%\t%.0f%%\t\n",
 		r.Proxy, r.Median, r.Min, r.Max, ratio,
 		r.Rate(),
 		spreadOf(r.Samples, func(s Sample) float64 { return 100 * s.ProxyBusy }).Median,
