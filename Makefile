@@ -87,9 +87,9 @@ e2e-monitoring: ## Only test the metrics, alerts and dashboard against Debian's 
 	e2e/install_prometheus.sh
 	go test -tags e2e -count=1 -v ./e2e/monitoring
 
-bench: build bench-peers $(GUIDELLM_VENV)/installed ## Measure CPU, latency and memory beside four peers (takes BENCH_FLAGS), then the load generator
+bench: build bench-peers ## Measure CPU, latency and memory beside four peers, then, unless given BENCH_FLAGS, the load generator
 	go run ./bench -warmgate bin/warmgate $(BENCH_FLAGS)
-	go run ./bench/generator
+	$(if $(BENCH_FLAGS),,$(MAKE) bench-generator)
 
 bench-peers: $(PEERS_VENV)/installed ## Only install the Rust routers, smg and vllm-router, into .cache
 
