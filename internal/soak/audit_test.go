@@ -15,7 +15,7 @@ import (
 type logLine struct {
 	ClientID                           string `json:"client_id"`
 	Key, Model, Replica, Cause, Policy string
-	Status                             int
+	Status, Attempts                   int
 }
 
 // audit stops the routers, and holds their access logs to the clients' account and their counters to their logs.
@@ -34,6 +34,8 @@ func (w *world) audit() {
 			if line.Cause != "" {
 				logged[series{"errors", line.Cause, line.Replica}]++
 				w.ledger.add(causeTally + line.Cause)
+			} else if line.Attempts > 1 {
+				w.ledger.add(rescuedTally)
 			}
 			if line.Policy != "" {
 				w.ledger.add(policyTally + line.Policy)

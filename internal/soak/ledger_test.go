@@ -10,13 +10,14 @@ import (
 
 // The groups of tallies.
 const (
-	calmTally   = "calm: "
-	stormTally  = "storm: "
-	totalTally  = "storm, in all: "
-	faultTally  = "fault: "
-	clientTally = "client: "
-	causeTally  = "logged cause: "
-	policyTally = "logged policy: "
+	calmTally    = "calm: "
+	stormTally   = "storm: "
+	totalTally   = "storm, in all: "
+	faultTally   = "fault: "
+	clientTally  = "client: "
+	causeTally   = "logged cause: "
+	policyTally  = "logged policy: "
+	rescuedTally = "logged: completed after a retry"
 )
 
 const maxProblems = 30

@@ -24,7 +24,7 @@ const (
 	patience = 2 * time.Minute
 	// A run of longRun or more must complete leastCompleted of the requests that were not aborted.
 	// In a short one, a slow machine could decide that share.
-	longRun, leastCompleted = time.Minute, 0.8
+	longRun, leastCompleted = time.Minute, 0.9
 )
 
 func TestMain(m *testing.M) {
@@ -51,6 +51,9 @@ func TestSoak(t *testing.T) {
 	for _, problem := range slices.Concat(w.ledger.problems(), after.leaksSince(before)) {
 		t.Error(problem)
 	}
+	if w.ledger.count(rescuedTally) == 0 {
+		t.Error("no retry saved a request")
+	}
 	if share := w.ledger.completedShare(); *duration >= longRun && share < leastCompleted {
 		t.Errorf("only %.0f%% of the requests that were not aborted completed", 100*share)
 	}
@@ -66,6 +69,7 @@ func (w *world) calm() {
 	}
 	clients.Wait()
 	w.waitIdle()
+	w.waitIndexesFit()
 }
 
 // storm runs traffic and faults for d, and then until it has shown all that it must.

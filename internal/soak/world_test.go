@@ -165,6 +165,20 @@ func (w *world) waitIdle() {
 	}
 }
 
+// waitIndexesFit finds removals that were missed. The caches are small and so mostly full, which leaves little room for stale blocks.
+func (w *world) waitIndexesFit() {
+	w.waitForNone("indexes hold more than their engines can", func() (over []string) {
+		for _, r := range w.routers {
+			for _, s := range r.Status().Replicas {
+				if s.Cache != nil && s.Cache.Blocks*s.Cache.BlockSize > cacheTokens {
+					over = append(over, fmt.Sprintf("%s: %s has %+v", r.URL, s.Name, s.Cache))
+				}
+			}
+		}
+		return over
+	})
+}
+
 func (w *world) waitForNone(what string, list func() []string) {
 	var left []string
 	if !within(patience, func() bool { left = list(); return len(left) == 0 }) {
