@@ -40,6 +40,7 @@ func TestPrefillDecodeVLLM(t *testing.T) {
 	t.Run("the decoder computes no prompt", p.checkDecoderOnlyDecodes)
 	t.Run("stored responses", p.checkFollowUp)
 	t.Run("three choices", p.checkThreeChoices)
+	t.Run("failed transfer", p.checkFailedTransfer)
 	t.Run("killed prefill", p.checkDecoderServesAlone)
 }
 
