@@ -4,11 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/warmgate/warmgate/internal/ports"
 )
 
 const (
@@ -81,12 +82,10 @@ type site struct {
 func newSite(ctx context.Context, dir string, backends []string) (site, error) {
 	s := site{dir: dir, backends: backends, adminToken: rand.Text()}
 	for _, addr := range []*string{&s.listen, &s.admin} {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-		if err != nil {
-			return site{}, fmt.Errorf("find a free port: %w", err)
+		var err error
+		if *addr, err = ports.Spare(ctx); err != nil {
+			return site{}, err
 		}
-		defer func() { _ = listener.Close() }() // held until both are chosen, so they differ
-		*addr = listener.Addr().String()
 	}
 	return s, nil
 }

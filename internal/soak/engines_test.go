@@ -2,13 +2,12 @@ package soak_test
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/ports"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
@@ -63,19 +62,9 @@ func (e *engine) start() error {
 	return err
 }
 
-// lastPort stays below the ports that systems hand out, so that nothing takes an engine's while it is down.
-var lastPort = 12_000 + rand.IntN(18_000)
-
+// steadyAddr is one that nothing takes while its engine is down.
 func steadyAddr(t *testing.T) string {
-	var err error
-	for range 100 {
-		lastPort++
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", lastPort)); err == nil {
-			kit.Must(t, listener.Close())
-			return listener.Addr().String()
-		}
-	}
-	t.Fatal(err)
-	return ""
+	address, err := ports.Spare(t.Context())
+	kit.Must(t, err)
+	return address
 }
