@@ -34,7 +34,8 @@ func scaling(routing, traffic string, promptSize int, take func(context.Context,
 	var targets []report.Target
 	for i, replicas := range []int{usualReplicas, 80, 256} {
 		row := contender{row: fmt.Sprintf("%d-replicas", replicas), proxy: warmgate, replicas: replicas, promptSize: promptSize}
-		if m.rows = append(m.rows, row); i > 0 {
+		m.rows = append(m.rows, row)
+		if i > 0 {
 			smaller := m.rows[i-1]
 			targets = append(targets, report.Target{Of: row.row, To: smaller.row, MaxRatio: float64(replicas) / float64(smaller.replicas)})
 		}

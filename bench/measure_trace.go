@@ -88,7 +88,8 @@ func (s *traceSlice) read() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.path, err)
 		}
-		if r.At -= s.from; r.At >= 0 && r.At < s.length {
+		r.At -= s.from
+		if r.At >= 0 && r.At < s.length {
 			s.requests = append(s.requests, r)
 		}
 	}

@@ -71,7 +71,8 @@ func (s *session) interleave(ctx context.Context, m measure) map[string]*series 
 				continue
 			}
 			t := &trial{opts: s.opts, machine: s.machine, measure: m, contender: c, round: round + 1}
-			if trials.Go(func() { taken[c.row].extend(ctx, t, rounds) }); !m.together {
+			trials.Go(func() { taken[c.row].extend(ctx, t, rounds) })
+			if !m.together {
 				trials.Wait()
 			}
 		}

@@ -99,7 +99,8 @@ func TestSGLangRequestModels(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d legs parsed; %d requests named the prefill's rank", len(legs), pinned); pinned == 0 {
+	t.Logf("%d legs parsed; %d requests named the prefill's rank", len(legs), pinned)
+	if pinned == 0 {
 		t.Error("want some requests pinned to a rank")
 	}
 }

@@ -17,7 +17,8 @@ import (
 func scrape(t *testing.T, m *Metrics) string {
 	t.Helper()
 	reply := httptest.NewRecorder()
-	if m.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil)); reply.Code != http.StatusOK {
+	m.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	if reply.Code != http.StatusOK {
 		t.Fatalf("%d: %s", reply.Code, reply.Body)
 	}
 	return reply.Body.String()
@@ -86,10 +87,12 @@ func TestForgetRemovesOneReplicaUntilItReturns(t *testing.T) {
 	recordAll(m, "b")
 	count := func(replica string) int { return strings.Count(scrape(t, m), `replica="`+replica+`"`) }
 	all := count("b")
-	if m.Forget("a"); all == 0 || count("a") != 0 || count("b") != all {
+	m.Forget("a")
+	if all == 0 || count("a") != 0 || count("b") != all {
 		t.Fatalf("a has %d lines and b %d, of %d", count("a"), count("b"), all)
 	}
-	if recordAll(m, "a"); count("a") != all {
+	recordAll(m, "a")
+	if count("a") != all {
 		t.Fatalf("a returns with %d lines of %d", count("a"), all)
 	}
 }

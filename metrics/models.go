@@ -66,7 +66,8 @@ func (m *Metrics) queuedByLabel(byModel map[string]int) map[string]int {
 	for _, model := range slices.Sorted(maps.Keys(byModel)) {
 		label := model
 		if model != "" && m.models[model] == nil {
-			if room--; room < 0 {
+			room--
+			if room < 0 {
 				label = otherModels
 			}
 		}

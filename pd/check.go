@@ -37,7 +37,8 @@ func shapeOf(api API, body []byte) (s shape) {
 	n, bestOf, beams, prompt, promptLogprobs, echo, logprobs, truncate, previous, background, embeds := v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9], v[10]
 	s.samples = overOne(n) || overOne(bestOf) || isTrue(beams)
 	s.scoresPrompt = isTrue(echo) && logprobs != nil && string(logprobs) != "false"
-	if s.prompts = 1; api == Completions {
+	s.prompts = 1
+	if api == Completions {
 		s.prompts = countPrompts(prompt) + countPrompts(embeds)
 	}
 	switch {

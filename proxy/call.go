@@ -82,7 +82,8 @@ func (c *call) recover() {
 	if c.ctx == nil {
 		return
 	}
-	if c.bodyUnread = true; c.conn.answered {
+	c.bodyUnread = true
+	if c.conn.answered {
 		_ = c.conn.Reset() // Part of a reply has gone out.
 	}
 	c.ctx.Response.Header.Reset()

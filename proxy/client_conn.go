@@ -39,7 +39,8 @@ func (c *clientConn) Read(p []byte) (int, error) {
 	c.into, c.answered = p, false
 	err := c.Feed((*headSink)(c))
 	n := len(c.into)
-	if c.into = nil; err != nil {
+	c.into = nil
+	if err != nil {
 		// A plain EOF is a load balancer's port check.
 		if !errors.Is(err, io.EOF) && c.Handshaking() {
 			c.server.parts.Metrics.FailedHandshake()

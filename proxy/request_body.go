@@ -41,7 +41,8 @@ func (b *requestBody) grow(size, limit int64) bool {
 		pooled = new(make([]byte, 0, size))
 	}
 	b.bytes = append(*pooled, b.bytes...)
-	if b.recycle(); usePool {
+	b.recycle()
+	if usePool {
 		b.pooled = pooled
 	}
 	return true

@@ -23,7 +23,8 @@ type stream struct {
 func (c *call) relayStream() {
 	ctx, header := c.ctx, &c.ctx.Response.Header
 	s := &stream{conn: c.conn, chunked: ctx.Request.Header.IsHTTP11()}
-	if header.SetContentLength(http1.Chunked); !s.chunked {
+	header.SetContentLength(http1.Chunked)
+	if !s.chunked {
 		header.SetContentLength(http1.UntilClose)
 		header.Del("Transfer-Encoding")
 	}
@@ -42,7 +43,8 @@ func (c *call) relayStream() {
 	if err == nil {
 		return
 	}
-	if ctx.SetConnectionClose(); !s.chunked {
+	ctx.SetConnectionClose()
+	if !s.chunked {
 		_ = s.conn.Reset() // With no last chunk to leave out, the only way to tell that the reply is not whole.
 	}
 }
@@ -62,7 +64,8 @@ func (s *stream) send(p []byte) error {
 	buffer := frames.Get().(*[]byte)
 	defer frames.Put(buffer)
 	frame, end := append(*buffer, s.head...), ""
-	if s.head = nil; s.chunked {
+	s.head = nil
+	if s.chunked {
 		end = "\r\n"
 		frame = append(strconv.AppendInt(frame, int64(len(p)), 16), end...)
 	}

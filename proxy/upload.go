@@ -60,7 +60,8 @@ func (c *call) readSized(length int64) *openai.Error {
 			return u.err
 		}
 		n, err := c.conn.Read(body.bytes[len(body.bytes):min(int64(cap(body.bytes)), length)])
-		if body.bytes = body.bytes[:len(body.bytes)+n]; err != nil && n == 0 {
+		body.bytes = body.bytes[:len(body.bytes)+n]
+		if err != nil && n == 0 {
 			return c.uploadFailed(err)
 		}
 	}

@@ -13,7 +13,8 @@ func TestEachBurdenRaisesTheCost(t *testing.T) {
 		"a smaller replica": func(c *Candidate) { c.Weight /= 2 },
 	} {
 		worse := base
-		if burden(&worse); Cost(worse) <= Cost(base) {
+		burden(&worse)
+		if Cost(worse) <= Cost(base) {
 			t.Errorf("%s: cost %v, was %v", name, Cost(worse), Cost(base))
 		}
 	}

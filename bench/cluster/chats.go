@@ -91,8 +91,10 @@ func (b *batch) ask(ctx context.Context, body []byte, random *rand.Rand) (answer
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.requests++; err != nil {
-		if b.failed++; b.firstFailure == nil {
+	b.requests++
+	if err != nil {
+		b.failed++
+		if b.firstFailure == nil {
 			b.firstFailure = err
 		}
 		return ""

@@ -87,7 +87,8 @@ func measure(ctx context.Context, binary string, m mode, hosts []*host) (rows []
 			r, err = g.take(ctx, s.steps[i])
 			rows = append(rows, r)
 		}
-		if g.close(); err != nil {
+		g.close()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -95,7 +96,8 @@ func measure(ctx context.Context, binary string, m mode, hosts []*host) (rows []
 }
 
 func (g *rig) take(ctx context.Context, s step) (r row, err error) {
-	if r.step = s; s.fault != nil {
+	r.step = s
+	if s.fault != nil {
 		faulted := make(chan error, 1)
 		go func() {
 			pause.For(ctx, faultAfter)

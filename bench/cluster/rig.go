@@ -43,7 +43,8 @@ func (g *rig) start(ctx context.Context, binary string, hosts []*host) (err erro
 	rand.Read(key)
 	for _, h := range hosts {
 		r := &router{host: h, args: slices.Clone(args), secret: base64.StdEncoding.EncodeToString(key)}
-		if g.routers = append(g.routers, r); g.clustered {
+		g.routers = append(g.routers, r)
+		if g.clustered {
 			r.args = append(r.args, "--cluster-listen", h.gossip()+gossipPort, "--join", hosts[0].gossip(), "--join", hosts[1].gossip())
 		}
 		if err := r.start(ctx); err != nil {

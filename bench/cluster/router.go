@@ -52,7 +52,8 @@ func (r *router) stop(signal syscall.Signal) {
 	if r.process == nil {
 		return
 	}
-	if r.inRotation.Store(false); signal == syscall.SIGKILL {
+	r.inRotation.Store(false)
+	if signal == syscall.SIGKILL {
 		r.kills.Add(1)
 	}
 	_ = r.process.Process.Signal(signal) // If it has died, its requests have shown that.

@@ -107,7 +107,8 @@ func (s *session) measure(ctx context.Context, reference *reference, r *report.F
 		if err != nil {
 			return fmt.Errorf("deciding: %w", err)
 		}
-		if times = append(times, spent); i == timedTurns/2 {
+		times = append(times, spent)
+		if i == timedTurns/2 {
 			middle, messages = s.sent, len(s.chat.Messages)
 		}
 	}

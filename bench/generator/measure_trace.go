@@ -51,7 +51,8 @@ func makeTrace(requests int) (trace []byte, j job) {
 		one := work{1, workload.BlockSize + 1 + random.IntN(workload.BlockSize), 1 + random.IntN(4)}
 		trace = fmt.Appendf(trace, `{"timestamp": %d, "input_length": %d, "output_length": %d, "hash_ids": [%d, %d]}`+"\n",
 			n, one.input, one.output, random.IntN(sharedBlocks), sharedBlocks+n)
-		if j.total = j.total.plus(one); n == 0 {
+		j.total = j.total.plus(one)
+		if n == 0 {
 			j.first = one
 		}
 	}

@@ -133,7 +133,8 @@ func (s *server) finishDecode(o observer) {
 	f := s.batch[0]
 	s.batch = s.batch[1:]
 	for _, key := range f.keys {
-		if s.pinned[key]--; s.pinned[key] == 0 {
+		s.pinned[key]--
+		if s.pinned[key] == 0 {
 			delete(s.pinned, key)
 		}
 	}

@@ -44,7 +44,8 @@ func (t traffic) trace(replicas int, span time.Duration) []request {
 			input := len(blocks)*workload.BlockSize + 1 + random.IntN(workload.BlockSize-1)
 			lines = append(lines, workload.Request{At: at, Input: input, Output: about(t.output), Blocks: blocks})
 			blocks = extend(blocks, about(t.turn))
-			if at += t.pause/2 + time.Duration(random.Int64N(int64(t.pause)+1)); at > span {
+			at += t.pause/2 + time.Duration(random.Int64N(int64(t.pause)+1))
+			if at > span {
 				break
 			}
 		}
@@ -82,7 +83,8 @@ func TestCostHoldsUpOnUnlikeWorkloads(t *testing.T) {
 	} {
 		for name, w := range workloads {
 			m := standard
-			if m.replicas = fleet.replicas; w.tightBlocks > 0 {
+			m.replicas = fleet.replicas
+			if w.tightBlocks > 0 {
 				m.cacheBlocks, m.kvBound = w.tightBlocks, true
 			}
 			trace := w.trace(m.replicas, fleet.span)

@@ -91,7 +91,8 @@ func drainCommand() *cobra.Command {
 func awaitDrain(cmd *cobra.Command, client *admin.Client, replica string) (doubts []string, err error) {
 	progress := cmd.ErrOrStderr()
 	end, err := client.WaitIdle(cmd.Context(), replica, func(d admin.Draining) {
-		if fmt.Fprintf(progress, "%s is draining, with %d in flight", replica, d.InFlight); d.Unconfirmed != nil {
+		fmt.Fprintf(progress, "%s is draining, with %d in flight", replica, d.InFlight)
+		if d.Unconfirmed != nil {
 			fmt.Fprint(progress, "; waiting to hear from ", printable.String(someOf(d.Unconfirmed)))
 		}
 		fmt.Fprintln(progress)

@@ -86,7 +86,8 @@ func TestEveryExampleParses(t *testing.T) {
 			if err == nil {
 				err = cmd.ValidateArgs(cmd.Flags().Args())
 			}
-			if parsed++; err != nil {
+			parsed++
+			if err != nil {
 				t.Errorf("%s: %s: %v", place, match[0], err)
 			}
 		}

@@ -106,7 +106,8 @@ func (p *probeFlags) load() (setup probes.Setup, err error) {
 	if err := p.resolveLookups(&setup.Reach); err != nil {
 		return setup, err
 	}
-	if setup.Version, setup.Progress = buildVersion(), p.cmd.ErrOrStderr(); p.dryRun {
+	setup.Version, setup.Progress = buildVersion(), p.cmd.ErrOrStderr()
+	if p.dryRun {
 		setup.DryRun = p.cmd.OutOrStdout()
 	}
 	return setup, nil

@@ -49,7 +49,8 @@ func recoverCommand() *cobra.Command {
 		if setup.Reach, err = reachFromVariables(); err != nil {
 			return err
 		}
-		if setup.Progress = cmd.ErrOrStderr(); guard {
+		setup.Progress = cmd.ErrOrStderr()
+		if guard {
 			return compare.Guard(setup, cmd.InOrStdin())
 		}
 		if err := compare.Recover(setup); err != nil {

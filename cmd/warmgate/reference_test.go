@@ -79,14 +79,16 @@ func reference() string {
 				own = append(own, row)
 				continue
 			}
-			if names = append(names, "`--"+f.Name+"`"); !slices.Contains(shared, row) {
+			names = append(names, "`--"+f.Name+"`")
+			if !slices.Contains(shared, row) {
 				shared = append(shared, row)
 			}
 		}
 		if names != nil {
 			page.WriteString(" [Shared flags](#shared-flags): " + strings.Join(names, ", ") + ".")
 		}
-		if page.WriteString("\n"); own != nil {
+		page.WriteString("\n")
+		if own != nil {
 			page.WriteString(head + strings.Join(own, ""))
 		}
 	}
@@ -113,7 +115,8 @@ func TestAFlagHasOnePlaceholderInEveryCommand(t *testing.T) {
 			if other, seen := labels[f.Name]; seen && other != label {
 				t.Errorf("%s --%s takes %q, and elsewhere %q", cmd.CommandPath(), f.Name, label, other)
 			}
-			if labels[f.Name] = label; label != strings.ToUpper(label) || strings.Contains(f.Usage, "(default") {
+			labels[f.Name] = label
+			if label != strings.ToUpper(label) || strings.Contains(f.Usage, "(default") {
 				t.Errorf("%s --%s %s: %q is not in the form that define gives", cmd.CommandPath(), f.Name, label, f.Usage)
 			}
 		}

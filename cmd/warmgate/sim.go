@@ -32,7 +32,8 @@ Switch faults on and off with PUT /sim/faults.`,
 		if o.tokenizerDir != "" {
 			return sim.WriteTokenizer(o.tokenizerDir)
 		}
-		if o.Events = !o.noEvents; o.Models == nil {
+		o.Events = !o.noEvents
+		if o.Models == nil {
 			o.Models = []string{sim.DefaultModel}
 		}
 		if o.Role == noRole {

@@ -43,7 +43,8 @@ func TestRelease(t *testing.T) {
 
 	// Each step starts from what the one before it left.
 	step := func(name string, check func(*testing.T)) {
-		if t.Run(name, check); t.Failed() {
+		t.Run(name, check)
+		if t.Failed() {
 			t.FailNow()
 		}
 	}

@@ -111,7 +111,8 @@ func (d dashboard) check(p prometheus, job string, tick bool) (queries int, err 
 	for _, panel := range d.Panels {
 		for _, target := range panel.Targets {
 			span := timeRange
-			if queries++; target.Instant {
+			queries++
+			if target.Instant {
 				span = 0
 			}
 			expr := s.fill(target.Expr)

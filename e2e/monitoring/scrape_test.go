@@ -83,7 +83,8 @@ func (p prometheus) expectAlerts(want ...string) error {
 		}
 	}
 	for _, job := range []string{"plain", "pods"} {
-		if slices.Sort(got[job]); !slices.Equal(got[job], want) {
+		slices.Sort(got[job])
+		if !slices.Equal(got[job], want) {
 			err = errors.Join(err, fmt.Errorf("job %s has the alerts %q, want %q", job, got[job], want))
 		}
 	}

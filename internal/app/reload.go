@@ -130,7 +130,8 @@ func (r *Router) Follow(ctx context.Context, load func() (config.Config, error),
 			err = r.Reload(cfg)
 		}
 		r.reportReload(err)
-		if loaded = seen; !unreadable && !slices.Equal(paths, cfg.Files) {
+		loaded = seen
+		if !unreadable && !slices.Equal(paths, cfg.Files) {
 			paths = cfg.Files
 			loaded = digest(paths)
 			seen = loaded

@@ -164,7 +164,8 @@ func (r *Router) AdminAddr() string { return r.adminListener.Addr().String() }
 // Those still open after the shutdown timeout, or when ctx ends, are cut, which is an error.
 func (r *Router) Shutdown(ctx context.Context) error {
 	cfg := r.currentConfig()
-	if r.door.Leave(); r.cluster != nil {
+	r.door.Leave()
+	if r.cluster != nil {
 		r.cluster.Stopping()
 	}
 	r.log.Info("shutting down", "in_flight", r.inFlight(), "delay", cfg.ShutdownDelay, "timeout", cfg.ShutdownTimeout)
@@ -175,7 +176,8 @@ func (r *Router) Shutdown(ctx context.Context) error {
 
 	_ = r.doorListener.Close() // Already closed, unless Serve had yet to begin.
 	_ = r.admin.Close()        // Its only error is its listener's.
-	if r.serving.Wait(); r.cluster != nil {
+	r.serving.Wait()
+	if r.cluster != nil {
 		r.cluster.Leave()
 	}
 	r.discoverer.Close()

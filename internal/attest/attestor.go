@@ -60,7 +60,8 @@ func (a *Attestor) Configure(s Settings) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	old := a.settings
-	switch a.settings = s; {
+	a.settings = s
+	switch {
 	case s.Routing != old.Routing || s.LocalPrefill != old.LocalPrefill:
 		a.supersede()
 		a.inForce, a.supersede = context.WithCancel(context.Background())

@@ -35,7 +35,8 @@ func (w *watch) discover(ctx context.Context) *failure {
 	cache.Sources = w.sources(cache)
 	old, credentials := w.cache, w.attestor.current().Credentials
 	stale := w.kind == engine.TRTLLM && credentials != w.credentials // Its events come over HTTP.
-	if w.credentials = credentials; w.site != nil && !stale && cache.Ranks == old.Ranks && cache.Tokens == old.Tokens && cache.Disabled == old.Disabled && slices.Equal(cache.Sources, old.Sources) {
+	w.credentials = credentials
+	if w.site != nil && !stale && cache.Ranks == old.Ranks && cache.Tokens == old.Tokens && cache.Disabled == old.Disabled && slices.Equal(cache.Sources, old.Sources) {
 		return nil
 	}
 	w.stopFeed()
@@ -47,7 +48,8 @@ func (w *watch) discover(ctx context.Context) *failure {
 		})
 	}
 	w.mu.Lock()
-	if w.cache, w.site, w.feed = cache, site, feed; w.failure == nil && w.encoder != nil {
+	w.cache, w.site, w.feed = cache, site, feed
+	if w.failure == nil && w.encoder != nil {
 		w.failure = &failure{step: stepPending, reason: "its cache has changed"}
 	}
 	w.mu.Unlock()

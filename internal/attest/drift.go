@@ -21,7 +21,8 @@ type driftDetector struct {
 type tally uint32
 
 func (t *tally) add(wrong bool) (drifted bool) {
-	if *t <<= 1; wrong {
+	*t <<= 1
+	if wrong {
 		*t |= 1
 	}
 	return bits.OnesCount32(uint32(*t)) > driftWindow/2

@@ -150,7 +150,8 @@ func (w *watch) distrust(f *failure) {
 		}
 		w.attestor.log.Log(context.Background(), level, "replica routed by prefix", "replica", w.replica.Name, "step", f.step, "reason", f.reason, "advice", f.advice)
 	}
-	if w.failure = f; w.site != nil {
+	w.failure = f
+	if w.site != nil {
 		w.site.SetTrust(dispatch.Trust{Fallback: f.step})
 	}
 }
@@ -186,7 +187,8 @@ func (w *watch) broke(_ int, reason string) {
 func (w *watch) EncodeFailed(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.note = fmt.Sprintf("a request could not be tokenized: %.300s", err); time.Since(w.notedAt) > time.Minute {
+	w.note = fmt.Sprintf("a request could not be tokenized: %.300s", err)
+	if time.Since(w.notedAt) > time.Minute {
 		w.notedAt = time.Now()
 		w.attestor.log.Warn("request routed by prefix", "replica", w.replica.Name, "reason", w.note)
 	}
@@ -203,7 +205,8 @@ func (w *watch) Compare(outcome dispatch.Outcome) {
 	if reason == "" {
 		return
 	}
-	if w.drifts++; ofTokens {
+	w.drifts++
+	if ofTokens {
 		w.distrusted, w.distrustedAt = w.encoder, time.Now()
 	}
 	w.driftRest = min(max(2*w.driftRest, firstRetry), maxRetry)

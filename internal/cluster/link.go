@@ -44,7 +44,8 @@ func (l *link) push(b queued) {
 	}
 	total := 0
 	for i, q := range slices.Backward(l.backlog) {
-		if total += q.size; total > maxBacklog || b.at.Sub(q.at) > silence {
+		total += q.size
+		if total > maxBacklog || b.at.Sub(q.at) > silence {
 			l.backlog, l.owed = slices.Delete(l.backlog, 0, i+1), true
 			break
 		}
@@ -85,7 +86,8 @@ func (n *Node) runLink(ctx context.Context, p *peer) {
 		} else {
 			n.parts.Metrics.Sent(len(message))
 			l.number, l.sentState, l.sentRecalled, l.sentAt = r.Number, s, r.Recalled, time.Now()
-			if l.past.turn(); !l.past.ended() {
+			l.past.turn()
+			if !l.past.ended() {
 				l.signal() // The past goes as fast as the peer takes it.
 			}
 		}
@@ -117,7 +119,8 @@ func (n *Node) compose(p *peer) (r *report, s *state, taken []queued) {
 	if page, some := l.past.page(); some {
 		r.Batches = append(r.Batches, batch{News: page})
 	}
-	if r.Recalled = !owed && l.past.ended(); r.HasEdits {
+	r.Recalled = !owed && l.past.ended()
+	if r.HasEdits {
 		r.Edits, l.editsAt = n.parts.Fleet.Edits(), now
 	}
 	if s == l.sentState && r.Batches == nil && !r.HasEdits && r.Recalled == l.sentRecalled && now.Sub(l.sentAt) < heartbeat {

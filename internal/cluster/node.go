@@ -173,7 +173,8 @@ func (n *Node) Address() netip.AddrPort { return n.transport.advertised }
 func (n *Node) Configure(s Settings) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.join = s.Join; n.keyring != nil && s.Keys != nil {
+	n.join = s.Join
+	if n.keyring != nil && s.Keys != nil {
 		rotate(n.keyring, s.Keys)
 	}
 }

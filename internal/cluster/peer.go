@@ -61,7 +61,8 @@ func (n *Node) addPeer(name string, address netip.AddrPort) {
 	p := &peer{name: name, address: address, found: time.Now(), link: &link{
 		id: n.serial.Add(1), owed: true, wake: make(chan struct{}, 1), stop: stop, done: make(chan struct{}),
 	}}
-	if n.peers[name] = p; n.lost[address.String()].name == name {
+	n.peers[name] = p
+	if n.lost[address.String()].name == name {
 		delete(n.lost, address.String())
 	}
 	n.running.Go(func() { n.runLink(ctx, p) })
@@ -75,7 +76,8 @@ func (n *Node) losePeer(name string) {
 	if p == nil {
 		return
 	}
-	if n.removePeer(p); p.state.Leaving {
+	n.removePeer(p)
+	if p.state.Leaving {
 		n.parts.Log.Info("router left", "router", name)
 		return
 	}

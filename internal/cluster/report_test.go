@@ -85,10 +85,12 @@ func TestBacklogGivesWayToCatchingUp(t *testing.T) {
 	now := time.Now()
 	for name, second := range map[string]queued{"too much": {size: maxBacklog, at: now}, "too old": {size: 1, at: now.Add(2 * silence)}} {
 		l := &link{}
-		if l.push(queued{size: 2, at: now}); l.owed {
+		l.push(queued{size: 2, at: now})
+		if l.owed {
 			t.Errorf("%s: owed at once", name)
 		}
-		if l.push(second); !l.owed || len(l.backlog) != 1 || l.backlog[0].size != second.size {
+		l.push(second)
+		if !l.owed || len(l.backlog) != 1 || l.backlog[0].size != second.size {
 			t.Errorf("%s: owed %t, backlog %+v", name, l.owed, l.backlog)
 		}
 	}
@@ -105,7 +107,8 @@ func TestMissedReportAsksToCatchUpAndLateOneIsRefused(t *testing.T) {
 			t.Errorf("%+v: admitted %t, missed %d", step, admitted, p.missed)
 		}
 	}
-	if n.admit(p, &report{Link: 8, Number: 3, Missed: 1}); !p.link.owed {
+	n.admit(p, &report{Link: 8, Number: 3, Missed: 1})
+	if !p.link.owed {
 		t.Error("a request to catch up was not noted")
 	}
 }

@@ -77,7 +77,8 @@ func (c *routers) startOne(cfg config.Config) *router {
 		}
 	})}
 	r.address = r.Status().Cluster.Members[0].Address
-	if own.Store("address", r.address); cfg.Routing == "exact" {
+	own.Store("address", r.address)
+	if cfg.Routing == "exact" {
 		r.WaitExact()
 	}
 	kit.Eventually(c.t, "the caches' shapes are known", func() bool {

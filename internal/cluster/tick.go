@@ -18,13 +18,15 @@ func (n *Node) tick() {
 	// Under one lock, so that an engine is let go of no earlier than its last poll is sent.
 	s.Following, s.Reading = n.engines(now)
 	b := queued{batch{news, n.polls}, news.Size() + n.pollBytes, now}
-	if n.polls, n.pollBytes, s.Leaving = nil, 0, n.leaving; !s.equal(n.state) {
+	n.polls, n.pollBytes, s.Leaving = nil, 0, n.leaving
+	if !s.equal(n.state) {
 		n.state = s
 	}
 	var silent []*peer
 	heard := 0
 	for _, p := range n.peers {
-		if p.link.push(b); p.alive(now) {
+		p.link.push(b)
+		if p.alive(now) {
 			heard++
 		} else if p.loaded {
 			silent = append(silent, p)

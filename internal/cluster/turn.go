@@ -107,7 +107,8 @@ func (t *turn) Missed() {
 	if now.Sub(t.lastGap) > gapLife {
 		t.gaps = 0
 	}
-	if t.gaps, t.lastGap = t.gaps+1, now; t.gaps >= contested && n.outnumbered(now) {
+	t.gaps, t.lastGap = t.gaps+1, now
+	if t.gaps >= contested && n.outnumbered(now) {
 		t.gaps, n.yieldUntil = 0, now.Add(yieldFor)
 		n.parts.Log.Warn("leaving TensorRT-LLM's events to the routers that this one is cut off from")
 	}

@@ -101,18 +101,21 @@ func (b *Backend) setOption(key, value string) (err error) {
 		}
 		return b.setURL(value)
 	case "name":
-		if b.Name = value; !isToken(value) {
+		b.Name = value
+		if !isToken(value) {
 			return fmt.Errorf("name %s must be printable ASCII with no spaces", human.Quote(value))
 		}
 	case "engine":
 		b.Engine, err = human.Choose("engine", value, engines)
 	case "events":
-		if b.Events = EventsOff; !strings.EqualFold(value, EventsOff) {
+		b.Events = EventsOff
+		if !strings.EqualFold(value, EventsOff) {
 			b.Events, err = parseEndpoint(key, value)
 		}
 	case "bootstrap-port":
 		port, err := strconv.ParseUint(value, 10, 16)
-		if b.BootstrapPort = int(port); err != nil || port == 0 {
+		b.BootstrapPort = int(port)
+		if err != nil || port == 0 {
 			return fmt.Errorf("bootstrap-port %s is not between 1 and 65535", human.Quote(value))
 		}
 	case "replay":

@@ -119,7 +119,8 @@ func (l *Lookup) setURL(text string) error {
 	}
 	if named := strings.Trim(l.Port, "0123456789") != ""; hasPort && (!named || l.Method == DNS) {
 		port, err := strconv.ParseUint(l.Port, 10, 16)
-		if l.Port = strconv.FormatUint(port, 10); err != nil || port == 0 {
+		l.Port = strconv.FormatUint(port, 10)
+		if err != nil || port == 0 {
 			return fmt.Errorf("the port of %s is not between 1 and 65535", human.Quote(text))
 		}
 	}

@@ -33,7 +33,8 @@ func newResolver() *net.Resolver { return &net.Resolver{StrictErrors: true} }
 
 func (n dnsName) follow(ctx context.Context, report func(answer)) {
 	for {
-		if report(n.ask(ctx)); !pause.For(ctx, n.interval) {
+		report(n.ask(ctx))
+		if !pause.For(ctx, n.interval) {
 			return
 		}
 	}

@@ -74,7 +74,8 @@ func (l *lookup) take(a answer) {
 	if a.listed {
 		l.endpoints = a.endpoints
 	}
-	if l.answered, l.fault = true, ""; a.err != nil {
+	l.answered, l.fault = true, ""
+	if a.err != nil {
 		l.fault = fmt.Sprintf("%.500s", a.err)
 	}
 }
@@ -83,10 +84,12 @@ func (l *lookup) take(a answer) {
 func (l *lookup) backend(e endpoint) config.Backend {
 	b := l.Replica(e.host, e.port)
 	b.Weight *= e.weight
-	if b.Terminating = e.terminating; e.pod == "" {
+	b.Terminating = e.terminating
+	if e.pod == "" {
 		return b
 	}
-	if b.Name = e.pod; l.withNamespace {
+	b.Name = e.pod
+	if l.withNamespace {
 		b.Name += "." + l.namespace
 	}
 	if l.withPort {

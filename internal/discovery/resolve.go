@@ -16,7 +16,8 @@ import (
 func Resolve(ctx context.Context, s Settings, notReadyToo bool) ([]config.Backend, error) {
 	lookups := lookupsFor(s, nil)
 	for _, l := range lookups {
-		if l.take(l.source(s, slog.New(slog.DiscardHandler), nil).ask(ctx)); l.fault != "" {
+		l.take(l.source(s, slog.New(slog.DiscardHandler), nil).ask(ctx))
+		if l.fault != "" {
 			return nil, fmt.Errorf("%s: %s", l, l.fault)
 		}
 		l.endpoints = slices.DeleteFunc(l.endpoints, func(e endpoint) bool { return e.terminating })

@@ -47,7 +47,8 @@ func (s service) follow(ctx context.Context, report func(answer)) {
 		case <-expiry:
 		}
 		a := w.answer()
-		if expiry = nil; a.listed {
+		expiry = nil
+		if a.listed {
 			var again bool
 			if a.endpoints, again = missing.add(a.endpoints, time.Now()); again {
 				expiry = time.After(s.linger / 4)
@@ -137,7 +138,8 @@ func (w *serviceWatch) startWatch(ctx context.Context, options metav1.ListOption
 		w.change(func() { w.fault = nil })
 		return timedWatch{events, end}, nil
 	}
-	if end(); w.silent.Swap(false) {
+	end()
+	if w.silent.Swap(false) {
 		err = errSilent
 	}
 	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {

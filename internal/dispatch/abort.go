@@ -20,7 +20,8 @@ type abortState struct {
 func (a *abortState) Abort() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.aborted = true; a.current != nil {
+	a.aborted = true
+	if a.current != nil {
 		a.current.Abort()
 	}
 }
@@ -29,7 +30,8 @@ func (a *abortState) Abort() {
 func (a *abortState) onAbort(target socket.Aborter) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.current = target; a.aborted && target != nil {
+	a.current = target
+	if a.aborted && target != nil {
 		target.Abort()
 	}
 }

@@ -67,7 +67,8 @@ func (x *Exchange) waitForReplica(retryCredit float64) *openai.Error {
 	}
 	d.mu.Unlock()
 
-	switch x.take(p); {
+	x.take(p)
+	switch {
 	case p.main.replica != nil:
 		return nil
 	case !full:

@@ -29,7 +29,8 @@ func (x *Exchange) broke(l *leg, err error) {
 
 // streamErred blames an error event.
 func (x *Exchange) streamErred() {
-	if x.main.replica.Erred(); x.inHandoff(&x.main) {
+	x.main.replica.Erred()
+	if x.inHandoff(&x.main) {
 		x.pair.Failed(nil)
 	}
 }

@@ -24,7 +24,8 @@ func (c *collector) collect(l *leg, api openai.API, idleLimit time.Duration, kee
 }
 
 func (c *collector) Receive(p []byte, now time.Time) error {
-	if c.observer.Observe(p); !c.keep {
+	c.observer.Observe(p)
+	if !c.keep {
 		return nil
 	}
 	return (*bodyCollector)(c).Receive(p, now)

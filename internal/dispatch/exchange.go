@@ -115,7 +115,8 @@ func (x *Exchange) Start() *openai.Error {
 		again, err = x.retry(x.attempt())
 	}
 	x.forgetBody() // No retry can follow.
-	if x.Replica = ""; x.main.replica != nil {
+	x.Replica = ""
+	if x.main.replica != nil {
 		x.Replica = x.main.replica.Name
 	}
 	if err == nil {
@@ -131,11 +132,13 @@ func (x *Exchange) take(p placement) {
 // noteSeats records where an attempt goes.
 func (x *Exchange) noteSeats() {
 	routed := &x.main.seat
-	if x.Prefill, x.Predicted, x.PrefillTime, x.pair = "", -1, 0, (fleet.Pair{}); x.prefill.replica != nil {
+	x.Prefill, x.Predicted, x.PrefillTime, x.pair = "", -1, 0, (fleet.Pair{})
+	if x.prefill.replica != nil {
 		x.pair = fleet.Pair{Prefill: x.prefill.replica, Decoder: x.main.replica}
 		routed, x.Prefill = &x.prefill.seat, x.prefill.replica.Name
 	}
-	if x.Policy = routed.policy; routed.target != nil {
+	x.Policy = routed.policy
+	if routed.target != nil {
 		x.Predicted = routed.cached
 	}
 	if x.Policy == policyResponse && x.main.replica.Role == config.Decode && x.Route.API == openai.Responses {
@@ -165,7 +168,8 @@ func (x *Exchange) End() {
 	}
 	x.joinPrefill(grace)
 	now := time.Now()
-	if x.Duration = now.Sub(x.Arrived); x.TTFT > 0 && x.PrefillTime > 0 && x.pair.Prefill != nil {
+	x.Duration = now.Sub(x.Arrived)
+	if x.TTFT > 0 && x.PrefillTime > 0 && x.pair.Prefill != nil {
 		x.HandoffTime = max(x.Arrived.Add(x.TTFT).Sub(x.prefillEnded), 1)
 	}
 	if x.probed == nil {
@@ -176,7 +180,8 @@ func (x *Exchange) End() {
 	x.main.releaseConn(now)
 	x.d.mu.Lock()
 	defer x.d.mu.Unlock()
-	if x.d.decisions.close(x); x.main.replica != nil {
+	x.d.decisions.close(x)
+	if x.main.replica != nil {
 		x.d.vacate(&x.main.seat, now)
 	}
 }

@@ -109,7 +109,8 @@ func (x *Exchange) sendInTurn(protocol pd.Protocol, request *pd.Request) *failur
 	p.replica.Lend()
 	defer p.replica.Reclaim()
 	x.d.release(p, x.prefillEnded)
-	if x.rewriting = err == nil; err != nil {
+	x.rewriting = err == nil
+	if err != nil {
 		x.Local, x.pair = localNoHandoff, fleet.Pair{}
 	}
 	f := x.send(&x.main, next.Leg, x.settings.FirstByteTimeout)
@@ -213,7 +214,8 @@ func (x *Exchange) joinPrefill(grace time.Duration) (outcome prefillOutcome) {
 	}
 	var giveUp <-chan time.Time
 	// A prefill that has failed is on its way out, and its reply must stay readable.
-	if x.verdict.CompareAndSwap(undecided, byDecoder); len(x.pending) == 0 && x.verdict.Load() != byPrefill {
+	x.verdict.CompareAndSwap(undecided, byDecoder)
+	if len(x.pending) == 0 && x.verdict.Load() != byPrefill {
 		giveUp = time.After(grace)
 	}
 	select {
@@ -222,7 +224,8 @@ func (x *Exchange) joinPrefill(grace time.Duration) (outcome prefillOutcome) {
 		x.prefill.Abort()
 		outcome = <-x.pending
 	}
-	if x.pending = nil; outcome.took > 0 {
+	x.pending = nil
+	if outcome.took > 0 {
 		x.PrefillTime, x.prefillEnded = outcome.took, x.prefill.sent.Add(outcome.took)
 	}
 	return outcome
@@ -257,7 +260,8 @@ func (x *Exchange) readPrefill(f *failure, keep bool) prefillOutcome {
 // keepOnly makes l the main leg, and cancels the other.
 func (x *Exchange) keepOnly(l *leg) {
 	now := time.Now()
-	if x.rewriting = false; l == &x.main {
+	x.rewriting = false
+	if l == &x.main {
 		x.d.release(&x.prefill, now)
 		return
 	}
@@ -266,7 +270,8 @@ func (x *Exchange) keepOnly(l *leg) {
 	l.onAbort(nil)
 	x.main.seat, x.main.conn, x.main.sent = l.seat, l.conn, l.sent
 	l.seat, l.conn = seat{}, nil
-	if x.rearm(&x.main); x.main.conn != nil {
+	x.rearm(&x.main)
+	if x.main.conn != nil {
 		x.main.onAbort(x.main.conn)
 	}
 }

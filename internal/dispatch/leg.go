@@ -132,7 +132,8 @@ func (x *Exchange) rankOf(l *leg) (rank, ranks int) {
 
 func (l *leg) dialFailed(err error) *failure {
 	f := l.failWith(http.StatusServiceUnavailable, "engine_unreachable", "The router could not connect to an engine.")
-	if f.harmless, f.detail = !upstream.IsTimeout(err), err; !l.isAborted() {
+	f.harmless, f.detail = !upstream.IsTimeout(err), err
+	if !l.isAborted() {
 		l.replica.Unreachable(err)
 	}
 	return f
@@ -152,7 +153,8 @@ func (x *Exchange) judge(l *leg, err error, timeout time.Duration) *failure {
 		f = l.failWith(http.StatusGatewayTimeout, causeTimeout, "The engine sent nothing for "+timeout.String()+".")
 	}
 	// A stale connection cannot be told from a crash that this request caused, so it counts as accepted.
-	switch f.accepted, f.detail = true, err; {
+	f.accepted, f.detail = true, err
+	switch {
 	case x.isAborted():
 		x.abandoned(l, l.sent)
 	case l.isAborted(): // The other leg failed.
@@ -200,7 +202,8 @@ func (l *leg) releaseConn(now time.Time) {
 
 // release gives up all that a leg holds.
 func (d *Dispatcher) release(l *leg, now time.Time) {
-	if l.releaseConn(now); l.replica != nil {
+	l.releaseConn(now)
+	if l.replica != nil {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.vacate(&l.seat, now)

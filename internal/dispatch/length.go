@@ -37,7 +37,8 @@ func (x *Exchange) checkLength(pool *fleet.Pool) *openai.Error {
 		return openai.Errorf(http.StatusBadRequest, "context_length_exceeded",
 			"The prompt has %d tokens, and the maximum context length of any ready replica is %d.", tokens, pool.LongestContext)
 	}
-	if tokens += max(output, 1); pool.LongestContext > 0 {
+	tokens += max(output, 1)
+	if pool.LongestContext > 0 {
 		tokens = min(tokens, pool.LongestContext)
 	}
 	if tokens > pool.ShortestContext {

@@ -94,7 +94,8 @@ func (d *Dispatcher) placePair(c *claim, pool *fleet.Pool, now time.Time) (p pla
 
 	d.members = appendIf(d.members[:0], pool.Ready, func(m *fleet.Member) bool { return m.Alone })
 	p.main, full = d.choose(c, d.members, byLoad, now)
-	if p.local = localNoPrefill; p.main.replica != nil && slices.Contains(c.unsplittable, p.main.facts.Protocol) {
+	p.local = localNoPrefill
+	if p.main.replica != nil && slices.Contains(c.unsplittable, p.main.facts.Protocol) {
 		p.local = localUnsupported
 	}
 	return p, full

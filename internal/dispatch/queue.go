@@ -31,7 +31,8 @@ func (d *Dispatcher) enqueue(c *claim, now time.Time) *waiter {
 
 func (d *Dispatcher) grant(w *waiter, p placement) {
 	w.lane.queue.Remove(w.place)
-	if w.place = nil; w.lane.queue.Len() == 0 {
+	w.place = nil
+	if w.lane.queue.Len() == 0 {
 		delete(d.waiting, w.lane)
 	}
 	w.granted <- p
@@ -68,7 +69,8 @@ func (d *Dispatcher) handOn(replica *fleet.Replica, now time.Time) (granted bool
 			if alike && l == oldest.lane && w.claim.needsAnyPair() || !w.claim.accepts(view, replica) {
 				continue
 			}
-			if tried++; d.tryGrant(w, now) {
+			tried++
+			if d.tryGrant(w, now) {
 				return true
 			}
 		}

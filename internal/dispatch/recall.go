@@ -25,7 +25,8 @@ func (d *Dispatcher) Recall() iter.Seq[News] {
 			page.Memories = append(page.Memories, some.Memories...)
 			page.Sessions = append(page.Sessions, some.Sessions...)
 			page.Responses = append(page.Responses, some.Responses...)
-			if size += some.Size(); size >= pageSize {
+			size += some.Size()
+			if size >= pageSize {
 				if !yield(page) {
 					return
 				}
@@ -74,7 +75,8 @@ func (d *Dispatcher) learnMemory(m Memory) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if site := d.knownSite(d.fleet.View().At(m.Place.URL)); site != nil {
-		if site.merge(m); site.opened {
+		site.merge(m)
+		if site.opened {
 			return
 		}
 	}

@@ -39,7 +39,8 @@ func scan[K comparable, V, T any](r *recent[K, V], lock sync.Locker, n int, conv
 		lock.Lock()
 		for key, value := range r.entries { // A range outlasts changes to its map.
 			if some = append(some, convert(key, value)); len(some) == n {
-				if lock.Unlock(); !yield(some) {
+				lock.Unlock()
+				if !yield(some) {
 					return
 				}
 				some = nil

@@ -63,7 +63,8 @@ func (x *Exchange) readyReply() {
 // caller must end the client's connection so that the reply does not look whole.
 func (x *Exchange) Relay(out io.Writer) (err error) {
 	reply := &x.reply
-	if x.out = out; x.probed == nil {
+	x.out = out
+	if x.probed == nil {
 		x.series = x.d.metrics.Series(x.Model, x.Replica)
 	}
 	x.observer.Reset(x.Route.API, reply.Events)
@@ -85,12 +86,14 @@ func (x *Exchange) Relay(out io.Writer) (err error) {
 	case !delivered:
 		x.relayFailed(err)
 	case x.observer.Failed:
-		if x.Cause = causeStreamError; !x.opening.blamed {
+		x.Cause = causeStreamError
+		if !x.opening.blamed {
 			x.streamErred()
 		}
 	case x.Status < http.StatusMultipleChoices:
 		now := time.Now()
-		if x.main.replica.Succeeded(now); x.pair.Prefill != nil && x.TTFT == 0 {
+		x.main.replica.Succeeded(now)
+		if x.pair.Prefill != nil && x.TTFT == 0 {
 			x.pair.Prefill.Succeeded(now)
 		}
 	}
@@ -141,7 +144,8 @@ func (x *Exchange) relayFailed(err error) {
 type receiver Exchange
 
 func (x *receiver) Receive(p []byte, now time.Time) error {
-	if x.lastHeard = now; x.rewriting {
+	x.lastHeard = now
+	if x.rewriting {
 		p = x.rewriter.Rewrite(p)
 	}
 	return (*Exchange)(x).deliver(p, now)
@@ -173,7 +177,8 @@ func (x *Exchange) deliver(p []byte, now time.Time) error {
 	for range texts {
 		x.series.TokenGap(now.Sub(x.lastText) / time.Duration(texts))
 	}
-	if x.lastText = now; now.Sub(x.lastWork) > workReportGap {
+	x.lastText = now
+	if now.Sub(x.lastWork) > workReportGap {
 		x.lastWork = now
 		x.main.replica.Working(now)
 	}

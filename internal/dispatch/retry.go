@@ -41,7 +41,8 @@ func (x *Exchange) retry(f *failure) (again bool, err *openai.Error) {
 	}
 	x.d.metrics.Retried(failed.Name, f.cause)
 	x.d.release(&x.main, time.Now())
-	if x.take(next); next.main.replica == nil {
+	x.take(next)
+	if next.main.replica == nil {
 		if f.stale {
 			x.claim.tried = slices.DeleteFunc(x.claim.tried, func(r *fleet.Replica) bool { return r == failed })
 		}

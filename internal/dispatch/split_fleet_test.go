@@ -51,7 +51,8 @@ func startWorker(t *testing.T, cfg sim.Config, role config.Role) *worker {
 	relay.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	tap := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); strings.HasPrefix(r.URL.Path, "/v1/") && len(body) > 0 {
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if strings.HasPrefix(r.URL.Path, "/v1/") && len(body) > 0 {
 			w.mu.Lock()
 			w.received = append(w.received, kit.Received{Target: r.RequestURI, Header: r.Header, Body: string(body)})
 			w.mu.Unlock()
@@ -102,7 +103,8 @@ func (f *splitFleet) configure() {
 	f.config = kit.ExactConfig(f.t, urls...)
 	f.config.Routing, f.config.HealthInterval = "rr", time.Hour
 	for i := range f.config.Backends {
-		if f.config.Backends[i].Role = config.Decode; i < len(f.prefills) {
+		f.config.Backends[i].Role = config.Decode
+		if i < len(f.prefills) {
 			f.config.Backends[i].Role = config.Prefill
 		}
 	}

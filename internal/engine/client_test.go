@@ -68,7 +68,8 @@ func TestEnginesAreRecognised(t *testing.T) {
 		var ids []string
 		for _, model := range listing.Models {
 			var entry struct{ ID string }
-			if ids = append(ids, model.ID); json.Unmarshal(model.Entry, &entry) != nil || entry.ID != model.ID {
+			ids = append(ids, model.ID)
+			if json.Unmarshal(model.Entry, &entry) != nil || entry.ID != model.ID {
 				t.Errorf("%s: %s has the entry %s", name, model.ID, model.Entry)
 			}
 		}

@@ -40,7 +40,8 @@ func (d *BatchDecoder) Decode(batch []byte) ([]Event, error) {
 	for n := u.expect(packArray, "the list of events").n; n > 0 && u.err == nil; n-- {
 		d.decodeEvent(u)
 	}
-	if u.skip(head.n - 2); len(u.rest) > 0 {
+	u.skip(head.n - 2)
+	if len(u.rest) > 0 {
 		u.fail("bytes follow the batch")
 	}
 	if u.err != nil {
@@ -62,7 +63,8 @@ func emptied[T any](buffer []T) []T {
 
 func (d *BatchDecoder) decodeEvent(u *unpacker) {
 	w := wireEvent{hashes: d.hashes, tokens: d.tokens}
-	if w.read(u); u.err != nil {
+	w.read(u)
+	if u.err != nil {
 		return
 	}
 	// All of a batch's events share two buffers; this one keeps only what it added.

@@ -39,7 +39,8 @@ func retell(events []Event) string {
 		if e.HasParent {
 			text += letters(e.Parent) + ">"
 		}
-		if text += letters(e.Hashes...); e.Type == Stored {
+		text += letters(e.Hashes...)
+		if e.Type == Stored {
 			text += fmt.Sprintf("/%d%v", e.BlockSize, e.Tokens)
 		}
 		if e.Adapter != "" || e.Salt != "" {

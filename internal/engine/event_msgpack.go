@@ -36,7 +36,8 @@ type unpacker struct {
 }
 
 func (u *unpacker) fail(format string, args ...any) {
-	if u.rest = nil; u.err == nil {
+	u.rest = nil
+	if u.err == nil {
 		u.err = fmt.Errorf("%w: %s", ErrUndecodable, fmt.Sprintf(format, args...))
 	}
 }

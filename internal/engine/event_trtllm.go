@@ -35,7 +35,8 @@ func (d *DrainDecoder) Decode(e Drained) ([]Event, error) {
 	}
 	if e.widest > d.window {
 		misled := d.following && d.blockSize > 0
-		if *d = (DrainDecoder{LikelyBlockSize: d.LikelyBlockSize, window: e.widest}); misled {
+		*d = (DrainDecoder{LikelyBlockSize: d.LikelyBlockSize, window: e.widest})
+		if misled {
 			return nil, fmt.Errorf("%w: the blocks so far were those of a sliding window", ErrUndecodable)
 		}
 	}
@@ -54,7 +55,8 @@ func (d *DrainDecoder) Decode(e Drained) ([]Event, error) {
 func (d *DrainDecoder) decode(data *drainedData) ([]Event, error) {
 	switch {
 	case data.Type == "created":
-		if d.shelf = nil; len(data.Levels) > 1 && slices.Max(data.Levels[1:]) > 0 {
+		d.shelf = nil
+		if len(data.Levels) > 1 && slices.Max(data.Levels[1:]) > 0 {
 			d.noteLowerTier()
 		}
 		return []Event{{Type: Cleared}}, nil
@@ -111,7 +113,8 @@ func (d *DrainDecoder) store(data *drainedData) ([]Event, error) {
 	if len(stored.Hashes) == 0 {
 		return nil, nil
 	}
-	if d.shelve(stored); offloaded != nil { // They are stored first, as links in the chain.
+	d.shelve(stored)
+	if offloaded != nil { // They are stored first, as links in the chain.
 		return []Event{stored, {Type: Removed, Hashes: offloaded}}, nil
 	}
 	return []Event{stored}, nil
@@ -132,7 +135,8 @@ func (d *DrainDecoder) move(data *drainedData) []Event {
 	if data.Move == nil || data.Move.From == data.Move.To { // Only its priority changed.
 		return nil
 	}
-	if d.noteLowerTier(); data.Move.To > 0 {
+	d.noteLowerTier()
+	if data.Move.To > 0 {
 		return []Event{{Type: Removed, Hashes: []uint64{uint64(data.Hash)}}}
 	}
 	if stored, ok := d.shelf[uint64(data.Hash)]; ok {

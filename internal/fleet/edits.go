@@ -64,7 +64,8 @@ func (t *editTable) drained(name string) bool {
 
 // write makes an edit of this router's own.
 func (t *editTable) write(e editRecord) {
-	if e.At = time.Now().UnixNano(); t.bySubject[e.Subject] != nil {
+	e.At = time.Now().UnixNano()
+	if t.bySubject[e.Subject] != nil {
 		e.At = max(e.At, t.bySubject[e.Subject].At+1)
 	}
 	t.put(e)

@@ -23,7 +23,8 @@ func (r *Replica) PeerInFlight() int { return int(r.peerInFlight.Load()) }
 // AddPeerLoad changes the other routers' part of r's work.
 func (r *Replica) AddPeerLoad(inFlight, handoffs int) {
 	r.peerInFlight.Add(int64(inFlight))
-	if r.peerHandoffs.Add(int64(handoffs)); r.leaving.Load() {
+	r.peerHandoffs.Add(int64(handoffs))
+	if r.leaving.Load() {
 		signal(r.idle)
 	}
 }

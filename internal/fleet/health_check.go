@@ -62,7 +62,8 @@ func (r *Replica) monitor(ctx context.Context) {
 		} else {
 			gap, downGap = min(gap, downGap), min(2*downGap, downCheckGap)
 		}
-		if previous = started; !sleep(ctx, min(gap, minCheckGap), nil) || !sleep(ctx, gap-minCheckGap, r.checkNow) {
+		previous = started
+		if !sleep(ctx, min(gap, minCheckGap), nil) || !sleep(ctx, gap-minCheckGap, r.checkNow) {
 			return
 		}
 	}
@@ -131,7 +132,8 @@ func (r *Replica) passed(result checkResult) (changed bool) {
 		r.settings, changed = result.settings, true
 	}
 	sameModel := r.state == Ready && r.listing.Models[0].ID == result.listing.Models[0].ID
-	if r.listing, r.reason = result.listing, ""; !sameModel {
+	r.listing, r.reason = result.listing, ""
+	if !sameModel {
 		r.beginSpell()
 	}
 	if r.state == Ready {
@@ -172,7 +174,8 @@ func (r *Replica) failed(err error, s *Settings, previousCheck time.Time) (chang
 		// An overloaded engine answers its health route last. Work done says more.
 		r.failures, r.reason = 0, "still serving, though "+reason
 	default:
-		if r.failures++; r.failures >= s.HealthFailures || isAbsent(err) {
+		r.failures++
+		if r.failures >= s.HealthFailures || isAbsent(err) {
 			r.eject(reason)
 			return true
 		}

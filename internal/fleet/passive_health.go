@@ -112,7 +112,8 @@ func (r *Replica) ejectIfReady(reason string, rest time.Duration) {
 	r.fleet.change(func() {
 		if r.state == Ready && (rest == 0 || r.fleet.View().hasStandIn(r)) {
 			r.restUntil = time.Now().Add(rest)
-			if r.eject(reason); rest > 0 {
+			r.eject(reason)
+			if rest > 0 {
 				r.rests.Add(1)
 			}
 		}

@@ -115,7 +115,8 @@ func (f *Fleet) buildView() *View {
 			continue
 		}
 		r.renewLimits()
-		if v.byURL[r.Root] = r; r.state == Ready {
+		v.byURL[r.Root] = r
+		if r.state == Ready {
 			v.healthy[r] = []Member{r.member()}
 		}
 		if !r.checked {
@@ -172,7 +173,8 @@ func (p *Pool) add(r *Replica) {
 			p.Prefills = append(p.Prefills, r.member())
 		}
 	default:
-		if p.Healthy = append(p.Healthy, r.member()); !r.draining {
+		p.Healthy = append(p.Healthy, r.member())
+		if !r.draining {
 			p.Ready = append(p.Ready, r.member())
 		}
 	}

@@ -79,7 +79,8 @@ func (b *Body) Decode(p []byte) (payload []byte, used int, err error) {
 			payload = append(payload, p[used:used+n]...) // Moves down within p.
 		}
 		used += n
-		if b.left -= int64(n); b.left == 0 {
+		b.left -= int64(n)
+		if b.left == 0 {
 			if b.state == sized {
 				b.state = finished
 			} else {
@@ -144,7 +145,8 @@ func (b *Body) afterSize(c byte) bool {
 }
 
 func (b *Body) metadataByte(c byte, within, atCR bodyState) bool {
-	if b.state = within; c == '\r' {
+	b.state = within
+	if c == '\r' {
 		b.state = atCR
 	}
 	b.metadata++

@@ -18,14 +18,16 @@ type HeadEnd struct {
 func (h *HeadEnd) Find(p []byte) (n int, found bool) {
 	for n < len(p) {
 		line, _, ended := bytes.Cut(p[n:], []byte{'\n'})
-		if h.length += len(line); len(line) > 0 && line[0] != '\r' {
+		h.length += len(line)
+		if len(line) > 0 && line[0] != '\r' {
 			h.length = 2
 		}
 		if !ended {
 			break
 		}
 		empty := h.length < 2
-		if n, h.length = n+len(line)+1, 0; empty {
+		n, h.length = n+len(line)+1, 0
+		if empty {
 			return n, true
 		}
 	}

@@ -41,7 +41,8 @@ func TestParseReplyReadsFraming(t *testing.T) {
 	for head, want := range goodHeads {
 		wire := []byte(head)
 		got, err := ParseReply(wire)
-		if got.fields = nil; err != nil || !reflect.DeepEqual(got, want) || string(wire) != head {
+		got.fields = nil
+		if err != nil || !reflect.DeepEqual(got, want) || string(wire) != head {
 			t.Errorf("%q: got %+v, %v; want %+v", wire, got, err, want)
 		}
 	}
@@ -86,7 +87,8 @@ func FuzzReplyHeadAgreesWithNetHTTP(f *testing.F) {
 		for _, p := range pieces(wire, seed) {
 			var n int
 			n, found = end.Find(p)
-			if length += n; found {
+			length += n
+			if found {
 				break
 			}
 		}

@@ -21,7 +21,8 @@ func TestWeightsAreCountedOnce(t *testing.T) {
 		0:  {"model-q4.gguf": 10, "model-q8.gguf": 20, "model.safetensors": 40},
 	} {
 		var f Facts
-		if f.weigh(sizes); f.WeightBytes != want {
+		f.weigh(sizes)
+		if f.WeightBytes != want {
 			t.Errorf("%v: got %d, want %d", sizes, f.WeightBytes, want)
 		}
 	}

@@ -66,7 +66,8 @@ func (t *blockTable) delete(hash uint64) {
 		}
 	}
 	t.slots[hole] = block{}
-	if t.count--; 2*(t.count+minSlots) < n {
+	t.count--
+	if 2*(t.count+minSlots) < n {
 		t.resize()
 	}
 }

@@ -43,7 +43,8 @@ func TestIndexPredictsRealEnginesFromTheirEvents(t *testing.T) {
 					keys := kvcache.Keys(nil, kvcache.Root("", step.Salt), step.Tokens, size)
 					predicted = kvcache.CachedTokens(index.Match(keys), size, len(step.Tokens))
 				}
-				if requests++; predicted != step.Cached {
+				requests++
+				if predicted != step.Cached {
 					t.Errorf("request %d: predicted %d cached tokens, and the engine had %d", requests, predicted, step.Cached)
 				}
 				if step.Cached > 0 {

@@ -107,7 +107,8 @@ func (f *Feed) Status() FeedStatus {
 	for _, rank := range f.ranks {
 		status.Connected = status.Connected && rank.connected
 		if status.Problem == "" && rank.problem != "" {
-			if status.Problem = rank.problem; len(f.ranks) > 1 {
+			status.Problem = rank.problem
+			if len(f.ranks) > 1 {
 				status.Problem = fmt.Sprintf("rank %d: %s", rank.number, rank.problem)
 			}
 		}

@@ -115,7 +115,8 @@ func (d *drainer) poll(ctx context.Context) (p Poll) {
 	if !p.Unanswered && d.keptOpen && dialled.Load() {
 		p.Broke = "the engine dropped its connection between two polls"
 	}
-	if d.keptOpen = !p.Unanswered && !closing; p.Broke != "" {
+	d.keptOpen = !p.Unanswered && !closing
+	if p.Broke != "" {
 		clear(d.readers)
 	}
 	for _, event := range events {

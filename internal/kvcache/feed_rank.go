@@ -41,7 +41,8 @@ func (r *feedRank) restart(reason string) {
 // disconnect acts at once, because an engine that has restarted is silent until its next request.
 func (r *feedRank) disconnect(cause error) {
 	followed := r.connected || r.placed
-	if r.report(false, cause.Error()); followed {
+	r.report(false, cause.Error())
+	if followed {
 		r.restart(brokeDisconnected)
 	}
 }
@@ -77,7 +78,8 @@ func (r *feedRank) reject(cause error) {
 
 func (r *feedRank) countGap(replayed bool) {
 	r.feed.update(func(totals *FeedStatus) {
-		if totals.Gaps++; replayed {
+		totals.Gaps++
+		if replayed {
 			totals.Replayed++
 		}
 	})

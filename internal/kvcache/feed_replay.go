@@ -38,7 +38,8 @@ func (s *subscription) replay(ctx context.Context, until uint64) (replayed uint6
 	for range maxRequests {
 		var n uint64
 		n, err = s.requestReplay(ctx, until)
-		if replayed += n; err == nil && (n < routerQueue || s.next == until) {
+		replayed += n
+		if err == nil && (n < routerQueue || s.next == until) {
 			return replayed, nil
 		}
 		if n == 0 {

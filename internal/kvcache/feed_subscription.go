@@ -128,7 +128,8 @@ func (s *subscription) fill(ctx context.Context, seq uint64, batch []byte) {
 	if ctx.Err() != nil {
 		return
 	}
-	if s.decode(seq, batch); gap {
+	s.decode(seq, batch)
+	if gap {
 		s.countGap(replayed == missing)
 	}
 	if err != nil {

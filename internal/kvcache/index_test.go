@@ -98,7 +98,8 @@ func TestIndexEqualsANaiveModel(t *testing.T) {
 				}
 			default: // In any order, parents before children too.
 				x.Apply([]engine.Event{removed(path...)})
-				if model[fmt.Sprint(path)]--; model[fmt.Sprint(path)] <= 0 {
+				model[fmt.Sprint(path)]--
+				if model[fmt.Sprint(path)] <= 0 {
 					delete(model, fmt.Sprint(path))
 				}
 			}

@@ -30,7 +30,8 @@ func slotFor(hash uint64, slots int) int {
 }
 
 func nextSlot(i, slots int) int {
-	if i++; i == slots {
+	i++
+	if i == slots {
 		return 0
 	}
 	return i
@@ -66,7 +67,8 @@ func (s *keySet) add(key Key) {
 	if 4*(s.live+s.dead+1) > 3*len(*s.table.Load()) {
 		s.rebuild()
 	}
-	if s.live++; s.table.Load().insert(key) {
+	s.live++
+	if s.table.Load().insert(key) {
 		s.dead--
 	}
 }

@@ -50,7 +50,8 @@ func (x *Index) Expect(keys []Key, now time.Time) {
 // kept for just as long as something that follows them.
 func (x *Index) adopt(e *engine.Event) (key Key, found bool) {
 	prefix := x.recent.locate(e)
-	if x.placed = 0; prefix == nil || x.blocks.count+len(prefix) > maxBlocks {
+	x.placed = 0
+	if prefix == nil || x.blocks.count+len(prefix) > maxBlocks {
 		x.history.Store(Degraded)
 		return 0, false
 	}
@@ -68,7 +69,8 @@ func (x *Index) adopt(e *engine.Event) (key Key, found bool) {
 }
 
 func (x *Index) notePlaced() {
-	if x.placed++; x.placed == steadyRun {
+	x.placed++
+	if x.placed == steadyRun {
 		x.history.CompareAndSwap(Degraded, Recovered)
 	}
 }

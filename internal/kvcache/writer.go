@@ -76,7 +76,8 @@ func (x *Index) store(e *engine.Event) {
 		b.flags = hasParent
 	}
 	for i, hash := range e.Hashes {
-		if b.hash, b.key = hash, 0; i < len(x.scratch) {
+		b.hash, b.key = hash, 0
+		if i < len(x.scratch) {
 			b.key = x.scratch[i]
 		}
 		x.add(b, e.Counted)
@@ -119,7 +120,8 @@ func (x *Index) remove(hash uint64) {
 	if b == nil || b.copies == 0 {
 		return
 	}
-	if b.copies--; b.cached() {
+	b.copies--
+	if b.cached() {
 		return
 	}
 	// It stays, uncached, for as long as it has children: they hit again if it is stored again.
@@ -135,11 +137,13 @@ func (x *Index) remove(hash uint64) {
 // prune deletes a childless block, and each ancestor that was there only for its sake.
 func (x *Index) prune(b block) {
 	for {
-		if x.blocks.delete(b.hash); b.flags&hasParent == 0 {
+		x.blocks.delete(b.hash)
+		if b.flags&hasParent == 0 {
 			return
 		}
 		parent := x.blocks.get(b.parent)
-		if parent.children--; parent.children > 0 || parent.copies > 0 {
+		parent.children--
+		if parent.children > 0 || parent.copies > 0 {
 			return
 		}
 		if b = *parent; b.cached() {

@@ -64,7 +64,8 @@ func (o *Observer) Observe(p []byte) (texts int) {
 	}
 	for len(p) > 0 {
 		line, rest, ended := bytes.Cut(p, []byte{'\n'})
-		if p = rest; !ended || len(o.carry) > 0 {
+		p = rest
+		if !ended || len(o.carry) > 0 {
 			o.carry = append(o.carry, line...)
 			line = o.carry
 		}

@@ -41,7 +41,8 @@ func (s *scanner) run() *Error {
 		start := i
 		switch c := b[i]; c {
 		case '{', '[':
-			if s.depth++; s.depth > MaxDepth {
+			s.depth++
+			if s.depth > MaxDepth {
 				return Errorf(http.StatusBadRequest, "json_too_deep", "The body nests deeper than %d levels, at byte %d.", MaxDepth, i)
 			}
 			s.isObject[s.depth] = c == '{'
@@ -146,7 +147,8 @@ func (s *scanner) memberEnds(end int) *Error {
 		s.view.Dropped++
 		return nil
 	}
-	if m.anyKept = true; s.depth > 1 {
+	m.anyKept = true
+	if s.depth > 1 {
 		return nil
 	}
 	return s.view.set(m.key, s.body, m.valueAt, end)

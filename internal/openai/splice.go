@@ -57,7 +57,8 @@ func Splice(parts [][]byte, object []byte, changes ...Change) [][]byte {
 		if anySeen && !anyKept {
 			from = keyAt // Its comma went with those before it.
 		}
-		if anySeen, anyKept = true, true; i >= 0 {
+		anySeen, anyKept = true, true
+		if i >= 0 {
 			emit(object[from:offset(value)])
 			emit(changes[i].value)
 			from, done = end, done|1<<i
@@ -102,7 +103,8 @@ func Pick(object []byte, keys []string, values [][]byte) {
 		keyAt := cap(object) - cap(key) - 1
 		name, ok := Text(object[keyAt : keyAt+len(key)+2])
 		if i := slices.IndexFunc(keys, func(k string) bool { return ok && k == string(name) }); i >= 0 {
-			if values[i] = value; string(value) == "null" {
+			values[i] = value
+			if string(value) == "null" {
 				values[i] = nil
 			}
 		}

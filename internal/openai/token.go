@@ -64,7 +64,8 @@ func skipNumber(b []byte, i int) int {
 		i = skipDigits(b, i+1)
 	}
 	if at('e') || at('E') {
-		if i++; at('+') || at('-') {
+		i++
+		if at('+') || at('-') {
 			i++
 		}
 		i = skipDigits(b, i)

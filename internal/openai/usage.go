@@ -53,7 +53,8 @@ func (u *Usage) read(object []byte, api API) {
 	}
 	if hasPrompt {
 		// The Messages API counts cached tokens apart from the input; the others count them within it.
-		if u.Prompt, u.Reported = prompt, true; api == Messages {
+		u.Prompt, u.Reported = prompt, true
+		if api == Messages {
 			u.Prompt += u.Cached + created
 		}
 	}

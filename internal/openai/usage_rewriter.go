@@ -92,7 +92,8 @@ func (at *place) step(c byte, events bool) (length int) {
 		}
 		at.depth, at.matched = at.depth+1, 0
 	case c == '}' || c == ']':
-		if at.depth--; at.depth == at.heldDepth {
+		at.depth--
+		if at.depth == at.heldDepth {
 			length, at.held = at.held, 0
 		}
 	}
@@ -101,7 +102,8 @@ func (at *place) step(c byte, events bool) (length int) {
 
 func (r *UsageRewriter) rewrite(object []byte) []byte {
 	var seen Usage
-	if seen.read(object, r.api); seen.Prompt == 0 || seen.Cached == r.truth.Cached && (seen.HasCached || !r.truth.HasCached) {
+	seen.read(object, r.api)
+	if seen.Prompt == 0 || seen.Cached == r.truth.Cached && (seen.HasCached || !r.truth.HasCached) {
 		return object
 	}
 	number := func(n int) []byte { return strconv.AppendInt(nil, int64(n), 10) }

@@ -38,7 +38,8 @@ func (c *chunker) write(b []byte) {
 	for len(b) > 0 {
 		n := copy(c.buffer[linkBytes+c.pending:], b)
 		b = b[n:]
-		if c.pending += n; c.pending == chunkBytes {
+		c.pending += n
+		if c.pending == chunkBytes {
 			link := xxhash.Sum64(c.buffer[:])
 			binary.LittleEndian.PutUint64(c.buffer[:], link)
 			c.chain, c.pending = append(c.chain, link), 0

@@ -26,7 +26,8 @@ func (m *Model) conversation(s style, messages []raw) (c conversation, err error
 		if err != nil {
 			return c, err
 		}
-		if size += message.size; size > maxChatBytes {
+		size += message.size
+		if size > maxChatBytes {
 			return c, errTooLong
 		}
 		c.messages = append(c.messages, message.value)

@@ -69,7 +69,8 @@ func (r raw) members(messages *[]raw) iter.Seq2[[]byte, raw] {
 				return
 			}
 			key, listed := rest[opening+1:closing], 0
-			if rest = bytes.TrimLeft(rest[closing+1:], ": \t\r\n"); string(key) == "messages" {
+			rest = bytes.TrimLeft(rest[closing+1:], ": \t\r\n")
+			if string(key) == "messages" {
 				*messages, listed = rest.list()
 			}
 			n := rest[listed:].elementEnd()
@@ -111,7 +112,8 @@ func (r raw) elementEnd() int {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return i
 			}
 		case ',':

@@ -79,7 +79,8 @@ func (s style) readContent(role string, content raw) (texts []string, media bool
 		if !ok {
 			return nil, false, errNotJSON
 		}
-		if size += len(decoded); size > maxText || len(texts) == maxValues {
+		size += len(decoded)
+		if size > maxText || len(texts) == maxValues {
 			return nil, false, errTooLong
 		}
 		text := string(decoded)

@@ -71,7 +71,8 @@ func TestSketchIsReadAfreshWithoutAllocating(t *testing.T) {
 	if sharedLinks(s, adapted) > 0 || s.Salt != "pepper" || s.Tokens/10_000 != 10 {
 		t.Errorf("%d links shared with an adapter, salt %q, %d tokens", sharedLinks(s, adapted), s.Salt, s.Tokens)
 	}
-	if s.Read(openai.Chat, "", []byte(`{}`)); len(s.Chain) > 0 || s.Salt != "" || s.Tokens != 1 {
+	s.Read(openai.Chat, "", []byte(`{}`))
+	if len(s.Chain) > 0 || s.Salt != "" || s.Tokens != 1 {
 		t.Errorf("an empty request left %+v", s)
 	}
 }

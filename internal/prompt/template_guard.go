@@ -61,7 +61,8 @@ func (g *guard) admit(values ...jinja.Value) error {
 			return runaway("a value is too large, or holds itself")
 		}
 	}
-	switch g.steps++; {
+	g.steps++
+	switch {
 	case g.steps%checkEvery != 0:
 		return nil
 	case g.steps > maxSteps:
@@ -77,7 +78,8 @@ func (g *guard) admit(values ...jinja.Value) error {
 // charge counts a string that the template may have made and may hold on to.
 func (g *guard) charge(value jinja.Value) error {
 	if value.IsString() {
-		if g.made += len(value.AsString()); g.made > maxMade {
+		g.made += len(value.AsString())
+		if g.made > maxMade {
 			return runaway("it made too much text")
 		}
 	}
@@ -101,7 +103,8 @@ func (g *guard) loop(args []jinja.Value, _ keywords) (jinja.Value, error) {
 // enter starts each body that may be reached from within itself. Go cannot recover from a stack overflow.
 func (g *guard) enter(args []jinja.Value, _ keywords) (jinja.Value, error) {
 	var frame [1]uintptr
-	if g.entries++; g.entries%checkEvery == 0 && runtime.Callers(maxFrames, frame[:]) > 0 {
+	g.entries++
+	if g.entries%checkEvery == 0 && runtime.Callers(maxFrames, frame[:]) > 0 {
 		return nothing, runaway("it recursed too deeply")
 	}
 	return nothing, g.admit(args...)

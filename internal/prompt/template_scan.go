@@ -110,7 +110,8 @@ func (s *scanner) text(n int, opening string) {
 			text = text[:line]
 		}
 	}
-	if s.at += n; text != "" {
+	s.at += n
+	if text != "" {
 		s.tags = append(s.tags, tag{terms: terms{{text: "'" + literalText.Replace(text) + "'"}}})
 	}
 }
@@ -133,7 +134,8 @@ func (s *scanner) terms(closer string, depth int) (list terms, err error) {
 			return list, nil
 		}
 		t := term{text: tokenPattern.FindString(s.rest())}
-		switch s.tokens++; {
+		s.tokens++
+		switch {
 		case t.text == "" || t.text == ")" || t.text == "]" || t.text == "}":
 			return nil, fmt.Errorf("%q is missing", closer)
 		case s.tokens > maxTagTokens || depth > maxNesting:

@@ -45,7 +45,8 @@ func isWholeBody(tags []tag) bool {
 				return false
 			}
 		case "endif":
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i+1 < len(tags) && tags[i+1].keyword == "endfor"
 			}
 		}

@@ -97,7 +97,8 @@ func (ts terms) path() string {
 	for i := 1; i < len(ts); i++ {
 		switch t := ts[i]; {
 		case t.text == "|":
-			if i++; ts.at(i+1) == "(" {
+			i++
+			if ts.at(i+1) == "(" {
 				i++
 			}
 		case t.text == ".":

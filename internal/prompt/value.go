@@ -38,7 +38,8 @@ type decoder struct {
 }
 
 func (d *decoder) value() (jinja.Value, error) {
-	if d.values++; d.values > maxValues || d.StackDepth() > maxNesting/2 {
+	d.values++
+	if d.values > maxValues || d.StackDepth() > maxNesting/2 {
 		return jinja.None(), errTooComplex
 	}
 	token, err := d.ReadToken()

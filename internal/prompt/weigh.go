@@ -20,7 +20,8 @@ const (
 func weigh(value jinja.Value) int { return addWeight(0, value, 0) }
 
 func addWeight(total int, value jinja.Value, depth int) int {
-	switch total += valueBytes; {
+	total += valueBytes
+	switch {
 	case value.IsString():
 		total += len(value.AsString())
 	case depth > maxNesting:

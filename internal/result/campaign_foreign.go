@@ -85,7 +85,8 @@ func (f *ForeignCampaign) addArm(under, name string, object gjson.Result) {
 
 // note flattens a value.
 func (g *Group) note(path string, value gjson.Result) {
-	if path = clip(path); value.IsObject() {
+	path = clip(path)
+	if value.IsObject() {
 		for key, value := range value.ForEach {
 			g.note(path+"."+key.Str, value)
 		}

@@ -94,7 +94,8 @@ func (c *cache) fill(l *lease, key digest) (stored bool) {
 // without those before it.
 func (c *cache) release(l *lease) {
 	for _, b := range slices.Backward(l.full) {
-		if b.refs--; b.refs == 0 {
+		b.refs--
+		if b.refs == 0 {
 			b.idle = c.idle.PushBack(b)
 			c.used--
 		}
@@ -110,7 +111,8 @@ func (c *cache) reset() {
 }
 
 func (c *cache) pin(b *block) {
-	if b.refs++; b.refs == 1 {
+	b.refs++
+	if b.refs == 1 {
 		c.used++
 	}
 	if b.idle != nil {

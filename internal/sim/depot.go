@@ -87,7 +87,8 @@ func (d *depot) join(key string) (h *handoff, ok bool) {
 func (d *depot) leave(h *handoff) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if h.joined = false; !h.opened {
+	h.joined = false
+	if !h.opened {
 		delete(d.handoffs, h.key)
 	}
 }

@@ -82,7 +82,8 @@ func (e *Engine) newJobOn(pinnedRank *int, o order) (*job, error) {
 		if err != nil {
 			return nil, err
 		}
-		if tokens += j.choices * (len(p.tokens) + length); tokens > maxJobTokens {
+		tokens += j.choices * (len(p.tokens) + length)
+		if tokens > maxJobTokens {
 			return nil, badRequest("n", "A request may have at most %d tokens over all its sequences.", maxJobTokens)
 		}
 		for range j.choices {
@@ -167,7 +168,8 @@ func (j *job) follow(ctx context.Context, emit func(token) error) error {
 	defer j.close()
 	sent := make([]int, len(j.sequences))
 	for unfinished := len(j.sequences); unfinished > 0; {
-		if j.progress.wait(ctx); ctx.Err() != nil {
+		j.progress.wait(ctx)
+		if ctx.Err() != nil {
 			return errClientLeft
 		}
 		for i, q := range j.sequences {

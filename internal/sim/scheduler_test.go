@@ -54,7 +54,8 @@ func (r *rig) send(ctx context.Context, tokens []int, limit int) *outcome {
 	o, sent := new(outcome), time.Now()
 	r.jobs.Go(func() {
 		_ = j.follow(ctx, func(t token) error {
-			if o.last = time.Since(sent); t.first {
+			o.last = time.Since(sent)
+			if t.first {
 				o.first, o.cached = o.last, j.usage().cached
 			}
 			return nil

@@ -68,7 +68,8 @@ func (x *exchange) stream(j *job, f framing, events streamer) error {
 	}
 	if err == nil {
 		events.end(s)
-		if s.finish(); j.timing != "" {
+		s.finish()
+		if j.timing != "" {
 			s.write("event: trtllm.perf_metrics\ndata: {\"Server-Timing\":%q}\n\n", j.timing)
 		}
 	}
@@ -83,10 +84,12 @@ func (x *exchange) stream(j *job, f framing, events streamer) error {
 
 // send writes one event, then any fault that is due.
 func (s *stream) send(event object) {
-	if s.writeEvent(event); s.err != nil {
+	s.writeEvent(event)
+	if s.err != nil {
 		return
 	}
-	switch s.sent++; s.sent {
+	s.sent++
+	switch s.sent {
 	case s.faults.CutAfter:
 		s.err = s.x.reset()
 	case s.faults.ErrorAfter:

@@ -50,7 +50,8 @@ func commonestPair(words [][]int) (best pair, ok bool) {
 	for _, word := range words {
 		for i := range len(word) - 1 {
 			p := pair(word[i:])
-			if counts[p]++; counts[p] > most {
+			counts[p]++
+			if counts[p] > most {
 				best, most = p, counts[p]
 			}
 		}

@@ -77,7 +77,8 @@ func (p *peer) receive() ([][]byte, error) {
 			return nil, err
 		}
 		if flags&frameCommand == 0 {
-			if frames = append(frames, body); flags&frameMore == 0 {
+			frames = append(frames, body)
+			if flags&frameMore == 0 {
 				return frames, nil
 			}
 			continue

@@ -44,7 +44,8 @@ func (w *world) audit() {
 			if line.ClientID == "" && line.Cause == "invalid_http" {
 				continue // Half a head names no request.
 			}
-			if delete(unlogged, line.ClientID); !known {
+			delete(unlogged, line.ClientID)
+			if !known {
 				w.ledger.problem("logged twice, or never sent: %s", text)
 			} else if e.router != r || !e.agreesWith(line) {
 				w.ledger.problem("its client (manner %q) saw it %s with status %d, but the log has %s", e.manner, e.outcome, e.status, text)

@@ -89,7 +89,8 @@ func (c *client) converse() {
 		if r.manner == readSlowly || r.manner == stopReading {
 			r.turn, r.stream, r.fresh = c.long, true, true
 		}
-		if requests = append(requests, r); r.manner != "" {
+		requests = append(requests, r)
+		if r.manner != "" {
 			break
 		}
 	}
@@ -155,7 +156,8 @@ func (c *client) exchange(r request, id string) result {
 	defer reply.Body.Close()
 	content, err := r.read(reply.Body)
 	got := judge(r, reply.StatusCode, content, err)
-	if got.replica = reply.Header.Get("X-Warmgate-Replica"); reply.Header.Get("X-Request-Id") != id {
+	got.replica = reply.Header.Get("X-Warmgate-Replica")
+	if reply.Header.Get("X-Request-Id") != id {
 		got.outcome, got.detail = wrong, "the reply is to "+reply.Header.Get("X-Request-Id")
 	}
 	if errors.Is(err, errLeft) || errors.Is(err, os.ErrDeadlineExceeded) {

@@ -61,7 +61,8 @@ func writeConversations(t *testing.T, oracle *sim.Engine, c *client, withLarge b
 		defer reply.Body.Close()
 		var body json.RawMessage
 		kit.Must(t, json.NewDecoder(reply.Body).Decode(&body))
-		if next.answer, lastID = gjson.GetBytes(body, a.text).Str, gjson.GetBytes(body, "id").Str; next.answer == "" {
+		next.answer, lastID = gjson.GetBytes(body, a.text).Str, gjson.GetBytes(body, "id").Str
+		if next.answer == "" {
 			t.Fatalf("the oracle answered %s", body)
 		}
 		return next

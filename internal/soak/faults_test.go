@@ -82,7 +82,8 @@ func (l *lane) strike() {
 	b := blow{l.world, oneOf(l.random, l.engines), upTo(l.random, longestFault), 1 + l.random.IntN(8)}
 	l.deck = l.deck[1:]
 	if l.hurried() {
-		if b.lasts, rest = b.lasts/8, 10*time.Millisecond; l.ledger.count(faultTally+f.name) > 0 {
+		b.lasts, rest = b.lasts/8, 10*time.Millisecond
+		if l.ledger.count(faultTally+f.name) > 0 {
 			time.Sleep(rest)
 			return
 		}

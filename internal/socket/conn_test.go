@@ -189,12 +189,14 @@ func TestAnEndThatArrivesWithDataIsSeen(t *testing.T) {
 		for _, midFeed := range []bool{false, true} {
 			everyWay(t, func(t *testing.T, l link) {
 				end := sync.OnceFunc(func() {
-					if _, _ = io.WriteString(l.peer, "last"); reset {
+					_, _ = io.WriteString(l.peer, "last")
+					if reset {
 						_ = l.peerTCP.SetLinger(0)
 					}
 					_ = l.peerTCP.Close()
 				})
-				if l.send(t, "first"); !midFeed {
+				l.send(t, "first")
+				if !midFeed {
 					end()
 				}
 				got := ""
@@ -289,14 +291,16 @@ func TestQuietSeesUnreadBytesAtEveryLayer(t *testing.T) {
 	everyWay(t, func(t *testing.T, l link) {
 		l.send(t, "ab", "c")
 		for _, next := range []string{"a", "b", "c"} {
-			if l.expect(t, next); l.Quiet() != (next == "c") {
+			l.expect(t, next)
+			if l.Quiet() != (next == "c") {
 				t.Fatalf("after %s, Quiet is %v", next, next != "c")
 			}
 		}
 		l.send(t, "d")
 		l.expect(t, "d")
 		check(t, l.peerTCP.Close())
-		if wantError(t, receiveFrom(t, start(l.feedToEnd)), io.EOF); l.Quiet() {
+		wantError(t, receiveFrom(t, start(l.feedToEnd)), io.EOF)
+		if l.Quiet() {
 			t.Fatal("quiet after the peer closed")
 		}
 	})

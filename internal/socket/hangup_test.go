@@ -34,7 +34,8 @@ func TestAHangUpIsSeenBehindPipelinedBytes(t *testing.T) {
 				again := make(aborts, 1)
 				l.Watch(again)
 				receiveFrom(t, again)
-				if l.Unwatch(); strings.HasSuffix(name, "close") {
+				l.Unwatch()
+				if strings.HasSuffix(name, "close") {
 					l.expect(t, next)
 					wantError(t, l.feedToEnd(), io.EOF)
 				}
@@ -55,7 +56,8 @@ func TestWatchingLosesNoBytesAndRaisesNoFalseAlarm(t *testing.T) {
 			check(t, l.SetReadDeadline(longAgo.AddDate(200, 0, 0)))
 			l.expect(t, text)
 		}
-		if l.Interrupt(); len(aborted) > 0 {
+		l.Interrupt()
+		if len(aborted) > 0 {
 			t.Fatal("aborted")
 		}
 	})

@@ -76,7 +76,8 @@ func (c *tcpConn) writable(fd uintptr) bool {
 func (c *tcpConn) skip(n int) {
 	for len(c.parts) > 0 {
 		step := min(n, len(c.parts[0]))
-		if c.parts[0], n = c.parts[0][step:], n-step; len(c.parts[0]) > 0 {
+		c.parts[0], n = c.parts[0][step:], n-step
+		if len(c.parts[0]) > 0 {
 			return
 		}
 		c.parts = c.parts[1:]

@@ -71,7 +71,8 @@ func (m *merger) mergeLong(t *mergeTable, symbols []uint32) int {
 	links := m.links[:end]
 	consider := func(i int32) {
 		l := &links[i]
-		if l.rank = noRank; l.next < end {
+		l.rank = noRank
+		if l.next < end {
 			l.rank = t.rank(symbols[i], symbols[l.next])
 		}
 		if l.rank != noRank {

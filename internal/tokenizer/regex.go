@@ -51,7 +51,8 @@ func (re regex) each(text string, budget *regexBudget, found func(start, end int
 	began := time.Now()
 	m, err := re.FindRunesMatch([]rune(text))
 	for {
-		if *budget -= regexBudget(time.Since(began)); err != nil || *budget <= 0 {
+		*budget -= regexBudget(time.Since(began))
+		if err != nil || *budget <= 0 {
 			*budget = 0
 			return errRegexTimeout
 		}

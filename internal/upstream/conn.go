@@ -95,12 +95,14 @@ type headSink Conn
 func (c *headSink) Consume(p []byte) (used int, more bool) {
 	for c.Reply.Status < 200 {
 		n, found := c.headEnd.Find(p[used:])
-		if c.headBytes += n; c.headBytes > maxHead {
+		c.headBytes += n
+		if c.headBytes > maxHead {
 			c.err = errors.New("the reply's headers are over 64 KiB")
 			return used, false
 		}
 		c.head = append(c.head, p[used:used+n]...)
-		if used += n; !found {
+		used += n
+		if !found {
 			return used, true
 		}
 		if c.Reply, c.err = http1.ParseReply(c.head); c.err != nil {

@@ -44,7 +44,8 @@ func TestTLSIsVerifiedAndReused(t *testing.T) {
 	for range 3 {
 		check(t, conn.Send([][]byte{[]byte("GET / HTTP/1.1\r\n"), []byte("Host: a\r\n\r\n")}, time.Now(), patience))
 		check(t, conn.Relay(new(collector), patience))
-		if conn.Release(time.Now().Add(time.Hour)); pool.Idle() != conn {
+		conn.Release(time.Now().Add(time.Hour))
+		if pool.Idle() != conn {
 			t.Fatal("not reused")
 		}
 	}

@@ -46,7 +46,8 @@ func ReplayMooncake(r io.Reader) iter.Seq2[Request, error] {
 		if request.At < latest {
 			return Request{}, errors.New("timestamp: earlier than the line before; sort the trace by time")
 		}
-		if latest = request.At; origin < 0 {
+		latest = request.At
+		if origin < 0 {
 			origin = request.At
 		}
 		request.At -= origin

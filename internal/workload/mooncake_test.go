@@ -91,7 +91,8 @@ func TestReplayCountsFromTheFirstLineAndNeverGoesBack(t *testing.T) {
 	var times []time.Duration
 	var failure error
 	for request, err := range ReplayMooncake(strings.NewReader(at("1700000000000") + at("1700000000000") + at("1700000002000") + at("5"))) {
-		if failure = err; err == nil {
+		failure = err
+		if err == nil {
 			times = append(times, request.At.Round(time.Millisecond))
 		}
 	}

@@ -22,7 +22,8 @@ func TestPromptsShareExactlyTheBlocksThatTheirIDsDo(t *testing.T) {
 	if slices.Equal(a[:cacheBlock], prompt(NewText(), 600, 0, 1)[:cacheBlock]) {
 		t.Error("another run starts with the same words")
 	}
-	if slices.Sort(b); len(slices.Compact(b)) < len(words)*3/4 {
+	slices.Sort(b)
+	if len(slices.Compact(b)) < len(words)*3/4 {
 		t.Error("the text repeats a few words")
 	}
 }

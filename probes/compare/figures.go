@@ -9,7 +9,8 @@ func figuresOf(r result.Repeat, gpus *int) map[string]float64 {
 	m, t, figures := r.Measurement, r.Telemetry, map[string]float64{}
 	for name, value := range map[string]*float64{"requests_per_second": &m.RequestsPerSecond, "goodput": &m.Goodput, "output_tokens_per_second": m.OutputTokensPerSecond} {
 		if value != nil {
-			if figures[name] = *value; gpus != nil {
+			figures[name] = *value
+			if gpus != nil {
 				figures[name+"_per_gpu"] = *value / float64(*gpus)
 			}
 		}

@@ -17,7 +17,8 @@ func lostGate(runs []result.Measurement) result.Gate {
 	const name = "no lost request"
 	offered := 0
 	for _, m := range runs {
-		if offered += m.Offered; m.Succeeded < m.Offered {
+		offered += m.Offered
+		if m.Succeeded < m.Offered {
 			causes := slices.Sorted(maps.Keys(m.Errors))
 			example := ""
 			if len(causes) > 0 {
@@ -41,7 +42,8 @@ func canaryGate(runs []result.Measurement) result.Gate {
 	checked := 0
 	for _, m := range runs {
 		if c := m.Canaries; c != nil {
-			if checked += c.Checked; c.Missing+c.Foreign > 0 {
+			checked += c.Checked
+			if c.Missing+c.Foreign > 0 {
 				return gate(name, result.Failed, "of %d answers, %d lack their own code and %d have another's: %s", c.Checked, c.Missing, c.Foreign, c.Example)
 			}
 		}
@@ -58,7 +60,8 @@ func structuredGate(kind string, checks []check) result.Gate {
 		if c.Kind != kind {
 			continue
 		}
-		if asked++; c.fault() != "" {
+		asked++
+		if c.fault() != "" {
 			return gate(name, result.Failed, "request %s: %s", c.ID, c.fault())
 		}
 	}

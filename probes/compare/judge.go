@@ -82,7 +82,8 @@ func (j *judge) Publish(index evidence.Index) error {
 		c.Arms, c.Simulated = append(c.Arms, arm), c.Simulated || arm.Subject.Simulated
 	}
 	c.Hardware, c.Telemetry, c.Limits = j.hardware(c.Arms), telemetryBoundary(c.Arms), j.limits(c)
-	if rank(c); j.live.Restored != nil && !*j.live.Restored {
+	rank(c)
+	if j.live.Restored != nil && !*j.live.Restored {
 		c.Status = "FAIL_NOT_RESTORED"
 	}
 	j.index, j.latest = index, c
@@ -102,7 +103,8 @@ func (j *judge) hardware(arms []result.Arm) (h result.Hardware) {
 			products = append(products, d.Name)
 		}
 	}
-	if h.Product = strings.Join(products, " + "); len(j.devices) > 0 {
+	h.Product = strings.Join(products, " + ")
+	if len(j.devices) > 0 {
 		h.AvailableCount = new(len(j.devices))
 	}
 	if len(products) == 1 && j.devices[0].TotalBytes != nil {

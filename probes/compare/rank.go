@@ -32,7 +32,8 @@ func versus(arm, against result.Arm, figure string) result.Comparison {
 	scale := cmp.Or(mean(theirs), math.Abs(d.Mean), 1)
 	c.Difference = result.Estimate{Mean: d.Mean / scale, Low: new(*d.Low / scale), High: new(*d.High / scale)}
 	if (*d.Low > 0 || *d.High < 0) && math.Abs(c.Difference.Mean) >= leastDifference {
-		if c.Verdict = "worse"; sign(figure)*d.Mean > 0 {
+		c.Verdict = "worse"
+		if sign(figure)*d.Mean > 0 {
 			c.Verdict = "better"
 		}
 	}
@@ -57,7 +58,8 @@ func rank(c *result.Campaign) {
 		}
 		if i > 0 {
 			best := versus(arm, c.Arms[0], c.RankBy)
-			if c.Comparisons = append(c.Comparisons, best); best.Verdict == tooClose {
+			c.Comparisons = append(c.Comparisons, best)
+			if best.Verdict == tooClose {
 				rivals = append(rivals, arm.Name)
 			}
 			if versus(arm, c.Arms[leader], c.RankBy).Verdict != tooClose {

@@ -71,7 +71,8 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 		return err
 	}
 	subject := rig.Subject(arm.Deployment, started, workers)
-	if subject.Routing = arm.Routing; c.Setup.Sim {
+	subject.Routing = arm.Routing
+	if c.Setup.Sim {
 		subject.GPUs = new(arm.Topology.Workers() * arm.Profile.TensorParallel)
 	}
 	w.Append(record{Subject: &subject})
@@ -97,7 +98,8 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 		return nil
 	}
 	warmUp, err := traffic.Run(ctx, target, warmUpFor(options, len(workers)))
-	if w.Append(record{WarmUp: &warmUp}); err != nil {
+	w.Append(record{WarmUp: &warmUp})
+	if err != nil {
 		return err
 	}
 

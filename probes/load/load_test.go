@@ -47,7 +47,8 @@ func TestSearchFindsASimulatorsRateWithinTenPercent(t *testing.T) {
 	// A busy host can only slow the simulator, so too high a rate is wrong at once, and too low a one if it stays so.
 	for range 4 {
 		l := saved(t, newSetup(t), o)
-		if t.Log(l.Reason); l.Capacity == nil {
+		t.Log(l.Reason)
+		if l.Capacity == nil {
 			continue
 		} else if l.Capacity.Rate > want {
 			break

@@ -51,7 +51,8 @@ func (s schedule) searches() bool { return len(s.paces) == 0 }
 
 func (o Options) schedule(simulated bool) (s schedule, err error) {
 	s = schedule{maxRate: cmp.Or(o.MaxRate, DefaultMaxRate), duration: DefaultDuration}
-	if s.base = (traffic.Options{Requests: o.Requests, Duration: o.Duration, Seed: o.Seed}); simulated {
+	s.base = (traffic.Options{Requests: o.Requests, Duration: o.Duration, Seed: o.Seed})
+	if simulated {
 		s.duration = simulatedDuration
 	}
 	if o.SLO != "" {
@@ -123,7 +124,8 @@ func (o Options) paces(base traffic.Options) (paces []result.Pace) {
 // step sends a whole file, unless the user gave it an end.
 func (s schedule) step(pace result.Pace) traffic.Options {
 	o := s.base
-	if o.Pace = pace; o.Requests == 0 && o.Duration == 0 && o.Workload.File == "" {
+	o.Pace = pace
+	if o.Requests == 0 && o.Duration == 0 && o.Workload.File == "" {
 		o.Duration = s.duration
 	}
 	return o
@@ -134,7 +136,8 @@ func (s schedule) step(pace result.Pace) traffic.Options {
 func (s schedule) searchStep(rate, unloaded float64) traffic.Options {
 	const answers = 10
 	o := s.base
-	if o.Pace.Rate, o.GiveUp = rate, true; o.Requests == 0 && o.Duration == 0 {
+	o.Pace.Rate, o.GiveUp = rate, true
+	if o.Requests == 0 && o.Duration == 0 {
 		o.Duration = max(s.duration, time.Duration(answers/min(rate, unloaded))*time.Second)
 	}
 	return o

@@ -17,7 +17,8 @@ const logGap = 30
 func (p *probe) measure(ctx context.Context, name string, o traffic.Options) (result.Measurement, error) {
 	live, reports := p.OnTerminal(), 0
 	o.Progress = func(done, total int, left time.Duration) {
-		if reports++; live || reports%logGap == 2 {
+		reports++
+		if live || reports%logGap == 2 {
 			p.Doing("%s: %s", name, soFar(done, total, left))
 		}
 	}

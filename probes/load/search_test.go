@@ -22,7 +22,8 @@ func onModel(ctx context.Context, t *testing.T, o Options, fault func(*result.Me
 	s.save = func() error { saves++; return nil }
 	s.measure = func(_ context.Context, name string, o traffic.Options) (result.Measurement, error) {
 		m := result.Measurement{Pace: o.Pace, Offered: 200, Succeeded: 200, RequestsPerSecond: 7, E2E: &result.Spread{P50: 1000}, Lag: &result.Spread{}}
-		if m.PeakInFlight = int(level(m)); name != "warm-up" {
+		m.PeakInFlight = int(level(m))
+		if name != "warm-up" {
 			fault(&m)
 		}
 		return m, nil

@@ -58,7 +58,8 @@ func (g *gauge) alone(ctx context.Context, known danger) error {
 		if err != nil {
 			return err
 		}
-		if b.learn(length, t.Cause == ""); t.Cause != "" {
+		b.learn(length, t.Cause == "")
+		if t.Cause != "" {
 			bound = t
 		}
 		switch capacity := g.current.engine.Capacity; {

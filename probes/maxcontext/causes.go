@@ -53,7 +53,8 @@ var nextSteps = map[launch.Cause]string{
 func explain(row *result.ContextRow, f *launch.Failure) {
 	row.Status, row.Cause, row.Error = result.ContextFail, string(f.Cause), f.Detail
 	step, ours := nextSteps[f.Cause]
-	if row.NextStep = step; !ours {
+	row.NextStep = step
+	if !ours {
 		advice := session.Advise(f)
 		row.Status, row.Error, row.NextStep = string(result.OutcomeOf(advice.Status)), advice.Reason, advice.NextStep
 	}

@@ -33,7 +33,8 @@ func TestALaunchThatIsTooLongIsCutToTheSuggestion(t *testing.T) {
 	kit.Must(t, bystander.Start())
 	defer func() {
 		ended, _ := syscall.Wait4(bystander.Process.Pid, nil, syscall.WNOHANG, nil)
-		if kit.Equal(t, "the bystander that ended", ended, 0); ended == 0 {
+		kit.Equal(t, "the bystander that ended", ended, 0)
+		if ended == 0 {
 			kit.Must(t, bystander.Process.Kill())
 			_ = bystander.Wait()
 		}

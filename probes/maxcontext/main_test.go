@@ -68,7 +68,8 @@ func before(e *sim.Engine, intercept func(w http.ResponseWriter, r *http.Request
 	proxy.Transport, proxy.ErrorLog = &http.Transport{DisableKeepAlives: true}, log.New(io.Discard, "", 0)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); !intercept(w, r, bytes.Count(body, []byte(" "))) {
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if !intercept(w, r, bytes.Count(body, []byte(" "))) {
 			proxy.ServeHTTP(w, r)
 		}
 	})

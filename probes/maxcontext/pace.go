@@ -19,7 +19,8 @@ func (p *pace) begin(now time.Time) {
 }
 
 func (p *pace) finish(now time.Time, measured bool) {
-	if p.last = now; measured {
+	p.last = now
+	if measured {
 		p.measured++
 	}
 }

@@ -63,8 +63,10 @@ func (o *outcome) add(r record) {
 		o.stopped, o.failure = true, r.Stopped.Failure
 	case t == nil:
 	case t.Users > 1:
-		if o.lethal, o.held = 0, max(o.held, t.Held); t.Cause == "" {
-			if o.passed = max(o.passed, t.Counted); t.Vouched {
+		o.lethal, o.held = 0, max(o.held, t.Held)
+		if t.Cause == "" {
+			o.passed = max(o.passed, t.Counted)
+			if t.Vouched {
 				o.held = max(o.held, t.Counted)
 			}
 		}

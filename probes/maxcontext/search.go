@@ -71,7 +71,8 @@ func (s *search) seed(d *dossier) {
 
 // learn takes the outcome of next.
 func (s *search) learn(o *outcome) {
-	if s.launches++; !s.fixed {
+	s.launches++
+	if !s.fixed {
 		s.limit = cmp.Or(o.toldLimit(), s.limit)
 	}
 	switch {
@@ -108,7 +109,8 @@ func (s *search) backOff() bool {
 
 // closeIn starts the same engine again, to search below the request that killed it.
 func (s *search) closeIn(o *outcome) {
-	if s.known = (danger{safe: o.reached, lethal: o.lethal}); o.lethal == 0 {
+	s.known = (danger{safe: o.reached, lethal: o.lethal})
+	if o.lethal == 0 {
 		s.end(o.failure) // It died of a short prompt, or of several users.
 	}
 }

@@ -43,11 +43,13 @@ func (w world) launch(s setting, known danger) []record {
 	b := bracket{good: max(known.safe, 128), bad: lower(known.lethal, length+1), grain: block, guesses: []int{length}, wary: known.lethal > 0}
 	for n, open := b.good, true; open; n, open = b.next() {
 		t := &trial{Users: 1, Length: n, Counted: n}
-		if records = append(records, record{Trial: t}); w.lethal > 0 && n > w.lethal {
+		records = append(records, record{Trial: t})
+		if w.lethal > 0 && n > w.lethal {
 			t.Cause = died
 			return stop(&launch.Failure{Cause: died})
 		}
-		if b.learn(n, n <= room); n > room {
+		b.learn(n, n <= room)
+		if n > room {
 			t.Cause = refused
 		}
 	}

@@ -67,7 +67,8 @@ func planned(d plan.Deployment, utilizations []float64) subject {
 		Family: fmt.Sprintf("%s-tp%d", d.ID(), p.TensorParallel), Model: p.Model, Engine: d.Engine.Name,
 		TensorParallel: p.TensorParallel, MaxSeqs: p.MaxSeqs, Deferred: p.Deferred,
 	}
-	if c.id = c.caseID(); c.sameLine(setting{1, 1}, setting{0.5, 1}) {
+	c.id = c.caseID()
+	if c.sameLine(setting{1, 1}, setting{0.5, 1}) {
 		c.utilizations = []float64{0}
 	}
 	return c

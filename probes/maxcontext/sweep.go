@@ -96,7 +96,8 @@ func (w *sweep) launch(ctx context.Context, source rig.Source, s setting, known 
 		}
 		return cmp.Or(stopErr, ctx.Err(), err)
 	}
-	if w.record(record{Stopped: &ending{failure}}); failed {
+	w.record(record{Stopped: &ending{failure}})
+	if failed {
 		w.Say("%s: %s: %s", w.id, failure.Cause, failure.Detail)
 	}
 	return nil
@@ -117,7 +118,8 @@ func (w *sweep) measure(ctx context.Context, fleet *launch.Fleet, dir string, kn
 func (w *sweep) patience() time.Duration { return cmp.Or(w.Setup.Wait, time.Minute) }
 
 func (w *sweep) record(r record) {
-	if w.evidence.Append(r); w.current != nil {
+	w.evidence.Append(r)
+	if w.current != nil {
 		w.current.add(r)
 	}
 }

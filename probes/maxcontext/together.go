@@ -44,7 +44,8 @@ func (g *gauge) together(ctx context.Context) error {
 		if t.Cause == tooBrief {
 			return t.failure()
 		}
-		if c.learn(length, t.Cause == ""); t.Cause != "" {
+		c.learn(length, t.Cause == "")
+		if t.Cause != "" {
 			bound = t
 		}
 		if t.Cause == preempted && t.Held > 0 { // The cache was seen full.

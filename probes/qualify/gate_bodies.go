@@ -40,7 +40,8 @@ func (d *dossier) checkBodies() finding {
 		// Of several attempts, the last is the one whose reply was relayed.
 		if receipts := d.receiptsAt(r, d.answerers()...); len(receipts) > 0 && r.Status == 200 {
 			last := receipts[len(receipts)-1]
-			if compared++; !d.sameReply(r, last) {
+			compared++
+			if !d.sameReply(r, last) {
 				return failed("the reply of %s to request %s reached the client altered", last.Worker, r.ID)
 			}
 		}

@@ -35,7 +35,8 @@ func TestGPUReturn(t *testing.T) {
 
 			q := h.run()
 			row, returned := q.Rows[0], "unknown"
-			if expectRow(t, row, c.status, c.reason); row.GPUReturned != nil {
+			expectRow(t, row, c.status, c.reason)
+			if row.GPUReturned != nil {
 				returned = fmt.Sprint(*row.GPUReturned)
 			}
 			kit.Equal(t, "gpuReturnedAtLeastInitial", returned, c.returned)

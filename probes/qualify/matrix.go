@@ -70,7 +70,8 @@ func (j *judge) Grade(e evidence.Entry) result.Outcome {
 
 // Publish implements session.Judge.
 func (j *judge) Publish(index evidence.Index) error {
-	if j.latest = j.matrix(index); j.baseline != nil {
+	j.latest = j.matrix(index)
+	if j.baseline != nil {
 		j.latest.Changes = result.Compare(j.baseline, j.latest)
 	}
 	return report.Save(j.out, j.latest)
@@ -85,11 +86,13 @@ func (j *judge) matrix(index evidence.Index) *result.Qualification {
 		q.Rows = append(q.Rows, j.cells(e)...)
 	}
 	for _, c := range q.Rows {
-		if q.Simulated = q.Simulated || c.Simulated; c.EngineVersion != "" {
+		q.Simulated = q.Simulated || c.Simulated
+		if c.EngineVersion != "" {
 			q.EngineVersions[c.Engine] = c.EngineVersion
 		}
 	}
-	switch q.Recount(); {
+	q.Recount()
+	switch {
 	case q.Counts[notRun] > 0:
 		q.Status = result.MatrixInterrupted
 	case q.Outcome() == result.Pass:

@@ -59,7 +59,8 @@ func (p *pass) run(ctx context.Context) (err error) {
 	resume := p.router.PauseAttestation()
 	defer resume()
 	shared := p.countedPhases(ctx)
-	if resume(); ctx.Err() == nil {
+	resume()
+	if ctx.Err() == nil {
 		p.outage(ctx, shared)
 	}
 	if ctx.Err() == nil {
@@ -108,7 +109,8 @@ func (p *pass) send(ctx context.Context, r request, chat client.Chat) []string {
 			p.taps[w.Name].CutStream(out.ID, eventsBeforeBreak)
 		}
 	}
-	if r.Exchange = p.router.Client.Post(ctx, out); r.Route != p.routing {
+	r.Exchange = p.router.Client.Post(ctx, out)
+	if r.Route != p.routing {
 		if decision, _ := p.router.Explain(out.ID); len(decision.Candidates) > 0 {
 			r.Fallback = decision.Candidates[0].Fallback
 		}

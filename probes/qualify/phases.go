@@ -55,7 +55,8 @@ func (p *pass) seed(ctx context.Context, why phase, n int) (prefix string) {
 	prefix = p.freshPrefix()
 	before, _ := stored()
 	r := p.direct(ctx, p.routing, why, n, p.chat(prefix, false))
-	if p.tally(ctx, r); p.routing == exact {
+	p.tally(ctx, r)
+	if p.routing == exact {
 		tokens := r.Answer().Usage.Prompt
 		rig.Until(ctx, p.patience()/3, pollGap, func() bool {
 			now, size := stored()

@@ -48,7 +48,8 @@ type trial struct {
 func (t *trial) patience() time.Duration { return cmp.Or(t.options.patience, defaultPatience) }
 
 func (t *trial) run(ctx context.Context) error {
-	if t.evidence.Append(record{About: &t.about}); t.about.Deferred != "" {
+	t.evidence.Append(record{About: &t.about})
+	if t.about.Deferred != "" {
 		return nil
 	}
 	t.Doing("%s: getting %d engines ready", t.deployment.ID(), t.deployment.Topology.Workers())

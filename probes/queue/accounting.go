@@ -33,7 +33,8 @@ func newAccounting(k knowledge, accounts []ledger.Account) accounting {
 				errs[name] = model.Err.Error()
 			}
 		}
-		if note(model.Known(), &a.ConfigsKnown, a.ConfigErrors); model.Known() {
+		note(model.Known(), &a.ConfigsKnown, a.ConfigErrors)
+		if model.Known() {
 			note(model.WeightBytes > 0, &a.SizesKnown, a.SizeErrors)
 			note(!model.Created.IsZero(), &a.AgesKnown, a.AgeErrors)
 		}
@@ -81,7 +82,8 @@ func (a accounting) describe(t Task, r ruling) result.PrunedTask {
 	if r.standing == blocked {
 		p.Frameworks, p.Signatures, p.Signature = r.frameworks, r.signatures, r.block.Signature
 		p.EvidenceCount, p.BlockExpires = r.block.Failures, r.block.Expires
-		if p.MatchType, _, _ = strings.Cut(p.Signature, ":"); t.Framework != "" {
+		p.MatchType, _, _ = strings.Cut(p.Signature, ":")
+		if t.Framework != "" {
 			p.MatchScope = "exact_framework"
 		} else {
 			p.MatchScope = "all_catalog_frameworks"

@@ -59,7 +59,8 @@ func (q *Queue) insert(tx ledger.Tx, tasks []Task, rules Rules, ages map[string]
 			added.Known = append(added.Known, *twin)
 			continue
 		}
-		if t.Added = q.now().UTC(); t.State == ledger.Waiting {
+		t.Added = q.now().UTC()
+		if t.State == ledger.Waiting {
 			if refusal := admit(account, t, ages[lookupName(t)], t.Added); refusal != nil {
 				added.Refused = append(added.Refused, *refusal)
 				continue

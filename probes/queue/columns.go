@@ -54,7 +54,8 @@ func setColumn(t *Task, column, value, dir string) (err error) {
 	case "model":
 		err = setModel(t, value, dir)
 	case "revision":
-		if t.Revision = value; !hub.ValidID("org/model@" + value) {
+		t.Revision = value
+		if !hub.ValidID("org/model@" + value) {
 			err = fmt.Errorf("%s is not a branch, tag or commit", human.Quote(value))
 		}
 	case "account":
@@ -62,7 +63,8 @@ func setColumn(t *Task, column, value, dir string) (err error) {
 	case "gpu-type":
 		t.GPUType, err = label(plan.GPUType(value))
 	case "framework":
-		if t.Framework = plan.Framework(value); !plainName.MatchString(value) {
+		t.Framework = plan.Framework(value)
+		if !plainName.MatchString(value) {
 			err = fmt.Errorf("%s is not an engine's name in a plan", human.Quote(value))
 		}
 	case "task-type":
@@ -115,7 +117,8 @@ func setModel(t *Task, text, dir string) error {
 		if page.User != nil || len(parts) < 2 || parts[0] == "datasets" || parts[0] == "spaces" || parts[0] == "collections" {
 			return errors.New("the URL is not a model's page")
 		}
-		if name = parts[0] + "/" + strings.TrimSuffix(parts[1], ".git"); len(parts) > 3 && parts[3] != "main" && (parts[2] == "tree" || parts[2] == "blob" || parts[2] == "resolve") {
+		name = parts[0] + "/" + strings.TrimSuffix(parts[1], ".git")
+		if len(parts) > 3 && parts[3] != "main" && (parts[2] == "tree" || parts[2] == "blob" || parts[2] == "resolve") {
 			name += "@" + parts[3]
 		}
 	}
@@ -123,7 +126,8 @@ func setModel(t *Task, text, dir string) error {
 	if !hub.ValidID(name) || !strings.Contains(id, "/") {
 		return fmt.Errorf("%s is not org/model[@revision], a model's URL, or a folder that starts with / or ./", human.Quote(name))
 	}
-	if t.Model = id; pinned {
+	t.Model = id
+	if pinned {
 		t.Revision = revision
 	}
 	return nil

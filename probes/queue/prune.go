@@ -47,7 +47,8 @@ func (q *Queue) Prune(ctx context.Context, options PruneOptions) (*result.Cleanu
 	}
 	names := make([]string, len(tasks))
 	for i, t := range tasks {
-		if names[i] = lookupName(t); abandoned(t) {
+		names[i] = lookupName(t)
+		if abandoned(t) {
 			tasks[i].State = ledger.Waiting // As a run that is not dry has made it.
 		}
 	}
@@ -65,7 +66,8 @@ func (q *Queue) Prune(ctx context.Context, options PruneOptions) (*result.Cleanu
 			candidates = append(candidates, pruned)
 		}
 	}
-	if a.CandidateCount = len(candidates); options.scanned != nil {
+	a.CandidateCount = len(candidates)
+	if options.scanned != nil {
 		options.scanned()
 	}
 	if options.DryRun {

@@ -61,7 +61,8 @@ func (k knowledge) rule(t Task) (r ruling) {
 	matched := 0
 	for _, framework := range r.frameworks {
 		if b, found := k.blocks.Find(placeOf(t, framework), r.signatures); found {
-			if matched++; matched == 1 || b.Expires.Before(r.block.Expires) {
+			matched++
+			if matched == 1 || b.Expires.Before(r.block.Expires) {
 				r.block = b
 			}
 		}

@@ -109,7 +109,8 @@ func (r *runner) next(evenSuspects bool) (*Task, offer, error) {
 			return nil, offer{}, err
 		}
 		for _, t := range waiting {
-			if after = t.ID; r.passedOver[t.ID] != "" || !evenSuspects && t.Reason == runnerDied && t.Claims >= suspectClaims {
+			after = t.ID
+			if r.passedOver[t.ID] != "" || !evenSuspects && t.Reason == runnerDied && t.Claims >= suspectClaims {
 				continue
 			}
 			o, whyNot := r.offerFor(t)

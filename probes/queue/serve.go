@@ -54,7 +54,8 @@ func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 				return released(t, interrupted), nil
 			}
 		}
-		if last = v; v.status != statusByReason[result.ReasonBlocked] {
+		last = v
+		if v.status != statusByReason[result.ReasonBlocked] {
 			return v.ended(t), nil
 		}
 	}

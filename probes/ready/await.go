@@ -41,7 +41,8 @@ func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
 		}
 		counted++
 		row := describe(w)
-		if row.Replica = len(c.Replicas); errs[i] != nil {
+		row.Replica = len(c.Replicas)
+		if errs[i] != nil {
 			row.Error, row.ReadySeconds = errs[i].Error(), nil
 			trouble = cmp.Or(trouble, fmt.Sprintf("; %s: %s", w.Name, errs[i]))
 		} else {
@@ -106,7 +107,8 @@ func describe(w rig.Worker) result.Replica {
 	}
 	maps.Copy(row.Config, w.Settings)
 	row.Revision, _ = row.Config[engine.Revision].(string)
-	if delete(row.Config, engine.Revision); w.Version != "" {
+	delete(row.Config, engine.Revision)
+	if w.Version != "" {
 		row.Config["version"] = w.Version
 	}
 	return row

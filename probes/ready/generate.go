@@ -28,7 +28,8 @@ func (c *check) generate(ctx context.Context, replicas []replica) {
 			}
 		})
 	}
-	if asking.Wait(); ctx.Err() != nil {
+	asking.Wait()
+	if ctx.Err() != nil {
 		return
 	}
 	working, trouble := 0, ""
@@ -62,7 +63,8 @@ func (c *check) ask(ctx context.Context, replicas []replica, i int, form string)
 			return result.Gate{Name: form, Verdict: result.Failed, Detail: "no replica of the other role is ready with its model"}
 		}
 		prefill, decoder := r, others[i%len(others)]
-		if with = "with " + decoder.Name + ", "; r.Role == config.Decode {
+		with = "with " + decoder.Name + ", "
+		if r.Role == config.Decode {
 			prefill, decoder = decoder, prefill
 		}
 		x = c.Handoff(ctx, id, prefill.Worker, decoder.Worker, body)

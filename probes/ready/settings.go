@@ -45,7 +45,8 @@ func (c *check) compare(replicas []replica) {
 	for _, r := range replicas {
 		row := c.Replicas[r.row]
 		told := map[string]any{"model": row.Model, "engine": row.Engine}
-		if maps.Copy(told, row.Config); row.Revision != "" {
+		maps.Copy(told, row.Config)
+		if row.Revision != "" {
 			told[engine.Revision] = row.Revision
 		}
 		for name, value := range told {

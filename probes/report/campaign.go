@@ -25,7 +25,8 @@ func describeCampaign(d *layout.Document, c *result.Campaign, id string) {
 	)
 	for i := range c.Arms {
 		a := arm{&c.Arms[i], fmt.Sprint(id, "arm-", i)}
-		if arms = append(arms, a); a.outcome() == result.Pass {
+		arms = append(arms, a)
+		if a.outcome() == result.Pass {
 			ranked = append(ranked, a)
 		} else {
 			findings.Add(layout.Finding{Outcome: a.outcome(), Status: a.standing(), Reason: a.why()}, "", layout.Value{Text: a.Name, Card: a.card})
@@ -72,7 +73,8 @@ func ranking(arms []arm, by figure, recommended string) layout.Table {
 			mean, bounds = by.show(estimate.Mean), interval(estimate, by.show)
 		}
 		row := layout.Plain(knownNumber(nonZero(a.Rank)), a.Name, mean, bounds, number(len(a.Repeats)), knownNumber(a.Subject.GPUs), "")
-		if row[1].Card = a.card; a.Name == recommended {
+		row[1].Card = a.card
+		if a.Name == recommended {
 			row[6] = layout.Value{Text: "recommended", Outcome: result.Pass}
 		} else if a.Rank > 0 && sharing[a.Rank] > 1 {
 			row[6].Text = "too close to call"

@@ -26,7 +26,8 @@ func describeContext(d *layout.Document, c *result.Context, id string) {
 			models = append(models, row.Model)
 		}
 		byModel[row.Model] = append(byModel[row.Model], row)
-		if tally[row.Outcome()]++; row.Outcome() != result.Pass {
+		tally[row.Outcome()]++
+		if row.Outcome() != result.Pass {
 			findings.Add(row.finding(), row.Model, layout.Value{Text: row.configuration(), Card: row.card})
 		}
 		if row.shortfall() > 0 {
@@ -67,7 +68,8 @@ func lengthTable(rows []contextRow) layout.Table {
 	table.Numbers, table.Head = layout.Columns{From: 1, To: len(table.Head)}, append(table.Head, "Status")
 	for _, r := range rows {
 		values := layout.Plain(r.configuration(), tokens(r.ModelLimit), tokens(r.ConfiguredLen), tokens(r.RealCapacity), tokens(r.MaxContext))
-		if values[0].Card = r.card; r.verified {
+		values[0].Card = r.card
+		if r.verified {
 			values = append(values, layout.Value{Text: knownNumber(r.MaxContextAll)})
 		}
 		status := layout.Value{Text: r.Status, Outcome: r.Outcome()}
@@ -90,7 +92,8 @@ func lengthChart(rows []contextRow) layout.Bars {
 	}
 	for _, r := range rows {
 		bar := layout.Bar{Name: r.configuration(), Outer: float64(r.MaxContext), Limit: float64(r.ModelLimit)}
-		if bar.Caption.Text = tokens(r.MaxContext); r.verified {
+		bar.Caption.Text = tokens(r.MaxContext)
+		if r.verified {
 			bar.Caption.Text += "; all " + knownNumber(r.MaxContextAll)
 		}
 		if r.MaxContextAll != nil && r.verified {

@@ -65,7 +65,8 @@ func (r contextRow) test() layout.Test {
 	switch {
 	case test.Outcome != result.Pass:
 		finding := r.finding()
-		if test.Message = finding.Status + ": " + finding.Reason; finding.NextStep != "" {
+		test.Message = finding.Status + ": " + finding.Reason
+		if finding.NextStep != "" {
 			test.Details = []string{"Next: " + finding.NextStep}
 		}
 	case r.verified:

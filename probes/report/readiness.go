@@ -29,7 +29,8 @@ func describeReadiness(d *layout.Document, r *result.Readiness, id string) {
 		timeline = append(timeline, lane)
 		generation, finding := generationOf(&replica), replicaFinding(&replica)
 		test := layout.Test{Name: name.Text, Outcome: finding.Outcome, Message: finding.Reason, Details: gateLines(replica.Generation)}
-		if d.Tests = append(d.Tests, test); finding.Outcome != result.Pass {
+		d.Tests = append(d.Tests, test)
+		if finding.Outcome != result.Pass {
 			findings.Add(finding, "", name)
 		}
 		after := layout.Value{Text: "never", Outcome: result.Fail}

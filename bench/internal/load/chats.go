@@ -63,7 +63,8 @@ func newChat(tokens int) *chat {
 // grow adds two messages. The engine's own answers are too short to be among them.
 func (c *chat) grow() {
 	first := "assistant"
-	if c.turns++; c.turns == 1 {
+	c.turns++
+	if c.turns == 1 {
 		first = "system"
 	}
 	for _, role := range []string{first, "user"} {

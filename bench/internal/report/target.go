@@ -46,7 +46,8 @@ func (t Target) judge(samples map[string][]Sample) Judgement {
 	for round := range ratios {
 		ratios[round] = subject[round].Value / baseline[round].Value
 	}
-	if j.Ratio = intervalOf(ratios); t.MinRatio > 0 {
+	j.Ratio = intervalOf(ratios)
+	if t.MinRatio > 0 {
 		j.Verdict = verdict(j.Ratio.Low >= t.MinRatio, j.Ratio.High < t.MinRatio)
 	} else {
 		j.Verdict = verdict(j.Ratio.High <= t.MaxRatio, j.Ratio.Low > t.MaxRatio)

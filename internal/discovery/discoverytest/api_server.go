@@ -141,7 +141,8 @@ func key(slice discoveryv1.EndpointSlice) string { return slice.Namespace + "/" 
 func (s *APIServer) current() map[string]discoveryv1.EndpointSlice {
 	all := map[string]discoveryv1.EndpointSlice{}
 	for _, e := range s.history {
-		if all[key(e.Object)] = e.Object; e.Type == "DELETED" {
+		all[key(e.Object)] = e.Object
+		if e.Type == "DELETED" {
 			delete(all, key(e.Object))
 		}
 	}

@@ -30,7 +30,8 @@ func (c Chat) Body() []byte {
 	for name, value := range c.Profile.ExtraBody {
 		members[name] = value
 	}
-	if maps.Copy(members, c.Members); c.Members["max_tokens"] != nil {
+	maps.Copy(members, c.Members)
+	if c.Members["max_tokens"] != nil {
 		delete(members, "max_completion_tokens") // It would win.
 	}
 	if c.Stream {

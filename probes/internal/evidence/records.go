@@ -103,7 +103,8 @@ func Read[T any](dir string) ([]T, error) {
 		if json.Unmarshal(text, &l) != nil || l.SHA256 != chain(previous, l.Record) {
 			return nil, fmt.Errorf("%s:%d: the line does not match its checksum", recordsFile, number)
 		}
-		if previous = l.SHA256; number == 1 {
+		previous = l.SHA256
+		if number == 1 {
 			var h header
 			if json.Unmarshal(l.Record, &h) != nil || h.Schema != schema {
 				return nil, fmt.Errorf("%s:1: its format is %q, and this warmgate reads %q", recordsFile, h.Schema, schema)

@@ -120,7 +120,8 @@ func TestGPUsOf(t *testing.T) {
 		devices[i].Processes = []int{1 << 30, pid}
 	}
 	kit.Equal(t, "launched", fmt.Sprint(GPUsOf(devices, w)), "[GPU-aa GPU-bb]")
-	if w.Group = 0; runtime.GOOS == "linux" {
+	w.Group = 0
+	if runtime.GOOS == "linux" {
 		kit.Equal(t, "attached", fmt.Sprint(GPUsOf(devices, w)), "[GPU-aa GPU-bb]")
 	}
 	w.Host = strings.Replace(w.Host, loopback, "gpu1", 1)

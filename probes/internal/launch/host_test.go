@@ -179,7 +179,8 @@ func newGPUs(n int) *fakeGPUs {
 func (g *fakeGPUs) Devices() ([]gpu.Device, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.reads++; len(g.devices) == 0 {
+	g.reads++
+	if len(g.devices) == 0 {
 		return nil, errors.New("no driver")
 	}
 	return slices.Clone(g.devices), nil

@@ -13,7 +13,8 @@ func (i instant) Scan(value any) error {
 	if !ok {
 		return fmt.Errorf("a time is stored as %T", value)
 	}
-	if *i.Time = (time.Time{}); milliseconds != 0 {
+	*i.Time = (time.Time{})
+	if milliseconds != 0 {
 		*i.Time = time.UnixMilli(milliseconds).UTC()
 	}
 	return nil

@@ -74,7 +74,8 @@ func refusedUntouched(t *testing.T, path, cause string) {
 	}
 	before := folder()
 	l, err := Open(path)
-	if failsWith(t, err, "ledger "+path+": ", cause); err == nil {
+	failsWith(t, err, "ledger "+path+": ", cause)
+	if err == nil {
 		kit.Must(t, l.Close())
 	}
 	if !reflect.DeepEqual(folder(), before) {

@@ -24,7 +24,8 @@ func LoadHost(path string) (*Plan, error) {
 }
 
 func (p *Plan) checkHost(root node) error {
-	if p.Profiles = nil; len(p.Engines) == 0 {
+	p.Profiles = nil
+	if len(p.Engines) == 0 {
 		return root.errorf("the plan has no engines; add some, as in engines: [vllm]")
 	}
 	return (&Plan{Profiles: []Profile{{ID: "every model in the queue"}}}).checkRemoteCode(root)

@@ -67,7 +67,8 @@ func (t tree) resolve(syntax ast.Node) (n node, err error) {
 // child resolves a part of parent, and adds its weight.
 func (t tree) child(parent *node, syntax ast.Node) (node, error) {
 	n, err := t.resolve(syntax)
-	if parent.weight += n.weight; err == nil && parent.weight > maxWeight {
+	parent.weight += n.weight
+	if err == nil && parent.weight > maxWeight {
 		err = n.errorf("with its aliases written out, the plan is larger than %d MiB", maxWeight>>20)
 	}
 	return n, err
@@ -100,7 +101,8 @@ func (t tree) fillMap(n *node, syntax *ast.MappingNode) error {
 		if err != nil {
 			return err
 		}
-		if value.key = key.text; key.shape == ast.MergeKeyType {
+		value.key = key.text
+		if key.shape == ast.MergeKeyType {
 			merged = value.elements()
 		} else {
 			n.entries = append(n.entries, entry{key, value})

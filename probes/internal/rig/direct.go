@@ -44,7 +44,8 @@ func (r *Reach) Handoff(ctx context.Context, id string, prefill, decoder Worker,
 	sendPrefill := func() client.Exchange {
 		leg := protocol.Prefill(request)
 		if header, member := prefill.Kind.PinRank(0); request.PrefillRanks > 1 {
-			if leg.Header += header; member != "" {
+			leg.Header += header
+			if member != "" {
 				leg.Body = openai.AppendMember(leg.Body, member)
 			}
 		}
@@ -87,7 +88,8 @@ func together(prefill, decode func() client.Exchange, cancel func()) client.Exch
 	prefilled := make(chan client.Exchange)
 	go func() { prefilled <- run(prefill) }()
 	answer := run(decode)
-	if <-prefilled; len(failures) > 0 {
+	<-prefilled
+	if len(failures) > 0 {
 		return <-failures
 	}
 	return answer

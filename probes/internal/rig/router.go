@@ -52,7 +52,8 @@ func (r *Reach) StartRouter(options RouterOptions) (*Router, error) {
 	}
 	for _, w := range options.Workers {
 		backend := w.Backend
-		if backend.Weight = 1; backend.Via != "" {
+		backend.Weight = 1
+		if backend.Via != "" {
 			backend.Scheme = "http" // The tap speaks TLS for it.
 		}
 		if r.LeavesEvents(w) {

@@ -109,7 +109,8 @@ func (r *Reach) Survey(ctx context.Context, fleet *launch.Fleet) ([]Worker, erro
 	for i, w := range fleet.Workers {
 		asking.Go(func() { all[i], errs[i] = r.Await(waiting, w, fleet.Model) })
 	}
-	if asking.Wait(); ctx.Err() != nil {
+	asking.Wait()
+	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	var workers []Worker

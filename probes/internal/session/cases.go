@@ -71,7 +71,8 @@ func (s *Session) Run(ctx context.Context, cases []Case, judge Judge) error {
 	errs, slots := make([]error, len(cases)), make(chan struct{}, jobs)
 	var running sync.WaitGroup
 	for _, i := range todo {
-		if slots <- struct{}{}; ctx.Err() != nil {
+		slots <- struct{}{}
+		if ctx.Err() != nil {
 			break
 		}
 		running.Go(func() {
@@ -180,7 +181,8 @@ func (r *run) begin(c Case) (a ledger.Attempt, w *evidence.Writer, err error) {
 		}
 	}
 	for err = os.ErrExist; errors.Is(err, os.ErrExist); {
-		if a.Number++; slices.ContainsFunc(r.index.Attempts, func(earlier result.Attempt) bool { return earlier.Case == a.Name() }) {
+		a.Number++
+		if slices.ContainsFunc(r.index.Attempts, func(earlier result.Attempt) bool { return earlier.Case == a.Name() }) {
 			continue
 		}
 		w, err = evidence.Create(filepath.Join(r.Dir, a.Name()), r.Setup.Reach.BackendKey, r.Setup.Reach.HandoffKey)

@@ -74,7 +74,8 @@ func (p *probe) try(ctx context.Context) error {
 	for _, id := range []string{"a", "b", "c"} {
 		c := Case{ID: id, Digest: "same", Preview: []string{"about\x1b" + id}, Run: func(ctx context.Context, w *evidence.Writer) error {
 			_, _ = io.WriteString(&p.log, id)
-			if w.Append(!strings.Contains(p.failing, id)); p.during != nil {
+			w.Append(!strings.Contains(p.failing, id))
+			if p.during != nil {
 				return p.during(ctx, id)
 			}
 			return nil

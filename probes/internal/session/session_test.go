@@ -34,7 +34,8 @@ func TestJobsRunThatManyAtOnce(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			running += step
-			if most = max(most, running); running == want {
+			most = max(most, running)
+			if running == want {
 				fill()
 			}
 		}

@@ -102,7 +102,8 @@ func (t *Tap) admit(id string) (cutAfter int, admitted bool) {
 	if t.off || t.closed {
 		return 0, false
 	}
-	if t.handlers.Add(1); id != "" {
+	t.handlers.Add(1)
+	if id != "" {
 		t.open++
 	}
 	if id == t.cutID {
@@ -153,7 +154,8 @@ func (t *Tap) forward(w http.ResponseWriter, r *http.Request, receipt *Receipt, 
 	if err != nil {
 		return CallerLeft
 	}
-	if out.Header = r.Header.Clone(); receipt.ID != "" {
+	out.Header = r.Header.Clone()
+	if receipt.ID != "" {
 		maps.Copy(out.Header, t.Header)
 	}
 	reply, err := t.Transport.RoundTrip(out)
@@ -192,7 +194,8 @@ func (t *Tap) forward(w http.ResponseWriter, r *http.Request, receipt *Receipt, 
 // untilEvent says how much of piece ends a stream's nth event. One read may hold all the rest of a fast engine's answer.
 func untilEvent(n int, sent, piece []byte) (length int, reached bool) {
 	for line := range bytes.Lines(piece) {
-		if length += len(line); client.CountEvents(slices.Concat(sent, piece[:length])) >= n {
+		length += len(line)
+		if client.CountEvents(slices.Concat(sent, piece[:length])) >= n {
 			return length, true
 		}
 	}

@@ -106,7 +106,8 @@ func checkPace(p result.Pace) error {
 		if valid := value >= least && value <= most; !valid { // false for NaN too
 			return fmt.Errorf("%s must be from %g to %.0f, and is %g", name, least, most, value)
 		}
-		if only.Arrivals = p.Arrivals; p != only {
+		only.Arrivals = p.Arrivals
+		if p != only {
 			return errors.New("give only one of rate, concurrency and speed")
 		}
 		return nil

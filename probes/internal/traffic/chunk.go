@@ -104,13 +104,15 @@ func (s *stream) note(c choice, now time.Time) {
 	if answers && s.firstAnswer.IsZero() {
 		s.firstAnswer = now
 	}
-	if s.lastChoice = max(s.lastChoice, c.index); c.index > 0 {
+	s.lastChoice = max(s.lastChoice, c.index)
+	if c.index > 0 {
 		return
 	}
 	if !s.latest.IsZero() && len(s.gaps) < maxGaps {
 		s.gaps = append(s.gaps, float32(milliseconds(now.Sub(s.latest))))
 	}
-	if s.latest = now; s.keepsText {
+	s.latest = now
+	if s.keepsText {
 		s.reasoning, s.answer = appendText(s.reasoning, c.reasoning), appendText(s.answer, c.answer)
 	}
 }

@@ -98,7 +98,8 @@ func TestInterruptClosesEveryOpenStream(t *testing.T) {
 	var open atomic.Int64
 	server := kit.NewMock(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
-		if kit.Event(w, word); open.Add(1) == streams {
+		kit.Event(w, word)
+		if open.Add(1) == streams {
 			cancel()
 		}
 		<-r.Context().Done()

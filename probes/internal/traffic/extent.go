@@ -24,7 +24,8 @@ func (o Options) extent() (extent, error) {
 		if err != nil {
 			return extent{}, err
 		}
-		if requests = held; o.Pace.Arrivals == Trace {
+		requests = held
+		if o.Pace.Arrivals == Trace {
 			seconds = last
 		}
 	}

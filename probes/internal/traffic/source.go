@@ -74,7 +74,8 @@ func (s *source) turn(n int) *request {
 	}
 	c.messages = s.own.Append(c.messages, uint64(n), w.InputTokens)
 	r := s.ask(&c, w.OutputTokens)
-	if c.turns++; c.turns < w.Turns {
+	c.turns++
+	if c.turns < w.Turns {
 		r.answered = func(text []byte) {
 			c.messages = fmt.Appendf(c.messages, `,{"role":"assistant","content":%s},`, quote(text))
 			s.mu.Lock()

@@ -90,7 +90,8 @@ func TestCanariesFindCrossTalkButNotAChatsOwnCodes(t *testing.T) {
 	kit.Equal(t, "sound engine", *sent(t, target, o).Canaries, result.Canaries{Checked: 12})
 
 	e.SetFaults(sim.Faults{CrossTalk: true})
-	if o.Workload = small; sent(t, target, o).Canaries.Foreign < 11 {
+	o.Workload = small
+	if sent(t, target, o).Canaries.Foreign < 11 {
 		t.Error("cross-talk went unseen")
 	}
 

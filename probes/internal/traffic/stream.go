@@ -32,7 +32,8 @@ type stream struct {
 func (s *stream) Receive(p []byte, now time.Time) error {
 	for len(p) > 0 {
 		line, rest, ended := bytes.Cut(p, []byte{'\n'})
-		if p = rest; !ended || len(s.carry) > 0 {
+		p = rest
+		if !ended || len(s.carry) > 0 {
 			s.carry = append(s.carry, line...)
 			line = s.carry
 		}

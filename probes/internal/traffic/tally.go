@@ -88,7 +88,8 @@ func (t *tally) succeed(s success) {
 		Prompt: t.usage.Prompt + s.usage.Prompt, Completion: t.usage.Completion + s.usage.Completion, Cached: t.usage.Cached + s.usage.Cached,
 		Reported: t.usage.Reported && s.usage.Reported, HasCached: t.usage.HasCached || s.usage.HasCached,
 	}
-	if addCanary(&t.canaries, s.canary); t.judge.admit(s) {
+	addCanary(&t.canaries, s.canary)
+	if t.judge.admit(s) {
 		t.good++
 	}
 }

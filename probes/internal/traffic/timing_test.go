@@ -120,7 +120,8 @@ func TestPoissonIsIrregularAtExactlyItsRate(t *testing.T) {
 	kit.Equal(t, "fixed by the seed", [2]bool{slices.Equal(gaps, gapsOf(1)), slices.Equal(gaps, gapsOf(2))}, [2]bool{true, false})
 	s := spreadOf(gaps)
 	// An exponential's median is ln 2 of its mean, and its p90 is ln 10.
-	if near(t, "mean gap", s.Mean, 100); s.P50 < 66 || s.P50 > 73 || s.P90 < 222 || s.P90 > 238 {
+	near(t, "mean gap", s.Mean, 100)
+	if s.P50 < 66 || s.P50 > 73 || s.P90 < 222 || s.P90 > 238 {
 		t.Errorf("gaps are %+v", s)
 	}
 }

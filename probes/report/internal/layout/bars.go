@@ -55,7 +55,8 @@ func (v Intervals) Axis() Axis {
 	most := 0.0
 	for _, group := range [][]Interval{v.Ranked, v.Apart} {
 		for _, interval := range group {
-			if most = max(most, interval.Mean); interval.High != nil {
+			most = max(most, interval.Mean)
+			if interval.High != nil {
 				most = max(most, *interval.High)
 			}
 		}
