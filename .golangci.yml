@@ -44,76 +44,65 @@ linters:
         linters: [unparam] # A test helper's arguments say what the test is about, even if they never vary.
 
   settings:
+    gocritic:
+      enabled-checks: [initClause]
     govet:
       enable: [nilness, unusedwrite]
     nolintlint:
       require-explanation: true
       require-specific: true
 
-    # A package imports only from the floors below its own. Each rule bars one floor to all code that
-    # is not above it, tests apart. A package that no rule names (config, openai, socket, upstream,
-    # metrics and so on) is a leaf on floor 1, and may import other leaves only.
+    # These rules keep each package to its one job, as docs/architecture.md gives them. Tests are exempt.
     depguard:
       rules:
-        floor-2:
+        decision:
           files:
             - "!$test"
-            - "!${config-path}/{probes,cmd,bench,e2e,proxy}/**"
-            - "!${config-path}/internal/{admin,app,attest,cluster,demo,discovery,dispatch,fleet,kvcache,prompt,sim,testkit}/**"
+            - "${config-path}/{routing,pd,inference,internal/openai}/**"
           deny:
-            - { pkg: github.com/warmgate/warmgate/routing, desc: it is on floor 2 }
-            - { pkg: github.com/warmgate/warmgate/pd, desc: it is on floor 2 }
-            - { pkg: github.com/warmgate/warmgate/internal/engine, desc: it is on floor 2 }
-        floor-3:
+            - { pkg: github.com/valyala/fasthttp, desc: the decision knows no sockets }
+            - { pkg: github.com/warmgate/warmgate/proxy/socket, desc: the decision knows no sockets }
+            - { pkg: github.com/warmgate/warmgate/proxy/upstream, desc: the decision knows no sockets }
+            - { pkg: github.com/warmgate/warmgate/proxy$, desc: the decision knows no sockets }
+        serving:
           files:
             - "!$test"
-            - "!${config-path}/{probes,cmd,bench,e2e,proxy}/**"
-            - "!${config-path}/internal/{admin,app,attest,cluster,demo,discovery,dispatch,sim,testkit}/**"
+            - "${config-path}/{routing,pd,inference,proxy,internal/openai}/**"
           deny:
-            - { pkg: github.com/warmgate/warmgate/internal/fleet, desc: it is on floor 3 }
-            - { pkg: github.com/warmgate/warmgate/internal/kvcache, desc: it is on floor 3 }
-            - { pkg: github.com/warmgate/warmgate/internal/prompt, desc: it is on floor 3 }
-            - { pkg: github.com/warmgate/warmgate/internal/sim, desc: it is on floor 3 }
-        floor-4:
+            - { pkg: github.com/prometheus, desc: observers are hooks }
+            - { pkg: github.com/warmgate/warmgate/metrics, desc: observers are hooks }
+        public:
           files:
             - "!$test"
-            - "!${config-path}/{probes,cmd,bench,e2e,proxy}/**"
-            - "!${config-path}/internal/{admin,app,attest,cluster,demo,discovery,dispatch,testkit}/**"
+            - "${config-path}/{routing,pd,inference,proxy,metrics}/**"
           deny:
-            - { pkg: github.com/warmgate/warmgate/internal/dispatch, desc: it is on floor 4 }
-        floor-5:
-          files:
-            - "!$test"
-            - "!${config-path}/{probes,cmd,bench,e2e}/**"
-            - "!${config-path}/internal/{app,demo,testkit}/**"
-          deny:
-            - { pkg: github.com/warmgate/warmgate/proxy, desc: it is on floor 5 }
-            - { pkg: github.com/warmgate/warmgate/internal/admin, desc: it is on floor 5 }
-            - { pkg: github.com/warmgate/warmgate/internal/attest, desc: it is on floor 5 }
-            - { pkg: github.com/warmgate/warmgate/internal/cluster, desc: it is on floor 5 }
-            - { pkg: github.com/warmgate/warmgate/internal/discovery, desc: it is on floor 5 }
-        floor-6:
+            - { pkg: github.com/warmgate/warmgate/internal/admin, desc: other modules use these packages without it }
+            - { pkg: github.com/warmgate/warmgate/internal/cluster, desc: other modules use these packages without it }
+            - { pkg: github.com/warmgate/warmgate/internal/config, desc: other modules use these packages without it }
+            - { pkg: github.com/warmgate/warmgate/internal/engine, desc: other modules use these packages without it }
+            - { pkg: github.com/warmgate/warmgate/internal/fleet, desc: other modules use these packages without it }
+        app:
           files:
             - "!$test"
             - "!${config-path}/{probes,cmd,bench,e2e}/**"
-            - "!${config-path}/internal/{app,demo,testkit}/**"
+            - "!${config-path}/internal/{app,testkit}/**"
           deny:
-            - { pkg: github.com/warmgate/warmgate/internal/app, desc: it is on floor 6 }
-        floor-7:
+            - { pkg: github.com/warmgate/warmgate/internal/app, desc: it assembles the other packages }
+        probes:
           files:
             - "!$test"
             - "!${config-path}/{probes,cmd,bench,e2e}/**"
+            - "!${config-path}/internal/fleet/capacity/**"
           deny:
-            - { pkg: github.com/warmgate/warmgate/probes, desc: it is on floor 7 }
-            - { pkg: github.com/warmgate/warmgate/internal/demo, desc: it is on floor 7 }
-        floor-8:
+            - { pkg: github.com/warmgate/warmgate/probes, desc: the router reads only their results }
+        programs:
           files:
             - "!$test"
             - "!${config-path}/{cmd,bench,e2e}/**"
           deny:
-            - { pkg: github.com/warmgate/warmgate/cmd, desc: it is on floor 8 }
-            - { pkg: github.com/warmgate/warmgate/bench, desc: it is on floor 8 }
-            - { pkg: github.com/warmgate/warmgate/e2e, desc: it is on floor 8 }
+            - { pkg: github.com/warmgate/warmgate/cmd, desc: it holds programs }
+            - { pkg: github.com/warmgate/warmgate/bench, desc: it holds programs }
+            - { pkg: github.com/warmgate/warmgate/e2e, desc: it holds programs }
         simulator:
           files:
             - "!$test"
@@ -125,4 +114,4 @@ linters:
             - "!$test"
             - "!${config-path}/internal/testkit/**"
           deny:
-            - { pkg: github.com/warmgate/warmgate/internal/testkit, desc: it is for tests only }
+            - { pkg: github.com/warmgate/warmgate/internal/testkit$, desc: it is for tests only }

@@ -11,7 +11,7 @@ import (
 	"github.com/warmgate/warmgate/bench/internal/load"
 	"github.com/warmgate/warmgate/bench/internal/report"
 	"github.com/warmgate/warmgate/internal/sim"
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 // withTokenIDs is vllm-router at its best: its cache_aware finds prefixes only in prompts of token ids.

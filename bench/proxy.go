@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/ports"
+	"github.com/warmgate/warmgate/internal/testkit/ports"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/hub"
-	"github.com/warmgate/warmgate/internal/tokenizer"
+	"github.com/warmgate/warmgate/routing/tokenizer"
 )
 
 const corpusSize = 2000
@@ -41,7 +41,7 @@ func TestTokenizersEqualTheReference(t *testing.T) {
 			before, after := tok.Specials()
 
 			cases := json.NewDecoder(bytes.NewReader(outputOf(t, installed(t, "venv/bin/python"),
-				"../internal/tokenizer/testdata/generate.py", path, strconv.Itoa(corpusSize))))
+				"../routing/tokenizer/testdata/generate.py", path, strconv.Itoa(corpusSize))))
 			for i := range corpusSize {
 				var want struct {
 					Text string

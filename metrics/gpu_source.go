@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/metrics/gpu"
 )
 
 // gpuSource shields scrapes from NVML, whose calls can hang for good and cannot be cancelled.

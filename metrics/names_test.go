@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/metrics/gpu"
 )
 
 var metricName = regexp.MustCompile(`warmgate_\w+`)

@@ -4,17 +4,19 @@ package pd
 
 import (
 	"errors"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // API is the kind of a request.
-type API int
+type API = inference.API
 
 // The APIs whose requests can be split.
 const (
-	Chat API = iota + 1
-	Completions
-	Responses
-	Messages
+	Chat        = inference.Chat
+	Completions = inference.Completions
+	Responses   = inference.Responses
+	Messages    = inference.Messages
 )
 
 // Request is one attempt at a client's request.

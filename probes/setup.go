@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/dispatch"
-	"github.com/warmgate/warmgate/internal/openai"
 )
 
 const (
@@ -66,7 +66,7 @@ func (c *call) answer(status int, body []byte) {
 	c.end()
 }
 
-func (c *call) refuse(err *openai.Error) {
+func (c *call) refuse(err *inference.Error) {
 	c.exchange.Refuse(err)
 	if err.Transient() {
 		c.ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, retryAfter)
@@ -87,7 +87,7 @@ func (c *call) recover() {
 		_ = c.conn.Reset() // Part of a reply has gone out.
 	}
 	c.ctx.Response.Header.Reset()
-	c.refuse(openai.Errorf(http.StatusInternalServerError, "internal_error", "The router failed on this request. Its log has the cause."))
+	c.refuse(inference.Errorf(http.StatusInternalServerError, "internal_error", "The router failed on this request. Its log has the cause."))
 }
 
 // retryAfter is in seconds. Queues and health change within one.

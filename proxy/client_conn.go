@@ -9,8 +9,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/warmgate/warmgate/internal/http1"
-	"github.com/warmgate/warmgate/internal/socket"
+	"github.com/warmgate/warmgate/proxy/http1"
+	"github.com/warmgate/warmgate/proxy/socket"
 )
 
 // A refused upload is discarded while it keeps coming, for at most lingerLimit.

@@ -10,8 +10,9 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
-	"github.com/warmgate/warmgate/internal/upstream"
+	"github.com/warmgate/warmgate/proxy/upstream"
 )
 
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
@@ -47,24 +48,24 @@ func targetOf(h *fasthttp.RequestHeader) []byte {
 }
 
 // serve either answers, or returns the error to answer with.
-func (c *call) serve(path []byte) *openai.Error {
+func (c *call) serve(path []byte) *inference.Error {
 	x, header := &c.exchange, &c.ctx.Request.Header
 	x.Route, x.ResponseID = openai.Match(path)
 	if x.Route == nil && isModelsPath(path) {
 		x.Route = modelsRoute
 	}
-	var err *openai.Error
+	var err *inference.Error
 	if x.Key, err = c.settings.keys.identify(header); err != nil {
 		return err
 	}
 	if x.Route == nil {
-		return openai.Errorf(http.StatusNotFound, "route_not_found", "The router does not serve %.200q.", path)
+		return inference.Errorf(http.StatusNotFound, "route_not_found", "The router does not serve %.200q.", path)
 	}
 	x.Method, x.Target = header.Method(), targetOf(header)
 	if !slices.ContainsFunc(x.Route.Methods, func(method string) bool { return method == string(x.Method) }) {
 		allowed := strings.Join(x.Route.Methods, ", ")
 		c.ctx.Response.Header.Set(fasthttp.HeaderAllow, allowed)
-		return openai.Errorf(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s.", x.Route.Name, allowed)
+		return inference.Errorf(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s.", x.Route.Name, allowed)
 	}
 	if x.Route == modelsRoute {
 		return c.listModels(path)
@@ -72,7 +73,7 @@ func (c *call) serve(path []byte) *openai.Error {
 	return c.forward()
 }
 
-func (c *call) forward() *openai.Error {
+func (c *call) forward() *inference.Error {
 	x, header := &c.exchange, &c.ctx.Request.Header
 	if err := c.readBody(); err != nil {
 		return err
@@ -104,11 +105,11 @@ func (s *Server) handleBadHead(ctx *fasthttp.RequestCtx, cause error) {
 	_, tooLarge := errors.AsType[*fasthttp.ErrSmallBuffer](cause)
 	switch {
 	case tooLarge:
-		c.refuse(openai.Errorf(http.StatusRequestHeaderFieldsTooLarge, "headers_too_large",
+		c.refuse(inference.Errorf(http.StatusRequestHeaderFieldsTooLarge, "headers_too_large",
 			"The request's headers are over the limit of %d bytes.", s.http.ReadBufferSize))
 	case upstream.IsTimeout(cause):
-		c.refuse(openai.Errorf(http.StatusRequestTimeout, causeSlowUpload, "The request's headers took over %s to arrive.", s.http.ReadTimeout))
+		c.refuse(inference.Errorf(http.StatusRequestTimeout, causeSlowUpload, "The request's headers took over %s to arrive.", s.http.ReadTimeout))
 	default:
-		c.refuse(openai.Errorf(http.StatusBadRequest, causeBadHTTP, "The request is not valid HTTP/1.1: %.200s.", cause))
+		c.refuse(inference.Errorf(http.StatusBadRequest, causeBadHTTP, "The request is not valid HTTP/1.1: %.200s.", cause))
 	}
 }

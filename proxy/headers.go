@@ -7,7 +7,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/warmgate/warmgate/internal/http1"
+	"github.com/warmgate/warmgate/proxy/http1"
 )
 
 var (

@@ -5,7 +5,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/inference"
 )
 
 // answerHealth answers the health routes, which need no key and stay out of metrics and logs.
@@ -21,7 +21,7 @@ func (s *Server) answerHealth(ctx *fasthttp.RequestCtx, path []byte) (answered b
 	status, body := http.StatusOK, []byte(`{"status":"ok"}`)
 	if !ready {
 		status = http.StatusServiceUnavailable
-		body = (&openai.Error{Status: status, Code: "not_ready", Message: reason}).JSON()
+		body = (&inference.Error{Status: status, Code: "not_ready", Message: reason}).JSON()
 		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, retryAfter)
 	}
 	writeJSON(ctx, status, body, bodyLength(&ctx.Request.Header) != 0)

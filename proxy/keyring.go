@@ -7,9 +7,9 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/http1"
-	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/proxy/http1"
 )
 
 // keyring maps digests to names, so that a look-up's timing says nothing of a secret.
@@ -24,7 +24,7 @@ func newKeyring(keys []config.APIKey) keyring {
 }
 
 // identify returns the name of the request's key, given in OpenAI's header or in Anthropic's.
-func (ring keyring) identify(h *fasthttp.RequestHeader) (string, *openai.Error) {
+func (ring keyring) identify(h *fasthttp.RequestHeader) (string, *inference.Error) {
 	if len(ring) == 0 {
 		return "", nil
 	}
@@ -42,5 +42,5 @@ func (ring keyring) identify(h *fasthttp.RequestHeader) (string, *openai.Error) 
 		}
 		problem = "The API key is not one of this router's."
 	}
-	return "", &openai.Error{Status: http.StatusUnauthorized, Code: "invalid_api_key", Message: problem}
+	return "", &inference.Error{Status: http.StatusUnauthorized, Code: "invalid_api_key", Message: problem}
 }

@@ -5,7 +5,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/socket"
+	"github.com/warmgate/warmgate/proxy/socket"
 )
 
 const maxAcceptPause = time.Second

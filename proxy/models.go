@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/openai"
 )
@@ -17,7 +18,7 @@ func isModelsPath(path []byte) bool {
 }
 
 // listModels answers with the engines' own entries, merged, or with the one that the path names.
-func (c *call) listModels(path []byte) *openai.Error {
+func (c *call) listModels(path []byte) *inference.Error {
 	view := c.server.parts.Fleet.View()
 	if escaped := bytes.TrimPrefix(path[len(modelsRoute.Name):], []byte{'/'}); len(escaped) > 0 {
 		name, err := url.PathUnescape(string(escaped))

@@ -16,8 +16,8 @@ import (
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/socket"
 	"github.com/warmgate/warmgate/metrics"
+	"github.com/warmgate/warmgate/proxy/socket"
 )
 
 // Parts are what a Server works with. Package internal/app assembles them.

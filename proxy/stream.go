@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/warmgate/warmgate/internal/http1"
+	"github.com/warmgate/warmgate/proxy/http1"
 )
 
 // maxCopied is the longest piece that is cheaper to copy beside its framing than to write apart from it.

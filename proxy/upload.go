@@ -6,9 +6,9 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/warmgate/warmgate/internal/http1"
-	"github.com/warmgate/warmgate/internal/openai"
-	"github.com/warmgate/warmgate/internal/upstream"
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/proxy/http1"
+	"github.com/warmgate/warmgate/proxy/upstream"
 )
 
 const (
@@ -24,10 +24,10 @@ type upload struct {
 	most     int64 // the body's length, or the limit if that is unknown
 	dueBytes int   // when this many have arrived, the deadline moves on
 	chunks   http1.Body
-	err      *openai.Error
+	err      *inference.Error
 }
 
-func (c *call) readBody() *openai.Error {
+func (c *call) readBody() *inference.Error {
 	header, length := &c.ctx.Request.Header, c.bodyLength
 	if length == 0 {
 		return nil
@@ -36,14 +36,14 @@ func (c *call) readBody() *openai.Error {
 		return c.bodyTooLarge()
 	}
 	if encoding := header.PeekCanonical([]byte(fasthttp.HeaderContentEncoding)); len(encoding) > 0 && !http1.Is(encoding, "identity") {
-		return openai.Errorf(http.StatusUnsupportedMediaType, "unsupported_media_type", "Content-Encoding %.40q is not supported. Send the body uncompressed.", encoding)
+		return inference.Errorf(http.StatusUnsupportedMediaType, "unsupported_media_type", "Content-Encoding %.40q is not supported. Send the body uncompressed.", encoding)
 	}
 	if len(header.PeekCanonical([]byte(continueField))) > 0 {
 		if _, err := c.conn.Write([]byte("HTTP/1.1 100 Continue\r\n\r\n")); err != nil {
 			return c.uploadFailed(err)
 		}
 	}
-	var err *openai.Error
+	var err *inference.Error
 	if length == http1.Chunked {
 		err = c.readChunked()
 	} else {
@@ -53,7 +53,7 @@ func (c *call) readBody() *openai.Error {
 	return err
 }
 
-func (c *call) readSized(length int64) *openai.Error {
+func (c *call) readSized(length int64) *inference.Error {
 	u := upload{call: c, most: length}
 	for body := &c.body; int64(len(body.bytes)) < length; {
 		if !u.prepare(1) {
@@ -68,7 +68,7 @@ func (c *call) readSized(length int64) *openai.Error {
 	return nil
 }
 
-func (c *call) readChunked() *openai.Error {
+func (c *call) readChunked() *inference.Error {
 	u := &upload{call: c, most: c.settings.MaxBody, chunks: http1.NewBody(http1.Chunked)}
 	if !u.prepare(0) {
 		return u.err
@@ -85,7 +85,7 @@ func (u *upload) Consume(p []byte) (used int, more bool) {
 	payload, used, err := u.chunks.Decode(p)
 	switch {
 	case err != nil:
-		u.err = openai.Errorf(http.StatusBadRequest, causeBadHTTP, "The body has %s.", err)
+		u.err = inference.Errorf(http.StatusBadRequest, causeBadHTTP, "The body has %s.", err)
 	case int64(len(body.bytes)+len(payload)) > u.most:
 		u.err = u.call.bodyTooLarge()
 	case u.prepare(len(payload)):
@@ -101,7 +101,7 @@ func (u *upload) prepare(n int) bool {
 	if have+n > cap(c.body.bytes) {
 		size := min(u.most, max(int64(have+n), 2*int64(have), trusted))
 		if !c.body.grow(size, c.settings.MaxBuffered) {
-			u.err = openai.Errorf(http.StatusServiceUnavailable, "buffer_full", "The router already holds its limit of %d bytes of request bodies.", c.settings.MaxBuffered)
+			u.err = inference.Errorf(http.StatusServiceUnavailable, "buffer_full", "The router already holds its limit of %d bytes of request bodies.", c.settings.MaxBuffered)
 			return false
 		}
 	}
@@ -114,13 +114,13 @@ func (u *upload) prepare(n int) bool {
 	return u.err == nil
 }
 
-func (c *call) bodyTooLarge() *openai.Error {
-	return openai.Errorf(http.StatusRequestEntityTooLarge, "body_too_large", "The body is over the limit of %d bytes.", c.settings.MaxBody)
+func (c *call) bodyTooLarge() *inference.Error {
+	return inference.Errorf(http.StatusRequestEntityTooLarge, "body_too_large", "The body is over the limit of %d bytes.", c.settings.MaxBody)
 }
 
-func (c *call) uploadFailed(err error) *openai.Error {
+func (c *call) uploadFailed(err error) *inference.Error {
 	if upstream.IsTimeout(err) {
-		return openai.Errorf(http.StatusRequestTimeout, causeSlowUpload, "The body arrived too slowly: under 64 KiB in %s.", c.settings.UploadTimeout)
+		return inference.Errorf(http.StatusRequestTimeout, causeSlowUpload, "The body arrived too slowly: under 64 KiB in %s.", c.settings.UploadTimeout)
 	}
-	return openai.Errorf(http.StatusBadRequest, "incomplete_body", "The connection ended after %d bytes of the body.", len(c.body.bytes))
+	return inference.Errorf(http.StatusBadRequest, "incomplete_body", "The connection ended after %d bytes of the body.", len(c.body.bytes))
 }

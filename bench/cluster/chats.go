@@ -14,7 +14,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/internal/sim"
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 // A batch starts chats evenly for batchTime. Each has one of a few system prompts.

@@ -1,6 +1,6 @@
 package main
 
-import "github.com/warmgate/warmgate/internal/kvcache"
+import "github.com/warmgate/warmgate/routing/kvcache"
 
 // caches is a queue of made-up prompts, dealt in turn to some indexes.
 type caches struct {

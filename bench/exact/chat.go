@@ -6,8 +6,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/openai"
-	"github.com/warmgate/warmgate/internal/prompt"
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/routing/prompt"
 )
 
 // messageBytes is some 500 tokens.
@@ -55,6 +55,6 @@ func (c *chat) tokens(ctx context.Context, encoder prompt.Encoder) ([]uint32, er
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := encoder.Encode(ctx, openai.Chat, body, nil)
+	tokens, err := encoder.Encode(ctx, inference.Chat, body, nil)
 	return tokens.IDs, err
 }

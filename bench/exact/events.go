@@ -1,8 +1,7 @@
 package main
 
 import (
-	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 const (
@@ -34,10 +33,10 @@ func (p *publisher) hash(tokens []uint32) []uint64 {
 // store announces a prompt's whole blocks.
 func (p *publisher) store(index *kvcache.Index, tokens []uint32) {
 	hashes := p.hash(tokens)
-	index.Apply([]engine.Event{{Type: engine.Stored, Hashes: hashes, BlockSize: blockSize, Tokens: tokens[:len(hashes)*blockSize]}})
+	index.Apply([]kvcache.Event{{Type: kvcache.Stored, Hashes: hashes, BlockSize: blockSize, Tokens: tokens[:len(hashes)*blockSize]}})
 }
 
 // evict removes a made-up prompt's own blocks.
 func (p *publisher) evict(index *kvcache.Index, tokens []uint32) {
-	index.Apply([]engine.Event{{Type: engine.Removed, Hashes: p.hash(tokens)[sharedBlocks:]}})
+	index.Apply([]kvcache.Event{{Type: kvcache.Removed, Hashes: p.hash(tokens)[sharedBlocks:]}})
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/prompt"
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/routing/prompt"
 
 	"github.com/warmgate/warmgate/bench/internal/report"
 )
@@ -28,7 +28,7 @@ func measureDecision(ctx context.Context, b *bench) (round, error) {
 		if err != nil {
 			return err
 		}
-		s := session{encoder: model.Encoders(engine.VLLM)[0]}
+		s := session{encoder: model.Encoders(inference.VLLM)[0]}
 		if s.chat, err = newChat(b.english, b.code); err != nil {
 			return err
 		}

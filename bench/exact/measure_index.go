@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 
-	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/routing/kvcache"
 
 	"github.com/warmgate/warmgate/bench/internal/report"
 )

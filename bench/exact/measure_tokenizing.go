@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/tokenizer"
+	"github.com/warmgate/warmgate/routing/tokenizer"
 
 	"github.com/warmgate/warmgate/bench/internal/report"
 )

@@ -9,14 +9,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/kvcache"
 	"github.com/warmgate/warmgate/internal/openai"
-	"github.com/warmgate/warmgate/internal/prompt"
 	"github.com/warmgate/warmgate/metrics"
+	"github.com/warmgate/warmgate/routing/kvcache"
+	"github.com/warmgate/warmgate/routing/prompt"
 )
 
 const (
@@ -58,7 +59,7 @@ func startRouter(ctx context.Context, encoder prompt.Encoder, cacheTokens int) (
 	for range replicas {
 		select {
 		case replica := <-ready:
-			site := r.dispatcher.OpenSite(replica, engine.VLLM, engine.Cache{Ranks: 1, Tokens: cacheTokens, BlockSize: blockSize})
+			site := r.dispatcher.OpenSite(replica, inference.VLLM, engine.Cache{Ranks: 1, Tokens: cacheTokens, BlockSize: blockSize})
 			site.SetTrust(dispatch.Trust{Encoder: encoder, Dialect: encoder.String(), Witness: deafWitness{}})
 			r.indexes[replica.Name] = site.Indexes()[0]
 		case <-ctx.Done():

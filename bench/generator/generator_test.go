@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	kit "github.com/warmgate/warmgate/internal/testkit"
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 func TestBackendServesAndCountsBothToolsChats(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/tokenizer"
+	"github.com/warmgate/warmgate/routing/tokenizer"
 
 	"github.com/warmgate/warmgate/bench/internal/report"
 )

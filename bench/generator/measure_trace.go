@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 
 	"github.com/warmgate/warmgate/bench/internal/report"
 )

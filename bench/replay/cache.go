@@ -4,7 +4,7 @@ import (
 	"container/list"
 	"slices"
 
-	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 // cache is an engine's prefix cache. It evicts the least recently used block, and a prompt's tail first.
@@ -29,9 +29,9 @@ func (c *cache) match(r *request) int {
 }
 
 // store takes in a prompt and returns the events that an engine would publish.
-func (c *cache) store(r *request) []engine.Event {
+func (c *cache) store(r *request) []kvcache.Event {
 	held := c.match(r)
-	stored := engine.Event{Type: engine.Stored, BlockSize: 1, Hashes: r.keys[held:], Tokens: r.tokens[held:]}
+	stored := kvcache.Event{Type: kvcache.Stored, BlockSize: 1, Hashes: r.keys[held:], Tokens: r.tokens[held:]}
 	if held > 0 {
 		stored.Parent, stored.HasParent = r.keys[held-1], true
 	}
@@ -42,14 +42,14 @@ func (c *cache) store(r *request) []engine.Event {
 			c.blocks[key] = c.order.PushFront(key)
 		}
 	}
-	removed := engine.Event{Type: engine.Removed}
+	removed := kvcache.Event{Type: kvcache.Removed}
 	for len(c.blocks) > c.size {
 		key := c.order.Remove(c.order.Back()).(uint64)
 		delete(c.blocks, key)
 		removed.Hashes = append(removed.Hashes, key)
 	}
 	slices.Reverse(removed.Hashes) // parents first
-	return []engine.Event{stored, removed}
+	return []kvcache.Event{stored, removed}
 }
 
 // pooledHitRate is the hit rate of one cache as large as the whole fleet's.

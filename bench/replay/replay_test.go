@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 func line(at time.Duration, output int, blocks ...uint64) workload.Request {

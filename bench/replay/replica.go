@@ -4,10 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/kvcache"
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 	"github.com/warmgate/warmgate/routing"
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 // maxPending is the dispatcher's bound.
@@ -55,7 +54,7 @@ func (r *replica) dispatch(now time.Duration, req *request, uncached int) {
 	r.server.accept(f)
 }
 
-func (r *replica) firstToken(now time.Duration, f *flight, events []engine.Event) {
+func (r *replica) firstToken(now time.Duration, f *flight, events []kvcache.Event) {
 	r.index.Apply(events)
 	if r.streamed {
 		r.backlog.FirstToken(clock(now), f.ticket)

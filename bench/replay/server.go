@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 	"github.com/warmgate/warmgate/routing"
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 const never = time.Duration(math.MaxInt64)
@@ -37,7 +37,7 @@ type flight struct {
 
 // An observer is told what a router would see of a server.
 type observer interface {
-	firstToken(now time.Duration, f *flight, events []engine.Event)
+	firstToken(now time.Duration, f *flight, events []kvcache.Event)
 	end(now time.Duration, f *flight)
 }
 

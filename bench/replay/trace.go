@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/kvcache"
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 // request is a line of a trace, ready for any number of replays.

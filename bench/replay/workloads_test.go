@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 // traffic describes conversations that start at random, each from one of a few shared prefixes.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/printable"
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 // drainResult is what drain --json prints. Only --wait gives a verdict.
@@ -41,7 +41,7 @@ func drainCommand() *cobra.Command {
 		if client, err := newClient(); err == nil && len(args) == 0 {
 			status, _ := client.Status(cmd.Context()) // With no router there is nothing to offer.
 			for _, replica := range status.Replicas {
-				names = append(names, printable.String(replica.Name))
+				names = append(names, human.Printable(replica.Name))
 			}
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
@@ -74,13 +74,13 @@ func drainCommand() *cobra.Command {
 		case wait:
 			fmt.Fprintf(out, "%s is drained\n", args[0])
 		default:
-			fmt.Fprintf(out, "%s is %s, with %d in flight\n", args[0], printable.String(string(replica.State)), replica.InFlight+replica.PeerInFlight)
+			fmt.Fprintf(out, "%s is %s, with %d in flight\n", args[0], human.Printable(string(replica.State)), replica.InFlight+replica.PeerInFlight)
 		}
 		if err != nil || doubts == nil {
 			return err
 		}
 		for _, doubt := range doubts {
-			fmt.Fprintln(cmd.ErrOrStderr(), "warmgate:", printable.String(doubt))
+			fmt.Fprintln(cmd.ErrOrStderr(), "warmgate:", human.Printable(doubt))
 		}
 		return errCouldNotTell
 	}
@@ -93,7 +93,7 @@ func awaitDrain(cmd *cobra.Command, client *admin.Client, replica string) (doubt
 	end, err := client.WaitIdle(cmd.Context(), replica, func(d admin.Draining) {
 		fmt.Fprintf(progress, "%s is draining, with %d in flight", replica, d.InFlight)
 		if d.Unconfirmed != nil {
-			fmt.Fprint(progress, "; waiting to hear from ", printable.String(someOf(d.Unconfirmed)))
+			fmt.Fprint(progress, "; waiting to hear from ", human.Printable(someOf(d.Unconfirmed)))
 		}
 		fmt.Fprintln(progress)
 	})

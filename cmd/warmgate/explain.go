@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warmgate/warmgate/internal/dispatch"
-	"github.com/warmgate/warmgate/internal/printable"
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 func explainCommand() *cobra.Command {
@@ -81,12 +81,12 @@ func outcome(e dispatch.Explanation) string {
 	if !e.Ended {
 		return "It has not ended yet."
 	}
-	facts := []string{strings.TrimSpace(fmt.Sprintf("At %g ms: ended with %d %s", e.DurationMS, e.Status, printable.String(e.Cause)))}
+	facts := []string{strings.TrimSpace(fmt.Sprintf("At %g ms: ended with %d %s", e.DurationMS, e.Status, human.Printable(e.Cause)))}
 	if e.QueueMS > 0 {
 		facts = append(facts, fmt.Sprintf("queued for %g ms", e.QueueMS))
 	}
 	if e.LocalPrefill != "" {
-		facts = append(facts, "the decoder did the prefill ("+printable.String(e.LocalPrefill)+")")
+		facts = append(facts, "the decoder did the prefill ("+human.Printable(e.LocalPrefill)+")")
 	}
 	if e.PrefillMS != nil {
 		facts = append(facts, fmt.Sprintf("the prefill leg took %g ms", *e.PrefillMS))

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/compare"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func compareCommand() *cobra.Command {

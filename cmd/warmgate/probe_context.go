@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/maxcontext"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func contextCommand() *cobra.Command {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/discovery"
+	"github.com/warmgate/warmgate/internal/fleet/discovery"
 )
 
 // resolveLookups replaces look-ups with the replicas that they list now: a probe grades a fixed fleet.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/admin"
-	"github.com/warmgate/warmgate/internal/discovery/discoverytest"
+	"github.com/warmgate/warmgate/internal/fleet/discovery/discoverytest"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/qualify"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func qualifyCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warmgate/warmgate/internal/printable"
+	"github.com/warmgate/warmgate/internal/human"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/queue"
 )
@@ -75,7 +75,7 @@ func printAdded(cmd *cobra.Command, added queue.Added) {
 	out := cmd.OutOrStdout()
 	fmt.Fprintf(out, "%d added, %d already there, %d refused\n", len(added.Added), len(added.Known), len(added.Refused))
 	for _, r := range added.Refused[:min(len(added.Refused), refusalsShown)] {
-		fmt.Fprintf(out, "  %s: %s\n", printable.String(r.Task.Model), printable.String(r.Reason))
+		fmt.Fprintf(out, "  %s: %s\n", human.Printable(r.Task.Model), human.Printable(r.Reason))
 	}
 	if more := len(added.Refused) - refusalsShown; more > 0 {
 		fmt.Fprintf(out, "  and %d more; --json lists all\n", more)

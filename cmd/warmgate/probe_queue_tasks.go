@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/queue"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func queueListCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/admin"
-	"github.com/warmgate/warmgate/internal/printable"
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 func printCluster(out io.Writer, cluster *admin.Cluster) {
@@ -25,7 +25,7 @@ func printCluster(out io.Writer, cluster *admin.Cluster) {
 	}
 	_ = table.Flush() // The caller checks its writer.
 	if cluster.JoinError != "" {
-		fmt.Fprintln(out, "\nCannot join a router:", printable.String(cluster.JoinError))
+		fmt.Fprintln(out, "\nCannot join a router:", human.Printable(cluster.JoinError))
 	}
 }
 

@@ -8,9 +8,10 @@ import (
 	"text/tabwriter"
 
 	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/engine/feed"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/kvcache"
-	"github.com/warmgate/warmgate/internal/printable"
+	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 const namesShown = 3
@@ -22,12 +23,12 @@ func printStatus(out io.Writer, status admin.Status) {
 			ready++
 		}
 	}
-	fmt.Fprintf(out, "%d of %d replicas ready, routing %s, %d queued\n", ready, len(status.Replicas), printable.String(status.Routing), status.Queued)
+	fmt.Fprintf(out, "%d of %d replicas ready, routing %s, %d queued\n", ready, len(status.Replicas), human.Printable(status.Routing), status.Queued)
 	if !status.Ready {
-		fmt.Fprintln(out, "Not ready:", printable.String(status.Reason))
+		fmt.Fprintln(out, "Not ready:", human.Printable(status.Reason))
 	}
 	if status.ConfigError != "" {
-		fmt.Fprintln(out, "The last edit of the settings was refused:", printable.String(status.ConfigError))
+		fmt.Fprintln(out, "The last edit of the settings was refused:", human.Printable(status.ConfigError))
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nREPLICA\tSTATE\tIN FLIGHT\tWEIGHT\tENGINE\tMODELS\tCACHE\tREASON")
@@ -49,7 +50,7 @@ func withRole(name, role string) string {
 	return name + " (" + role + ")"
 }
 
-func cacheName(cache *kvcache.Report) string {
+func cacheName(cache *feed.Report) string {
 	switch {
 	case cache == nil:
 		return ""
@@ -74,7 +75,7 @@ func printNotes(out io.Writer, replicas []admin.Replica, noteOn func(admin.Repli
 		names[note] = append(names[note], r.Name)
 	}
 	for _, note := range notes {
-		fmt.Fprintf(out, "\n%s: %s\n", printable.String(someOf(names[note])), note)
+		fmt.Fprintf(out, "\n%s: %s\n", human.Printable(someOf(names[note])), note)
 	}
 }
 
@@ -82,12 +83,12 @@ func cacheFault(r admin.Replica) (fault string) {
 	switch cache := r.Cache; {
 	case cache == nil:
 	case cache.Step != "":
-		fault = fmt.Sprintf("routed by prefix\n  Step %s: %s", printable.String(cache.Step), printable.String(cache.Reason))
+		fault = fmt.Sprintf("routed by prefix\n  Step %s: %s", human.Printable(cache.Step), human.Printable(cache.Reason))
 		if cache.Advice != "" {
-			fault += "\n  To fix: " + printable.String(cache.Advice)
+			fault += "\n  To fix: " + human.Printable(cache.Advice)
 		}
 	case cache.Note != "":
-		fault = printable.String(cache.Note)
+		fault = human.Printable(cache.Note)
 	case cache.Index == kvcache.Degraded:
 		fault = "some KV events were missed; the index recovers as requests pass"
 	}
@@ -106,7 +107,7 @@ func capacityNote(r admin.Replica) string {
 		parts = append(parts, fmt.Sprintf("held to %d requests at once", n))
 	}
 	for _, refusal := range r.Capacity.Refused {
-		parts = append(parts, "refused "+printable.String(refusal))
+		parts = append(parts, "refused "+human.Printable(refusal))
 	}
 	return strings.Join(parts, "; ")
 }
@@ -125,4 +126,4 @@ func someOf(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-func cell(text string) string { return cmp.Or(printable.String(text), "-") }
+func cell(text string) string { return cmp.Or(human.Printable(text), "-") }

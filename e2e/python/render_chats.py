@@ -1,7 +1,7 @@
 """Render chats as vLLM does: render_chats.py MODEL_DIR FIXTURE_DIR.
 
 Reads FIXTURE_DIR/chats.json and each FIXTURE_DIR/*.jinja, and writes FIXTURE_DIR/rendered.json,
-which the tests of internal/prompt hold the router to. It runs vLLM's own request schema and message
+which the tests of routing/prompt hold the router to. It runs vLLM's own request schema and message
 handling, and transformers' Jinja; no engine starts. MODEL_DIR is any small chat model.
 """
 

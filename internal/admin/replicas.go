@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/openai"
 )
 
 const maxRequest = 64 << 10
@@ -25,12 +25,12 @@ func (s server) add(w http.ResponseWriter, r *http.Request) {
 	key := strings.Join(slices.Collect(maps.Keys(request)), " ")
 	role, known := roles[key]
 	if err != nil || !known {
-		writeError(w, openai.Errorf(http.StatusBadRequest, "invalid_json", `The body must be {"backend": "URL[,key=value...]"}, or likewise with "prefill" or "decode".`))
+		writeError(w, inference.Errorf(http.StatusBadRequest, "invalid_json", `The body must be {"backend": "URL[,key=value...]"}, or likewise with "prefill" or "decode".`))
 		return
 	}
 	backend, err := config.ParseReplica(role, request[key])
 	if err != nil {
-		writeError(w, openai.Errorf(http.StatusBadRequest, "invalid_backend", "%v.", err).About(key))
+		writeError(w, inference.Errorf(http.StatusBadRequest, "invalid_backend", "%v.", err).About(key))
 		return
 	}
 	s.report(w, http.StatusCreated, backend.Name, s.fleet.Add(backend, request[key]))
@@ -50,9 +50,9 @@ func (s server) drain(w http.ResponseWriter, r *http.Request) {
 func (s server) report(w http.ResponseWriter, status int, name string, err error) {
 	switch {
 	case errors.Is(err, fleet.ErrExists):
-		writeError(w, openai.Errorf(http.StatusConflict, "replica_exists", "%v.", err))
+		writeError(w, inference.Errorf(http.StatusConflict, "replica_exists", "%v.", err))
 	case err != nil:
-		writeError(w, openai.Errorf(http.StatusNotFound, "replica_not_found", "No replica is named %.200q. %s", name, s.hint(name)))
+		writeError(w, inference.Errorf(http.StatusNotFound, "replica_not_found", "No replica is named %.200q. %s", name, s.hint(name)))
 	default:
 		replica := fleet.Status{Name: name, State: fleet.Leaving, Reason: "removed", Models: []string{}}
 		for _, candidate := range s.fleet.Status() {

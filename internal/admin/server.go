@@ -9,10 +9,10 @@ import (
 	"net/http/pprof"
 	"strings"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/internal/engine/feed"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/kvcache"
-	"github.com/warmgate/warmgate/internal/openai"
 )
 
 // Status is the reply of GET /api/v1/status.
@@ -33,7 +33,7 @@ type Status struct {
 // Replica is one replica's part of Status.
 type Replica struct {
 	fleet.Status
-	Cache *kvcache.Report `json:"cache"` // null unless it is healthy and caches count
+	Cache *feed.Report `json:"cache"` // null unless it is healthy and caches count
 }
 
 // Router is what the admin API shows and steers.
@@ -77,7 +77,7 @@ var ok = map[string]string{"status": "ok"}
 
 func (s server) readiness(w http.ResponseWriter, _ *http.Request) {
 	if ready, reason := s.router.Ready(); !ready {
-		writeError(w, openai.Errorf(http.StatusServiceUnavailable, "not_ready", "%s", reason))
+		writeError(w, inference.Errorf(http.StatusServiceUnavailable, "not_ready", "%s", reason))
 		return
 	}
 	writeJSON(w, http.StatusOK, ok)
@@ -86,7 +86,7 @@ func (s server) readiness(w http.ResponseWriter, _ *http.Request) {
 func (s server) explain(w http.ResponseWriter, r *http.Request) {
 	explanation, found := s.router.Explain(r.PathValue("id"))
 	if !found {
-		writeError(w, openai.Errorf(http.StatusNotFound, "request_not_found", "No recent request has the id %.200q. The router keeps the last --max-decisions.", r.PathValue("id")))
+		writeError(w, inference.Errorf(http.StatusNotFound, "request_not_found", "No recent request has the id %.200q. The router keeps the last --max-decisions.", r.PathValue("id")))
 		return
 	}
 	writeJSON(w, http.StatusOK, explanation)
@@ -98,7 +98,7 @@ func (s server) guard(next http.Handler) http.Handler {
 		given, wanted := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.router.AdminToken()))
 		if token == "" || !strings.EqualFold(scheme, "bearer") || subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			writeError(w, openai.Errorf(http.StatusUnauthorized, "invalid_admin_token", "This needs the router's admin token, as \"Authorization: Bearer TOKEN\"."))
+			writeError(w, inference.Errorf(http.StatusUnauthorized, "invalid_admin_token", "This needs the router's admin token, as \"Authorization: Bearer TOKEN\"."))
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -111,7 +111,7 @@ func writeJSON(w http.ResponseWriter, status int, value any) {
 	_ = json.NewEncoder(w).Encode(value) // Fails only if the client has gone.
 }
 
-func writeError(w http.ResponseWriter, err *openai.Error) {
+func writeError(w http.ResponseWriter, err *inference.Error) {
 	if err.Transient() {
 		w.Header().Set("Retry-After", "1")
 	}

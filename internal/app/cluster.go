@@ -6,11 +6,11 @@ import (
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/internal/engine/feed"
 )
 
 // listenCluster returns what attestation needs to share events. For a router on its own, that is nil.
-func (r *Router) listenCluster(cfg config.Config) (turn func(url string) kvcache.Turn, err error) {
+func (r *Router) listenCluster(cfg config.Config) (turn func(url string) feed.Turn, err error) {
 	if cfg.ClusterListen == "" {
 		return nil, nil
 	}

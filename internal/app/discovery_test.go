@@ -12,8 +12,8 @@ import (
 
 	"github.com/warmgate/warmgate/internal/app"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/discovery/discoverytest"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/fleet/discovery/discoverytest"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )

@@ -7,9 +7,9 @@ import (
 	"io"
 	"os"
 
-	"github.com/warmgate/warmgate/internal/capacity"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/discovery"
+	"github.com/warmgate/warmgate/internal/fleet/capacity"
+	"github.com/warmgate/warmgate/internal/fleet/discovery"
 )
 
 // files is what the settings name on disk. All of it is opened before any setting is applied.

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/app"
-	"github.com/warmgate/warmgate/internal/gpu/gputest"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/metrics/gpu/gputest"
 )
 
 func TestGPUsAreReadOnlyWhenAskedFor(t *testing.T) {

@@ -14,10 +14,10 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/warmgate/warmgate/internal/admin"
-	"github.com/warmgate/warmgate/internal/attest"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/fleet/attest"
 )
 
 // filePollGap is how often the settings' files are read. Contents are compared, not times or

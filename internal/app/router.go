@@ -17,17 +17,17 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/admin"
-	"github.com/warmgate/warmgate/internal/attest"
 	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/discovery"
 	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/internal/fleet/attest"
+	"github.com/warmgate/warmgate/internal/fleet/discovery"
 	"github.com/warmgate/warmgate/internal/pause"
-	"github.com/warmgate/warmgate/internal/socket"
 	"github.com/warmgate/warmgate/metrics"
+	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/proxy"
+	"github.com/warmgate/warmgate/proxy/socket"
 )
 
 // Options are what a router takes from the program around it.

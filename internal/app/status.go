@@ -9,9 +9,10 @@ import (
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/internal/engine/feed"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/kvcache"
 	"github.com/warmgate/warmgate/metrics"
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 // Ready reports whether the router should be sent traffic, and if not, why.
@@ -118,7 +119,7 @@ func (r *Router) metricsState() metrics.State {
 	return state
 }
 
-func cacheState(report *kvcache.Report) *metrics.CacheState {
+func cacheState(report *feed.Report) *metrics.CacheState {
 	if report == nil {
 		return nil
 	}

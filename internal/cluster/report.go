@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/internal/engine/feed"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/kvcache"
 )
 
 // A message is this version, a report in gob, and the CRC-32 of both. gob goes by the names of fields,
@@ -60,7 +60,7 @@ type batch struct {
 
 type enginePoll struct {
 	Engine uint64
-	Poll   kvcache.Poll
+	Poll   feed.Poll
 }
 
 func encode(r *report) []byte {

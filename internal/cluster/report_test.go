@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/dispatch"
-	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/engine/feed"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 // fullReport sets every field of the first version.
@@ -32,13 +32,13 @@ func fullReport() *report {
 				Responses: []dispatch.Response{{ID: "d", URL: "e", Model: "f", Key: "g", Made: 25}},
 				Memories:  []dispatch.Memory{{Place: place, Part: kvcache.PlacementsPart{Buckets: 16, Entries: []byte{17}}}},
 			},
-			Polls: []enginePoll{{18, kvcache.Poll{Broke: "h", Unanswered: true, Undecodable: "i", Batches: []kvcache.Batch{{
+			Polls: []enginePoll{{18, feed.Poll{Broke: "h", Unanswered: true, Undecodable: "i", Batches: []feed.Batch{{
 				Rank: 19, ID: 20, Undecodable: "j",
-				Events: []engine.Event{
-					{Type: engine.Stored, Hashes: []uint64{21}, Parent: 22, HasParent: true, BlockSize: 23, Tokens: []uint32{24}, Adapter: "k", Salt: "l", Counted: true},
-					{Type: engine.Removed},
-					{Type: engine.Cleared},
-					{Type: engine.Inexact},
+				Events: []kvcache.Event{
+					{Type: kvcache.Stored, Hashes: []uint64{21}, Parent: 22, HasParent: true, BlockSize: 23, Tokens: []uint32{24}, Adapter: "k", Salt: "l", Counted: true},
+					{Type: kvcache.Removed},
+					{Type: kvcache.Cleared},
+					{Type: kvcache.Inexact},
 				},
 			}}}}},
 		}},

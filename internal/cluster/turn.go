@@ -7,7 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/internal/engine/feed"
 )
 
 const (
@@ -34,7 +34,7 @@ type turns struct {
 type turn struct {
 	node    *Node
 	engine  uint64
-	passed  chan kvcache.Poll
+	passed  chan feed.Poll
 	entered time.Time
 	reading bool
 	gaps    int
@@ -42,8 +42,8 @@ type turn struct {
 }
 
 // Turn enters this router for reading the engine at url, until the turn is closed.
-func (n *Node) Turn(url string) kvcache.Turn {
-	t := &turn{node: n, engine: xxhash.Sum64String(url), passed: make(chan kvcache.Poll, maxUnread), entered: time.Now()}
+func (n *Node) Turn(url string) feed.Turn {
+	t := &turn{node: n, engine: xxhash.Sum64String(url), passed: make(chan feed.Poll, maxUnread), entered: time.Now()}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.byEngine[t.engine] = t
@@ -65,7 +65,7 @@ func (t *turn) Mine() bool {
 	if n.yielding(now) {
 		if t.reading {
 			t.reading = false
-			cutOff := []enginePoll{{t.engine, kvcache.Poll{Broke: kvcache.CutOff, Unanswered: true}}}
+			cutOff := []enginePoll{{t.engine, feed.Poll{Broke: feed.CutOff, Unanswered: true}}}
 			n.deliver(cutOff)
 			n.pass(cutOff[0])
 		}
@@ -138,9 +138,9 @@ func (n *Node) outnumbered(now time.Time) bool {
 	return len(here) < len(missing) || len(here) == len(missing) && slices.Min(missing) < slices.Min(here)
 }
 
-func (t *turn) Passed() <-chan kvcache.Poll { return t.passed }
+func (t *turn) Passed() <-chan feed.Poll { return t.passed }
 
-func (t *turn) Pass(p kvcache.Poll) {
+func (t *turn) Pass(p feed.Poll) {
 	t.node.mu.Lock()
 	defer t.node.mu.Unlock()
 	t.node.pass(enginePoll{t.engine, p})

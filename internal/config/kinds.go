@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/http1"
 	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/proxy/http1"
 )
 
 // A kind reads one sort of value into one field.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/socket"
+	"github.com/warmgate/warmgate/proxy/socket"
 )
 
 // abortState lets another goroutine end whatever a request or a leg is waiting for. It stands in

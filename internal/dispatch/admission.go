@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/inference"
 )
 
 const (
@@ -14,8 +14,8 @@ const (
 )
 
 // Admit makes the whole routing decision, and sends nothing. Start calls it.
-func (x *Exchange) Admit() *openai.Error {
-	try := func() *openai.Error {
+func (x *Exchange) Admit() *inference.Error {
+	try := func() *inference.Error {
 		if err := x.resolve(); err != nil {
 			return err
 		}
@@ -50,12 +50,12 @@ func (x *Exchange) Admit() *openai.Error {
 	return err
 }
 
-func mayPassSoon(err *openai.Error) bool {
+func mayPassSoon(err *inference.Error) bool {
 	return err != nil && (err.Code == causeNoReplica || err.Code == causeUnknownModel)
 }
 
 // waitForReplica seats x, queueing if all that could serve x are at their cap.
-func (x *Exchange) waitForReplica(retryCredit float64) *openai.Error {
+func (x *Exchange) waitForReplica(retryCredit float64) *inference.Error {
 	d, now := x.d, time.Now()
 	var w *waiter
 	d.mu.Lock()
@@ -74,14 +74,14 @@ func (x *Exchange) waitForReplica(retryCredit float64) *openai.Error {
 	case !full:
 		return x.noReplica()
 	case w == nil:
-		return openai.Errorf(http.StatusTooManyRequests, "queue_full",
+		return inference.Errorf(http.StatusTooManyRequests, "queue_full",
 			"Every replica is at its limit of requests, and the queue of %d is full.", x.settings.QueueSize)
 	default:
 		return x.waitInQueue(w)
 	}
 }
 
-func (x *Exchange) waitInQueue(w *waiter) *openai.Error {
+func (x *Exchange) waitInQueue(w *waiter) *inference.Error {
 	ctx, done := x.waits.context(x.settings.QueueTimeout - x.QueueWait)
 	defer done()
 	select {
@@ -97,19 +97,19 @@ func (x *Exchange) waitInQueue(w *waiter) *openai.Error {
 	case x.main.replica != nil:
 		return nil
 	case ctx.Err() != nil:
-		return openai.Errorf(http.StatusServiceUnavailable, "queue_timeout", "No replica had room within %s.", x.settings.QueueTimeout)
+		return inference.Errorf(http.StatusServiceUnavailable, "queue_timeout", "No replica had room within %s.", x.settings.QueueTimeout)
 	default:
 		return x.noReplica()
 	}
 }
 
-func (x *Exchange) noReplica() *openai.Error {
+func (x *Exchange) noReplica() *inference.Error {
 	switch {
 	case x.claim.holder != nil:
-		return openai.Errorf(http.StatusServiceUnavailable, causeNoReplica, "The replica that holds this response is not ready.")
+		return inference.Errorf(http.StatusServiceUnavailable, causeNoReplica, "The replica that holds this response is not ready.")
 	case x.claim.model != "":
-		return openai.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica of the model %q is ready.", x.claim.model)
+		return inference.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica of the model %q is ready.", x.claim.model)
 	default:
-		return openai.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica is ready.")
+		return inference.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica is ready.")
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/upstream"
+	"github.com/warmgate/warmgate/proxy/upstream"
 )
 
 // inHandoff reports whether a leg's failure could be its partner's fault: a decoder's until it has shown that it has the blocks.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
@@ -17,7 +18,7 @@ type collector struct {
 	body     []byte
 }
 
-func (c *collector) collect(l *leg, api openai.API, idleLimit time.Duration, keep bool) error {
+func (c *collector) collect(l *leg, api inference.API, idleLimit time.Duration, keep bool) error {
 	c.observer.Reset(api, l.conn.Reply.Events)
 	c.keep, c.body = keep, c.body[:0]
 	return l.conn.Relay(c, idleLimit)

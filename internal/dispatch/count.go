@@ -1,7 +1,7 @@
 package dispatch
 
 import (
-	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/metrics"
 )
 
@@ -29,7 +29,7 @@ func (x *Exchange) count() {
 }
 
 // countPrediction sets a seat's prediction beside the engine's own count.
-func (s *seat) countPrediction(series *metrics.Series, usage openai.Usage, succeeded bool) {
+func (s *seat) countPrediction(series *metrics.Series, usage inference.Usage, succeeded bool) {
 	if s.target == nil {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/openai"
@@ -26,7 +27,7 @@ const (
 	causeTimeout      = "engine_timeout"
 )
 
-var errClientGone = openai.Errorf(statusClientGone, causeClientGone, "The client closed its side of the connection.")
+var errClientGone = inference.Errorf(statusClientGone, causeClientGone, "The client closed its side of the connection.")
 
 // Request is what a caller wants sent. Its slices are not used after Start returns.
 type Request struct {
@@ -62,7 +63,7 @@ type Record struct {
 	Attempts    int
 	Status      int
 	Cause       string // empty if all went well
-	Usage       openai.Usage
+	Usage       inference.Usage
 	QueueWait   time.Duration
 	PrefillTime time.Duration
 	HandoffTime time.Duration // from the prefill leg's end to a stream's first text
@@ -109,7 +110,7 @@ func (d *Dispatcher) Begin(x *Exchange, now time.Time) {
 }
 
 // Start admits the request and sends it, retrying as allowed, until there is a reply to relay or an error to send instead.
-func (x *Exchange) Start() *openai.Error {
+func (x *Exchange) Start() *inference.Error {
 	err := x.Admit()
 	for again := err == nil; again; {
 		again, err = x.retry(x.attempt())
@@ -141,7 +142,7 @@ func (x *Exchange) noteSeats() {
 	if routed.target != nil {
 		x.Predicted = routed.cached
 	}
-	if x.Policy == policyResponse && x.main.replica.Role == config.Decode && x.Route.API == openai.Responses {
+	if x.Policy == policyResponse && x.main.replica.Role == config.Decode && x.Route.API == inference.Responses {
 		x.Local = localResponse
 	}
 }
@@ -155,7 +156,7 @@ func (x *Exchange) wholeBody() []byte {
 }
 
 // Refuse records that err was sent in place of an engine's reply.
-func (x *Exchange) Refuse(err *openai.Error) { x.Status, x.Cause = err.Status, err.Code }
+func (x *Exchange) Refuse(err *inference.Error) { x.Status, x.Cause = err.Status, err.Code }
 
 // End completes the record, counts it and releases all that the request holds, however it went.
 func (x *Exchange) End() {

@@ -6,9 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/openai"
 	"github.com/warmgate/warmgate/pd"
 )
 
@@ -29,8 +28,8 @@ const (
 	prefillGrace = time.Second
 )
 
-var splitAPIs = map[openai.API]pd.API{
-	openai.Chat: pd.Chat, openai.Completions: pd.Completions, openai.Responses: pd.Responses, openai.Messages: pd.Messages,
+var splitAPIs = map[inference.API]pd.API{
+	inference.Chat: pd.Chat, inference.Completions: pd.Completions, inference.Responses: pd.Responses, inference.Messages: pd.Messages,
 }
 
 // handoff is the state of an attempt that has two legs.
@@ -146,7 +145,7 @@ func (x *Exchange) rewriteWhole() *failure {
 // prefillRefused makes a prefill's 4xx the client's, unless the fault is a field of the router's own.
 func (x *Exchange) prefillRefused(request *pd.Request) *failure {
 	p := &x.prefill
-	if p.facts.Kind != engine.TRTLLM || request.Anonymous || p.conn.Reply.Status != http.StatusBadRequest {
+	if p.facts.Kind != inference.TRTLLM || request.Anonymous || p.conn.Reply.Status != http.StatusBadRequest {
 		x.keepOnly(p)
 		return nil
 	}

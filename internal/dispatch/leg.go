@@ -8,10 +8,11 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/openai"
-	"github.com/warmgate/warmgate/internal/upstream"
 	"github.com/warmgate/warmgate/pd"
+	"github.com/warmgate/warmgate/proxy/upstream"
 )
 
 // staleWindow is how soon after a write a pooled connection must end to look closed for being idle.
@@ -30,17 +31,17 @@ type leg struct {
 type failure struct {
 	leg      *leg
 	cause    string
-	reply    *openai.Error // for the client if no retry follows; nil to relay the engine's own
-	accepted bool          // the engine may have begun work on the request
-	harmless bool          // a retry adds no load, so neither the count nor the budget applies
-	stale    bool          // the replica was not at fault, so the same one will do
+	reply    *inference.Error // for the client if no retry follows; nil to relay the engine's own
+	accepted bool             // the engine may have begun work on the request
+	harmless bool             // a retry adds no load, so neither the count nor the budget applies
+	stale    bool             // the replica was not at fault, so the same one will do
 	detail   error
 	// prefill is set for a decoder's failure that this prefill may have caused.
 	prefill *fleet.Replica
 }
 
 func (l *leg) failWith(status int, cause, message string) *failure {
-	return &failure{leg: l, cause: cause, reply: &openai.Error{Status: status, Code: cause, Message: message}}
+	return &failure{leg: l, cause: cause, reply: &inference.Error{Status: status, Code: cause, Message: message}}
 }
 
 // send takes a leg as far as the first byte of its reply. It returns nil if that reply is one to relay.

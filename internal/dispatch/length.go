@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/openai"
-	"github.com/warmgate/warmgate/internal/prompt"
+	"github.com/warmgate/warmgate/routing/prompt"
 )
 
 const (
@@ -21,7 +22,7 @@ var outputLimits = []string{"max_tokens", "max_completion_tokens", "max_output_t
 
 // checkLength keeps a long request to the replicas that it fits. Only a counted prompt is ever refused here:
 // one that merely looks too long goes where there is most room, and that engine decides.
-func (x *Exchange) checkLength(pool *fleet.Pool) *openai.Error {
+func (x *Exchange) checkLength(pool *fleet.Pool) *inference.Error {
 	if pool == nil || pool.ShortestContext == 0 || x.Route.Uncached {
 		return nil
 	}
@@ -34,7 +35,7 @@ func (x *Exchange) checkLength(pool *fleet.Pool) *openai.Error {
 	if !counted {
 		tokens = estimateMargin*tokens + templateTokens
 	} else if pool.LongestContext > 0 && tokens >= pool.LongestContext {
-		return openai.Errorf(http.StatusBadRequest, "context_length_exceeded",
+		return inference.Errorf(http.StatusBadRequest, "context_length_exceeded",
 			"The prompt has %d tokens, and the maximum context length of any ready replica is %d.", tokens, pool.LongestContext)
 	}
 	tokens += max(output, 1)

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"unique"
 
-	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 // Bounds of what gathers between two calls of TakeNews.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/openai"
 )
 
 // placement is where an attempt goes: one seat, or a decoder's and a prefill's.
@@ -17,7 +17,7 @@ type placement struct {
 }
 
 // checkSplit notes which of a pool's protocols cannot split the request, and refuses it if nothing else can serve it.
-func (x *Exchange) checkSplit(pool *fleet.Pool) *openai.Error {
+func (x *Exchange) checkSplit(pool *fleet.Pool) *inference.Error {
 	c := &x.claim
 	api, generates := splitAPIs[x.Route.API]
 	if c.split = generates && pool != nil && len(pool.Protocols) > 0; !c.split {
@@ -36,8 +36,8 @@ func (x *Exchange) checkSplit(pool *fleet.Pool) *openai.Error {
 	return cannotDisaggregate(why)
 }
 
-func cannotDisaggregate(why error) *openai.Error {
-	return openai.Errorf(http.StatusBadRequest, "cannot_disaggregate", "This model is served by separate prefill and decode engines, and %s.", why)
+func cannotDisaggregate(why error) *inference.Error {
+	return inference.Errorf(http.StatusBadRequest, "cannot_disaggregate", "This model is served by separate prefill and decode engines, and %s.", why)
 }
 
 func (c *claim) splits(decoder fleet.Member) bool {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/openai"
 	"github.com/warmgate/warmgate/pd"
@@ -14,7 +15,7 @@ import (
 
 // Probe sends a request of the router's own to one rank of a site, by the path that clients' requests
 // take. It is not retried, and stays out of the request metrics.
-func (d *Dispatcher) Probe(ctx context.Context, site *Site, rank int, path string, body []byte) (status int, usage openai.Usage, err error) {
+func (d *Dispatcher) Probe(ctx context.Context, site *Site, rank int, path string, body []byte) (status int, usage inference.Usage, err error) {
 	x := &Exchange{}
 	d.Begin(x, time.Now())
 	x.probed = site.targets[rank]

@@ -8,9 +8,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/http1"
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
 	"github.com/warmgate/warmgate/metrics"
+	"github.com/warmgate/warmgate/proxy/http1"
 )
 
 // workReportGap keeps a replica's many streams from all writing to its state for every chunk.
@@ -74,7 +75,7 @@ func (x *Exchange) Relay(out io.Writer) (err error) {
 		err = x.relayMain()
 	}
 	// With no framing, only the API's last event tells an end from a crash.
-	if err == nil && reply.Length == http1.UntilClose && reply.Events && x.Route.API != openai.Other && !x.observer.Ended {
+	if err == nil && reply.Length == http1.UntilClose && reply.Events && x.Route.API != inference.Other && !x.observer.Ended {
 		err = io.ErrUnexpectedEOF
 	}
 	if x.Route.Encoding != openai.NoBody { // A stored response's tokens were counted when it was made.
@@ -125,12 +126,12 @@ func (x *Exchange) relayFailed(err error) {
 			x.abandoned(&x.main, x.lastHeard)
 		}
 	default:
-		cut := openai.Errorf(http.StatusBadGateway, "stream_cut", "The engine's reply ended before it was complete.")
+		cut := inference.Errorf(http.StatusBadGateway, "stream_cut", "The engine's reply ended before it was complete.")
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			cut = openai.Errorf(http.StatusGatewayTimeout, causeTimeout, "The engine sent nothing for %s.", x.settings.StreamIdleTimeout)
+			cut = inference.Errorf(http.StatusGatewayTimeout, causeTimeout, "The engine sent nothing for %s.", x.settings.StreamIdleTimeout)
 		}
 		if x.main.isAborted() {
-			cut = openai.Errorf(http.StatusBadGateway, causePrefill, "The prefill engine failed.")
+			cut = inference.Errorf(http.StatusBadGateway, causePrefill, "The prefill engine failed.")
 		} else {
 			x.broke(&x.main, err)
 		}

@@ -3,13 +3,13 @@ package dispatch
 import (
 	"net/http"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/openai"
 	"github.com/warmgate/warmgate/pd"
 )
 
 // resolve works out which replicas may serve the request.
-func (x *Exchange) resolve() *openai.Error {
+func (x *Exchange) resolve() *inference.Error {
 	if x.probed != nil {
 		return nil
 	}
@@ -21,7 +21,7 @@ func (x *Exchange) resolve() *openai.Error {
 		}
 		x.Model, x.renamed = pool.Model.ID, pool.Model.ID != string(x.View.Model)
 	}
-	var err *openai.Error
+	var err *inference.Error
 	switch {
 	case len(x.ResponseID) > 0:
 		err = x.follow(view, x.ResponseID)
@@ -33,7 +33,7 @@ func (x *Exchange) resolve() *openai.Error {
 	case len(view.Any.Ready) == 0:
 		err = x.noReplica()
 	default:
-		err = openai.Errorf(http.StatusBadRequest, "model_required", `The request must name a "model": several are served here. GET /v1/models lists them.`).About("model")
+		err = inference.Errorf(http.StatusBadRequest, "model_required", `The request must name a "model": several are served here. GET /v1/models lists them.`).About("model")
 	}
 	x.claim.model, x.claim.length = x.Model, 0
 	c, pool := &x.claim, view.PoolOf(x.Model)
@@ -51,11 +51,11 @@ func (x *Exchange) resolve() *openai.Error {
 }
 
 // UnknownModel is the error for a model that no replica has reported.
-func UnknownModel(view *fleet.View, model []byte) *openai.Error {
+func UnknownModel(view *fleet.View, model []byte) *inference.Error {
 	if len(view.Any.Ready) == 0 {
-		return openai.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica is ready.")
+		return inference.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica is ready.")
 	}
-	err := openai.Errorf(http.StatusNotFound, causeUnknownModel, "The model %.200q does not exist. GET /v1/models lists those that do.", model)
+	err := inference.Errorf(http.StatusNotFound, causeUnknownModel, "The model %.200q does not exist. GET /v1/models lists those that do.", model)
 	if view.Starting > 0 {
 		err.Message += " Some replicas are still starting, and their models are not known yet."
 	}
@@ -63,7 +63,7 @@ func UnknownModel(view *fleet.View, model []byte) *openai.Error {
 }
 
 // follow pins the request to the replica that holds a stored response.
-func (x *Exchange) follow(view *fleet.View, id []byte) *openai.Error {
+func (x *Exchange) follow(view *fleet.View, id []byte) *inference.Error {
 	stored, known := x.findResponse(id)
 	if !known && x.Key == "" {
 		// It may date from before this router started. With no keys there is no owner to protect.
@@ -72,7 +72,7 @@ func (x *Exchange) follow(view *fleet.View, id []byte) *openai.Error {
 	}
 	// Another key's response looks just like one that does not exist.
 	if x.claim.holder = view.At(stored.url); x.claim.holder == nil || stored.key != x.Key {
-		err := openai.Errorf(http.StatusNotFound, "response_not_found", "No stored response has the id %.200q.", id)
+		err := inference.Errorf(http.StatusNotFound, "response_not_found", "No stored response has the id %.200q.", id)
 		if len(x.ResponseID) == 0 {
 			err.Param = "previous_response_id"
 		}
@@ -82,7 +82,7 @@ func (x *Exchange) follow(view *fleet.View, id []byte) *openai.Error {
 		x.Model = stored.model
 	}
 	for _, holder := range view.Healthy(x.claim.holder) {
-		if protocol := holder.Facts.Protocol; x.Route.API == openai.Responses && protocol != nil && !protocol.Traits().ServesWhole {
+		if protocol := holder.Facts.Protocol; x.Route.API == inference.Responses && protocol != nil && !protocol.Traits().ServesWhole {
 			return cannotDisaggregate(protocol.Check(pd.Responses, x.View.Body))
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/openai"
 )
 
 type retryState struct {
@@ -16,7 +16,7 @@ type retryState struct {
 
 // retry readies another attempt if f allows one. Otherwise it returns the error to send,
 // or nil to relay the reply in hand.
-func (x *Exchange) retry(f *failure) (again bool, err *openai.Error) {
+func (x *Exchange) retry(f *failure) (again bool, err *inference.Error) {
 	if f == nil {
 		return false, nil
 	}

@@ -6,12 +6,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/kvcache"
-	"github.com/warmgate/warmgate/internal/openai"
-	"github.com/warmgate/warmgate/internal/prompt"
 	"github.com/warmgate/warmgate/routing"
+	"github.com/warmgate/warmgate/routing/kvcache"
+	"github.com/warmgate/warmgate/routing/prompt"
 )
 
 // Bounds of the text remembered for one rank, in tokens. Within them it follows the engine's own cache.
@@ -24,7 +24,7 @@ const (
 // Site is a replica as cache-aware routing sees it: a cache for each data-parallel rank.
 type Site struct {
 	replica *fleet.Replica
-	kind    engine.Kind
+	kind    inference.Engine
 	targets []*target
 	opened  bool // its shape is the engine's own, not a guess
 	trust   atomic.Pointer[Trust]
@@ -54,7 +54,7 @@ type Witness interface {
 type Outcome struct {
 	Index          *kvcache.Index
 	Prompt, Cached int // predicted; Prompt is 0 if only its start was known
-	Usage          openai.Usage
+	Usage          inference.Usage
 	Evicted        int // blocks, since the prediction
 }
 
@@ -75,7 +75,7 @@ type target struct {
 }
 
 // OpenSite replaces what is known of a replica's caches with empty ones of the given shape.
-func (d *Dispatcher) OpenSite(replica *fleet.Replica, kind engine.Kind, cache engine.Cache) *Site {
+func (d *Dispatcher) OpenSite(replica *fleet.Replica, kind inference.Engine, cache engine.Cache) *Site {
 	s := newSite(replica, kind, cache)
 	s.opened = true
 	if _, replaced := d.sites.Swap(replica, s); !replaced {
@@ -102,7 +102,7 @@ func (d *Dispatcher) knownTargets(replica *fleet.Replica) []*target {
 func (d *Dispatcher) siteOf(replica *fleet.Replica) *Site {
 	s, known := d.sites.Load(replica)
 	if !known {
-		if s, known = d.sites.LoadOrStore(replica, newSite(replica, engine.Generic, engine.Cache{})); !known {
+		if s, known = d.sites.LoadOrStore(replica, newSite(replica, inference.Generic, engine.Cache{})); !known {
 			d.forgetWith(replica)
 		}
 	}
@@ -113,7 +113,7 @@ func (d *Dispatcher) forgetWith(replica *fleet.Replica) {
 	context.AfterFunc(replica.Life(), func() { d.sites.Delete(replica) })
 }
 
-func newSite(replica *fleet.Replica, kind engine.Kind, cache engine.Cache) *Site {
+func newSite(replica *fleet.Replica, kind inference.Engine, cache engine.Cache) *Site {
 	s := &Site{replica: replica, kind: kind}
 	for rank := range max(cache.Ranks, 1) {
 		s.targets = append(s.targets, &target{site: s, rank: rank, capacity: cache.Tokens, index: kvcache.NewIndex()})

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/kvcache"
-	"github.com/warmgate/warmgate/internal/prompt"
+	"github.com/warmgate/warmgate/routing/kvcache"
+	"github.com/warmgate/warmgate/routing/prompt"
 )
 
 // Why a request is routed by prefix on a site that is trusted.
@@ -158,7 +158,7 @@ func (x *Exchange) quote(s *survey, site *Site) {
 	case x.settings.Routing != policyExact:
 	case trust.Encoder == nil:
 		fallback = trust.Fallback
-	case !site.kind.KeysNamespaces() && (s.adapter != "" || len(x.View.Salt) > 0):
+	case !site.kind.EventsNameSalts() && (s.adapter != "" || len(x.View.Salt) > 0):
 		fallback = fallbackUnsupported
 	default:
 		read = x.read(s, site, trust)
@@ -200,7 +200,7 @@ func (x *Exchange) read(s *survey, site *Site, trust *Trust) int {
 	ctx, done := x.waits.context(x.settings.TokenizeTimeout)
 	defer done()
 	if remote {
-		ctx = engine.WithTrace(ctx, x.Header)
+		ctx = inference.WithTrace(ctx, x.Header)
 	}
 	buffer := *tokenBuffers.Get().(*[]uint32)
 	tokens, err := trust.Encoder.Encode(ctx, x.Route.API, x.wholeBody(), buffer)

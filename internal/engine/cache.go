@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // maxRanks bounds what an engine can make us allocate and dial.
@@ -24,15 +26,15 @@ type Cache struct {
 
 // Cache asks an engine about its KV cache. A route that it lacks leaves fields unknown, and is no error.
 // With an error comes what its other routes told. On SGLang this goes through the scheduler, so it is not for polling.
-func (c Client) Cache(ctx context.Context, kind Kind) (Cache, error) {
+func (c Client) Cache(ctx context.Context, kind inference.Engine) (Cache, error) {
 	var cache Cache
 	var err error
 	switch kind {
-	case VLLM:
+	case inference.VLLM:
 		cache, err = c.vllmCache(ctx)
-	case SGLang:
+	case inference.SGLang:
 		cache, err = c.sglangCache(ctx)
-	case TRTLLM:
+	case inference.TRTLLM:
 		cache, err = c.trtllmCache(ctx)
 	}
 	if cache.Ranks > maxRanks {
@@ -52,14 +54,14 @@ func (c Client) trtllmCache(ctx context.Context) (Cache, error) {
 }
 
 // EventsAdvice is the engine setting that turns KV events on. It is empty if there is none.
-func EventsAdvice(kind Kind) string {
+func EventsAdvice(kind inference.Engine) string {
 	const sockets = `"endpoint":"tcp://*:5557","replay_endpoint":"tcp://*:6557"`
 	switch kind {
-	case VLLM:
+	case inference.VLLM:
 		return `--kv-events-config '{"enable_kv_cache_events":true,"publisher":"zmq",` + sockets + `}'`
-	case SGLang:
+	case inference.SGLang:
 		return `--kv-events-config '{"publisher":"zmq",` + sockets + `}'`
-	case TRTLLM:
+	case inference.TRTLLM:
 		return "kv_cache_config: {event_buffer_max_size: 4096} in the file given to --extra_llm_api_options"
 	}
 	return ""

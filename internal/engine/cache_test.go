@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // withRoutes is an engine on the host gpu1 that has only the given paths and bodies.
@@ -28,32 +30,32 @@ func TestCacheDiscovery(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, c := range map[string]struct {
-		kind   Kind
+		kind   inference.Engine
 		client Client
 		want   Cache
 	}{
-		"real vLLM": {VLLM, withRoutes("/metrics", string(realMetrics.body), "/kv_event_sources", "{}"), Cache{Ranks: 1, Tokens: 23296, BlockSize: 32}},
+		"real vLLM": {inference.VLLM, withRoutes("/metrics", string(realMetrics.body), "/kv_event_sources", "{}"), Cache{Ranks: 1, Tokens: 23296, BlockSize: 32}},
 		"vLLM's ranks": {
-			VLLM, withRoutes("/metrics", twoRanks, "/kv_event_sources",
+			inference.VLLM, withRoutes("/metrics", twoRanks, "/kv_event_sources",
 				`{"10":{"endpoint":"tcp://*:5567","replay_endpoint":null},"9":{"endpoint":"tcp://*:5566","replay_endpoint":"tcp://0.0.0.0:6566","topic":"kv"}}`),
 			Cache{Ranks: 2, Tokens: 1600, BlockSize: 16, Disabled: true, Sources: []EventSource{{"gpu1:5566", "gpu1:6566", "kv"}, {Events: "gpu1:5567"}}},
 		},
-		"a rank elsewhere": {VLLM, withRoutes("/kv_event_sources", `{"0":{"endpoint":"tcp://*:1"},"1":{"endpoint":"tcp://gpu2:2"}}`), Cache{Ranks: 2}},
+		"a rank elsewhere": {inference.VLLM, withRoutes("/kv_event_sources", `{"0":{"endpoint":"tcp://*:1"},"1":{"endpoint":"tcp://gpu2:2"}}`), Cache{Ranks: 2}},
 		"SGLang": {
-			SGLang, withRoutes("/server_info", `{"dp_size":1,"page_size":1,"max_total_num_tokens":900,"kv_events":{"publisher":"zmq",
+			inference.SGLang, withRoutes("/server_info", `{"dp_size":1,"page_size":1,"max_total_num_tokens":900,"kv_events":{"publisher":"zmq",
 				"endpoint_host":"[::]","endpoint_port_base":5557,"replay_endpoint_port_base":6557,"topic":"kv","block_size":2,"dp_size":2}}`),
 			Cache{Ranks: 2, Tokens: 900, BlockSize: 2, Sources: []EventSource{{"gpu1:5557", "gpu1:6557", "kv"}, {"gpu1:5558", "gpu1:6558", "kv"}}},
 		},
 		"older SGLang": {
-			SGLang, withRoutes("/server_info", `{"page_size":16,"kv_events_config":"{\"publisher\":\"zmq\",\"replay_endpoint\":\"tcp://*:6000\"}"}`),
+			inference.SGLang, withRoutes("/server_info", `{"page_size":16,"kv_events_config":"{\"publisher\":\"zmq\",\"replay_endpoint\":\"tcp://*:6000\"}"}`),
 			Cache{Ranks: 1, BlockSize: 16, Sources: []EventSource{{Events: "gpu1:5557", Replay: "gpu1:6000"}}},
 		},
-		"silent SGLang":     {SGLang, withRoutes("/server_info", `{"disable_radix_cache":true,"kv_events":null,"kv_events_config":null}`), Cache{Ranks: 1, Disabled: true}},
-		"TensorRT-LLM":      {TRTLLM, withRoutes("/server_info", `{"tokens_per_block":32}`, "/metrics", twoRanks), Cache{Ranks: 1, BlockSize: 32}},
-		"bare vLLM":         {VLLM, withRoutes(), Cache{Ranks: 1}},
-		"bare SGLang":       {SGLang, withRoutes(), Cache{Ranks: 1}},
-		"bare TensorRT-LLM": {TRTLLM, withRoutes(), Cache{Ranks: 1}},
-		"another engine":    {LlamaCpp, Client{}, Cache{Ranks: 1}},
+		"silent SGLang":     {inference.SGLang, withRoutes("/server_info", `{"disable_radix_cache":true,"kv_events":null,"kv_events_config":null}`), Cache{Ranks: 1, Disabled: true}},
+		"TensorRT-LLM":      {inference.TRTLLM, withRoutes("/server_info", `{"tokens_per_block":32}`, "/metrics", twoRanks), Cache{Ranks: 1, BlockSize: 32}},
+		"bare vLLM":         {inference.VLLM, withRoutes(), Cache{Ranks: 1}},
+		"bare SGLang":       {inference.SGLang, withRoutes(), Cache{Ranks: 1}},
+		"bare TensorRT-LLM": {inference.TRTLLM, withRoutes(), Cache{Ranks: 1}},
+		"another engine":    {inference.LlamaCpp, Client{}, Cache{Ranks: 1}},
 	} {
 		if got, err := c.client.Cache(t.Context(), c.kind); err != nil || !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: %v\n got %+v\nwant %+v", name, err, got, c.want)
@@ -70,7 +72,7 @@ func TestRanksSurviveAForbiddenListOfEventSources(t *testing.T) {
 		}
 		return open.Transport.RoundTrip(r)
 	})
-	if cache, err := client.Cache(t.Context(), VLLM); StatusOf(err) != http.StatusForbidden || cache.Ranks != 2 || cache.Tokens != 1600 {
+	if cache, err := client.Cache(t.Context(), inference.VLLM); StatusOf(err) != http.StatusForbidden || cache.Ranks != 2 || cache.Tokens != 1600 {
 		t.Errorf("got %+v, %v", cache, err)
 	}
 }
@@ -81,7 +83,7 @@ func TestFailedCacheDiscoveryKeepsNoSecret(t *testing.T) {
 		answering(http.StatusOK, `{"api_key":"secret","dp_size":"secret"}`),
 		answering(http.StatusOK, `{"api_key":"secret","dp_size":1000000}`),
 	} {
-		for _, kind := range []Kind{VLLM, SGLang} {
+		for _, kind := range []inference.Engine{inference.VLLM, inference.SGLang} {
 			if cache, err := client.Cache(t.Context(), kind); err == nil || strings.Contains(err.Error(), "secret") || cache.Ranks != 1 {
 				t.Errorf("%s: got %+v, %v", kind, cache, err)
 			}

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // maxReply bounds a control reply: enough to list some 20,000 adapters.
@@ -34,6 +36,9 @@ func (e *StatusError) Error() string {
 	return fmt.Sprintf("%s %s answered %d %s", e.Method, e.Path, e.Status, http.StatusText(e.Status))
 }
 
+// StatusCode returns the engine's status.
+func (e *StatusError) StatusCode() int { return e.Status }
+
 // StatusOf returns the status that err reports, or 0 if the engine gave none.
 func StatusOf(err error) int {
 	if refusal, ok := errors.AsType[*StatusError](err); ok {
@@ -57,7 +62,7 @@ func (c Client) ask(ctx context.Context, method, path string, body []byte, limit
 	}
 	request.URL.Host = cmp.Or(c.Via, request.URL.Host)
 	request.Header.Set("User-Agent", "warmgate")
-	addTrace(request)
+	inference.AddTrace(request)
 	if c.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Key)
 	}

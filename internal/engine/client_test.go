@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/sim"
 )
 
@@ -50,16 +51,16 @@ func TestEnginesAreRecognised(t *testing.T) {
 	const untidy = `{"data":[null,7,{"id":1},{"id":"a","owned_by":5,"aliases":[1,"a","b"]},{"id":"a"}]}`
 	for name, c := range map[string]struct {
 		client  Client
-		kind    Kind
+		kind    inference.Engine
 		version string
 		models  []string
 	}{
-		"vLLM":                   {replay("vllm"), VLLM, "0.32.0", smol},
-		"llama.cpp":              {replay("llamacpp"), LlamaCpp, "b1-3c585b3", smol},
-		"simulated vLLM":         {simulated(t, "vllm", "key"), VLLM, sim.Version, []string{"m"}},
-		"simulated SGLang":       {simulated(t, "sglang", "key"), SGLang, sim.Version, []string{"m"}},
-		"simulated TensorRT-LLM": {simulated(t, "trtllm", "key"), TRTLLM, sim.Version, []string{"m"}},
-		"untidy list":            {answering(http.StatusOK, untidy), Generic, "", []string{"a", "b"}},
+		"vLLM":                   {replay("vllm"), inference.VLLM, "0.32.0", smol},
+		"llama.cpp":              {replay("llamacpp"), inference.LlamaCpp, "b1-3c585b3", smol},
+		"simulated vLLM":         {simulated(t, "vllm", "key"), inference.VLLM, sim.Version, []string{"m"}},
+		"simulated SGLang":       {simulated(t, "sglang", "key"), inference.SGLang, sim.Version, []string{"m"}},
+		"simulated TensorRT-LLM": {simulated(t, "trtllm", "key"), inference.TRTLLM, sim.Version, []string{"m"}},
+		"untidy list":            {answering(http.StatusOK, untidy), inference.Generic, "", []string{"a", "b"}},
 	} {
 		listing, err := c.client.Models(t.Context())
 		if err != nil || listing.Kind != c.kind || listing.Simulated != (c.version == sim.Version) {

@@ -14,6 +14,8 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // Metrics names an engine's own series. A name is empty where that kind has none to rely on, and may end in one {label="value"}.
@@ -27,13 +29,13 @@ type Metrics struct {
 	Drafted, Accepted, AcceptLength string
 }
 
-var metricsByKind = map[Kind]Metrics{
-	VLLM: {
+var metricsByKind = map[inference.Engine]Metrics{
+	inference.VLLM: {
 		Prompt: "vllm:prompt_tokens_total", Hits: "vllm:prefix_cache_hits_total", Generated: "vllm:generation_tokens_total",
 		Running: "vllm:num_requests_running", Transfers: "vllm:nixl_bytes_transferred_count",
 		Drafted: "vllm:spec_decode_num_draft_tokens_total", Accepted: "vllm:spec_decode_num_accepted_tokens_total",
 	},
-	SGLang: {
+	inference.SGLang: {
 		Prompt: "sglang:prompt_tokens_total", Hits: "sglang:cached_tokens_total",
 		// Its generation_tokens_total rises only as a request ends. This rises at each step, but for the prefill's one token.
 		Generated: `sglang:realtime_tokens_total{mode="decode"}`,
@@ -42,12 +44,12 @@ var metricsByKind = map[Kind]Metrics{
 	},
 }
 
-// Metrics is empty for TensorRT-LLM, whose gauges lag and whose /metrics is emptied by reading it.
-func (k Kind) Metrics() Metrics { return metricsByKind[k] }
+// MetricsOf is empty for TensorRT-LLM, whose gauges lag and whose /metrics is emptied by reading it.
+func MetricsOf(kind inference.Engine) Metrics { return metricsByKind[kind] }
 
 // Counters reads the series that kind's Metrics name, each summed over its labels. One that is missing, or no number, is left out.
-func (c Client) Counters(ctx context.Context, kind Kind) (map[string]float64, error) {
-	m, sums := kind.Metrics(), map[string]float64{}
+func (c Client) Counters(ctx context.Context, kind inference.Engine) (map[string]float64, error) {
+	m, sums := MetricsOf(kind), map[string]float64{}
 	if m == (Metrics{}) {
 		return sums, nil
 	}

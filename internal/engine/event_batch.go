@@ -1,6 +1,11 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/routing/kvcache"
+)
 
 // sglangMediaIDs is where the ids start that SGLang puts in the place of media.
 const sglangMediaIDs = 1_000_000
@@ -10,23 +15,23 @@ const maxKept = 1 << 18
 
 // BatchDecoder reads the msgpack batches of one vLLM or SGLang rank, for one life of the engine.
 type BatchDecoder struct {
-	kind Kind
+	kind inference.Engine
 	// Groups of layers share their hashes, and a removal does not say what kind its group is.
 	// So the first full-attention group to store a block is the one followed.
 	group     uint64
 	blockSize int // 0 until then
 
-	events  []Event
+	events  []kvcache.Event
 	hashes  []uint64
 	tokens  []uint32
 	inexact bool
 }
 
 // NewBatchDecoder returns a decoder for an engine of that kind.
-func NewBatchDecoder(kind Kind) *BatchDecoder { return &BatchDecoder{kind: kind} }
+func NewBatchDecoder(kind inference.Engine) *BatchDecoder { return &BatchDecoder{kind: kind} }
 
 // Decode returns a batch's events, which are valid until the next call, or else ErrUndecodable.
-func (d *BatchDecoder) Decode(batch []byte) ([]Event, error) {
+func (d *BatchDecoder) Decode(batch []byte) ([]kvcache.Event, error) {
 	clear(d.events)
 	d.events, d.hashes, d.tokens, d.inexact = emptied(d.events), emptied(d.hashes), emptied(d.tokens), false
 
@@ -48,7 +53,7 @@ func (d *BatchDecoder) Decode(batch []byte) ([]Event, error) {
 		return nil, u.err
 	}
 	if d.inexact {
-		d.events = append(d.events, Event{Type: Inexact})
+		d.events = append(d.events, kvcache.Event{Type: kvcache.Inexact})
 	}
 	return d.events, nil
 }
@@ -73,7 +78,7 @@ func (d *BatchDecoder) decodeEvent(u *unpacker) {
 
 	switch tag := string(w.tag); {
 	case tag == tagCleared:
-		d.events = append(d.events, Event{Type: Cleared})
+		d.events = append(d.events, kvcache.Event{Type: kvcache.Cleared})
 	case tag != tagStored && tag != tagRemoved:
 		u.fail("an event has the unknown type %.40q", w.tag)
 	case !w.onGPU() || !w.fullAttention() || d.blockSize > 0 && w.group != d.group:
@@ -82,7 +87,7 @@ func (d *BatchDecoder) decodeEvent(u *unpacker) {
 		u.fail("an event has no block_hashes")
 	case len(w.hashes) == 0:
 	case tag == tagRemoved:
-		d.events = append(d.events, Event{Type: Removed, Hashes: w.hashes})
+		d.events = append(d.events, kvcache.Event{Type: kvcache.Removed, Hashes: w.hashes})
 	case !w.sawParent || !w.sawIDs:
 		u.fail("a stored block has no parent_block_hash or no token_ids")
 	default:
@@ -101,7 +106,7 @@ func (d *BatchDecoder) store(w *wireEvent) {
 	d.inexact = d.inexact || w.looksAhead
 
 	plain, firstMediaID := w.readExtraKeys(), uint32(notAToken)
-	if d.kind == SGLang {
+	if d.kind == inference.SGLang {
 		firstMediaID = sglangMediaIDs
 	}
 	if i := slices.IndexFunc(w.tokens, func(id uint32) bool { return id >= firstMediaID }); i >= 0 {
@@ -110,11 +115,11 @@ func (d *BatchDecoder) store(w *wireEvent) {
 	if w.hasAdapterID && len(w.adapter) == 0 { // Requests know an adapter only by its name.
 		plain = 0
 	}
-	d.events = append(d.events, Event{
-		Type: Stored, Hashes: w.hashes, Parent: w.parent, HasParent: w.hasParent,
+	d.events = append(d.events, kvcache.Event{
+		Type: kvcache.Stored, Hashes: w.hashes, Parent: w.parent, HasParent: w.hasParent,
 		BlockSize: size, Tokens: w.tokens[:plain*size], Adapter: string(w.adapter), Salt: string(w.salt),
 		// vLLM never merges equal blocks that were computed side by side. SGLang's tree has one node for them.
-		Counted: d.kind != SGLang,
+		Counted: d.kind != inference.SGLang,
 	})
 }
 

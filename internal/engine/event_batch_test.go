@@ -12,6 +12,9 @@ import (
 	"testing"
 
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 // The tokens of the fixtures' first block, first two blocks, and third block.
@@ -22,7 +25,7 @@ const (
 )
 
 // retell writes events as text, with a letter for each hash in the order of their appearance.
-func retell(events []Event) string {
+func retell(events []kvcache.Event) string {
 	var seen []uint64
 	letters := func(hashes ...uint64) (text string) {
 		for _, hash := range hashes {
@@ -35,12 +38,12 @@ func retell(events []Event) string {
 	}
 	var told []string
 	for _, e := range events {
-		text := map[EventType]string{Stored: "+", Removed: "-", Cleared: "cleared", Inexact: "inexact"}[e.Type]
+		text := map[kvcache.EventType]string{kvcache.Stored: "+", kvcache.Removed: "-", kvcache.Cleared: "cleared", kvcache.Inexact: "inexact"}[e.Type]
 		if e.HasParent {
 			text += letters(e.Parent) + ">"
 		}
 		text += letters(e.Hashes...)
-		if e.Type == Stored {
+		if e.Type == kvcache.Stored {
 			text += fmt.Sprintf("/%d%v", e.BlockSize, e.Tokens)
 		}
 		if e.Adapter != "" || e.Salt != "" {
@@ -59,7 +62,7 @@ func eventFixture(t testing.TB, name string) []byte {
 	return wire
 }
 
-func decodeFixtures(t *testing.T, kind Kind, folder, names string) (all []Event) {
+func decodeFixtures(t *testing.T, kind inference.Engine, folder, names string) (all []kvcache.Event) {
 	t.Helper()
 	for name := range strings.FieldsSeq(names) {
 		events, err := NewBatchDecoder(kind).Decode(eventFixture(t, folder+"/"+name+".msgpack"))
@@ -69,7 +72,7 @@ func decodeFixtures(t *testing.T, kind Kind, folder, names string) (all []Event)
 		all = append(all, events...)
 	}
 	for _, e := range all {
-		if e.Type == Stored && e.Counted != (kind == VLLM) {
+		if e.Type == kvcache.Stored && e.Counted != (kind == inference.VLLM) {
 			t.Errorf("%s/%s: Counted is %v", folder, names, e.Counted)
 		}
 	}
@@ -87,7 +90,7 @@ func TestEventsOfVLLMsOwnMaking(t *testing.T) {
 		"hybrid":       "+abc/4[1 200 40000 151000 5 6 7 8 9 10 11 12] -c inexact",
 		"partial":      "+ab/4" + twoBlocks + " inexact",
 	} {
-		if got := retell(decodeFixtures(t, VLLM, "vllm", names)); got != want {
+		if got := retell(decodeFixtures(t, inference.VLLM, "vllm", names)); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", names, got, want)
 		}
 	}
@@ -108,7 +111,7 @@ func TestEventsOfSGLangsOwnMaking(t *testing.T) {
 			if names == "adapter" && folder == "sglang-array" { // That form names no adapter.
 				continue
 			}
-			if got := retell(decodeFixtures(t, SGLang, folder, names)); got != want {
+			if got := retell(decodeFixtures(t, inference.SGLang, folder, names)); got != want {
 				t.Errorf("%s/%s:\n got %s\nwant %s", folder, names, got, want)
 			}
 		}
@@ -163,7 +166,7 @@ func TestBatchRules(t *testing.T) {
 		"ids out of range":    {[]any{storedWith("token_ids", []int64{5, 6, 1<<32 + 7, -8})}, "+ab/2[5 6]"},
 		"lookahead":           {[]any{storedWith("lookahead_token_ids", [][]int{{7}, {9}})}, plain + " inexact"},
 	} {
-		events, err := NewBatchDecoder(VLLM).Decode(packBatch(t, c.events...))
+		events, err := NewBatchDecoder(inference.VLLM).Decode(packBatch(t, c.events...))
 		if got := retell(events); err != nil || got != c.want {
 			t.Errorf("%s: %v\n got %s\nwant %s", name, err, got, c.want)
 		}
@@ -189,16 +192,16 @@ func TestUnknownFormsAreNamedErrors(t *testing.T) {
 		batches[fmt.Sprint("cut at ", n)] = whole[:n]
 	}
 	for name, batch := range batches {
-		if events, err := NewBatchDecoder(VLLM).Decode(batch); !errors.Is(err, ErrUndecodable) || events != nil {
+		if events, err := NewBatchDecoder(inference.VLLM).Decode(batch); !errors.Is(err, ErrUndecodable) || events != nil {
 			t.Errorf("%s: got %v, %v", name, events, err)
 		}
 	}
 }
 
 // checkShape fails on an event that the index could not rely on.
-func checkShape(t *testing.T, events []Event) {
+func checkShape(t *testing.T, events []kvcache.Event) {
 	for _, e := range events {
-		if e.Type == Stored && (e.BlockSize < 1 || len(e.Tokens)%e.BlockSize != 0 || len(e.Tokens)/e.BlockSize > len(e.Hashes)) {
+		if e.Type == kvcache.Stored && (e.BlockSize < 1 || len(e.Tokens)%e.BlockSize != 0 || len(e.Tokens)/e.BlockSize > len(e.Hashes)) {
 			t.Fatalf("misshapen: %+v", e)
 		}
 	}
@@ -214,7 +217,7 @@ func addEventFixtures(f *testing.F, pattern string) {
 func FuzzBatchDecoder(f *testing.F) {
 	addEventFixtures(f, "*.msgpack")
 	f.Fuzz(func(t *testing.T, batch []byte) {
-		events, err := NewBatchDecoder(VLLM).Decode(batch)
+		events, err := NewBatchDecoder(inference.VLLM).Decode(batch)
 		if err != nil && !errors.Is(err, ErrUndecodable) {
 			t.Fatal(err)
 		}
@@ -227,7 +230,7 @@ func BenchmarkBatchDecoder(b *testing.B) {
 	for i := range tokens {
 		tokens[i] = i * 7919 % 100_000
 	}
-	batch, decoder := packBatch(b, storedWith("block_hashes", hashes, "token_ids", tokens, "block_size", 16)), NewBatchDecoder(VLLM)
+	batch, decoder := packBatch(b, storedWith("block_hashes", hashes, "token_ids", tokens, "block_size", 16)), NewBatchDecoder(inference.VLLM)
 	b.ReportAllocs()
 	for b.Loop() {
 		if _, err := decoder.Decode(batch); err != nil {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 const (
@@ -25,11 +27,11 @@ type DrainDecoder struct {
 	blockSize     int
 	// shelf holds each block as a Stored event, because one that moves back to the GPU is only named.
 	// It is nil until a lower tier shows.
-	shelf map[uint64]Event
+	shelf map[uint64]kvcache.Event
 }
 
 // Decode returns what an event means, or else ErrUndecodable.
-func (d *DrainDecoder) Decode(e Drained) ([]Event, error) {
+func (d *DrainDecoder) Decode(e Drained) ([]kvcache.Event, error) {
 	if e.Data == nil {
 		return nil, fmt.Errorf("%w: an event has no data", ErrUndecodable)
 	}
@@ -41,25 +43,25 @@ func (d *DrainDecoder) Decode(e Drained) ([]Event, error) {
 		}
 	}
 	if e.Window != d.window || d.following && e.Group != d.group {
-		return []Event{{Type: Inexact}}, nil
+		return []kvcache.Event{{Type: kvcache.Inexact}}, nil
 	}
 	d.group, d.following = e.Group, true
 
 	events, err := d.decode(e.Data)
 	if err == nil && d.shelf != nil {
-		events = append(events, Event{Type: Inexact})
+		events = append(events, kvcache.Event{Type: kvcache.Inexact})
 	}
 	return events, err
 }
 
-func (d *DrainDecoder) decode(data *drainedData) ([]Event, error) {
+func (d *DrainDecoder) decode(data *drainedData) ([]kvcache.Event, error) {
 	switch {
 	case data.Type == "created":
 		d.shelf = nil
 		if len(data.Levels) > 1 && slices.Max(data.Levels[1:]) > 0 {
 			d.noteLowerTier()
 		}
-		return []Event{{Type: Cleared}}, nil
+		return []kvcache.Event{{Type: kvcache.Cleared}}, nil
 	case data.Type == "stored" && data.Blocks != nil:
 		return d.store(data)
 	case data.Type == "removed" && data.Hashes != nil:
@@ -68,14 +70,14 @@ func (d *DrainDecoder) decode(data *drainedData) ([]Event, error) {
 			hashes[i] = uint64(hash)
 			delete(d.shelf, hashes[i])
 		}
-		return []Event{{Type: Removed, Hashes: hashes}}, nil
+		return []kvcache.Event{{Type: kvcache.Removed, Hashes: hashes}}, nil
 	case data.Type == "updated":
 		return d.move(data), nil
 	}
 	return nil, fmt.Errorf("%w: an event of type %.40q has an unknown form", ErrUndecodable, data.Type)
 }
 
-func (d *DrainDecoder) store(data *drainedData) ([]Event, error) {
+func (d *DrainDecoder) store(data *drainedData) ([]kvcache.Event, error) {
 	blocks := data.Blocks
 	if len(blocks) == 0 {
 		return nil, nil
@@ -84,7 +86,7 @@ func (d *DrainDecoder) store(data *drainedData) ([]Event, error) {
 	if first := len(blocks[0].Tokens); len(blocks) > 1 || first == cmp.Or(d.blockSize, d.LikelyBlockSize, usualBlockSize) {
 		d.blockSize = max(d.blockSize, first)
 	}
-	stored := Event{Type: Stored, BlockSize: d.blockSize}
+	stored := kvcache.Event{Type: kvcache.Stored, BlockSize: d.blockSize}
 	if data.Parent != nil {
 		stored.Parent, stored.HasParent = uint64(*data.Parent), true
 	}
@@ -115,9 +117,9 @@ func (d *DrainDecoder) store(data *drainedData) ([]Event, error) {
 	}
 	d.shelve(stored)
 	if offloaded != nil { // They are stored first, as links in the chain.
-		return []Event{stored, {Type: Removed, Hashes: offloaded}}, nil
+		return []kvcache.Event{stored, {Type: kvcache.Removed, Hashes: offloaded}}, nil
 	}
-	return []Event{stored}, nil
+	return []kvcache.Event{stored}, nil
 }
 
 // plain reports whether a block's content follows from its tokens and a salt that a request could name.
@@ -131,27 +133,27 @@ func (b *drainedBlock) plain() bool {
 	return len(b.Media) == 0 && (named || b.Salt == nil)
 }
 
-func (d *DrainDecoder) move(data *drainedData) []Event {
+func (d *DrainDecoder) move(data *drainedData) []kvcache.Event {
 	if data.Move == nil || data.Move.From == data.Move.To { // Only its priority changed.
 		return nil
 	}
 	d.noteLowerTier()
 	if data.Move.To > 0 {
-		return []Event{{Type: Removed, Hashes: []uint64{uint64(data.Hash)}}}
+		return []kvcache.Event{{Type: kvcache.Removed, Hashes: []uint64{uint64(data.Hash)}}}
 	}
 	if stored, ok := d.shelf[uint64(data.Hash)]; ok {
-		return []Event{stored}
+		return []kvcache.Event{stored}
 	}
 	return nil
 }
 
 func (d *DrainDecoder) noteLowerTier() {
 	if d.shelf == nil {
-		d.shelf = map[uint64]Event{}
+		d.shelf = map[uint64]kvcache.Event{}
 	}
 }
 
-func (d *DrainDecoder) shelve(stored Event) {
+func (d *DrainDecoder) shelve(stored kvcache.Event) {
 	if d.shelf == nil {
 		return
 	}

@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 // decodeDrains gives replies to one decoder. Of the Inexact events it keeps one, at the end.
-func decodeDrains(replies ...string) (all []Event, err error) {
+func decodeDrains(replies ...string) (all []kvcache.Event, err error) {
 	var decoder DrainDecoder
 	for _, reply := range replies {
 		drained, err := parseDrain([]byte(reply))
@@ -23,8 +25,8 @@ func decodeDrains(replies ...string) (all []Event, err error) {
 			all = append(all, events...)
 		}
 	}
-	if exact := slices.DeleteFunc(all, func(e Event) bool { return e.Type == Inexact }); len(exact) < len(all) {
-		return append(exact, Event{Type: Inexact}), nil
+	if exact := slices.DeleteFunc(all, func(e kvcache.Event) bool { return e.Type == kvcache.Inexact }); len(exact) < len(all) {
+		return append(exact, kvcache.Event{Type: kvcache.Inexact}), nil
 	}
 	return all, nil
 }

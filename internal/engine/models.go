@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // Model is one entry of an engine's model list: a model, another name for it, or an adapter.
@@ -26,7 +28,7 @@ func (m Model) Adapter() string {
 // Listing is an engine's model list, and what its form gives away.
 type Listing struct {
 	Models    []Model
-	Kind      Kind
+	Kind      inference.Engine
 	Simulated bool
 }
 
@@ -37,9 +39,9 @@ func (c Client) Models(ctx context.Context) (Listing, error) {
 	if err != nil {
 		return Listing{}, err
 	}
-	listing := Listing{Kind: Generic, Simulated: header.Get("X-Warmgate-Simulated") != ""}
+	listing := Listing{Kind: inference.Generic, Simulated: header.Get("X-Warmgate-Simulated") != ""}
 	if strings.HasPrefix(header.Get("Server"), "llama.cpp") {
-		listing.Kind = LlamaCpp
+		listing.Kind = inference.LlamaCpp
 	}
 	seen := map[string]bool{"": true}
 	for _, raw := range list.Data {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"regexp"
 	"strconv"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // Settings are how an engine says that it was started. Values are JSON scalars.
@@ -45,7 +47,7 @@ func same(names ...string) map[string]string {
 var snapshot = regexp.MustCompile(`/snapshots/([0-9a-f]{40})(/|$)`)
 
 // Settings asks an engine how it serves m. What it does not tell is left out.
-func (c Client) Settings(ctx context.Context, kind Kind, m Model) (Settings, error) {
+func (c Client) Settings(ctx context.Context, kind inference.Engine, m Model) (Settings, error) {
 	var (
 		told  map[string]any
 		names map[string]string
@@ -53,20 +55,20 @@ func (c Client) Settings(ctx context.Context, kind Kind, m Model) (Settings, err
 	)
 	settings := Settings{}
 	switch kind {
-	case VLLM:
+	case inference.VLLM:
 		var labels map[string]string
 		labels, _, err = c.vllmCacheConfig(ctx)
 		names, told = vllmSettings, map[string]any{}
 		for name, text := range labels {
 			told[name] = fromPython(text)
 		}
-	case SGLang:
+	case inference.SGLang:
 		names = sglangSettings
 		_, err = c.get(ctx, "/server_info", &told)
-	case TRTLLM:
+	case inference.TRTLLM:
 		names = trtllmSettings
 		_, err = c.get(ctx, "/server_info", &told)
-	case LlamaCpp:
+	case inference.LlamaCpp:
 		names = llamaCppSettings
 		_, err = c.get(ctx, "/props", &told)
 		if defaults, _ := told["default_generation_settings"].(map[string]any); defaults != nil {

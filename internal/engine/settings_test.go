@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 func TestSettings(t *testing.T) {
@@ -54,7 +56,7 @@ func TestSettingsHaveJSONTypes(t *testing.T) {
 
 func TestFailedSettingsKeepNoSecret(t *testing.T) {
 	for _, c := range []Client{answering(http.StatusInternalServerError, `{"dtype":"secret"}`), answering(http.StatusOK, `{"api_key":"secret"`)} {
-		if got, err := c.Settings(t.Context(), SGLang, Model{}); err == nil || strings.Contains(fmt.Sprint(got, err), "secret") {
+		if got, err := c.Settings(t.Context(), inference.SGLang, Model{}); err == nil || strings.Contains(fmt.Sprint(got, err), "secret") {
 			t.Error(got, err)
 		}
 	}

@@ -12,11 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/capacity"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/socket"
+	"github.com/warmgate/warmgate/internal/fleet/capacity"
 	"github.com/warmgate/warmgate/metrics"
+	"github.com/warmgate/warmgate/proxy/socket"
 )
 
 // Source says who added a replica. Each source's replicas are kept apart from the others' changes.

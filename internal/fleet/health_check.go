@@ -11,8 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/upstream"
+	"github.com/warmgate/warmgate/proxy/upstream"
 )
 
 // A replica that is out of service is asked again soon, then at a steady pace for as long as it takes.
@@ -90,7 +91,7 @@ func (r *Replica) check(ctx context.Context, s *Settings, wasReady, hasSettings 
 		return result
 	}
 	if r.Engine != "" {
-		result.listing.Kind = engine.Kind(r.Engine)
+		result.listing.Kind = inference.Engine(r.Engine)
 	}
 	if result.err = client.CheckKey(ctx, result.listing.Kind); result.err == nil && !wasReady {
 		result.version = client.Version(ctx, result.listing.Kind)

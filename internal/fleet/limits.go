@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"reflect"
 
-	"github.com/warmgate/warmgate/internal/capacity"
 	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/fleet/capacity"
 )
 
 // Full reports whether m is at its measured limit of requests, or at the router's own. Other routers'

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/pd"
@@ -17,7 +18,7 @@ import (
 
 // Facts are what a replica said of itself when it last became ready.
 type Facts struct {
-	Kind engine.Kind
+	Kind inference.Engine
 
 	// The rest matters to a prefill or a decoder.
 	Protocol      pd.Protocol // nil if it cannot play its role
@@ -41,7 +42,7 @@ func (r *Replica) learnFacts(ctx context.Context, client engine.Client, listing 
 	}
 	// Only SGLang's answer is needed to send a leg. Of the others, what is unknown is taken to match.
 	cache, err := client.Cache(ctx, f.Kind)
-	if err != nil && f.Kind == engine.SGLang && r.BootstrapPort == 0 && r.Role == config.Prefill {
+	if err != nil && f.Kind == inference.SGLang && r.BootstrapPort == 0 && r.Role == config.Prefill {
 		return nil, err
 	}
 	f.Hostname, _, _ = net.SplitHostPort(r.Host) // It has a port.

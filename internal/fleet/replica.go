@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/capacity"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/upstream"
+	"github.com/warmgate/warmgate/internal/fleet/capacity"
+	"github.com/warmgate/warmgate/proxy/upstream"
 )
 
 // Replica is one engine. Its exported fields never change.

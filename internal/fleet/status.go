@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/capacity"
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/fleet/capacity"
 )
 
 // State says whether a replica takes new requests, and if not, why.

@@ -7,7 +7,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/http1"
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/proxy/http1"
 )
 
 // Limits of a multipart form. An audio request has about ten parts.
@@ -22,10 +23,10 @@ var encodedParameter = regexp.MustCompile(`(?i)\b(name|boundary)\*`)
 func isMultipart(contentType []byte) bool { return http1.HasPrefix(contentType, "multipart/") }
 
 // parseForm walks the parts in place (RFC 2046, section 5.1.1): mime/multipart copies them and hides their offsets.
-func (v *View) parseForm(contentType, body []byte) *Error {
+func (v *View) parseForm(contentType, body []byte) *inference.Error {
 	mediaType, params, err := mime.ParseMediaType(string(contentType))
 	if err != nil || mediaType != "multipart/form-data" || params["boundary"] == "" || encodedParameter.Match(contentType) {
-		return Errorf(http.StatusUnsupportedMediaType, "unsupported_media_type", "%s takes multipart/form-data with a boundary.", v.route.Name)
+		return inference.Errorf(http.StatusUnsupportedMediaType, "unsupported_media_type", "%s takes multipart/form-data with a boundary.", v.route.Name)
 	}
 	delimiter := []byte("\r\n--" + params["boundary"])
 	first := bytes.Index(body, delimiter[2:])
@@ -111,6 +112,6 @@ func dispositionName(value string) (string, bool) {
 	return params["name"], params["name"] != "" && !encodedParameter.MatchString(value)
 }
 
-func badForm(why string) *Error {
-	return Errorf(http.StatusBadRequest, "invalid_form", "The body is not a valid multipart form: %s.", why)
+func badForm(why string) *inference.Error {
+	return inference.Errorf(http.StatusBadRequest, "invalid_form", "The body is not a valid multipart form: %s.", why)
 }

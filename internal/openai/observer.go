@@ -1,6 +1,10 @@
 package openai
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/warmgate/warmgate/inference"
+)
 
 const (
 	// maxCarry bounds what is kept of an event that arrives in pieces, or of a reply whose id is still to come.
@@ -11,12 +15,12 @@ const (
 
 // Observer reads what metrics and routing need from a reply as it passes, in pieces of any size.
 type Observer struct {
-	Usage      Usage
+	Usage      inference.Usage
 	ResponseID string // of a Responses reply
 	Failed     bool   // the stream held an error event
 	Ended      bool   // the stream held its API's last event
 
-	api      API
+	api      inference.API
 	events   bool
 	midLine  bool // carry has lost the start of its line
 	midEvent bool
@@ -42,7 +46,7 @@ func (o *Observer) note(event outcome) {
 }
 
 // Reset readies o for a reply of the given API: server-sent events, or else one JSON document.
-func (o *Observer) Reset(api API, events bool) {
+func (o *Observer) Reset(api inference.API, events bool) {
 	*o = Observer{api: api, events: events, carry: o.emptyCarry()}
 }
 
@@ -88,24 +92,24 @@ func (o *Observer) Observe(p []byte) (texts int) {
 }
 
 func (o *Observer) observeDocument(p []byte) {
-	if o.api == Responses && o.ResponseID == "" && !o.midLine {
+	if o.api == inference.Responses && o.ResponseID == "" && !o.midLine {
 		o.carry = append(o.carry, p...)
 		o.readID(o.carry)
 		if o.midLine = len(o.carry) > maxCarry; o.ResponseID == "" && !o.midLine {
-			o.Usage.scan(o.carry[max(0, len(o.carry)-len(p)-seam):], o.api) // The id may never come.
+			scanUsage(&o.Usage, o.carry[max(0, len(o.carry)-len(p)-seam):], o.api) // The id may never come.
 			return
 		}
 		p, o.carry = o.carry, o.carry[:0]
 	}
 	if len(o.carry) > 0 {
 		o.carry = append(o.carry, p[:min(len(p), seam)]...)
-		o.Usage.scan(o.carry, o.api)
+		scanUsage(&o.Usage, o.carry, o.api)
 		if len(p) <= seam {
 			o.keepSeam(o.carry)
 			return
 		}
 	}
-	o.Usage.scan(p, o.api)
+	scanUsage(&o.Usage, p, o.api)
 	o.keepSeam(p)
 }
 
@@ -113,7 +117,7 @@ func (o *Observer) keepSeam(p []byte) { o.carry = append(o.carry[:0], p[max(0, l
 
 func (o *Observer) observeLine(line []byte) (hasText bool) {
 	if o.midLine {
-		o.Usage.scan(line, o.api)
+		scanUsage(&o.Usage, line, o.api)
 		return false
 	}
 	line = bytes.TrimSpace(line)
@@ -131,9 +135,9 @@ func (o *Observer) observeLine(line []byte) (hasText bool) {
 		o.Ended = true
 		return false
 	}
-	o.Usage.scan(data, o.api)
+	scanUsage(&o.Usage, data, o.api)
 	o.readKind(data)
-	if o.api == Completions {
+	if o.api == inference.Completions {
 		return isText(findKey(data, `text"`))
 	}
 	return deltaHasText(findKey(data, `delta"`))
@@ -141,7 +145,7 @@ func (o *Observer) observeLine(line []byte) (hasText bool) {
 
 // readKind notes errors, last events and the response's id.
 func (o *Observer) readKind(data []byte) {
-	if o.api == Responses && o.ResponseID == "" {
+	if o.api == inference.Responses && o.ResponseID == "" {
 		o.readID(findKey(data, `response"`))
 	}
 	for key, value := range Members(data) {
@@ -154,7 +158,7 @@ func (o *Observer) readKind(data []byte) {
 			return
 		}
 		// These two APIs put an error first, so their every chunk need not be walked.
-		if o.api == Chat || o.api == Completions {
+		if o.api == inference.Chat || o.api == inference.Completions {
 			return
 		}
 	}

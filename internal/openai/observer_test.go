@@ -10,17 +10,19 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 type seen struct {
-	usage                  Usage
+	usage                  inference.Usage
 	id                     string
 	texts                  int
 	ended, failed, between bool
 }
 
 // observe feeds reply in seeded pieces of up to most bytes, or whole if most is 0.
-func observe(api API, events bool, reply []byte, most int) (s seen) {
+func observe(api inference.API, events bool, reply []byte, most int) (s seen) {
 	var o Observer
 	o.Reset(api, events)
 	for random := rand.New(rand.NewPCG(uint64(most), 0)); len(reply) > 0; {
@@ -36,36 +38,38 @@ func observe(api API, events bool, reply []byte, most int) (s seen) {
 	return seen{o.Usage, o.ResponseID, s.texts, o.Ended, o.Failed, o.BetweenEvents()}
 }
 
-func used(prompt, completion, cached int) Usage { return Usage{prompt, completion, cached, true, true} }
+func used(prompt, completion, cached int) inference.Usage {
+	return inference.Usage{Prompt: prompt, Completion: completion, Cached: cached, Reported: true, HasCached: true}
+}
 
-func streamed(usage Usage, id string) seen { return seen{usage, id, 4, true, false, true} }
+func streamed(usage inference.Usage, id string) seen { return seen{usage, id, 4, true, false, true} }
 
 var captured = []struct {
 	name string
-	api  API
+	api  inference.API
 	want seen
 }{
-	{"vllm/chat", Chat, seen{usage: used(37, 4, 0)}},
-	{"vllm/chat_cached", Chat, seen{usage: used(37, 4, 32)}},
-	{"vllm/chat_stream", Chat, streamed(Usage{}, "")},
-	{"vllm/chat_stream_usage", Chat, streamed(used(37, 4, 32), "")},
-	{"vllm/completions", Completions, seen{usage: used(5, 4, 0)}},
-	{"vllm/completions_stream_usage", Completions, streamed(used(5, 4, 0), "")},
-	{"vllm/messages", Messages, seen{usage: used(37, 4, 32)}},
-	{"vllm/messages_stream", Messages, streamed(used(37, 4, 32), "")},
-	{"vllm/responses", Responses, seen{usage: used(37, 4, 32), id: "resp_918c3fbe7a298840"}},
-	{"vllm/responses_stream", Responses, streamed(used(37, 4, 32), "resp_82939feb7658731a")},
-	{"vllm/responses_followup_unknown", Responses, seen{}},
-	{"llamacpp/chat", Chat, seen{usage: used(37, 4, 0)}},
-	{"llamacpp/chat_cached", Chat, seen{usage: used(37, 4, 36)}},
-	{"llamacpp/chat_stream", Chat, streamed(Usage{}, "")},
-	{"llamacpp/chat_stream_usage", Chat, streamed(used(37, 4, 36), "")},
-	{"llamacpp/completions", Completions, seen{usage: used(5, 4, 0)}},
-	{"llamacpp/completions_stream_usage", Completions, streamed(used(5, 4, 4), "")},
-	{"llamacpp/messages", Messages, seen{usage: used(37, 4, 36)}},
-	{"llamacpp/messages_stream", Messages, streamed(used(37, 4, 36), "")},
-	{"llamacpp/responses", Responses, seen{usage: used(37, 4, 36), id: "resp_7rAL1pocMTvsac6kHYRQmzPMMQiKMRHQ"}},
-	{"llamacpp/responses_stream", Responses, streamed(used(37, 4, 36), "resp_FZNiXYWQT4GkipIkSJG33ROuElwcLvvG")},
+	{"vllm/chat", inference.Chat, seen{usage: used(37, 4, 0)}},
+	{"vllm/chat_cached", inference.Chat, seen{usage: used(37, 4, 32)}},
+	{"vllm/chat_stream", inference.Chat, streamed(inference.Usage{}, "")},
+	{"vllm/chat_stream_usage", inference.Chat, streamed(used(37, 4, 32), "")},
+	{"vllm/completions", inference.Completions, seen{usage: used(5, 4, 0)}},
+	{"vllm/completions_stream_usage", inference.Completions, streamed(used(5, 4, 0), "")},
+	{"vllm/messages", inference.Messages, seen{usage: used(37, 4, 32)}},
+	{"vllm/messages_stream", inference.Messages, streamed(used(37, 4, 32), "")},
+	{"vllm/responses", inference.Responses, seen{usage: used(37, 4, 32), id: "resp_918c3fbe7a298840"}},
+	{"vllm/responses_stream", inference.Responses, streamed(used(37, 4, 32), "resp_82939feb7658731a")},
+	{"vllm/responses_followup_unknown", inference.Responses, seen{}},
+	{"llamacpp/chat", inference.Chat, seen{usage: used(37, 4, 0)}},
+	{"llamacpp/chat_cached", inference.Chat, seen{usage: used(37, 4, 36)}},
+	{"llamacpp/chat_stream", inference.Chat, streamed(inference.Usage{}, "")},
+	{"llamacpp/chat_stream_usage", inference.Chat, streamed(used(37, 4, 36), "")},
+	{"llamacpp/completions", inference.Completions, seen{usage: used(5, 4, 0)}},
+	{"llamacpp/completions_stream_usage", inference.Completions, streamed(used(5, 4, 4), "")},
+	{"llamacpp/messages", inference.Messages, seen{usage: used(37, 4, 36)}},
+	{"llamacpp/messages_stream", inference.Messages, streamed(used(37, 4, 36), "")},
+	{"llamacpp/responses", inference.Responses, seen{usage: used(37, 4, 36), id: "resp_7rAL1pocMTvsac6kHYRQmzPMMQiKMRHQ"}},
+	{"llamacpp/responses_stream", inference.Responses, streamed(used(37, 4, 36), "resp_FZNiXYWQT4GkipIkSJG33ROuElwcLvvG")},
 }
 
 func fixture(t testing.TB, name string) (body []byte, events bool) {
@@ -98,28 +102,28 @@ func TestObserverReadsRealEngines(t *testing.T) {
 
 func TestObserverReadsUnusualReplies(t *testing.T) {
 	const usage = `"usage":{"input_tokens":3,"output_tokens":2,"input_tokens_details":{"cached_tokens":1}}`
-	long, failure := strings.Repeat("x", 3*maxCarry), Errorf(http.StatusBadGateway, "cut", "Cut.")
+	long, failure := strings.Repeat("x", 3*maxCarry), inference.Errorf(http.StatusBadGateway, "cut", "Cut.")
 	for name, c := range map[string]struct {
-		api   API
+		api   inference.API
 		reply string
 		want  seen
 	}{
-		"role only":       {Chat, `data: {"delta":{"role":"assistant","content":"","tool_calls":[]}}` + "\n\n", seen{between: true}},
-		"tool call, CRLF": {Chat, `data:{"delta":{"tool_calls":[{}]}}` + "\r\n\r\n", seen{texts: 1, between: true}},
-		"open event":      {Chat, `data: {"delta":{"reasoning":"a"}}` + "\n", seen{texts: 1}},
-		"chat error":      {Chat, string(failure.Event(Chat)), seen{failed: true, between: true}},
-		"messages error":  {Messages, string(failure.Event(Messages)), seen{failed: true, ended: true, between: true}},
+		"role only":       {inference.Chat, `data: {"delta":{"role":"assistant","content":"","tool_calls":[]}}` + "\n\n", seen{between: true}},
+		"tool call, CRLF": {inference.Chat, `data:{"delta":{"tool_calls":[{}]}}` + "\r\n\r\n", seen{texts: 1, between: true}},
+		"open event":      {inference.Chat, `data: {"delta":{"reasoning":"a"}}` + "\n", seen{texts: 1}},
+		"chat error":      {inference.Chat, string(failure.Event(inference.Chat)), seen{failed: true, between: true}},
+		"messages error":  {inference.Messages, string(failure.Event(inference.Messages)), seen{failed: true, ended: true, between: true}},
 		"null after a count": {
-			Messages, `data: {"usage":{"input_tokens":1,"cache_read_input_tokens":2}}` + "\n\n" +
+			inference.Messages, `data: {"usage":{"input_tokens":1,"cache_read_input_tokens":2}}` + "\n\n" +
 				`data: {"usage":{"output_tokens":4,"cache_read_input_tokens":null}}` + "\n\n", seen{usage: used(3, 4, 2), between: true},
 		},
 		"huge last event": {
-			Responses, "event: response.completed\n" + `data: {"response":{"id":"r","a":"` + long + `",` + usage + `},"type":"response.completed"}` + "\n\n",
+			inference.Responses, "event: response.completed\n" + `data: {"response":{"id":"r","a":"` + long + `",` + usage + `},"type":"response.completed"}` + "\n\n",
 			seen{usage: used(3, 2, 1), id: "r", ended: true, between: true},
 		},
-		"huge document":  {Responses, `{"id":"r","a":"` + long + `",` + usage + `}`, seen{usage: used(3, 2, 1), id: "r"}},
-		"no id":          {Responses, `{` + usage + `}`, seen{usage: used(3, 2, 1)}},
-		"usage in prose": {Chat, `{"content":"\"usage\":{\"prompt_tokens\":9}"}`, seen{}},
+		"huge document":  {inference.Responses, `{"id":"r","a":"` + long + `",` + usage + `}`, seen{usage: used(3, 2, 1), id: "r"}},
+		"no id":          {inference.Responses, `{` + usage + `}`, seen{usage: used(3, 2, 1)}},
+		"usage in prose": {inference.Chat, `{"content":"\"usage\":{\"prompt_tokens\":9}"}`, seen{}},
 	} {
 		for _, most := range []int{0, 7, 32 << 10} {
 			if got := observe(c.api, c.reply[0] != '{', []byte(c.reply), most); got != c.want {
@@ -147,7 +151,7 @@ func FuzzObserverIgnoresSplits(f *testing.F) {
 		f.Add(body, uint8(c.api), events, uint16(i*i+1))
 	}
 	f.Fuzz(func(t *testing.T, reply []byte, family uint8, events bool, most uint16) {
-		api := API(family) % (Messages + 1)
+		api := inference.API(family) % (inference.Messages + 1)
 		whole, split := observe(api, events, reply, 0), observe(api, events, reply, int(most))
 		if len(reply) > maxCarry || !events && !hasOneShortUsage(reply) {
 			return // Beyond what is carried between pieces.

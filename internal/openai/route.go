@@ -1,21 +1,11 @@
-// Package openai reads OpenAI-style requests and replies in place, and writes the API's errors.
+// Package openai reads OpenAI-style requests and replies in place.
 package openai
 
 import (
 	"bytes"
 	"net/http"
-)
 
-// API is the family of a route: it says how requests and streamed events are shaped.
-type API uint8
-
-// The families.
-const (
-	Other API = iota
-	Chat
-	Completions
-	Responses
-	Messages
+	"github.com/warmgate/warmgate/inference"
 )
 
 // Encoding is the form of a route's request body.
@@ -31,7 +21,7 @@ const (
 // Route is a path that is forwarded to engines. No other is: engines have unguarded admin routes.
 type Route struct {
 	Name     string // the path as metrics and logs show it
-	API      API
+	API      inference.API
 	Encoding Encoding
 	Methods  []string
 	Uncached bool // it runs no model on a text, so no prefix cache can help
@@ -40,28 +30,28 @@ type Route struct {
 var (
 	post   = []string{http.MethodPost}
 	routes = byName([]*Route{
-		{"/v1/chat/completions", Chat, JSON, post, false},
-		{"/v1/completions", Completions, JSON, post, false},
-		{"/v1/responses", Responses, JSON, post, false},
-		{"/v1/messages", Messages, JSON, post, false},
-		{"/v1/messages/count_tokens", Other, JSON, post, true},
-		{"/v1/embeddings", Other, JSON, post, false},
-		{"/rerank", Other, JSON, post, false},
-		{"/v1/rerank", Other, JSON, post, false},
-		{"/v2/rerank", Other, JSON, post, false},
-		{"/score", Other, JSON, post, false},
-		{"/v1/score", Other, JSON, post, false},
-		{"/tokenize", Other, JSON, post, true},
-		{"/v1/tokenize", Other, JSON, post, true},
-		{"/detokenize", Other, JSON, post, true},
-		{"/v1/detokenize", Other, JSON, post, true},
-		{"/v1/audio/transcriptions", Other, Multipart, post, true},
-		{"/v1/audio/translations", Other, Multipart, post, true},
+		{"/v1/chat/completions", inference.Chat, JSON, post, false},
+		{"/v1/completions", inference.Completions, JSON, post, false},
+		{"/v1/responses", inference.Responses, JSON, post, false},
+		{"/v1/messages", inference.Messages, JSON, post, false},
+		{"/v1/messages/count_tokens", inference.Other, JSON, post, true},
+		{"/v1/embeddings", inference.Other, JSON, post, false},
+		{"/rerank", inference.Other, JSON, post, false},
+		{"/v1/rerank", inference.Other, JSON, post, false},
+		{"/v2/rerank", inference.Other, JSON, post, false},
+		{"/score", inference.Other, JSON, post, false},
+		{"/v1/score", inference.Other, JSON, post, false},
+		{"/tokenize", inference.Other, JSON, post, true},
+		{"/v1/tokenize", inference.Other, JSON, post, true},
+		{"/detokenize", inference.Other, JSON, post, true},
+		{"/v1/detokenize", inference.Other, JSON, post, true},
+		{"/v1/audio/transcriptions", inference.Other, Multipart, post, true},
+		{"/v1/audio/translations", inference.Other, Multipart, post, true},
 	})
 	storedRoutes = map[string]*Route{
-		"":            {"/v1/responses/{id}", Other, NoBody, []string{http.MethodGet, http.MethodDelete}, true},
-		"cancel":      {"/v1/responses/{id}/cancel", Other, NoBody, post, true},
-		"input_items": {"/v1/responses/{id}/input_items", Other, NoBody, []string{http.MethodGet}, true},
+		"":            {"/v1/responses/{id}", inference.Other, NoBody, []string{http.MethodGet, http.MethodDelete}, true},
+		"cancel":      {"/v1/responses/{id}/cancel", inference.Other, NoBody, post, true},
+		"input_items": {"/v1/responses/{id}/input_items", inference.Other, NoBody, []string{http.MethodGet}, true},
 	}
 )
 

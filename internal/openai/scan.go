@@ -2,6 +2,8 @@ package openai
 
 import (
 	"net/http"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // MaxDepth bounds the nesting of a request. Tool schemas reach about 30 levels.
@@ -27,7 +29,7 @@ type member struct {
 	anyKept bool // an earlier member of its object is still there
 }
 
-func (s *scanner) run() *Error {
+func (s *scanner) run() *inference.Error {
 	b := s.body
 	i := skipSpace(b, 0)
 	if i == len(b) || b[i] != '{' {
@@ -43,11 +45,11 @@ func (s *scanner) run() *Error {
 		case '{', '[':
 			s.depth++
 			if s.depth > MaxDepth {
-				return Errorf(http.StatusBadRequest, "json_too_deep", "The body nests deeper than %d levels, at byte %d.", MaxDepth, i)
+				return inference.Errorf(http.StatusBadRequest, "json_too_deep", "The body nests deeper than %d levels, at byte %d.", MaxDepth, i)
 			}
 			s.isObject[s.depth] = c == '{'
 			if i = skipSpace(b, i+1); i == len(b) || b[i] != s.closer() {
-				var err *Error
+				var err *inference.Error
 				if i, err = s.enter(i, 0); err != nil {
 					return err
 				}
@@ -63,7 +65,7 @@ func (s *scanner) run() *Error {
 				return s.malformed(start, "a value")
 			}
 		}
-		var err *Error
+		var err *inference.Error
 		if i, err = s.leave(i); err != nil || s.depth == 0 {
 			return err
 		}
@@ -78,7 +80,7 @@ func (s *scanner) closer() byte {
 }
 
 // enter steps over a member's key, if the open container is an object, and returns where its value starts.
-func (s *scanner) enter(i, comma int) (int, *Error) {
+func (s *scanner) enter(i, comma int) (int, *inference.Error) {
 	b := s.body
 	if !s.isObject[s.depth] {
 		return i, nil
@@ -109,7 +111,7 @@ func (s *scanner) watched() bool {
 }
 
 // leave goes on from the end of a value, closing containers, to where the next value starts.
-func (s *scanner) leave(end int) (int, *Error) {
+func (s *scanner) leave(end int) (int, *inference.Error) {
 	b := s.body
 	for ; s.depth > 0; s.depth-- {
 		if s.watched() {
@@ -134,7 +136,7 @@ func (s *scanner) leave(end int) (int, *Error) {
 
 // memberEnds reads the open member into the view, or overwrites it with spaces if only a router may set it.
 // That moves no other byte, and takes one pass however many copies there are.
-func (s *scanner) memberEnds(end int) *Error {
+func (s *scanner) memberEnds(end int) *inference.Error {
 	m := &s.open[s.depth]
 	drop := s.view.routerOnly(m.key)
 	if m.comma != 0 && (drop || !m.anyKept) {
@@ -166,9 +168,9 @@ func unescapeKey(quoted []byte) []byte {
 	return nil
 }
 
-func (s *scanner) malformed(at int, expected string) *Error {
+func (s *scanner) malformed(at int, expected string) *inference.Error {
 	if at >= len(s.body) {
-		return Errorf(http.StatusBadRequest, "invalid_json", "The body is not valid JSON: it ends after %d bytes, where %s is expected.", len(s.body), expected)
+		return inference.Errorf(http.StatusBadRequest, "invalid_json", "The body is not valid JSON: it ends after %d bytes, where %s is expected.", len(s.body), expected)
 	}
-	return Errorf(http.StatusBadRequest, "invalid_json", "The body is not valid JSON: expected %s at byte %d.", expected, at)
+	return inference.Errorf(http.StatusBadRequest, "invalid_json", "The body is not valid JSON: expected %s at byte %d.", expected, at)
 }

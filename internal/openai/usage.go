@@ -1,18 +1,13 @@
 package openai
 
-import "strconv"
+import (
+	"strconv"
 
-// Usage holds an engine's own token counts.
-type Usage struct {
-	Prompt     int
-	Completion int
-	Cached     int
-	Reported   bool // the reply carried counts
-	HasCached  bool // the reply said how many prompt tokens were cached, zero included
-}
+	"github.com/warmgate/warmgate/inference"
+)
 
-// scan reads every whole "usage" object in a fragment of JSON. Later counts replace earlier ones.
-func (u *Usage) scan(fragment []byte, api API) {
+// scanUsage reads every whole "usage" object in a fragment of JSON. Later counts replace earlier ones.
+func scanUsage(u *inference.Usage, fragment []byte, api inference.API) {
 	for {
 		if fragment = findKey(fragment, `usage"`); len(fragment) == 0 {
 			return
@@ -24,12 +19,12 @@ func (u *Usage) scan(fragment []byte, api API) {
 		if end < 0 {
 			return
 		}
-		u.read(fragment[:end], api)
+		readUsage(u, fragment[:end], api)
 		fragment = fragment[end:]
 	}
 }
 
-func (u *Usage) read(object []byte, api API) {
+func readUsage(u *inference.Usage, object []byte, api inference.API) {
 	prompt, created, hasPrompt := 0, 0, false
 	for key, value := range Members(object) {
 		switch string(key) {
@@ -42,11 +37,11 @@ func (u *Usage) read(object []byte, api API) {
 		case "cache_creation_input_tokens":
 			created, _ = count(value)
 		case "cache_read_input_tokens":
-			u.readCached(value)
+			readCached(u, value)
 		case "prompt_tokens_details", "input_tokens_details":
 			for key, value := range Members(value) {
 				if string(key) == "cached_tokens" {
-					u.readCached(value)
+					readCached(u, value)
 				}
 			}
 		}
@@ -54,14 +49,14 @@ func (u *Usage) read(object []byte, api API) {
 	if hasPrompt {
 		// The Messages API counts cached tokens apart from the input; the others count them within it.
 		u.Prompt, u.Reported = prompt, true
-		if api == Messages {
+		if api == inference.Messages {
 			u.Prompt += u.Cached + created
 		}
 	}
 }
 
 // readCached lets no null erase a count that an earlier event gave.
-func (u *Usage) readCached(value []byte) {
+func readCached(u *inference.Usage, value []byte) {
 	if n, ok := count(value); ok {
 		u.Cached, u.HasCached = n, true
 	}

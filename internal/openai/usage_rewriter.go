@@ -4,14 +4,16 @@ import (
 	"bytes"
 	"slices"
 	"strconv"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // UsageRewriter puts another engine's count of cached tokens into a reply as it passes.
 // A decoder reports all that a prefill sent it as cached, which is no cache hit at all.
 type UsageRewriter struct {
-	api    API
+	api    inference.API
 	events bool
-	truth  Usage
+	truth  inference.Usage
 	at     place
 	buffer []byte // what was last returned, then what is held
 }
@@ -27,7 +29,7 @@ type place struct {
 const usageKey = `"usage"`
 
 // Reset readies r for a reply. If truth has no count of cached tokens, any in the reply becomes 0.
-func (r *UsageRewriter) Reset(api API, events bool, truth Usage) {
+func (r *UsageRewriter) Reset(api inference.API, events bool, truth inference.Usage) {
 	if cap(r.buffer) > 4*seam {
 		r.buffer = nil
 	}
@@ -101,14 +103,14 @@ func (at *place) step(c byte, events bool) (length int) {
 }
 
 func (r *UsageRewriter) rewrite(object []byte) []byte {
-	var seen Usage
-	seen.read(object, r.api)
+	var seen inference.Usage
+	readUsage(&seen, object, r.api)
 	if seen.Prompt == 0 || seen.Cached == r.truth.Cached && (seen.HasCached || !r.truth.HasCached) {
 		return object
 	}
 	number := func(n int) []byte { return strconv.AppendInt(nil, int64(n), 10) }
 	cached := min(r.truth.Cached, seen.Prompt)
-	if r.api == Messages {
+	if r.api == inference.Messages {
 		created := 0
 		if value := Member(object, "cache_creation_input_tokens"); value != nil {
 			created, _ = count(value)
@@ -118,7 +120,7 @@ func (r *UsageRewriter) rewrite(object []byte) []byte {
 			Replace("cache_creation_input_tokens", number(created)), Set("cache_read_input_tokens", number(cached)))
 	}
 	key := "prompt_tokens_details"
-	if r.api == Responses {
+	if r.api == inference.Responses {
 		key = "input_tokens_details"
 	}
 	details := Member(object, key)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json/jsontext"
 	"net/http"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // View is what routing needs of a request. Its slices point into Body.
@@ -40,7 +42,7 @@ func (v *View) routerOnly(key []byte) bool {
 		"disaggregated_params": // TensorRT-LLM
 		return true
 	case "request_id":
-		return v.route.API == Responses // It becomes the stored response's id.
+		return v.route.API == inference.Responses // It becomes the stored response's id.
 	default:
 		return false
 	}
@@ -49,7 +51,7 @@ func (v *View) routerOnly(key []byte) bool {
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
 // Parse checks a request's body and removes from it, in place, the fields that only a router may set.
-func (v *View) Parse(route *Route, contentType, body []byte) *Error {
+func (v *View) Parse(route *Route, contentType, body []byte) *inference.Error {
 	*v = View{route: route}
 	switch route.Encoding {
 	case NoBody:
@@ -59,7 +61,7 @@ func (v *View) Parse(route *Route, contentType, body []byte) *Error {
 	default:
 		// Engines pick their parser by this header, and must not read as a form what was checked as JSON.
 		if isMultipart(contentType) {
-			return Errorf(http.StatusUnsupportedMediaType, "unsupported_media_type", "%s takes JSON, not a multipart form.", route.Name)
+			return inference.Errorf(http.StatusUnsupportedMediaType, "unsupported_media_type", "%s takes JSON, not a multipart form.", route.Name)
 		}
 		v.Body = bytes.TrimPrefix(body, byteOrderMark)
 		s := scanner{body: v.Body, view: v}
@@ -67,7 +69,7 @@ func (v *View) Parse(route *Route, contentType, body []byte) *Error {
 	}
 }
 
-func (v *View) set(key, body []byte, valueAt, valueEnd int) *Error {
+func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 	bit := routingKeys[string(key)]
 	if bit == 0 {
 		return nil
@@ -85,7 +87,7 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *Error {
 		v.Model, ok = Text(value)
 		v.modelAt, v.modelEnd = valueAt, valueEnd
 	case "previous_response_id":
-		if v.route.API == Responses {
+		if v.route.API == inference.Responses {
 			v.PreviousResponse, ok = Text(value)
 		}
 	case "cache_salt":
@@ -94,13 +96,13 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *Error {
 		v.Unstored = string(value) == "false"
 	}
 	if !ok {
-		return Errorf(http.StatusBadRequest, "invalid_type", "%q must be a string.", key).About(string(key))
+		return inference.Errorf(http.StatusBadRequest, "invalid_type", "%q must be a string.", key).About(string(key))
 	}
 	return nil
 }
 
-func duplicate(key string) *Error {
-	return Errorf(http.StatusBadRequest, "duplicate_key", "The body has %q more than once.", key).About(key)
+func duplicate(key string) *inference.Error {
+	return inference.Errorf(http.StatusBadRequest, "duplicate_key", "The body has %q more than once.", key).About(key)
 }
 
 // AppendWithModel appends the pieces of the body, with model in place of the one that it names, if any.

@@ -1,4 +1,4 @@
-// Package pause waits without outlasting a context.
+// Package pause waits without outlasting a context: for a fixed time, or with exponential back-off.
 package pause
 
 import (

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // attempt is the evidence of one repeat.

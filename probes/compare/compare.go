@@ -13,14 +13,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/plan"
-	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 	"github.com/warmgate/warmgate/probes/internal/traffic"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // Options are this probe's own.
@@ -30,7 +30,7 @@ type Options struct {
 
 	// For tests, in place of the simulated campaign.
 	campaign   *plan.Campaign
-	simulators rig.Simulators
+	simulators testbed.Simulators
 	ignoreLag  bool // A busy machine makes the generator late.
 }
 
@@ -58,7 +58,7 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Camp
 	defer s.Close()
 	c := &campaign{Session: s, Campaign: s.Plan.Campaign, options: options}
 	if setup.Sim {
-		c.Campaign, s.Source = simulatedCampaign(), rig.Simulators(simulatedArm)
+		c.Campaign, s.Source = simulatedCampaign(), testbed.Simulators(simulatedArm)
 	}
 	if options.campaign != nil {
 		c.Campaign, s.Source = options.campaign, options.simulators

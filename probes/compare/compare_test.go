@@ -9,13 +9,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/gpu"
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // simulate runs one arm for each name, on an engine with those settings.

@@ -1,7 +1,7 @@
 package compare
 
 import (
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // figuresOf lists what one repeat showed. What is unknown is left out.

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/traffic"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func gate(name string, verdict result.Verdict, format string, args ...any) result.Gate {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/progress"
-	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 // startGuard starts a process that outlives this one, so that a crash does not leave the live service down until the next run.
@@ -66,7 +66,7 @@ func Guard(setup probes.Setup, lifeline io.Reader) error {
 
 // Recover stops the engines that dead probes left on this host, and restores the services that they had stopped.
 func Recover(setup probes.Setup) error {
-	reach, err := rig.NewReach(setup)
+	reach, err := testbed.NewReach(setup)
 	if err != nil {
 		return err
 	}

@@ -3,8 +3,8 @@ package compare
 import (
 	"errors"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/live"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // stopLive is left until an arm is about to start, so that a run with nothing to do disturbs nothing.

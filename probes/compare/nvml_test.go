@@ -8,8 +8,8 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"github.com/warmgate/warmgate/internal/gpu/gputest"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/metrics/gpu/gputest"
 )
 
 func TestTelemetryIsOfTheArmsOwnGPUs(t *testing.T) {

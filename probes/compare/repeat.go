@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/client"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/plan"
-	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 	"github.com/warmgate/warmgate/probes/internal/traffic"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const routerWait, refusalWait = 5 * time.Minute, 5 * time.Second
@@ -56,7 +56,7 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 		return err
 	}
 	c.Doing("%s: getting %d engines ready", id, arm.Topology.Workers())
-	var workers []rig.Worker
+	var workers []testbed.Worker
 	started, err := c.Source.Start(ctx, arm.Deployment, w.Dir)
 	if err == nil {
 		// Engines that would not stop would spoil every later arm, so that ends the campaign.
@@ -70,7 +70,7 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 	} else if err != nil {
 		return err
 	}
-	subject := rig.Subject(arm.Deployment, started, workers)
+	subject := testbed.Subject(arm.Deployment, started, workers)
 	subject.Routing = arm.Routing
 	if c.Setup.Sim {
 		subject.GPUs = new(arm.Topology.Workers() * arm.Profile.TensorParallel)
@@ -80,7 +80,7 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 	log := filepath.Join(w.Dir, "router.log")
 	// A retry would hide a lost request, and a fall-back a failed handoff.
 	strict := func(cfg *config.Config) { cfg.Retries, cfg.PrefillFallback = 0, "refuse" }
-	router, err := c.StartRouter(rig.RouterOptions{Workers: workers, Routing: arm.Routing, Tokenizer: session.Tokenizer(arm.Deployment, started), LogFile: log, Tune: strict})
+	router, err := c.StartRouter(testbed.RouterOptions{Workers: workers, Routing: arm.Routing, Tokenizer: session.Tokenizer(arm.Deployment, started), LogFile: log, Tune: strict})
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func warmUpFor(measured traffic.Options, workers int) traffic.Options {
 }
 
 // awaitRouter says why the arm would not be measured as it was asked for: exact routing that fell back is another arm.
-func awaitRouter(ctx context.Context, router *rig.Router) (why string) {
+func awaitRouter(ctx context.Context, router *testbed.Router) (why string) {
 	for _, r := range router.Settle(ctx, routerWait, refusalWait) {
 		switch {
 		case router.Serves(r):

@@ -3,9 +3,9 @@ package compare
 import (
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/internal/sim"
 	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // simulatedCampaign has an arm that is fastest and wrong, to show why gates come first.

@@ -3,7 +3,7 @@ package compare
 import (
 	"math"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // Student's t for two-sided intervals, by degrees of freedom from 1. Beyond the table, its last value errs on the wide side.

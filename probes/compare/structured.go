@@ -10,7 +10,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/client"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/plan"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 const (
@@ -32,7 +32,7 @@ func structuredChat(kind string, n int) client.Chat {
 }
 
 // askStructured reports whether all that the profile asks for works. If not, the arm's speed does not matter.
-func askStructured(ctx context.Context, router *rig.Router, profile plan.Profile, model string, w *evidence.Writer) (works bool) {
+func askStructured(ctx context.Context, router *testbed.Router, profile plan.Profile, model string, w *evidence.Writer) (works bool) {
 	for _, kind := range profile.Checks {
 		checks := make([]check, structuredRequests)
 		var asking sync.WaitGroup

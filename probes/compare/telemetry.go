@@ -5,16 +5,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/gpu"
-	"github.com/warmgate/warmgate/internal/result"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/metrics/gpu"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const sampleGap = 250 * time.Millisecond
 
 // watch samples an arm's GPUs and reads its engines' counters, until the function that it returns is called.
-func (c *campaign) watch(ctx context.Context, gpus []gpu.Device, workers []rig.Worker) func() result.Telemetry {
+func (c *campaign) watch(ctx context.Context, gpus []gpu.Device, workers []testbed.Worker) func() result.Telemetry {
 	before := c.counters(ctx, workers)
 	samples := [][]gpu.Device{sample(c.Setup.GPUs, gpus)}
 	stop, stopped := make(chan struct{}), make(chan struct{})
@@ -91,7 +92,7 @@ func summarise(samples [][]gpu.Device) (t result.Telemetry) {
 }
 
 // counters has nil for a worker whose metrics cannot be read.
-func (c *campaign) counters(ctx context.Context, workers []rig.Worker) []map[string]float64 {
+func (c *campaign) counters(ctx context.Context, workers []testbed.Worker) []map[string]float64 {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	all := make([]map[string]float64, len(workers))
@@ -103,16 +104,16 @@ func (c *campaign) counters(ctx context.Context, workers []rig.Worker) []map[str
 	return all
 }
 
-func addSpeculation(t *result.Telemetry, workers []rig.Worker, before, after []map[string]float64) {
+func addSpeculation(t *result.Telemetry, workers []testbed.Worker, before, after []map[string]float64) {
 	var drafted, accepted float64
 	var lengths []float64
 	for i, w := range workers {
-		m := w.Kind.Metrics()
+		m := engine.MetricsOf(w.Kind)
 		if before[i] == nil || after[i] == nil {
 			return
 		}
 		drafted, accepted = drafted+after[i][m.Drafted]-before[i][m.Drafted], accepted+after[i][m.Accepted]-before[i][m.Accepted]
-		if length := after[i][m.AcceptLength]; length > 0 && w.Kind == engine.SGLang {
+		if length := after[i][m.AcceptLength]; length > 0 && w.Kind == inference.SGLang {
 			lengths = append(lengths, length/float64(max(w.Cache.Ranks, 1))) // The ranks' gauges were summed.
 		}
 	}

@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/gpu"
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/metrics/gpu"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func TestTelemetryIsSummedOverGPUsAndUnknownWhereOneIsSilent(t *testing.T) {
@@ -22,8 +23,8 @@ func TestTelemetryIsSummedOverGPUsAndUnknownWhereOneIsSilent(t *testing.T) {
 }
 
 func TestAcceptanceIsOfTheMeasurementAlone(t *testing.T) {
-	m, got := engine.VLLM.Metrics(), result.Telemetry{}
-	workers := []rig.Worker{{Kind: engine.VLLM}, {Kind: engine.VLLM}}
+	m, got := engine.MetricsOf(inference.VLLM), result.Telemetry{}
+	workers := []testbed.Worker{{Kind: inference.VLLM}, {Kind: inference.VLLM}}
 	before := []map[string]float64{{m.Drafted: 1000, m.Accepted: 10}, {}}
 	addSpeculation(&got, workers, before, []map[string]float64{{m.Drafted: 1100, m.Accepted: 90}, {m.Drafted: 100, m.Accepted: 70}})
 	kit.Equal(t, "acceptance", figuresOf(result.Repeat{Telemetry: got}, nil)["speculative_acceptance"], 0.75)

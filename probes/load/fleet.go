@@ -9,13 +9,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/sim"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/plan"
-	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 const (
@@ -46,13 +46,13 @@ func (p *probe) throughRouter(ctx context.Context, routing string) (err error) {
 	if err != nil {
 		return err
 	}
-	p.load.Subject = rig.Subject(p.deployment, engines, workers)
+	p.load.Subject = testbed.Subject(p.deployment, engines, workers)
 	p.load.Subject.Routing = routing
-	chosen, decoders := rig.ByRole(workers)
+	chosen, decoders := testbed.ByRole(workers)
 	p.replicas = cmp.Or(len(decoders), len(chosen))
 
 	log := filepath.Join(p.Dir, "router.log")
-	router, err := p.StartRouter(rig.RouterOptions{Workers: workers, Routing: routing, Tokenizer: session.Tokenizer(p.deployment, engines), LogFile: log})
+	router, err := p.StartRouter(testbed.RouterOptions{Workers: workers, Routing: routing, Tokenizer: session.Tokenizer(p.deployment, engines), LogFile: log})
 	if err != nil {
 		return err
 	}
@@ -62,18 +62,18 @@ func (p *probe) throughRouter(ctx context.Context, routing string) (err error) {
 	}
 	defer router.PauseAttestation()()
 	p.target.URL, p.target.Key, p.target.Kind = router.URL, router.Client.Key, workers[0].Kind
-	if slices.ContainsFunc(workers, func(w rig.Worker) bool { return w.Kind == engine.Generic }) {
-		p.target.Kind = engine.Generic
+	if slices.ContainsFunc(workers, func(w testbed.Worker) bool { return w.Kind == inference.Generic }) {
+		p.target.Kind = inference.Generic
 	}
 	return p.send(ctx)
 }
 
 // awaitRouter waits until every replica is ready and, for exact routing, trusted or refused.
-func (p *probe) awaitRouter(ctx context.Context, router *rig.Router) error {
+func (p *probe) awaitRouter(ctx context.Context, router *testbed.Router) error {
 	replicas, fallenBack := router.Settle(ctx, routerWait, refusalWait), 0
 	for _, r := range replicas {
 		if r.State != fleet.Ready {
-			return &launch.Failure{Cause: rig.NotReady, Worker: r.Name, Detail: "the router does not use it: " + r.Reason + r.Pairing}
+			return &launch.Failure{Cause: testbed.NotReady, Worker: r.Name, Detail: "the router does not use it: " + r.Reason + r.Pairing}
 		} else if !router.Serves(r) {
 			fallenBack++
 		}

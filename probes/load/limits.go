@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/traffic"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const (

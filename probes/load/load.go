@@ -10,14 +10,14 @@ import (
 
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/human"
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/plan"
-	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 	"github.com/warmgate/warmgate/probes/internal/traffic"
 	"github.com/warmgate/warmgate/probes/report"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 type probe struct {
@@ -88,7 +88,7 @@ func newProbe(setup probes.Setup, options Options) (p *probe, err error) {
 	}
 	deployments := p.Plan.Deployments()
 	if setup.Sim {
-		deployments, p.Source = deployments[:1], rig.Simulators(simulators)
+		deployments, p.Source = deployments[:1], testbed.Simulators(simulators)
 	} else if len(deployments) != 1 {
 		return nil, probes.BadInput("load measures one deployment, and these are %d: keep one profile, engine and topology, or use `probe compare`", len(deployments))
 	}

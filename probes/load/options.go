@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/human"
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/traffic"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // The values of options that are not given.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/traffic"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // logGap is how many of the reports, which come once a second, make one line in a log.

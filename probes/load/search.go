@@ -4,7 +4,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const (

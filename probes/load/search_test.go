@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/probes/internal/traffic"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // onModel runs steps against a server that answers in a second when idle. fault says what else a step shows.

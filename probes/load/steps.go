@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/traffic"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // series measures steps one after another. Each starts when the last answer of the one before has come.

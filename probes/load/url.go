@@ -7,12 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/human"
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/launch"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const askTimeout = 30 * time.Second
@@ -24,9 +25,9 @@ func (p *probe) throughURL(ctx context.Context) error {
 	control := p.Control(server)
 	listing, err := p.listModels(ctx, control)
 	if status := engine.StatusOf(err); model != "" && (status == http.StatusNotFound || status == http.StatusMethodNotAllowed) {
-		listing = engine.Listing{Kind: engine.Generic, Models: []engine.Model{{ID: model}}}
+		listing = engine.Listing{Kind: inference.Generic, Models: []engine.Model{{ID: model}}}
 	} else if err != nil {
-		return &launch.Failure{Cause: rig.NotReady, Worker: server.Name, Detail: p.Hide(err.Error()) + hint(status)}
+		return &launch.Failure{Cause: testbed.NotReady, Worker: server.Name, Detail: p.Hide(err.Error()) + hint(status)}
 	}
 	var served []string
 	for _, m := range listing.Models {
@@ -36,10 +37,10 @@ func (p *probe) throughURL(ctx context.Context) error {
 	if at < 0 {
 		return probes.BadInput("--model: %w", human.Unknown("model", model, served))
 	}
-	w := rig.Worker{Backend: server, Kind: cmp.Or(engine.Kind(server.Engine), listing.Kind), Simulated: listing.Simulated, Model: listing.Models[at]}
+	w := testbed.Worker{Backend: server, Kind: cmp.Or(inference.Engine(server.Engine), listing.Kind), Simulated: listing.Simulated, Model: listing.Models[at]}
 	p.load.Subject.Model, p.load.Subject.Simulated = w.Model.ID, w.Simulated
 	if isEngine(ctx, control, &w) {
-		p.load.Subject, p.replicas = rig.Subject(p.deployment, &launch.Fleet{}, []rig.Worker{w}), 1
+		p.load.Subject, p.replicas = testbed.Subject(p.deployment, &launch.Fleet{}, []testbed.Worker{w}), 1
 	} else {
 		p.notes = append(p.notes, "The URL did not describe itself as one engine, so its replicas, their kind and their version are unknown")
 	}
@@ -49,7 +50,7 @@ func (p *probe) throughURL(ctx context.Context) error {
 
 // listModels tries once, unless the user said to wait.
 func (p *probe) listModels(ctx context.Context, control engine.Client) (listing engine.Listing, err error) {
-	rig.Until(ctx, p.Setup.Wait, time.Second, func() bool {
+	testbed.Until(ctx, p.Setup.Wait, time.Second, func() bool {
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
 		listing, err = control.Models(ctx)
@@ -70,7 +71,7 @@ func hint(status int) string {
 }
 
 // isEngine fills in w. A router passes on its engines' model list, and may have a version, but has no settings of an engine.
-func isEngine(ctx context.Context, control engine.Client, w *rig.Worker) bool {
+func isEngine(ctx context.Context, control engine.Client, w *testbed.Worker) bool {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	if w.Version = control.Version(ctx, w.Kind); w.Version == "" {

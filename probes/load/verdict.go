@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/traffic"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 type verdict struct{ status, reason, nextStep string }

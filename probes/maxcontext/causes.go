@@ -1,9 +1,9 @@
 package maxcontext
 
 import (
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // Why a trial did not count.

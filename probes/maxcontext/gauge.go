@@ -9,7 +9,7 @@ import (
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/probes/internal/launch"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 const (
@@ -22,29 +22,29 @@ const (
 // gauge measures one running engine, by requests alone.
 type gauge struct {
 	*sweep
-	worker rig.Worker
-	router *rig.Router
+	worker testbed.Worker
+	router *testbed.Router
 	ruler  ruler
 	upsets int
 }
 
 // run returns a *launch.Failure if the engine kept it from finishing.
 func (g *gauge) run(ctx context.Context, fleet *launch.Fleet, dir string, known danger) (err error) {
-	subject := rig.Subject(g.deployment, fleet, []rig.Worker{g.worker})
+	subject := testbed.Subject(g.deployment, fleet, []testbed.Worker{g.worker})
 	subject.Routing = "rr"
 	g.record(record{Engine: &served{
 		Subject: subject, Command: g.worker.Command, Length: g.worker.Settings.Int(engine.ContextLength),
 		Capacity: g.worker.Cache.Tokens, Ranks: g.worker.Cache.Ranks, BlockSize: g.worker.Cache.BlockSize,
 	}})
 	log := filepath.Join(dir, "router.log")
-	if g.router, err = g.StartRouter(rig.RouterOptions{Workers: []rig.Worker{g.worker}, Routing: subject.Routing, LogFile: log, Tune: g.unbound}); err != nil {
+	if g.router, err = g.StartRouter(testbed.RouterOptions{Workers: []testbed.Worker{g.worker}, Routing: subject.Routing, LogFile: log, Tune: g.unbound}); err != nil {
 		return err
 	}
 	defer g.router.Stop()
 	waiting, cancel := context.WithTimeout(ctx, g.patience())
 	defer cancel()
 	if err := g.router.WaitReady(waiting, 1); err != nil {
-		return &launch.Failure{Cause: rig.NotReady, Worker: g.worker.Name, Detail: err.Error()}
+		return &launch.Failure{Cause: testbed.NotReady, Worker: g.worker.Name, Detail: err.Error()}
 	}
 	if err := g.calibrate(ctx); err != nil {
 		return err
@@ -113,7 +113,7 @@ func (g *gauge) answers(ctx context.Context) bool {
 func (g *gauge) awaitAnswers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, g.patience())
 	defer cancel()
-	return rig.Until(ctx, g.patience(), pollGap, func() bool {
+	return testbed.Until(ctx, g.patience(), pollGap, func() bool {
 		return g.router.Client.Post(ctx, g.post("alive", g.chat("Hello", 1, false))).Answer().Fault == ""
 	})
 }

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/report"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // judge makes the result from the evidence in dir, and tells running rows what earlier ones found.

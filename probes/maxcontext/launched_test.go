@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func planSetup(t *testing.T, text string) probes.Setup {

@@ -11,12 +11,12 @@ import (
 	"slices"
 
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/plan"
-	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const probeName = "context"
@@ -39,7 +39,7 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Cont
 		return nil, err
 	}
 	if setup.Sim {
-		s.Plan, s.Source = simulatedPlan(), rig.Simulators(simulate)
+		s.Plan, s.Source = simulatedPlan(), testbed.Simulators(simulate)
 	}
 	all, err := subjects(s, slices.Compact(slices.Sorted(slices.Values(options.MaxSeqs))))
 	if err != nil {

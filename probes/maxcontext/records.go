@@ -3,8 +3,8 @@ package maxcontext
 import (
 	"cmp"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // record is one line of evidence, with one field set. A row has a Begin, its launches, and an End.

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/probes/internal/client"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
@@ -13,7 +13,7 @@ import (
 
 func (g *gauge) chat(text string, answer int, stream bool) []byte {
 	members := map[string]any{"max_tokens": answer}
-	if g.worker.Kind != engine.Generic { // Others may refuse a member that they do not know.
+	if g.worker.Kind != inference.Generic { // Others may refuse a member that they do not know.
 		members["ignore_eos"] = true
 	}
 	return client.Chat{Model: g.worker.Model.ID, Text: text, Stream: stream, Profile: g.deployment.Profile, Members: members}.Body()

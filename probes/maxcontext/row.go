@@ -5,9 +5,9 @@ import (
 	"strconv"
 
 	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // dossier is what the records say of one row.

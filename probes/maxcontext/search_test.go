@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // world is an engine on paper. Its room is at a utilization of 0.98, and is a tenth less at each lower one.

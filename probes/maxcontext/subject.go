@@ -7,8 +7,8 @@ import (
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/plan"
-	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 const mostRows = 10_000
@@ -18,8 +18,8 @@ type subject struct {
 	id string
 	about
 	deployment   plan.Deployment
-	utilizations []float64   // just 0 where the start line takes none
-	replica      rig.Running // if attached
+	utilizations []float64       // just 0 where the start line takes none
+	replica      testbed.Running // if attached
 }
 
 // about names a row, even without its evidence.
@@ -81,7 +81,7 @@ func replicas(s *session.Session, users []int) (all []subject) {
 	for i, backend := range s.Setup.Reach.Backends {
 		for _, n := range users {
 			c := subject{
-				replica: rig.Running{backend},
+				replica: testbed.Running{backend},
 				Family:  fmt.Sprint("replica-", i+1), Model: s.Setup.Model, Replica: backend.Name, MaxSeqs: n,
 				deployment: plan.Deployment{Profile: s.Plan.Profiles[0], Engine: s.Plan.Engines[0], Topology: plan.Topology{Converged: 1}},
 			}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
-	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 // sweep is one attempt at a row.
@@ -75,7 +75,7 @@ func (w *sweep) search(ctx context.Context, earlier *dossier) error {
 }
 
 // launch leaves its outcome in current. It fails only where the probe cannot go on.
-func (w *sweep) launch(ctx context.Context, source rig.Source, s setting, known danger) error {
+func (w *sweep) launch(ctx context.Context, source testbed.Source, s setting, known danger) error {
 	w.launches, w.current = w.launches+1, &outcome{setting: s}
 	w.record(record{Launch: &s})
 	dir := filepath.Join(w.evidence.Dir, fmt.Sprint("launch-", w.launches))
@@ -107,10 +107,10 @@ func (w *sweep) measure(ctx context.Context, fleet *launch.Fleet, dir string, kn
 	waiting, cancel := context.WithTimeout(ctx, w.patience())
 	defer cancel()
 	worker, err := w.Await(waiting, fleet.Workers[0], fleet.Model)
-	if rig.IsOtherModel(err) {
+	if testbed.IsOtherModel(err) {
 		return &launch.Failure{Cause: otherModel, Detail: w.Hide(err.Error())}
 	} else if err != nil {
-		return &launch.Failure{Cause: rig.NotReady, Worker: worker.Name, Detail: w.Hide(err.Error())}
+		return &launch.Failure{Cause: testbed.NotReady, Worker: worker.Name, Detail: w.Hide(err.Error())}
 	}
 	return (&gauge{sweep: w, worker: worker}).run(ctx, fleet, dir, known)
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 // scrapeGap spares a production engine, and is longer than a GPU's decode step.
@@ -16,13 +16,13 @@ const scrapeGap = 200 * time.Millisecond
 
 type readings map[string]reading // by worker
 
-func (p *pass) scrape(ctx context.Context, w rig.Worker, moment string) reading {
+func (p *pass) scrape(ctx context.Context, w testbed.Worker, moment string) reading {
 	ctx, cancel := context.WithTimeout(ctx, defaultPatience)
 	defer cancel()
 	r := reading{Moment: moment, Worker: w.Name}
 	var err error
 	// SGLang answers 503 when the process that renders its metrics is slow, and starts another.
-	rig.Until(ctx, p.patience(), scrapeGap, func() bool {
+	testbed.Until(ctx, p.patience(), scrapeGap, func() bool {
 		r.Values, err = p.Control(w.Backend).Counters(ctx, w.Kind)
 		return engine.StatusOf(err) != http.StatusServiceUnavailable
 	})
@@ -54,7 +54,7 @@ func (p *pass) readCounters(ctx context.Context, moment string, earlier readings
 	caughtUp := func() bool {
 		transfers, counts := 0.0, false
 		for _, w := range p.workers {
-			m := w.Kind.Metrics()
+			m := engine.MetricsOf(w.Kind)
 			if prompts, known := rise(earlier[w.Name], now[w.Name], m.Prompt); known && prompts < p.prompts[w.Name] {
 				return false
 			}
@@ -64,7 +64,7 @@ func (p *pass) readCounters(ctx context.Context, moment string, earlier readings
 		}
 		return !counts || transfers >= float64(requests)
 	}
-	rig.Until(ctx, p.patience()/3, scrapeGap, func() bool {
+	testbed.Until(ctx, p.patience()/3, scrapeGap, func() bool {
 		now = p.scrapeAll(ctx, moment)
 		return earlier == nil || caughtUp()
 	})
@@ -77,10 +77,10 @@ func (p *pass) readCounters(ctx context.Context, moment string, earlier readings
 
 // restingCounters waits for the engines' gauges to forget the probe's earlier requests. On a busy engine they never do.
 func (p *pass) restingCounters(ctx context.Context) (now readings) {
-	rig.Until(ctx, p.patience()/15, scrapeGap, func() bool {
+	testbed.Until(ctx, p.patience()/15, scrapeGap, func() bool {
 		now = p.scrapeAll(ctx, beforeCancel)
 		for _, w := range p.answerers() {
-			if now[w.Name].Values[w.Kind.Metrics().Running] > 0 {
+			if now[w.Name].Values[engine.MetricsOf(w.Kind).Running] > 0 {
 				return false
 			}
 		}
@@ -98,14 +98,14 @@ func (p *pass) keep(all readings) {
 
 // watchStop records two readings, once they show that w has stopped generating or has gone on to the limit.
 // They are as far apart as the stream's first events took, or a slow engine's one step would pass for rest.
-func (p *pass) watchStop(ctx context.Context, w rig.Worker, before reading, limit int, took time.Duration) {
-	m := w.Kind.Metrics()
+func (p *pass) watchStop(ctx context.Context, w testbed.Worker, before reading, limit int, took time.Duration) {
+	m := engine.MetricsOf(w.Kind)
 	if m == (engine.Metrics{}) {
 		return
 	}
 	var first, second reading
 	// They must fit between two health checks, for which SGLang may decode a token.
-	rig.Until(ctx, p.patience(), min(max(took, scrapeGap), healthInterval), func() bool {
+	testbed.Until(ctx, p.patience(), min(max(took, scrapeGap), healthInterval), func() bool {
 		first, second = second, p.scrape(ctx, w, afterRest)
 		generated, _ := rise(before, second, m.Generated)
 		stopped := maps.Equal(first.Values, second.Values) && second.Values[m.Running] <= before.Values[m.Running]

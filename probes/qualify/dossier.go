@@ -3,10 +3,11 @@ package qualify
 import (
 	"slices"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/probes/internal/launch"
-	"github.com/warmgate/warmgate/probes/internal/tap"
+	"github.com/warmgate/warmgate/probes/internal/recorder"
 )
 
 // dossier is the evidence for one cell: that of its case, and of its own routing.
@@ -21,12 +22,12 @@ type dossier struct {
 	stateBefore      *routerState  // the first request
 	statesAfter      []routerState // each outage
 	requests         map[phase][]request
-	receipts         map[string][]tap.Receipt // by request
-	readings         map[string]readings      // by moment
+	receipts         map[string][]recorder.Receipt // by request
+	readings         map[string]readings           // by moment
 }
 
 func newDossier(a about, routing string, records []record) *dossier {
-	d := &dossier{about: a, routing: routing, requests: map[phase][]request{}, receipts: map[string][]tap.Receipt{}, readings: map[string]readings{}}
+	d := &dossier{about: a, routing: routing, requests: map[phase][]request{}, receipts: map[string][]recorder.Receipt{}, readings: map[string]readings{}}
 	for _, r := range records {
 		switch {
 		case r.Routing != "" && r.Routing != routing:
@@ -76,7 +77,7 @@ func (d *dossier) routed() []request {
 }
 
 // receiptsAt returns the receipts for r at any of these workers.
-func (d *dossier) receiptsAt(r request, workers ...worker) (found []tap.Receipt) {
+func (d *dossier) receiptsAt(r request, workers ...worker) (found []recorder.Receipt) {
 	for _, receipt := range d.receipts[r.ID] {
 		if slices.ContainsFunc(workers, func(w worker) bool { return w.Name == receipt.Worker }) {
 			found = append(found, receipt)
@@ -100,7 +101,7 @@ func (d *dossier) mainPrompts(w worker) (tokens int) {
 
 // doubt says why w's metric may include others' requests. It is empty if w took no more prompt tokens than the probe sent.
 func (d *dossier) doubt(w worker, metric string) finding {
-	prompts, sent := w.Kind.Metrics().Prompt, d.mainPrompts(w)
+	prompts, sent := engine.MetricsOf(w.Kind).Prompt, d.mainPrompts(w)
 	switch taken, known := d.mainRise(w, prompts); {
 	case !d.Attached || prompts == "":
 	case !known && sent > 0:
@@ -114,7 +115,7 @@ func (d *dossier) doubt(w worker, metric string) finding {
 // mayHaveEvicted reports whether others used the named worker in the main phase. They can push a prefix out of its cache.
 func (d *dossier) mayHaveEvicted(name string) bool {
 	return d.Attached && d.routing == exact && slices.ContainsFunc(d.chosen, func(w worker) bool {
-		taken, _ := d.mainRise(w, w.Kind.Metrics().Prompt)
+		taken, _ := d.mainRise(w, engine.MetricsOf(w.Kind).Prompt)
 		return w.Name == name && taken > float64(d.mainPrompts(w))
 	})
 }
@@ -128,6 +129,6 @@ func rise(before, after reading, metric string) (by float64, known bool) {
 	return by, true
 }
 
-func countsTransfers(kind engine.Kind, role config.Role) bool {
-	return role != "" && kind.Metrics().SenderCounts == (role == config.Prefill)
+func countsTransfers(kind inference.Engine, role config.Role) bool {
+	return role != "" && engine.MetricsOf(kind).SenderCounts == (role == config.Prefill)
 }

@@ -5,21 +5,21 @@ import (
 	"encoding/json/jsontext"
 	"slices"
 
-	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/probes/internal/client"
-	"github.com/warmgate/warmgate/probes/internal/tap"
+	"github.com/warmgate/warmgate/probes/internal/recorder"
 )
 
 // The members that a handoff may edit. They are listed here, and not taken from the router, so that it cannot excuse itself.
 var (
-	handoffMembers = map[engine.Kind][]string{
-		engine.VLLM:   {"kv_transfer_params"},
-		engine.SGLang: {"bootstrap_host", "bootstrap_port", "bootstrap_room", "disagg_prefill_dp_rank"},
-		engine.TRTLLM: {"disaggregated_params", "prompt_token_ids"},
+	handoffMembers = map[inference.Engine][]string{
+		inference.VLLM:   {"kv_transfer_params"},
+		inference.SGLang: {"bootstrap_host", "bootstrap_port", "bootstrap_room", "disagg_prefill_dp_rank"},
+		inference.TRTLLM: {"disaggregated_params", "prompt_token_ids"},
 	}
-	prefillMembers = map[engine.Kind][]string{
-		engine.VLLM:   {"stream", "stream_options", "max_tokens", "max_completion_tokens", "min_tokens"},
-		engine.TRTLLM: {"stream", "stream_options"},
+	prefillMembers = map[inference.Engine][]string{
+		inference.VLLM:   {"stream", "stream_options", "max_tokens", "max_completion_tokens", "min_tokens"},
+		inference.TRTLLM: {"stream", "stream_options"},
 	}
 )
 
@@ -56,7 +56,7 @@ func (d *dossier) checkBodies() finding {
 	}
 }
 
-func (d *dossier) sameRequest(r request, w worker, receipt tap.Receipt) bool {
+func (d *dossier) sameRequest(r request, w worker, receipt recorder.Receipt) bool {
 	if !d.split() && !bytes.Contains(receipt.Request, []byte(rankMember)) {
 		return bytes.Equal(r.Request, receipt.Request)
 	}
@@ -70,7 +70,7 @@ func (d *dossier) sameRequest(r request, w worker, receipt tap.Receipt) bool {
 	return sameBut(r.Request, receipt.Request, edited...)
 }
 
-func (d *dossier) sameReply(r request, receipt tap.Receipt) bool {
+func (d *dossier) sameReply(r request, receipt recorder.Receipt) bool {
 	if equal := bytes.Equal(r.Reply, receipt.Reply); equal || !d.split() {
 		return equal
 	}
@@ -84,7 +84,7 @@ func (d *dossier) sameReply(r request, receipt tap.Receipt) bool {
 }
 
 // sameCounts lets only the cached tokens differ: the client is told the prefill's.
-func sameCounts(r request, receipt tap.Receipt) bool {
+func sameCounts(r request, receipt recorder.Receipt) bool {
 	got, sent := r.Answer().Usage, receipt.Answer().Usage
 	return got.Prompt == sent.Prompt && got.Completion == sent.Completion
 }

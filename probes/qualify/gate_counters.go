@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/probes/internal/client"
-	"github.com/warmgate/warmgate/probes/internal/tap"
+	"github.com/warmgate/warmgate/probes/internal/recorder"
 )
 
 func missing(w worker, metric string) finding {
@@ -26,7 +27,7 @@ func (d *dossier) checkHits() finding {
 		return unchecked("round-robin promises none")
 	}
 	holder := d.chosen[len(d.chosen)-1]
-	metric, prompts := holder.Kind.Metrics().Hits, d.mainPrompts(holder)
+	metric, prompts := engine.MetricsOf(holder.Kind).Hits, d.mainPrompts(holder)
 	hits, known := d.mainRise(holder, metric)
 	if metric == "" {
 		metric = "the cached_tokens in its replies"
@@ -64,12 +65,12 @@ func (d *dossier) transfers() (*float64, finding) {
 	if !d.split() {
 		return nil, unchecked("nothing is handed off")
 	}
-	if d.decoders[0].Kind == engine.TRTLLM {
+	if d.decoders[0].Kind == inference.TRTLLM {
 		return d.reportedTransfers()
 	}
 	var total float64
 	var doubt finding
-	metric := d.decoders[0].Kind.Metrics().Transfers
+	metric := engine.MetricsOf(d.decoders[0].Kind).Transfers
 	for _, w := range d.fleet.Workers {
 		legs := 0
 		for _, r := range d.requests[counted] {
@@ -121,7 +122,7 @@ func (d *dossier) reportedTransfers() (*float64, finding) {
 	return &transfers, passed("the decoders report server_kv_transfer for all %.0f requests", transfers)
 }
 
-func timingOf(receipt tap.Receipt) string {
+func timingOf(receipt recorder.Receipt) string {
 	events := slices.Collect(client.Events(receipt.Reply))
 	if at := slices.IndexFunc(events, func(e client.Event) bool { return e.Name == client.MetricsEvent }); at >= 0 {
 		return string(events[at].Data)

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/warmgate/warmgate/internal/gpu"
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/metrics/gpu"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func (d *dossier) gpus() (all []result.GPUReturn) {

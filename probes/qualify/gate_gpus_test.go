@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/gpu/gputest"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/metrics/gpu/gputest"
 )
 
 func TestGPUReturn(t *testing.T) {

@@ -1,17 +1,18 @@
 package qualify
 
 import (
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/probes/internal/client"
-	"github.com/warmgate/warmgate/probes/internal/tap"
+	"github.com/warmgate/warmgate/probes/internal/recorder"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const endedTooSoon = "the answer ended before it could be broken off"
 
 // broken finds the one request of a phase, and the worker that answered it.
-func (d *dossier) broken(p phase) (request, worker, tap.Receipt, finding) {
+func (d *dossier) broken(p phase) (request, worker, recorder.Receipt, finding) {
 	if len(d.requests[p]) == 0 {
-		return request{}, worker{}, tap.Receipt{}, unrecorded(p)
+		return request{}, worker{}, recorder.Receipt{}, unrecorded(p)
 	}
 	r := d.requests[p][0]
 	for _, w := range d.answerers() {
@@ -19,7 +20,7 @@ func (d *dossier) broken(p phase) (request, worker, tap.Receipt, finding) {
 			return r, w, receipts[0], finding{}
 		}
 	}
-	return r, worker{}, tap.Receipt{}, untold("the stream did not begin: %s", r.Answer().Fault).as("", "read request "+r.ID+" in the evidence")
+	return r, worker{}, recorder.Receipt{}, untold("the stream did not begin: %s", r.Answer().Fault).as("", "read request "+r.ID+" in the evidence")
 }
 
 // ranOut allows for the first token, which SGLang does not count.
@@ -30,12 +31,12 @@ func (d *dossier) checkCancel() finding {
 	switch {
 	case f.verdict != "":
 		return f
-	case !r.Left || receipt.End == tap.Complete && receipt.Ended.Sub(r.Ended) < scrapeGap:
+	case !r.Left || receipt.End == recorder.Complete && receipt.Ended.Sub(r.Ended) < scrapeGap:
 		return untold(endedTooSoon).as("", "give the engine a longer context")
-	case receipt.End != tap.CallerLeft:
+	case receipt.End != recorder.CallerLeft:
 		return failed("the client left, but the connection to %s stayed open", w.Name).as("", readRouterLog)
 	}
-	m := w.Kind.Metrics()
+	m := engine.MetricsOf(w.Kind)
 	if m.Generated == "" {
 		return passed("the connection to %s was closed after %d events; such an engine has no counter to confirm its stop", w.Name, client.CountEvents(receipt.Reply))
 	}
@@ -57,7 +58,7 @@ func (d *dossier) checkCancel() finding {
 
 // othersGenerated reports any sign that w had other clients: in the main phase, as the cancelled stream began, or since.
 func (d *dossier) othersGenerated(w worker, before, last reading) bool {
-	m := w.Kind.Metrics()
+	m := engine.MetricsOf(w.Kind)
 	// That stream gave no usage, but its prompt is shorter than those with a prefix.
 	longest := 0
 	for _, r := range d.requests[counted] {
@@ -73,7 +74,7 @@ func (d *dossier) checkCut() finding {
 	switch {
 	case f.verdict == result.CouldNotTell:
 		return f
-	case receipt.End != tap.Cut:
+	case receipt.End != recorder.Cut:
 		return untold(endedTooSoon)
 	case !answer.Failed:
 		return failed("the stream from %s was cut, but the client's ended with no error", w.Name)

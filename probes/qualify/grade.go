@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/result"
-	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const blockedByAttestation = "BLOCKED_RULE_OR_ATTESTATION"
@@ -96,15 +96,15 @@ func (d *dossier) shown(shape string) session.Advice {
 
 // describe adds what the engines and the host said of themselves.
 func (d *dossier) describe(c *result.Cell) {
-	c.EngineVersion = rig.Distinct(d.fleet.Workers, func(w worker) string { return w.Version })
+	c.EngineVersion = testbed.Distinct(d.fleet.Workers, func(w worker) string { return w.Version })
 	if d.Attached {
-		c.ProfileID, c.Model, c.Engine = d.chosen[0].Model, d.chosen[0].Model, rig.Distinct(d.fleet.Workers, func(w worker) string { return string(w.Kind) })
-		c.Revision = rig.Distinct(d.fleet.Workers, func(w worker) string {
+		c.ProfileID, c.Model, c.Engine = d.chosen[0].Model, d.chosen[0].Model, testbed.Distinct(d.fleet.Workers, func(w worker) string { return string(w.Kind) })
+		c.Revision = testbed.Distinct(d.fleet.Workers, func(w worker) string {
 			revision, _ := w.Settings[engine.Revision].(string)
 			return revision
 		})
 	}
-	c.Shape = rig.Shape(len(d.chosen), len(d.decoders))
+	c.Shape = testbed.Shape(len(d.chosen), len(d.decoders))
 	for _, w := range d.fleet.Workers {
 		c.Simulated = c.Simulated || w.Simulated
 		c.Timeline = append(c.Timeline, result.Ascent{Worker: w.Name, Started: w.Started, Ready: w.Ready})

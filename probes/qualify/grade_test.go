@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func frozenRecords(t *testing.T) []record {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // tooLarge is a profile whose engines run out of memory.

@@ -10,14 +10,14 @@ import (
 	"github.com/warmgate/warmgate/internal/config"
 	fleets "github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/probes/internal/client"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 // pass is a trial's run through one router.
 type pass struct {
 	*trial
 	routing string
-	router  *rig.Router
+	router  *testbed.Router
 	url     string
 	prompts map[string]float64 // tokens that each worker has been sent since its counters were last read
 }
@@ -46,7 +46,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	for i, w := range workers {
 		workers[i].Via = p.through(w.Name, w.Via)
 	}
-	if p.router, err = p.StartRouter(rig.RouterOptions{Workers: workers, Routing: p.routing, Tokenizer: p.tokenizer, LogFile: log, Tune: hasten}); err != nil {
+	if p.router, err = p.StartRouter(testbed.RouterOptions{Workers: workers, Routing: p.routing, Tokenizer: p.tokenizer, LogFile: log, Tune: hasten}); err != nil {
 		return err
 	}
 	defer p.router.Stop()
@@ -129,7 +129,7 @@ func (p *pass) tally(ctx context.Context, r request) []string {
 }
 
 // answerers are the workers whose replies reach the client.
-func (t *trial) answerers() []rig.Worker {
+func (t *trial) answerers() []testbed.Worker {
 	if len(t.decoders) > 0 {
 		return t.decoders
 	}

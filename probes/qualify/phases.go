@@ -5,10 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/engine"
 	fleets "github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/probes/internal/client"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 const (
@@ -58,7 +59,7 @@ func (p *pass) seed(ctx context.Context, why phase, n int) (prefix string) {
 	p.tally(ctx, r)
 	if p.routing == exact {
 		tokens := r.Answer().Usage.Prompt
-		rig.Until(ctx, p.patience()/3, pollGap, func() bool {
+		testbed.Until(ctx, p.patience()/3, pollGap, func() bool {
 			now, size := stored()
 			return int(now-before)*size >= tokens/2
 		})
@@ -91,7 +92,7 @@ func (p *pass) countedPhases(ctx context.Context) (shared string) {
 // outage is the survivor and recovery phases: it cuts off one worker of each role that has another.
 func (p *pass) outage(ctx context.Context, shared string) {
 	var lost []string
-	for _, role := range [][]rig.Worker{p.chosen, p.decoders} {
+	for _, role := range [][]testbed.Worker{p.chosen, p.decoders} {
 		if len(role) > 1 {
 			lost = append(lost, role[len(role)-1].Name)
 		}
@@ -107,7 +108,7 @@ func (p *pass) outage(ctx context.Context, shared string) {
 		}
 		// Were it back before the router had noticed, the ejection could fall into the next phase.
 		checks := time.Duration(p.Setup.Reach.HealthFailures) * healthInterval
-		rig.Until(ctx, checks+p.patience(), pollGap, func() bool { return p.replica(name).State != fleets.Ready })
+		testbed.Until(ctx, checks+p.patience(), pollGap, func() bool { return p.replica(name).State != fleets.Ready })
 		p.taps[name].CutOff(false)
 		if !p.awaitRouter(ctx, true) {
 			return
@@ -141,7 +142,7 @@ func (p *pass) brokenStreams(ctx context.Context) {
 	endless := func() client.Chat {
 		chat := p.chat("", true)
 		chat.Text, chat.Members = "Note "+client.Nonce()+". Count from one to ten thousand, in words.", map[string]any{"max_tokens": limit}
-		if !slices.ContainsFunc(p.workers, func(w rig.Worker) bool { return w.Kind == engine.Generic }) {
+		if !slices.ContainsFunc(p.workers, func(w testbed.Worker) bool { return w.Kind == inference.Generic }) {
 			chat.Members["ignore_eos"] = true
 		}
 		return chat

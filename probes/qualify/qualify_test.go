@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func TestSimulatedMatrixPasses(t *testing.T) {

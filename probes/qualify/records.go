@@ -1,14 +1,15 @@
 package qualify
 
 import (
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/gpu"
-	"github.com/warmgate/warmgate/internal/kvcache"
+	"github.com/warmgate/warmgate/internal/engine/feed"
+	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/probes/internal/client"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/plan"
-	"github.com/warmgate/warmgate/probes/internal/tap"
+	"github.com/warmgate/warmgate/probes/internal/recorder"
 )
 
 const (
@@ -45,14 +46,14 @@ const (
 type record struct {
 	Routing string `json:"routing,omitempty"`
 
-	About    *about          `json:"about,omitzero"`
-	Failure  *launch.Failure `json:"launch_failure,omitzero"`
-	Fleet    *fleet          `json:"fleet,omitzero"`
-	Router   *routerState    `json:"router,omitzero"`
-	Request  *request        `json:"request,omitzero"`
-	Receipt  *tap.Receipt    `json:"receipt,omitzero"`
-	Reading  *reading        `json:"counters,omitzero"`
-	Teardown *teardown       `json:"teardown,omitzero"`
+	About    *about            `json:"about,omitzero"`
+	Failure  *launch.Failure   `json:"launch_failure,omitzero"`
+	Fleet    *fleet            `json:"fleet,omitzero"`
+	Router   *routerState      `json:"router,omitzero"`
+	Request  *request          `json:"request,omitzero"`
+	Receipt  *recorder.Receipt `json:"receipt,omitzero"`
+	Reading  *reading          `json:"counters,omitzero"`
+	Teardown *teardown         `json:"teardown,omitzero"`
 }
 
 // about is what was asked for.
@@ -85,17 +86,17 @@ type fleet struct {
 }
 
 type worker struct {
-	Name      string          `json:"name"`
-	URL       string          `json:"url"`
-	Role      config.Role     `json:"role"`
-	Kind      engine.Kind     `json:"engine"`
-	Version   string          `json:"version"`
-	Simulated bool            `json:"simulated"`
-	Model     string          `json:"model"`
-	Settings  engine.Settings `json:"settings"`
-	Command   []string        `json:"command,omitempty"`
-	Started   float64         `json:"started_seconds"`
-	Ready     float64         `json:"ready_seconds"`
+	Name      string           `json:"name"`
+	URL       string           `json:"url"`
+	Role      config.Role      `json:"role"`
+	Kind      inference.Engine `json:"engine"`
+	Version   string           `json:"version"`
+	Simulated bool             `json:"simulated"`
+	Model     string           `json:"model"`
+	Settings  engine.Settings  `json:"settings"`
+	Command   []string         `json:"command,omitempty"`
+	Started   float64          `json:"started_seconds"`
+	Ready     float64          `json:"ready_seconds"`
 }
 
 // routerState is what the router said of its replicas before the first request, and again after the outage.
@@ -108,10 +109,10 @@ type routerState struct {
 }
 
 type replicaState struct {
-	Name   string          `json:"name"`
-	Ready  bool            `json:"ready"`
-	Reason string          `json:"reason"`
-	Cache  *kvcache.Report `json:"cache"`
+	Name   string       `json:"name"`
+	Ready  bool         `json:"ready"`
+	Reason string       `json:"reason"`
+	Cache  *feed.Report `json:"cache"`
 }
 
 type request struct {

@@ -10,15 +10,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/probes/internal/client"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/plan"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/recorder"
 	"github.com/warmgate/warmgate/probes/internal/session"
-	"github.com/warmgate/warmgate/probes/internal/tap"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 const (
@@ -36,9 +36,9 @@ type trial struct {
 	evidence   *evidence.Writer
 
 	tokenizer        string
-	workers          []rig.Worker // each reached through its tap
-	chosen, decoders []rig.Worker
-	taps             map[string]*tap.Tap
+	workers          []testbed.Worker // each reached through its tap
+	chosen, decoders []testbed.Worker
+	taps             map[string]*recorder.Tap
 	sent             int
 
 	mu       sync.Mutex
@@ -107,19 +107,19 @@ func (t *trial) tearDown(started *launch.Fleet) {
 }
 
 func (t *trial) openTaps() error {
-	t.taps, t.receipts = map[string]*tap.Tap{}, map[string][]string{}
+	t.taps, t.receipts = map[string]*recorder.Tap{}, map[string][]string{}
 	for i, w := range t.workers {
-		options := tap.Options{Worker: w.Backend, Transport: t.Transport, Record: t.recordReceipt}
-		if w.Kind == engine.TRTLLM && w.Role == config.Decode {
+		options := recorder.Options{Worker: w.Backend, Transport: t.Transport, Record: t.recordReceipt}
+		if w.Kind == inference.TRTLLM && w.Role == config.Decode {
 			options.Header = http.Header{"X-Trtllm-Return-Metrics": {"1"}} // It has no counter of transfers.
 		}
-		opened, err := tap.Start(options)
+		opened, err := recorder.Start(options)
 		if err != nil {
 			return err
 		}
 		t.taps[w.Name], t.workers[i].Via = opened, opened.Addr()
 	}
-	t.chosen, t.decoders = rig.ByRole(t.workers)
+	t.chosen, t.decoders = testbed.ByRole(t.workers)
 	return nil
 }
 
@@ -129,7 +129,7 @@ func (t *trial) closeTaps() {
 	}
 }
 
-func (t *trial) recordReceipt(r tap.Receipt) {
+func (t *trial) recordReceipt(r recorder.Receipt) {
 	t.evidence.Append(record{Receipt: &r})
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -138,8 +138,8 @@ func (t *trial) recordReceipt(r tap.Receipt) {
 
 // awaitReceipts returns the workers that got a request, once all that got it are done with it.
 func (t *trial) awaitReceipts(ctx context.Context, id string) []string {
-	rig.Until(ctx, t.patience(), time.Millisecond, func() bool {
-		return !slices.ContainsFunc(t.workers, func(w rig.Worker) bool { return !t.taps[w.Name].Idle() })
+	testbed.Until(ctx, t.patience(), time.Millisecond, func() bool {
+		return !slices.ContainsFunc(t.workers, func(w testbed.Worker) bool { return !t.taps[w.Name].Idle() })
 	})
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/session"
 	"github.com/warmgate/warmgate/probes/report"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // Verify grades an output folder again from its evidence alone, and rewrites its result. The run's own

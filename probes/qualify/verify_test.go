@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const (

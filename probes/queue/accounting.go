@@ -3,8 +3,8 @@ package queue
 import (
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // accounting is a prune's report as it grows.

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/warmgate/warmgate/probes"
-	"github.com/warmgate/warmgate/probes/internal/blocks"
+	"github.com/warmgate/warmgate/probes/internal/denylist"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/models"
@@ -131,7 +131,7 @@ func (q *Queue) Retry(ctx context.Context, ids ...int64) error {
 }
 
 func (q *Queue) read(options AddOptions) ([]Task, error) {
-	base := Task{Account: "default", TaskType: blocks.DefaultTaskType, Probe: "qualify", TensorParallel: 1, State: ledger.Waiting}
+	base := Task{Account: "default", TaskType: denylist.DefaultTaskType, Probe: "qualify", TensorParallel: 1, State: ledger.Waiting}
 	for name, value := range options.Defaults {
 		if err := setColumn(&base, name, value, "."); err != nil {
 			return nil, errors.New("--" + err.Error())

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
-	"github.com/warmgate/warmgate/probes/internal/blocks"
+	"github.com/warmgate/warmgate/probes/internal/denylist"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // PruneOptions are optional.
@@ -39,7 +39,7 @@ func (q *Queue) Prune(ctx context.Context, options PruneOptions) (*result.Cleanu
 		}
 		tasks, errs[1] = tx.Tasks(ledger.Waiting, ledger.Running)
 		accounts, errs[2] = tx.Accounts()
-		k.blocks, errs[3] = blocks.InForce(tx, q.now())
+		k.blocks, errs[3] = denylist.InForce(tx, q.now())
 		return errors.Join(errs[:]...)
 	})
 	if err != nil {
@@ -80,7 +80,7 @@ func (q *Queue) Prune(ctx context.Context, options PruneOptions) (*result.Cleanu
 }
 
 func (q *Queue) cancel(tx ledger.Tx, k knowledge, candidates []result.PrunedTask, a accounting) (err error) {
-	if k.blocks, err = blocks.InForce(tx, q.now()); err != nil {
+	if k.blocks, err = denylist.InForce(tx, q.now()); err != nil {
 		return err
 	}
 	for _, candidate := range candidates {

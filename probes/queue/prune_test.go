@@ -8,17 +8,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
-	"github.com/warmgate/warmgate/probes/internal/blocks"
+	"github.com/warmgate/warmgate/probes/internal/denylist"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/report"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func (s site) block(gpuType, framework, signature string) {
-	key := ledger.BlockKey{GPUType: gpuType, Framework: framework, TaskType: blocks.DefaultTaskType, Signature: signature}
+	key := ledger.BlockKey{GPUType: gpuType, Framework: framework, TaskType: denylist.DefaultTaskType, Signature: signature}
 	kit.Must(s.t, s.ledger.Transact(func(tx ledger.Tx) error {
-		return tx.Learn(Block{BlockKey: key, Model: "earlier", Learned: time.Now(), Expires: time.Now().Add(blocks.Life)})
+		return tx.Learn(Block{BlockKey: key, Model: "earlier", Learned: time.Now(), Expires: time.Now().Add(denylist.Life)})
 	}))
 }
 
@@ -59,7 +59,7 @@ func TestAQueueOf943Tasks(t *testing.T) {
 	kit.Equal(t, "a dry run leaves the ledger's bytes", bytes.Equal(before, after), true)
 	kit.Equal(t, "dry run", fmt.Sprint(dry.CandidateCount, dry.CancelledCount), "7 0")
 
-	options.DryRun, s.now = false, func() time.Time { return time.Now().Add(blocks.Life + time.Minute) }
+	options.DryRun, s.now = false, func() time.Time { return time.Now().Add(denylist.Life + time.Minute) }
 	kit.Equal(t, "cancelled after expiry", s.prune(options).CancelledCount+len(s.tasks("cancelled")), 0)
 
 	s.now = time.Now
@@ -129,7 +129,7 @@ func BenchmarkPrune(b *testing.B) {
 			s.block("h100", "vllm", "model_type:t0")
 			kit.Must(b, s.ledger.Transact(func(tx ledger.Tx) (err error) {
 				for i := 0; i < n && err == nil; i++ {
-					t := Task{Account: fmt.Sprint(i % 10), Model: fmt.Sprint("org/m", i/10), GPUType: "h100", Framework: "vllm", TaskType: blocks.DefaultTaskType, TensorParallel: 1, State: ledger.Waiting}
+					t := Task{Account: fmt.Sprint(i % 10), Model: fmt.Sprint("org/m", i/10), GPUType: "h100", Framework: "vllm", TaskType: denylist.DefaultTaskType, TensorParallel: 1, State: ledger.Waiting}
 					kit.Must(b, tx.SetAccount(ledger.Account{Name: t.Account}))
 					kit.Must(b, tx.SetModelFacts(t.Model, fmt.Sprintf(`{"model_type":"t%d"}`, i/10%10), time.Now()))
 					err = tx.Add(&t)

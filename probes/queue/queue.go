@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/probes"
-	"github.com/warmgate/warmgate/probes/internal/blocks"
+	"github.com/warmgate/warmgate/probes/internal/denylist"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/models"
 	"github.com/warmgate/warmgate/probes/internal/plan"
@@ -67,7 +67,7 @@ func (q *Queue) Tasks(account string, states ...string) ([]Task, error) {
 
 // Blocks lists those in force, oldest first.
 func (q *Queue) Blocks() (all []Block, err error) {
-	set, err := ledger.Read(q.ledger, func(tx ledger.Tx) (blocks.Set, error) { return blocks.InForce(tx, q.now()) })
+	set, err := ledger.Read(q.ledger, func(tx ledger.Tx) (denylist.Set, error) { return denylist.InForce(tx, q.now()) })
 	for _, b := range set {
 		all = append(all, b)
 	}

@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
-	"github.com/warmgate/warmgate/probes/internal/blocks"
+	"github.com/warmgate/warmgate/probes/internal/denylist"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/models"
 	"github.com/warmgate/warmgate/probes/internal/plan"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // knowledge is all that the rules go by. Wherever it is silent, a task is kept.
 type knowledge struct {
-	blocks  blocks.Set
+	blocks  denylist.Set
 	catalog plan.Catalog
 	host    launch.Host
 	models  map[string]models.Answer
@@ -54,7 +54,7 @@ type ruling struct {
 
 func (k knowledge) rule(t Task) (r ruling) {
 	model, allowed := k.models[lookupName(t)], k.catalog.Frameworks(t.GPUType, t.TaskType)
-	r.frameworks, r.signatures = allowed, blocks.Signatures(model.Facts, t.RemoteCode)
+	r.frameworks, r.signatures = allowed, denylist.Signatures(model.Facts, t.RemoteCode)
 	if t.Framework != "" {
 		r.frameworks = []string{t.Framework}
 	}
@@ -73,7 +73,7 @@ func (k knowledge) rule(t Task) (r ruling) {
 	case len(r.frameworks) == 0:
 		r.standing = unknownCatalog
 	case matched == len(r.frameworks):
-		r.standing, r.details = blocked, append(r.details, blocks.Explain(r.block))
+		r.standing, r.details = blocked, append(r.details, denylist.Explain(r.block))
 	case matched > 0:
 		r.standing = partlyBlocked
 	}

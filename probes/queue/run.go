@@ -11,8 +11,8 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/plan"
-	"github.com/warmgate/warmgate/probes/internal/rig"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 const (
@@ -32,7 +32,7 @@ type RunOptions struct {
 type runner struct {
 	*Queue
 	options           RunOptions
-	reach             *rig.Reach
+	reach             *testbed.Reach
 	catalog           plan.Catalog
 	hostPlan, builtIn *plan.Plan
 	plans             map[string]loadedPlan
@@ -52,7 +52,7 @@ func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err 
 			return nil, probes.BadInput("%w", err)
 		}
 	}
-	if r.reach, err = rig.NewReach(q.setup); err != nil {
+	if r.reach, err = testbed.NewReach(q.setup); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(q.setup.Out, 0o755); err != nil {

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
-	"github.com/warmgate/warmgate/probes/internal/blocks"
+	"github.com/warmgate/warmgate/probes/internal/denylist"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // serve returns t as it should be stored. One whose framework is open goes on to the next that is not blocked.
@@ -29,7 +29,7 @@ func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 		t.State, t.Status, t.Reason, t.HTTPStatus, t.Folder = ledger.Done, advice.Status, advice.Reason, status, ""
 		return t, nil
 	}
-	k := knowledge{catalog: r.catalog, host: o.host, models: answers, blocks: blocks.Set{}}
+	k := knowledge{catalog: r.catalog, host: o.host, models: answers, blocks: denylist.Set{}}
 	var last verdict
 	for _, e := range o.plan.Engines {
 		// What a dead runner had finished is not done again, though a block may since have been learned from it.
@@ -67,7 +67,7 @@ func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 
 // exhausted decides on an open task that no engine here can launch. Unless the catalog says otherwise, another host's might.
 func (r *runner) exhausted(t Task, o offer, k knowledge, last verdict) (_ Task, err error) {
-	if k.blocks, err = ledger.Read(r.ledger, func(tx ledger.Tx) (blocks.Set, error) { return blocks.InForce(tx, r.now()) }); err != nil {
+	if k.blocks, err = ledger.Read(r.ledger, func(tx ledger.Tx) (denylist.Set, error) { return denylist.InForce(tx, r.now()) }); err != nil {
 		return t, err
 	}
 	others := slices.ContainsFunc(r.catalog.Frameworks(t.GPUType, t.TaskType), func(name string) bool {
@@ -95,11 +95,11 @@ func hasOwnAccess(e plan.Engine) bool {
 	return false
 }
 
-func (r *runner) blocksOf(e plan.Engine, o offer, t Task) (blocks.Set, error) {
+func (r *runner) blocksOf(e plan.Engine, o offer, t Task) (denylist.Set, error) {
 	if r.setup.IgnoreBlocks {
 		return nil, nil
 	}
-	return blocks.Gate{Ledger: r.ledger, GPUType: t.GPUType, Dir: o.plan.Dir, Say: r.progress.Say}.Current(e)
+	return denylist.Gate{Ledger: r.ledger, GPUType: t.GPUType, Dir: o.plan.Dir, Say: r.progress.Say}.Current(e)
 }
 
 // probe runs the task's own on one engine, as it would be run from a plan of that one case.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
@@ -14,6 +13,7 @@ import (
 	"github.com/warmgate/warmgate/probes/maxcontext"
 	"github.com/warmgate/warmgate/probes/qualify"
 	"github.com/warmgate/warmgate/probes/ready"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // probesByName each save a result, from which the task's verdict is read.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/launch"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // defaultWait is above the ten minutes that a large fleet takes.
@@ -23,7 +23,7 @@ const grace = 2 * time.Second
 
 // replica is a worker that is ready, and its place in the result.
 type replica struct {
-	rig.Worker
+	testbed.Worker
 	row int
 }
 
@@ -36,7 +36,7 @@ func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
 
 	counted, trouble := 0, ""
 	for i, w := range workers {
-		if rig.IsOtherModel(errs[i]) && slices.Contains(errs, nil) {
+		if testbed.IsOtherModel(errs[i]) && slices.Contains(errs, nil) {
 			continue
 		}
 		counted++
@@ -68,10 +68,10 @@ func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
 }
 
 // askAll waits for every worker, or for enough of them.
-func (c *check) askAll(ctx context.Context, fleet *launch.Fleet) ([]rig.Worker, []error) {
+func (c *check) askAll(ctx context.Context, fleet *launch.Fleet) ([]testbed.Worker, []error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	workers, errs := make([]rig.Worker, len(fleet.Workers)), make([]error, len(fleet.Workers))
+	workers, errs := make([]testbed.Worker, len(fleet.Workers)), make([]error, len(fleet.Workers))
 	answered := make(chan int)
 	for i, w := range fleet.Workers {
 		go func() {
@@ -100,7 +100,7 @@ func (c *check) enough(up []replica) bool {
 	return c.needed > 0 && len(up) >= c.needed && (len(ofRole(up, config.Prefill)) > 0) == (len(ofRole(up, config.Decode)) > 0)
 }
 
-func describe(w rig.Worker) result.Replica {
+func describe(w testbed.Worker) result.Replica {
 	row := result.Replica{
 		Name: w.Name, URL: w.URL(), Role: string(w.Role), Engine: string(w.Kind), Model: w.Model.ID, Config: map[string]any{},
 		StartedSeconds: w.Started.Seconds(), ReadySeconds: new(w.Ready.Seconds()),

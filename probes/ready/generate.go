@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // generate asks every replica for an answer in each form, since a healthy engine may still give none.

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func withRoles(setup probes.Setup, roles ...config.Role) probes.Setup {

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/gpu"
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const passed = "PASS_READY_AND_GENERATING"

@@ -3,9 +3,9 @@ package ready
 import (
 	"slices"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/session"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // tally is the result as it grows.

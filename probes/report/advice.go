@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/report/internal/layout"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const failOrBlocked = "FAIL_OR_BLOCKED"

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/report/internal/layout"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // watchLiveService fails a document, whatever its own status, unless a service that was stopped is known to be back.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/report/internal/layout"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func describeForeignCampaign(d *layout.Document, c *result.Campaign) {

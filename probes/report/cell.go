@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/report/internal/layout"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // attemptsOnCard bounds what cells that share a case repeat. The page lists all attempts once.

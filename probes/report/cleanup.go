@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/report/internal/layout"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // tasksShown keeps a page of 100,000 tasks readable. The JSON and CSV have them all.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/report/internal/layout"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func describeContext(d *layout.Document, c *result.Context, id string) {

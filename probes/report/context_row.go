@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/report/internal/layout"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 type contextRow struct {

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/warmgate/warmgate/internal/printable"
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // CSV writes a line for each of a result's cells, replicas, rows, steps or arms. What is unknown is left empty.
@@ -69,7 +69,7 @@ func csvValue(value any) string {
 	case reflect.Invalid:
 		return ""
 	case reflect.String:
-		return formula.ReplaceAllString(printable.String(v.String()), "$1'$2") // Tab and CR are spelled out by then.
+		return formula.ReplaceAllString(human.Printable(v.String()), "$1'$2") // Tab and CR are spelled out by then.
 	case reflect.Float64:
 		return strconv.FormatFloat(v.Float(), 'f', -1, 64)
 	default:

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func cellFields(q *result.Qualification) func(result.Cell) []field {

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func stepFields(l *result.Load) func(result.Measurement) []field {

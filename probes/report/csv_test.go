@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // parseCSV also checks that no cell could start a formula, whichever separator a spreadsheet expects.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes/report/internal/layout"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func describeLoad(d *layout.Document, l *result.Load) {

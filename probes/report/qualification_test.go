@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // grid has each profile on each engine, in two topologies with two routings. Every cell passes.

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 type format = func(io.Writer, result.Result) error
@@ -24,14 +24,14 @@ func page(w io.Writer, r result.Result) error { return HTML(w, r) }
 var formats = map[string]format{"text": Text, "page": page, "junit": JUnit}
 
 func fixtures(t testing.TB) []result.Result {
-	results, err := result.ReadAll("../../internal/result/testdata/v1")
+	results, err := result.ReadAll("../result/testdata/v1")
 	kit.Must(t, err)
 	return results
 }
 
 func fixture[R result.Result](t testing.TB) R {
 	var kind R
-	r, err := result.Read("../../internal/result/testdata/v1/" + result.Name(kind) + ".json")
+	r, err := result.Read("../result/testdata/v1/" + result.Name(kind) + ".json")
 	kit.Must(t, err)
 	return r.(R)
 }

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/pause"
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 // headStart is how long before it is due that a request is written out and its connection made.

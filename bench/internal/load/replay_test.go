@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/sim"
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 func simulated(t *testing.T) (context.Context, *Client, *sim.Engine) {

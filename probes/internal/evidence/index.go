@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const indexFile = "index.json"

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/metrics/gpu"
 )
 
 // Fleet is a deployment's running engines.

@@ -3,7 +3,7 @@ package launch
 import (
 	"slices"
 
-	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/metrics/gpu"
 )
 
 // GPUsOf returns the UUIDs of the devices on which w's processes are seen to compute, or nil where that

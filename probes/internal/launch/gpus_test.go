@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/gpu"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 

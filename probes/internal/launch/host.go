@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
 // ProgramOf is the file that starts an engine whose plan is in dir, or "" if there is none.
 func ProgramOf(e plan.Engine, dir string) string {
-	words := slices.Concat(e.Command, e.Program, recipes[engine.Kind(e.Kind)].program)
+	words := slices.Concat(e.Command, e.Program, recipes[inference.Engine(e.Kind)].program)
 	if len(words) == 0 {
 		return ""
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
@@ -23,11 +23,11 @@ var noTelemetry = []string{"DO_NOT_TRACK=1", "HF_HUB_DISABLE_TELEMETRY=1"}
 
 // compose fails with a [*Failure].
 func compose(d plan.Deployment, s seat, key string) (line, error) {
-	recipe, known := recipes[engine.Kind(d.Engine.Kind)]
+	recipe, known := recipes[inference.Engine(d.Engine.Kind)]
 	if !known {
 		return line{}, failf(BadStartLine, "%q is no kind of engine", d.Engine.Kind)
 	}
-	if s.role != "" && engine.Kind(d.Engine.Kind) == engine.LlamaCpp {
+	if s.role != "" && inference.Engine(d.Engine.Kind) == inference.LlamaCpp {
 		return line{}, failf(UnsupportedTopology, "llama.cpp cannot split prefill from decode")
 	}
 	x := newExpander(d, s)
@@ -77,7 +77,7 @@ var namingFlag = regexp.MustCompile(`^(--served[-_]model[-_]name|--alias|-a)(=|$
 func servedName(d plan.Deployment) string {
 	e := d.Engine
 	renamed := slices.ContainsFunc(slices.Concat(e.Args, e.Prefill.Args, e.Decode.Args), namingFlag.MatchString)
-	if renamed || len(e.Command) > 0 || engine.Kind(e.Kind) == engine.TRTLLM {
+	if renamed || len(e.Command) > 0 || inference.Engine(e.Kind) == inference.TRTLLM {
 		return ""
 	}
 	return d.Profile.ID

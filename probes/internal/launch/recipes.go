@@ -5,8 +5,8 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
@@ -18,11 +18,11 @@ type recipe struct {
 	keyVariable string
 }
 
-var recipes = map[engine.Kind]recipe{
-	engine.VLLM:     {[]string{"vllm", "serve"}, (*builder).vllm, []string{"VLLM_NO_USAGE_STATS=1"}, "VLLM_API_KEY"},
-	engine.SGLang:   {[]string{"sglang", "serve"}, (*builder).sglang, nil, ""},
-	engine.TRTLLM:   {[]string{"trtllm-serve"}, (*builder).trtllm, []string{"TRTLLM_NO_USAGE_STATS=1"}, ""},
-	engine.LlamaCpp: {[]string{"llama-server"}, (*builder).llamacpp, nil, "LLAMA_API_KEY"},
+var recipes = map[inference.Engine]recipe{
+	inference.VLLM:     {[]string{"vllm", "serve"}, (*builder).vllm, []string{"VLLM_NO_USAGE_STATS=1"}, "VLLM_API_KEY"},
+	inference.SGLang:   {[]string{"sglang", "serve"}, (*builder).sglang, nil, ""},
+	inference.TRTLLM:   {[]string{"trtllm-serve"}, (*builder).trtllm, []string{"TRTLLM_NO_USAGE_STATS=1"}, ""},
+	inference.LlamaCpp: {[]string{"llama-server"}, (*builder).llamacpp, nil, "LLAMA_API_KEY"},
 }
 
 // A builder adds to a line that so far has only its program.

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/gpu"
 	"github.com/warmgate/warmgate/internal/pause"
+	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 

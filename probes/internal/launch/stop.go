@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/gpu"
 	"github.com/warmgate/warmgate/internal/pause"
+	"github.com/warmgate/warmgate/metrics/gpu"
 )
 
 // stop undoes the launch. ctx only cuts short the wait for GPU memory.

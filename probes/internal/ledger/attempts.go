@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // Attempt is one try at a case. A run is all that went to one output folder; a round is one pass over its cases.

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func TestOnlyAnInterruptedRoundGoesOn(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func column(l *Ledger, query string) ([]string, error) {

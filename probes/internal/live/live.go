@@ -14,7 +14,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/plan"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 const (
@@ -46,7 +46,7 @@ func (j journal) encode() string {
 // Keeper looks after stopped services.
 type Keeper struct {
 	Ledger *ledger.Ledger
-	Reach  *rig.Reach
+	Reach  *testbed.Reach
 	Say    func(format string, args ...any)
 }
 

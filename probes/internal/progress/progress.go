@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/warmgate/warmgate/internal/printable"
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 const clearLine = "\r\x1b[K"
@@ -70,7 +70,7 @@ func (p *Printer) Close() {
 
 func (p *Printer) stamp(text string) string {
 	elapsed := int(time.Since(p.began).Seconds())
-	return fmt.Sprintf("[%02d:%02d] %s", elapsed/60, elapsed%60, printable.String(text))
+	return fmt.Sprintf("[%02d:%02d] %s", elapsed/60, elapsed%60, human.Printable(text))
 }
 
 func (p *Printer) clear() {

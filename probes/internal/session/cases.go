@@ -13,10 +13,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // Case is a unit of work that is resumed whole or not at all.

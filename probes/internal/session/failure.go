@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/warmgate/warmgate/probes/internal/launch"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 // Advice is what a failed launch means for a row.
@@ -24,7 +24,7 @@ var adviceByCause = map[launch.Cause]Advice{
 	launch.UnsupportedTopology:     {"BLOCKED_TOPOLOGY", "the engine cannot run this topology", "take it out of the plan"},
 	launch.TimedOut:                {"FAIL_OR_BLOCKED_LAUNCH", "the engine was not ready in time", "read its log in the evidence, or raise the plan's launch timeout"},
 	launch.BadStartLine:            {"BLOCKED_START_LINE", "the start line cannot work", "correct the engine in the plan"},
-	rig.NotReady:                   {"BLOCKED_NOT_READY", "an engine is not ready", "check its address, key and model, or give it a longer --ready-timeout"},
+	testbed.NotReady:               {"BLOCKED_NOT_READY", "an engine is not ready", "check its address, key and model, or give it a longer --ready-timeout"},
 }
 
 // Advise puts a failed launch into a row's words.

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // With this variable naming a folder, the test binary is a probe that hangs in its case b.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/printable"
+	"github.com/warmgate/warmgate/internal/human"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
@@ -30,7 +30,7 @@ func (s *Session) PrintCases(cases []Case) error {
 	for _, c := range cases {
 		fmt.Fprintln(&text, c.ID)
 		for _, line := range c.Preview {
-			fmt.Fprintln(&text, " ", printable.String(line))
+			fmt.Fprintln(&text, " ", human.Printable(line))
 		}
 	}
 	_, err := fmt.Fprint(s.Setup.DryRun, text.String())

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/gpu"
+	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/probes"
-	"github.com/warmgate/warmgate/probes/internal/blocks"
+	"github.com/warmgate/warmgate/probes/internal/denylist"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
@@ -19,7 +19,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/models"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 	"github.com/warmgate/warmgate/probes/internal/progress"
-	"github.com/warmgate/warmgate/probes/internal/rig"
+	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
 // Session is one run of one probe.
@@ -28,9 +28,9 @@ type Session struct {
 	Plan  *plan.Plan
 	Dir   string // of this probe's evidence
 	*progress.Printer
-	*rig.Reach
+	*testbed.Reach
 	// Source is nil for a plan until Begin.
-	Source rig.Source
+	Source testbed.Source
 	// MemoryWait replaces the launcher's wait for GPU memory to return, unless it is 0.
 	MemoryWait time.Duration
 
@@ -44,10 +44,10 @@ func New(probe string, setup probes.Setup) (s *Session, err error) {
 		setup.GPUs = gpu.Local()
 	}
 	s = &Session{Setup: setup, Dir: evidence.Dir(setup.Out, probe), Printer: progress.New(setup.Progress)}
-	if s.Reach, err = rig.NewReach(setup); err != nil {
+	if s.Reach, err = testbed.NewReach(setup); err != nil {
 		return nil, err
 	}
-	switch running := rig.Running(setup.Reach.Backends); {
+	switch running := testbed.Running(setup.Reach.Backends); {
 	case setup.Planned != nil:
 		s.Plan = setup.Planned
 	case setup.Plan != "":
@@ -55,7 +55,7 @@ func New(probe string, setup probes.Setup) (s *Session, err error) {
 			return nil, probes.BadInput("%w", err)
 		}
 	case setup.Sim:
-		s.Plan, s.Source = rig.SimulatedPlan(), rig.Simulators(rig.Quick)
+		s.Plan, s.Source = testbed.SimulatedPlan(), testbed.Simulators(testbed.Quick)
 	case len(running) > 0 && setup.RetryFailed:
 		return nil, probes.BadInput("--retry-failed needs --plan or --sim: attached engines may have changed since they passed")
 	case len(running) > 0:
@@ -91,15 +91,15 @@ func (s *Session) Begin() (err error) {
 		Ledger: l, GPUs: s.Setup.GPUs, Launch: s.Plan.Launch, Dir: s.Plan.Dir,
 		Key: s.Setup.Reach.BackendKey, HandoffKey: s.Setup.Reach.HandoffKey, Say: s.Say, MemoryWait: s.MemoryWait,
 	})
-	s.Source = blocks.Gate{
+	s.Source = denylist.Gate{
 		Source: launcher, Ledger: l, Library: models.NewLibrary(l), Reach: s.Reach, Dir: s.Plan.Dir, Ignore: s.Setup.IgnoreBlocks, Say: s.Say,
-		GPUType: launch.HostOf(s.Plan.Launch, s.Setup.GPUs).GPUType, TaskType: cmp.Or(s.Setup.TaskType, blocks.DefaultTaskType),
+		GPUType: launch.HostOf(s.Plan.Launch, s.Setup.GPUs).GPUType, TaskType: cmp.Or(s.Setup.TaskType, denylist.DefaultTaskType),
 	}
 	return Recover(l, s.Reach, s.Say)
 }
 
 // Recover undoes what dead probes left on this host. Their engines go first, since a restored service needs its GPUs.
-func Recover(l *ledger.Ledger, reach *rig.Reach, say func(string, ...any)) error {
+func Recover(l *ledger.Ledger, reach *testbed.Reach, say func(string, ...any)) error {
 	return errors.Join(launch.StopOrphans(l, say), live.Keeper{Ledger: l, Reach: reach, Say: say}.Recover())
 }
 

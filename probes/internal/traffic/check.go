@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/human"
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // These limits are far above any real use, and keep arithmetic on time and memory safe.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
@@ -44,7 +45,7 @@ func (s *stream) readUsage(usage []byte) {
 	completion, hasCompletion := count(openai.Member(usage, "completion_tokens"))
 	cached, hasCached := count(openai.Member(openai.Member(usage, "prompt_tokens_details"), "cached_tokens"))
 	if hasPrompt && hasCompletion {
-		s.usage = openai.Usage{Prompt: prompt, Completion: completion, Cached: cached, Reported: true, HasCached: hasCached}
+		s.usage = inference.Usage{Prompt: prompt, Completion: completion, Cached: cached, Reported: true, HasCached: hasCached}
 	}
 }
 

@@ -13,11 +13,11 @@ import (
 	"unicode"
 
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/http1"
-	"github.com/warmgate/warmgate/internal/socket"
-	"github.com/warmgate/warmgate/internal/upstream"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/proxy/http1"
+	"github.com/warmgate/warmgate/proxy/socket"
+	"github.com/warmgate/warmgate/proxy/upstream"
 )
 
 // client speaks over the router's own connections, on which a waiting stream holds no buffer and a chunk costs one read.

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func sent(t *testing.T, target Target, o Options) result.Measurement {

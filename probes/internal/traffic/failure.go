@@ -4,7 +4,7 @@ import (
 	"errors"
 	"syscall"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // The causes of failure, beside http_STATUS.

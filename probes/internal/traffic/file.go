@@ -5,7 +5,7 @@ import (
 	"iter"
 	"os"
 
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 // entry is a line of the user's file: a request, or the shape of one.

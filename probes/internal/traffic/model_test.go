@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 func TestMain(m *testing.M) { kit.Main(m) }

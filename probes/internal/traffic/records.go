@@ -1,6 +1,6 @@
 package traffic
 
-import "github.com/warmgate/warmgate/internal/result"
+import "github.com/warmgate/warmgate/probes/result"
 
 // unmeasured stands for a time that a request does not have.
 const unmeasured = -1

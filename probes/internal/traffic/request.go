@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 // request is ready to be sent.
@@ -34,7 +34,7 @@ type writer struct {
 
 func newWriter(target Target, extra map[string]jsontext.Value) (writer, error) {
 	members := map[string]jsontext.Value{"temperature": []byte("0")}
-	if target.Kind != "" && target.Kind != engine.Generic {
+	if target.Kind != "" && target.Kind != inference.Generic {
 		members["ignore_eos"] = []byte("true")
 	}
 	maps.Copy(members, extra)

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // Run sends the traffic, and waits for every answer. If ctx ends first, it returns what was measured,

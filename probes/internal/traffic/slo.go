@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/human"
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const (

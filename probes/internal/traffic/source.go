@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/warmgate/warmgate/internal/workload"
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 // source makes the requests of one run.

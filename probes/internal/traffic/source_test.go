@@ -9,13 +9,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
-func simulated(t *testing.T, kind engine.Kind) (*sim.Engine, Target) {
+func simulated(t *testing.T, kind inference.Engine) (*sim.Engine, Target) {
 	e := kit.Sim(t, sim.Config{Engine: string(kind)})
 	return e, Target{URL: e.URL(), Model: sim.DefaultModel, Kind: kind}
 }
@@ -23,7 +23,7 @@ func simulated(t *testing.T, kind engine.Kind) (*sim.Engine, Target) {
 func TestWorkloadsHaveTheirLengthsAndHitsEveryTime(t *testing.T) {
 	const template = 40 // more tokens than it adds to a message, or than a block holds
 	trace := writeLines(t, traceLine(0, "1,2"), traceLine(0, "1,3"), traceLine(0, "4,5"), traceLine(0, "4,6"))
-	for _, kind := range []engine.Kind{engine.VLLM, engine.SGLang, engine.TRTLLM} {
+	for _, kind := range []inference.Engine{inference.VLLM, inference.SGLang, inference.TRTLLM} {
 		_, target := simulated(t, kind)
 		for _, c := range []struct {
 			workload      result.Workload
@@ -63,7 +63,7 @@ func TestChatSendsItsRealRepliesBack(t *testing.T) {
 func TestOnlyFieldsThatTheServerKnowsAreSent(t *testing.T) {
 	server := kit.NewMock(t, nil)
 	extra := map[string]jsontext.Value{"temperature": []byte("1"), "max_completion_tokens": []byte("999")}
-	for kind, ignores := range map[engine.Kind]string{engine.VLLM: `"ignore_eos":true,`, engine.Generic: ""} {
+	for kind, ignores := range map[inference.Engine]string{inference.VLLM: `"ignore_eos":true,`, inference.Generic: ""} {
 		sent(t, Target{URL: server.URL, Model: `a"b`, Kind: kind}, Options{Pace: atOnce(1), Requests: 1, ExtraBody: extra})
 		_, members, _ := strings.Cut(server.Last().Body, "}],")
 		kit.Equal(t, "members", members, ignores+`"model":"a\"b","stream":true,"stream_options":{"include_usage":true},"temperature":1,"max_tokens":16}`)
@@ -75,7 +75,7 @@ func TestAFilesRequestsAreOnlyMadeStreaming(t *testing.T) {
 	file := writeLines(t, `{"z": 1.0, "model": "other", "stream": false, "seed": 9007199254740993, "messages": [{}], "stream_options": {"a": 1}}`,
 		`{"custom_id": "1", "url": "/v1/completions", "body": {"prompt": "hi"}}`)
 	o := Options{Workload: result.Workload{Kind: File, File: file}, Pace: atOnce(1), Canaries: true, ExtraBody: map[string]jsontext.Value{"z": []byte("2")}}
-	m := sent(t, Target{URL: server.URL, Model: "m", Kind: engine.VLLM}, o)
+	m := sent(t, Target{URL: server.URL, Model: "m", Kind: inference.VLLM}, o)
 	kit.Equal(t, "succeeded, and canaries", fmt.Sprint(m.Succeeded, m.Canaries), "2 <nil>")
 	chat, completion := server.Received()[0], server.Received()[1]
 	kit.Equal(t, "chat", chat.Target+chat.Body,
@@ -85,7 +85,7 @@ func TestAFilesRequestsAreOnlyMadeStreaming(t *testing.T) {
 }
 
 func TestCanariesFindCrossTalkButNotAChatsOwnCodes(t *testing.T) {
-	e, target := simulated(t, engine.VLLM)
+	e, target := simulated(t, inference.VLLM)
 	o := Options{Workload: result.Workload{Kind: Chat, InputTokens: 8, OutputTokens: canaryTokens, Turns: 3}, Pace: atOnce(2), Requests: 12, Canaries: true}
 	kit.Equal(t, "sound engine", *sent(t, target, o).Canaries, result.Canaries{Checked: 12})
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // spreadOf sorts values. It is nil if there are none.

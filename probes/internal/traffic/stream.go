@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/inference"
 )
 
 const (
@@ -22,7 +22,7 @@ type stream struct {
 	first, firstAnswer, latest, end time.Time
 	gaps                            []float32 // in milliseconds, between chunks of the first choice
 	lastChoice                      int
-	usage                           openai.Usage
+	usage                           inference.Usage
 
 	carry   []byte // a line that has not ended
 	inError bool   // the event is named "error"

@@ -5,14 +5,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/openai"
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 type success struct {
 	record
 	gaps   []float32
-	usage  openai.Usage
+	usage  inference.Usage
 	canary result.Canaries
 }
 
@@ -39,7 +39,7 @@ type tally struct {
 	m         result.Measurement
 	records   records
 	gaps, lag histogram
-	usage     openai.Usage // Reported by all; HasCached by any, since SGLang is silent on a miss
+	usage     inference.Usage // Reported by all; HasCached by any, since SGLang is silent on a miss
 	canaries  result.Canaries
 	inFlight  int
 	busy      time.Duration // summed over requests
@@ -50,7 +50,7 @@ type tally struct {
 func newTally(o Options, expected int) *tally {
 	return &tally{
 		m:     result.Measurement{Pace: o.Pace, Errors: map[string]int{}, FirstErrors: map[string]string{}},
-		usage: openai.Usage{Reported: true}, judge: judge{slo: o.SLO, expected: expected, spent: make([]float64, len(o.SLO))},
+		usage: inference.Usage{Reported: true}, judge: judge{slo: o.SLO, expected: expected, spent: make([]float64, len(o.SLO))},
 	}
 }
 
@@ -84,7 +84,7 @@ func (t *tally) succeed(s success) {
 	for _, gap := range s.gaps {
 		t.gaps.add(gap)
 	}
-	t.usage = openai.Usage{
+	t.usage = inference.Usage{
 		Prompt: t.usage.Prompt + s.usage.Prompt, Completion: t.usage.Completion + s.usage.Completion, Cached: t.usage.Cached + s.usage.Cached,
 		Reported: t.usage.Reported && s.usage.Reported, HasCached: t.usage.HasCached || s.usage.HasCached,
 	}

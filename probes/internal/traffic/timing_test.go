@@ -9,8 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/result"
 	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 var once = Options{Pace: atOnce(1), Requests: 1}

@@ -6,8 +6,8 @@ import (
 	"encoding/json/jsontext"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // The kinds of workload.
@@ -32,7 +32,7 @@ type Target struct {
 	Key     string
 	TLS     *tls.Config
 	Model   string
-	Kind    engine.Kind // of the engines behind it, which decides the fields that may be sent
+	Kind    inference.Engine // of the engines behind it, which decides the fields that may be sent
 	Timeout time.Duration
 }
 

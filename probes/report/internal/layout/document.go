@@ -3,7 +3,7 @@
 // All text in a document is raw: each format makes it safe on the way out.
 package layout
 
-import "github.com/warmgate/warmgate/internal/result"
+import "github.com/warmgate/warmgate/probes/result"
 
 // Document is what there is to say about one result.
 type Document struct {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // Findings say what did not pass, why, and what to do. Those that say the same are shown once.

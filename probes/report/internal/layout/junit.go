@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/printable"
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // Test is a JUnit test case. Fail is a failure, and any other outcome but Pass is skipped.
@@ -61,8 +61,8 @@ func JUnit(w io.Writer, d *Document) error {
 		suite.Output = simulatedNotice + "\n" + suite.Output
 	}
 	for _, test := range d.Tests {
-		c := junitCase{Class: suite.Name, Name: printable.String(test.Name)}
-		message := &junitMessage{printable.String(test.Message), lines(test.Details)}
+		c := junitCase{Class: suite.Name, Name: human.Printable(test.Name)}
+		message := &junitMessage{human.Printable(test.Message), lines(test.Details)}
 		switch test.Outcome {
 		case result.Pass:
 			c.Output = lines(append([]string{test.Message}, test.Details...))
@@ -89,7 +89,7 @@ func JUnit(w io.Writer, d *Document) error {
 func lines(texts []string) string {
 	safe := make([]string, len(texts))
 	for i, text := range texts {
-		safe[i] = printable.String(text)
+		safe[i] = human.Printable(text)
 	}
 	return strings.Join(safe, "\n")
 }

@@ -3,7 +3,7 @@ package layout
 import (
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // marks tell the outcomes apart without colour: a word for a terminal's matrix, and a sign for a page.

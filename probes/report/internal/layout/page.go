@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/warmgate/warmgate/internal/printable"
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 var (
@@ -59,7 +59,7 @@ func HTML(w io.Writer, documents []*Document) error {
 	// Escapes hold no markup, so the whole page can be made printable at once, and no template can forget to.
 	lines := strings.Split(page.String(), "\n")
 	for i, line := range lines {
-		lines[i] = printable.String(line)
+		lines[i] = human.Printable(line)
 	}
 	_, err = io.WriteString(w, strings.Join(lines, "\n"))
 	return err

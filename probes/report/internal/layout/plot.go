@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/warmgate/warmgate/internal/result"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 // Plots stand side by side.

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/warmgate/warmgate/internal/printable"
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 // lineWidth fits a matrix of 12 columns beside names of 22 characters.
@@ -54,7 +54,7 @@ type terminal struct{ out strings.Builder }
 
 // line is the only way out, so no block can let an escape sequence through.
 func (t *terminal) line(text string) {
-	t.out.WriteString(strings.TrimRight(printable.String(text), " "))
+	t.out.WriteString(strings.TrimRight(human.Printable(text), " "))
 	t.out.WriteByte('\n')
 }
 
@@ -82,7 +82,7 @@ func (t *terminal) wrap(lead, text string) {
 
 // columns is how wide text will be once it is printable.
 func columns(text string) (n int) {
-	for _, r := range printable.String(text) {
+	for _, r := range human.Printable(text) {
 		switch kind := width.LookupRune(r).Kind(); {
 		case unicode.Is(unicode.Mn, r):
 		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:

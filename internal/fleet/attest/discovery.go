@@ -1,0 +1,110 @@
+package attest
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/engine/feed"
+	"github.com/warmgate/warmgate/internal/pause"
+)
+
+const (
+	// askTimeout bounds a control request to an engine.
+	askTimeout = 15 * time.Second
+	// catchUpWait bounds the wait for a feed that reports no problem: a long replay takes a while.
+	catchUpWait = 30 * time.Second
+	pollGap     = 5 * time.Millisecond
+)
+
+// discover learns the shape of the engine's cache, and keeps a site and a feed that fit it.
+func (w *watch) discover(ctx context.Context) *failure {
+	askCtx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	cache, err := w.replica.Client().Cache(askCtx, w.kind)
+	// With the address given, exact routing can do without an answer that the engine will never give.
+	if given := w.replica.Events != ""; err != nil && (!given || engine.StatusOf(err) != http.StatusForbidden) {
+		return inconclusive(stepDiscovery, err)
+	}
+	cache.Sources = w.sources(cache)
+	old, credentials := w.cache, w.attestor.current().Credentials
+	stale := w.kind == inference.TRTLLM && credentials != w.credentials // Its events come over HTTP.
+	w.credentials = credentials
+	if w.site != nil && !stale && cache.Ranks == old.Ranks && cache.Tokens == old.Tokens && cache.Disabled == old.Disabled && slices.Equal(cache.Sources, old.Sources) {
+		return nil
+	}
+	w.stopFeed()
+	site := w.attestor.dispatcher.OpenSite(w.replica, w.kind, cache)
+	var events *feed.Feed
+	if w.exact && w.replica.Events != config.EventsOff && (len(cache.Sources) > 0 || w.kind == inference.TRTLLM) {
+		events = feed.New(feed.Config{
+			Kind: w.kind, Client: w.replica.Client(), Sources: cache.Sources, Indexes: site.Indexes(), Turn: w.attestor.turn, Broke: w.broke,
+		})
+	}
+	w.mu.Lock()
+	w.cache, w.site, w.feed = cache, site, events
+	if w.failure == nil && w.encoder != nil {
+		w.failure = &failure{step: stepPending, reason: "its cache has changed"}
+	}
+	w.mu.Unlock()
+	if events != nil {
+		feedCtx, stop := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { events.Run(feedCtx) })
+		w.stopFeed = func() {
+			stop()
+			running.Wait()
+		}
+	}
+	return nil
+}
+
+// sources prefers the backend's own addresses to those that the engine announces.
+func (w *watch) sources(cache engine.Cache) []engine.EventSource {
+	events, replay := w.replica.Events, w.replica.Replay
+	if events == config.EventsOff {
+		return nil
+	}
+	if events == "" && (replay == "" || len(cache.Sources) == 0) {
+		return cache.Sources
+	}
+	if events == "" {
+		events = cache.Sources[0].Events
+	}
+	return engine.SourcesAt(events, replay, cache.Ranks)
+}
+
+// checkEvents passes once the feed follows every rank.
+func (w *watch) checkEvents(ctx context.Context) *failure {
+	advice := engine.EventsAdvice(w.kind)
+	switch {
+	case w.replica.Events == config.EventsOff:
+		return fail(stepEvents, "", "its backend says events=off")
+	case w.feed == nil && advice == "":
+		return fail(stepEvents, "", "%s engines publish no KV events", w.kind)
+	case w.cache.Disabled:
+		return fail(stepEvents, "turn its prefix caching on (vLLM: --enable-prefix-caching; SGLang: no --disable-radix-cache)", "its prefix cache is off")
+	case w.feed == nil:
+		return fail(stepEvents, "start it with "+advice+"; if it has that already, add events=tcp://HOST:PORT to its backend", "it announces no KV events")
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
+	defer cancel()
+	for {
+		switch status := w.feed.Status(); {
+		case status.Connected:
+			return nil
+		case strings.HasSuffix(status.Problem, feed.CutOff):
+			return fail(stepEvents, "let the routers reach one another", "its KV events cannot be followed: %s", status.Problem)
+		case status.Problem != "" || ctx.Err() != nil:
+			return fail(stepEvents, "let the router reach its event ports, and start it with "+advice, "its KV events cannot be followed: %s", cmp.Or(status.Problem, "no answer"))
+		}
+		pause.For(ctx, pollGap)
+	}
+}

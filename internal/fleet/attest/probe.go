@@ -1,0 +1,142 @@
+package attest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/pause"
+	"github.com/warmgate/warmgate/routing/kvcache"
+	"github.com/warmgate/warmgate/routing/prompt"
+)
+
+const (
+	// probeTimeout lets a probe wait its turn on a loaded engine.
+	probeTimeout = 2 * time.Minute
+	// eventWait is how long after a probe's reply its events may take. TensorRT-LLM's drain can block for 2 s.
+	eventWait = 5 * time.Second
+	// While the block size is unknown, a probe that stores nothing is tried again with more tokens.
+	firstBlockGuess, lastBlockGuess = 32, 2048
+)
+
+// errRefused marks a trial that the engine, or an encoder that speaks for it, does not take.
+var errRefused = errors.New("refused")
+
+// probe sends each rank a prompt that nobody has sent before, and expects its keys in that rank's events.
+// With everyTrial it sends rank 0 all the trials, not just the first that it takes.
+func (w *watch) probe(ctx context.Context, encoder prompt.Encoder, everyTrial bool) *failure {
+	for rank := range w.site.Indexes() {
+		passed, refusal := false, error(nil)
+		for _, t := range trials {
+			if passed && (rank > 0 || !everyTrial) {
+				break
+			}
+			f, err := w.probeRank(ctx, encoder, t, rank)
+			switch {
+			case errors.Is(err, errRefused):
+				refusal = cmp.Or(refusal, err)
+			case err != nil:
+				return inconclusive(stepProbe, err)
+			case f != nil:
+				return f
+			default:
+				passed = true
+			}
+		}
+		if !passed {
+			return fail(stepProbe, "", "every trial prompt was %s", refusal)
+		}
+	}
+	return nil
+}
+
+func (w *watch) probeRank(ctx context.Context, encoder prompt.Encoder, t trial, rank int) (*failure, error) {
+	index := w.site.Indexes()[rank]
+	for guess := cmp.Or(index.BlockSize(), w.cache.BlockSize, firstBlockGuess); ; {
+		matched, wanted, f, err := w.sendProbe(ctx, encoder, t, rank, guess)
+		learnt := index.BlockSize()
+		switch {
+		case f != nil || err != nil:
+			return f, err
+		case matched >= wanted:
+			return nil, nil
+		case learnt != 0 && learnt != guess:
+			guess = learnt
+		case learnt == 0 && w.cache.BlockSize == 0 && guess < lastBlockGuess && w.feed.Status().Batches > 0:
+			guess *= 8
+		default:
+			return w.missingKeys(t, rank, matched, wanted), nil
+		}
+	}
+}
+
+// sendProbe returns how many of a fresh prompt's blocks came back, and how many should have.
+func (w *watch) sendProbe(ctx context.Context, encoder prompt.Encoder, t trial, rank, blockSize int) (matched, wanted int, f *failure, err error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	body := t.body(w.model.ID, freshOpening(2*blockSize+32))
+	tokens, encodeErr := encoder.Encode(ctx, t.api, body, nil)
+	index, root := w.site.Indexes()[rank], kvcache.Root("", "")
+	index.Expect(kvcache.Keys(nil, root, tokens.IDs, blockSize), time.Now())
+
+	status, usage, err := w.attestor.dispatcher.Probe(ctx, w.site, rank, t.path(), body)
+	switch {
+	case err != nil:
+		return 0, 0, nil, err
+	case status == http.StatusTooManyRequests || status > http.StatusNotImplemented:
+		return 0, 0, nil, fmt.Errorf("the engine answered %d", status)
+	case status != http.StatusOK:
+		return 0, 0, nil, fmt.Errorf("%w: the engine answered %d to %s", errRefused, status, t.name)
+	case encodeErr != nil:
+		f = fail(stepTokens, "", "we cannot tokenize %s: %.300s", t.name, encodeErr)
+		f.inconclusive = errors.Is(encodeErr, prompt.ErrBusy)
+		return 0, 0, f, nil
+	case usage.Reported && usage.Prompt != len(tokens.IDs):
+		return 0, 0, fail(stepTokens, "", "we count %d tokens in %s, and the engine %d", len(tokens.IDs), t.name, usage.Prompt), nil
+	}
+
+	w.lastProbe = sentProbe{t.path(), body, rank}
+	ctx, cancel = context.WithTimeout(ctx, eventWait)
+	defer cancel()
+	for undecodable := w.feed.Status().Undecodable; ; pause.For(ctx, pollGap) {
+		size := cmp.Or(index.BlockSize(), blockSize)
+		// Speculative decoding leaves the last block out, or hashes it with tokens still to come.
+		wanted = max((len(tokens.IDs)-1)/size-1, 1)
+		matched = index.Match(kvcache.Keys(nil, root, tokens.IDs, size))
+		if matched >= wanted || size != blockSize || ctx.Err() != nil || w.feed.Status().Undecodable > undecodable {
+			return matched, wanted, nil, nil
+		}
+	}
+}
+
+type sentProbe struct {
+	path string
+	body []byte
+	rank int
+}
+
+// reportsHits repeats the last probe, which is now cached. Some engines leave a count of 0
+// out, so only a sure hit tells them from those that never give one.
+func (w *watch) reportsHits(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	_, usage, err := w.attestor.dispatcher.Probe(ctx, w.site, w.lastProbe.rank, w.lastProbe.path, w.lastProbe.body)
+	return err == nil && usage.HasCached
+}
+
+func (w *watch) missingKeys(t trial, rank, matched, wanted int) *failure {
+	status := w.feed.Status()
+	switch {
+	case status.Problem != "":
+		return fail(stepEvents, "", "its KV events cannot be followed: %s", status.Problem)
+	case status.Batches == 0:
+		return fail(stepEvents, "check that the event address is this replica's, and start it with "+engine.EventsAdvice(w.kind), "a fresh prompt caused no KV event")
+	default:
+		return fail(stepProbe, "check that the event address is this replica's, that --tokenizer is the engine's, and on TensorRT-LLM that it has one rank and no other reader of its events",
+			"%s came back in the events of rank %d with %d of %d blocks as we key them", t.name, rank, matched, wanted)
+	}
+}

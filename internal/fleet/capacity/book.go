@@ -1,0 +1,77 @@
+// Package capacity turns the results of `probe context` and `probe load` into limits for the replicas that they are true of.
+package capacity
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/warmgate/warmgate/probes/result"
+)
+
+// Book is every limit that was measured. It never changes.
+type Book struct{ contexts, loads []entry }
+
+type entry struct {
+	file    string
+	subject result.Subject
+	limit   int
+}
+
+// Open reads result files, or the folders that hold them. It returns nil for none.
+func Open(paths []string) (*Book, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	b := &Book{}
+	for _, path := range paths {
+		results, err := result.ReadAll(path)
+		if err != nil {
+			return nil, err
+		}
+		before := len(b.contexts) + len(b.loads)
+		for _, r := range results {
+			if err := b.add(path, r); err != nil {
+				return nil, fmt.Errorf("%s: %w", path, err)
+			}
+		}
+		if len(b.contexts)+len(b.loads) == before {
+			return nil, fmt.Errorf("%s: it has no verified length from `probe context`, and no load that met an SLO from `probe load`", path)
+		}
+	}
+	return b, nil
+}
+
+var errSimulated = errors.New("it was measured on simulated engines, which says nothing of real ones")
+
+func (b *Book) add(file string, r result.Result) error {
+	switch r := r.(type) {
+	case *result.Context:
+		for _, row := range r.Rows {
+			switch {
+			case r.Simulated || row.Subject != nil && row.Subject.Simulated:
+				return errSimulated
+			case r.Schema == "":
+				return errors.New("it is another tool's, and names no engine or version")
+			case row.Status == result.ContextSuccess && row.MaxContext > 0 && row.Subject != nil:
+				b.contexts = append(b.contexts, entry{file, *row.Subject, row.MaxContext})
+			}
+		}
+	case *result.Load:
+		switch {
+		case r.Simulated || r.Subject.Simulated:
+			return errSimulated
+		case r.Capacity == nil:
+		case r.Outcome() != result.Pass:
+			return fmt.Errorf("its status is %s, so its load is only a lower bound", r.Status)
+		case len(r.Capacity.BrokenBy) == 0 && slices.ContainsFunc(r.Steps, func(m result.Measurement) bool { return m.Concurrency == 0 }):
+			// A light rate that passed would hold a replica to the few requests that happened to meet.
+			return errors.New("no rate in it broke the SLO, so its load is only a lower bound: leave out the pace to search, or give a --concurrency")
+		case r.Capacity.InFlightPerReplica <= 0:
+			return errors.New("it does not know how many replicas served it: measure with --backend, not through a --url")
+		default:
+			b.loads = append(b.loads, entry{file, r.Subject, r.Capacity.InFlightPerReplica})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+// Package testbed gets a probe its engines, whether attached, launched or simulated, and puts the production router before them.
+package testbed
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/app"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/evidence"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/plan"
+)
+
+// Source starts a deployment's engines. A failure of theirs is a *launch.Failure.
+type Source interface {
+	Start(ctx context.Context, d plan.Deployment, logDir string) (*launch.Fleet, error)
+}
+
+// Reach is how engines are spoken to.
+type Reach struct {
+	Transport *http.Transport
+	setup     probes.Setup
+}
+
+// NewReach reads the certificates that setup names.
+func NewReach(setup probes.Setup) (*Reach, error) {
+	tlsConfig, err := app.BackendTLS(setup.Reach)
+	if err != nil {
+		return nil, probes.BadInput("%w", err)
+	}
+	const connectTimeout = 10 * time.Second
+	// Without reuse, no connection can be stale, and none is left open.
+	return &Reach{setup: setup, Transport: &http.Transport{
+		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: tlsConfig, TLSHandshakeTimeout: connectTimeout,
+		DisableKeepAlives: true, DisableCompression: true,
+	}}, nil
+}
+
+// Control makes control requests to a worker.
+func (r *Reach) Control(b config.Backend) engine.Client {
+	return engine.Client{Root: b.URL(), Key: r.setup.Reach.BackendKey, Transport: r.Transport}
+}
+
+// Client sends inference requests to workers.
+func (r *Reach) Client() client.Client {
+	return client.Client{Transport: r.Transport, Key: r.setup.Reach.BackendKey, Timeout: cmp.Or(r.setup.RequestTimeout, probes.DefaultRequestTimeout)}
+}
+
+// Hide takes the engines' key out of text that an engine wrote.
+func (r *Reach) Hide(text string) string { return evidence.Hide(text, r.setup.Reach.BackendKey) }

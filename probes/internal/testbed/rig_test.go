@@ -1,0 +1,128 @@
+package testbed
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/sim"
+	kit "github.com/warmgate/warmgate/internal/testkit"
+	"github.com/warmgate/warmgate/probes"
+	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+)
+
+func TestMain(m *testing.M) { kit.Main(m) }
+
+var chat = client.Chat{Model: sim.DefaultModel, Text: "hello", Stream: true}.Body()
+
+func reach(t *testing.T, setup probes.Setup) *Reach {
+	setup.Reach = config.Default()
+	setup.Reach.BackendKey, setup.Reach.HandoffKey = "backend-key", "handoff-key"
+	r, err := NewReach(setup)
+	kit.Must(t, err)
+	return r
+}
+
+// attach names the engines a, b and so on.
+func attach(t *testing.T, model string, urls ...string) *launch.Fleet {
+	running := Running(kit.Config(t, urls...).Backends)
+	fleet, err := running.Start(t.Context(), running.Plan(model).Deployments()[0], "")
+	kit.Must(t, err)
+	return fleet
+}
+
+func TestSurveyKeepsTheEnginesOfOneModel(t *testing.T) {
+	x, y := kit.Sim(t, sim.Config{Models: []string{"x"}}).URL(), kit.Sim(t, sim.Config{Models: []string{"y"}}).URL()
+	r := reach(t, probes.Setup{})
+	workers, err := r.Survey(t.Context(), attach(t, "y", x, y))
+	kit.Must(t, err)
+	kit.Equal(t, "only b", len(workers) == 1 && workers[0].Name == "b", true)
+	for want, fleet := range map[string]*launch.Fleet{
+		"choose one with --model": attach(t, "", x, y),
+		`it serves "x", not "z"`:  attach(t, "z", x, y),
+		"WARMGATE_BACKEND_KEY":    attach(t, "", kit.Sim(t, sim.Config{APIKey: "another"}).URL()),
+	} {
+		_, err := r.Survey(t.Context(), fleet)
+		if failure, ok := errors.AsType[*launch.Failure](err); !ok || failure.Cause != NotReady || !strings.Contains(failure.Detail, want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAWorkerThatWasOnlyHalfAskedIsNotReady(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	mock := kit.NewMock(t, func(_ http.ResponseWriter, r *http.Request) {
+		interrupt()
+		<-r.Context().Done()
+	})
+	_, err := reach(t, probes.Setup{}).Await(ctx, attach(t, "", mock.URL+",engine=sglang").Workers[0], "")
+	kit.Equal(t, "it failed", err != nil, true)
+}
+
+func TestHandoffsMoveBlocksAndReturnTheLegThatFailed(t *testing.T) {
+	for _, cfg := range []sim.Config{
+		{Engine: "vllm", Ranks: 2}, {Engine: "sglang", Ranks: 2}, {Engine: "trtllm", HandoffKey: "handoff-key"}, {Engine: "trtllm", NoDisaggID: true},
+	} {
+		cfg.Role, cfg.APIKey, cfg.Blocks, cfg.HandoffTimeout = "prefill", "backend-key", 64, time.Hour
+		prefill := kit.Sim(t, cfg)
+		cfg.Role = "decode"
+		decoder, r := kit.Sim(t, cfg), reach(t, probes.Setup{})
+		w, err := r.Survey(t.Context(), attach(t, "", prefill.URL(), decoder.URL()))
+		kit.Must(t, err)
+		kit.Equal(t, cfg.Engine, r.Handoff(t.Context(), "id", w[0], w[1], chat).Answer().Abnormal(), "")
+		kit.Equal(t, cfg.Engine+" pulls", decoder.Stats().Pulls, 1)
+		for _, failing := range []*sim.Engine{prefill, decoder} {
+			failing.SetFaults(sim.Faults{Status: http.StatusTeapot})
+			kit.Equal(t, cfg.Engine+" status", r.Handoff(t.Context(), "id", w[0], w[1], chat).Status, http.StatusTeapot)
+			failing.SetFaults(sim.Faults{})
+		}
+	}
+	x := reach(t, probes.Setup{}).Handoff(t.Context(), "id", Worker{Kind: inference.LlamaCpp}, Worker{}, chat)
+	kit.Equal(t, "error", x.Error, "llamacpp engines have no prefill/decode protocol")
+}
+
+func TestTheRouterHasItsOwnKeyAndTakesEventsOnlyIfAllowed(t *testing.T) {
+	tokenizer := t.TempDir()
+	kit.Must(t, sim.WriteTokenizer(tokenizer))
+	for take, want := range map[bool]struct {
+		routing     string
+		subscribers int
+	}{false: {"prefix", 0}, true: {"exact", 1}} {
+		trtllm, r := kit.Sim(t, sim.Config{Engine: "trtllm", Events: true, APIKey: "backend-key"}), reach(t, probes.Setup{TakeEvents: take})
+		workers, err := r.Survey(t.Context(), attach(t, "", trtllm.URL()))
+		kit.Must(t, err)
+		router, err := r.StartRouter(RouterOptions{Workers: workers, Routing: "exact", Tokenizer: tokenizer, LogFile: filepath.Join(t.TempDir(), "router.log")})
+		kit.Must(t, err)
+		t.Cleanup(router.Stop)
+		kit.Eventually(t, "attestation ends", func() bool {
+			cache := router.Status().Replicas[0].Cache
+			return cache != nil && cache.Routing == want.routing && (take || cache.Step == "events")
+		})
+		request := client.Request{URL: router.URL + client.ChatPath, Body: chat}
+		kit.Equal(t, "answer", router.Client.Post(t.Context(), request).Answer().Abnormal(), "")
+		kit.Equal(t, "with the engines' key", r.Client().Post(t.Context(), request).Status, http.StatusUnauthorized)
+		kit.Equal(t, "readers of events", trtllm.Subscribers(), want.subscribers)
+	}
+}
+
+func TestSimulatorsLeaveNothing(t *testing.T) {
+	fleet, err := Simulators(Quick).Start(t.Context(), SimulatedPlan().Deployments()[1], "")
+	kit.Must(t, err)
+	workers, err := reach(t, probes.Setup{}).Survey(t.Context(), fleet)
+	chosen, decoders := ByRole(workers)
+	kit.Equal(t, "2P1D", err == nil && len(chosen) == 2 && len(decoders) == 1, true)
+	for range 2 {
+		_, err = fleet.Stop()
+		kit.Must(t, err)
+	}
+	_, err = os.Stat(fleet.Tokenizer)
+	kit.Equal(t, "the tokenizer is gone", errors.Is(err, os.ErrNotExist), true)
+}

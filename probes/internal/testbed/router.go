@@ -1,0 +1,121 @@
+package testbed
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/app"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/pause"
+	"github.com/warmgate/warmgate/probes/internal/client"
+)
+
+// Router is the one that `warmgate serve` runs, on loopback, with a key of its own since it holds the engines'.
+type Router struct {
+	*app.Router
+	URL    string // its root
+	Client client.Client
+	exact  bool
+	log    *os.File
+}
+
+// RouterOptions say what to put before a fleet.
+type RouterOptions struct {
+	Workers   []Worker // reached through their taps, if they have them
+	Routing   string
+	Tokenizer string // unless the user gave one
+	LogFile   string
+	Tune      func(*config.Config) // optional
+}
+
+// LeavesEvents reports whether w's KV events must not be read, because its production router would then lose them.
+func (r *Reach) LeavesEvents(w Worker) bool {
+	return w.Kind == inference.TRTLLM && r.setup.Plan == "" && !r.setup.Sim && !r.setup.TakeEvents
+}
+
+// StartRouter does not wait for the workers.
+func (r *Reach) StartRouter(options RouterOptions) (*Router, error) {
+	cfg := r.setup.Reach
+	cfg.Listen, cfg.AdminListen, cfg.Routing, cfg.RouteHeaders = "127.0.0.1:0", "127.0.0.1:0", options.Routing, true
+	cfg.APIKeys, cfg.AdminToken, cfg.Backends = []config.APIKey{{Name: "probe", Secret: rand.Text()}}, rand.Text(), nil
+	cfg.Lookups = nil // A variable may name production's, though the engines are a plan's.
+	if len(cfg.Tokenizers) == 0 && options.Tokenizer != "" {
+		cfg.Tokenizers = map[string]string{"": options.Tokenizer}
+	}
+	for _, w := range options.Workers {
+		backend := w.Backend
+		backend.Weight = 1
+		if backend.Via != "" {
+			backend.Scheme = "http" // The tap speaks TLS for it.
+		}
+		if r.LeavesEvents(w) {
+			backend.Events, backend.Replay = config.EventsOff, ""
+		}
+		cfg.Backends = append(cfg.Backends, backend)
+	}
+	if options.Tune != nil {
+		options.Tune(&cfg)
+	}
+	log, err := os.Create(options.LogFile)
+	if err != nil {
+		return nil, err
+	}
+	router, err := app.Start(cfg, app.Options{Version: r.setup.Version, Log: log, Stdout: io.Discard})
+	if err != nil {
+		return nil, errors.Join(err, log.Close())
+	}
+	through := r.Client()
+	through.Key = cfg.APIKeys[0].Secret
+	return &Router{Router: router, URL: "http://" + router.Addr(), Client: through, exact: options.Routing == "exact", log: log}, nil
+}
+
+// Serves reports whether a replica is in full service: ready, not avoided and, if it has to be, attested.
+func (r *Router) Serves(replica admin.Replica) bool {
+	attested := !r.exact || replica.Role == config.Decode || replica.Cache != nil && replica.Cache.Routing == "exact"
+	return replica.State == fleet.Ready && !replica.Avoided && attested
+}
+
+// Settle waits until every replica serves or is refused attestation, and returns them. A refusal gets
+// some grace, since event sockets can open after the HTTP port, and the router tries again within seconds.
+func (r *Router) Settle(ctx context.Context, patience, grace time.Duration) (replicas []admin.Replica) {
+	const gap = 10 * time.Millisecond
+	all := func(is func(admin.Replica) bool) func() bool {
+		return func() bool {
+			replicas = r.Status().Replicas
+			return !slices.ContainsFunc(replicas, func(replica admin.Replica) bool { return !is(replica) })
+		}
+	}
+	Until(ctx, patience, gap, all(func(replica admin.Replica) bool {
+		return r.Serves(replica) || replica.Cache != nil && replica.Cache.Step != "" && !replica.Cache.Undecided
+	}))
+	Until(ctx, grace, gap, all(r.Serves))
+	return replicas
+}
+
+// Stop cuts whatever is still open: by then, the probe has stopped listening.
+func (r *Router) Stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = r.Shutdown(ctx)
+	_ = r.log.Close()
+}
+
+// Until polls a condition, and reports whether it held before patience ran out or ctx ended.
+func Until(ctx context.Context, patience, gap time.Duration, holds func() bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for !holds() {
+		if !pause.For(ctx, gap) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,169 @@
+package testbed
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/pause"
+	"github.com/warmgate/warmgate/probes/internal/launch"
+)
+
+// NotReady is the cause for an attached engine that did not answer in time.
+const NotReady launch.Cause = "not_ready"
+
+const (
+	askTimeout = 30 * time.Second
+	maxAskGap  = time.Second // between two tries
+)
+
+// Worker is an engine, with what it says of itself.
+type Worker struct {
+	launch.Worker
+	Kind      inference.Engine
+	Version   string
+	Simulated bool
+	Model     engine.Model
+	Settings  engine.Settings
+	Cache     engine.Cache
+}
+
+// otherModelError is an engine that works, but does not serve the model asked for.
+type otherModelError struct{ wanted, served string }
+
+func (e otherModelError) Error() string {
+	return fmt.Sprintf("it serves %q, not %q", e.served, e.wanted)
+}
+
+// Await asks a worker about a model, or about its first, until it answers or ctx ends.
+func (r *Reach) Await(ctx context.Context, w launch.Worker, model string) (Worker, error) {
+	began := time.Now()
+	var last error
+	for gap := 10 * time.Millisecond; ; gap = min(2*gap, maxAskGap) {
+		found, err := r.ask(ctx, w, model)
+		found.Ready = cmp.Or(w.Ready, time.Since(began))
+		status := engine.StatusOf(err)
+		if status == http.StatusUnauthorized || status == http.StatusForbidden {
+			return found, fmt.Errorf("%w: set WARMGATE_BACKEND_KEY to its key", err)
+		}
+		if err == nil || IsOtherModel(err) {
+			return found, err
+		}
+		if ctx.Err() == nil || last == nil {
+			last = err
+		}
+		if !pause.For(ctx, gap) {
+			return found, last
+		}
+	}
+}
+
+// IsOtherModel reports whether Await found an engine that serves other models only.
+func IsOtherModel(err error) bool {
+	_, is := err.(otherModelError) //nolint:errorlint // It is never wrapped.
+	return is
+}
+
+func (r *Reach) ask(waiting context.Context, w launch.Worker, model string) (Worker, error) {
+	ctx, cancel := context.WithTimeout(waiting, askTimeout)
+	defer cancel()
+	found, control := Worker{Worker: w}, r.Control(w.Backend)
+	if err := control.Health(ctx); err != nil {
+		return found, err
+	}
+	listing, err := control.Models(ctx)
+	if err != nil {
+		return found, err
+	}
+	found.Kind, found.Simulated = cmp.Or(inference.Engine(w.Engine), listing.Kind), listing.Simulated
+	at := slices.IndexFunc(listing.Models, func(m engine.Model) bool { return model == "" || m.ID == model })
+	if at < 0 {
+		return found, otherModelError{model, listing.Models[0].ID}
+	}
+	found.Model = listing.Models[at]
+	if err := control.CheckKey(ctx, found.Kind); err != nil {
+		return found, err
+	}
+	found.Version = control.Version(ctx, found.Kind)
+	// An engine that keeps these to itself still serves. What is unknown is reported as such.
+	found.Settings, _ = control.Settings(ctx, found.Kind, found.Model)
+	if found.Cache, err = control.Cache(ctx, found.Kind); err != nil && waiting.Err() != nil {
+		return found, err // It was we who stopped listening.
+	}
+	return found, nil
+}
+
+// Survey waits for all of a fleet, and leaves out the engines that serve other models than the fleet's.
+// Its error is a *launch.Failure, or ctx's.
+func (r *Reach) Survey(ctx context.Context, fleet *launch.Fleet) ([]Worker, error) {
+	waiting, cancel := context.WithTimeout(ctx, cmp.Or(r.setup.Wait, time.Minute))
+	defer cancel()
+	all, errs := make([]Worker, len(fleet.Workers)), make([]error, len(fleet.Workers))
+	var asking sync.WaitGroup
+	for i, w := range fleet.Workers {
+		asking.Go(func() { all[i], errs[i] = r.Await(waiting, w, fleet.Model) })
+	}
+	asking.Wait()
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	var workers []Worker
+	for i, w := range all {
+		lastOfRole := func() bool {
+			return !slices.ContainsFunc(all, func(other Worker) bool { return other.Role == w.Role && other.Model.ID != "" })
+		}
+		switch err := errs[i]; {
+		case IsOtherModel(err) && !lastOfRole():
+		case err != nil:
+			return nil, &launch.Failure{Cause: NotReady, Worker: w.Name, Detail: err.Error()}
+		case len(workers) > 0 && w.Model.ID != workers[0].Model.ID:
+			detail := fmt.Sprintf("it serves %q, and %s serves %q: choose one with --model", w.Model.ID, workers[0].Name, workers[0].Model.ID)
+			return nil, &launch.Failure{Cause: NotReady, Worker: w.Name, Detail: detail}
+		default:
+			workers = append(workers, w)
+		}
+	}
+	return workers, nil
+}
+
+// Serving leaves out a fleet's converged or disaggregated part if all of it serves other models, and the rest may not.
+func (r *Reach) Serving(model string, all Running) Running {
+	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+	defer cancel()
+	other := make([]bool, len(all))
+	var asking sync.WaitGroup
+	for i, b := range all {
+		asking.Go(func() {
+			listing, err := r.Control(b).Models(ctx)
+			other[i] = err == nil && !slices.ContainsFunc(listing.Models, func(m engine.Model) bool { return m.ID == model })
+		})
+	}
+	asking.Wait()
+	kept := map[bool]bool{}
+	for i, b := range all {
+		kept[b.Role == ""] = kept[b.Role == ""] || !other[i]
+	}
+	if !kept[true] && !kept[false] {
+		return all
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(b config.Backend) bool { return !kept[b.Role == ""] })
+}
+
+// ByRole splits workers into those that the routing policy chooses among, and the decoders.
+func ByRole(workers []Worker) (chosen, decoders []Worker) {
+	for _, w := range workers {
+		if w.Role == config.Decode {
+			decoders = append(decoders, w)
+		} else {
+			chosen = append(chosen, w)
+		}
+	}
+	return chosen, decoders
+}

@@ -1,0 +1,95 @@
+package result
+
+import (
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/warmgate/warmgate/internal/human"
+)
+
+// Read reads a result file, ours or another tool's. An error about its content reads "FILE:LINE: cause".
+func Read(path string) (Result, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	return parse(path, data)
+}
+
+// ReadAll reads a file, or each result in a probe's output folder. A folder with none is an error.
+func ReadAll(path string) ([]Result, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		r, err := Read(path)
+		if err != nil {
+			return nil, err
+		}
+		return []Result{r}, nil
+	}
+	var results []Result
+	var absent []string
+	for _, kind := range kinds() {
+		name := Name(kind) + ".json"
+		switch r, err := Read(filepath.Join(path, name)); {
+		case errors.Is(err, fs.ErrNotExist):
+			absent = append(absent, name)
+		case err != nil:
+			return nil, err
+		default:
+			results = append(results, r)
+		}
+	}
+	if len(results) == 0 {
+		return nil, fmt.Errorf("%s: no result file in this folder; looked for %s", path, strings.Join(absent, ", "))
+	}
+	return results, nil
+}
+
+func parse(path string, data []byte) (Result, error) {
+	if len(data) > maxBytes {
+		return nil, fmt.Errorf("%s:1: too large: over %d MiB", path, maxBytes>>20)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	if err != nil {
+		return nil, fmt.Errorf("%s:1: %w", path, err)
+	}
+	r, err := decode(text)
+	if err != nil {
+		line, cause := explain(text, err)
+		return nil, fmt.Errorf("%s:%d: %s", path, line, human.Printable(cause))
+	}
+	return r, nil
+}
+
+func decode(text []byte) (Result, error) {
+	if err := checkSyntax(text); err != nil {
+		return nil, err
+	}
+	file := gjson.ParseBytes(text)
+	r, err := recognise(file)
+	if err != nil {
+		return nil, err
+	}
+	var target any = r
+	if r, ok := r.(reshaped); ok {
+		target = r.target(file)
+	}
+	if err := json.Unmarshal(text, target); err != nil {
+		return nil, err
+	}
+	return r, r.finish(file)
+}

@@ -1,0 +1,85 @@
+package prompt
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+// local renders and tokenizes in process.
+type local struct {
+	model *Model
+	variant
+}
+
+// buffers hold rendered chats, which would otherwise be most of the router's garbage.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (*local) String() string { return "local" }
+
+func (l *local) Encode(ctx context.Context, api inference.API, body []byte, into []uint32) (Tokens, error) {
+	r, err := readRequest(api, body)
+	if err != nil {
+		return Tokens{}, err
+	}
+	if l.kind == inference.SGLang { // It has no such fields.
+		r.addSpecialTokens, r.addGenerationPrompt, r.documents = nil, nil, nil
+	}
+	if api == inference.Completions {
+		return l.completion(&r, into[:0])
+	}
+
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	text, whole, err := l.render(ctx, &r, slices.Grow((*buffer)[:0], min(len(body), maxText)))
+	if err != nil {
+		return Tokens{}, err
+	}
+	*buffer = text
+	specials := r.addSpecialTokens.or(false)
+	ids, err := l.model.tokenize(into[:0], text, specials, specials && whole)
+	if !whole && len(ids) > 0 {
+		ids = ids[:len(ids)-1] // It might have merged with what follows.
+	}
+	return Tokens{IDs: ids, Whole: whole}, err
+}
+
+func (l *local) completion(r *request, ids []uint32) (Tokens, error) {
+	prompt, only := r.firstPrompt()
+	if !prompt.isString() {
+		ids, err := appendIDs(ids, prompt)
+		return Tokens{IDs: ids, Whole: only}, err
+	}
+	text, ok := openai.Text(prompt)
+	if !ok {
+		return Tokens{}, errNotJSON
+	}
+	specials := r.addSpecialTokens.or(true)
+	ids, err := l.model.tokenize(ids, text, specials, specials)
+	return Tokens{IDs: ids, Whole: only}, err
+}
+
+// tokenize appends the tokens of text, with the special ones that open and close a prompt if asked.
+func (m *Model) tokenize(ids []uint32, text []byte, opening, closing bool) ([]uint32, error) {
+	if len(text) > maxText {
+		return nil, errTooLong
+	}
+	ids = slices.Grow(ids, len(text)/tokenBytes) // Growing by steps would copy a long prompt many times.
+	if opening {
+		ids = append(ids, m.before...)
+	}
+	// The tokenizer keeps no reference to the text, so it need not be copied.
+	ids, err := m.tokens.Append(ids, unsafe.String(unsafe.SliceData(text), len(text)))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnsupported, err)
+	}
+	if closing {
+		ids = append(ids, m.after...)
+	}
+	return ids, nil
+}

@@ -1,0 +1,97 @@
+package prompt
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/ardanlabs/jinja"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/routing/tokenizer"
+)
+
+// The errors of Load, with ErrTemplate.
+var (
+	ErrTokenizer = errors.New("the tokenizer cannot be loaded")
+	ErrConfig    = errors.New("the tokenizer's settings cannot be read")
+)
+
+// What a Model remembers, so that a chat's next turn costs only its new text.
+const (
+	tokenCacheBytes   = 256 << 20
+	messageCacheBytes = 64 << 20
+)
+
+// Model is a model's tokenizer and chat templates. It is safe for concurrent use.
+type Model struct {
+	tokens        *tokenizer.Cache
+	before, after []uint32               // what add_special_tokens puts around a prompt
+	specials      map[string]jinja.Value // bos_token and the like, as templates know them
+	chat, toolUse *template              // either may be nil
+	decoded       *memo
+	encoders      map[inference.Engine][]Encoder
+}
+
+// Load reads a folder laid out as on the Hugging Face hub. Only tokenizer.json must be there:
+// a model without a chat template still serves completions.
+func Load(dir string) (*Model, error) {
+	t, err := tokenizer.Load(filepath.Join(dir, "tokenizer.json"))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrTokenizer, err)
+	}
+	config, err := readConfig(dir)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	m := &Model{
+		tokens:   t.NewCache(tokenCacheBytes),
+		specials: config.specials,
+		decoded:  newMemo(messageCacheBytes),
+		encoders: map[inference.Engine][]Encoder{},
+	}
+	m.before, m.after = t.Specials()
+	for name, slot := range map[string]**template{"default": &m.chat, "tool_use": &m.toolUse} {
+		if source, ok := config.templates[name]; ok {
+			if *slot, err = compile(source); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, kind := range []inference.Engine{inference.VLLM, inference.SGLang, inference.TRTLLM} {
+		for _, variant := range variants(kind) {
+			m.encoders[kind] = append(m.encoders[kind], &local{model: m, variant: variant})
+		}
+	}
+	return m, nil
+}
+
+// Encoders returns the ways in which an engine of that kind may render this model's prompts, the
+// likeliest first. They are the same on every call; the caller must not change the slice.
+func (m *Model) Encoders(kind inference.Engine) []Encoder {
+	if encoders, ok := m.encoders[kind]; ok {
+		return encoders
+	}
+	return m.encoders[inference.VLLM]
+}
+
+// variant is one way to render a chat: an engine's habits, and settings that it does not reveal.
+type variant struct {
+	kind        inference.Engine
+	otherFormat bool // content is in the format that the template does not seem to expect
+	schemaTools bool // tools are in the order of SGLang's schema, as before 1.0
+	bareTools   bool // tools lack their {"type": "function"} wrapper, as in older SGLang
+	noThinking  bool // the engine's default template arguments turn thinking off
+}
+
+func variants(kind inference.Engine) []variant {
+	list := []variant{{kind: kind}, {kind: kind, otherFormat: true}}
+	switch kind {
+	case inference.VLLM:
+		list = append(list, variant{kind: kind, noThinking: true})
+	case inference.SGLang:
+		list = append(list, variant{kind: kind, schemaTools: true}, variant{kind: kind, schemaTools: true, otherFormat: true},
+			variant{kind: kind, schemaTools: true, bareTools: true})
+	}
+	return list
+}

@@ -1,0 +1,138 @@
+package prompt
+
+import (
+	"bytes"
+	"context"
+	"encoding/json/jsontext"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+// maxCalls bounds the prompts that one engine tokenizes for us at once. It does so in the
+// process that also serves its requests, so a queue would slow those down.
+const maxCalls = 16
+
+// ErrNoRoute means that an engine has no route that gives a chat's tokens.
+var ErrNoRoute = errors.New("the engine does not tell a chat's tokens")
+
+// TokenClient posts a body to one of an engine's token routes, and appends the reply's token ids to ids.
+// If the engine refuses, the error has a method StatusCode() int.
+type TokenClient interface {
+	Tokens(ctx context.Context, path string, body []byte, ids []uint32) ([]uint32, error)
+}
+
+// statusOf returns the HTTP status behind a TokenClient's error, or 0 if the engine gave none.
+func statusOf(err error) int {
+	var refusal interface{ StatusCode() int }
+	if errors.As(err, &refusal) {
+		return refusal.StatusCode()
+	}
+	return 0
+}
+
+// remote asks an engine for tokens.
+type remote struct {
+	client TokenClient
+	route  TokenRoute
+	model  raw
+	calls  chan struct{}
+}
+
+// Remote returns an Encoder that asks an engine, by the best route that answers a trial chat.
+func Remote(ctx context.Context, client TokenClient, kind inference.Engine, model string) (Encoder, error) {
+	const trial = `{"messages":[{"role":"user","content":"Hello"}],"max_tokens":1}`
+	name, _ := jsontext.AppendQuote(nil, model) // It came in JSON, so it is valid UTF-8.
+	routes, remedy := TokenRoutes(kind)
+	var answers strings.Builder
+	for _, route := range routes {
+		r := &remote{client: client, route: route, model: name, calls: make(chan struct{}, maxCalls)}
+		_, err := r.Encode(ctx, inference.Chat, []byte(trial), nil)
+		if err == nil {
+			return r, nil
+		}
+		status := statusOf(err)
+		if status/100 != 4 && status != http.StatusNotImplemented || status == http.StatusUnauthorized || isPassing(status) {
+			return nil, err // The route may well be on, so do not settle for a worse one.
+		}
+		fmt.Fprintf(&answers, "%s answered %d; ", route.Chat, status)
+	}
+	return nil, fmt.Errorf("%w: %s%s", ErrNoRoute, answers.String(), remedy)
+}
+
+func (r *remote) String() string { return r.route.Name }
+
+func (r *remote) Encode(ctx context.Context, api inference.API, body []byte, into []uint32) (Tokens, error) {
+	req, err := readRequest(api, body)
+	if err != nil {
+		return Tokens{}, err
+	}
+	prompt, only := req.firstPrompt()
+	if api == inference.Completions && !prompt.isString() {
+		ids, err := appendIDs(into[:0], prompt)
+		return Tokens{IDs: ids, Whole: only}, err
+	}
+	if len(body) > maxText {
+		return Tokens{}, errTooLong
+	}
+	if api == inference.Chat && hasMedia(req.messages) {
+		return Tokens{}, unsupported("the engine would fetch and decode its media twice")
+	}
+	if api == inference.Chat && r.route.Partial && !req.translatable() {
+		return Tokens{}, unsupported("the engine's tokenize route ignores tool_choice and response_format")
+	}
+
+	select {
+	case r.calls <- struct{}{}:
+		defer func() { <-r.calls }()
+	default:
+		return Tokens{}, ErrBusy
+	}
+	path, question := r.route.Chat, object(nil).with("model", r.model)
+	switch {
+	case api == inference.Completions:
+		path, question = r.route.Text, question.with("prompt", prompt).with("add_special_tokens", req.addSpecialTokens)
+	case r.route.Partial:
+		question = translate(question, &req)
+	default:
+		question = question.withMembers(body, "model", "stream", "stream_options")
+	}
+	ids, err := r.client.Tokens(ctx, path, question.close(), into[:0])
+	if blamesBody(statusOf(err)) {
+		err = fmt.Errorf("%w: %w", ErrUnsupported, err)
+	}
+	return Tokens{IDs: ids, Whole: only || api == inference.Chat}, err
+}
+
+// blamesBody reports whether a status is about one request, rather than the route, the key or the load.
+func blamesBody(status int) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed:
+		return false
+	}
+	return status/100 == 4 && !isPassing(status)
+}
+
+func isPassing(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
+}
+
+func hasMedia(messages []raw) bool {
+	for _, message := range messages {
+		for key, value := range openai.Members(message) {
+			if string(key) != "content" && bytes.IndexByte(key, '\\') < 0 { // Escapes may spell "content".
+				continue
+			}
+			for part := range raw(value).elements() {
+				if isMedia(part) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

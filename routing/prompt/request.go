@@ -1,0 +1,132 @@
+package prompt
+
+import (
+	"bytes"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+// request is the fields of a chat or a completion that decide its prompt.
+type request struct {
+	size     int // of the whole body
+	messages []raw
+
+	prompt, documents, arguments                        raw
+	tools, toolChoice                                   raw
+	responseFormat, reasoningEffort                     raw
+	addSpecialTokens, addGenerationPrompt, continueLast raw
+}
+
+// readRequest fails if a field puts the prompt, or its place in the cache, beyond knowing.
+func readRequest(api inference.API, body []byte) (r request, err error) {
+	if api != inference.Chat && api != inference.Completions {
+		return r, unsupported("it is neither a chat nor a completion")
+	}
+	var echo, logprobs raw
+	r.size = len(body)
+	for key, value := range raw(body).members(&r.messages) {
+		switch string(key) {
+		case "prompt":
+			r.prompt = value
+		case "tools":
+			r.tools = value
+		case "tool_choice":
+			r.toolChoice = value
+		case "response_format":
+			r.responseFormat = value
+		case "documents":
+			r.documents = value
+		case "chat_template_kwargs":
+			r.arguments = value
+		case "reasoning_effort":
+			r.reasoningEffort = value
+		case "add_special_tokens":
+			r.addSpecialTokens = value
+		case "add_generation_prompt":
+			r.addGenerationPrompt = value
+		case "continue_final_message":
+			r.continueLast = value
+		case "echo":
+			echo = value
+		case "logprobs":
+			logprobs = value
+		case "chat_template", "truncate_prompt_tokens", "suffix", // These change the prompt,
+			"prompt_embeds", "input_ids", "prompt_token_ids", // these replace it,
+			"prompt_logprobs",                        // this skips the cache,
+			"lora_request", "lora_path", "extra_key": // and these key it in ways of their own.
+			if value.given() {
+				return r, unsupported("it sets " + string(key))
+			}
+		case "kv_transfer_params":
+			if value.field("prompt_token_ids").given() {
+				return r, unsupported("it sets kv_transfer_params.prompt_token_ids")
+			}
+		default:
+			if bytes.IndexByte(key, '\\') >= 0 {
+				return r, unsupported("a field's name is written with escapes")
+			}
+		}
+	}
+	switch {
+	case echo.or(false) && (api == inference.Chat || logprobs.given()):
+		return r, unsupported("echo asks for the prompt's logprobs")
+	case api == inference.Chat && len(r.messages) == 0:
+		return r, unsupported("it has no messages, or too many")
+	}
+	return r, nil
+}
+
+// firstPrompt returns a completion's first prompt, a string or a list of ids, and whether it is the only one.
+func (r *request) firstPrompt() (first raw, only bool) {
+	for element := range r.prompt.elements() {
+		switch {
+		case first != nil:
+			return first, false
+		case element.isNumber():
+			return r.prompt, true
+		}
+		first = element
+	}
+	if first == nil {
+		return r.prompt, true
+	}
+	return first, true
+}
+
+// appendIDs reads a prompt that is given as token ids.
+func appendIDs(ids []uint32, prompt raw) ([]uint32, error) {
+	if !prompt.isArray() {
+		return nil, unsupported("the prompt is neither text nor token ids")
+	}
+	for element := range prompt.elements() {
+		id, ok := element.tokenID()
+		switch {
+		case !ok:
+			return nil, unsupported("the prompt is neither text nor token ids")
+		case len(ids) == maxText/tokenBytes:
+			return nil, errTooLong
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
+}
+
+// textKeys maps each type of part that holds only text to the member that holds it.
+var textKeys = map[string]string{
+	"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal", "thinking": "thinking",
+}
+
+// isMedia reports whether a part of a message may be anything but text.
+func isMedia(part raw) bool {
+	if part.isString() {
+		return false
+	}
+	for key := range openai.Members(part) {
+		if isMediaKey(key) || bytes.IndexByte(key, '\\') >= 0 {
+			return true
+		}
+	}
+	kind, _ := openai.Text(part.field("type"))
+	return textKeys[string(kind)] == ""
+}

@@ -1,0 +1,108 @@
+package prompt
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/warmgate/warmgate/inference"
+)
+
+// sketchOf reads a body in which each $ stands for a chunk's worth of text.
+func sketchOf(api inference.API, body string) (s Sketch) {
+	s.Read(api, "", []byte(strings.ReplaceAll(body, "$", strings.Repeat("x", chunkBytes))))
+	return s
+}
+
+func sharedLinks(a, b Sketch) (n int) {
+	for n < min(len(a.Chain), len(b.Chain)) && a.Chain[n] == b.Chain[n] {
+		n++
+	}
+	return n
+}
+
+func TestSketchesShareWhatPromptsShare(t *testing.T) {
+	const picture = mediaTokens / ChunkTokens
+	image := func(data string) string {
+		return `{"messages": [{"role": "user", "content": [{"text": "$"}, {"image_url": {"url": "$$` + data + `"}}, {"text": "$"}]}]}`
+	}
+	result := func(data string) string {
+		return `{"messages": [{"content": [{"text": "$"}, {"type": "tool_result", "content": [{"source": {"type": "base64", "data": "` + data + `"}}]}]}]}`
+	}
+	for name, c := range map[string]struct {
+		api           inference.API
+		a, b          string
+		links, shared int // of a
+	}{
+		"next turn":         {inference.Chat, `{"messages": [{"role": "user", "content": "$$"}]}`, `{"messages": [{"role": "user", "content": "$$"}, {"role": "assistant", "content": "$"}]}`, 2, 2},
+		"order and shape":   {inference.Messages, `{"system": "a$", "messages": [{"role": "user", "content": "$"}]}`, `{"messages":[{"content":[{"type":"text","text":"$","cache_control":{}}],"role":"user"}],"system":[{"text":"a$"}]}`, 2, 2},
+		"escapes":           {inference.Completions, `{"prompt": "é😀</\n$"}`, `{"prompt": "\u00e9\ud83d\ude00\u003c\/\u000a$"}`, 1, 1},
+		"billing header":    {inference.Messages, `{"system": "x-anthropic-billing-header: 1\n$"}`, `{"system": "x-anthropic-billing-header: 2\n$"}`, 1, 1},
+		"spaces in tools":   {inference.Chat, `{"tools": [{"a": "b c"}], "messages": ["$"]}`, `{"messages": ["$"], "tools": [{"a":"b c"}]}`, 1, 1},
+		"other tools":       {inference.Chat, `{"messages": ["$"], "tools": [{"a": "b c"}]}`, `{"messages": ["$"], "tools": [{"a": "bc"}]}`, 1, 0},
+		"other role":        {inference.Chat, `{"messages": [{"content": "$", "role": "user"}]}`, `{"messages": [{"content": "$", "role": "tool"}]}`, 1, 0},
+		"other call":        {inference.Chat, `{"messages": ["$", {"tool_calls": [{"id": "a$"}]}]}`, `{"messages": ["$", {"tool_calls": [{"id": "b$"}]}]}`, 2, 1},
+		"other salt":        {inference.Completions, `{"prompt": "$", "cache_salt": "a"}`, `{"prompt": "$", "cache_salt": "b"}`, 1, 0},
+		"other history":     {inference.Responses, `{"input": "$", "previous_response_id": "a"}`, `{"input": "$"}`, 1, 0},
+		"instructions lead": {inference.Responses, `{"input": "a$", "instructions": "$"}`, `{"instructions": "$", "input": "b$"}`, 2, 1},
+		"ids":               {inference.Completions, `{"prompt": [` + strings.Repeat("7,", 127) + `1]}`, `{"prompt": [[` + strings.Repeat("7, ", 127) + `2]]}`, 2, 1},
+		"embeddings":        {inference.Other, `{"input": ["$", "a$"]}`, `{"input": "$b$"}`, 2, 1},
+		"rerank":            {inference.Other, `{"documents": ["a$"], "query": "$"}`, `{"query": "$", "documents": [{"text": "b$"}]}`, 2, 1},
+		"score":             {inference.Other, `{"text_2": "a$", "text_1": "$"}`, `{"text_1": "$", "text_2": "b$"}`, 2, 1},
+		"same image":        {inference.Chat, image("a"), image("a"), 2 + picture, 2 + picture},
+		"other image":       {inference.Chat, image("a"), image("b"), 2 + picture, 1},
+		"image in a result": {inference.Messages, result("$$$a"), result("$$$b"), 1 + picture, 1},
+	} {
+		a, b := sketchOf(c.api, c.a), sketchOf(c.api, c.b)
+		if len(a.Chain) != c.links || sharedLinks(a, b) != c.shared {
+			t.Errorf("%s: %d links of %d are shared, want %d of %d", name, sharedLinks(a, b), len(a.Chain), c.shared, c.links)
+		}
+	}
+}
+
+func TestSketchIsReadAfreshWithoutAllocating(t *testing.T) {
+	body := append(longChat(), `{"content": [{"image_url": "\u00e9"}]}], "tools": [{"a": 1}], "cache_salt": "pepper"}`...)
+	var s, adapted Sketch
+	s.Read(inference.Chat, "", body)
+	if allocations := testing.AllocsPerRun(3, func() { adapted.Read(inference.Chat, "adapter", body) }); allocations > 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+	if sharedLinks(s, adapted) > 0 || s.Salt != "pepper" || s.Tokens/10_000 != 10 {
+		t.Errorf("%d links shared with an adapter, salt %q, %d tokens", sharedLinks(s, adapted), s.Salt, s.Tokens)
+	}
+	s.Read(inference.Chat, "", []byte(`{}`))
+	if len(s.Chain) > 0 || s.Salt != "" || s.Tokens != 1 {
+		t.Errorf("an empty request left %+v", s)
+	}
+}
+
+func FuzzSketch(f *testing.F) {
+	for _, chat := range readFixture[map[string]json.RawMessage]("chats.json") {
+		f.Add([]byte(chat), uint8(inference.Chat))
+	}
+	f.Fuzz(func(t *testing.T, body []byte, api uint8) {
+		var s Sketch
+		s.Read(inference.API(api%5), "", body)
+		if rest := s.Tokens - len(s.Chain)*ChunkTokens; s.Tokens < 1 || rest < 0 || rest > ChunkTokens {
+			t.Fatalf("%d tokens in %d links", s.Tokens, len(s.Chain))
+		}
+		if json.Valid(body) { // Take it as a message.
+			first := sketchOf(inference.Chat, `{"messages": [`+string(body)+`, "$"]}`)
+			next := sketchOf(inference.Chat, `{"messages": [`+string(body)+`, "$", "$"]}`)
+			if len(next.Chain) != len(first.Chain)+1 || !slices.Equal(next.Chain[:len(first.Chain)], first.Chain) {
+				t.Fatal("the next turn does not extend the chain")
+			}
+		}
+	})
+}
+
+func BenchmarkSketch(b *testing.B) {
+	body := append(longChat(), `{}]}`...)
+	b.SetBytes(int64(len(body)))
+	b.ReportAllocs()
+	var s Sketch
+	for b.Loop() {
+		s.Read(inference.Chat, "", body)
+	}
+}

@@ -1,0 +1,32 @@
+package prompt
+
+import "github.com/warmgate/warmgate/inference"
+
+// TokenRoute is a way to ask an engine for the tokens of a prompt.
+type TokenRoute struct {
+	Name       string // "render" or "tokenize"
+	Chat, Text string // the paths for a chat and for a completion's prompt
+	Partial    bool   // Chat knows only some of a chat's fields, and ignores the rest
+}
+
+const renderChat = "/v1/chat/completions/render"
+
+// TokenRoutes returns the routes that an engine may have, the most faithful first,
+// and what its operator can do if none of them answers.
+func TokenRoutes(kind inference.Engine) (routes []TokenRoute, remedy string) {
+	switch kind {
+	case inference.VLLM, inference.Generic:
+		return []TokenRoute{
+			{Name: "render", Chat: renderChat, Text: "/v1/completions/render"},
+			{Name: "tokenize", Chat: "/tokenize", Text: "/tokenize", Partial: true},
+		}, "start vLLM with --enable-scale-out"
+	case inference.SGLang:
+		return []TokenRoute{{Name: "tokenize", Chat: "/v1/tokenize", Text: "/v1/tokenize"}},
+			"use a release of SGLang that tokenizes chats, without --skip-tokenizer-init"
+	case inference.TRTLLM:
+		return []TokenRoute{{Name: "render", Chat: renderChat, Text: "/_internal/tokenize"}},
+			"start TensorRT-LLM with TRTLLM_ENABLE_RENDER_ENDPOINTS=1"
+	default:
+		return nil, "no flag of this engine turns such a route on"
+	}
+}
