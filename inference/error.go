@@ -19,6 +19,9 @@ func Errorf(status int, code, format string, args ...any) *Error {
 	return &Error{Status: status, Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// Error returns the message.
+func (e *Error) Error() string { return e.Message }
+
 // About names the request field that is at fault.
 func (e *Error) About(param string) *Error {
 	e.Param = param

@@ -27,7 +27,7 @@ func (m *Metrics) Cluster(members func() map[string]int) *Cluster {
 	return &Cluster{
 		messages: counter("warmgate_cluster_messages_total", "Reports between this router and others.", "direction", "sent", "received"),
 		bytes:    counter("warmgate_cluster_bytes_total", "Bytes in those reports.", "direction", "sent", "received"),
-		dropped: counter("warmgate_cluster_dropped_total", "Messages that could not be read, and news that found no room.", "reason",
+		dropped: counter("warmgate_cluster_dropped_total", "Messages that could not be read, and items of shared state that found no room.", "reason",
 			"version", "corrupt", "foreign", "overflow"),
 	}
 }
@@ -43,7 +43,7 @@ func (c *Cluster) count(direction string, bytes int) {
 	c.bytes.WithLabelValues(direction).Add(float64(bytes))
 }
 
-// Dropped counts n messages or items of news.
+// Dropped counts n messages or items of shared state.
 func (c *Cluster) Dropped(reason string, n int) { c.dropped.WithLabelValues(reason).Add(float64(n)) }
 
 type memberCollector func() map[string]int

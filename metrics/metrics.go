@@ -1,4 +1,5 @@
-// Package metrics holds the router's Prometheus collectors. docs/metrics.md describes each.
+// Package metrics observes a router's requests and replicas, with Prometheus collectors and an access log.
+// It decides nothing. docs/metrics.md describes each metric and each field of the log.
 package metrics
 
 import (
@@ -27,12 +28,12 @@ type Metrics struct {
 	localPrefills, cuts                     *prometheus.CounterVec
 	prefill, handoff                        *prometheus.HistogramVec
 	firstToken, tokenGap, duration, queue   *prometheus.HistogramVec
-	droppedFields, droppedLogLines          prometheus.Counter
-	failedHandshakes                        prometheus.Counter
+	droppedLogLines, droppedAccessLines     prometheus.Counter
+	droppedFields, failedHandshakes         prometheus.Counter
 	reloadRefused                           prometheus.Gauge
 
 	mu       sync.RWMutex
-	series   map[seriesKey]*Series
+	series   map[seriesKey]*series
 	models   map[string]*modelSlot
 	listed   func(model string) bool
 	unlisted []string // those of models that no replica lists, the longest gone first
@@ -55,7 +56,7 @@ func New(version string, state func() State) *Metrics {
 
 	m := &Metrics{
 		registry: registry,
-		series:   map[seriesKey]*Series{},
+		series:   map[seriesKey]*series{},
 		models:   map[string]*modelSlot{},
 		listed:   func(string) bool { return true },
 
@@ -77,8 +78,9 @@ func New(version string, state func() State) *Metrics {
 		handoff:    histogram("warmgate_handoff_seconds", "From the end of a prefill leg to the decoder's first streamed text.", gapBuckets, "model", "replica"),
 		queue:      histogram("warmgate_queue_wait_seconds", "Time in the queue, of requests that had to wait.", waitBuckets, "model"),
 
-		droppedFields:   counter("warmgate_dropped_fields_total", "Router-only fields and headers removed from clients' requests.").WithLabelValues(),
-		droppedLogLines: counter("warmgate_access_log_dropped_total", "Access log lines lost to a slow or failing destination.").WithLabelValues(),
+		droppedFields:      counter("warmgate_dropped_fields_total", "Router-only fields and headers removed from clients' requests.").WithLabelValues(),
+		droppedLogLines:    counter("warmgate_log_dropped_total", "Lines of the router's own log lost to a slow or failing destination.").WithLabelValues(),
+		droppedAccessLines: counter("warmgate_access_log_dropped_total", "Access log lines lost to a slow or failing destination.").WithLabelValues(),
 
 		failedHandshakes: counter("warmgate_tls_handshake_errors_total", "Clients' TLS handshakes that failed.").WithLabelValues(),
 		reloadRefused:    with.NewGauge(prometheus.GaugeOpts{Name: "warmgate_config_refused", Help: "1 while the last reload stands refused."}),
@@ -95,9 +97,6 @@ func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
 }
 
-// Retried counts an attempt that failed on replica and was made again.
-func (m *Metrics) Retried(replica, cause string) { m.retries.WithLabelValues(replica, cause).Inc() }
-
 // Ejected counts a replica's leaving service for its health.
 func (m *Metrics) Ejected(replica string) { m.ejections.WithLabelValues(replica).Inc() }
 
@@ -111,20 +110,14 @@ func (m *Metrics) Reloaded(err error) {
 	m.reloadRefused.Set(refused)
 }
 
-// FailedHandshake counts a client's TLS handshake that failed.
-func (m *Metrics) FailedHandshake() { m.failedHandshakes.Inc() }
-
-// DroppedFields counts router-only fields and headers that a client sent.
-func (m *Metrics) DroppedFields(n int) { m.droppedFields.Add(float64(n)) }
-
-// DroppedLogLines counts access log lines that were lost.
+// DroppedLogLines counts lines of the router's own log that were lost.
 func (m *Metrics) DroppedLogLines(n int) { m.droppedLogLines.Add(float64(n)) }
 
 // Forget deletes the series of a replica that has left, so that autoscaling does not grow the label sets.
 func (m *Metrics) Forget(replica string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.series, func(key seriesKey, _ *Series) bool { return key.replica == replica })
+	maps.DeleteFunc(m.series, func(key seriesKey, _ *series) bool { return key.replica == replica })
 	m.deleteSeries("replica", replica)
 }
 

@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/routing"
 )
 
 func scrape(t *testing.T, m *Metrics) string {
@@ -27,14 +30,13 @@ func scrape(t *testing.T, m *Metrics) string {
 func newMetrics(state State) *Metrics { return New("v1", func() State { return state }) }
 
 func recordAll(m *Metrics, replica string) {
-	s := m.Series("m", replica)
-	s.Queued(time.Second)
-	s.FirstToken(2 * time.Second)
-	s.TokenGap(3 * time.Second)
-	s.Tokens(5, 6, 7)
-	s.Ended("/r", http.StatusOK, "", 4*time.Second)
-	s.Ended("/r", http.StatusBadGateway, "cut", time.Hour)
-	m.Retried(replica, "refused")
+	trace := Trace{Metrics: m}
+	record := routing.Record{Model: "m", Replica: replica, QueueWait: time.Second, TTFT: 2 * time.Second, Duration: 4 * time.Second, Status: http.StatusOK}
+	record.Usage = inference.Usage{Prompt: 5, Completion: 6, Cached: 7, Reported: true}
+	trace.FirstToken(&record)(3 * time.Second)
+	trace.Ended(&routing.Request{Route: "/r", Record: record}, nil)
+	m.seriesOf("m", replica).ended("/r", &routing.Record{Status: http.StatusBadGateway, Cause: "cut", Duration: time.Hour})
+	trace.Retried(replica, "refused")
 	m.Ejected(replica)
 }
 
@@ -44,9 +46,9 @@ func TestEverythingIsExposedAndPassesPromlint(t *testing.T) {
 		Queued:   map[string]int{"m": 3}, BufferedBytes: 4, Connections: 5,
 	})
 	recordAll(m, "a")
-	m.Series("", "").Ended("/r", http.StatusNotFound, "unknown", 0)
+	m.seriesOf("", "").ended("/r", &routing.Record{Status: http.StatusNotFound, Cause: "unknown"})
 	m.Reloaded(io.EOF)
-	m.DroppedFields(2)
+	Trace{Metrics: m}.FieldsDropped(2)
 	m.DroppedLogLines(3)
 	text := scrape(t, m)
 	for line := range strings.Lines(`build_info{version="v1"} 1
@@ -63,7 +65,7 @@ time_between_tokens_seconds_sum{model="m",replica="a"} 3
 request_duration_seconds_sum{model="m",replica="a"} 4
 config_reloads_total{result="refused"} 1
 dropped_fields_total 2
-access_log_dropped_total 3
+log_dropped_total 3
 replica_state{replica="a",state="ready"} 1
 replica_state{replica="a",state="ejected"} 0
 replica_info{engine="vllm",replica="a",simulated="true"} 1
@@ -112,10 +114,10 @@ func expectLines(t *testing.T, m *Metrics, name, want string) {
 
 func TestCutsCountFromZeroAndOutlastTheirReplica(t *testing.T) {
 	m := newMetrics(State{})
-	s := m.Series("m", "a")
-	s.Ended("/r", http.StatusOK, "stream_cut", 0)
-	s.Ended("/r", http.StatusOK, "client_gone", 0)
-	s.Ended("/r", http.StatusGatewayTimeout, "engine_timeout", 0)
+	s := m.seriesOf("m", "a")
+	s.ended("/r", &routing.Record{Status: http.StatusOK, Cause: "stream_cut"})
+	s.ended("/r", &routing.Record{Status: http.StatusOK, Cause: "client_gone"})
+	s.ended("/r", &routing.Record{Status: http.StatusGatewayTimeout, Cause: "engine_timeout"})
 	m.Forget("a")
 	expectLines(t, m, "warmgate_cut_replies_total", `{cause="engine_stream_error"} 0
 {cause="engine_timeout"} 0
@@ -155,7 +157,7 @@ func TestTheModelLabelIsBounded(t *testing.T) {
 	bounded("warmgate_queued_requests")
 	var requests sync.WaitGroup
 	for model := range queued {
-		requests.Go(func() { m.Series(model, "").Queued(0) })
+		requests.Go(func() { m.seriesOf(model, "").ended("/r", &routing.Record{QueueWait: 1}) })
 	}
 	requests.Wait()
 	bounded("warmgate_queued_requests")
@@ -167,10 +169,9 @@ func TestANewModelTakesTheLabelOfTheLongestUnlisted(t *testing.T) {
 	unlist := func(models ...string) {
 		m.KeepModels(func(model string) bool { return !slices.Contains(models, model) })
 	}
-	serve := func(model string) *Series {
-		s := m.Series(model, "a")
-		s.Queued(0)
-		s.Ended("/r", http.StatusOK, "", 0)
+	serve := func(model string) *series {
+		s := m.seriesOf(model, "a")
+		s.ended("/r", &routing.Record{Status: http.StatusOK, QueueWait: 1})
 		return s
 	}
 	expectLabel := func(model string, want bool) {
@@ -179,12 +180,12 @@ func TestANewModelTakesTheLabelOfTheLongestUnlisted(t *testing.T) {
 			t.Errorf("%s has series: %t, want %t", model, got, want)
 		}
 	}
-	m.Series("", "")
+	m.seriesOf("", "")
 	stream := serve("first")
 	serve("second")
 	serve("back")
 	for i := range maxModels - 3 {
-		m.Series(strconv.Itoa(i), "")
+		m.seriesOf(strconv.Itoa(i), "")
 	}
 	expectLines(t, m, "warmgate_queued_requests", `{model="(other)"} 1`+"\n")
 
@@ -194,7 +195,7 @@ func TestANewModelTakesTheLabelOfTheLongestUnlisted(t *testing.T) {
 	expectLines(t, m, "warmgate_queued_requests", `{model="new"} 1`+"\n")
 	expectLabel("first", true)
 	serve("new")
-	stream.Ended("/r", http.StatusOK, "", 0)
+	stream.ended("/r", &routing.Record{Status: http.StatusOK})
 	expectLabel("first", false)
 	expectLabel("second", true)
 
@@ -211,20 +212,19 @@ func TestARequestThatOutlastsItsModelLeavesTheLabelFree(t *testing.T) {
 	m := newMetrics(State{})
 	m.KeepModels(func(model string) bool { return model != "gone" })
 	for i := range maxModels - 1 {
-		m.Series(strconv.Itoa(i), "")
+		m.seriesOf(strconv.Itoa(i), "")
 	}
-	m.Series("gone", "a").Ended("/r", http.StatusOK, "", 0)
-	m.Series("new", "a").Ended("/r", http.StatusOK, "", 0)
+	m.seriesOf("gone", "a").ended("/r", &routing.Record{Status: http.StatusOK})
+	m.seriesOf("new", "a").ended("/r", &routing.Record{Status: http.StatusOK})
 	expectLines(t, m, `warmgate_requests_total{code="200",`, `model="new",replica="a",route="/r"} 1`+"\n")
 }
 
 func TestRecordingASuccessDoesNotAllocate(t *testing.T) {
 	m := newMetrics(State{})
 	if n := testing.AllocsPerRun(100, func() {
-		s := m.Series("m", "a")
-		s.TokenGap(time.Second)
-		s.Tokens(1, 2, 3)
-		s.Ended("/r", http.StatusOK, "", time.Second)
+		s := m.seriesOf("m", "a")
+		s.tokenGap(time.Second)
+		s.ended("/r", &routing.Record{Status: http.StatusOK, Usage: inference.Usage{Prompt: 1, Reported: true}})
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
 	}

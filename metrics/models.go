@@ -12,7 +12,7 @@ const (
 	otherModels = "(other)"
 )
 
-// modelSlot is a model's hold on one of the label's values.
+// modelSlot is the label value that a model has been given. Lost is set once another model has taken its place.
 type modelSlot struct{ lost atomic.Bool }
 
 // KeepModels says which models replicas list now. Any other keeps its series only until a new model needs the room.
@@ -48,10 +48,10 @@ func (m *Metrics) takeSlot(label string) *modelSlot {
 		m.unlisted = slices.Delete(m.unlisted, 0, 1)
 		m.models[oldest].lost.Store(true)
 		delete(m.models, oldest)
-		maps.DeleteFunc(m.series, func(key seriesKey, _ *Series) bool { return key.model == oldest })
+		maps.DeleteFunc(m.series, func(key seriesKey, _ *series) bool { return key.model == oldest })
 		m.deleteSeries("model", oldest)
 	}
-	if !m.listed(label) { // Its first request has outlasted it.
+	if !m.listed(label) { // The model was unloaded before its first request ended.
 		m.unlisted = append(m.unlisted, label)
 	}
 	m.models[label] = &modelSlot{}

@@ -28,7 +28,7 @@ type ReplicaState struct {
 	Pool int
 	// Simulated marks figures that come from no real engine.
 	Simulated bool
-	Cache     *CacheState // nil unless it is healthy and caches count
+	Cache     *CacheState // nil unless it is healthy and routed to by cache
 }
 
 // CacheState is how exact routing stands on one replica.

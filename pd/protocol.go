@@ -1,9 +1,11 @@
 // Package pd speaks the engines' prefill/decode protocols: what each leg of a request is sent, and what
-// the prefill's reply means. It does no I/O. Bodies are spliced, so every other byte arrives unchanged.
+// the prefill's reply means. [Run] sends the legs in their order, through a [Sender] that does the I/O.
+// Bodies are spliced, so every other byte arrives unchanged.
 package pd
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/warmgate/warmgate/inference"
 )
@@ -50,7 +52,17 @@ type Handoff struct {
 	Leg
 	Answer   []byte
 	Streamed bool // Answer is server-sent events
+	// Missing says that the prefill gave no handoff, so that the leg is the plain request. See [ErrNoHandoff].
+	Missing bool
 }
+
+// Refusal is a prefill's 4xx reply, as a [Sender] reports it.
+type Refusal struct {
+	Status int
+	Body   []byte
+}
+
+func (r *Refusal) Error() string { return fmt.Sprintf("the prefill answered %d", r.Status) }
 
 // Traits are the ways in which protocols differ for their caller.
 type Traits struct {
@@ -91,5 +103,5 @@ func For(engine string) Protocol {
 }
 
 func whole(r *Request) (Handoff, error) {
-	return Handoff{Body: [][]byte{r.Body}}, ErrNoHandoff
+	return Handoff{Body: [][]byte{r.Body}, Missing: true}, ErrNoHandoff
 }

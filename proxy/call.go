@@ -2,12 +2,12 @@ package proxy
 
 import (
 	"net/http"
-	"time"
+	"runtime/debug"
 
 	"github.com/valyala/fasthttp"
 
 	"github.com/warmgate/warmgate/inference"
-	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/routing"
 )
 
 const (
@@ -18,14 +18,15 @@ const (
 	maxClientID = 512
 )
 
-// call is one request at the front door, from begin to end.
+// call is one request on a client's connection, from its head to the end of its reply.
 type call struct {
-	server   *Server
-	settings *settings
-	ctx      *fasthttp.RequestCtx // nil once the call has ended
-	conn     *clientConn
-	exchange dispatch.Exchange
-	body     requestBody
+	server    *Server
+	settings  *settings
+	ctx       *fasthttp.RequestCtx // nil once the call has ended
+	conn      *clientConn
+	body      requestBody
+	forwarder forwarder
+	outcome   routing.Outcome
 
 	bodyLength int64
 	bodyUnread bool
@@ -34,40 +35,49 @@ type call struct {
 
 func (s *Server) begin(ctx *fasthttp.RequestCtx) *call {
 	c := s.calls.Get().(*call)
-	c.settings, c.ctx, c.conn = s.settings.Load(), ctx, ctx.Conn().(*clientConn)
+	c.forwarder.begin(s)
+	c.settings = c.forwarder.settings
+	c.ctx = ctx
+	c.conn = ctx.Conn().(*clientConn)
 	c.conn.SetWriteStall(c.settings.SendTimeout)
+	c.outcome = routing.Outcome{}
 	c.bodyLength = bodyLength(&ctx.Request.Header)
 	c.bodyUnread = c.bodyLength != 0
 	c.body = requestBody{held: &s.buffered}
-	s.parts.Dispatcher.Begin(&c.exchange, time.Now())
 	id := ctx.Request.Header.PeekCanonical([]byte("X-Request-Id"))
-	c.exchange.ClientID = append(c.exchange.ClientID, id[:min(len(id), maxClientID)]...)
+	c.forwarder.request.routed.ClientID = string(id[:min(len(id), maxClientID)])
 	return c
 }
 
 // end releases all that the call holds. Every path leads here exactly once.
 func (c *call) end() {
+	defer func() { // fasthttp also calls this outside the handler, where a panic would end the process.
+		if cause := recover(); cause != nil {
+			c.server.logPanic(cause)
+		}
+	}()
+	client := c.conn.RemoteAddr()
 	if c.watching {
 		c.watching = false
 		c.conn.Unwatch()
 	}
-	c.body.release()
-	c.exchange.End()
-	c.server.parts.Ended(&c.exchange, c.conn.RemoteAddr())
 	c.ctx, c.conn = nil, nil
+	c.body.release()
+	c.forwarder.end(c.outcome)
+	c.server.trace.Ended(&c.forwarder.request.routed, client)
 	c.server.calls.Put(c)
 }
 
 // answer ends the call with a reply of the router's own.
 func (c *call) answer(status int, body []byte) {
-	c.exchange.Status = status
+	c.outcome.Status = status
 	c.setOwnHeaders()
 	writeJSON(c.ctx, status, body, c.bodyUnread)
 	c.end()
 }
 
 func (c *call) refuse(err *inference.Error) {
-	c.exchange.Refuse(err)
+	c.outcome.Cause = err.Code
 	if err.Transient() {
 		c.ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, retryAfter)
 	}
@@ -77,8 +87,8 @@ func (c *call) refuse(err *inference.Error) {
 	c.answer(err.Status, err.JSON())
 }
 
-// recover answers after a panic, on a connection that is then closed.
-func (c *call) recover() {
+// answerPanic answers with a 500, on a connection that is then closed.
+func (c *call) answerPanic() {
 	if c.ctx == nil {
 		return
 	}
@@ -87,7 +97,11 @@ func (c *call) recover() {
 		_ = c.conn.Reset() // Part of a reply has gone out.
 	}
 	c.ctx.Response.Header.Reset()
-	c.refuse(inference.Errorf(http.StatusInternalServerError, "internal_error", "The router failed on this request. Its log has the cause."))
+	c.refuse(errInternal)
+}
+
+func (s *Server) logPanic(cause any) {
+	s.log.Error("panic while serving a request", "panic", cause, "stack", string(debug.Stack()))
 }
 
 // retryAfter is in seconds. Queues and health change within one.

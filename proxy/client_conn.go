@@ -43,8 +43,8 @@ func (c *clientConn) Read(p []byte) (int, error) {
 	if err != nil {
 		// A plain EOF is a load balancer's port check.
 		if !errors.Is(err, io.EOF) && c.Handshaking() {
-			c.server.parts.Metrics.FailedHandshake()
-			c.server.parts.Log.Debug("TLS handshake failed", "client", c.RemoteAddr(), "error", err)
+			c.server.trace.HandshakeFailed()
+			c.server.log.Debug("TLS handshake failed", "client", c.RemoteAddr(), "error", err)
 		}
 		return 0, err
 	}

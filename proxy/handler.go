@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -25,9 +24,9 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	}
 	c := s.begin(ctx)
 	defer func() {
-		if problem := recover(); problem != nil {
-			s.parts.Log.Error("panic while serving a request", "panic", problem, "stack", string(debug.Stack()))
-			c.recover()
+		if cause := recover(); cause != nil {
+			s.logPanic(cause)
+			c.answerPanic()
 		}
 	}()
 	if err := c.serve(path); err != nil {
@@ -49,50 +48,55 @@ func targetOf(h *fasthttp.RequestHeader) []byte {
 
 // serve either answers, or returns the error to answer with.
 func (c *call) serve(path []byte) *inference.Error {
-	x, header := &c.exchange, &c.ctx.Request.Header
-	x.Route, x.ResponseID = openai.Match(path)
-	if x.Route == nil && isModelsPath(path) {
-		x.Route = modelsRoute
+	request, header := &c.forwarder.request, &c.ctx.Request.Header
+	route, responseID := openai.Match(path)
+	if route == nil && isModelsPath(path) {
+		route = modelsRoute
+	}
+	if route != nil {
+		request.route = route
+		request.routed.Route = route.Name
+		request.routed.Response = string(responseID)
 	}
 	var err *inference.Error
-	if x.Key, err = c.settings.keys.identify(header); err != nil {
+	if request.routed.Key, err = c.settings.keys.identify(header); err != nil {
 		return err
 	}
-	if x.Route == nil {
+	if route == nil {
 		return inference.Errorf(http.StatusNotFound, "route_not_found", "The router does not serve %.200q.", path)
 	}
-	x.Method, x.Target = header.Method(), targetOf(header)
-	if !slices.ContainsFunc(x.Route.Methods, func(method string) bool { return method == string(x.Method) }) {
-		allowed := strings.Join(x.Route.Methods, ", ")
+	request.method, request.target = header.Method(), targetOf(header)
+	if !slices.ContainsFunc(route.Methods, func(method string) bool { return method == string(request.method) }) {
+		allowed := strings.Join(route.Methods, ", ")
 		c.ctx.Response.Header.Set(fasthttp.HeaderAllow, allowed)
-		return inference.Errorf(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s.", x.Route.Name, allowed)
+		return inference.Errorf(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s.", route.Name, allowed)
 	}
-	if x.Route == modelsRoute {
+	if route == modelsRoute {
 		return c.listModels(path)
 	}
 	return c.forward()
 }
 
 func (c *call) forward() *inference.Error {
-	x, header := &c.exchange, &c.ctx.Request.Header
+	request, header := &c.forwarder.request, &c.ctx.Request.Header
 	if err := c.readBody(); err != nil {
 		return err
 	}
-	if err := x.View.Parse(x.Route, header.ContentType(), c.body.bytes); err != nil {
+	if err := request.view.Parse(request.route, header.ContentType(), c.body.bytes); err != nil {
 		return err
 	}
-	if dropped := x.View.Dropped + c.copyRequestHeaders(); dropped > 0 {
-		c.server.parts.Metrics.DroppedFields(dropped)
+	if dropped := request.view.Dropped + c.copyRequestHeaders(); dropped > 0 {
+		c.server.trace.FieldsDropped(dropped)
 	}
 	if name := c.settings.SessionHeader; name != "" {
-		x.Session = header.Peek(name)
+		request.routed.Session = string(header.Peek(name))
 	}
-	c.conn.Watch(x)
+	c.conn.Watch(&c.forwarder)
 	c.watching = true
-	err := x.Start()
+	err := c.forwarder.start()
 	c.body.release()
 	if err == nil {
-		c.relay()
+		c.reply()
 	}
 	return err
 }

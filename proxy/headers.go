@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"strconv"
 
@@ -25,6 +26,7 @@ var (
 	replacedInReplies = []string{
 		"content-length", "date", "server", "alt-svc", "x-request-id",
 		"x-warmgate-request-id", "x-warmgate-replica", "x-warmgate-route", "x-warmgate-prefill", "x-warmgate-cached-tokens",
+		"x-warmgate-prediction",
 	}
 )
 
@@ -39,7 +41,7 @@ func isAny(name []byte, names []string) bool {
 
 // copyRequestHeaders fills in the headers that engines get, and returns how many router-only ones it left out.
 func (c *call) copyRequestHeaders() (dropped int) {
-	header, lines := &c.ctx.Request.Header, c.exchange.Header
+	header, lines := &c.ctx.Request.Header, c.forwarder.request.header
 	var connection []byte
 	if all := header.PeekAll(fasthttp.HeaderConnection); len(all) > 1 || header.ConnectionClose() {
 		connection = connectionValues(header)
@@ -55,7 +57,7 @@ func (c *call) copyRequestHeaders() (dropped int) {
 			lines = append(append(append(append(lines, name...), ": "...), value...), "\r\n"...)
 		}
 	}
-	c.exchange.Header = lines
+	c.forwarder.request.header = lines
 	return dropped
 }
 
@@ -71,7 +73,7 @@ func connectionValues(header *fasthttp.RequestHeader) []byte {
 }
 
 func (c *call) copyReplyHeaders() {
-	reply, header := c.exchange.Reply(), &c.ctx.Response.Header
+	reply, header := &c.forwarder.answer.head, &c.ctx.Response.Header
 	header.SetStatusCode(reply.Status)
 	for name, value := range reply.Fields() {
 		if !isAny(name, replacedInReplies) && !http1.HopByHop(name, reply.Connection) {
@@ -88,21 +90,20 @@ func (c *call) copyReplyHeaders() {
 }
 
 func (c *call) setOwnHeaders() {
-	x, header := &c.exchange, &c.ctx.Response.Header
-	id := x.ClientID
-	if len(id) == 0 {
-		id = x.ID[:]
+	request, header := &c.forwarder.request.routed, &c.ctx.Response.Header
+	header.Set("X-Request-Id", cmp.Or(request.ClientID, request.ID))
+	header.Set("X-Warmgate-Request-Id", request.ID)
+	record := &request.Record
+	if !c.settings.RouteHeaders || record.Replica == "" {
+		return
 	}
-	header.SetCanonical([]byte("X-Request-Id"), id)
-	header.SetCanonical([]byte("X-Warmgate-Request-Id"), x.ID[:])
-	if c.settings.RouteHeaders && x.Replica != "" {
-		header.Set("X-Warmgate-Replica", x.Replica)
-		header.Set("X-Warmgate-Route", x.Policy)
-		if x.Prefill != "" {
-			header.Set("X-Warmgate-Prefill", x.Prefill)
-		}
-		if x.Predicted >= 0 {
-			header.Set("X-Warmgate-Cached-Tokens", strconv.Itoa(x.Predicted))
-		}
+	header.Set("X-Warmgate-Replica", record.Replica)
+	header.Set("X-Warmgate-Route", record.Policy)
+	if record.Prefill != "" {
+		header.Set("X-Warmgate-Prefill", record.Prefill)
+	}
+	if prediction := record.Prediction; prediction.Match != "" {
+		header.Set("X-Warmgate-Cached-Tokens", strconv.Itoa(prediction.Cached))
+		header.Set("X-Warmgate-Prediction", prediction.Accuracy())
 	}
 }

@@ -8,17 +8,16 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/warmgate/warmgate/inference"
-	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/proxy/http1"
 )
 
 // keyring maps digests to names, so that a look-up's timing says nothing of a secret.
 type keyring map[[sha256.Size]byte]string
 
-func newKeyring(keys []config.APIKey) keyring {
-	ring := make(keyring, len(keys))
-	for _, key := range keys {
-		ring[sha256.Sum256([]byte(key.Secret))] = key.Name
+func newKeyring(names map[string]string) keyring {
+	ring := make(keyring, len(names))
+	for secret, name := range names {
+		ring[sha256.Sum256([]byte(secret))] = name
 	}
 	return ring
 }

@@ -5,10 +5,9 @@ import (
 	"net"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/proxy/socket"
 )
-
-const maxAcceptPause = time.Second
 
 type listener struct {
 	*net.TCPListener
@@ -17,7 +16,8 @@ type listener struct {
 
 // Accept outlasts a shortage of descriptors, which fasthttp would take for the end.
 func (l listener) Accept() (net.Conn, error) {
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, maxAcceptPause) {
+	backoff := pause.Backoff{Min: 5 * time.Millisecond, Max: time.Second}
+	for {
 		c, err := l.accept()
 		if err == nil {
 			return c, nil
@@ -25,8 +25,8 @@ func (l listener) Accept() (net.Conn, error) {
 		if errors.Is(err, net.ErrClosed) {
 			return nil, err
 		}
-		l.server.parts.Log.Error("cannot accept a connection", "error", err)
-		time.Sleep(pause)
+		l.server.log.Error("cannot accept a connection", "error", err)
+		time.Sleep(backoff.Next())
 	}
 }
 
@@ -36,13 +36,13 @@ func (l listener) accept() (*clientConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	sock, err := socket.New(tcp, s.parts.Watcher)
+	sock, err := socket.New(tcp, s.watcher)
 	if err != nil {
 		return nil, err
 	}
 	sock.SetWriteStall(s.settings.Load().SendTimeout)
-	if s.parts.TLS != nil {
-		sock.AcceptTLS(s.parts.TLS)
+	if s.tls != nil {
+		sock.AcceptTLS(s.tls)
 	}
 	c := &clientConn{Conn: sock, server: s}
 	s.mu.Lock()

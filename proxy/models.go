@@ -6,7 +6,6 @@ import (
 	"net/url"
 
 	"github.com/warmgate/warmgate/inference"
-	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
@@ -19,22 +18,24 @@ func isModelsPath(path []byte) bool {
 
 // listModels answers with the engines' own entries, merged, or with the one that the path names.
 func (c *call) listModels(path []byte) *inference.Error {
-	view := c.server.parts.Fleet.View()
+	router := c.server.router
 	if escaped := bytes.TrimPrefix(path[len(modelsRoute.Name):], []byte{'/'}); len(escaped) > 0 {
 		name, err := url.PathUnescape(string(escaped))
-		pool := view.PoolOf(name)
-		if err != nil || pool == nil {
-			return dispatch.UnknownModel(view, escaped)
+		if err != nil {
+			name = string(escaped)
 		}
-		c.answer(http.StatusOK, pool.Model.Renamed(name).Entry)
-		return nil
+		model, refusal := router.Model(name)
+		if refusal == nil {
+			c.answer(http.StatusOK, model.Entry)
+		}
+		return refusal
 	}
-	if len(view.Any.Ready) == 0 {
-		// An empty list would be cached as the truth by clients that start with the fleet.
-		return dispatch.UnknownModel(view, nil)
+	models, refusal := router.Models()
+	if refusal != nil {
+		return refusal
 	}
 	body := []byte(`{"object":"list","data":[`)
-	for i, model := range view.Models() {
+	for i, model := range models {
 		if i > 0 {
 			body = append(body, ',')
 		}

@@ -1,7 +1,9 @@
-// Package proxy is the front door: it reads clients' requests and relays engines' answers.
+// Package proxy is the front door. It reads clients' requests, sends each where a routing.Router
+// places it, and relays the engines' answers.
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -13,28 +15,18 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/dispatch"
-	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/metrics"
 	"github.com/warmgate/warmgate/proxy/socket"
+	"github.com/warmgate/warmgate/routing"
 )
-
-// Parts are what a Server works with. Package internal/app assembles them.
-type Parts struct {
-	Dispatcher *dispatch.Dispatcher
-	Fleet      *fleet.Fleet
-	Metrics    *metrics.Metrics
-	Watcher    *socket.Watcher
-	Log        *slog.Logger
-	TLS        *tls.Config // nil for plain text
-	// Ended is told of each request before its connection takes the next. It must not keep its arguments.
-	Ended func(x *dispatch.Exchange, client net.Addr)
-}
 
 // Server is the front door.
 type Server struct {
-	parts    Parts
+	router  *routing.Router
+	trace   Trace
+	log     *slog.Logger
+	tls     *tls.Config
+	watcher *socket.Watcher
+
 	http     *fasthttp.Server
 	settings atomic.Pointer[settings]
 	leaving  atomic.Bool
@@ -47,27 +39,29 @@ type Server struct {
 	cutting bool // the shutdown's time is up
 }
 
-type settings struct {
-	config.Config
-	keys keyring
-}
-
 // New returns a server that is not listening yet.
-func New(cfg config.Config, parts Parts) *Server {
-	s := &Server{parts: parts, conns: map[*clientConn]struct{}{}}
+func New(options Options) *Server {
+	s := &Server{
+		router:  options.Router,
+		trace:   cmp.Or[Trace](options.Trace, NoTrace{}),
+		log:     cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		tls:     options.TLS,
+		watcher: options.Watcher,
+		conns:   map[*clientConn]struct{}{},
+	}
 	s.calls.New = func() any { return &call{server: s} }
-	s.Configure(cfg)
+	s.Configure(options.Settings)
 	s.http = &fasthttp.Server{
 		Handler:        s.handle,
 		HeaderReceived: hideBody,
 		ErrorHandler:   s.handleBadHead,
-		Logger:         quietLogger{parts.Log},
-		ReadBufferSize: int(cfg.MaxHeader),
+		Logger:         quietLogger{s.log},
+		ReadBufferSize: int(options.Settings.MaxHeader),
 		// Without this, each connection would keep its header buffer for as long as it streams.
 		ReduceMemoryUsage: true,
 		// This covers the head; a body's deadline rolls. There is no WriteTimeout, which would span a whole stream.
-		ReadTimeout:           cfg.UploadTimeout,
-		IdleTimeout:           cfg.IdleTimeout,
+		ReadTimeout:           options.Settings.UploadTimeout,
+		IdleTimeout:           options.Settings.IdleTimeout,
 		MaxIdleWorkerDuration: time.Second,
 		CloseOnShutdown:       true,
 		NoDefaultServerHeader: true,
@@ -79,8 +73,8 @@ func New(cfg config.Config, parts Parts) *Server {
 }
 
 // Configure replaces the settings that can change while serving.
-func (s *Server) Configure(cfg config.Config) {
-	s.settings.Store(&settings{cfg, newKeyring(cfg.APIKeys)})
+func (s *Server) Configure(next Settings) {
+	s.settings.Store(&settings{next, newKeyring(next.Keys)})
 }
 
 // Serve answers on ln until Shutdown.
@@ -88,12 +82,12 @@ func (s *Server) Serve(ln *net.TCPListener) error { return s.http.Serve(listener
 
 // Ready reports whether the router should be sent traffic, and if not, why.
 func (s *Server) Ready() (ready bool, reason string) {
-	switch view := s.parts.Fleet.View(); {
+	switch {
 	case s.leaving.Load():
 		return false, "The router is shutting down."
-	case len(view.Any.Ready) > 0:
+	case s.router.Ready("") > 0:
 		return true, ""
-	case view.CountHealthy() > 0:
+	case s.router.Healthy() > 0:
 		return false, "Every healthy replica is draining, or lacks a partner in the other role."
 	default:
 		return false, "No replica is ready."

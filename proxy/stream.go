@@ -19,8 +19,8 @@ type stream struct {
 	chunked bool   // else the connection's end is the reply's
 }
 
-// relayStream serves HTTP/1.0 too, which nginx speaks by default and which has no chunks.
-func (c *call) relayStream() {
+// replyAsStream serves HTTP/1.0 too, which nginx speaks by default and which has no chunks.
+func (c *call) replyAsStream() {
 	ctx, header := c.ctx, &c.ctx.Response.Header
 	s := &stream{conn: c.conn, chunked: ctx.Request.Header.IsHTTP11()}
 	header.SetContentLength(http1.Chunked)
@@ -32,8 +32,9 @@ func (c *call) relayStream() {
 		ctx.SetConnectionClose()
 	}
 	s.head, s.conn.answered = header.Header(), true
-	err := c.exchange.Relay(s)
-	c.end() // Before the client can see the end, and ask again.
+	var err error
+	c.outcome, err = c.forwarder.answer.relay(s)
+	c.end() // This comes before the client can see the end and ask again.
 	if err == nil {
 		err = s.send(nil)
 	}

@@ -1,4 +1,3 @@
-// Package routing decides which replica serves a request. It does no I/O and reads no clock.
 package routing
 
 // Candidate is a replica that could take the request now.

@@ -32,10 +32,7 @@ func measureDecision(ctx context.Context, b *bench) (round, error) {
 		if s.chat, err = newChat(b.english, b.code); err != nil {
 			return err
 		}
-		if s.router, err = startRouter(ctx, s.encoder, cacheTokens); err != nil {
-			return err
-		}
-		defer s.router.stop()
+		s.router = newRouter(s.encoder, cacheTokens)
 		if err := s.warm(ctx); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"slices"
 
+	"github.com/warmgate/warmgate/probes/workload"
 	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
@@ -31,7 +32,8 @@ func (c *cache) match(r *request) int {
 // store takes in a prompt and returns the events that an engine would publish.
 func (c *cache) store(r *request) []kvcache.Event {
 	held := c.match(r)
-	stored := kvcache.Event{Type: kvcache.Stored, BlockSize: 1, Hashes: r.keys[held:], Tokens: r.tokens[held:]}
+	stored := kvcache.Event{Type: kvcache.Stored, BlockSize: workload.BlockSize, Hashes: r.keys[held:]}
+	stored.Tokens = spell(nil, r.blocks[held:], len(stored.Hashes)*workload.BlockSize)
 	if held > 0 {
 		stored.Parent, stored.HasParent = r.keys[held-1], true
 	}

@@ -1,4 +1,4 @@
-// Replay sends a Mooncake trace, in virtual time, through Warmgate's policy, backlog and index to
+// Replay sends a Mooncake trace, in virtual time, through Warmgate's own routing.Router to
 // simulated engines, beside other routers' rules. It exits with 1 if a target is missed, and 2 on bad input.
 package main
 

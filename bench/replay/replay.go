@@ -18,26 +18,13 @@ type outcome struct {
 
 // replay sends a trace, at a multiple of its own rate, through a rule to a new fleet.
 func replay(trace []request, m model, rate float64, r rule) outcome {
-	var t tally
-	replicas := make([]*replica, m.replicas)
-	for id := range replicas {
-		replicas[id] = newReplica(id, m, !r.unstreamed, &t)
-	}
-	pick, options := r.start(), make([]option, len(replicas))
+	f := newFleet(m, r)
 	for i := range trace {
-		req := &trace[i]
-		now := time.Duration(float64(req.at) / rate)
-		for id, replica := range replicas {
-			replica.server.runUntil(now, replica)
-			options[id] = option{replica.candidate(now, req), replica.server.gauges()}
-		}
-		id := pick(options)
-		replicas[id].dispatch(now, req, options[id].Uncached)
+		f.runUntil(time.Duration(float64(trace[i].at) / rate))
+		f.send(&trace[i])
 	}
-	for _, replica := range replicas {
-		replica.server.runUntil(never, replica)
-	}
-	return t.outcome()
+	f.runUntil(never)
+	return f.tally.outcome()
 }
 
 // tally collects what the requests of one replay met.

@@ -40,7 +40,7 @@ func TestEngineModelAgreesWithArithmetic(t *testing.T) {
 func TestIndexFollowsTheCacheThroughEvictions(t *testing.T) {
 	m := standard
 	m.cacheBlocks = 100 // less than some prompts
-	r := newReplica(0, m, true, new(tally))
+	r := newFleet(m, ours).replicas[0]
 	trace := workloads["agents"].trace(2, 5*time.Minute)
 	for i := range trace {
 		if got, want := r.index.Match(trace[i].keys), r.server.cache.match(&trace[i]); got != want {

@@ -23,13 +23,13 @@ type picker func([]option) int
 // A rule is a way to route, with fresh state for each replay.
 type rule struct {
 	name       string
-	start      func() picker
+	start      func() picker // nil for the router's own policy
 	unstreamed bool
 }
 
 var (
-	ours           = rule{name: "warmgate", start: func() picker { return pickBy(new(routing.LowestCost)) }}
-	oursUnstreamed = rule{name: "warmgate, nothing streamed", start: ours.start, unstreamed: true}
+	ours           = rule{name: "warmgate"}
+	oursUnstreamed = rule{name: "warmgate, nothing streamed", unstreamed: true}
 	roundRobin     = rule{name: "round-robin", start: func() picker { return pickBy(new(routing.RoundRobin)) }}
 )
 

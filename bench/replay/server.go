@@ -28,7 +28,7 @@ type model struct {
 // flight is a request on its way through a server.
 type flight struct {
 	*request
-	ticket   routing.Ticket
+	lease    *routing.Lease
 	arrived  time.Duration
 	expected int     // uncached tokens, as predicted at dispatch
 	cached   int     // tokens, as found when its prefill began

@@ -15,14 +15,23 @@ import (
 type request struct {
 	at            time.Duration
 	input, output int
-	// The index sees each whole block of the prompt as one token.
-	tokens []uint32
-	keys   []kvcache.Key
+	blocks        []uint32 // a number for each whole block of the prompt
+	keys          []kvcache.Key
 }
 
 // cachedTokens is what a hit on that many blocks saves. An engine always computes the last token.
 func (r *request) cachedTokens(blocks int) int {
 	return kvcache.CachedTokens(blocks, workload.BlockSize, r.input)
+}
+
+// spell returns that many tokens, in buffer if they fit. Each block is its number followed by zeros.
+func spell(buffer, blocks []uint32, length int) []uint32 {
+	tokens := slices.Grow(buffer[:0], length)[:length]
+	clear(tokens)
+	for i, number := range blocks {
+		tokens[i*workload.BlockSize] = number
+	}
+	return tokens
 }
 
 func readTrace(path string) ([]request, error) {
@@ -49,19 +58,21 @@ func readTrace(path string) ([]request, error) {
 func newTrace(lines []workload.Request) []request {
 	slices.SortStableFunc(lines, func(a, b workload.Request) int { return cmp.Compare(a.At, b.At) })
 	trace := make([]request, len(lines))
-	tokenOf := map[uint64]uint32{}
+	numberOf := map[uint64]uint32{}
+	var tokens []uint32
 	for i, line := range lines {
-		tokens := make([]uint32, line.Input/workload.BlockSize)
-		for j := range tokens {
+		blocks := make([]uint32, line.Input/workload.BlockSize)
+		for j := range blocks {
 			id := line.Blocks[j]
-			if _, ok := tokenOf[id]; !ok {
-				tokenOf[id] = uint32(len(tokenOf))
+			if _, ok := numberOf[id]; !ok {
+				numberOf[id] = uint32(len(numberOf))
 			}
-			tokens[j] = tokenOf[id]
+			blocks[j] = numberOf[id]
 		}
+		tokens = spell(tokens, blocks, line.Input)
 		trace[i] = request{
 			at: line.At - lines[0].At, input: line.Input, output: line.Output,
-			tokens: tokens, keys: kvcache.Keys(nil, kvcache.Root("", ""), tokens, 1),
+			blocks: blocks, keys: kvcache.Keys(nil, kvcache.Root("", ""), tokens, workload.BlockSize),
 		}
 	}
 	return trace

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/routing"
 )
 
 func explainCommand() *cobra.Command {
@@ -41,7 +41,7 @@ func explainCommand() *cobra.Command {
 	return cmd
 }
 
-func printExplanation(w io.Writer, e dispatch.Explanation) error {
+func printExplanation(w io.Writer, e routing.Explanation) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(out, "Request %s: %s for %s, at %s\n", cell(e.ID), cell(e.Route), cell(e.Model), e.Arrived.Format("2006-01-02 15:04:05.000 MST"))
 	for _, a := range e.Attempts {
@@ -77,7 +77,7 @@ func printExplanation(w io.Writer, e dispatch.Explanation) error {
 	return out.Flush()
 }
 
-func outcome(e dispatch.Explanation) string {
+func outcome(e routing.Explanation) string {
 	if !e.Ended {
 		return "It has not ended yet."
 	}

@@ -8,8 +8,8 @@ import (
 	"text/tabwriter"
 
 	"github.com/warmgate/warmgate/internal/admin"
-	"github.com/warmgate/warmgate/internal/engine/feed"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/fleet/attest"
 	"github.com/warmgate/warmgate/internal/human"
 	"github.com/warmgate/warmgate/routing/kvcache"
 )
@@ -50,7 +50,7 @@ func withRole(name, role string) string {
 	return name + " (" + role + ")"
 }
 
-func cacheName(cache *feed.Report) string {
+func cacheName(cache *attest.Report) string {
 	switch {
 	case cache == nil:
 		return ""

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/routing"
 )
 
 const (
@@ -54,7 +54,7 @@ func (c *Client) Status(ctx context.Context) (status Status, err error) {
 }
 
 // Explain returns what was decided for a recent request.
-func (c *Client) Explain(ctx context.Context, id string) (explanation dispatch.Explanation, err error) {
+func (c *Client) Explain(ctx context.Context, id string) (explanation routing.Explanation, err error) {
 	err = c.do(ctx, http.MethodGet, "/api/v1/requests/"+url.PathEscape(id), &explanation)
 	return explanation, err
 }

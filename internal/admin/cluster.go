@@ -3,7 +3,7 @@ package admin
 import (
 	"time"
 
-	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/cluster"
 )
 
 // Cluster is the routers that this one gossips with.
@@ -16,9 +16,9 @@ type Cluster struct {
 
 // The states of a member.
 const (
-	Alive  = fleet.PeerAlive
-	Silent = fleet.PeerSilent
-	Lost   = fleet.PeerLost
+	Alive  = cluster.Alive
+	Silent = cluster.Silent
+	Lost   = cluster.Lost
 )
 
 // Member is one router.

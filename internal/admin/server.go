@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/warmgate/warmgate/inference"
-	"github.com/warmgate/warmgate/internal/dispatch"
-	"github.com/warmgate/warmgate/internal/engine/feed"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/fleet/attest"
+	"github.com/warmgate/warmgate/routing"
 )
 
 // Status is the reply of GET /api/v1/status.
@@ -33,7 +33,7 @@ type Status struct {
 // Replica is one replica's part of Status.
 type Replica struct {
 	fleet.Status
-	Cache *feed.Report `json:"cache"` // null unless it is healthy and caches count
+	Cache *attest.Report `json:"cache"` // null unless it is healthy and routed to by cache
 }
 
 // Router is what the admin API shows and steers.
@@ -41,7 +41,7 @@ type Router interface {
 	Ready() (ready bool, reason string)
 	Status() Status
 	AdminToken() string
-	Explain(id string) (dispatch.Explanation, bool)
+	Explain(id string) (routing.Explanation, bool)
 }
 
 type server struct {

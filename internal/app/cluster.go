@@ -17,15 +17,11 @@ func (r *Router) listenCluster(cfg config.Config) (turn func(url string) feed.Tu
 	options := cluster.Options{
 		Listen: cfg.ClusterListen, Advertise: cfg.ClusterAdvertise, Version: r.options.Version, Reach: r.options.ReachPeer, Resolver: r.options.Resolver,
 	}
-	parts := cluster.Parts{Fleet: r.fleet, Dispatcher: r.dispatcher, Metrics: r.metrics.Cluster(r.countMembers), Log: r.log}
+	parts := cluster.Parts{Fleet: r.fleet, Router: r.routing, Metrics: r.metrics.Cluster(r.countMembers), Log: r.log}
 	if r.cluster, err = cluster.Listen(options, clusterSettings(cfg), parts); err != nil {
 		return nil, ListenError{fmt.Errorf("--cluster-listen: %w", err)}
 	}
 	return r.cluster.Turn, nil
-}
-
-func clusterSettings(cfg config.Config) cluster.Settings {
-	return cluster.Settings{Join: cfg.Join, Keys: cfg.ClusterKeys}
 }
 
 func (r *Router) countMembers() map[string]int {

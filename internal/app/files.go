@@ -18,7 +18,15 @@ type files struct {
 	backendTLS  *tls.Config
 	capacity    *capacity.Book
 	discovery   discovery.Settings
-	accessLog   logDestination
+	accessLog   io.WriteCloser // nil for none
+}
+
+// close closes the access log of settings that are not going to be used.
+func (f files) close() error {
+	if f.accessLog == nil {
+		return nil
+	}
+	return f.accessLog.Close()
 }
 
 func openFiles(cfg config.Config, stdout io.Writer) (f files, err error) {
@@ -38,7 +46,7 @@ func openFiles(cfg config.Config, stdout io.Writer) (f files, err error) {
 	if f.discovery, err = discovery.NewSettings(cfg); err != nil {
 		return f, err
 	}
-	if f.accessLog, err = openLogDestination(cfg.AccessLog, stdout); err != nil {
+	if f.accessLog, err = openAccessLog(cfg.AccessLog, stdout); err != nil {
 		return f, fmt.Errorf("access-log: %w", err)
 	}
 	return f, nil

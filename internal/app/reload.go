@@ -15,9 +15,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/fleet/attest"
 )
 
 // filePollGap is how often the settings' files are read. Contents are compared, not times or
@@ -61,24 +59,11 @@ func (r *Router) apply(cfg config.Config, files files) {
 	r.config = cfg
 	r.logLevel.Set(cfg.LogLevel)
 	r.certificate.Store(files.certificate)
-	r.accessLog.switchTo(files.accessLog)
-	r.door.Configure(cfg)
-	refuse := cfg.PrefillFallback == "refuse"
-	r.dispatcher.Configure(dispatch.Settings{
-		Routing: cfg.Routing, MaxInFlight: cfg.MaxInFlight, QueueSize: cfg.QueueSize, QueueTimeout: cfg.QueueTimeout,
-		Retries: cfg.Retries, RetryBudget: cfg.RetryBudget,
-		FirstByteTimeout: cfg.FirstByteTimeout, StreamIdleTimeout: cfg.StreamIdleTimeout, TokenizeTimeout: cfg.TokenizeTimeout,
-		PrefillTimeout: cfg.PrefillTimeout, LocalPrefill: cfg.LocalPrefillTokens, RefuseFallback: refuse, HandoffKey: cfg.HandoffKey,
-	})
-	r.fleet.Configure(fleet.Settings{
-		Key: cfg.BackendKey, TLS: files.backendTLS, Aliases: cfg.Aliases, ConnectTimeout: cfg.ConnectTimeout,
-		HealthInterval: cfg.HealthInterval, HealthTimeout: cfg.HealthTimeout, HealthFailures: cfg.HealthFailures, RefuseFallback: refuse,
-		Capacity: files.capacity, Clustered: r.cluster != nil,
-	})
-	r.attestor.Configure(attest.Settings{
-		Routing: cfg.Routing, Tokenizers: cfg.Tokenizers, Interval: cfg.AttestInterval, LocalPrefill: cfg.LocalPrefillTokens > 0,
-		Credentials: xxhash.Sum64String(cfg.BackendKey) ^ digest([]string{cfg.BackendCA, cfg.BackendTLSCert}),
-	})
+	r.accessLog.SwitchTo(files.accessLog)
+	r.proxy.Configure(proxySettings(cfg, files))
+	r.routing.Configure(routingSettings(cfg))
+	r.fleet.Configure(fleetSettings(cfg, files))
+	r.attestor.Configure(attestSettings(cfg))
 	if r.cluster != nil {
 		r.cluster.Configure(clusterSettings(cfg))
 	}
@@ -141,12 +126,12 @@ func (r *Router) Follow(ctx context.Context, load func() (config.Config, error),
 
 // reopenAccessLog serves log rotation even while the settings on disk are refused.
 func (r *Router) reopenAccessLog() {
-	destination, err := openLogDestination(r.currentConfig().AccessLog, r.options.Stdout)
+	destination, err := openAccessLog(r.currentConfig().AccessLog, r.options.Stdout)
 	if err != nil {
 		r.log.Error("cannot reopen the access log", "error", err)
 		return
 	}
-	r.accessLog.switchTo(destination)
+	r.accessLog.SwitchTo(destination)
 }
 
 func (r *Router) reportReload(err error) {

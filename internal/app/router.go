@@ -19,7 +19,6 @@ import (
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/fleet/attest"
 	"github.com/warmgate/warmgate/internal/fleet/discovery"
@@ -28,6 +27,7 @@ import (
 	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/proxy"
 	"github.com/warmgate/warmgate/proxy/socket"
+	"github.com/warmgate/warmgate/routing"
 )
 
 // Options are what a router takes from the program around it.
@@ -47,24 +47,25 @@ type Options struct {
 
 // Router is a running router.
 type Router struct {
-	options  Options
-	log      *slog.Logger
-	logLevel slog.LevelVar
+	options   Options
+	log       *slog.Logger
+	logWriter *metrics.LogWriter
+	logLevel  slog.LevelVar
 
 	watcher    *socket.Watcher
 	metrics    *metrics.Metrics
 	fleet      *fleet.Fleet
-	dispatcher *dispatch.Dispatcher
+	routing    *routing.Router
 	attestor   *attest.Attestor
 	cluster    *cluster.Node // nil for a router on its own
 	discoverer *discovery.Discoverer
-	door       *proxy.Server
+	proxy      *proxy.Server
 	admin      *http.Server
-	accessLog  *accessLog
+	accessLog  *metrics.AccessLog
 
-	doorListener, adminListener *net.TCPListener
-	serving                     sync.WaitGroup
-	certificate                 atomic.Pointer[tls.Certificate]
+	proxyListener, adminListener *net.TCPListener
+	serving                      sync.WaitGroup
+	certificate                  atomic.Pointer[tls.Certificate]
 
 	mu             sync.Mutex
 	config         config.Config
@@ -80,40 +81,41 @@ type ListenError struct{ error }
 // but a clustered router waits a while for its peers.
 func Start(cfg config.Config, options Options) (*Router, error) {
 	r := &Router{options: options}
-	r.log = newLogger(options.Log, cfg.LogFormat, &r.logLevel)
+	r.metrics = metrics.New(options.Version, r.metricsState)
+	r.openLog(cfg.LogFormat)
 	files, err := openFiles(cfg, options.Stdout)
 	if err != nil {
 		return nil, err
 	}
 	if err := r.listen(cfg); err != nil {
-		return nil, errors.Join(err, files.accessLog.Close())
+		return nil, errors.Join(err, files.close())
 	}
 	if !options.PortableWatch {
 		r.watcher = socket.NewWatcher()
 	}
-	r.metrics = metrics.New(options.Version, r.metricsState)
 	if cfg.GPUMetrics {
 		r.metrics.ExportGPUs(cmp.Or(options.GPUs, gpu.Local()), r.log)
 	}
-	r.fleet = fleet.New(r.log, r.metrics, r.watcher)
-	r.dispatcher = dispatch.New(r.fleet, r.metrics, r.log, cfg.MaxResponses, cfg.MaxDecisions)
+	r.routing = routing.New(routing.Options{Settings: routingSettings(cfg), MaxResponses: cfg.MaxResponses, MaxDecisions: cfg.MaxDecisions})
+	r.fleet = fleet.New(r.routing, r.log, r.metrics, r.watcher)
 	turn, err := r.listenCluster(cfg)
 	if err != nil {
 		r.watcher.Close()
-		return nil, errors.Join(err, r.doorListener.Close(), r.adminListener.Close(), files.accessLog.Close())
+		return nil, errors.Join(err, r.proxyListener.Close(), r.adminListener.Close(), files.close())
 	}
-	r.accessLog = newAccessLog(r.log, r.metrics)
-	r.attestor = attest.New(r.dispatcher, turn, r.log)
+	r.accessLog = metrics.NewAccessLog(r.metrics, r.log)
+	proxyOptions := proxy.Options{
+		Router: r.routing, Settings: proxySettings(cfg, files), Log: r.log, Watcher: r.watcher,
+		Trace: metrics.Trace{Metrics: r.metrics, AccessLog: r.accessLog},
+	}
+	if files.certificate != nil {
+		proxyOptions.TLS = r.serverTLS()
+	}
+	r.proxy = proxy.New(proxyOptions)
+	r.attestor = attest.New(r.proxy.Probe, turn, r.log)
 	r.fleet.OnReady(r.attestor.Watch)
 	r.discoverer = discovery.New(r.fleet, r.log, options.Resolver)
 	r.metrics.ExportLookups(r.lookupStates)
-	parts := proxy.Parts{
-		Dispatcher: r.dispatcher, Fleet: r.fleet, Metrics: r.metrics, Watcher: r.watcher, Log: r.log, Ended: r.accessLog.record,
-	}
-	if files.certificate != nil {
-		parts.TLS = r.serverTLS()
-	}
-	r.door = proxy.New(cfg, parts)
 	r.admin = &http.Server{
 		Handler:           admin.Handler(r, r.fleet, r.metrics.Handler()),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -131,15 +133,15 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 }
 
 func (r *Router) listen(cfg config.Config) error {
-	door, err := net.Listen("tcp", cfg.Listen)
+	front, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
 		return ListenError{fmt.Errorf("--listen: %w", err)}
 	}
 	adminListener, err := net.Listen("tcp", cfg.AdminListen)
 	if err != nil {
-		return ListenError{errors.Join(fmt.Errorf("--admin-listen: %w", err), door.Close())}
+		return ListenError{errors.Join(fmt.Errorf("--admin-listen: %w", err), front.Close())}
 	}
-	r.doorListener, r.adminListener = door.(*net.TCPListener), adminListener.(*net.TCPListener)
+	r.proxyListener, r.adminListener = front.(*net.TCPListener), adminListener.(*net.TCPListener)
 	return nil
 }
 
@@ -149,13 +151,13 @@ func (r *Router) serve(cfg config.Config) {
 		adminListener = tls.NewListener(adminListener, r.serverTLS())
 	}
 	// Both return only once their listener is closed.
-	r.serving.Go(func() { _ = r.door.Serve(r.doorListener) })
+	r.serving.Go(func() { _ = r.proxy.Serve(r.proxyListener) })
 	r.serving.Go(func() { _ = r.admin.Serve(adminListener) })
 	r.log.Info("serving", "version", r.options.Version, "listen", r.Addr(), "admin", r.AdminAddr(), "routing", cfg.Routing, "tls", cfg.TLSCert != "")
 }
 
 // Addr is the front door's address.
-func (r *Router) Addr() string { return r.doorListener.Addr().String() }
+func (r *Router) Addr() string { return r.proxyListener.Addr().String() }
 
 // AdminAddr is the admin listener's address.
 func (r *Router) AdminAddr() string { return r.adminListener.Addr().String() }
@@ -163,8 +165,9 @@ func (r *Router) AdminAddr() string { return r.adminListener.Addr().String() }
 // Shutdown reports not ready, keeps serving for the shutdown delay, then lets open requests finish.
 // Those still open after the shutdown timeout, or when ctx ends, are cut, which is an error.
 func (r *Router) Shutdown(ctx context.Context) error {
+	defer r.FlushLog()
 	cfg := r.currentConfig()
-	r.door.Leave()
+	r.proxy.Leave()
 	if r.cluster != nil {
 		r.cluster.Stopping()
 	}
@@ -172,10 +175,10 @@ func (r *Router) Shutdown(ctx context.Context) error {
 	pause.For(ctx, cfg.ShutdownDelay)
 	ctx, cancel := context.WithTimeout(ctx, cfg.ShutdownTimeout)
 	defer cancel()
-	cut := r.door.Shutdown(ctx)
+	cut := r.proxy.Shutdown(ctx)
 
-	_ = r.doorListener.Close() // Already closed, unless Serve had yet to begin.
-	_ = r.admin.Close()        // Its only error is its listener's.
+	_ = r.proxyListener.Close() // Already closed, unless Serve had yet to begin.
+	_ = r.admin.Close()         // Its only error is its listener's.
 	r.serving.Wait()
 	if r.cluster != nil {
 		r.cluster.Leave()
@@ -183,7 +186,7 @@ func (r *Router) Shutdown(ctx context.Context) error {
 	r.discoverer.Close()
 	r.fleet.Close()
 	r.watcher.Close()
-	r.accessLog.close()
+	r.accessLog.Close(flushWait)
 	if r.tokenFile != "" {
 		_ = os.Remove(r.tokenFile) // A file left behind holds a token that no router takes.
 	}
@@ -192,12 +195,4 @@ func (r *Router) Shutdown(ctx context.Context) error {
 	}
 	r.log.Info("stopped")
 	return nil
-}
-
-func newLogger(out io.Writer, format string, level slog.Leveler) *slog.Logger {
-	options := &slog.HandlerOptions{Level: level}
-	if format == "json" {
-		return slog.New(slog.NewJSONHandler(out, options))
-	}
-	return slog.New(slog.NewTextHandler(out, options))
 }

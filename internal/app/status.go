@@ -8,26 +8,26 @@ import (
 
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/dispatch"
-	"github.com/warmgate/warmgate/internal/engine/feed"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/internal/fleet/attest"
 	"github.com/warmgate/warmgate/metrics"
+	"github.com/warmgate/warmgate/routing"
 	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 // Ready reports whether the router should be sent traffic, and if not, why.
-func (r *Router) Ready() (ready bool, reason string) { return r.door.Ready() }
+func (r *Router) Ready() (ready bool, reason string) { return r.proxy.Ready() }
 
 // WaitReady returns once n replicas are healthy.
 func (r *Router) WaitReady(ctx context.Context, n int) error {
-	return waitFor(ctx, n, "ready", func() int { return r.fleet.View().CountHealthy() })
+	return waitFor(ctx, n, "ready", r.routing.Healthy)
 }
 
 // WaitExact returns once n replicas are attested.
 func (r *Router) WaitExact(ctx context.Context, n int) error {
 	return waitFor(ctx, n, "attested", func() (exact int) {
 		for _, replica := range r.replicas() {
-			if replica.Cache != nil && replica.Cache.Routing == "exact" {
+			if replica.Cache != nil && replica.Cache.Routing == routing.ByExactCache {
 				exact++
 			}
 		}
@@ -51,10 +51,10 @@ func waitFor(ctx context.Context, n int, what string, count func() int) error {
 
 // Status describes the router and its replicas.
 func (r *Router) Status() admin.Status {
-	// Members come before replicas: the load of one that is in sync is then from after a drain.
+	// The cluster is read before the replicas, so that the load shown for a router that knows of a drain is from after it.
 	status := admin.Status{Version: r.options.Version, Cluster: r.clusterStatus(), Replicas: r.replicas(), Discovery: r.lookups()}
 	status.Ready, status.Reason = r.Ready()
-	for _, queued := range r.dispatcher.Queued() {
+	for _, queued := range r.routing.Queued() {
 		status.Queued += queued
 	}
 	r.mu.Lock()
@@ -76,7 +76,7 @@ func (r *Router) replicas() []admin.Replica {
 }
 
 // Explain finds what was decided for a recent request.
-func (r *Router) Explain(id string) (dispatch.Explanation, bool) { return r.dispatcher.Explain(id) }
+func (r *Router) Explain(id string) (routing.Explanation, bool) { return r.routing.Explain(id) }
 
 // AdminToken is the token that admin writes need.
 func (r *Router) AdminToken() string {
@@ -99,8 +99,8 @@ func (r *Router) inFlight() (total int) {
 }
 
 func (r *Router) metricsState() metrics.State {
-	state := metrics.State{Replicas: map[string]metrics.ReplicaState{}, Queued: r.dispatcher.Queued()}
-	state.BufferedBytes, state.Connections = r.door.Usage()
+	state := metrics.State{Replicas: map[string]metrics.ReplicaState{}, Queued: r.routing.Queued()}
+	state.BufferedBytes, state.Connections = r.proxy.Usage()
 	// A replica that is leaving may share its name with the one that replaces it, which comes later.
 	for _, s := range r.replicas() {
 		inFlight := state.Replicas[s.Name].InFlight + s.InFlight
@@ -110,21 +110,19 @@ func (r *Router) metricsState() metrics.State {
 		}
 		if len(s.Models) > 0 && s.State != fleet.Leaving {
 			replica.Model = s.Models[0]
-			if pool := r.fleet.View().PoolOf(replica.Model); pool != nil {
-				replica.Pool = len(pool.Ready)
-			}
+			replica.Pool = r.routing.Ready(replica.Model)
 		}
 		state.Replicas[s.Name] = replica
 	}
 	return state
 }
 
-func cacheState(report *feed.Report) *metrics.CacheState {
+func cacheState(report *attest.Report) *metrics.CacheState {
 	if report == nil {
 		return nil
 	}
 	state := &metrics.CacheState{
-		Exact: report.Routing == "exact", Degraded: report.Index == kvcache.Degraded, Blocks: report.Blocks,
+		Exact: report.Routing == routing.ByExactCache, Degraded: report.Index == kvcache.Degraded, Blocks: report.Blocks,
 		Gaps: report.Gaps, Undecodable: report.Undecodable, Drifts: report.Drifts,
 	}
 	if report.LastEvent != nil {

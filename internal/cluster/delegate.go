@@ -18,7 +18,7 @@ func (d delegate) LocalState(join bool) []byte {
 	if !join {
 		return nil
 	}
-	return encode(&report{HasEdits: true, Edits: d.parts.Fleet.Edits()})
+	return encode(&report{HasEdits: true, Edits: convertAll(d.parts.Fleet.Edits(), editToWire)})
 }
 
 func (d delegate) MergeRemoteState(message []byte, _ bool) {

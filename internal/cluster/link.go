@@ -108,7 +108,7 @@ func (n *Node) compose(p *peer) (r *report, s *state, taken []queued) {
 	changed := l.sentState != nil && l.sentState.Digest != s.Digest
 	r.HasEdits = r.Hears && p.state.Digest != s.Digest && (changed || now.Sub(l.editsAt) > heartbeat)
 	if r.Hears && l.owed && l.past.ended() {
-		l.past, l.owed = newPager(n.parts.Dispatcher.Recall()), false
+		l.past, l.owed = newPager(n.parts.Router.Snapshot()), false
 	}
 	owed := l.owed
 	n.mu.Unlock()
@@ -117,11 +117,11 @@ func (n *Node) compose(p *peer) (r *report, s *state, taken []queued) {
 		r.Batches = append(r.Batches, q.batch)
 	}
 	if page, some := l.past.page(); some {
-		r.Batches = append(r.Batches, batch{News: page})
+		r.Batches = append(r.Batches, batch{News: deltaToWire(page)})
 	}
 	r.Recalled = !owed && l.past.ended()
 	if r.HasEdits {
-		r.Edits, l.editsAt = n.parts.Fleet.Edits(), now
+		r.Edits, l.editsAt = convertAll(n.parts.Fleet.Edits(), editToWire), now
 	}
 	if s == l.sentState && r.Batches == nil && !r.HasEdits && r.Recalled == l.sentRecalled && now.Sub(l.sentAt) < heartbeat {
 		return nil, nil, nil

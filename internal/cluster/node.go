@@ -18,10 +18,10 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/metrics"
+	"github.com/warmgate/warmgate/routing"
 )
 
 const (
@@ -55,10 +55,10 @@ type Options struct {
 
 // Parts is the router that a node speaks for.
 type Parts struct {
-	Fleet      *fleet.Fleet
-	Dispatcher *dispatch.Dispatcher
-	Metrics    *metrics.Cluster
-	Log        *slog.Logger
+	Fleet   *fleet.Fleet
+	Router  *routing.Router
+	Metrics *metrics.Cluster
+	Log     *slog.Logger
 }
 
 // Node is one router's place in a cluster. It is safe for concurrent use.

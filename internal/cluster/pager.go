@@ -3,19 +3,19 @@ package cluster
 import (
 	"iter"
 
-	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/routing"
 )
 
 // pager holds a page of the past until it has been sent. A nil one has ended.
 type pager struct {
-	next    func() (dispatch.News, bool)
+	next    func() (routing.Delta, bool)
 	stop    func()
-	current dispatch.News
+	current routing.Delta
 	held    bool
 	over    bool
 }
 
-func newPager(pages iter.Seq[dispatch.News]) *pager {
+func newPager(pages iter.Seq[routing.Delta]) *pager {
 	p := new(pager)
 	p.next, p.stop = iter.Pull(pages)
 	return p
@@ -23,7 +23,7 @@ func newPager(pages iter.Seq[dispatch.News]) *pager {
 
 func (p *pager) ended() bool { return p == nil || p.over }
 
-func (p *pager) page() (page dispatch.News, some bool) {
+func (p *pager) page() (page routing.Delta, some bool) {
 	if p.ended() {
 		return page, false
 	}

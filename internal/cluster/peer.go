@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/dispatch"
+	"github.com/warmgate/warmgate/routing"
 )
 
 // A peer that went with no farewell may only be cut off. Up to maxLost are sought for lostLife.
@@ -24,7 +24,7 @@ type peer struct {
 	link    *link
 
 	receiving sync.Mutex // taken before Node.mu
-	load      dispatch.PeerLoad
+	load      routing.PeerLoad
 
 	// Guarded by Node.mu.
 	heard           time.Time // zero before its first report

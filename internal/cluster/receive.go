@@ -35,10 +35,10 @@ func (n *Node) receive(message []byte) {
 	}
 	n.merge(r)
 	for _, b := range r.Batches {
-		n.parts.Dispatcher.Learn(b.News)
+		n.parts.Router.Apply(b.News.delta())
 	}
 	// Before its digest is shown, for a drain that waits.
-	n.parts.Dispatcher.SetPeerLoad(&p.load, r.State.Loads)
+	n.parts.Router.SetPeerLoad(&p.load, convertAll(r.State.Loads, wireLoad.load))
 
 	n.mu.Lock()
 	for _, b := range r.Batches {
@@ -52,7 +52,7 @@ func (n *Node) receive(message []byte) {
 	}
 	n.mu.Unlock()
 	if gone {
-		n.parts.Dispatcher.SetPeerLoad(&p.load, nil)
+		n.parts.Router.SetPeerLoad(&p.load, nil)
 	}
 }
 
@@ -91,7 +91,7 @@ func (n *Node) merge(r *report) {
 	if !r.HasEdits {
 		return
 	}
-	if err := n.parts.Fleet.Merge(r.Edits); err != nil {
+	if err := n.parts.Fleet.Merge(convertAll(r.Edits, wireEdit.edit)); err != nil {
 		n.drop(droppedCorrupt, err)
 	}
 }

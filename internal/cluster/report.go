@@ -7,11 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"slices"
-
-	"github.com/warmgate/warmgate/internal/dispatch"
-	"github.com/warmgate/warmgate/internal/engine/feed"
-	"github.com/warmgate/warmgate/internal/fleet"
 )
 
 // A message is this version, a report in gob, and the CRC-32 of both. gob goes by the names of fields,
@@ -33,13 +28,13 @@ type report struct {
 
 	State    state
 	HasEdits bool
-	Edits    []fleet.Edit
+	Edits    []wireEdit
 	Batches  []batch
 }
 
 // state is how a router stands. Each replaces the last.
 type state struct {
-	Loads []dispatch.Load
+	Loads []wireLoad
 	// Digest is of its edits, and no newer than Loads: a drain that it covers has no request that Loads lacks.
 	Digest uint64
 	// Of the engines whose events are deleted on read, it could read Following and does read Reading. Both are sorted.
@@ -47,20 +42,15 @@ type state struct {
 	Leaving            bool
 }
 
-func (s *state) equal(other *state) bool {
-	return s.Digest == other.Digest && s.Leaving == other.Leaving && slices.Equal(s.Following, other.Following) &&
-		slices.Equal(s.Reading, other.Reading) && slices.EqualFunc(s.Loads, other.Loads, dispatch.Load.Equal)
-}
-
 // batch is what has happened on a router.
 type batch struct {
-	News  dispatch.News
+	News  wireDelta
 	Polls []enginePoll
 }
 
 type enginePoll struct {
 	Engine uint64
-	Poll   feed.Poll
+	Poll   wirePoll
 }
 
 func encode(r *report) []byte {

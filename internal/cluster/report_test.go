@@ -9,30 +9,30 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/engine/feed"
 	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/routing"
 	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 // fullReport sets every field of the first version.
 func fullReport() *report {
-	place := dispatch.Place{URL: "http://a:1", Rank: 1}
+	place := routing.RankID{URL: "http://a:1", Rank: 1}
 	return &report{
 		From: "a", To: "b", Version: "v", Link: 1, Number: 2, Missed: 3, Hears: true, Recalled: true, HasEdits: true,
 		State: state{
-			Loads:  []dispatch.Load{{URL: "http://a:1", InFlight: 4, Handoffs: 5, Ranks: []dispatch.RankLoad{{Requests: 6, Active: 7, Queued: 8}}}},
+			Loads:  []wireLoad{loadToWire(routing.Load{URL: "http://a:1", InFlight: 4, Handoffs: 5, Ranks: []routing.RankLoad{{Requests: 6, Active: 7, Queued: 8}}})},
 			Digest: 9, Following: []uint64{10}, Reading: []uint64{11}, Leaving: true,
 		},
-		Edits: []fleet.Edit{{Name: "c", Drain: true, On: true, At: 12, Role: "decode", Spec: "c:1"}},
+		Edits: []wireEdit{editToWire(fleet.Edit{Name: "c", Drain: true, On: true, At: 12, Role: "decode", Spec: "c:1"})},
 		Batches: []batch{{
-			News: dispatch.News{
-				Prompts:   []dispatch.Prompt{{Place: place, Chain: []uint64{13}}},
-				Sessions:  []dispatch.Session{{Key: 14, Place: place, Moved: 15}},
-				Responses: []dispatch.Response{{ID: "d", URL: "e", Model: "f", Key: "g", Made: 25}},
-				Memories:  []dispatch.Memory{{Place: place, Part: kvcache.PlacementsPart{Buckets: 16, Entries: []byte{17}}}},
-			},
-			Polls: []enginePoll{{18, feed.Poll{Broke: "h", Unanswered: true, Undecodable: "i", Batches: []feed.Batch{{
+			News: deltaToWire(routing.Delta{
+				Prompts:    []routing.SentPrompt{{To: place, Chain: []uint64{13}}},
+				Sessions:   []routing.SessionMove{{Key: 14, To: place, Moved: 15}},
+				Responses:  []routing.StoredResponse{{ID: "d", URL: "e", Model: "f", Key: "g", Made: 25}},
+				Placements: []routing.RankPlacements{{Of: place, Part: kvcache.PlacementsPart{Buckets: 16, Entries: []byte{17}}}},
+			}),
+			Polls: []enginePoll{{18, pollToWire(feed.Poll{Broke: "h", Unanswered: true, Undecodable: "i", Batches: []feed.Batch{{
 				Rank: 19, ID: 20, Undecodable: "j",
 				Events: []kvcache.Event{
 					{Type: kvcache.Stored, Hashes: []uint64{21}, Parent: 22, HasParent: true, BlockSize: 23, Tokens: []uint32{24}, Adapter: "k", Salt: "l", Counted: true},
@@ -40,7 +40,7 @@ func fullReport() *report {
 					{Type: kvcache.Cleared},
 					{Type: kvcache.Inexact},
 				},
-			}}}}},
+			}}})}},
 		}},
 	}
 }
@@ -53,6 +53,18 @@ func TestFirstVersionIsStillRead(t *testing.T) {
 	}
 	if got, err := decode(message); err != nil || !reflect.DeepEqual(got, fullReport()) {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestWireTypesConvertBothWaysWithoutLoss(t *testing.T) {
+	got := fullReport()
+	got.State.Loads[0] = loadToWire(got.State.Loads[0].load())
+	got.Edits[0] = editToWire(got.Edits[0].edit())
+	b := &got.Batches[0]
+	b.News = deltaToWire(b.News.delta())
+	b.Polls[0].Poll = pollToWire(b.Polls[0].Poll.poll())
+	if !reflect.DeepEqual(got, fullReport()) {
+		t.Errorf("got %+v", got)
 	}
 }
 

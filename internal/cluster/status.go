@@ -4,8 +4,13 @@ import (
 	"cmp"
 	"slices"
 	"time"
+)
 
-	"github.com/warmgate/warmgate/internal/fleet"
+// The states of a member, as this router sees it.
+const (
+	Alive  = "alive"
+	Silent = "silent" // it sends no reports, but memberlist has not given it up
+	Lost   = "lost"   // it went without saying so: it has died, or is cut off
 )
 
 // Status is the cluster as one router sees it.
@@ -34,7 +39,7 @@ func (n *Node) Status() Status {
 	self := Member{Name: n.name, Address: n.Address().String(), Version: n.options.Version, InSync: true, Hears: true}
 	members := []Member{self.alive(n.state)}
 	for _, p := range n.peers {
-		m := Member{Name: p.name, Address: p.address.String(), Version: p.version, State: fleet.PeerSilent}
+		m := Member{Name: p.name, Address: p.address.String(), Version: p.version, State: Silent}
 		if !p.heard.IsZero() {
 			m.Heard = new(p.heard.UTC())
 		}
@@ -47,14 +52,14 @@ func (n *Node) Status() Status {
 		}
 	}
 	for address, l := range n.lost {
-		members = append(members, Member{Name: l.name, Address: address, Version: l.version, State: fleet.PeerLost, Heard: new(l.heard.UTC())})
+		members = append(members, Member{Name: l.name, Address: address, Version: l.version, State: Lost, Heard: new(l.heard.UTC())})
 	}
 	slices.SortFunc(members[1:], func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
 	return Status{members, n.joinError, n.keyring != nil}
 }
 
 func (m Member) alive(s *state) Member {
-	m.State, m.Reading = fleet.PeerAlive, len(s.Reading)
+	m.State, m.Reading = Alive, len(s.Reading)
 	for _, load := range s.Loads {
 		m.InFlight += load.InFlight
 	}

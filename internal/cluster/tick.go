@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"reflect"
 	"time"
 )
 
@@ -9,17 +10,17 @@ func (n *Node) tick() {
 	n.ticking.Lock()
 	defer n.ticking.Unlock()
 	s := &state{Digest: n.parts.Fleet.EditsDigest()}
-	s.Loads = n.parts.Dispatcher.Loads()
-	news, dropped := n.parts.Dispatcher.TakeNews()
+	s.Loads = convertAll(n.parts.Router.Loads(), loadToWire)
+	delta, dropped := n.parts.Router.TakeDelta()
 	n.parts.Metrics.Dropped(droppedOverflow, dropped)
 
 	n.mu.Lock()
 	now := time.Now()
 	// Under one lock, so that an engine is let go of no earlier than its last poll is sent.
 	s.Following, s.Reading = n.engines(now)
-	b := queued{batch{news, n.polls}, news.Size() + n.pollBytes, now}
+	b := queued{batch{deltaToWire(delta), n.polls}, delta.Size() + n.pollBytes, now}
 	n.polls, n.pollBytes, s.Leaving = nil, 0, n.leaving
-	if !s.equal(n.state) {
+	if !reflect.DeepEqual(s, n.state) {
 		n.state = s
 	}
 	var silent []*peer
@@ -38,7 +39,7 @@ func (n *Node) tick() {
 	for _, p := range silent {
 		n.expire(p)
 	}
-	n.parts.Fleet.SetPeers(heard)
+	n.parts.Router.SetPeers(heard)
 }
 
 // expire drops a silent peer's load, unless it has just spoken.
@@ -50,6 +51,6 @@ func (n *Node) expire(p *peer) {
 	p.loaded = p.loaded && !silent
 	n.mu.Unlock()
 	if silent {
-		n.parts.Dispatcher.SetPeerLoad(&p.load, nil)
+		n.parts.Router.SetPeerLoad(&p.load, nil)
 	}
 }

@@ -65,9 +65,9 @@ func (t *turn) Mine() bool {
 	if n.yielding(now) {
 		if t.reading {
 			t.reading = false
-			cutOff := []enginePoll{{t.engine, feed.Poll{Broke: feed.CutOff, Unanswered: true}}}
+			cutOff := []enginePoll{{t.engine, wirePoll{Broke: feed.CutOff, Unanswered: true}}}
 			n.deliver(cutOff)
-			n.pass(cutOff[0])
+			n.pass(t.engine, cutOff[0].Poll.poll())
 		}
 		return false
 	}
@@ -143,13 +143,14 @@ func (t *turn) Passed() <-chan feed.Poll { return t.passed }
 func (t *turn) Pass(p feed.Poll) {
 	t.node.mu.Lock()
 	defer t.node.mu.Unlock()
-	t.node.pass(enginePoll{t.engine, p})
+	t.node.pass(t.engine, p)
 }
 
 // pass and deliver drop what finds no room. The events' own numbers then show the gap.
-func (n *Node) pass(p enginePoll) {
-	if size := p.Poll.Size(); n.pollBytes+size <= maxPollBytes {
-		n.polls, n.pollBytes = append(n.polls, p), n.pollBytes+size
+func (n *Node) pass(engine uint64, p feed.Poll) {
+	if size := p.Size(); n.pollBytes+size <= maxPollBytes {
+		n.polls = append(n.polls, enginePoll{engine, pollToWire(p)})
+		n.pollBytes += size
 	} else {
 		n.parts.Metrics.Dropped(droppedOverflow, 1)
 	}
@@ -159,7 +160,7 @@ func (n *Node) deliver(polls []enginePoll) {
 	for _, p := range polls {
 		if t := n.byEngine[p.Engine]; t != nil && !t.reading {
 			select {
-			case t.passed <- p.Poll:
+			case t.passed <- p.Poll.poll():
 			default:
 				n.parts.Metrics.Dropped(droppedOverflow, 1)
 			}

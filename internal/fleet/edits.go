@@ -26,13 +26,13 @@ type Subject struct {
 	Drain bool // else it is about the replica's being in the fleet
 }
 
-// Edit is an operator's last word on a subject. Routers that have the same edits agree, in whatever order they came.
+// Edit is an operator's latest change to a subject. Routers that have the same edits agree, in whatever order they came.
 type Edit struct {
 	Subject
 	On bool
 	At int64 // Unix nanoseconds, and always later than the edit that it replaced
 
-	// Of an added replica.
+	// Role and Spec describe an added replica.
 	Role config.Role
 	Spec string
 }
@@ -77,7 +77,7 @@ func (t *editTable) setDrain(name string, on bool) {
 	}
 }
 
-// revoke undoes an addition in the same words on every router that comes to do so.
+// revoke undoes an addition with an edit that is equal on every router that makes it.
 func (t *editTable) revoke(added *editRecord) {
 	t.put(editRecord{Subject: added.Subject, At: added.At + 1})
 }

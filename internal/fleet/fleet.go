@@ -1,4 +1,5 @@
-// Package fleet keeps the set of replicas: which exist, which are healthy, what each serves and its load.
+// Package fleet keeps the set of replicas: which exist, which are healthy and what each serves.
+// It gives the router a new list of endpoints after each change.
 package fleet
 
 import (
@@ -15,8 +16,10 @@ import (
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/fleet/capacity"
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/metrics"
 	"github.com/warmgate/warmgate/proxy/socket"
+	"github.com/warmgate/warmgate/routing"
 )
 
 // Source says who added a replica. Each source's replicas are kept apart from the others' changes.
@@ -34,7 +37,6 @@ const (
 type Settings struct {
 	Key            string
 	TLS            *tls.Config
-	Aliases        map[string]string
 	ConnectTimeout time.Duration
 	HealthInterval time.Duration
 	HealthTimeout  time.Duration
@@ -46,17 +48,15 @@ type Settings struct {
 	transport *http.Transport
 }
 
-// Fleet is safe for concurrent use. Requests read it through View, which takes no lock.
+// Fleet is safe for concurrent use.
 type Fleet struct {
-	log      *slog.Logger
-	metrics  *metrics.Metrics
-	watcher  *socket.Watcher
-	onChange func()
-	onReady  func(context.Context, *Replica, engine.Listing)
+	log     *slog.Logger
+	metrics *metrics.Metrics
+	watcher *socket.Watcher
+	router  *routing.Router
+	onReady func(context.Context, *Replica, engine.Listing)
 
 	settings atomic.Pointer[Settings]
-	view     atomic.Pointer[View]
-	peers    atomic.Int64
 	monitors sync.WaitGroup
 	closing  context.Context
 	close    context.CancelFunc
@@ -66,19 +66,15 @@ type Fleet struct {
 	edits    editTable  // by name, so that a drain outlasts an edit of its replica
 }
 
-// New returns an empty fleet. Call OnChange, OnReady and Configure before adding replicas.
-func New(log *slog.Logger, m *metrics.Metrics, watcher *socket.Watcher) *Fleet {
-	f := &Fleet{log: log, metrics: m, watcher: watcher, onChange: func() {}, edits: editTable{bySubject: map[Subject]*editRecord{}}}
+// New returns an empty fleet. Call OnReady and Configure before adding replicas.
+func New(router *routing.Router, log *slog.Logger, m *metrics.Metrics, watcher *socket.Watcher) *Fleet {
+	f := &Fleet{router: router, log: log, metrics: m, watcher: watcher, edits: editTable{bySubject: map[Subject]*editRecord{}}}
 	f.closing, f.close = context.WithCancel(context.Background())
-	f.view.Store(&View{})
 	return f
 }
 
-// OnChange sets the function that is called after each new View.
-func (f *Fleet) OnChange(notify func()) { f.onChange = notify }
-
-// OnReady sets the function that runs, on a goroutine of its own, for each spell in which a replica is
-// healthy. Its context ends with the spell.
+// OnReady sets the function that is started, on a goroutine of its own, each time that a
+// replica becomes healthy or changes its model. Its context ends when that is no longer so.
 func (f *Fleet) OnReady(run func(context.Context, *Replica, engine.Listing)) { f.onReady = run }
 
 // Configure replaces the settings.
@@ -100,20 +96,30 @@ func (f *Fleet) Configure(s Settings) {
 // Settings returns the settings in force.
 func (f *Fleet) Settings() *Settings { return f.settings.Load() }
 
-// change edits the fleet and publishes the result. When it returns, no request is placed by the old view.
+// change edits the fleet and publishes the result. Once it has returned, no request is placed by the earlier state.
 func (f *Fleet) change(edit func()) {
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	edit()
-	for _, r := range f.replicas {
-		if !r.leaving.Load() {
+	f.publish()
+}
+
+// publish gives the router the replicas as they are now. The caller holds f.mu.
+func (f *Fleet) publish() {
+	endpoints := make([]routing.Endpoint, len(f.replicas))
+	listed := map[string]bool{}
+	for i, r := range f.replicas {
+		if !r.leaving {
 			r.renewDrain()
+			r.renewLimits()
+			for _, model := range r.listing.Models {
+				listed[model.ID] = true
+			}
 		}
+		endpoints[i] = r.endpoint()
 	}
-	view := f.buildView()
-	f.metrics.KeepModels(func(model string) bool { return view.PoolOf(model) != nil })
-	f.view.Store(view)
-	f.mu.Unlock()
-	f.onChange()
+	f.metrics.KeepModels(func(model string) bool { return listed[model] })
+	f.router.SetEndpoints(endpoints)
 }
 
 // Sync makes backends the replicas of source. Those that stay keep their state, load and connections.
@@ -127,14 +133,16 @@ func (f *Fleet) sync(source Source, backends []config.Backend) {
 	var added []config.Backend
 	for _, backend := range backends {
 		if r := f.find(backend.Name); r != nil && r.sameEngineAs(backend) {
-			r.weight, r.terminating, r.source, kept[r] = backend.Weight, backend.Terminating, source, true
+			r.weight, r.terminating = backend.Weight, backend.Terminating
+			r.source = source
+			kept[r] = true
 		} else {
 			added = append(added, backend)
 		}
 	}
 	var gone []*Replica
 	for _, r := range f.replicas {
-		if !kept[r] && !r.leaving.Load() && (r.source == source || slices.ContainsFunc(added, r.clashesWith)) {
+		if !kept[r] && !r.leaving && (r.source == source || slices.ContainsFunc(added, r.clashesWith)) {
 			f.remove(r)
 			gone = append(gone, r)
 		}
@@ -164,22 +172,22 @@ func (f *Fleet) find(name string) *Replica {
 	return f.first(func(r *Replica) bool { return r.Name == name })
 }
 
-func (f *Fleet) twinOf(backend config.Backend) *Replica {
+func (f *Fleet) clashing(backend config.Backend) *Replica {
 	return f.first(func(r *Replica) bool { return r.clashesWith(backend) })
 }
 
 func (f *Fleet) first(match func(*Replica) bool) *Replica {
 	for _, r := range f.replicas {
-		if !r.leaving.Load() && match(r) {
+		if !r.leaving && match(r) {
 			return r
 		}
 	}
 	return nil
 }
 
-// add starts a replica, which may be an edit of one of those just gone.
+// add starts a replica. If it replaces one of those just gone, it takes over that one's models and drain.
 func (f *Fleet) add(backend config.Backend, source Source, gone []*Replica) {
-	r := newReplica(f, backend, source, f.freeID())
+	r := newReplica(f, backend, source)
 	for _, old := range gone {
 		if old.clashesWith(backend) {
 			r.listing = old.listing // Until it is checked, those models are unavailable rather than not found.
@@ -189,48 +197,38 @@ func (f *Fleet) add(backend config.Backend, source Source, gone []*Replica) {
 			}
 		}
 	}
-	ctx, stop := context.WithCancel(f.closing)
-	r.life, r.stopChecks = ctx, stop
+	r.life, r.stopChecks = context.WithCancel(f.closing)
 	f.replicas = append(f.replicas, r)
 	f.log.Info("replica added", "replica", r.Name, "url", r.URL(), "role", r.Role, "source", source)
 	f.monitors.Go(func() {
-		r.monitor(ctx)
+		r.monitor(r.life)
 		f.retire(r)
 	})
 }
 
-func (f *Fleet) freeID() int {
-	used := make([]bool, len(f.replicas)+1)
-	for _, r := range f.replicas {
-		if r.ID < len(used) {
-			used[r.ID] = true
-		}
-	}
-	return slices.Index(used, false)
-}
-
 func (f *Fleet) remove(r *Replica) {
-	r.leaving.Store(true)
+	r.leaving = true
 	r.stopChecks()
 }
 
 // retire waits for a removed replica's last request, from any router, then lets go of all that it held.
 func (f *Fleet) retire(r *Replica) {
-	defer r.Pool.Close()
+	defer r.origin.Pool.Close()
 	f.change(func() {}) // After this its load can only fall.
-	for r.InFlight()+r.PeerInFlight() > 0 && f.closing.Err() == nil {
-		select {
-		case <-r.idle:
-		case <-f.closing.Done():
+	poll := pause.Backoff{Min: time.Millisecond, Max: 50 * time.Millisecond}
+	for {
+		work := r.Routed.Work()
+		if work.InFlight+work.PeerInFlight == 0 || !poll.Wait(f.closing) {
+			break
 		}
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.replicas = slices.DeleteFunc(f.replicas, func(other *Replica) bool { return other == r })
-	if !slices.ContainsFunc(f.replicas, func(other *Replica) bool { return other.Name == r.Name }) {
-		f.metrics.Forget(r.Name)
-	}
-	if r.leaving.Load() {
-		f.log.Info("replica removed", "replica", r.Name)
-	}
+	f.change(func() {
+		f.replicas = slices.DeleteFunc(f.replicas, func(other *Replica) bool { return other == r })
+		if !slices.ContainsFunc(f.replicas, func(other *Replica) bool { return other.Name == r.Name }) {
+			f.metrics.Forget(r.Name)
+		}
+		if r.leaving {
+			f.log.Info("replica removed", "replica", r.Name)
+		}
+	})
 }

@@ -15,8 +15,8 @@ var ErrExists = errors.New("already in the fleet")
 // Add starts to watch a replica, which serves once it passes a check. Spec is what backend was parsed from.
 func (f *Fleet) Add(backend config.Backend, spec string) (err error) {
 	f.change(func() {
-		if twin := f.twinOf(backend); twin != nil {
-			err = fmt.Errorf("%s at %s is %w", twin.Name, twin.URL(), ErrExists)
+		if other := f.clashing(backend); other != nil {
+			err = fmt.Errorf("%s at %s is %w", other.Name, other.URL(), ErrExists)
 			return
 		}
 		f.edits.setDrain(backend.Name, false)
@@ -38,7 +38,7 @@ func (f *Fleet) Remove(name string) error {
 // Drain stops or resumes new requests to a replica. Those in flight go on.
 func (f *Fleet) Drain(name string, draining bool) error {
 	return f.edit(name, func(*Replica) {
-		// Even if it changes nothing here, it must overrule a router that is cut off.
+		// The edit is written even if it changes nothing here, since it must overrule a router that is cut off.
 		f.edits.write(editRecord{Subject: Subject{name, true}, On: draining})
 	})
 }
@@ -65,7 +65,7 @@ func (f *Fleet) Edits() (edits []Edit) {
 	return edits
 }
 
-// EditsDigest is equal on routers that have the same edits. All that it covers are in the View.
+// EditsDigest is equal on routers that have the same edits. The router has been told of all that it covers.
 func (f *Fleet) EditsDigest() uint64 {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -89,7 +89,7 @@ func (f *Fleet) Merge(edits []Edit) (err error) {
 					err = fmt.Errorf("replica %.200q: %w", e.Name, fault)
 					continue
 				}
-			case r != nil && r.added.UnixNano() < e.At: // One listed since, by a reload or a restart, stays.
+			case r != nil && r.added.UnixNano() < e.At: // A replica that a reload or a restart has listed since stays.
 				f.remove(r)
 			}
 			f.edits.put(record)
@@ -99,7 +99,7 @@ func (f *Fleet) Merge(edits []Edit) (err error) {
 	return err
 }
 
-// applyEdits makes the added replicas those that the edits name. Listed ones keep their place.
+// applyEdits starts and removes replicas as the edits say. One that the settings or a look-up also list stays theirs.
 func (f *Fleet) applyEdits() {
 	f.edits.prune(time.Now(), func(name string) bool { return f.find(name) != nil })
 	var added []config.Backend
@@ -120,7 +120,7 @@ func (f *Fleet) applyEdits() {
 // revokeAdditionsOf keeps a replica that was both added and listed from coming back once it has gone.
 func (f *Fleet) revokeAdditionsOf(gone *Replica) {
 	for _, e := range f.edits.bySubject {
-		if !e.Drain && e.On && gone.clashesWith(e.backend) && f.twinOf(e.backend) == nil {
+		if !e.Drain && e.On && gone.clashesWith(e.backend) && f.clashing(e.backend) == nil {
 			f.edits.revoke(e)
 		}
 	}

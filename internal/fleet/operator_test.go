@@ -13,6 +13,7 @@ import (
 	"github.com/warmgate/warmgate/internal/fleet"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/metrics"
+	"github.com/warmgate/warmgate/routing"
 )
 
 // editing is a fleet whose replicas never answer: only who is in it matters.
@@ -23,7 +24,7 @@ type editing struct {
 }
 
 func newEditing(t *testing.T, root string, listed ...string) editing {
-	f := editing{fleet.New(slog.New(slog.DiscardHandler), metrics.New("", nil), nil), t, root}
+	f := editing{fleet.New(routing.New(routing.Options{}), slog.New(slog.DiscardHandler), metrics.New("", nil), nil), t, root}
 	t.Cleanup(f.Close)
 	f.Configure(fleet.Settings{ConnectTimeout: time.Second, HealthInterval: time.Hour, HealthTimeout: time.Second, HealthFailures: 1, Clustered: true})
 	f.list(listed...)

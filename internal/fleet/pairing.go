@@ -8,91 +8,62 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/pd"
+	"github.com/warmgate/warmgate/routing"
 )
-
-// Facts are what a replica said of itself when it last became ready.
-type Facts struct {
-	Kind inference.Engine
-
-	// The rest matters to a prefill or a decoder.
-	Protocol      pd.Protocol // nil if it cannot play its role
-	Hostname      string
-	BootstrapPort int
-	// RefusesID is learned from a prefill's first refusal. See pd.RefusesID.
-	RefusesID atomic.Bool
-
-	unfit     string // why there is no Protocol
-	blockSize int    // 0 if unknown
-	hubID     string // what its model was loaded from, if that is a name on the hub
-}
 
 // hubID tells a hub's name from a folder, which may differ between hosts for one model.
 var hubID = regexp.MustCompile(`^[\w-][\w.-]*/[\w.-]+$`)
 
-func (r *Replica) learnFacts(ctx context.Context, client engine.Client, listing engine.Listing) (*Facts, error) {
-	f := &Facts{Kind: listing.Kind}
+// askEngineInfo learns what the router must know of an engine that has become healthy. Unfit says why it cannot play its role.
+func (r *Replica) askEngineInfo(ctx context.Context, client engine.Client, listing engine.Listing) (info *routing.EngineInfo, unfit string, err error) {
+	info = &routing.EngineInfo{Kind: listing.Kind}
 	if r.Role == "" {
-		return f, nil
+		return info, "", nil
 	}
-	// Only SGLang's answer is needed to send a leg. Of the others, what is unknown is taken to match.
-	cache, err := client.Cache(ctx, f.Kind)
-	if err != nil && f.Kind == inference.SGLang && r.BootstrapPort == 0 && r.Role == config.Prefill {
-		return nil, err
+	// Only SGLang's answer is needed to send a leg. For the other engines, what is unknown is taken to match.
+	cache, err := client.Cache(ctx, info.Kind)
+	if err != nil && info.Kind == inference.SGLang && r.BootstrapPort == 0 && r.Role == config.Prefill {
+		return nil, "", err
 	}
-	f.Hostname, _, _ = net.SplitHostPort(r.Host) // It has a port.
-	f.BootstrapPort, f.blockSize = cmp.Or(r.BootstrapPort, cache.BootstrapPort), cache.BlockSize
-	f.hubID = hubID.FindString(listing.Models[0].Root)
-	switch f.Protocol = pd.For(string(f.Kind)); {
-	case f.Protocol == nil:
-		f.unfit = fmt.Sprintf("%s engines have no prefill/decode protocol", f.Kind)
+	info.BootstrapHost, _, _ = net.SplitHostPort(r.Host) // It has a port.
+	info.BootstrapPort = cmp.Or(r.BootstrapPort, cache.BootstrapPort)
+	info.BlockSize = cache.BlockSize
+	info.HubID = hubID.FindString(listing.Models[0].Root)
+	switch protocol := pd.For(string(info.Kind)); {
+	case protocol == nil:
+		unfit = fmt.Sprintf("%s engines have no prefill/decode protocol", info.Kind)
 	case cache.Mode != "" && cache.Mode != string(r.Role):
-		f.Protocol, f.unfit = nil, fmt.Sprintf("it was started with --disaggregation-mode %.20s, not %s", cache.Mode, r.Role)
-	}
-	return f, nil
-}
-
-// A difference puts into words why two replicas cannot exchange blocks. Placement never pays for the words.
-type difference func(a, b *Facts) string
-
-func mismatch(a, b *Facts) difference {
-	switch {
-	case a.Kind != b.Kind:
-		return func(a, b *Facts) string { return fmt.Sprintf("different engines (%s, %s)", a.Kind, b.Kind) }
-	case a.hubID != b.hubID && a.hubID != "" && b.hubID != "":
-		return func(a, b *Facts) string {
-			return fmt.Sprintf("different models under one name (%s, %s)", a.hubID, b.hubID)
-		}
-	case a.blockSize != b.blockSize && a.blockSize != 0 && b.blockSize != 0:
-		return func(a, b *Facts) string {
-			return fmt.Sprintf("different block sizes (%d, %d)", a.blockSize, b.blockSize)
-		}
+		unfit = fmt.Sprintf("it was started with --disaggregation-mode %.20s, not %s", cache.Mode, r.Role)
 	default:
-		return nil
+		info.Protocol = protocol
+	}
+	return info, unfit, nil
+}
+
+// describeMismatch says why two engines cannot exchange blocks. It is empty if they can.
+func describeMismatch(a, b *routing.EngineInfo) string {
+	switch a.Mismatch(b) {
+	case routing.EngineMismatch:
+		return fmt.Sprintf("different engines (%s, %s)", a.Kind, b.Kind)
+	case routing.ModelMismatch:
+		return fmt.Sprintf("different models under one name (%s, %s)", a.HubID, b.HubID)
+	case routing.BlockSizeMismatch:
+		return fmt.Sprintf("different block sizes (%d, %d)", a.BlockSize, b.BlockSize)
+	default:
+		return ""
 	}
 }
 
-// Pairs reports whether a prefill and a decoder can exchange blocks.
-func Pairs(prefill, decoder *Member) bool { return mismatch(prefill.Facts, decoder.Facts) == nil }
-
-// pair takes out the decoders that could serve nothing.
-func (p *Pool) pair(refuseFallback bool) {
-	for i := range p.Ready {
-		if m := &p.Ready[i]; m.Role == config.Decode {
-			m.Alone = m.Facts.Protocol.Traits().ServesWhole && !refuseFallback
-			if !slices.Contains(p.Protocols, m.Facts.Protocol) {
-				p.Protocols = append(p.Protocols, m.Facts.Protocol)
-			}
-		}
+// HandoffChecked implements routing.Monitor. It keeps the result for the status, and logs a change for the worse.
+func (r *Replica) HandoffChecked(present bool) {
+	if wasMissing := r.noHandoff.Swap(!present); !present && !wasMissing {
+		r.fleet.log.Warn("prefill did not hand off", "replica", r.Name, "advice", handoffAdvice)
 	}
-	p.Ready = slices.DeleteFunc(p.Ready, func(m Member) bool {
-		return m.Role == config.Decode && !m.Alone && !slices.ContainsFunc(p.Prefills, func(prefill Member) bool { return Pairs(&prefill, &m) })
-	})
 }
 
 const handoffAdvice = "start it with --kv-transfer-config (vLLM) or cache_transceiver_config (TensorRT-LLM)"
@@ -102,37 +73,37 @@ func (r *Replica) pairingFault() string {
 	if r.Role == "" || r.state != Ready {
 		return ""
 	}
-	if r.facts.Protocol == nil {
-		return "never used: " + r.facts.unfit
+	if r.info.Protocol == nil {
+		return "never used: " + r.unfit
 	}
 	var faults []string
-	model, paired, stranger := r.listing.Models[0].ID, false, ""
+	model, paired, otherModel := r.listing.Models[0].ID, false, ""
 	for _, other := range r.fleet.replicas {
-		if other.Role == "" || other.Role == r.Role || other.state != Ready || other.draining || other.leaving.Load() || other.facts.Protocol == nil {
+		if other.Role == "" || other.Role == r.Role || other.state != Ready || other.draining || other.leaving || other.info.Protocol == nil {
 			continue
 		}
-		switch why := mismatch(r.facts, other.facts); {
+		switch why := describeMismatch(r.info, other.info); {
 		case !slices.ContainsFunc(other.listing.Models, func(m engine.Model) bool { return m.ID == model }):
-			stranger = fmt.Sprintf("never paired with %s: different models (%s, %s)", other.Name, model, other.listing.Models[0].ID)
-		case why == nil:
+			otherModel = fmt.Sprintf("never paired with %s: different models (%s, %s)", other.Name, model, other.listing.Models[0].ID)
+		case why == "":
 			paired = true
 		case len(faults) < 3:
-			faults = append(faults, fmt.Sprintf("never paired with %s: %s", other.Name, why(r.facts, other.facts)))
+			faults = append(faults, fmt.Sprintf("never paired with %s: %s", other.Name, why))
 		}
 	}
-	if !paired && len(faults) == 0 && stranger != "" {
-		faults = append(faults, stranger)
+	if !paired && len(faults) == 0 && otherModel != "" {
+		faults = append(faults, otherModel)
 	}
 	switch {
 	case paired:
 	case r.Role == config.Prefill:
 		faults = append(faults, "it has no decoder")
-	case r.facts.Protocol.Traits().ServesWhole && !r.fleet.Settings().RefuseFallback:
+	case r.info.Protocol.Traits().ServesWhole && !r.fleet.Settings().RefuseFallback:
 		faults = append(faults, "it has no prefill, and serves alone")
 	default:
 		faults = append(faults, "it has no prefill, and serves nothing")
 	}
-	if n := r.failedPairs.Load(); n > 1 {
+	if n := r.Routed.FailedHandoffs(); n > 1 {
 		faults = append(faults, fmt.Sprintf("its last %d handoffs failed", n))
 	}
 	if r.noHandoff.Load() {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,73 +12,84 @@ import (
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/fleet/capacity"
 	"github.com/warmgate/warmgate/proxy/upstream"
+	"github.com/warmgate/warmgate/routing"
 )
 
 // Replica is one engine. Its exported fields never change.
 type Replica struct {
-	config.Backend        // Its Weight and Terminating are the first ones; a View has the current.
-	ID             int    // small, and unique among the replicas that exist now
-	Root           string // its URL
-	Pool           *upstream.Pool
+	config.Backend // Its Weight and Terminating are the first ones, and not kept up to date.
+	// Routed is the same engine as the router knows it, with its load and its cache.
+	Routed *routing.Replica
 
 	fleet      *Fleet
+	origin     *upstream.Origin
 	added      time.Time
-	life       context.Context
+	life       context.Context // ends when the replica is removed
 	stopChecks context.CancelFunc
-	spell      sync.Mutex // held by the OnReady function, so that two never overlap
+	onReadyMu  sync.Mutex // held by the OnReady function, so that two calls never overlap
 	checkNow   chan struct{}
-	idle       chan struct{}
+	noHandoff  atomic.Bool // its last reply as a prefill had no handoff parameters
 
-	inFlight atomic.Int64
-	leaving  atomic.Bool
-	lent     atomic.Int64
-	passive
-	pairHealth
-	elsewhere
-
-	// Guarded by fleet.mu.
+	// The rest is guarded by fleet.mu.
 	source      Source
 	weight      float64
 	terminating bool
 	draining    bool
+	leaving     bool
 	listing     engine.Listing
 	version     string
-	facts       *Facts
-	settings    engine.Settings // nil until there are results to match it with
+	info        *routing.EngineInfo
+	unfit       string          // why it cannot play its role
+	settings    engine.Settings // nil until there are capacity results to match it with
 	limits      *capacity.Limits
 	health
 }
 
-func newReplica(f *Fleet, backend config.Backend, source Source, id int) *Replica {
+func newReplica(f *Fleet, backend config.Backend, source Source) *Replica {
 	firstCheck := make(chan struct{})
-	return &Replica{
-		Backend: backend, ID: id, Root: backend.URL(), Pool: upstream.NewPool(cmp.Or(backend.Via, backend.Host), f.watcher),
+	r := &Replica{
+		Backend: backend, Routed: f.router.NewReplica(backend.Name, backend.URL()),
 		fleet: f, source: source, weight: backend.Weight, terminating: backend.Terminating, added: time.Now(),
-		checkNow: make(chan struct{}, 1), idle: make(chan struct{}, 1),
-		state: Starting, reason: "not checked yet", since: time.Now(), endSpell: func() {}, firstCheck: firstCheck, nextCheck: firstCheck,
+		origin:   upstream.NewOrigin(&url.URL{Scheme: backend.Scheme, Host: backend.Host}, backend.Via, f.watcher),
+		checkNow: make(chan struct{}, 1),
+		state:    Starting, reason: "not checked yet", since: time.Now(), stopOnReady: func() {}, firstCheck: firstCheck, nextCheck: firstCheck,
 	}
+	r.origin.Prefix = backend.Prefix
+	r.Routed.Role = routing.Role(backend.Role)
+	r.Routed.Monitor = r
+	r.Routed.Transport = r.origin
+	return r
 }
-
-// Life returns a context that ends when r is removed.
-func (r *Replica) Life() context.Context { return r.life }
 
 // Client makes control requests to r, with the settings in force.
 func (r *Replica) Client() engine.Client {
 	s := r.fleet.Settings()
-	return engine.Client{Root: r.Root, Via: r.Via, Key: s.Key, Transport: s.transport}
+	return engine.Client{Root: r.URL(), Via: r.Via, Key: s.Key, Transport: s.transport}
 }
 
-// InFlight is the number of requests that r is serving.
-func (r *Replica) InFlight() int { return int(r.inFlight.Load()) }
-
-// Acquire counts a request against r until Release.
-func (r *Replica) Acquire() { r.inFlight.Add(1) }
-
-// Release ends an Acquire.
-func (r *Replica) Release() {
-	if r.inFlight.Add(-1) == 0 && r.leaving.Load() {
-		signal(r.idle)
+// endpoint describes r to the router. The caller holds fleet.mu.
+func (r *Replica) endpoint() routing.Endpoint {
+	e := routing.Endpoint{Replica: r.Routed, Draining: r.draining, Removed: r.leaving, Weight: r.weight, Engine: r.info}
+	for _, model := range r.listing.Models {
+		e.Models = append(e.Models, routing.Model{ID: model.ID, Adapter: model.Parent != "", Entry: model.Entry})
 	}
+	switch {
+	case r.state == Ready:
+		e.Health = routing.Healthy
+	case !r.checked:
+		e.Health = routing.Unchecked
+	case r.overloaded:
+		e.Health = routing.Overloaded
+	default:
+		e.Health = routing.Unhealthy
+	}
+	if r.limits != nil {
+		// A replica whose context was not measured is held to the length that it was started with.
+		e.MaxContext = cmp.Or(r.limits.Context, r.settings.Int(engine.ContextLength))
+		e.ContextMeasured = r.limits.Context > 0
+		e.MaxInFlight = r.limits.InFlight
+	}
+	return e
 }
 
 func (r *Replica) sameEngineAs(backend config.Backend) bool {
@@ -86,12 +98,5 @@ func (r *Replica) sameEngineAs(backend config.Backend) bool {
 }
 
 func (r *Replica) clashesWith(backend config.Backend) bool {
-	return r.Name == backend.Name || r.Root == backend.URL()
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	return r.Name == backend.Name || r.Routed.URL == backend.URL()
 }

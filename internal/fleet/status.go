@@ -59,19 +59,18 @@ func (f *Fleet) Status() []Status {
 }
 
 func (r *Replica) status() Status {
+	work := r.Routed.Work()
 	s := Status{
 		Name: r.Name, URL: r.URL(), Role: r.Role, Pairing: r.pairingFault(), Source: r.source, State: r.state, Reason: r.reason, Since: r.since.UTC(),
 		Engine: cmp.Or(string(r.listing.Kind), r.Engine), Version: r.version, Simulated: r.listing.Simulated,
-		Models: make([]string, len(r.listing.Models)), Weight: r.weight, InFlight: r.InFlight(), Handoffs: r.Lent(),
-		PeerInFlight: r.PeerInFlight(), PeerHandoffs: int(r.peerHandoffs.Load()),
+		Models: make([]string, len(r.listing.Models)), Weight: r.weight, InFlight: work.InFlight, Handoffs: work.Handoffs,
+		PeerInFlight: work.PeerInFlight, PeerHandoffs: work.PeerHandoffs, Avoided: r.Routed.Avoided(), Capacity: r.limits,
 	}
-	now := time.Now()
-	s.Avoided, s.Capacity = r.Suspect(now) || r.penalty(now) > 0, r.limits
 	for i, model := range r.listing.Models {
 		s.Models[i] = model.ID
 	}
 	switch {
-	case r.leaving.Load():
+	case r.leaving:
 		s.State, s.Reason = Leaving, "removed; finishing its requests"
 	case r.terminating:
 		s.State, s.Reason = Draining, "its pod is terminating"

@@ -20,12 +20,13 @@ type Observer struct {
 	Failed     bool   // the stream held an error event
 	Ended      bool   // the stream held its API's last event
 
-	api      inference.API
-	events   bool
-	midLine  bool // carry has lost the start of its line
-	midEvent bool
-	named    outcome // what the event's name says, for when its data is too long to walk
-	carry    []byte
+	api         inference.API
+	events      bool
+	midLine     bool // carry has lost the start of its line
+	midEvent    bool
+	fromTimings bool    // Usage is from llama.cpp's timings, which a request can ask for in every event
+	named       outcome // what the event's name says, for when its data is too long to walk
+	carry       []byte
 }
 
 type outcome struct{ ended, failed bool }
@@ -136,6 +137,9 @@ func (o *Observer) observeLine(line []byte) (hasText bool) {
 		return false
 	}
 	scanUsage(&o.Usage, data, o.api)
+	if bytes.HasSuffix(data, []byte("}}")) && (o.fromTimings || !o.Usage.Reported) {
+		o.fromTimings = readTimings(&o.Usage, findKey(data, `timings"`))
+	}
 	o.readKind(data)
 	if o.api == inference.Completions {
 		return isText(findKey(data, `text"`))

@@ -62,7 +62,7 @@ var captured = []struct {
 	{"vllm/responses_followup_unknown", inference.Responses, seen{}},
 	{"llamacpp/chat", inference.Chat, seen{usage: used(37, 4, 0)}},
 	{"llamacpp/chat_cached", inference.Chat, seen{usage: used(37, 4, 36)}},
-	{"llamacpp/chat_stream", inference.Chat, streamed(inference.Usage{}, "")},
+	{"llamacpp/chat_stream", inference.Chat, streamed(used(37, 4, 36), "")},
 	{"llamacpp/chat_stream_usage", inference.Chat, streamed(used(37, 4, 36), "")},
 	{"llamacpp/completions", inference.Completions, seen{usage: used(5, 4, 0)}},
 	{"llamacpp/completions_stream_usage", inference.Completions, streamed(used(5, 4, 4), "")},

@@ -55,6 +55,24 @@ func readUsage(u *inference.Usage, object []byte, api inference.API) {
 	}
 }
 
+// readTimings reads the counts with which llama.cpp ends a stream, whether or not usage was asked for.
+func readTimings(u *inference.Usage, timings []byte) (found bool) {
+	var values [3][]byte
+	Pick(timings, []string{"cache_n", "prompt_n", "predicted_n"}, values[:])
+	var counts [3]int
+	for i, value := range values {
+		if value == nil {
+			return false
+		}
+		if counts[i], found = count(value); !found {
+			return false
+		}
+	}
+	cached, computed, generated := counts[0], counts[1], counts[2]
+	*u = inference.Usage{Prompt: cached + computed, Completion: generated, Cached: cached, Reported: true, HasCached: true}
+	return true
+}
+
 // readCached lets no null erase a count that an earlier event gave.
 func readCached(u *inference.Usage, value []byte) {
 	if n, ok := count(value); ok {

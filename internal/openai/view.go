@@ -15,7 +15,12 @@ type View struct {
 	PreviousResponse []byte
 	Salt             []byte // cache_salt, if it is a string
 	Unstored         bool   // "store" is false
-	Dropped          int    // router-only fields that were removed
+	Stream           bool   // "stream" is true
+	// StreamOptions is nil if the request has none.
+	StreamOptions []byte
+	// Several says that the request asks for several choices, or has several prompts.
+	Several bool
+	Dropped int // router-only fields that were removed
 
 	route             *Route
 	modelAt, modelEnd int
@@ -72,6 +77,12 @@ func (v *View) Parse(route *Route, contentType, body []byte) *inference.Error {
 func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 	bit := routingKeys[string(key)]
 	if bit == 0 {
+		switch string(key) {
+		case "stream_options":
+			v.StreamOptions = body[valueAt:valueEnd]
+		case "prompt_embeds":
+			v.Several = v.Several || body[valueAt] == '['
+		}
 		return nil
 	}
 	if v.seen&bit != 0 {
@@ -92,6 +103,12 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 		}
 	case "cache_salt":
 		v.Salt, _ = Text(value) // Any other type is the engine's to refuse.
+	case "stream":
+		v.Stream = string(value) == "true"
+	case "n":
+		v.Several = v.Several || string(value) != "1"
+	case "prompt":
+		v.Several = v.Several || hasSeveralPrompts(value)
 	case "store":
 		v.Unstored = string(value) == "false"
 	}
@@ -99,6 +116,18 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 		return inference.Errorf(http.StatusBadRequest, "invalid_type", "%q must be a string.", key).About(string(key))
 	}
 	return nil
+}
+
+// hasSeveralPrompts tells a list of prompts from one string, or one list of token ids.
+func hasSeveralPrompts(prompt []byte) bool {
+	n := 0
+	for element := range Elements(prompt) {
+		n++
+		if n > 1 || element[0] != '"' && element[0] != '[' {
+			break
+		}
+	}
+	return n > 1
 }
 
 func duplicate(key string) *inference.Error {

@@ -78,6 +78,7 @@ func Start(t testing.TB, cfg config.Config, tune ...func(*app.Options)) *Router 
 	var err error
 	r.Router, err = app.Start(cfg, options)
 	Must(t, err)
+	r.Log.flush = r.FlushLog
 	r.URL = "http://" + r.Addr()
 	r.Client = &http.Client{
 		Transport:     &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true},

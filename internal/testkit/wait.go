@@ -44,6 +44,7 @@ func Equal[T comparable](t testing.TB, what string, got, want T) {
 type Buffer struct {
 	mu     sync.Mutex
 	buffer bytes.Buffer
+	flush  func() // waits for lines that are on their way; may be nil
 }
 
 func (b *Buffer) Write(p []byte) (int, error) {
@@ -53,6 +54,9 @@ func (b *Buffer) Write(p []byte) (int, error) {
 }
 
 func (b *Buffer) String() string {
+	if b.flush != nil {
+		b.flush()
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buffer.String()

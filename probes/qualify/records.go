@@ -4,7 +4,7 @@ import (
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
-	"github.com/warmgate/warmgate/internal/engine/feed"
+	"github.com/warmgate/warmgate/internal/fleet/attest"
 	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/probes/internal/client"
 	"github.com/warmgate/warmgate/probes/internal/launch"
@@ -109,10 +109,10 @@ type routerState struct {
 }
 
 type replicaState struct {
-	Name   string       `json:"name"`
-	Ready  bool         `json:"ready"`
-	Reason string       `json:"reason"`
-	Cache  *feed.Report `json:"cache"`
+	Name   string         `json:"name"`
+	Ready  bool           `json:"ready"`
+	Reason string         `json:"reason"`
+	Cache  *attest.Report `json:"cache"`
 }
 
 type request struct {

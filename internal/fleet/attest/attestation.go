@@ -6,110 +6,146 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/routing"
 	"github.com/warmgate/warmgate/routing/prompt"
 )
 
-// proof is what a replica that passed may be tokenized with.
-type proof struct {
-	encoder     prompt.Encoder
-	dialect     string
-	note        string
+// tokenizedAPIs are those that can be routed exactly. Each is attested by itself, since
+// a chat passes through a template, which can be wrong where the tokenizer is right.
+var tokenizedAPIs = [...]inference.API{inference.Chat, inference.Completions}
+
+const (
+	tokenizerAdvice = "give --tokenizer the folder or hub id of the very tokenizer and chat template that the engine uses"
+	templateCause   = "the tokenizer is right, so the engine probably has its own --chat-template, or its own default arguments for it"
+	templateAdvice  = "save the engine's template as chat_template.jinja in a copy of the tokenizer's folder, and give that folder to --tokenizer"
+	uncheckedNote   = "a repeated prompt showed no cached tokens, so predictions go unchecked (vLLM: --enable-prompt-tokens-details; SGLang: --enable-cache-report)"
+)
+
+// apiResult is what attestation found for one API: an encoding, or the failure that leaves it without one.
+type apiResult struct {
+	encoding routing.Encoding
+	failure  *failure
+	// localFailure says why the tokens come from the engine, if a local tokenizer was tried.
+	localFailure *failure
+}
+
+// attestation is one round of checks on a replica.
+type attestation struct {
+	*watch
+	// reference asks the engine for its own tokens. If it is nil, noReference says why.
+	reference   prompt.Encoder
+	noReference error
+	lastProbe   sentProbe
+	keysMatch   bool // a probe has come back in every rank's events
+
+	results     [len(tokenizedAPIs)]apiResult
 	reportsHits bool
 }
 
-func (w *watch) attest(ctx context.Context) (proof, *failure) {
-	p, f := w.findEncoder(ctx)
-	if f != nil {
-		return p, f
-	}
-	if p.reportsHits = w.reportsHits(ctx); !p.reportsHits && p.note == "" {
-		p.note = "a repeated prompt showed no cached tokens, so predictions go unchecked (vLLM: --enable-prompt-tokens-details; SGLang: --enable-cache-report)"
-	}
-	return p, nil
-}
-
-// findEncoder finds one that gives the engine's own tokens, and whose keys come back in its events.
-func (w *watch) findEncoder(ctx context.Context) (proof, *failure) {
-	if f := w.checkEvents(ctx); f != nil {
-		return proof{}, f
+// run returns a failure only if that concerns the whole replica.
+func (a *attestation) run(ctx context.Context) *failure {
+	if f := a.checkEvents(ctx); f != nil {
+		return f
 	}
 	askCtx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	oracle, oracleErr := prompt.Remote(askCtx, w.replica.Client(), w.kind, w.model.ID)
-	if oracleErr != nil && !errors.Is(oracleErr, prompt.ErrNoRoute) {
-		return proof{}, inconclusive(stepTokens, oracleErr)
+	a.reference, a.noReference = prompt.Remote(askCtx, a.replica.Client(), a.kind, a.model.ID)
+	if a.noReference != nil && !errors.Is(a.noReference, prompt.ErrNoRoute) {
+		return inconclusive(stepTokens, a.noReference)
 	}
-	local, f := w.attestLocal(ctx, oracle)
-	switch {
-	case f == nil:
-		return proof{encoder: local, dialect: fmt.Sprintf("%p", local)}, nil
-	case f.step != stepTokens || f.inconclusive:
-		return proof{}, f
-	case oracle == nil:
-		return proof{}, fail(stepTokens, f.advice, "%s; and %s", f.reason, oracleErr)
+	for i := range tokenizedAPIs {
+		a.results[i] = a.findEncoding(ctx, i)
+		if f := a.results[i].failure; f != nil && (f.inconclusive || f.step == stepEvents) {
+			return f
+		}
 	}
-	remote := proof{encoder: oracle, dialect: fmt.Sprint(w.kind, " ", oracle, " ", w.model.ID)}
-	if f.reason != errNoTokenizer.Error() {
-		remote.note = "tokens come from the engine, because " + f.reason
+	chat, completions := &a.results[0], &a.results[1]
+	if chat.failure != nil && completions.failure != nil {
+		return chat.failure
 	}
-	if f = w.probe(ctx, oracle, false); f != nil && f.step == stepTokens {
-		_, f.advice = prompt.TokenRoutes(w.kind)
+	// Completions use no template, so if they are tokenized rightly in process, the template is what differs.
+	if f := cmp.Or(chat.localFailure, chat.failure); f != nil && f.step == stepTokens && completions.isLocal() {
+		f.reason += "; " + templateCause
+		f.advice = templateAdvice
 	}
-	return remote, f
+	a.reportsHits = a.checkReportsHits(ctx)
+	return nil
 }
 
-// attestLocal tries each way in which the engine may render the model's own template.
-func (w *watch) attestLocal(ctx context.Context, oracle prompt.Encoder) (prompt.Encoder, *failure) {
-	const advice = "give --tokenizer the folder or hub id of the very tokenizer and chat template that the engine uses"
-	model, err := w.attestor.models.find(ctx, w.attestor.current().Tokenizers, w.model)
+func (r *apiResult) isLocal() bool { return r.failure == nil && r.encoding.Group == "" }
+
+// findEncoding finds an encoder that gives the engine's own tokens for an API, and whose keys come back in its events.
+func (a *attestation) findEncoding(ctx context.Context, i int) apiResult {
+	api := tokenizedAPIs[i]
+	local, f := a.findLocal(ctx, api, a.suspectEncoder(i))
+	switch {
+	case f == nil:
+		return apiResult{encoding: routing.Encoding{Encoder: local}}
+	case f.step != stepTokens || f.inconclusive:
+		return apiResult{failure: f}
+	case a.reference == nil:
+		return apiResult{failure: fail(stepTokens, f.advice, "%s; and %s", f.reason, a.noReference)}
+	}
+	remote := apiResult{encoding: routing.Encoding{Encoder: a.reference, Group: fmt.Sprint(a.kind, " ", a.reference, " ", a.model.ID)}}
+	if f.reason != errNoTokenizer.Error() {
+		remote.localFailure = f
+	}
+	if f := a.probe(ctx, api, a.reference); f != nil {
+		if f.step == stepTokens {
+			_, f.advice = prompt.TokenRoutes(a.kind)
+		}
+		return apiResult{failure: f}
+	}
+	return remote
+}
+
+// findLocal tries each way in which the engine may render the model's own template.
+func (a *attestation) findLocal(ctx context.Context, api inference.API, suspect prompt.Encoder) (prompt.Encoder, *failure) {
+	model, err := a.attestor.models.find(ctx, a.attestor.current().Tokenizers, a.model)
 	if err != nil {
-		return nil, fail(stepTokens, advice, "%.300s", err)
+		return nil, fail(stepTokens, tokenizerAdvice, "%.300s", err)
 	}
-	w.mu.Lock()
-	if time.Since(w.distrustedAt) > w.attestor.current().Interval {
-		w.distrusted = nil // It gets another chance.
+	encoders := model.Encoders(a.kind)
+	if a.reference != nil && slices.Contains(encoders, suspect) {
+		return nil, fail(stepTokens, tokenizerAdvice, "our counts of real requests differed from the engine's")
 	}
-	distrusted := w.distrusted
-	w.mu.Unlock()
-	encoders := model.Encoders(w.kind)
-	if oracle != nil && slices.Contains(encoders, distrusted) {
-		return nil, fail(stepTokens, advice, "our counts of real requests differed from the engine's")
+	if api == inference.Completions {
+		encoders = encoders[:1] // They differ only in how they render a chat.
 	}
 	var first *failure
 	for _, encoder := range encoders {
-		f := w.compareTokens(ctx, encoder, oracle)
+		f := a.compareTokens(ctx, api, encoder)
 		if f == nil {
-			// With no oracle, only the engine's counts and events can vouch for each trial.
-			f = w.probe(ctx, encoder, oracle == nil)
+			f = a.probe(ctx, api, encoder)
 		}
 		if f == nil || f.step != stepTokens || f.inconclusive {
 			return encoder, f
 		}
 		first = cmp.Or(first, f)
 	}
-	first.advice = advice
+	first.advice = tokenizerAdvice
 	return nil, first
 }
 
 // compareTokens passes over the trials that the engine itself refuses, such as tools where it has no parser.
-func (w *watch) compareTokens(ctx context.Context, encoder, oracle prompt.Encoder) *failure {
-	if oracle == nil {
+func (a *attestation) compareTokens(ctx context.Context, api inference.API, encoder prompt.Encoder) *failure {
+	if a.reference == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	for _, t := range trials {
-		body := t.body(w.model.ID, "You answer in one word.")
-		theirs, err := oracle.Encode(ctx, t.api, body, nil)
+	for _, t := range trials[api] {
+		body := t.body(a.model.ID, "You answer in one word.")
+		theirs, err := a.reference.Encode(ctx, api, body, nil)
 		if errors.Is(err, prompt.ErrUnsupported) {
 			continue
 		}
 		if err != nil {
 			return inconclusive(stepTokens, err)
 		}
-		ours, err := encoder.Encode(ctx, t.api, body, nil)
+		ours, err := encoder.Encode(ctx, api, body, nil)
 		if err != nil {
 			return fail(stepTokens, "", "we cannot tokenize %s: %.300s", t.name, err)
 		}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/dispatch"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/engine/feed"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/pd"
+	"github.com/warmgate/warmgate/routing"
 )
 
 // Settings say what to attest with.
@@ -23,26 +23,29 @@ type Settings struct {
 	Routing      string
 	Tokenizers   map[string]string // a folder or hub id by model; under "" for all others
 	Interval     time.Duration
-	LocalPrefill bool // decoders may prefill, so their caches count too
+	LocalPrefill bool // decoders may prefill, so they are routed to by cache too
 	// Credentials changes whenever engines must be reached in a new way.
 	Credentials uint64
 }
 
-func (s Settings) cacheCounts(role config.Role, kind inference.Engine) bool {
+func (s Settings) routesByCache(role config.Role, kind inference.Engine) bool {
 	protocol := pd.For(string(kind))
 	if role != "" && protocol == nil || role == config.Decode && (!s.LocalPrefill || !protocol.Traits().ServesWhole) {
 		return false
 	}
-	return s.Routing == "exact" || s.Routing == "prefix"
+	return s.Routing == routing.ByExactCache || s.Routing == routing.ByPrefix
 }
+
+// Sender posts a request of the router's own to one rank of a replica.
+type Sender func(ctx context.Context, pin routing.Pin, path string, body []byte) (routing.Outcome, error)
 
 // Attestor is safe for concurrent use.
 type Attestor struct {
-	dispatcher *dispatch.Dispatcher
-	turn       func(url string) feed.Turn
-	log        *slog.Logger
-	models     modelCache
-	rounds     sync.RWMutex // read-held by each round, so that Pause can wait for them
+	send   Sender
+	turn   func(url string) feed.Turn
+	log    *slog.Logger
+	models modelCache
+	rounds sync.RWMutex // read-held by each round, so that Pause can wait for them
 
 	mu        sync.Mutex
 	settings  Settings
@@ -52,8 +55,8 @@ type Attestor struct {
 }
 
 // New returns an attestor. Turn is nil for a router on its own. Call Configure next.
-func New(dispatcher *dispatch.Dispatcher, turn func(url string) feed.Turn, log *slog.Logger) *Attestor {
-	return &Attestor{dispatcher: dispatcher, turn: turn, log: log, supersede: func() {}, byReplica: map[string]*watch{}}
+func New(send Sender, turn func(url string) feed.Turn, log *slog.Logger) *Attestor {
+	return &Attestor{send: send, turn: turn, log: log, supersede: func() {}, byReplica: map[string]*watch{}}
 }
 
 // Configure replaces the settings. A new policy starts every replica afresh; any other change only attests them again.
@@ -85,7 +88,7 @@ func (a *Attestor) current() Settings {
 	return a.settings
 }
 
-// Watch looks after a replica's cache for as long as it is healthy, which is until ctx ends.
+// Watch keeps the router's view of a replica's cache right for as long as it is healthy, which is until ctx ends.
 func (a *Attestor) Watch(ctx context.Context, replica *fleet.Replica, listing engine.Listing) {
 	for ctx.Err() == nil {
 		a.mu.Lock()
@@ -93,7 +96,7 @@ func (a *Attestor) Watch(ctx context.Context, replica *fleet.Replica, listing en
 		a.mu.Unlock()
 		ctx, cancel := context.WithCancel(ctx)
 		stop := context.AfterFunc(inForce, cancel)
-		if settings.cacheCounts(replica.Role, listing.Kind) {
+		if settings.routesByCache(replica.Role, listing.Kind) {
 			a.run(ctx, newWatch(a, settings, replica, listing))
 		}
 		<-ctx.Done()
@@ -114,8 +117,8 @@ func (a *Attestor) run(ctx context.Context, w *watch) {
 	}
 }
 
-// Report describes the cache of the replica with that name. It is nil unless the replica is healthy and caches count.
-func (a *Attestor) Report(name string) *feed.Report {
+// Report describes the cache of the replica with that name. It is nil unless the replica is healthy and routed to by cache.
+func (a *Attestor) Report(name string) *Report {
 	a.mu.Lock()
 	w := a.byReplica[name]
 	a.mu.Unlock()

@@ -24,7 +24,7 @@ const (
 	pollGap     = 5 * time.Millisecond
 )
 
-// discover learns the shape of the engine's cache, and keeps a site and a feed that fit it.
+// discover learns the shape of the engine's cache, and keeps the router's view of it and the feed of its events fitting that.
 func (w *watch) discover(ctx context.Context) *failure {
 	askCtx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
@@ -34,23 +34,23 @@ func (w *watch) discover(ctx context.Context) *failure {
 		return inconclusive(stepDiscovery, err)
 	}
 	cache.Sources = w.sources(cache)
-	old, credentials := w.cache, w.attestor.current().Credentials
+	old, credentials := w.shape, w.attestor.current().Credentials
 	stale := w.kind == inference.TRTLLM && credentials != w.credentials // Its events come over HTTP.
 	w.credentials = credentials
-	if w.site != nil && !stale && cache.Ranks == old.Ranks && cache.Tokens == old.Tokens && cache.Disabled == old.Disabled && slices.Equal(cache.Sources, old.Sources) {
+	if w.cache != nil && !stale && cache.Ranks == old.Ranks && cache.Tokens == old.Tokens && cache.Disabled == old.Disabled && slices.Equal(cache.Sources, old.Sources) {
 		return nil
 	}
 	w.stopFeed()
-	site := w.attestor.dispatcher.OpenSite(w.replica, w.kind, cache)
+	opened := w.replica.Routed.OpenCache(cache.Ranks, cache.Tokens)
 	var events *feed.Feed
 	if w.exact && w.replica.Events != config.EventsOff && (len(cache.Sources) > 0 || w.kind == inference.TRTLLM) {
 		events = feed.New(feed.Config{
-			Kind: w.kind, Client: w.replica.Client(), Sources: cache.Sources, Indexes: site.Indexes(), Turn: w.attestor.turn, Broke: w.broke,
+			Kind: w.kind, Client: w.replica.Client(), Sources: cache.Sources, Indexes: opened.Indexes(), Turn: w.attestor.turn, Broke: w.eventsLost,
 		})
 	}
 	w.mu.Lock()
-	w.cache, w.site, w.feed = cache, site, events
-	if w.failure == nil && w.encoder != nil {
+	w.shape, w.cache, w.feed = cache, opened, events
+	if w.failure == nil && w.exact {
 		w.failure = &failure{step: stepPending, reason: "its cache has changed"}
 	}
 	w.mu.Unlock()
@@ -89,7 +89,7 @@ func (w *watch) checkEvents(ctx context.Context) *failure {
 		return fail(stepEvents, "", "its backend says events=off")
 	case w.feed == nil && advice == "":
 		return fail(stepEvents, "", "%s engines publish no KV events", w.kind)
-	case w.cache.Disabled:
+	case w.shape.Disabled:
 		return fail(stepEvents, "turn its prefix caching on (vLLM: --enable-prefix-caching; SGLang: no --disable-radix-cache)", "its prefix cache is off")
 	case w.feed == nil:
 		return fail(stepEvents, "start it with "+advice+"; if it has that already, add events=tcp://HOST:PORT to its backend", "it announces no KV events")

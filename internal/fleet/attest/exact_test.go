@@ -262,7 +262,7 @@ func TestExplanation(t *testing.T) {
 		kit.Equal(t, "prompt text", strings.Contains(got, "private"), false)
 	}
 	for range 4 {
-		f.Post("/nowhere", "")
+		f.Post(kit.ChatPath, kit.Chat).OK(t)
 	}
 	f.Admin(http.MethodGet, "/api/v1/requests/mine", "").Refused(t, http.StatusNotFound, "request_not_found")
 }

@@ -2,11 +2,13 @@ package attest
 
 import (
 	"fmt"
+
+	"github.com/warmgate/warmgate/routing"
 )
 
 // The steps of attestation, in order. Each is also the reason that metrics give for a fall-back.
 const (
-	stepPending   = "attesting"
+	stepPending   = routing.FallbackAttesting
 	stepDiscovery = "discovery"
 	stepEvents    = "events"
 	stepTokens    = "tokens"
@@ -17,8 +19,10 @@ const (
 // failure says why a replica is not routed to exactly.
 type failure struct {
 	step, reason, advice string
-	// inconclusive is set if the check could not be made. That takes away no trust already earned.
+	// inconclusive is set if the check could not be made. A replica that was attested then stays so.
 	inconclusive bool
+	// notServed is set if the engine refused every trial of an API, as one without a chat template refuses chats.
+	notServed bool
 }
 
 func fail(step, advice, format string, args ...any) *failure {

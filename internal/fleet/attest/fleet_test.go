@@ -13,7 +13,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/config"
-	"github.com/warmgate/warmgate/internal/engine/feed"
+	"github.com/warmgate/warmgate/internal/fleet/attest"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
@@ -58,16 +58,16 @@ func startExact(t *testing.T, n int, engine sim.Config, tune ...func(*exactFleet
 
 func withoutTokenizer(f *exactFleet) { f.config.Tokenizers = nil }
 
-func (f *exactFleet) cache(name string) feed.Report {
+func (f *exactFleet) cache(name string) attest.Report {
 	if report := f.Replica(name).Cache; report != nil {
 		return *report
 	}
-	return feed.Report{}
+	return attest.Report{}
 }
 
-func (f *exactFleet) waitStep(step, reason string) feed.Report {
+func (f *exactFleet) waitStep(step, reason string) attest.Report {
 	f.t.Helper()
-	var report feed.Report
+	var report attest.Report
 	defer func() { f.t.Logf("the last report: %+v", report) }()
 	kit.Eventually(f.t, "step "+step+" fails with "+reason, func() bool {
 		report = f.cache("a")

@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/pause"
+	"github.com/warmgate/warmgate/routing"
 	"github.com/warmgate/warmgate/routing/kvcache"
 	"github.com/warmgate/warmgate/routing/prompt"
 )
@@ -23,19 +25,28 @@ const (
 	firstBlockGuess, lastBlockGuess = 32, 2048
 )
 
-// errRefused marks a trial that the engine, or an encoder that speaks for it, does not take.
+// errRefused marks a trial that the engine, or its tokenize route, does not take.
 var errRefused = errors.New("refused")
 
 // probe sends each rank a prompt that nobody has sent before, and expects its keys in that rank's events.
-// With everyTrial it sends rank 0 all the trials, not just the first that it takes.
-func (w *watch) probe(ctx context.Context, encoder prompt.Encoder, everyTrial bool) *failure {
-	for rank := range w.site.Indexes() {
-		passed, refusal := false, error(nil)
-		for _, t := range trials {
+// If the engine has no route for tokens, only its counts and events can vouch for an encoder, so rank 0 is sent every trial.
+func (a *attestation) probe(ctx context.Context, api inference.API, encoder prompt.Encoder) *failure {
+	everyTrial := a.reference == nil
+	ranks := len(a.cache.Indexes())
+	if a.keysMatch { // Another API has shown that already.
+		if !everyTrial {
+			return nil
+		}
+		ranks = 1
+	}
+	for rank := range ranks {
+		passed := false
+		var refusal error
+		for _, t := range trials[api] {
 			if passed && (rank > 0 || !everyTrial) {
 				break
 			}
-			f, err := w.probeRank(ctx, encoder, t, rank)
+			f, err := a.probeRank(ctx, encoder, t, rank)
 			switch {
 			case errors.Is(err, errRefused):
 				refusal = cmp.Or(refusal, err)
@@ -48,16 +59,19 @@ func (w *watch) probe(ctx context.Context, encoder prompt.Encoder, everyTrial bo
 			}
 		}
 		if !passed {
-			return fail(stepProbe, "", "every trial prompt was %s", refusal)
+			f := fail(stepProbe, "", "every trial prompt was %s", refusal)
+			f.notServed = true
+			return f
 		}
 	}
+	a.keysMatch = true
 	return nil
 }
 
-func (w *watch) probeRank(ctx context.Context, encoder prompt.Encoder, t trial, rank int) (*failure, error) {
-	index := w.site.Indexes()[rank]
-	for guess := cmp.Or(index.BlockSize(), w.cache.BlockSize, firstBlockGuess); ; {
-		matched, wanted, f, err := w.sendProbe(ctx, encoder, t, rank, guess)
+func (a *attestation) probeRank(ctx context.Context, encoder prompt.Encoder, t trial, rank int) (*failure, error) {
+	index := a.cache.Indexes()[rank]
+	for guess := cmp.Or(index.BlockSize(), a.shape.BlockSize, firstBlockGuess); ; {
+		matched, wanted, f, err := a.sendProbe(ctx, encoder, t, rank, guess)
 		learnt := index.BlockSize()
 		switch {
 		case f != nil || err != nil:
@@ -66,24 +80,26 @@ func (w *watch) probeRank(ctx context.Context, encoder prompt.Encoder, t trial, 
 			return nil, nil
 		case learnt != 0 && learnt != guess:
 			guess = learnt
-		case learnt == 0 && w.cache.BlockSize == 0 && guess < lastBlockGuess && w.feed.Status().Batches > 0:
+		case learnt == 0 && a.shape.BlockSize == 0 && guess < lastBlockGuess && a.feed.Status().Batches > 0:
 			guess *= 8
 		default:
-			return w.missingKeys(t, rank, matched, wanted), nil
+			return a.missingKeys(t, rank, matched, wanted), nil
 		}
 	}
 }
 
 // sendProbe returns how many of a fresh prompt's blocks came back, and how many should have.
-func (w *watch) sendProbe(ctx context.Context, encoder prompt.Encoder, t trial, rank, blockSize int) (matched, wanted int, f *failure, err error) {
+func (a *attestation) sendProbe(ctx context.Context, encoder prompt.Encoder, t trial, rank, blockSize int) (matched, wanted int, f *failure, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	body := t.body(w.model.ID, freshOpening(2*blockSize+32))
+	body := t.body(a.model.ID, freshOpening(2*blockSize+32))
 	tokens, encodeErr := encoder.Encode(ctx, t.api, body, nil)
-	index, root := w.site.Indexes()[rank], kvcache.Root("", "")
+	index, root := a.cache.Indexes()[rank], kvcache.Root("", "")
 	index.Expect(kvcache.Keys(nil, root, tokens.IDs, blockSize), time.Now())
 
-	status, usage, err := w.attestor.dispatcher.Probe(ctx, w.site, rank, t.path(), body)
+	sent := sentProbe{routing.Pin{Replica: a.replica.Routed, Rank: rank}, t.path(), body}
+	outcome, err := a.attestor.send(ctx, sent.pin, sent.path, sent.body)
+	status, usage := outcome.Status, outcome.Usage
 	switch {
 	case err != nil:
 		return 0, 0, nil, err
@@ -99,42 +115,42 @@ func (w *watch) sendProbe(ctx context.Context, encoder prompt.Encoder, t trial, 
 		return 0, 0, fail(stepTokens, "", "we count %d tokens in %s, and the engine %d", len(tokens.IDs), t.name, usage.Prompt), nil
 	}
 
-	w.lastProbe = sentProbe{t.path(), body, rank}
+	a.lastProbe = sent
 	ctx, cancel = context.WithTimeout(ctx, eventWait)
 	defer cancel()
-	for undecodable := w.feed.Status().Undecodable; ; pause.For(ctx, pollGap) {
+	for undecodable := a.feed.Status().Undecodable; ; pause.For(ctx, pollGap) {
 		size := cmp.Or(index.BlockSize(), blockSize)
 		// Speculative decoding leaves the last block out, or hashes it with tokens still to come.
 		wanted = max((len(tokens.IDs)-1)/size-1, 1)
 		matched = index.Match(kvcache.Keys(nil, root, tokens.IDs, size))
-		if matched >= wanted || size != blockSize || ctx.Err() != nil || w.feed.Status().Undecodable > undecodable {
+		if matched >= wanted || size != blockSize || ctx.Err() != nil || a.feed.Status().Undecodable > undecodable {
 			return matched, wanted, nil, nil
 		}
 	}
 }
 
 type sentProbe struct {
+	pin  routing.Pin
 	path string
 	body []byte
-	rank int
 }
 
-// reportsHits repeats the last probe, which is now cached. Some engines leave a count of 0
+// checkReportsHits repeats the last probe, which is now cached. Some engines leave a count of 0
 // out, so only a sure hit tells them from those that never give one.
-func (w *watch) reportsHits(ctx context.Context) bool {
+func (a *attestation) checkReportsHits(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	_, usage, err := w.attestor.dispatcher.Probe(ctx, w.site, w.lastProbe.rank, w.lastProbe.path, w.lastProbe.body)
-	return err == nil && usage.HasCached
+	outcome, err := a.attestor.send(ctx, a.lastProbe.pin, a.lastProbe.path, a.lastProbe.body)
+	return err == nil && outcome.Usage.HasCached
 }
 
-func (w *watch) missingKeys(t trial, rank, matched, wanted int) *failure {
-	status := w.feed.Status()
+func (a *attestation) missingKeys(t trial, rank, matched, wanted int) *failure {
+	status := a.feed.Status()
 	switch {
 	case status.Problem != "":
 		return fail(stepEvents, "", "its KV events cannot be followed: %s", status.Problem)
 	case status.Batches == 0:
-		return fail(stepEvents, "check that the event address is this replica's, and start it with "+engine.EventsAdvice(w.kind), "a fresh prompt caused no KV event")
+		return fail(stepEvents, "check that the event address is this replica's, and start it with "+engine.EventsAdvice(a.kind), "a fresh prompt caused no KV event")
 	default:
 		return fail(stepProbe, "check that the event address is this replica's, that --tokenizer is the engine's, and on TensorRT-LLM that it has one rank and no other reader of its events",
 			"%s came back in the events of rank %d with %d of %d blocks as we key them", t.name, rank, matched, wanted)

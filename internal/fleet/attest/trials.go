@@ -19,7 +19,7 @@ type trial struct {
 const weatherTool = `"tools":[{"type":"function","function":{"name":"weather","description":"Today's weather, in °C <or> °F.",` +
 	`"parameters":{"type":"object","properties":{"city":{"type":"string"},"days":{"type":"array","items":{"type":"integer"}}},"required":["city"]}}}]`
 
-var trials = []trial{
+var trials = map[inference.API][]trial{inference.Chat: {
 	{"a system prompt", inference.Chat, `"messages":[{"role":"system","content":"OPENING"},{"role":"user","content":"Say yes."}]`},
 	{"several turns", inference.Chat, `"messages":[{"role":"user","content":"OPENING"},{"role":"assistant","content":" Noted.\n"},` +
 		`{"role":"user","content":"func f() {\n\treturn 12345.6 // it's  naïve\r\n}\n\n  你好，世界。 Привет 👩‍🔬 "}]`},
@@ -27,8 +27,9 @@ var trials = []trial{
 	{"tools", inference.Chat, weatherTool + `,"messages":[{"role":"user","content":"OPENING"},` +
 		`{"role":"assistant","content":null,"tool_calls":[{"id":"call12345","type":"function","function":{"name":"weather","arguments":"{\"city\":\"Oslo\",\"days\":[1,2]}"}}]},` +
 		`{"role":"tool","tool_call_id":"call12345","content":"4 °C"}]`},
+}, inference.Completions: {
 	{"a completion", inference.Completions, `"prompt":"OPENING Say yes."`},
-}
+}}
 
 func (t trial) path() string {
 	if t.api == inference.Chat {

@@ -4,15 +4,18 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"math"
 	"math/rand/v2"
 	"net"
+	"net/http"
 
 	"github.com/warmgate/warmgate/internal/openai"
 	"github.com/warmgate/warmgate/pd"
 	"github.com/warmgate/warmgate/probes/internal/client"
 )
 
-// chatURL goes through the worker's tap, if it has one.
+// chatURL goes through the worker's recorder, if it has one.
 func (w Worker) chatURL() string {
 	if w.Via != "" {
 		return "http://" + w.Via + w.Prefix + client.ChatPath
@@ -38,59 +41,76 @@ func (r *Reach) Handoff(ctx context.Context, id string, prefill, decoder Worker,
 	request.PrefillHost, _, _ = net.SplitHostPort(prefill.Host) // It has a port.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	send := func(w Worker, leg pd.Leg) client.Exchange {
-		return r.Client().Post(ctx, client.Request{ID: id, URL: w.chatURL(), Header: leg.Header, Body: bytes.Join(leg.Body, nil)})
+	s := &legSender{reach: r, id: id, prefill: prefill, decoder: decoder, cancel: cancel}
+	transfer, err := pd.Run(ctx, protocol, request, s)
+	if err == nil {
+		err = transfer.Wait(math.MaxInt64) // The prefill's own result counts too, so it gets as long as ctx allows.
 	}
-	sendPrefill := func() client.Exchange {
-		leg := protocol.Prefill(request)
-		if header, member := prefill.Kind.PinRank(0); request.PrefillRanks > 1 {
-			leg.Header += header
-			if member != "" {
-				leg.Body = openai.AppendMember(leg.Body, member)
-			}
-		}
-		return send(prefill, leg)
+	switch {
+	case errors.Is(err, errDecodeFailed) || err == nil && transfer.Answer == nil:
+		return s.decoded
+	case err == nil:
+		s.prefilled.Reply, s.prefilled.Events = transfer.Answer, transfer.Streamed
+	case errors.Is(err, pd.ErrNoHandoff):
+		s.prefilled.Status, s.prefilled.Error = 0, err.Error()
 	}
-	if protocol.Traits().Concurrent {
-		handoff, _ := protocol.Decode(request, nil) // It reads no reply, so it cannot fail.
-		return together(sendPrefill, func() client.Exchange { return send(decoder, handoff.Leg) }, cancel)
-	}
-	first := sendPrefill()
-	if first.Status == 400 && pd.RefusesID(first.Reply) {
-		request.Anonymous = true
-		first = sendPrefill()
-	}
-	if first.Answer().Failed {
-		return first
-	}
-	switch handoff, err := protocol.Decode(request, first.Reply); {
-	case err != nil:
-		first.Status, first.Error = 0, err.Error()
-	case handoff.Answer != nil:
-		first.Reply, first.Events = handoff.Answer, handoff.Streamed
-	default:
-		return send(decoder, handoff.Leg)
-	}
-	return first
+	return s.prefilled
 }
 
-// together cancels one leg when the other fails, since it would wait for ever.
-func together(prefill, decode func() client.Exchange, cancel func()) client.Exchange {
-	failures := make(chan client.Exchange, 2)
-	run := func(leg func() client.Exchange) client.Exchange {
-		x := leg()
-		if x.Answer().Failed {
-			failures <- x
-			cancel()
-		}
-		return x
-	}
-	prefilled := make(chan client.Exchange)
-	go func() { prefilled <- run(prefill) }()
-	answer := run(decode)
-	<-prefilled
-	if len(failures) > 0 {
-		return <-failures
-	}
-	return answer
+var (
+	errPrefillFailed = errors.New("the prefill leg failed")
+	errDecodeFailed  = errors.New("the decode leg failed")
+)
+
+// legSender is a pd.Sender that keeps each leg's whole exchange.
+type legSender struct {
+	reach            *Reach
+	id               string
+	prefill, decoder Worker
+	cancel           context.CancelFunc
+
+	prefillLeg         pd.Leg
+	prefilled, decoded client.Exchange
 }
+
+func (s *legSender) post(ctx context.Context, w Worker, leg pd.Leg) client.Exchange {
+	return s.reach.Client().Post(ctx, client.Request{ID: s.id, URL: w.chatURL(), Header: leg.Header, Body: bytes.Join(leg.Body, nil)})
+}
+
+// SendPrefill leaves the writing to ReadPrefill, since the client does both in one call.
+func (s *legSender) SendPrefill(_ context.Context, leg pd.Leg) error {
+	if s.prefill.Cache.Ranks > 1 {
+		header, member := s.prefill.Kind.PinRank(0)
+		leg.Header += header
+		if member != "" {
+			leg.Body = openai.AppendMember(leg.Body, member)
+		}
+	}
+	s.prefillLeg = leg
+	return nil
+}
+
+func (s *legSender) ReadPrefill(ctx context.Context) ([]byte, error) {
+	s.prefilled = s.post(ctx, s.prefill, s.prefillLeg)
+	switch x := &s.prefilled; {
+	case x.Status >= http.StatusBadRequest && x.Status < http.StatusInternalServerError:
+		return nil, &pd.Refusal{Status: x.Status, Body: x.Reply}
+	case x.Answer().Failed:
+		return nil, errPrefillFailed
+	default:
+		return x.Reply, nil
+	}
+}
+
+func (s *legSender) SendDecode(ctx context.Context, handoff pd.Handoff) (confirmed bool, err error) {
+	if handoff.Missing {
+		return false, pd.ErrNoHandoff
+	}
+	if s.decoded = s.post(ctx, s.decoder, handoff.Leg); s.decoded.Answer().Failed {
+		return false, errDecodeFailed
+	}
+	return true, nil
+}
+
+func (s *legSender) CancelPrefill() { s.cancel() }
+func (s *legSender) CancelDecode()  { s.cancel() }

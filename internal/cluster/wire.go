@@ -1,0 +1,158 @@
+package cluster
+
+import (
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine/feed"
+	"github.com/warmgate/warmgate/internal/fleet"
+	"github.com/warmgate/warmgate/routing"
+	"github.com/warmgate/warmgate/routing/kvcache"
+)
+
+// The types in this file are what a report carries. gob matches fields by name, so these names are the wire
+// format, and stay as they are whatever the other packages call them. Routers of two releases can then share a cluster.
+
+type wireLoad struct {
+	URL                string
+	InFlight, Handoffs int
+	Ranks              []wireRankLoad
+}
+
+type wireRankLoad struct{ Requests, Active, Queued int }
+
+type wireEdit struct {
+	Subject wireSubject
+	On      bool
+	At      int64
+	Role    string
+	Spec    string
+}
+
+type wireSubject struct {
+	Name  string
+	Drain bool
+}
+
+type wireDelta struct {
+	Prompts   []wirePrompt
+	Sessions  []wireSession
+	Responses []wireResponse
+	Memories  []wirePlacements
+}
+
+type wireRank struct {
+	URL  string
+	Rank int
+}
+
+type wirePrompt struct {
+	Place wireRank
+	Chain []uint64
+}
+
+type wireSession struct {
+	Key   uint64
+	Place wireRank
+	Moved int64
+}
+
+type wireResponse struct {
+	ID, URL, Model, Key string
+	Made                int64
+}
+
+type wirePlacements struct {
+	Place wireRank
+	Part  wirePart
+}
+
+type wirePart struct {
+	Buckets int
+	Entries []byte
+}
+
+type wirePoll struct {
+	Broke       string
+	Unanswered  bool
+	Undecodable string
+	Batches     []wireBatch
+}
+
+type wireBatch struct {
+	Rank        int
+	ID          uint64
+	Events      []wireEvent
+	Undecodable string
+}
+
+type wireEvent struct {
+	Type          kvcache.EventType
+	Hashes        []uint64
+	Parent        uint64
+	HasParent     bool
+	BlockSize     int
+	Tokens        []uint32
+	Adapter, Salt string
+	Counted       bool
+}
+
+func convertAll[From, To any](items []From, convert func(From) To) (converted []To) {
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
+}
+
+func loadToWire(l routing.Load) wireLoad {
+	return wireLoad{l.URL, l.InFlight, l.Handoffs, convertAll(l.Ranks, func(r routing.RankLoad) wireRankLoad { return wireRankLoad(r) })}
+}
+
+func (w wireLoad) load() routing.Load {
+	ranks := convertAll(w.Ranks, func(r wireRankLoad) routing.RankLoad { return routing.RankLoad(r) })
+	return routing.Load{URL: w.URL, InFlight: w.InFlight, Handoffs: w.Handoffs, Ranks: ranks}
+}
+
+func editToWire(e fleet.Edit) wireEdit {
+	return wireEdit{wireSubject(e.Subject), e.On, e.At, string(e.Role), e.Spec}
+}
+
+func (w wireEdit) edit() fleet.Edit {
+	return fleet.Edit{Subject: fleet.Subject(w.Subject), On: w.On, At: w.At, Role: config.Role(w.Role), Spec: w.Spec}
+}
+
+func deltaToWire(d routing.Delta) wireDelta {
+	return wireDelta{
+		convertAll(d.Prompts, func(p routing.SentPrompt) wirePrompt { return wirePrompt{wireRank(p.To), p.Chain} }),
+		convertAll(d.Sessions, func(s routing.SessionMove) wireSession { return wireSession{s.Key, wireRank(s.To), s.Moved} }),
+		convertAll(d.Responses, func(r routing.StoredResponse) wireResponse { return wireResponse(r) }),
+		convertAll(d.Placements, func(p routing.RankPlacements) wirePlacements { return wirePlacements{wireRank(p.Of), wirePart(p.Part)} }),
+	}
+}
+
+func (w wireDelta) delta() routing.Delta {
+	return routing.Delta{
+		Prompts: convertAll(w.Prompts, func(p wirePrompt) routing.SentPrompt {
+			return routing.SentPrompt{To: routing.RankID(p.Place), Chain: p.Chain}
+		}),
+		Sessions: convertAll(w.Sessions, func(s wireSession) routing.SessionMove {
+			return routing.SessionMove{Key: s.Key, To: routing.RankID(s.Place), Moved: s.Moved}
+		}),
+		Responses: convertAll(w.Responses, func(r wireResponse) routing.StoredResponse { return routing.StoredResponse(r) }),
+		Placements: convertAll(w.Memories, func(p wirePlacements) routing.RankPlacements {
+			return routing.RankPlacements{Of: routing.RankID(p.Place), Part: kvcache.PlacementsPart(p.Part)}
+		}),
+	}
+}
+
+func pollToWire(p feed.Poll) wirePoll {
+	return wirePoll{p.Broke, p.Unanswered, p.Undecodable, convertAll(p.Batches, func(b feed.Batch) wireBatch {
+		return wireBatch{b.Rank, b.ID, convertAll(b.Events, func(e kvcache.Event) wireEvent { return wireEvent(e) }), b.Undecodable}
+	})}
+}
+
+func (w wirePoll) poll() feed.Poll {
+	batches := convertAll(w.Batches, func(b wireBatch) feed.Batch {
+		events := convertAll(b.Events, func(e wireEvent) kvcache.Event { return kvcache.Event(e) })
+		return feed.Batch{Rank: b.Rank, ID: b.ID, Events: events, Undecodable: b.Undecodable}
+	})
+	return feed.Poll{Broke: w.Broke, Unanswered: w.Unanswered, Undecodable: w.Undecodable, Batches: batches}
+}

@@ -1,0 +1,77 @@
+package proxy_test
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/warmgate/warmgate/internal/sim"
+	kit "github.com/warmgate/warmgate/internal/testkit"
+)
+
+const (
+	roleEvent    = `data: {"id":"scripted","choices":[{"delta":{"role":"assistant","content":""}}]}` + "\n\n"
+	scriptedText = `data: {"id":"scripted","choices":[{"delta":{"content":"Hi"}}]}` + "\n\n"
+	errorEvent   = `data: {"error":{"message":"Internal server error","code":500}}` + "\n\n"
+	doneEvent    = "data: [DONE]\n\n"
+)
+
+// streams has w answer its next leg with events, and then do as after does.
+func (w *worker) streams(events string, after func(io.Writer)) {
+	w.script.Store(new(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+		out.Header().Set("Content-Type", "text/event-stream")
+		_, _ = io.WriteString(out, events) // The test finds what is missing.
+		_ = http.NewResponseController(out).Flush()
+		after(out)
+	})))
+}
+
+func end(io.Writer) {}
+func cut(io.Writer) { panic(http.ErrAbortHandler) }
+
+func TestStreamThatFailsBeforeItsFirstTextIsRetried(t *testing.T) {
+	eachEngine(t, engineKinds, func(t *testing.T, kind string) {
+		for events, after := range map[string]func(io.Writer){errorEvent: end, roleEvent + errorEvent + doneEvent: end, roleEvent: cut} {
+			f := startSplit(t, sim.Config{Engine: kind}, 2, 1)
+			f.decoders[0].streams(events, after)
+			reply := f.Post(kit.ChatPath, kit.ChatStream).OK(t)
+			if strings.Contains(reply.Body, "scripted") || strings.Contains(reply.Body, `"error"`) || !strings.HasSuffix(reply.Body, doneEvent) {
+				t.Errorf("after %q, the client got %q", events, reply.Body)
+			}
+			kit.Equal(t, "prefill", reply.Header.Get("X-Warmgate-Prefill"), "b")
+			kit.Equal(t, "retries", f.Metric("warmgate_retries_total"), 1)
+		}
+	})
+}
+
+func TestErrorEventThatIsNotRetriedReachesTheClientAsItWas(t *testing.T) {
+	eachEngine(t, engineKinds, func(t *testing.T, kind string) {
+		for events, prefills := range map[string]int{roleEvent + errorEvent + doneEvent: 1, roleEvent + scriptedText + errorEvent + doneEvent: 2} {
+			f := startSplit(t, sim.Config{Engine: kind}, prefills, 1)
+			f.decoders[0].streams(events, end)
+			kit.Equal(t, "reply", f.Post(kit.ChatPath, kit.ChatStream).OK(t).Body, events)
+			f.WaitMetric(1, "warmgate_errors_total", `cause="engine_stream_error"`)
+			kit.Equal(t, "retries", f.Metric("warmgate_retries_total"), 0)
+		}
+	})
+}
+
+func TestStreamsStartIsNotHeldBackForADecoderThatIsSlowToSpeak(t *testing.T) {
+	f := startSplit(t, sim.Config{}, 1, 1)
+	opened := make(chan struct{})
+	f.decoders[0].streams(roleEvent, func(out io.Writer) {
+		<-opened
+		_, _ = io.WriteString(out, scriptedText+doneEvent) // The test finds what is missing.
+	})
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, f.URL+kit.ChatPath, strings.NewReader(kit.ChatStream))
+	kit.Must(t, err)
+	request.Header.Set("Content-Type", "application/json")
+	reply, err := f.Client.Do(request)
+	close(opened)
+	kit.Must(t, err)
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	kit.Must(t, err)
+	kit.Equal(t, "reply", string(body), roleEvent+scriptedText+doneEvent)
+}

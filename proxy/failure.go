@@ -1,0 +1,57 @@
+package proxy
+
+import (
+	"net/http"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/routing"
+)
+
+// statusClientGone is recorded, as nginx does, for a client that left before its reply began.
+const statusClientGone = 499
+
+// These causes are given in several places. The others are the codes of errors, where those are made.
+const (
+	causeClientGone  = "client_gone"
+	causePrefill     = "prefill_failed"
+	causeTimeout     = "engine_timeout"
+	causeStreamError = "engine_stream_error"
+)
+
+var (
+	errClientGone = inference.Errorf(statusClientGone, causeClientGone, "The client closed its side of the connection.")
+	errInternal   = inference.Errorf(http.StatusInternalServerError, "internal_error", "The router failed on this request. Its log has the cause.")
+)
+
+// failure is an attempt that a retry might mend. It is an error so that it can pass through pd.Run.
+type failure struct {
+	routing.Failure
+	leg *leg
+	// reply is for the client if no retry follows. If it is nil, the engine's own reply is relayed.
+	reply  *inference.Error
+	detail error // for the log
+}
+
+func (f *failure) Error() string { return f.Cause }
+
+// failWith returns a failure for which the client would get an error of the router's own.
+func (l *leg) failWith(status int, cause, message string) *failure {
+	return &failure{Leg: l.slot, Cause: cause, leg: l, reply: &inference.Error{Status: status, Code: cause, Message: message}}
+}
+
+// failWithReply returns a failure for which the client would get the reply that the leg has received.
+func (l *leg) failWithReply(cause string) *failure {
+	return &failure{Leg: l.slot, Cause: cause, HasReply: true, leg: l}
+}
+
+// statusCause names an engine's error status.
+func statusCause(status int) string {
+	switch {
+	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable:
+		return "engine_busy"
+	case status >= http.StatusInternalServerError:
+		return "engine_error"
+	default:
+		return "engine_rejected"
+	}
+}

@@ -1,0 +1,167 @@
+package proxy
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/pd"
+	"github.com/warmgate/warmgate/routing"
+)
+
+// prefillGrace is how long a concurrent prefill's reply may trail a good answer.
+const prefillGrace = time.Second
+
+// forwarder gets a request an answer: it takes a lease from the router, and sends attempts until one has a reply
+// for the client. Each use is begin, start, then answer.relay if there is an answer, and always end.
+type forwarder struct {
+	server   *Server
+	settings *settings
+	// ctx ends when the client has gone.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	request outbound
+	lease   *routing.Lease
+	// The target leg goes to the converged replica or the decoder.
+	target, prefill leg
+	handoff         handoff
+	answer          answer
+}
+
+// begin readies f for a request that has just arrived, and gives that an id. The last request's buffers are kept.
+func (f *forwarder) begin(s *Server) {
+	*f = forwarder{
+		server:   s,
+		settings: s.settings.Load(),
+		request:  outbound{header: f.request.header[:0]},
+		target:   leg{forwarder: f, head: f.target.head},
+		prefill:  leg{forwarder: f, head: f.prefill.head},
+		handoff:  handoff{forwarder: f, reply: f.handoff.reply},
+		answer:   answer{forwarder: f, observer: f.answer.observer, rewriter: f.answer.rewriter},
+	}
+	f.ctx, f.cancel = context.WithCancel(context.Background())
+	f.request.routed = routing.Request{ID: newRequestID(), Route: "(none)", Arrived: time.Now()}
+}
+
+func newRequestID() string {
+	var random [12]byte
+	binary.LittleEndian.PutUint64(random[:], rand.Uint64())
+	binary.LittleEndian.PutUint32(random[8:], rand.Uint32())
+	return hex.EncodeToString(random[:])
+}
+
+// Abort ends the request because its client has gone. It may be called from any goroutine, and never blocks.
+func (f *forwarder) Abort() {
+	f.cancel()
+	f.target.Abort()
+	f.prefill.Abort()
+}
+
+func (f *forwarder) clientGone() bool { return f.ctx.Err() != nil }
+
+// start returns nil once f.answer is ready to relay, and otherwise the error to send in its place.
+func (f *forwarder) start() *inference.Error {
+	defer f.request.forgetBody()
+	f.request.describe()
+	var err error
+	if f.lease, err = f.server.router.Pick(f.ctx, &f.request.routed); err != nil {
+		return clientError(err)
+	}
+	for failed := f.attempt(); failed != nil; failed = f.attempt() {
+		err := f.retry(failed)
+		if err == nil {
+			continue
+		}
+		if !errors.Is(err, routing.ErrNoRetry) {
+			return clientError(err)
+		}
+		if failed.reply != nil {
+			return failed.reply
+		}
+		f.answer.from(failed.leg)
+		break
+	}
+	f.lease.Answering()
+	return nil
+}
+
+// clientError takes an error of the router's, which is either one to send or that of a cancelled context.
+func clientError(err error) *inference.Error {
+	if refusal, ok := errors.AsType[*inference.Error](err); ok {
+		return refusal
+	}
+	return errClientGone
+}
+
+// attempt sends the request to the lease's replicas. It returns nil if that has given f.answer.
+func (f *forwarder) attempt() *failure {
+	f.answer.reset()
+	f.target.begin(f.lease.Target())
+	f.prefill.begin(f.lease.Prefill())
+	if f.lease.Prefill() != nil {
+		return f.handoff.run()
+	}
+	failed := f.sendToTarget(pd.Leg{Body: f.request.body()})
+	if failed == nil {
+		f.answer.from(&f.target)
+	}
+	return failed
+}
+
+// sendToTarget also asks for a stream's usage if the client did not, so that its tokens can be counted.
+func (f *forwarder) sendToTarget(content pd.Leg) *failure {
+	if engine := f.target.slot.Engine; f.request.addsUsage(engine) {
+		content.Body = f.request.view.AddUsage(content.Body)
+		f.answer.removeUsage(engine.Kind)
+	}
+	return f.target.send(content, f.settings.FirstByteTimeout)
+}
+
+// retry asks the router for another attempt. It keeps only a connection whose reply the client may yet get.
+func (f *forwarder) retry(failed *failure) error {
+	if f.clientGone() {
+		return errClientGone
+	}
+	for _, l := range [...]*leg{&f.target, &f.prefill} {
+		if l != failed.leg || !failed.HasReply {
+			l.release()
+		}
+	}
+	replica := failed.Leg.Replica.Name
+	f.server.log.Debug("attempt failed", "id", f.request.routed.ID, "replica", replica, "cause", failed.Cause, "error", failed.detail)
+	err := f.lease.Retry(f.ctx, failed.Failure)
+	if !errors.Is(err, routing.ErrNoRetry) {
+		f.server.trace.Retried(replica, failed.Cause)
+	}
+	return err
+}
+
+// end releases all that the request holds and completes its record, however it went.
+func (f *forwarder) end(outcome routing.Outcome) {
+	defer f.cancel()
+	if outcome.Cause == "" && outcome.Status >= http.StatusBadRequest {
+		outcome.Cause = statusCause(outcome.Status)
+	}
+	if transfer := f.handoff.transfer; transfer != nil {
+		grace := prefillGrace
+		if outcome.Cause != "" {
+			grace = 0
+		}
+		_ = transfer.Wait(grace) // The leg has recorded its own failure.
+	}
+	f.request.forgetBody()
+	f.prefill.release()
+	f.target.release()
+	if f.lease != nil {
+		f.lease.Done(outcome)
+	} else {
+		f.server.router.Refused(&f.request.routed, outcome)
+	}
+	f.lease = nil
+}

@@ -1,0 +1,171 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+
+	"github.com/warmgate/warmgate/pd"
+	"github.com/warmgate/warmgate/routing"
+)
+
+// errDecoderRefused tells pd.Run of a decoder's 4xx. That is no failure here, since it is relayed as it is.
+var errDecoderRefused = errors.New("the decoder refused the request")
+
+// handoff is the pd.Sender of a disaggregated attempt. It carries the forwarder's two legs.
+type handoff struct {
+	forwarder  *forwarder
+	concurrent bool
+	reply      replyBuffer  // the prefill's
+	transfer   *pd.Transfer // nil unless the attempt has its answer
+}
+
+// run makes the attempt. It returns nil if that has given the forwarder its answer.
+func (h *handoff) run() *failure {
+	f := h.forwarder
+	prefill := f.prefill.slot
+	engine := prefill.Engine
+	request := &pd.Request{
+		API: f.request.route.API, Body: f.request.wholeBody(), Nonce: rand.Uint64(), Key: f.settings.HandoffKey,
+		PrefillHost: engine.BootstrapHost, BootstrapPort: engine.BootstrapPort, PrefillRank: prefill.Rank, PrefillRanks: prefill.Ranks,
+		Anonymous: engine.RefusesID.Load(),
+	}
+	wasAnonymous := request.Anonymous
+	h.concurrent = engine.Protocol.Traits().Concurrent
+	var err error
+	h.transfer, err = pd.Run(f.ctx, engine.Protocol, request, h)
+	if request.Anonymous && !wasAnonymous {
+		engine.RefusesID.Store(true)
+		f.server.trace.Retried(prefill.Replica.Name, "older_protocol")
+	}
+	if !h.concurrent || err != nil {
+		defer h.reply.trim()
+	}
+
+	if failed, ok := errors.AsType[*failure](err); ok {
+		return failed
+	}
+	if refusal, ok := errors.AsType[*pd.Refusal](err); ok {
+		h.answerFromPrefill()
+		f.answer.fromMemory(&f.prefill, f.prefill.conn.Reply, refusal.Body)
+		return nil
+	}
+	if err == nil && h.transfer.Answer != nil {
+		f.lease.CheckHandoff(true)
+		h.answerFromPrefill()
+		f.answer.fromMemory(&f.prefill, plainHead(h.transfer.Streamed), h.transfer.Answer)
+		f.answer.observer.Usage = h.reply.observer.Usage // A stream lacks it unless the client asked.
+	}
+	return nil
+}
+
+func (h *handoff) answerFromPrefill() {
+	f := h.forwarder
+	f.target.release()
+	f.lease.AnswerFromPrefill()
+	f.answer.reset()
+}
+
+// SendPrefill implements pd.Sender.
+func (h *handoff) SendPrefill(_ context.Context, content pd.Leg) error {
+	f, l := h.forwarder, &h.forwarder.prefill
+	l.release() // The leg may be sent a second time.
+	// A concurrent prefill gets the client's stream settings, and its usage is what its prediction is checked by.
+	if h.concurrent && f.request.addsUsage(l.slot.Engine) {
+		content.Body = f.request.view.AddUsage(content.Body)
+	}
+	parts, failed := l.connect(content)
+	if failed != nil {
+		return failed
+	}
+	l.conn.Write(parts, l.sent, f.settings.PrefillTimeout)
+	return nil
+}
+
+// ReadPrefill implements pd.Sender.
+func (h *handoff) ReadPrefill(context.Context) ([]byte, error) {
+	f, l := h.forwarder, &h.forwarder.prefill
+	if failed := h.readPrefill(); failed != nil {
+		f.lease.PrefillDone(routing.Outcome{Cause: failed.Cause})
+		return nil, failed
+	}
+	if status := l.conn.Reply.Status; status >= http.StatusBadRequest {
+		return nil, &pd.Refusal{Status: status, Body: h.reply.body}
+	}
+	l.release()
+	prediction := f.lease.PrefillDone(routing.Outcome{Status: http.StatusOK, Usage: h.reply.observer.Usage})
+	if request := &f.request.routed; request.Pin == nil {
+		f.server.trace.Prefilled(request.Record.Model, l.slot.Replica.Name, request.Record.PrefillTime, prediction)
+	}
+	return h.reply.body, nil
+}
+
+func (h *handoff) readPrefill() *failure {
+	f, l := h.forwarder, &h.forwarder.prefill
+	timeout := f.settings.PrefillTimeout
+	if failed := l.check(l.conn.Await(), timeout); failed != nil {
+		return failed
+	}
+	refused := l.conn.Reply.Status >= http.StatusBadRequest
+	if err := h.reply.read(l, timeout, refused || !h.concurrent); err != nil {
+		return l.check(err, timeout)
+	}
+	if refused || !h.reply.observer.Failed {
+		return nil
+	}
+	l.slot.RecordError(true)
+	failed := l.failWith(http.StatusBadGateway, causePrefill, "The prefill engine reported an error.")
+	failed.Accepted = true
+	return failed
+}
+
+// SendDecode implements pd.Sender.
+func (h *handoff) SendDecode(_ context.Context, next pd.Handoff) (confirmed bool, err error) {
+	f, l := h.forwarder, &h.forwarder.target
+	if !h.concurrent && !f.lease.CheckHandoff(!next.Missing) {
+		failed := f.prefill.failWith(http.StatusBadGateway, "handoff_missing", "The prefill's reply has no handoff parameters.")
+		failed.Accepted = true
+		failed.detail = pd.ErrNoHandoff
+		return false, failed
+	}
+	failed := f.sendToTarget(next.Leg)
+	if failed == nil {
+		f.answer.from(l)
+		if !next.Missing {
+			failed = h.readDecodersStart()
+		}
+	}
+	switch {
+	case failed != nil:
+		// After a finished prefill, a retry repeats that work.
+		failed.Harmless = failed.Harmless && (h.concurrent || failed.Stale)
+		return false, failed
+	case l.conn.Reply.Status >= http.StatusBadRequest:
+		return false, errDecoderRefused
+	default:
+		return !l.conn.Reply.Events, nil
+	}
+}
+
+func (h *handoff) readDecodersStart() *failure {
+	a := &h.forwarder.answer
+	if a.head.Status != http.StatusOK {
+		return nil
+	}
+	if !h.concurrent {
+		if failed := a.rewriteUsage(h.reply.observer.Usage); failed != nil {
+			return failed
+		}
+	}
+	if a.head.Events {
+		return a.awaitText()
+	}
+	return nil
+}
+
+// CancelPrefill implements pd.Sender.
+func (h *handoff) CancelPrefill() { h.forwarder.prefill.Abort() }
+
+// CancelDecode implements pd.Sender.
+func (h *handoff) CancelDecode() { h.forwarder.target.Abort() }

@@ -1,0 +1,102 @@
+package proxy
+
+import (
+	"bytes"
+	"net/http"
+	"strconv"
+
+	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/pd"
+	"github.com/warmgate/warmgate/routing"
+)
+
+// outbound is a client's request as engines are to get it. Its slices are not used once the answer has begun.
+type outbound struct {
+	route  *openai.Route
+	method []byte
+	target []byte // path and query, as the client wrote them
+	header []byte // whole lines, each ending in CRLF
+	view   openai.View
+
+	// routed is what the router is told of the request, and holds its record.
+	routed routing.Request
+
+	// parts and bodyParts back the pieces of each write, so that it allocates nothing.
+	parts     [16][]byte
+	bodyParts [3][]byte
+}
+
+// describe tells the router what was read from the body.
+func (o *outbound) describe() {
+	r := &o.routed
+	r.API, r.Uncached = o.route.API, o.route.Uncached
+	r.Body, r.Header = o.view.Body, o.header
+	r.Model, r.Salt = string(o.view.Model), string(o.view.Salt)
+	if r.Response == "" {
+		r.Response = string(o.view.PreviousResponse)
+	}
+}
+
+// body returns the body in pieces, with the model's own name in place of an alias.
+func (o *outbound) body() [][]byte {
+	if asked, model := o.routed.Model, o.routed.Record.Model; asked != "" && model != "" && asked != model {
+		return o.view.AppendWithModel(o.bodyParts[:0], model)
+	}
+	return append(o.bodyParts[:0], o.view.Body)
+}
+
+// wholeBody is body in one piece, which is a copy only if the request used an alias.
+func (o *outbound) wholeBody() []byte {
+	parts := o.body()
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return bytes.Join(parts, nil)
+}
+
+// addsUsage reports whether the router asks that engine for a usage that the client did not ask for.
+func (o *outbound) addsUsage(engine *routing.EngineInfo) bool {
+	return !engine.StreamsUsage && o.view.CanAddUsage(engine.Kind)
+}
+
+// assemble returns the head and the body to write for a leg, in pieces. The head is built in the leg's buffer.
+func (o *outbound) assemble(l *leg, content pd.Leg, engineKey string) [][]byte {
+	parts := append(o.parts[:1], content.Body...)
+	var rankHeader, rankMember string
+	if l.slot.Ranks > 1 {
+		rankHeader, rankMember = l.slot.Engine.Kind.PinRank(l.slot.Rank)
+	}
+	if rankMember != "" {
+		parts = openai.AppendMember(parts, rankMember)
+	}
+	length := 0
+	for _, part := range parts[1:] {
+		length += len(part)
+	}
+
+	origin := l.origin()
+	h := append(append(l.head[:0], o.method...), ' ')
+	h = append(append(h, origin.Prefix...), o.target...)
+	h = append(append(h, " HTTP/1.1\r\nHost: "...), origin.Host...)
+	h = append(append(h, "\r\nX-Request-Id: "...), o.routed.ID...)
+	h = strconv.AppendInt(append(h, '-'), int64(o.routed.Record.Attempts), 10)
+	if engineKey != "" {
+		h = append(append(h, "\r\nAuthorization: Bearer "...), engineKey...)
+	}
+	if string(o.method) == http.MethodPost {
+		h = strconv.AppendInt(append(h, "\r\nContent-Length: "...), int64(length), 10)
+	}
+	h = append(append(append(h, "\r\n"...), rankHeader...), content.Header...)
+	h = append(append(h, o.header...), "\r\n"...)
+	l.head, parts[0] = h, h
+	return parts
+}
+
+// forgetBody drops every reference to the body, whose buffer goes back to its pool while the answer streams.
+func (o *outbound) forgetBody() {
+	o.view = openai.View{Unstored: o.view.Unstored}
+	o.routed.Body = nil
+	o.routed.Model, o.routed.Salt, o.routed.Session = "", "", ""
+	clear(o.parts[:])
+	clear(o.bodyParts[:])
+}

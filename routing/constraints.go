@@ -1,0 +1,152 @@
+package routing
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/pd"
+)
+
+// constraints say which replicas may serve a request.
+type constraints struct {
+	model string   // empty for any
+	only  *Replica // if set, no other will do
+	// searching is set for a stored response whose replica is unknown, and may be draining.
+	searching bool
+	tried     []*Replica
+
+	// length is the request's size in tokens, with a margin if it is estimated. It is 0 if every replica takes that.
+	length int
+	// likelyLength lacks the margin. It applies once no replica with room for the margin is left.
+	likelyLength int
+
+	// split is set for a request that generates text in a pool that has decoders.
+	split        bool
+	unsplittable []pd.Protocol // those that cannot split this request
+	onlyPrefill  *Replica      // if set, no other prefill will do
+	avoided      *Replica      // it may have caused the last failure, so it is used only if there is no other
+}
+
+// narrowed reports whether the request rules out replicas that its model's other requests may use.
+func (c *constraints) narrowed() bool {
+	return c.only != nil || c.searching || c.onlyPrefill != nil || len(c.tried) > 0 || c.length > 0
+}
+
+func (c *constraints) allows(e *Endpoint) bool {
+	return (e.MaxContext == 0 || c.length <= e.MaxContext) && !slices.Contains(c.tried, e.Replica)
+}
+
+// endpoints lists those that could answer the request, before allows is applied.
+func (c *constraints) endpoints(v *view) []*Endpoint {
+	if c.only != nil {
+		return v.healthy[c.only] // It may be draining, since no other replica can answer.
+	}
+	switch p := v.pool(c.model); {
+	case p == nil:
+		return nil
+	case c.searching:
+		return p.healthy
+	default:
+		return p.ready
+	}
+}
+
+// accepts reports whether the request could use a slot on the replica.
+func (c *constraints) accepts(v *view, replica *Replica) bool {
+	endpoints := c.endpoints(v)
+	if p := v.pool(c.model); c.split && p != nil && replica.Role == Prefill {
+		endpoints = p.prefills
+	}
+	return slices.ContainsFunc(endpoints, func(e *Endpoint) bool { return e.Replica == replica && c.allows(e) })
+}
+
+// resolve works out the request's constraints, and reads its prompt if caches matter.
+func (l *Lease) resolve(ctx context.Context) *inference.Error {
+	request, v := l.request, l.router.view.Load()
+	l.constraints = constraints{}
+	if request.Pin != nil {
+		l.resolvePin(v, request)
+		return nil
+	}
+	err := l.resolveModel(ctx, v)
+	request.Record.Model = l.model
+	if err != nil || l.narrowed() {
+		return err
+	}
+	p := v.pool(l.model)
+	if err := l.resolveSplit(p, request); err != nil {
+		return err
+	}
+	l.session = sessionKey(request.Key, l.model, request.Session)
+	if s := l.router.settings.Load(); l.prompt == nil && (s.routesByCache() || l.split && s.LocalPrefill > 0) {
+		l.prompt = l.router.readPrompt(ctx, request, p)
+	}
+	return l.resolveLength(p)
+}
+
+// resolvePin sends a request whole where the engine takes that, which leaves no blocks waiting for a decoder.
+func (c *constraints) resolvePin(v *view, request *Request) {
+	replica := request.Pin.Replica
+	if e := v.healthy[replica]; e != nil && replica.Role == Prefill && e[0].needsPartner() {
+		*c = constraints{model: request.Model, split: true, onlyPrefill: replica}
+	} else {
+		c.only = replica
+	}
+}
+
+// needsPartner reports whether the engine is a prefill or a decoder that cannot serve a plain request.
+func (e *Endpoint) needsPartner() bool {
+	return e.Engine.Protocol != nil && !e.Engine.Protocol.Traits().ServesWhole
+}
+
+func (l *Lease) resolveModel(ctx context.Context, v *view) *inference.Error {
+	if name := l.request.Model; name != "" {
+		p := v.pools[name]
+		if p == nil {
+			return v.unknownModel(name)
+		}
+		l.model = p.model.ID
+	}
+	switch {
+	case l.request.Response != "":
+		return l.resolveResponse(ctx, v)
+	case l.model != "":
+		return nil
+	case v.only != nil:
+		l.model = v.only.model.ID
+		return nil
+	case len(v.all.ready) == 0:
+		return errNoReplica
+	default:
+		const message = `The request must name a "model": several are served here. GET /v1/models lists them.`
+		return inference.Errorf(http.StatusBadRequest, "model_required", message).About("model")
+	}
+}
+
+// resolveResponse keeps the request to the replica that has stored the response that it names.
+func (l *Lease) resolveResponse(ctx context.Context, v *view) *inference.Error {
+	request := l.request
+	stored, known := l.router.findResponse(ctx, request.Response, request.Key)
+	if !known && request.Key == "" {
+		// The response may date from before this router started. With no keys there is no owner to protect.
+		l.searching = true
+		return nil
+	}
+	continues := request.API == inference.Responses
+	// Another key's response looks just like one that does not exist.
+	if l.only = v.byURL[stored.url]; l.only == nil || stored.key != request.Key {
+		err := inference.Errorf(http.StatusNotFound, "response_not_found", "No stored response has the id %.200q.", request.Response)
+		if continues {
+			err.Param = "previous_response_id"
+		}
+		return err
+	}
+	l.model = cmp.Or(l.model, stored.model)
+	if e := v.healthy[l.only]; e != nil && continues && e[0].needsPartner() {
+		return cannotDisaggregate(e[0].Engine.Protocol.Check(request.API, request.Body))
+	}
+	return nil
+}

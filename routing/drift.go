@@ -1,0 +1,63 @@
+package routing
+
+import (
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/routing/kvcache"
+)
+
+// A DriftObserver is told how exact routing fares on one replica, so that it can
+// withdraw an [ExactConfig] whose predictions have drifted. Its methods must not block.
+type DriftObserver interface {
+	Compare(Comparison)
+	EncodeFailed(error)
+}
+
+// Comparison sets an exact prediction beside the engine's own counts.
+type Comparison struct {
+	API   inference.API
+	Index *kvcache.Index
+	// Prompt is the router's count of tokens. It is 0 if only the start of the prompt could be tokenized.
+	Prompt int
+	// Cached is the predicted hit, in tokens. Present is what the hit would have been if nothing were evicted first.
+	Cached, Present int
+	// Evicted counts the blocks that the engine has evicted since the prediction.
+	Evicted int
+	Usage   inference.Usage
+}
+
+// driftCheck is what a reservation keeps of an exact match until the engine's counts arrive.
+type driftCheck struct {
+	config          *ExactConfig
+	prompt, present int
+	evictedBefore   int64
+}
+
+func (p *promptKeys) driftCheck(at *location) driftCheck {
+	m := at.match
+	check := driftCheck{
+		config:        p.replicas[at.id].config,
+		present:       p.cachedTokens(m, max(m.length, m.present)),
+		evictedBefore: at.rank.index.Stats().Removed,
+	}
+	if t := &p.tokenizations[p.chains[m.chain].tokenization]; t.whole {
+		check.prompt = t.count
+	}
+	return check
+}
+
+// checkPrediction returns the leg's prediction with the engine's own count, and tells the replica's observer of both.
+func (res *Reservation) checkPrediction(outcome Outcome) Prediction {
+	prediction, usage, config := res.prediction(), outcome.Usage, res.check.config
+	if config != nil && config.ReportsHits && usage.Reported {
+		usage.HasCached = true
+	}
+	prediction.Reported, prediction.HasReported = usage.Cached, usage.HasCached
+	if config != nil && config.Observer != nil && usage.Reported && outcome.Cause == "" {
+		index := res.rank.index
+		config.Observer.Compare(Comparison{
+			API: res.lease.request.API, Index: index, Prompt: res.check.prompt, Cached: res.cached, Present: res.check.present,
+			Evicted: int(index.Stats().Removed - res.check.evictedBefore), Usage: usage,
+		})
+	}
+	return prediction
+}

@@ -1,0 +1,191 @@
+package routing
+
+import (
+	"cmp"
+	"math"
+	"sync/atomic"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/pd"
+)
+
+// Role is a replica's part in disaggregated serving.
+type Role string
+
+// The roles.
+const (
+	Converged Role = "" // it does both prefill and decode
+	Prefill   Role = "prefill"
+	Decode    Role = "decode"
+)
+
+// Replica is one engine, with the load and the cache that the router keeps for it.
+// Its exported fields must not change once it has been in an [Endpoint].
+type Replica struct {
+	Name string
+	// URL identifies the engine to the other routers of a cluster.
+	URL  string
+	Role Role
+	// Monitor, if set, is told when requests find the replica failing.
+	Monitor Monitor
+	// Transport is the caller's way to reach the engine, such as a connection pool. The router only hands it back.
+	Transport any
+
+	router *Router
+	cache  atomic.Pointer[ReplicaCache]
+
+	inFlight, handoffs         atomic.Int64
+	peerInFlight, peerHandoffs atomic.Int64
+	passiveHealth
+}
+
+// NewReplica returns a replica for [Router.SetEndpoints].
+func (r *Router) NewReplica(name, url string) *Replica {
+	return &Replica{Name: name, URL: url, Monitor: noMonitor{}, router: r}
+}
+
+// Work counts what a replica is doing for this router, and for the others in its cluster.
+type Work struct {
+	InFlight, PeerInFlight int
+	// Handoffs are finished prefills whose blocks a decoder has yet to pull. They are no load, but a drain waits for them.
+	Handoffs, PeerHandoffs int
+}
+
+// Work returns the replica's present work.
+func (r *Replica) Work() Work {
+	return Work{
+		InFlight: int(r.inFlight.Load()), PeerInFlight: int(r.peerInFlight.Load()),
+		Handoffs: int(r.handoffs.Load()), PeerHandoffs: int(r.peerHandoffs.Load()),
+	}
+}
+
+// Health is the result of a replica's health checks.
+type Health uint8
+
+// Only a Healthy replica gets requests.
+const (
+	Healthy Health = iota
+	// Unchecked has just been added. A request that no other replica can serve waits briefly for its first check.
+	Unchecked
+	// Overloaded answered its check with 429 or 503. A request that no other replica can serve has it checked again.
+	Overloaded
+	Unhealthy
+)
+
+// Endpoint is the state of a replica at one moment. With only Replica and Models set, it takes requests.
+type Endpoint struct {
+	Replica *Replica
+	// Models are those that it serves, its main one first. While it is not healthy they
+	// stay listed, so that a request for one gets 503 and not 404.
+	Models []Model
+	Health Health
+	// Draining keeps new requests away, except those for a response that it has stored.
+	Draining bool
+	// Removed keeps all requests away. Such a replica stays listed until its work has ended, so that other routers see it.
+	Removed bool
+
+	// Weight is its share of traffic relative to the others', 1 by default.
+	Weight float64
+	// MaxInFlight, if over 0, lowers [Settings.MaxInFlight] for this replica.
+	MaxInFlight int
+	// MaxContext, if over 0, is the most tokens that it takes. Requests are held to
+	// these limits only in a pool where some replica has ContextMeasured set.
+	MaxContext      int
+	ContextMeasured bool
+	Engine          *EngineInfo
+
+	id          int  // small, and the same for as long as the replica is listed
+	servesAlone bool // it is a decoder that may serve without a prefill
+}
+
+// Model is a model, another served name for it, or an adapter.
+type Model struct {
+	ID string
+	// Adapter is set for a LoRA adapter, whose blocks are cached apart from its base model's.
+	Adapter bool
+	// Entry is the engine's JSON object for it in GET /v1/models.
+	Entry []byte
+}
+
+// EngineInfo is what an engine said about itself when it last became healthy.
+type EngineInfo struct {
+	Kind inference.Engine
+	// StreamsUsage says that the engine ends every stream with its usage, asked or not.
+	StreamsUsage bool
+
+	// Protocol is nil unless the engine can play its role as a prefill or a decoder. The other fields serve handoffs.
+	Protocol      pd.Protocol
+	BootstrapHost string
+	BootstrapPort int
+	BlockSize     int    // 0 if unknown
+	HubID         string // the model's name on the hub, if it was loaded by one
+	// RefusesID is learned from a prefill's first refusal. See [pd.RefusesID].
+	RefusesID atomic.Bool
+}
+
+// Mismatch is a difference that keeps a prefill and a decoder from exchanging blocks.
+type Mismatch uint8
+
+// The mismatches.
+const (
+	NoMismatch Mismatch = iota
+	EngineMismatch
+	ModelMismatch
+	BlockSizeMismatch
+)
+
+// Mismatch compares two engines. What either has not told is taken to match.
+func (e *EngineInfo) Mismatch(other *EngineInfo) Mismatch {
+	switch {
+	case e.Kind != other.Kind:
+		return EngineMismatch
+	case e.HubID != other.HubID && e.HubID != "" && other.HubID != "":
+		return ModelMismatch
+	case e.BlockSize != other.BlockSize && e.BlockSize != 0 && other.BlockSize != 0:
+		return BlockSizeMismatch
+	default:
+		return NoMismatch
+	}
+}
+
+func (e *Endpoint) pairsWith(other *Endpoint) bool {
+	return e.Engine.Mismatch(other.Engine) == NoMismatch
+}
+
+// full reports whether the replica is at its limit of requests. Other routers' requests count too, but this
+// router may always use its own share: otherwise a busy peer would refill each slot as soon as it was free.
+func (e *Endpoint) full(s *Settings) bool {
+	limit := min(cmp.Or(e.MaxInFlight, math.MaxInt), cmp.Or(s.MaxInFlight, math.MaxInt))
+	own := int(e.Replica.inFlight.Load())
+	if own+int(e.Replica.peerInFlight.Load()) < limit {
+		return false
+	}
+	routers := int(e.Replica.router.peers.Load()) + 1
+	return own >= max(limit/routers, 1)
+}
+
+// assignIDs keeps each replica's ID from before, and gives a new replica the lowest free one, since policies index slices by them.
+func assignIDs(endpoints, before []Endpoint) {
+	ids := map[*Replica]int{}
+	for _, e := range before {
+		ids[e.Replica] = e.id
+	}
+	taken := map[int]bool{}
+	for i := range endpoints {
+		if id, known := ids[endpoints[i].Replica]; known {
+			endpoints[i].id = id
+			taken[id] = true
+		}
+	}
+	free := 0
+	for i := range endpoints {
+		if _, known := ids[endpoints[i].Replica]; known {
+			continue
+		}
+		for taken[free] {
+			free++
+		}
+		endpoints[i].id = free
+		free++
+	}
+}

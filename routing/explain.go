@@ -1,0 +1,152 @@
+package routing
+
+import (
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Explanation is what was decided for one request, and how it went. Unknown figures are nil.
+// A field that the access log also has goes by the same name.
+type Explanation struct {
+	ID      string    `json:"id"`
+	Arrived time.Time `json:"time"`
+	Route   string    `json:"route"`
+	Model   string    `json:"model"`
+	// Ended is false while the request is queued or in flight; then the fields of its outcome are empty.
+	Ended bool `json:"ended"`
+
+	// PredictedTokens is the router's own count or estimate, 0 if the request was not routed by cache.
+	PredictedTokens int `json:"predicted_prompt_tokens"`
+	// Offered is the number of candidates of the last attempt. Candidates has each winner, then its closest rivals.
+	Offered    int                  `json:"offered"`
+	Candidates []ExplainedCandidate `json:"candidates"`
+	Attempts   []ExplainedAttempt   `json:"attempts"`
+
+	Status           int      `json:"status"`
+	Cause            string   `json:"cause"`
+	PromptTokens     *int     `json:"prompt_tokens"`
+	CompletionTokens *int     `json:"completion_tokens"`
+	CachedTokens     *int     `json:"cached_tokens"`
+	QueueMS          float64  `json:"queue_ms"`
+	LocalPrefill     string   `json:"local_prefill"` // why a decoder did the prefill itself
+	PrefillMS        *float64 `json:"prefill_ms"`
+	HandoffMS        *float64 `json:"handoff_ms"`
+	TTFTMS           *float64 `json:"ttft_ms"`
+	DurationMS       float64  `json:"duration_ms"`
+}
+
+// ExplainedCandidate is a replica or rank where a request could have gone, as it looked then.
+type ExplainedCandidate struct {
+	Replica  string  `json:"replica"`
+	Role     string  `json:"role"` // "prefill", "decode", or empty
+	Rank     *int    `json:"rank"`
+	Match    string  `json:"match"`    // "exact", "prefix" for an estimate, or empty
+	Fallback string  `json:"fallback"` // why it was not exact
+	Cached   int     `json:"predicted_cached_tokens"`
+	Uncached int     `json:"uncached_tokens"`
+	Queued   int     `json:"queued_tokens"`
+	Active   int     `json:"active_tokens"`
+	Load     int     `json:"load"`
+	Weight   float32 `json:"weight"`
+	Cost     float32 `json:"cost"`
+}
+
+// ExplainedAttempt is one placement of a request.
+type ExplainedAttempt struct {
+	Replica string  `json:"replica"`
+	Prefill string  `json:"prefill"`
+	Policy  string  `json:"policy"`
+	AtMS    float64 `json:"at_ms"`
+	Cause   string  `json:"cause"` // why it failed, if it did
+}
+
+// Explain finds the latest request with that id: the router's, an attempt's, or the client's own.
+func (r *Router) Explain(id string) (Explanation, bool) {
+	if id == "" {
+		return Explanation{}, false
+	}
+	admitted, wasAdmitted := r.search(&r.decisions.admitted, id)
+	refused, wasRefused := r.search(&r.decisions.refused, id)
+	if wasRefused && (!wasAdmitted || refused.Arrived.After(admitted.Arrived)) {
+		return refused, true
+	}
+	return admitted, wasAdmitted
+}
+
+// search goes back through a ring, and lets requests take the lock after every lockedItems entries.
+func (r *Router) search(ring *decisionRing, id string) (e Explanation, found bool) {
+	withoutAttempt, _, _ := strings.Cut(id, "-")
+	clientID := xxhash.Sum64String(id)
+	var next decisionRef
+	r.withLock(func() { next = ring.last })
+	for more := true; more && !found; runtime.Gosched() {
+		r.withLock(func() {
+			for range lockedItems {
+				d := ring.get(next)
+				if d == nil {
+					more = false
+					return
+				}
+				if d.clientID == clientID || d.id == id || d.id == withoutAttempt {
+					e, found = d.explain(), true
+					return
+				}
+				next--
+			}
+		})
+	}
+	return e, found
+}
+
+// Milliseconds is d as logs and explanations give it.
+func Milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+func (d *decision) explain() Explanation {
+	known := func(d time.Duration) *float64 {
+		if d == 0 {
+			return nil
+		}
+		return new(Milliseconds(d))
+	}
+	r := d.record
+	e := Explanation{
+		ID: d.id, Arrived: d.arrived.UTC(), Route: d.route, Model: r.Model, Ended: d.ended,
+		PredictedTokens: d.tokens, Offered: d.offered, Candidates: []ExplainedCandidate{}, Attempts: []ExplainedAttempt{},
+		Status: r.Status, Cause: r.Cause, QueueMS: Milliseconds(r.QueueWait), DurationMS: Milliseconds(r.Duration),
+		LocalPrefill: r.LocalPrefill, PrefillMS: known(r.PrefillTime), HandoffMS: known(r.HandoffTime), TTFTMS: known(r.TTFT),
+	}
+	if r.Usage.Reported {
+		e.PromptTokens, e.CompletionTokens = &r.Usage.Prompt, &r.Usage.Completion
+	}
+	if r.Usage.HasCached {
+		e.CachedTokens = &r.Usage.Cached
+	}
+	for _, c := range d.candidates[:d.numCandidates] {
+		e.Candidates = append(e.Candidates, c.explain())
+	}
+	for i := max(d.numAttempts-maxAttempts, 0); i < d.numAttempts; i++ {
+		a := d.attempts[i%maxAttempts]
+		e.Attempts = append(e.Attempts, ExplainedAttempt{Replica: a.replica, Prefill: a.prefill, Policy: a.policy, AtMS: Milliseconds(a.at), Cause: a.cause})
+	}
+	return e
+}
+
+func (c loggedCandidate) explain() ExplainedCandidate {
+	e := ExplainedCandidate{
+		Replica: c.replica, Role: string(c.role), Fallback: c.fallback, Cached: int(c.cached), Uncached: int(c.uncached),
+		Queued: int(c.queued), Active: int(c.active), Load: int(c.load), Weight: c.weight, Cost: c.cost,
+	}
+	if c.rank >= 0 {
+		e.Rank = new(int(c.rank))
+	}
+	switch {
+	case c.exact:
+		e.Match = ByExactCache
+	case c.matched:
+		e.Match = ByPrefix
+	}
+	return e
+}

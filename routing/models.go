@@ -1,0 +1,83 @@
+package routing
+
+import (
+	"encoding/json/jsontext"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/openai"
+)
+
+// Models lists, by name, the models and aliases that can be served now.
+func (r *Router) Models() ([]Model, *inference.Error) {
+	v := r.view.Load()
+	if len(v.all.ready) == 0 {
+		// Clients that start together with the fleet would cache an empty list as the truth.
+		return nil, errNoReplica
+	}
+	var models []Model
+	for _, name := range slices.Sorted(maps.Keys(v.pools)) {
+		if p := v.pools[name]; len(p.ready) > 0 {
+			models = append(models, p.model.named(name))
+		}
+	}
+	return models, nil
+}
+
+// Model returns the model or alias of that name, whether or not its replicas are ready.
+func (r *Router) Model(name string) (Model, *inference.Error) {
+	v := r.view.Load()
+	if p := v.pools[name]; p != nil {
+		return p.model.named(name), nil
+	}
+	return Model{}, v.unknownModel(name)
+}
+
+// Ready counts the replicas that can answer for a model now, or for any model if the name is empty.
+func (r *Router) Ready(model string) int {
+	if p := r.view.Load().pool(model); p != nil {
+		return len(p.ready)
+	}
+	return 0
+}
+
+// Healthy counts the healthy replicas of any role, those that are draining included.
+func (r *Router) Healthy() int { return len(r.view.Load().healthy) }
+
+// HasAlternative reports whether another replica in the same role can serve a healthy replica's main model.
+func (r *Router) HasAlternative(replica *Replica) bool {
+	v := r.view.Load()
+	self := v.healthy[replica]
+	if self == nil {
+		return false
+	}
+	p := v.pools[self[0].Models[0].ID]
+	others := p.ready
+	if replica.Role == Prefill {
+		others = p.prefills
+	}
+	return slices.ContainsFunc(others, func(e *Endpoint) bool { return e.Replica != replica })
+}
+
+// named returns the model under an alias.
+func (m Model) named(name string) Model {
+	if name != m.ID && m.Entry != nil {
+		id, _ := jsontext.AppendQuote(nil, name) // Invalid UTF-8 is replaced.
+		m.Entry = openai.Spliced(m.Entry, openai.Set("id", id))
+	}
+	m.ID = name
+	return m
+}
+
+func (v *view) unknownModel(name string) *inference.Error {
+	if len(v.all.ready) == 0 {
+		return errNoReplica
+	}
+	err := inference.Errorf(http.StatusNotFound, causeUnknownModel, "The model %.200q does not exist. GET /v1/models lists those that do.", name)
+	if v.starting > 0 {
+		err.Message += " Some replicas are still starting, and their models are not known yet."
+	}
+	return err.About("model")
+}

@@ -1,0 +1,95 @@
+package routing
+
+import "cmp"
+
+// Load is one router's work on one replica, as it tells the other routers of its cluster.
+type Load struct {
+	URL                string
+	InFlight, Handoffs int
+	Ranks              []RankLoad // empty unless the replica is routed to by cache
+}
+
+// RankLoad is the part of a Load that is on one rank.
+type RankLoad struct {
+	Requests       int
+	Active, Queued int // tokens
+}
+
+// Loads returns this router's work on each replica that has some.
+// It covers every request that was placed before the last [Router.SetEndpoints] returned.
+func (r *Router) Loads() (loads []Load) {
+	r.withLock(func() {
+		now := r.now()
+		for _, e := range r.view.Load().endpoints {
+			work := e.Replica.Work()
+			if work.InFlight+work.Handoffs == 0 {
+				continue
+			}
+			load := Load{URL: e.Replica.URL, InFlight: work.InFlight, Handoffs: work.Handoffs}
+			for _, rank := range e.Replica.ranks() {
+				load.Ranks = append(load.Ranks, RankLoad{rank.requests, rank.active, rank.backlog.Queued(now)})
+			}
+			loads = append(loads, load)
+		}
+	})
+	return loads
+}
+
+// SetPeers sets the number of other routers that share the replicas.
+func (r *Router) SetPeers(n int) {
+	if r.peers.Swap(int64(n)) != int64(n) {
+		r.withLock(r.placeAllWaiting) // This router's share of each replica has changed.
+	}
+}
+
+// PeerLoad is what one other router adds to the replicas' load. The zero value adds nothing.
+type PeerLoad struct {
+	applied []appliedLoad // guarded by the router's lock
+}
+
+// appliedLoad remembers what a load was added to, since its URL may pass to another replica or cache.
+type appliedLoad struct {
+	Load
+	replica *Replica
+	ranks   []*rankCache
+}
+
+// add adds the load if sign is +1, and takes it away if sign is -1.
+func (a *appliedLoad) add(sign int) {
+	a.replica.peerInFlight.Add(int64(sign * a.InFlight))
+	a.replica.peerHandoffs.Add(int64(sign * a.Handoffs))
+	for i, load := range a.Ranks[:min(len(a.Ranks), len(a.ranks))] {
+		total := &a.ranks[i].peers
+		total.Requests += sign * load.Requests
+		total.Active += sign * load.Active
+		total.Queued += sign * load.Queued
+	}
+}
+
+// SetPeerLoad replaces another router's load.
+func (r *Router) SetPeerLoad(peer *PeerLoad, loads []Load) {
+	var applied []appliedLoad
+	v := r.view.Load()
+	for _, load := range loads {
+		if replica := cmp.Or(v.byURL[load.URL], v.removed[load.URL]); replica != nil {
+			applied = append(applied, appliedLoad{load, replica, replica.ranks()})
+		}
+	}
+	r.withLock(func() {
+		old := peer.applied
+		peer.applied = applied
+		// The new load is added first, so that a drain that waits never sees an idle replica in between.
+		for i := range applied {
+			applied[i].add(+1)
+		}
+		for i := range old {
+			old[i].add(-1)
+		}
+		now := r.now()
+		for i := range old {
+			for filled := true; filled; {
+				filled = r.fillSlot(old[i].replica, now)
+			}
+		}
+	})
+}

@@ -1,0 +1,97 @@
+package routing
+
+import (
+	"time"
+
+	"github.com/warmgate/warmgate/inference"
+)
+
+// Request is what the router needs to know about one request. Only API and Body are needed to route by cache.
+type Request struct {
+	// ID and the client's own ClientID are what [Router.Explain] finds the request by.
+	ID, ClientID string
+	// Route is the path as logs and metrics show it.
+	Route string
+	// Arrived is when the request came in, by default the moment of [Router.Pick].
+	Arrived time.Time
+
+	API inference.API
+	// Body is a well-formed JSON object. Header holds whole HTTP header lines, for the trace context of a
+	// call to an engine's tokenizer. The router reads both only during [Router.Pick].
+	Body, Header []byte
+	// Uncached is set for a request that runs no model on a text, which no prefix cache can help.
+	Uncached bool
+
+	// Model is the name that the client gave. It may be empty where the fleet serves one model.
+	Model string
+	// Salt is the body's cache_salt.
+	Salt string
+	// Response is the id of a stored response that the request reads, cancels or continues.
+	Response string
+	// Key names the client's key, which owns the responses that the request stores.
+	Key string
+	// Session, if set, keeps requests with the same value, key and model on one replica.
+	Session string
+	// Pin is set for a request of the router's own, which is neither explained nor retried elsewhere.
+	Pin *Pin
+
+	// Record is filled in by the router and the request's lease.
+	Record Record
+
+	decision decisionRef
+}
+
+// Pin names one data-parallel rank of one replica.
+type Pin struct {
+	Replica *Replica
+	Rank    int
+}
+
+// Record is what has become of a request. It holds no prompt text and no secret.
+type Record struct {
+	Model   string // as engines name it
+	Replica string // the one that answered, or failed last
+	Prefill string // the replica that prefilled, if another did
+	// LocalPrefill says why a decoder did the prefill itself.
+	LocalPrefill string
+	// Policy and Prediction are those of the replica that prefilled.
+	Policy     string
+	Prediction Prediction
+	Attempts   int
+
+	QueueWait   time.Duration
+	PrefillTime time.Duration
+	HandoffTime time.Duration // from the prefill leg's end to a stream's first text
+	TTFT        time.Duration // zero unless a stream carried text
+	Duration    time.Duration
+	Outcome
+}
+
+// Outcome is how a request, or its prefill leg, ended.
+type Outcome struct {
+	Status int
+	// Cause is a fixed word for what went wrong. It is empty if all went well.
+	Cause string
+	Usage inference.Usage
+}
+
+// Prediction is how many of a prompt's tokens the router expected a replica to have cached.
+type Prediction struct {
+	// Match is [ByExactCache] for a count of tokens, [ByPrefix] for an estimate
+	// from the text, and empty if the request was not routed by cache.
+	Match string
+	// Fallback says why exact routing had to estimate.
+	Fallback string
+	Cached   int
+	// Reported is the engine's own count, if HasReported says that it gave one.
+	Reported    int
+	HasReported bool
+}
+
+// Accuracy is "exact" or "estimate", as headers and logs label the prediction.
+func (p Prediction) Accuracy() string {
+	if p.Match == ByExactCache {
+		return "exact"
+	}
+	return "estimate"
+}

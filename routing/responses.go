@@ -1,0 +1,77 @@
+package routing
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/warmgate/warmgate/internal/pause"
+)
+
+// In a cluster, a follow-up can arrive before the other router has told of its
+// response. A request that would be refused therefore looks again for gossipWait.
+const gossipWait, gossipPoll = 300 * time.Millisecond, 5 * time.Millisecond
+
+// responseTable remembers which replica has stored each Responses reply, and whose it is.
+type responseTable struct {
+	mu   sync.Mutex
+	byID lru[string, responseEntry]
+}
+
+type responseEntry struct {
+	url, model, key string
+	made            int64 // Unix nanoseconds
+}
+
+func (e responseEntry) stored(id string) StoredResponse {
+	return StoredResponse{ID: id, URL: e.url, Model: e.model, Key: e.key, Made: e.made}
+}
+
+func (t *responseTable) withLock(use func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	use()
+}
+
+// add never changes an entry, so a response cannot pass to another key.
+func (t *responseTable) add(id string, entry responseEntry) {
+	t.withLock(func() {
+		if _, known := t.byID.get(id); !known {
+			t.byID.put(id, entry, entry.made)
+		}
+	})
+}
+
+// find counts as a use if the response is the key's own.
+func (t *responseTable) find(id, key string, now time.Time) (entry responseEntry, known bool) {
+	t.withLock(func() {
+		if entry, known = t.byID.get(id); known && entry.key == key {
+			t.byID.put(id, entry, now.UnixNano())
+		}
+	})
+	return entry, known
+}
+
+// StoreResponse notes that the target keeps a response under that id. It must be
+// called before the client is sent the id, since a follow-up may come at once.
+func (l *Lease) StoreResponse(id string) {
+	r := l.router
+	entry := responseEntry{url: l.target.Replica.URL, model: l.model, key: l.request.Key, made: r.now().UnixNano()}
+	r.responses.add(id, entry)
+	addToOutbox(&r.outbox, &r.outbox.delta.Responses, entry.stored(id))
+}
+
+// findResponse takes as long over another key's response as over one that does not exist.
+func (r *Router) findResponse(ctx context.Context, id, key string) (responseEntry, bool) {
+	entry, known := r.responses.find(id, key, r.now())
+	if key == "" || entry.key == key || r.peers.Load() == 0 {
+		return entry, known
+	}
+	ctx, cancel := context.WithTimeout(ctx, gossipWait)
+	defer cancel()
+	for entry.key != key && ctx.Err() == nil {
+		pause.For(ctx, gossipPoll)
+		entry, known = r.responses.find(id, key, r.now())
+	}
+	return entry, known
+}

@@ -1,0 +1,150 @@
+// Package routing decides who waits, who goes next and to which replica, and keeps the load that follows from it.
+//
+// A [Router] is given its replicas with [Router.SetEndpoints]. For each request, [Router.Pick] returns a [Lease]
+// that names the replica. The caller sends the request there, tells the lease how it goes, and ends with [Lease.Done].
+// The package opens no connection and writes no log.
+package routing
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// The values of [Settings.Routing]. They also name the policy in a [Record].
+const (
+	ByExactCache = "exact"      // the lowest cost, from the blocks that each engine holds
+	ByPrefix     = "prefix"     // the lowest cost, from the text that was sent to each replica
+	ByLeastLoad  = "least-load" // the fewest requests in flight for its weight
+	ByRoundRobin = "rr"         // each in turn
+)
+
+// The policies that a [Record] can name beside those of [Settings.Routing].
+const (
+	bySession  = "session"  // the replica that served the session last
+	byResponse = "response" // the replica that holds a stored response
+)
+
+// Settings can change while a router runs. See [Router.Configure].
+type Settings struct {
+	Routing string
+	// Aliases maps further names to models.
+	Aliases map[string]string
+
+	// MaxInFlight limits the requests on each replica. With 0 there is no limit.
+	MaxInFlight int
+	// QueueSize limits the requests that wait for each model, and QueueTimeout the wait of each.
+	QueueSize    int
+	QueueTimeout time.Duration
+
+	// Retries limits the retries of one request. RetryBudget is the share of all requests that may be retried.
+	Retries     int
+	RetryBudget float64
+	// HungAfter is how long a replica must have sent nothing to anyone before a client that gives up counts against it.
+	HungAfter time.Duration
+
+	// TokenizeTimeout limits each call to an encoder. With 0 there is no limit.
+	TokenizeTimeout time.Duration
+	// LocalPrefill lets a decoder do the prefill itself if at most this many tokens are uncached. With 0 it never does.
+	LocalPrefill int
+	// RefuseFallback keeps a decoder from serving a whole request when no prefill can take part.
+	RefuseFallback bool
+}
+
+func (s *Settings) routesByCache() bool { return s.Routing == ByExactCache || s.Routing == ByPrefix }
+
+// Options are fixed for a router's life, except for Settings.
+type Options struct {
+	Settings Settings
+	// MaxResponses is how many stored responses are remembered, and MaxDecisions how many requests can be explained.
+	MaxResponses, MaxDecisions int
+	// NewPolicy makes the policy of each model that is routed by cache. By default that is a [LowestCost].
+	NewPolicy func() Policy
+	// Now replaces the clock, for a replay in virtual time. Timeouts still run in real time.
+	Now func() time.Time
+}
+
+// Router is safe for concurrent use.
+type Router struct {
+	now       func() time.Time
+	started   time.Time
+	newPolicy func() Policy
+
+	settings atomic.Pointer[Settings]
+	view     atomic.Pointer[view]
+	peers    atomic.Int64
+
+	responses  responseTable
+	outbox     outbox
+	earlyParts earlyPlacements
+
+	// mu guards the fields below, and is taken only by withLock.
+	mu        sync.Mutex
+	models    map[string]*modelQueue
+	nonEmpty  map[*modelQueue]struct{}
+	budget    retryBudget
+	sessions  sessionTable
+	decisions decisionLog
+	scratch   scratch
+}
+
+// New returns a router with no replicas.
+func New(options Options) *Router {
+	r := &Router{
+		now:       options.Now,
+		newPolicy: options.NewPolicy,
+		models:    map[string]*modelQueue{},
+		nonEmpty:  map[*modelQueue]struct{}{},
+		decisions: newDecisionLog(options.MaxDecisions),
+	}
+	if r.now == nil {
+		r.now = time.Now
+	}
+	if r.newPolicy == nil {
+		r.newPolicy = func() Policy { return new(LowestCost) }
+	}
+	r.started = r.now()
+	r.budget = newRetryBudget(r.started)
+	r.responses.byID.limit = max(options.MaxResponses, 1)
+	r.sessions.limit = maxSessions
+	r.view.Store(&view{})
+	r.Configure(options.Settings)
+	return r
+}
+
+// withLock runs decide under the one lock that covers picking a replica and counting the request against it.
+// A burst therefore sees its own load, and no limit is overshot. Every request takes this lock, so decide
+// must not do I/O, log, or call a [Monitor] or a [DriftObserver].
+func (r *Router) withLock(decide func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	decide()
+}
+
+// Configure replaces the settings.
+func (r *Router) Configure(s Settings) {
+	r.withLock(func() {
+		r.settings.Store(&s)
+		r.publish(r.view.Load().endpoints)
+	})
+}
+
+// SetEndpoints replaces the replicas. Once it has returned, no request is placed by the earlier ones.
+func (r *Router) SetEndpoints(endpoints []Endpoint) {
+	r.withLock(func() { r.publish(endpoints) })
+}
+
+// publish makes a new view of the endpoints, and gives the waiting requests a chance under it.
+func (r *Router) publish(endpoints []Endpoint) {
+	endpoints = slices.Clone(endpoints)
+	before := r.view.Load()
+	assignIDs(endpoints, before.endpoints)
+	for _, e := range endpoints {
+		if e.Health == Healthy && before.healthy[e.Replica] == nil {
+			e.Replica.resets.Store(0) // Those resets belong to the outage that has just ended.
+		}
+	}
+	r.view.Store(newView(endpoints, r.settings.Load()))
+	r.placeAllWaiting()
+}

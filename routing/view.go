@@ -1,0 +1,172 @@
+package routing
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/pd"
+)
+
+// view is the endpoints at one moment, sorted into pools. It never changes, so requests read it without a lock.
+type view struct {
+	endpoints []Endpoint
+	pools     map[string]*pool // by model and by alias
+	// all is the pool for requests that concern no model.
+	all pool
+	// only is the pool of the fleet's one model, or nil if it has several.
+	only *pool
+
+	byURL     map[string]*Replica
+	removed   map[string]*Replica      // by URL
+	healthy   map[*Replica][]*Endpoint // each is a list of one, to serve as a pool
+	unchecked []*Replica
+	starting  int // replicas whose models are not known yet
+}
+
+// pool is the replicas that serve one model.
+type pool struct {
+	model Model
+	// ready replicas answer clients: the converged ones, and the decoders that have a prefill or may serve alone.
+	ready     []*Endpoint
+	prefills  []*Endpoint
+	protocols []pd.Protocol // of the decoders
+	// healthy is ready, and the replicas that would be if they were not draining.
+	healthy    []*Endpoint
+	overloaded []*Replica
+	// The contexts are 0 unless some replica's was measured. The longest is also 0 if some replica has no limit.
+	shortestContext, longestContext int
+}
+
+var genericEngine = &EngineInfo{Kind: inference.Generic}
+
+func newView(endpoints []Endpoint, s *Settings) *view {
+	v := &view{
+		endpoints: endpoints,
+		pools:     map[string]*pool{},
+		byURL:     map[string]*Replica{},
+		removed:   map[string]*Replica{},
+		healthy:   map[*Replica][]*Endpoint{},
+	}
+	var listed []*Endpoint // those whose models are known
+	for i := range endpoints {
+		e := &endpoints[i]
+		e.Weight = cmp.Or(e.Weight, 1)
+		e.Engine = cmp.Or(e.Engine, genericEngine)
+		e.servesAlone = e.Replica.Role == Decode && e.Engine.Protocol != nil && e.Engine.Protocol.Traits().ServesWhole && !s.RefuseFallback
+		if v.add(e) {
+			listed = append(listed, e)
+		}
+	}
+	for _, p := range v.pools {
+		p.dropUnpairedDecoders()
+		p.boundContexts()
+	}
+	mainModels := map[string]bool{}
+	for _, e := range listed {
+		v.only = v.pools[e.Models[0].ID]
+		mainModels[v.only.model.ID] = true
+		if e.Replica.Role == Converged || e.Health != Healthy || e.Draining || slices.Contains(v.only.ready, e) {
+			v.all.add(e)
+		}
+	}
+	if len(mainModels) != 1 {
+		v.only = nil
+	}
+	// An alias never hides a model, and never leads to another alias.
+	for alias, model := range s.Aliases {
+		if p := v.pools[model]; p != nil && p.model.ID == model && v.pools[alias] == nil {
+			v.pools[alias] = p
+		}
+	}
+	return v
+}
+
+// add indexes an endpoint, and reports whether it has joined any model's pool.
+func (v *view) add(e *Endpoint) (listed bool) {
+	if e.Removed {
+		v.removed[e.Replica.URL] = e.Replica
+		return false
+	}
+	v.byURL[e.Replica.URL] = e.Replica
+	switch e.Health {
+	case Healthy:
+		v.healthy[e.Replica] = []*Endpoint{e}
+	case Unchecked:
+		v.unchecked = append(v.unchecked, e.Replica)
+	}
+	if len(e.Models) == 0 {
+		v.starting++
+		return false
+	}
+	for _, model := range e.Models {
+		if v.pools[model.ID] == nil {
+			v.pools[model.ID] = &pool{model: model}
+		}
+		v.pools[model.ID].add(e)
+	}
+	return true
+}
+
+// pool returns the pool of a model or alias, or nil if no replica lists it. The empty name stands for all replicas.
+func (v *view) pool(model string) *pool {
+	if model == "" {
+		return &v.all
+	}
+	return v.pools[model]
+}
+
+func (p *pool) add(e *Endpoint) {
+	switch {
+	case e.Health != Healthy:
+		if e.Health == Overloaded && !e.Draining {
+			p.overloaded = append(p.overloaded, e.Replica)
+		}
+	case e.Replica.Role != Converged && e.Engine.Protocol == nil: // It cannot play its role.
+	case e.Replica.Role == Prefill:
+		if !e.Draining {
+			p.prefills = append(p.prefills, e)
+		}
+	default:
+		p.healthy = append(p.healthy, e)
+		if !e.Draining {
+			p.ready = append(p.ready, e)
+		}
+	}
+}
+
+// dropUnpairedDecoders takes out the decoders that could serve nothing.
+func (p *pool) dropUnpairedDecoders() {
+	for _, e := range p.ready {
+		if e.Replica.Role == Decode && !slices.Contains(p.protocols, e.Engine.Protocol) {
+			p.protocols = append(p.protocols, e.Engine.Protocol)
+		}
+	}
+	p.ready = slices.DeleteFunc(p.ready, func(e *Endpoint) bool {
+		return e.Replica.Role == Decode && !e.servesAlone && !slices.ContainsFunc(p.prefills, e.pairsWith)
+	})
+}
+
+// boundContexts notes the least and the greatest length that the pool takes.
+func (p *pool) boundContexts() {
+	measured := false
+	shortest, longest := 0, 0
+	for _, role := range [][]*Endpoint{p.ready, p.prefills} {
+		longestInRole, unlimited := 0, false
+		for _, e := range role {
+			measured = measured || e.ContextMeasured
+			if e.MaxContext == 0 {
+				unlimited = true
+				continue
+			}
+			shortest = min(cmp.Or(shortest, e.MaxContext), e.MaxContext)
+			longestInRole = max(longestInRole, e.MaxContext)
+		}
+		if longestInRole > 0 && !unlimited {
+			longest = min(cmp.Or(longest, longestInRole), longestInRole) // A request must fit in both roles.
+		}
+	}
+	if measured {
+		p.shortestContext, p.longestContext = shortest, longest
+	}
+}
