@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/warmgate/warmgate/bench/internal/fetch"
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/fleet"
 )
@@ -32,7 +32,7 @@ func (t *trial) watchMetric(ctx context.Context) (confirm func() error, err erro
 }
 
 func (t *trial) scrape(ctx context.Context, metric string, labels ...string) (float64, error) {
-	page, err := get(ctx, "http://"+t.site.admin+"/metrics", "")
+	page, err := fetch.Get(ctx, "http://"+t.site.admin+"/metrics", "")
 	if err != nil {
 		return 0, err
 	}
@@ -63,7 +63,7 @@ func (t *trial) saveProfile(ctx context.Context, query string) error {
 	if !t.proxy.hasAdmin || t.opts.profileDir == "" {
 		return nil
 	}
-	profile, err := get(ctx, "http://"+t.site.admin+"/debug/pprof/"+query, t.site.adminToken)
+	profile, err := fetch.Get(ctx, "http://"+t.site.admin+"/debug/pprof/"+query, t.site.adminToken)
 	if err != nil {
 		return err
 	}
@@ -72,23 +72,6 @@ func (t *trial) saveProfile(ctx context.Context, query string) error {
 		name = t.row + "-" + name
 	}
 	return os.WriteFile(filepath.Join(t.opts.profileDir, name), profile, 0o600)
-}
-
-var heapLine = regexp.MustCompile(`(?m)^# HeapAlloc = (\d+)$`)
-
-// liveHeap is the bytes that survive a collection.
-func (t *trial) liveHeap(ctx context.Context) (heap int64, err error) {
-	var profile []byte
-	for range 2 { // the second empties the pools
-		if profile, err = get(ctx, "http://"+t.site.admin+"/debug/pprof/heap?gc=1&debug=1", t.site.adminToken); err != nil {
-			return 0, err
-		}
-	}
-	match := heapLine.FindSubmatch(profile)
-	if match == nil {
-		return 0, errors.New("the heap profile has no HeapAlloc")
-	}
-	return strconv.ParseInt(string(match[1]), 10, 64)
 }
 
 // confirmReplicas fails unless all are ready and, if their caches count, attested with local tokens.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/warmgate/warmgate/bench/internal/fetch"
 	"github.com/warmgate/warmgate/bench/internal/load"
 	"github.com/warmgate/warmgate/bench/internal/report"
 )
@@ -27,6 +28,7 @@ var streamHeap = measure{
 	tokenInterval: streamMemory.tokenInterval,
 	metric:        "warmgate_requests_total",
 	take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
-		return t.samplePerStream(ctx, load.ChatRequest(t.promptSize, true), func() (int64, error) { return t.liveHeap(ctx) })
+		liveHeap := func() (int64, error) { return fetch.LiveHeap(ctx, t.site.admin, t.site.adminToken) }
+		return t.samplePerStream(ctx, load.ChatRequest(t.promptSize, true), liveHeap)
 	},
 }

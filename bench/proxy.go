@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/warmgate/warmgate/bench/internal/host"
 	"github.com/warmgate/warmgate/internal/testkit/ports"
 )
 
@@ -40,7 +41,7 @@ func (p proxy) String() string { return p.name }
 
 // version returns the first line that the program prints about itself.
 func (p proxy) version(ctx context.Context, program string) (string, error) {
-	path, err := locate(program)
+	path, err := host.Locate(program)
 	if err != nil {
 		return "", fmt.Errorf("%s is missing: run `%s`, or leave it out of -proxies: %w", p, p.install, err)
 	}
@@ -53,17 +54,6 @@ func (p proxy) version(ctx context.Context, program string) (string, error) {
 	}
 	line, _, _ := strings.Cut(string(out), "\n")
 	return line, nil
-}
-
-// locate also looks in /usr/sbin, which holds Debian's servers and is not on a user's PATH.
-func locate(program string) (string, error) {
-	path, err := exec.LookPath(program)
-	if err != nil {
-		if inSbin, sbinErr := exec.LookPath(filepath.Join("/usr/sbin", program)); sbinErr == nil {
-			return inSbin, nil
-		}
-	}
-	return path, err
 }
 
 // A site is where one fresh proxy process runs.

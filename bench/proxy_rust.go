@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/warmgate/warmgate/bench/internal/fetch"
 )
 
 // The Rust routers come as Python packages, whose launchers start them and then only wait.
@@ -74,7 +76,7 @@ func configureRust(cmd *exec.Cmd, s site) error {
 
 // confirmWorkers fails until every replica is in use: one is enough for /readiness.
 func confirmWorkers(ctx context.Context, s site) error {
-	page, err := get(ctx, "http://"+s.listen+"/readiness", "")
+	page, err := fetch.Get(ctx, "http://"+s.listen+"/readiness", "")
 	if err == nil && !strings.Contains(string(page), `"healthy_workers":`+strconv.Itoa(len(s.backends))+",") {
 		err = fmt.Errorf("want %d healthy workers: %.200s", len(s.backends), page)
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/warmgate/warmgate/bench/internal/fetch"
 	"github.com/warmgate/warmgate/bench/internal/host"
 	"github.com/warmgate/warmgate/bench/internal/load"
 	"github.com/warmgate/warmgate/bench/internal/report"
@@ -98,7 +99,7 @@ func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ []report
 }
 
 func (t *trial) checkReady(ctx context.Context) error {
-	_, err := get(ctx, "http://"+t.site.listen+t.proxy.readyPath, "")
+	_, err := fetch.Get(ctx, "http://"+t.site.listen+t.proxy.readyPath, "")
 	if err != nil || t.proxy.confirm == nil {
 		return err
 	}
@@ -106,7 +107,7 @@ func (t *trial) checkReady(ctx context.Context) error {
 }
 
 func (t *trial) startProxy(log *os.File, onExit func(error)) (*host.Process, error) {
-	path, err := locate(*t.opts.programs[t.proxy.name])
+	path, err := host.Locate(*t.opts.programs[t.proxy.name])
 	if err != nil {
 		return nil, err
 	}

@@ -109,12 +109,3 @@ func (t *trial) read() (reading, error) {
 		loadCPU:  loadCPU / time.Duration(t.machine.OwnCores()),
 	}, errors.Join(proxyErr, loadErr)
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -85,7 +83,7 @@ func (b *batch) ask(ctx context.Context, body []byte, random *rand.Rand) (answer
 	}
 	live := slices.DeleteFunc(slices.Clone(b.routers), func(r *router) bool { return !r.inRotation.Load() })
 	r := live[random.IntN(len(live))]
-	reply, err := post(ctx, "http://"+r.front()+frontPort+"/v1/chat/completions", body)
+	reply, err := r.chat(ctx, body)
 	if err != nil && r.kills.Load() != kills[r] {
 		return b.ask(ctx, body, random)
 	}
@@ -102,13 +100,4 @@ func (b *batch) ask(ctx context.Context, body []byte, random *rand.Rand) (answer
 	b.prompt += gjson.GetBytes(reply, "usage.prompt_tokens").Int()
 	b.cached += gjson.GetBytes(reply, "usage.prompt_tokens_details.cached_tokens").Int()
 	return gjson.GetBytes(reply, "choices.0.message.content").Str
-}
-
-func post(ctx context.Context, url string, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	return fetch(request)
 }

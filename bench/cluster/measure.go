@@ -109,11 +109,10 @@ func (g *rig) take(ctx context.Context, s step) (r row, err error) {
 		}
 		return r, g.settle(ctx)
 	}
-	sent := func(r *router) (float64, error) { return r.gossipBytes() }
-	before, beforeErr := g.mean(sent)
+	before, beforeErr := g.mean((*router).gossipBytes)
 	started := time.Now()
 	r.tally = g.sendBatch(ctx, s.scale)
-	after, afterErr := g.mean(sent)
+	after, afterErr := g.mean((*router).gossipBytes)
 	r.gossipRate = (after - before) / time.Since(started).Seconds()
 	r.heap, err = g.mean(func(r *router) (float64, error) { return r.liveHeap(ctx) })
 	return r, cmp.Or(beforeErr, afterErr, err)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/prometheus/procfs"
 )
 
 const (
@@ -106,13 +109,16 @@ func (h *host) cut(off bool) error {
 
 // gossipBytes is all that the host has sent on its gossip link, headers included.
 func (h *host) gossipBytes() (float64, error) {
-	table, err := os.ReadFile(fmt.Sprintf("/proc/%d/net/dev", h.holder.Process.Pid))
-	_, row, _ := strings.Cut(string(table), "gossip:")
-	const sentBytes = 8
-	if columns := strings.Fields(row); len(columns) > sentBytes {
-		return strconv.ParseFloat(columns[sentBytes], 64)
+	holder, err := procfs.NewProc(h.holder.Process.Pid)
+	if err != nil {
+		return 0, err
 	}
-	return 0, fmt.Errorf("the gossip link has no counters: %w", err)
+	links, err := holder.NetDev()
+	link, found := links["gossip"]
+	if !found {
+		return 0, errors.Join(errors.New("the gossip link has no counters"), err)
+	}
+	return float64(link.TxBytes), nil
 }
 
 func (h *host) close() {

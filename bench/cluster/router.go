@@ -3,17 +3,14 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/warmgate/warmgate/bench/internal/fetch"
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/pause"
 )
@@ -76,39 +73,17 @@ func (r *router) await(ctx context.Context, what string, holds func(admin.Status
 	return fmt.Errorf("waiting until router %d %s: %w", r.number, what, ctx.Err())
 }
 
-var heapLine = regexp.MustCompile(`(?m)^# HeapAlloc = (\d+)$`)
-
-// liveHeap is the bytes that survive a collection.
-func (r *router) liveHeap(ctx context.Context) (heap float64, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.front()+adminPort+"/debug/pprof/heap?gc=1&debug=1", http.NoBody)
-	if err != nil {
-		return 0, err
-	}
-	request.Header.Set("Authorization", "Bearer "+r.secret)
-	var profile []byte
-	for range 2 { // The second empties the pools.
-		if profile, err = fetch(request); err != nil {
-			return 0, err
-		}
-	}
-	if match := heapLine.FindSubmatch(profile); match != nil {
-		return strconv.ParseFloat(string(match[1]), 64)
-	}
-	return 0, fmt.Errorf("router %d gave no heap size", r.number)
+// liveHeap returns the bytes that survive a garbage collection.
+func (r *router) liveHeap(ctx context.Context) (float64, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	heap, err := fetch.LiveHeap(ctx, r.front()+adminPort, r.secret)
+	return float64(heap), err
 }
 
-// With no reuse, a request never meets a connection to a router's last life.
-var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
-
-func fetch(request *http.Request) ([]byte, error) {
-	reply, err := client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer reply.Body.Close()
-	body, err := io.ReadAll(reply.Body)
-	if err == nil && reply.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %.200s", reply.Status, body)
-	}
-	return body, err
+// chat returns the reply to one turn.
+func (r *router) chat(ctx context.Context, body []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return fetch.Post(ctx, "http://"+r.front()+frontPort+"/v1/chat/completions", body)
 }

@@ -8,9 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -88,12 +86,10 @@ func (b *bench) run(chosen []measure, rounds int) (err error) {
 	return nil
 }
 
-// locate makes a program's path absolute, since it will run in another folder.
-func locate(program *string) error {
-	path, err := exec.LookPath(*program)
-	if err != nil {
+// locate replaces a program's name with its absolute path.
+func locate(program *string) (err error) {
+	if *program, err = host.Locate(*program); err != nil {
 		return fmt.Errorf("%w; `make bench-generator` provides it", err)
 	}
-	*program, err = filepath.Abs(path)
-	return err
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -70,7 +69,7 @@ func (t *trial) await(ctx context.Context, h *host.Host, cmd *exec.Cmd) error {
 	for tick := time.Tick(peakInterval); ; {
 		select {
 		case <-tick:
-			t.peak = max(t.peak, peakResident(cmd.Process.Pid))
+			t.peak = max(t.peak, process.PeakRSS())
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case how := <-exited:
@@ -83,14 +82,4 @@ func (t *trial) await(ctx context.Context, h *host.Host, cmd *exec.Cmd) error {
 			return nil
 		}
 	}
-}
-
-// peakResident is the kernel's high-water mark in bytes, or 0 once the process has gone. The one that
-// wait4 gives will not do, since a child inherits it from this process.
-func peakResident(pid int) int64 {
-	var kb int64
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, value, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(value, &kb)
-	return kb << 10
 }

@@ -1,31 +1,31 @@
+// Package host is the benchmark's view of the machine: it starts processes on a core of
+// their own and reads what they use. It builds on macOS too, but works only on Linux.
 package host
 
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
 	"runtime"
 	"strings"
 	"time"
-)
 
-var procFS = os.DirFS("/proc")
+	"github.com/prometheus/procfs"
+)
 
 // Host is a machine divided between the process under test and this one.
 type Host struct {
-	reserved int   // the core of the process under test
-	others   []int // the cores of this process
+	proc     procfs.FS
+	cpuModel string // empty if /proc/cpuinfo names none
+	reserved int    // the core of the process under test
+	others   []int  // the cores of this process
 }
 
 // String describes the hardware and how it is divided.
 func (h *Host) String() string {
-	// Both files only decorate the report, so a missing one is not an error.
-	cpuinfo, _ := fs.ReadFile(procFS, "cpuinfo")
-	kernel, _ := fs.ReadFile(procFS, "sys/kernel/osrelease")
+	kernel, _ := h.proc.SysctlStrings("kernel.osrelease") // The report can do without it.
 	return fmt.Sprintf("%s, Linux %s; proxy on core %d, backend and client on %v",
-		cmp.Or(field(string(cpuinfo), "model name"), runtime.GOARCH),
-		strings.TrimSpace(string(kernel)), h.reserved, h.others)
+		cmp.Or(h.cpuModel, runtime.GOARCH), strings.Join(kernel, " "), h.reserved, h.others)
 }
 
 // OwnCores is the number of cores left to this process.

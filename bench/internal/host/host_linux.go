@@ -3,13 +3,14 @@ package host
 import (
 	"errors"
 	"fmt"
-	"io/fs"
+	"os"
 	"os/exec"
 	"runtime"
-	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -28,7 +29,14 @@ func Divide(descriptors uint64) (*Host, error) {
 	if len(cores) < 2 {
 		return nil, errors.New("two cores are needed: one for the proxy, one for the load")
 	}
-	h := &Host{reserved: cores[len(cores)-1], others: cores[:len(cores)-1]}
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{proc: proc, reserved: cores[len(cores)-1], others: cores[:len(cores)-1]}
+	if cpus, _ := proc.CPUInfo(); len(cpus) > 0 {
+		h.cpuModel = strings.TrimSpace(cpus[0].ModelName)
+	}
 	runtime.GOMAXPROCS(len(h.others))
 	// Affinity belongs to threads. A second pass catches any that began during the first.
 	return h, errors.Join(pinOwnThreads(h.others), pinOwnThreads(h.others))
@@ -62,16 +70,12 @@ func usableCores() ([]int, error) {
 }
 
 func pinOwnThreads(cores []int) error {
-	threads, err := fs.ReadDir(procFS, "self/task")
+	threads, err := procfs.AllThreads(os.Getpid())
 	if err != nil {
 		return err
 	}
 	for _, thread := range threads {
-		tid, err := strconv.Atoi(thread.Name())
-		if err != nil {
-			return err
-		}
-		if err := pin(tid, cores...); err != nil {
+		if err := pin(thread.PID, cores...); err != nil {
 			return err
 		}
 	}

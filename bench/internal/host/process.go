@@ -3,8 +3,11 @@ package host
 import (
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // stopGrace is how long a process has to exit before it is killed.
@@ -12,8 +15,22 @@ const stopGrace = time.Second
 
 // Process is a running program and all its descendants.
 type Process struct {
+	proc   procfs.FS
 	pid    int
 	exited chan struct{}
+}
+
+// Locate returns a program's absolute path, so that it can run in another folder. It also looks in /usr/sbin,
+// which holds Debian's servers and is not on a user's PATH.
+func Locate(program string) (string, error) {
+	path, err := exec.LookPath(program)
+	if err != nil {
+		if inSbin, sbinErr := exec.LookPath(filepath.Join("/usr/sbin", program)); sbinErr == nil {
+			return inSbin, nil
+		}
+		return "", err
+	}
+	return filepath.Abs(path)
 }
 
 // Start runs cmd alone on the reserved core, and calls onExit when it ends for any reason.
@@ -21,7 +38,7 @@ func (h *Host) Start(cmd *exec.Cmd, onExit func(error)) (*Process, error) {
 	if err := h.startPinned(cmd); err != nil {
 		return nil, err
 	}
-	p := &Process{pid: cmd.Process.Pid, exited: make(chan struct{})}
+	p := &Process{proc: h.proc, pid: cmd.Process.Pid, exited: make(chan struct{})}
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait()            // ProcessState says how it ended
@@ -50,13 +67,13 @@ func (p *Process) signal(sig syscall.Signal) {
 
 // CPU is the user and system time that the process tree has used.
 func (p *Process) CPU() (time.Duration, error) {
-	pids, err := tree(procFS, p.pid)
+	tree, err := processTree(p.proc, p.pid)
 	if err != nil {
 		return 0, err
 	}
 	var total time.Duration
-	for _, pid := range pids {
-		used, err := cpuTime(pid)
+	for _, member := range tree {
+		used, err := cpuTime(member.PID)
 		if err != nil {
 			return 0, err
 		}
@@ -66,4 +83,15 @@ func (p *Process) CPU() (time.Duration, error) {
 }
 
 // RSS is the resident memory of the process tree, in bytes.
-func (p *Process) RSS() (int64, error) { return residentBytes(procFS, p.pid) }
+func (p *Process) RSS() (int64, error) { return residentBytes(p.proc, p.pid) }
+
+// PeakRSS is the kernel's high-water mark for the first process in bytes, or 0 once that has exited.
+// The figure that wait4 gives will not do, since a child inherits it from this process.
+func (p *Process) PeakRSS() int64 {
+	process, err := p.proc.Proc(p.pid)
+	if err != nil {
+		return 0
+	}
+	status, _ := process.NewStatus()
+	return int64(status.VmHWM)
+}
