@@ -7,7 +7,7 @@ import (
 	"io"
 )
 
-// audioBytesPerSecond is that of 16-bit mono at 16 kHz, which every upload is taken to be.
+// audioBytesPerSecond is the rate of 16-bit mono at 16 kHz. Every upload is assumed to have that format.
 const audioBytesPerSecond = 32_000
 
 // transcribe gives a transcript that depends on every byte of the upload.
@@ -25,8 +25,8 @@ func (x *exchange) transcribe() error {
 	if err != nil {
 		return err
 	}
-	heard := textPrompt(hex.EncodeToString(sum.Sum(nil)))
-	j, err := x.newJob(order{Model: x.r.FormValue("model"), prompts: []prompt{heard}})
+	audio := textPrompt(hex.EncodeToString(sum.Sum(nil)))
+	j, err := x.newJob(jobSpec{Model: x.r.FormValue("model"), prompts: []prompt{audio}})
 	if err != nil {
 		return err
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// cache is a paged prefix cache. A block is in use by leases, idle (cached and evictable) or free.
-// It is not safe for concurrent use.
+// cache is a paged prefix cache. A block is allocated to sequences, idle (cached and evictable) or free. The cache is
+// not safe for concurrent use.
 type cache struct {
 	capacity int
 	used     int
@@ -23,48 +23,48 @@ type block struct {
 	idle *list.Element // nil while refs > 0
 }
 
-// lease is the blocks of one sequence: full ones, then those it has yet to fill.
-type lease struct {
+// allocation is the blocks of one sequence: the full ones, then those that it has yet to fill.
+type allocation struct {
 	full     []*block
 	unfilled int
 }
 
-func (l *lease) size() int { return len(l.full) + l.unfilled }
+func (alloc *allocation) size() int { return len(alloc.full) + alloc.unfilled }
 
 func newCache(capacity int, evicted func(digest)) *cache {
 	return &cache{capacity: capacity, blocks: make(map[digest]*block), evicted: evicted}
 }
 
-// acquire leases size blocks, starting with the longest cached run of prefix.
-// If they do not fit, it changes nothing.
-func (c *cache) acquire(prefix []digest, size int) (l lease, ok bool) {
+// acquire allocates size blocks, starting with the longest cached run of prefix. If they do not fit, it changes
+// nothing.
+func (c *cache) acquire(prefix []digest, size int) (alloc allocation, ok bool) {
 	needed := size
 	for _, key := range prefix {
 		b := c.blocks[key]
 		if b == nil {
 			break
 		}
-		l.full = append(l.full, b)
+		alloc.full = append(alloc.full, b)
 		if b.refs > 0 {
 			needed--
 		}
 	}
 	if c.used+needed > c.capacity {
-		return lease{}, false
+		return allocation{}, false
 	}
-	for _, b := range l.full {
+	for _, b := range alloc.full {
 		c.pin(b)
 	}
-	return l, c.grow(&l, size)
+	return alloc, c.grow(&alloc, size)
 }
 
-// grow extends l to size blocks, evicting idle ones if it must. If they do not fit, it changes nothing.
-func (c *cache) grow(l *lease, size int) bool {
-	extra := size - l.size()
+// grow extends alloc to size blocks, evicting idle ones if it must. If they do not fit, it changes nothing.
+func (c *cache) grow(alloc *allocation, size int) bool {
+	extra := size - alloc.size()
 	if c.used+extra > c.capacity {
 		return false
 	}
-	l.unfilled += extra
+	alloc.unfilled += extra
 	c.used += extra
 	for c.used+c.idle.Len() > c.capacity {
 		oldest, _ := c.idle.Remove(c.idle.Front()).(*block)
@@ -74,34 +74,35 @@ func (c *cache) grow(l *lease, size int) bool {
 	return true
 }
 
-// fill caches l's first unfilled block under key, and reports whether that key is new.
-// If it is not, l shares the copy that is there.
-func (c *cache) fill(l *lease, key digest) (stored bool) {
-	l.unfilled--
+// fill caches alloc's first unfilled block under key, and reports whether that key is new. If the key is already cached, alloc
+// shares the existing block.
+func (c *cache) fill(alloc *allocation, key digest) (stored bool) {
+	alloc.unfilled--
 	c.used--
 	b := c.blocks[key]
-	if stored = b == nil; stored {
+	stored = b == nil
+	if stored {
 		b = &block{key: key}
 		c.blocks[key] = b
 		c.stores++
 	}
 	c.pin(b)
-	l.full = append(l.full, b)
+	alloc.full = append(alloc.full, b)
 	return stored
 }
 
-// release empties l. Its tail becomes idle first, and so is evicted first: a block is useless
+// release empties alloc. Its tail becomes idle first, and so is evicted first: a block is useless
 // without those before it.
-func (c *cache) release(l *lease) {
-	for _, b := range slices.Backward(l.full) {
+func (c *cache) release(alloc *allocation) {
+	for _, b := range slices.Backward(alloc.full) {
 		b.refs--
 		if b.refs == 0 {
 			b.idle = c.idle.PushBack(b)
 			c.used--
 		}
 	}
-	c.used -= l.unfilled
-	*l = lease{}
+	c.used -= alloc.unfilled
+	*alloc = allocation{}
 }
 
 // reset drops every block. None may be in use.

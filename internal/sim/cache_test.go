@@ -13,21 +13,21 @@ import (
 // one letter to a block.
 type naiveCache struct {
 	capacity int
-	running  []*naiveLease
-	released map[string]int // every cached block, and when a lease last let go of it
+	running  []*naiveAllocation
+	released map[string]int // every cached block, and when it was last released
 	clock    int
 }
 
-type naiveLease struct {
-	lease // the real cache's
+type naiveAllocation struct {
+	allocation // the real cache's
 
 	text   string
 	filled int
 }
 
-func (n *naiveCache) used(leases []*naiveLease) (count int, pinned map[string]bool) {
+func (n *naiveCache) used(allocations []*naiveAllocation) (count int, pinned map[string]bool) {
 	pinned = make(map[string]bool)
-	for _, l := range leases {
+	for _, l := range allocations {
 		count += len(l.text) - l.filled
 		for i := range l.filled {
 			pinned[l.text[:i+1]] = true
@@ -36,7 +36,7 @@ func (n *naiveCache) used(leases []*naiveLease) (count int, pinned map[string]bo
 	return count + len(pinned), pinned
 }
 
-func (n *naiveCache) acquire(l *naiveLease) bool {
+func (n *naiveCache) acquire(l *naiveAllocation) bool {
 	for l.filled < len(l.text) && n.released[l.text[:l.filled+1]] > 0 {
 		l.filled++
 	}
@@ -54,7 +54,7 @@ func (n *naiveCache) acquire(l *naiveLease) bool {
 }
 
 // touch marks l's full blocks as cached, and as used just now.
-func (n *naiveCache) touch(l *naiveLease) {
+func (n *naiveCache) touch(l *naiveAllocation) {
 	n.clock++
 	for i := range l.filled {
 		n.released[l.text[:i+1]] = n.clock
@@ -77,22 +77,22 @@ func TestCacheAgreesWithNaiveModel(t *testing.T) {
 			i := random.IntN(len(naive.running) + 1)
 			switch {
 			case i == len(naive.running):
-				l := &naiveLease{}
+				l := &naiveAllocation{}
 				for range 1 + random.IntN(6) {
 					l.text += string("ab"[random.IntN(2)])
 				}
 				var ok bool
-				l.lease, ok = c.acquire(prefixKeys(l.text), len(l.text))
+				l.allocation, ok = c.acquire(prefixKeys(l.text), len(l.text))
 				if want := naive.acquire(l); ok != want || ok && len(l.full) != l.filled {
 					t.Fatalf("seed %d, step %d: got %v with %d hits, want %v with %d", seed, step, ok, len(l.full), want, l.filled)
 				}
 			case naive.running[i].filled < len(naive.running[i].text) && random.IntN(8) > 0:
 				l := naive.running[i]
-				c.fill(&l.lease, prefixKeys(l.text)[l.filled])
+				c.fill(&l.allocation, prefixKeys(l.text)[l.filled])
 				l.filled++
 				naive.touch(l)
 			default:
-				c.release(&naive.running[i].lease)
+				c.release(&naive.running[i].allocation)
 				naive.touch(naive.running[i])
 				naive.running = slices.Delete(naive.running, i, i+1)
 			}

@@ -10,7 +10,7 @@ const defaultCompletionTokens = 16
 
 // sampling is what chat and completion requests have in common.
 type sampling struct {
-	target
+	modelSelector
 
 	N              *int `json:"n"`
 	MaxTokens      *int `json:"max_tokens"`
@@ -32,7 +32,7 @@ type choiceFormat struct {
 
 	reportsStored bool // usage says how many tokens were added to the cache
 	sharesPrompt  bool // the prompt's ids go beside the choices, not in each
-	returnsIDs    bool // as the request asks
+	returnsIDs    bool // the request set return_token_ids, and the engine honours it
 }
 
 func (x *exchange) completions() error {
@@ -93,7 +93,7 @@ func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) e
 	if req.MaxTokens != nil && req.MinTokens > max(0, *req.MaxTokens) {
 		return badRequest("min_tokens", "min_tokens must be less than or equal to max_tokens=%d, got %d.", *req.MaxTokens, req.MinTokens)
 	}
-	j, err := x.newGeneration(order{target: req.target, id: x.requestID(), prompts: prompts, choices: req.N, limit: req.MaxTokens})
+	j, err := x.newGeneration(jobSpec{modelSelector: req.modelSelector, id: x.requestID(), prompts: prompts, choices: req.N, limit: req.MaxTokens})
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) e
 	body := j.envelope(format.idPrefix, format.object)
 	choices := make([]object, len(j.sequences))
 	for i, q := range j.sequences {
-		choices[i] = q.asCall(choice(i, q.finishReason).with(format.whole(q.text()))).with(j.choiceFields)
+		choices[i] = q.asToolCall(choice(i, q.finishReason).with(format.whole(q.text()))).with(j.choiceFields)
 		if format.returnsIDs {
 			choices[i]["token_ids"] = q.output()
 			format.addPromptIDs(body, choices[i], q)
@@ -146,7 +146,7 @@ func (x *exchange) streamChoices(j *job, format choiceFormat, includeUsage bool)
 			}
 			if t.last {
 				c["finish_reason"] = q.finishReason
-				if !includeUsage { // or it would go with the usage
+				if !includeUsage { // Otherwise the usage chunk carries it.
 					event["system_fingerprint"] = Version
 				}
 			}

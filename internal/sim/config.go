@@ -58,10 +58,10 @@ type Config struct {
 	NoReplay     bool   // open no replay socket
 	ReplayBuffer int    // batches kept for replay, or events for TensorRT-LLM's drain
 	EventForm    string // "map" (the default), "array", or "unknown" for a form that no router knows
-	Unannounced  bool   // do not tell where the events are, as older versions do not
+	Unannounced  bool   // do not announce the event sockets, as older versions do not
 
 	Role           string        // "prefill" or "decode"; by default the engine takes no part in handoffs
-	BootstrapAddr  string        // that decoders pull from; a free port by default
+	BootstrapAddr  string        // the address that decoders pull from; a free port by default
 	HandoffTimeout time.Duration // how long blocks are held, and a leg waits for the other
 	HandoffKey     string        // TensorRT-LLM's internal_request_auth_key, if any
 	NoDisaggID     bool          // as TensorRT-LLM 1.2, to which disagg_request_id is an unknown field
@@ -70,7 +70,7 @@ type Config struct {
 	NoTokenize     bool // do not serve the tokenize routes
 	NoCachedTokens bool // leave cached tokens out of usage
 
-	Faults Faults // those that it starts with
+	Faults Faults // the faults that the engine starts with
 }
 
 // ErrConfig is wrapped by the errors that Start returns for a bad Config.
@@ -100,7 +100,7 @@ func (c Config) resolve() (Config, error) {
 	c.Ranks = cmp.Or(c.Ranks, 1)
 	c.ReplayBuffer = cmp.Or(c.ReplayBuffer, DefaultReplayBuffer)
 	if c.MaxModelLen > c.capacity() {
-		// The launcher knows this failure by vLLM's words.
+		// The probes' launcher recognizes this failure by vLLM's wording.
 		return c, fmt.Errorf("context length %d is larger than the available KV cache of %d tokens", c.MaxModelLen, c.capacity())
 	}
 	return c, nil

@@ -62,7 +62,7 @@ func (c *content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		if part.Text != nil {
 			texts[i] = *part.Text
 		} else {
-			texts[i] = imageSlot
+			texts[i] = imagePlaceholder
 			c.images = append(c.images, sha256.Sum256(raw))
 		}
 	}
@@ -78,7 +78,7 @@ func (c conversation) withSystem(system content) conversation {
 	return c
 }
 
-// chatPrompt applies the chat template that the engine has now.
+// chatPrompt applies the chat template, and any fault that alters it.
 func (e *Engine) chatPrompt(c conversation) (prompt, error) {
 	if len(c.Messages) == 0 {
 		return prompt{}, badRequest("messages", "At least one message is required.")
@@ -86,7 +86,7 @@ func (e *Engine) chatPrompt(c conversation) (prompt, error) {
 	var images []digest
 	c.Messages = slices.Clone(c.Messages)
 	for i, m := range c.Messages {
-		if e.dialect.spacesParts && m.Content.parts != nil {
+		if e.dialect.joinsPartsWithSpaces && m.Content.parts != nil {
 			c.Messages[i].Content.text = strings.Join(m.Content.parts, " ")
 		}
 		if m.Role == "" {
@@ -103,10 +103,11 @@ func (e *Engine) chatPrompt(c conversation) (prompt, error) {
 		p.tokens = p.tokens[:min(len(p.tokens), most)]
 	}
 	p.images = make(map[int]digest, len(images))
-	slot := vocabulary().ids[imageSlot]
+	placeholder := vocabulary().ids[imagePlaceholder]
 	for i, id := range p.tokens {
-		if id == slot && len(images) > 0 {
-			p.images[i], images = images[0], images[1:]
+		if id == placeholder && len(images) > 0 {
+			p.images[i] = images[0]
+			images = images[1:]
 		}
 	}
 	return p, nil

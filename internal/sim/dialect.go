@@ -14,25 +14,25 @@ type dialect struct {
 	blockSize int // by default
 
 	routes      map[string]route // beyond commonRoutes
-	guards      func(path string) bool
+	needsKey    func(path string) bool
 	modelCard   func(cfg Config, id, parent string) object
 	errorBody   func(path string, err *apiError) object
 	knownFields map[string][]string // by path, where a request may have no others
 
-	healthTime        time.Duration
-	adoptsRequestID   bool // a reply's id is made from the X-Request-Id header
-	nullOnCacheMiss   bool // usage has no prompt_tokens_details unless something was cached
-	lateHeaders       bool // a stream's headers wait for its first event
-	cutsFailedStreams bool // a failed stream has no error event
-	returnsTokenIDs   bool // return_token_ids is heeded
-	spacesParts       bool // a message's parts are joined by spaces, not newlines
-	pinsByHeader      bool // X-Data-Parallel-Rank is heeded
-	pinsByBody        bool // routed_dp_rank is heeded
+	healthTime           time.Duration
+	adoptsRequestID      bool // a reply's id is made from the X-Request-Id header
+	nullOnCacheMiss      bool // usage has no prompt_tokens_details unless something was cached
+	lateHeaders          bool // a stream's headers wait for its first event
+	cutsFailedStreams    bool // a failed stream has no error event
+	returnsTokenIDs      bool // return_token_ids is honoured
+	joinsPartsWithSpaces bool // a message's parts are joined by spaces, not newlines
+	pinsByHeader         bool // X-Data-Parallel-Rank is honoured
+	pinsByBody           bool // routed_dp_rank is honoured
 
-	leg            func(*exchange, order) (leg, error)  // reads a request's part in a handoff
-	handoffMetrics func(Config) ([]metric, []histogram) // nil if there are none
-	meetsInRooms   bool                                 // both legs run at once, and a worker plays only its own role
-	takesPromptIDs bool                                 // a chat's prompt_token_ids replace its rendered messages
+	leg                func(*exchange, jobSpec) (leg, error) // reads a request's part in a handoff
+	handoffMetrics     func(Config) ([]metric, []histogram)  // nil if there are none
+	usesBootstrapRooms bool                                  // both legs run at once, and a worker plays only its own role
+	takesPromptIDs     bool                                  // a chat's prompt_token_ids replace its rendered messages
 
 	eventFormat eventFormat // for ZeroMQ; nil where events are drained over HTTP
 
@@ -69,8 +69,9 @@ func isVersioned(path string) bool {
 	return strings.HasPrefix(path, "/v1") || strings.HasPrefix(path, "/v2")
 }
 
-// lineage is how vLLM and SGLang tell a model and its aliases from an adapter.
-func lineage(cfg Config, id, parent string) object {
+// modelAncestry returns the fields of a model card by which vLLM and SGLang tell a model and its aliases from an
+// adapter.
+func modelAncestry(cfg Config, id, parent string) object {
 	if parent != "" {
 		return object{"root": id, "parent": parent, "max_model_len": nil}
 	}

@@ -24,16 +24,16 @@ const (
 
 // Engine is one running simulated engine. Its methods are safe for concurrent use.
 type Engine struct {
-	cfg       Config
-	dialect   *dialect
-	ranks     []*scheduler
-	turns     atomic.Uint64 // requests that were not pinned to a rank
-	requests  requestCounters
-	faults    faultSwitch
-	responses responseStore
-	depot     depot
-	lastCode  atomic.Pointer[string]
-	id        string // new at each start
+	cfg        Config
+	dialect    *dialect
+	ranks      []*scheduler
+	roundRobin atomic.Uint64 // requests that were not pinned to a rank
+	requests   requestCounters
+	faults     faultSwitch
+	responses  responseStore
+	handoffs   handoffTable
+	lastCode   atomic.Pointer[string]
+	id         string // new at each start
 
 	addr                    string
 	eventPorts, replayPorts ports
@@ -57,7 +57,7 @@ func Start(addr string, cfg Config) (*Engine, error) {
 
 	e := &Engine{cfg: cfg, dialect: dialects[cfg.Engine], id: newID(), addr: listener.Addr().String()}
 	e.SetFaults(cfg.Faults)
-	e.depot.handoffs = make(map[string]*handoff)
+	e.handoffs.byKey = make(map[string]*handoff)
 	if err := errors.Join(e.listenForEvents(), e.listenForDecoders()); err != nil {
 		listener.Close()
 		e.closePorts()
@@ -65,7 +65,7 @@ func Start(addr string, cfg Config) (*Engine, error) {
 	}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	for rank := range cfg.Ranks {
-		s := newScheduler(cfg, &e.faults, e.openOutlet(rank))
+		s := newScheduler(cfg, &e.faults, e.openEventSink(rank))
 		e.ranks = append(e.ranks, s)
 		e.goroutines.Go(func() { s.run(e.ctx) })
 	}

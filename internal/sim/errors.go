@@ -12,14 +12,14 @@ var (
 	errCut        = errors.New("a fault cut the connection")
 )
 
-// apiError is a refusal, which each dialect words in its own way.
+// apiError is an error reply, which each dialect formats in its own way.
 type apiError struct {
 	status  int
 	kind    string // such as "BadRequestError"
 	param   string
 	message string
 	schema  bool // the body is not a request at all
-	late    bool // it comes after the headers of a stream that sends those at once
+	late    bool // a stream that sends its headers at once fails only after them
 }
 
 func (e *apiError) Error() string { return e.message }

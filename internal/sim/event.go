@@ -23,10 +23,10 @@ const (
 	blocksStored eventKind = iota
 	blocksRemoved
 	cacheCleared
-	cacheCreated // by the first request; only TensorRT-LLM tells
+	cacheCreated // on the first request; only TensorRT-LLM reports it
 )
 
-// event is one change to a cache, in no engine's form yet.
+// event is one change to a cache, before it is encoded in an engine's format.
 type event struct {
 	kind eventKind
 	keys []digest
@@ -34,7 +34,7 @@ type event struct {
 	// Stored blocks are a run of a sequence's blocks.
 	source prompt
 	first  int     // the index of the run's first block
-	parent *digest // nil if that is 0
+	parent *digest // the key of the block before the run; nil if first is 0
 }
 
 // span returns the positions in the source of the stored blocks from i up to j.
@@ -42,7 +42,7 @@ func (e event) span(i, j, blockSize int) (start, end int) {
 	return (e.first + i) * blockSize, (e.first + j) * blockSize
 }
 
-// hashes returns the keys and the parent's key as an engine names them.
+// hashes converts the event's keys and its parent's key to an engine's type of block hash.
 func hashes[T any](e event, name func(digest) T) (blocks []T, parent *T) {
 	for _, key := range e.keys {
 		blocks = append(blocks, name(key))
@@ -53,16 +53,16 @@ func hashes[T any](e event, name func(digest) T) (blocks []T, parent *T) {
 	return blocks, parent
 }
 
-// unknownForm says all that e does, in a way that no engine has.
+// unknownForm encodes e in a format that no engine uses, to test how a router copes with one.
 func (e event) unknownForm() map[string]any {
 	ids, _ := hashes(e, func(key digest) []byte { return key[:] })
 	return map[string]any{"op": int(e.kind), "ids": ids}
 }
 
-// outlet takes one rank's events to the outside. It neither blocks nor keeps the events.
-type outlet interface {
+// eventSink delivers one rank's events to clients. publish must not block, or keep the slice.
+type eventSink interface {
 	publish([]event, Faults)
-	audience() int
+	subscriberCount() int
 }
 
 // eventFormat gives an event as one of an engine's msgspec structs: the tag, then the fields in order.
@@ -83,7 +83,7 @@ func (format eventFormat) pack(cfg Config, now time.Time, events []event, rank i
 	enc := msgpack.NewEncoder(&payload)
 	enc.UseCompactInts(true)
 	if err := enc.Encode([]any{float64(now.UnixMicro()) / 1e6, structs, rank}); err != nil {
-		panic(err) // only a format that holds something other than plain data gets here
+		panic(err) // Formats hold only plain data, which always encodes.
 	}
 	return payload.Bytes()
 }

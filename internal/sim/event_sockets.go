@@ -24,8 +24,8 @@ func (e *Engine) ReplayAddr() string { return e.replayPorts.addr(0) }
 // TensorRT-LLM has none: there, each rank counts one from the first drain on.
 func (e *Engine) Subscribers() (n int) {
 	for _, s := range e.ranks {
-		if s.journal.outlet != nil {
-			n += s.journal.outlet.audience()
+		if s.events.sink != nil {
+			n += s.events.sink.subscriberCount()
 		}
 	}
 	return n
@@ -50,13 +50,13 @@ func (e *Engine) listenForEvents() (err error) {
 	return nil
 }
 
-// openOutlet returns the outlet for a rank's events, or nil if they are off.
-func (e *Engine) openOutlet(rank int) outlet {
+// openEventSink returns the sink for a rank's events, or nil if events are off.
+func (e *Engine) openEventSink(rank int) eventSink {
 	switch {
 	case !e.cfg.Events:
 		return nil
 	case e.dialect.eventFormat == nil:
-		return &drain{cfg: e.cfg, rank: rank}
+		return &eventBuffer{cfg: e.cfg, rank: rank}
 	}
 	p := &publisher{cfg: e.cfg, rank: rank, format: e.dialect.eventFormat, subscribers: make(map[chan []byte]bool)}
 	e.goroutines.Go(func() { e.accept(e.eventPorts[rank], p.serveSubscriber) })
@@ -85,7 +85,7 @@ func (e *Engine) endpoint(p ports, rank int) any {
 	return "tcp://" + net.JoinHostPort(e.announcedHost(p), strconv.Itoa(p.port(rank)))
 }
 
-// announcedHost is a wildcard where it can be, since the engines bind nothing else.
+// announcedHost returns a wildcard where it can, since real engines bind their event sockets only to that.
 func (e *Engine) announcedHost(p ports) string {
 	host := hostOf(p.addr(0))
 	if host == hostOf(e.addr) || net.ParseIP(host).IsUnspecified() {
@@ -94,7 +94,7 @@ func (e *Engine) announcedHost(p ports) string {
 	return host
 }
 
-// listenConsecutive listens on n ports from addr's on. Port 0 stands for any such run.
+// listenConsecutive listens on n consecutive ports, starting at addr's. Port 0 stands for any free run of ports.
 func listenConsecutive(addr string, n int) (p ports, err error) {
 	for range portAttempts {
 		if p, err = listenFrom(addr, n); err == nil {

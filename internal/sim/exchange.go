@@ -69,19 +69,30 @@ func (x *exchange) decode(request any) error {
 	return x.dialect.checkFields(x.r.URL.Path, x.body)
 }
 
-// newJob makes a job of o, on the rank that the request is pinned to if any.
-func (x *exchange) newJob(o order) (*job, error) { return x.newJobOn(x.pinnedRank(o.target), o) }
+// decodeAndCheckModel is decode for a route that starts no job. The model must point into the request.
+func (x *exchange) decodeAndCheckModel(request any, model *string) error {
+	if err := x.decode(request); err != nil {
+		return err
+	}
+	_, err := x.adapter(*model)
+	return err
+}
 
-// run makes a job of o and completes it.
-func (x *exchange) run(o order) (*job, error) {
-	j, err := x.newJob(o)
+// newJob makes a job of spec, on the rank that the request is pinned to if any.
+func (x *exchange) newJob(spec jobSpec) (*job, error) {
+	return x.newJobOn(x.pinnedRank(spec.modelSelector), spec)
+}
+
+// run makes a job of spec and completes it.
+func (x *exchange) run(spec jobSpec) (*job, error) {
+	j, err := x.newJob(spec)
 	if err != nil {
 		return nil, err
 	}
 	return j, j.complete(x.context())
 }
 
-// requestID returns the id that the client chose, if this engine heeds it.
+// requestID returns the id that the client chose, if this engine honours it.
 func (x *exchange) requestID() string {
 	if !x.dialect.adoptsRequestID {
 		return ""

@@ -53,7 +53,7 @@ func (t *tokenizer) huggingFace() object {
 		}
 	}
 	bytes := object{"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": false}
-	// It changes no id, but readers then work a word at a time, as they do for real models.
+	// Splitting at spaces changes no id, but makes a tokenizer work a word at a time, as it does for real models.
 	words := object{"type": "Split", "pattern": object{"String": " "}, "behavior": "MergedWithNext", "invert": false}
 	return object{
 		"version": "1.0", "added_tokens": added, "pre_tokenizer": object{"type": "Sequence", "pretokenizers": []object{words, bytes}}, "decoder": bytes,

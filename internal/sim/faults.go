@@ -69,7 +69,7 @@ func (s *faultSwitch) load() (Faults, <-chan struct{}) {
 	return s.current, s.changed
 }
 
-// stallWhile waits for faults of which stalls is false, and returns them.
+// stallWhile blocks for as long as stalls is true of the engine's faults, and returns the faults that released it.
 func (x *exchange) stallWhile(stalls func(Faults) bool) (Faults, error) {
 	faults, changed := x.faults.load()
 	if stalls(faults) {

@@ -16,16 +16,16 @@ const (
 	maxJobTokens = maxCount // prompt and output, over all sequences
 )
 
-// target is the part of every request that picks the weights and the cache entries.
-type target struct {
+// modelSelector is the part of every request that picks the weights, the cache entries and the rank.
+type modelSelector struct {
 	Model      string `json:"model"`
 	CacheSalt  string `json:"cache_salt"`
 	RoutedRank *int   `json:"routed_dp_rank"`
 }
 
-// order is what a route asks of the model.
-type order struct {
-	target
+// jobSpec is what a route asks the model to compute.
+type jobSpec struct {
+	modelSelector
 
 	id          string // random if empty
 	prompts     []prompt
@@ -34,7 +34,7 @@ type order struct {
 	prefillOnly bool
 }
 
-// job is an order that was found valid.
+// job is a validated jobSpec, with its sequences.
 type job struct {
 	id        string
 	created   int64
@@ -45,7 +45,7 @@ type job struct {
 	rank      *scheduler
 
 	leg                       leg
-	cleanups                  []func() // run however the job ends
+	cleanups                  []func() // called however the job ends
 	timing                    string   // Server-Timing, where TensorRT-LLM was asked for it
 	replyFields, choiceFields object   // what its leg adds to an unstreamed reply
 }
@@ -58,27 +58,27 @@ type token struct {
 	first, last bool
 }
 
-func (e *Engine) newJobOn(pinnedRank *int, o order) (*job, error) {
-	adapter, err := e.adapter(o.Model)
+func (e *Engine) newJobOn(pinnedRank *int, spec jobSpec) (*job, error) {
+	adapter, err := e.adapter(spec.Model)
 	if err != nil {
 		return nil, err
 	}
-	j := &job{id: cmp.Or(o.id, newID()), created: time.Now().Unix(), model: cmp.Or(adapter, e.cfg.Models[0]), choices: 1, progress: newSignal()}
-	if o.choices != nil {
-		j.choices = *o.choices
+	j := &job{id: cmp.Or(spec.id, newID()), created: time.Now().Unix(), model: cmp.Or(adapter, e.cfg.Models[0]), choices: 1, progress: newSignal()}
+	if spec.choices != nil {
+		j.choices = *spec.choices
 	}
 	switch {
-	case len(o.prompts) == 0:
+	case len(spec.prompts) == 0:
 		return nil, badRequest("", "The prompt cannot be empty.")
-	case j.choices < 1 || j.choices > maxSequences/len(o.prompts):
+	case j.choices < 1 || j.choices > maxSequences/len(spec.prompts):
 		return nil, badRequest("n", "A request must make from 1 to %d sequences.", maxSequences)
-	case o.limit != nil && *o.limit < 1:
-		return nil, badRequest("max_tokens", "max_tokens must be at least 1, got %d.", *o.limit)
+	case spec.limit != nil && *spec.limit < 1:
+		return nil, badRequest("max_tokens", "max_tokens must be at least 1, got %d.", *spec.limit)
 	}
 	tokens := 0
-	for _, p := range o.prompts {
-		p.adapter, p.salt = adapter, o.CacheSalt
-		length, finishReason, err := o.outputLength(p, e.cfg.MaxModelLen)
+	for _, p := range spec.prompts {
+		p.adapter, p.salt = adapter, spec.CacheSalt
+		length, finishReason, err := spec.outputLength(p, e.cfg.MaxModelLen)
 		if err != nil {
 			return nil, err
 		}
@@ -95,21 +95,21 @@ func (e *Engine) newJobOn(pinnedRank *int, o order) (*job, error) {
 	if j.rank, err = e.pickRank(pinnedRank); err != nil {
 		return nil, err
 	}
-	j.rank.given.Add(1)
+	j.rank.assigned.Add(1)
 	return j, nil
 }
 
 // outputLength runs to the limit whenever there is one, so that a test can choose how long a reply is.
-func (o order) outputLength(p prompt, maxModelLen int) (length int, finishReason string, err error) {
+func (spec jobSpec) outputLength(p prompt, maxModelLen int) (length int, finishReason string, err error) {
 	room := maxModelLen - len(p.tokens)
 	switch {
 	case len(p.tokens) == 0:
 		return 0, "", badRequest("", "The prompt cannot be empty.")
-	case o.prefillOnly:
-	case p.script.whole && (o.limit == nil || *o.limit >= len(p.script.tokens)):
+	case spec.prefillOnly:
+	case p.script.whole && (spec.limit == nil || *spec.limit >= len(p.script.tokens)):
 		length, finishReason = len(p.script.tokens), "stop"
-	case o.limit != nil:
-		length, finishReason = *o.limit, "length"
+	case spec.limit != nil:
+		length, finishReason = *spec.limit, "length"
 	default:
 		length, finishReason = p.seed().naturalLength(), "stop"
 		if length > room {
@@ -142,7 +142,7 @@ func (j *job) complete(ctx context.Context) error {
 	return j.follow(ctx, func(token) error { return nil })
 }
 
-// start queues j, once its leg is ready to. Unless that fails, follow must come next.
+// start runs the leg's before hook and queues j. If it succeeds, the caller must call follow.
 func (j *job) start(ctx context.Context) (err error) {
 	if j.leg.before != nil {
 		err = j.leg.before(ctx, j)
@@ -163,7 +163,7 @@ func (j *job) close() {
 	}
 }
 
-// follow hands emit each token of a started job. However it ends, the job is off the scheduler.
+// follow calls emit with each token of a started job. It always removes the job from the scheduler before it returns.
 func (j *job) follow(ctx context.Context, emit func(token) error) error {
 	defer j.close()
 	sent := make([]int, len(j.sequences))

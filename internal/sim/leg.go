@@ -13,44 +13,44 @@ const (
 	roleDecode  = "decode"
 )
 
-// errTimedOut ends a lease, or a wait for the other leg.
+// errTimedOut is the failure of a leg that has waited HandoffTimeout for the other.
 var errTimedOut = transferError("timed out waiting for the other leg")
 
 // leg is a job's part in a handoff. The zero value has none: the job is served here from end to end.
 type leg struct {
-	rank  *int // replaces the request's pin
-	keeps bool // the blocks outlive the last token, for a decoder to pull
-	brief bool // the job stops at its first token
-	pulls bool // the prompt is computed elsewhere
+	rank           *int // overrides the rank that the request is pinned to
+	keepsBlocks    bool // the blocks outlive the last token, for a decoder to pull
+	firstTokenOnly bool // the job stops at its first token
+	pulls          bool // the prompt is computed elsewhere
 
-	before  func(context.Context, *job) error // the job is queued
-	after   func(context.Context, *job) error // its last token
-	refused func()                            // in place of both, if the order is not valid
+	before    func(context.Context, *job) error // runs before the job is queued
+	after     func(context.Context, *job) error // runs after the job's last token
+	onInvalid func()                            // runs in place of both, if the request is not valid
 }
 
-// newGeneration makes a job of o that plays the part in a handoff which the request gives it.
-func (x *exchange) newGeneration(o order) (*job, error) {
+// newGeneration makes a job that generates text. If the request is one leg of a handoff, the job acts as that leg.
+func (x *exchange) newGeneration(spec jobSpec) (*job, error) {
 	if x.cfg.Role == "" {
-		return x.newJob(o)
+		return x.newJob(spec)
 	}
-	l, err := x.dialect.leg(x, o)
+	l, err := x.dialect.leg(x, spec)
 	if err != nil {
 		return nil, err
 	}
 	if l.rank == nil {
-		l.rank = x.pinnedRank(o.target)
+		l.rank = x.pinnedRank(spec.modelSelector)
 	}
-	j, err := x.newJobOn(l.rank, o)
+	j, err := x.newJobOn(l.rank, spec)
 	if err != nil {
-		if l.refused != nil {
-			l.refused()
+		if l.onInvalid != nil {
+			l.onInvalid()
 		}
 		return nil, err
 	}
 	j.leg = l
 	for _, q := range j.sequences {
-		q.keeps = l.keeps
-		if l.brief {
+		q.keepsBlocks = l.keepsBlocks
+		if l.firstTokenOnly {
 			q.outputTokens, q.finishReason = 1, "length"
 		}
 	}
@@ -60,8 +60,8 @@ func (x *exchange) newGeneration(o order) (*job, error) {
 	return j, nil
 }
 
-// withHandoffTimeout returns a context that ends with errTimedOut as its cause.
-// It has no deadline, or a dial could time out by itself before there is a cause to read.
+// withHandoffTimeout returns a context that ends with errTimedOut as its cause. It uses a timer and no deadline,
+// because a dial would fail at a deadline before the context had a cause.
 func (e *Engine) withHandoffTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(e.cfg.HandoffTimeout, func() { cancel(errTimedOut) })
@@ -71,8 +71,8 @@ func (e *Engine) withHandoffTimeout(ctx context.Context) (context.Context, conte
 	}
 }
 
-// gaveUp tells why ctx ended a wait for the other leg, and counts it if that was the timeout.
-func (s *scheduler) gaveUp(ctx context.Context) error {
+// waitError returns the reason that ctx ended a wait for the other leg, and counts a timeout as expired.
+func (s *scheduler) waitError(ctx context.Context) error {
 	if !errors.Is(context.Cause(ctx), errTimedOut) {
 		return errClientLeft
 	}

@@ -57,9 +57,9 @@ func (c *client) expectNothingLeft() {
 	s := c.Stats()
 	equal(c.t, "held, awaiting and used", [3]int{s.Held, s.AwaitingPeer, s.UsedBlocks}, [3]int{})
 	c.eventually(func() bool {
-		c.depot.mu.Lock()
-		defer c.depot.mu.Unlock()
-		return len(c.depot.handoffs) == 0
+		c.handoffs.mu.Lock()
+		defer c.handoffs.mu.Unlock()
+		return len(c.handoffs.byKey) == 0
 	})
 }
 
@@ -115,7 +115,8 @@ func TestAFailedTransferIsCountedAndFreesTheBlocks(t *testing.T) {
 			_, whole := disaggregate(p, d, `"stream":false`)
 			whole.expect(t, http.StatusInternalServerError).mentions(t, "KV transfer failed")
 
-			switch _, streamed := disaggregate(p, d, `"stream":true`); engine {
+			_, streamed := disaggregate(p, d, `"stream":true`)
+			switch engine {
 			case "vllm":
 				equal(t, "error event", streamed.expect(t, http.StatusOK).joined("error.code"), "500")
 				d.expectSample("vllm:nixl_num_failed_transfers_total", "2")

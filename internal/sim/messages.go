@@ -2,7 +2,7 @@ package sim
 
 // messagesRequest is a request of Anthropic's Messages API.
 type messagesRequest struct {
-	target
+	modelSelector
 	conversation
 
 	System    content `json:"system"`
@@ -25,7 +25,7 @@ func (x *exchange) messages() error {
 	if req.MaxTokens == nil {
 		return schemaError("Field required: max_tokens")
 	}
-	j, err := x.newGeneration(order{target: req.target, id: x.requestID(), prompts: []prompt{p}, limit: req.MaxTokens})
+	j, err := x.newGeneration(jobSpec{modelSelector: req.modelSelector, id: x.requestID(), prompts: []prompt{p}, limit: req.MaxTokens})
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 // embeddingSize is the number of dimensions of an embedding, unless the request names another.
 const embeddingSize = 32
 
-// seed stands in for the model: all output is a pure function of the prompt's seed.
+// seed replaces the model: all output is a pure function of the prompt's seed.
 type seed uint64
 
 // token returns the output token at position i. It is always a whole word, so a reply sent

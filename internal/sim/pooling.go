@@ -12,7 +12,7 @@ const maxEmbeddingSize = 4096
 
 func (x *exchange) embeddings() error {
 	var req struct {
-		target
+		modelSelector
 
 		Input          promptList `json:"input"`
 		Dimensions     int        `json:"dimensions"`
@@ -24,7 +24,7 @@ func (x *exchange) embeddings() error {
 	if req.Dimensions < 0 || req.Dimensions > maxEmbeddingSize {
 		return badRequest("dimensions", "dimensions must be from 1 to %d.", maxEmbeddingSize)
 	}
-	j, err := x.run(order{target: req.target, prompts: req.Input, prefillOnly: true})
+	j, err := x.run(jobSpec{modelSelector: req.modelSelector, prompts: req.Input, prefillOnly: true})
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (x *exchange) embeddings() error {
 
 func (x *exchange) rerank() error {
 	var req struct {
-		target
+		modelSelector
 
 		Query     string   `json:"query"`
 		Documents []string `json:"documents"`
@@ -52,7 +52,7 @@ func (x *exchange) rerank() error {
 	if err := x.decode(&req); err != nil {
 		return err
 	}
-	j, err := x.scorePairs(req.target, []string{req.Query}, req.Documents)
+	j, err := x.scorePairs(req.modelSelector, []string{req.Query}, req.Documents)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (x *exchange) rerank() error {
 
 func (x *exchange) score() error {
 	var req struct {
-		target
+		modelSelector
 
 		Queries   oneOrMany[string] `json:"queries"`
 		Documents oneOrMany[string] `json:"documents"`
@@ -86,7 +86,7 @@ func (x *exchange) score() error {
 	if err := x.decode(&req); err != nil {
 		return err
 	}
-	j, err := x.scorePairs(req.target, slices.Concat(req.Queries, req.Text1), slices.Concat(req.Documents, req.Text2))
+	j, err := x.scorePairs(req.modelSelector, slices.Concat(req.Queries, req.Text1), slices.Concat(req.Documents, req.Text2))
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (x *exchange) score() error {
 }
 
 // scorePairs runs each document with its own query, or with the only one.
-func (x *exchange) scorePairs(t target, queries, documents []string) (*job, error) {
+func (x *exchange) scorePairs(t modelSelector, queries, documents []string) (*job, error) {
 	if len(queries) != 1 && len(queries) != len(documents) {
 		return nil, badRequest("", "Input lengths must be either 1:1, 1:N or N:N.")
 	}
@@ -110,5 +110,5 @@ func (x *exchange) scorePairs(t target, queries, documents []string) (*job, erro
 	for i, document := range documents {
 		prompts[i] = textPrompt(queries[i%len(queries)] + endOfText + document)
 	}
-	return x.run(order{target: t, prompts: prompts, prefillOnly: true})
+	return x.run(jobSpec{modelSelector: t, prompts: prompts, prefillOnly: true})
 }

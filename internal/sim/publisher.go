@@ -55,7 +55,7 @@ func (p *publisher) publish(events []event, faults Faults) {
 	}
 }
 
-func (p *publisher) audience() int {
+func (p *publisher) subscriberCount() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return len(p.subscribers)
@@ -63,7 +63,7 @@ func (p *publisher) audience() int {
 
 // serveSubscriber sends batches to conn for as long as it is subscribed.
 func (p *publisher) serveSubscriber(conn net.Conn) {
-	sub, err := greet(conn, "PUB", "SUB", "XSUB")
+	sub, err := handshake(conn, "PUB", "SUB", "XSUB")
 	if err != nil {
 		return
 	}
@@ -99,7 +99,7 @@ func (p *publisher) setSubscribed(queue chan []byte, subscribed bool) {
 
 // serveReplay answers each request with the buffered batches from its number on, then an end marker.
 func (p *publisher) serveReplay(conn net.Conn) {
-	dealer, err := greet(conn, "ROUTER", "DEALER", "REQ")
+	dealer, err := handshake(conn, "ROUTER", "DEALER", "REQ")
 	if err != nil {
 		return
 	}

@@ -71,7 +71,7 @@ func TestHeartbeatsAndSubscriptions(t *testing.T) {
 
 func TestBadPeersAreDropped(t *testing.T) {
 	c := start(t, publishing)
-	dealer, err := greet(c.dial(c.EventsAddr()), "DEALER", "PUB")
+	dealer, err := handshake(c.dial(c.EventsAddr()), "DEALER", "PUB")
 	check(t, err)
 	greedy := c.subscribe(c.EventsAddr())
 	check(t, greedy.send([]byte("\x02\x7f\xff\xff\xff\xff\xff\xff\xff")))
@@ -85,6 +85,6 @@ func TestBadPeersAreDropped(t *testing.T) {
 
 func TestAFullQueueDoesNotHoldUpTheEngine(t *testing.T) {
 	c := start(t, publishing)
-	c.ranks[0].journal.outlet.(*publisher).setSubscribed(make(chan []byte), true)
+	c.ranks[0].events.sink.(*publisher).setSubscribed(make(chan []byte), true)
 	c.store(1)
 }

@@ -52,7 +52,8 @@ func dumpMembers(dec *jsontext.Decoder) (members []string) {
 	for dec.PeekKind() != '}' {
 		name := dumpValue(dec)
 		if _, seen := places[name]; !seen {
-			places[name], members = len(members), append(members, "")
+			places[name] = len(members)
+			members = append(members, "")
 		}
 		members[places[name]] = name + ": " + dumpValue(dec)
 	}

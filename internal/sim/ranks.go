@@ -4,8 +4,8 @@ import "strconv"
 
 const rankHeader = "X-Data-Parallel-Rank"
 
-// pinnedRank returns the rank that a request asks for in a way that this engine heeds, or nil.
-func (x *exchange) pinnedRank(t target) *int {
+// pinnedRank returns the rank that a request asks for in a way that this engine honours, or nil.
+func (x *exchange) pinnedRank(t modelSelector) *int {
 	if rank, err := strconv.Atoi(x.r.Header.Get(rankHeader)); err == nil && x.dialect.pinsByHeader {
 		return &rank
 	}
@@ -15,11 +15,11 @@ func (x *exchange) pinnedRank(t target) *int {
 	return nil
 }
 
-// pickRank returns the pinned rank, or else the one whose turn it is.
+// pickRank returns the pinned rank, or else the next one by round-robin.
 func (e *Engine) pickRank(pinned *int) (*scheduler, error) {
 	switch {
 	case pinned == nil:
-		return e.ranks[(e.turns.Add(1)-1)%uint64(len(e.ranks))], nil
+		return e.ranks[(e.roundRobin.Add(1)-1)%uint64(len(e.ranks))], nil
 	case *pinned < 0 || *pinned >= len(e.ranks):
 		return nil, badRequest("", "data_parallel_rank %d is out of range [0, %d).", *pinned, len(e.ranks))
 	}

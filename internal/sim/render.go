@@ -20,42 +20,36 @@ func (x *exchange) vllmRenderIsOff() error {
 
 func (x *exchange) renderChat() error {
 	var req struct {
-		target
+		modelSelector
 		conversation
 	}
-	if err := x.decode(&req); err != nil {
-		return err
-	}
-	if _, err := x.adapter(req.Model); err != nil {
+	if err := x.decodeAndCheckModel(&req, &req.Model); err != nil {
 		return err
 	}
 	p, err := x.chatPrompt(req.conversation)
 	if err != nil {
 		return err
 	}
-	return x.reply(rendered(req.target, p))
+	return x.reply(rendered(req.modelSelector, p))
 }
 
 func (x *exchange) renderCompletions() error {
 	var req struct {
-		target
+		modelSelector
 
 		Prompt promptList `json:"prompt"`
 	}
-	if err := x.decode(&req); err != nil {
-		return err
-	}
-	if _, err := x.adapter(req.Model); err != nil {
+	if err := x.decodeAndCheckModel(&req, &req.Model); err != nil {
 		return err
 	}
 	requests := make([]object, len(req.Prompt))
 	for i, p := range req.Prompt {
-		requests[i] = rendered(req.target, p)
+		requests[i] = rendered(req.modelSelector, p)
 	}
 	return x.reply(requests)
 }
 
-func rendered(t target, p prompt) object {
+func rendered(t modelSelector, p prompt) object {
 	return object{
 		"request_id": newID(), "model": orNull(t.Model), "cache_salt": orNull(t.CacheSalt),
 		"token_ids": p.tokens, "sampling_params": object{},

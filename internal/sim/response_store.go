@@ -12,9 +12,9 @@ const (
 
 // responseStore keeps the latest responses. Its zero value is ready for use.
 type responseStore struct {
-	mu    sync.Mutex
-	byID  map[string]response
-	order []string // oldest first
+	mu   sync.Mutex
+	byID map[string]response
+	ids  []string // oldest first
 }
 
 // put keeps r, unless its request asked otherwise, and returns it.
@@ -28,16 +28,16 @@ func (s *responseStore) put(r response) response {
 		s.byID = make(map[string]response)
 	}
 	old, known := s.byID[r.id]
-	if old.job == r.job && old.status == "cancelled" { // just as it completed
+	if old.job == r.job && old.status == "cancelled" { // The response was cancelled just as it completed.
 		return old
 	}
 	s.byID[r.id] = r
 	if !known {
-		s.order = append(s.order, r.id)
+		s.ids = append(s.ids, r.id)
 	}
-	if len(s.order) > maxStoredResponses {
-		delete(s.byID, s.order[0])
-		s.order = s.order[1:]
+	if len(s.ids) > maxStoredResponses {
+		delete(s.byID, s.ids[0])
+		s.ids = s.ids[1:]
 	}
 	return r
 }

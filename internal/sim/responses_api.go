@@ -10,7 +10,7 @@ import (
 )
 
 type responsesRequest struct {
-	target
+	modelSelector
 
 	ID              string         `json:"request_id"` // vLLM lets a client choose, even an id that is in use
 	Input           responsesInput `json:"input"`
@@ -85,7 +85,7 @@ func (x *exchange) newResponse(req responsesRequest) (response, error) {
 	if err != nil {
 		return r, err
 	}
-	r.job, err = x.newGeneration(order{target: req.target, prompts: []prompt{p}, limit: req.MaxOutputTokens})
+	r.job, err = x.newGeneration(jobSpec{modelSelector: req.modelSelector, prompts: []prompt{p}, limit: req.MaxOutputTokens})
 	return r, err
 }
 

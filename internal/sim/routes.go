@@ -56,8 +56,8 @@ func (e *Engine) handler() http.Handler {
 }
 
 func (e *Engine) authorized(r *http.Request) bool {
-	guarded := e.dialect.guards(r.URL.Path) || strings.HasPrefix(r.URL.Path, "/sim/")
-	if e.cfg.APIKey == "" || !guarded {
+	needsKey := e.dialect.needsKey(r.URL.Path) || strings.HasPrefix(r.URL.Path, "/sim/")
+	if e.cfg.APIKey == "" || !needsKey {
 		return true
 	}
 	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")

@@ -9,27 +9,26 @@ import (
 	"time"
 )
 
-// scheduler moves sequences through two lanes that run side by side. The prefill lane takes one
-// sequence at a time, in order of arrival, and ends with its first token. The decode lane gives
-// every sequence in its batch one more token a step.
+// scheduler runs two loops side by side. The prefill loop takes one sequence at a time, in order of arrival, and gives
+// it its first token. The decode loop gives every sequence in its batch one more token a step.
 type scheduler struct {
 	cfg                     Config
 	wakePrefill, wakeDecode signal
 	faults                  *faultSwitch
-	given, finished         atomic.Int64 // requests
+	assigned, finished      atomic.Int64 // requests
 
 	mu         sync.Mutex
 	cache      *cache
-	journal    journal
+	events     eventBatcher
 	waiting    []*sequence
 	prefilling *sequence
 	decoding   []*sequence
 	totals     Stats
 }
 
-func newScheduler(cfg Config, faults *faultSwitch, events outlet) *scheduler {
-	s := &scheduler{cfg: cfg, faults: faults, wakePrefill: newSignal(), wakeDecode: newSignal(), journal: journal{outlet: events}}
-	s.cache = newCache(cfg.Blocks, s.journal.removed)
+func newScheduler(cfg Config, faults *faultSwitch, sink eventSink) *scheduler {
+	s := &scheduler{cfg: cfg, faults: faults, wakePrefill: newSignal(), wakeDecode: newSignal(), events: eventBatcher{sink: sink}}
+	s.cache = newCache(cfg.Blocks, s.events.removed)
 	return s
 }
 
@@ -45,13 +44,13 @@ func (s *scheduler) submit(sequences []*sequence) error {
 	return nil
 }
 
-// cancel withdraws those of the sequences that are not complete, and frees what the others kept.
+// cancel removes the sequences that are not complete, and frees the blocks that complete ones have kept.
 func (s *scheduler) cancel(sequences []*sequence) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, q := range sequences {
-		if !q.retired {
-			q.retired = true
+		if !q.done {
+			q.done = true
 			s.unload(q)
 			s.waiting = without(s.waiting, q)
 		}
@@ -70,27 +69,27 @@ func (s *scheduler) flush() bool {
 		return false
 	}
 	s.cache.reset()
-	s.journal.cleared()
-	s.journal.commit(s.faults.get())
+	s.events.cleared()
+	s.events.commit(s.faults.get())
 	return true
 }
 
-// run drives both lanes until ctx ends.
+// run drives both loops until ctx ends.
 func (s *scheduler) run(ctx context.Context) {
-	lane := func(step func(context.Context) bool, wake signal) {
+	loop := func(step func(context.Context) bool, wake signal) {
 		for ctx.Err() == nil {
 			if !step(ctx) {
 				wake.wait(ctx)
 			}
 		}
 	}
-	var lanes sync.WaitGroup
-	lanes.Go(func() { lane(s.prefill, s.wakePrefill) })
-	lanes.Go(func() { lane(s.decode, s.wakeDecode) })
-	lanes.Wait()
+	var loops sync.WaitGroup
+	loops.Go(func() { loop(s.prefill, s.wakePrefill) })
+	loops.Go(func() { loop(s.decode, s.wakeDecode) })
+	loops.Wait()
 }
 
-// prefill computes the prompt at the head of the queue, and reports whether there was room to.
+// prefill computes the prompt at the head of the queue. It reports false if there is none, or no room for it.
 func (s *scheduler) prefill(ctx context.Context) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -105,13 +104,15 @@ func (s *scheduler) prefill(ctx context.Context) bool {
 		reusable = 0
 	}
 	var ok bool
-	if q.lease, ok = s.cache.acquire(q.keys[:reusable], s.cfg.blocksFor(length)); !ok {
+	if q.allocation, ok = s.cache.acquire(q.keys[:reusable], s.cfg.blocksFor(length)); !ok {
 		return false
 	}
-	s.journal.commit(faults)
-	s.prefilling, s.waiting[0], s.waiting = q, nil, s.waiting[1:]
+	s.events.commit(faults)
+	s.prefilling = q
+	s.waiting[0] = nil
+	s.waiting = s.waiting[1:]
 
-	cached := len(q.lease.full) * s.cfg.BlockSize
+	cached := len(q.allocation.full) * s.cfg.BlockSize
 	if preempted := q.steps.Load() > 0; !preempted {
 		q.cachedTokens = cached
 		s.totals.CachedTokens += cached
@@ -124,8 +125,9 @@ func (s *scheduler) prefill(ctx context.Context) bool {
 	defer q.stopPrefill()
 	s.compute(ctx, s.cfg.prefillTime(length-cached))
 
-	if !q.retired {
-		s.prefilling, s.decoding = nil, append(s.decoding, q)
+	if !q.done {
+		s.prefilling = nil
+		s.decoding = append(s.decoding, q)
 		s.advance(q)
 		s.wakeDecode.raise()
 	}
@@ -142,14 +144,14 @@ func (s *scheduler) decode(ctx context.Context) bool {
 	}
 	s.compute(ctx, s.cfg.decodeTime(len(batch)))
 	for _, q := range batch {
-		if !q.retired {
+		if !q.done {
 			s.advance(q)
 		}
 	}
 	return true
 }
 
-// compute stands in for the accelerator: it lets d pass, with the lock released.
+// compute simulates the accelerator's work: it sleeps for d with the lock released.
 func (s *scheduler) compute(ctx context.Context, d time.Duration) {
 	s.mu.Unlock()
 	defer s.mu.Lock()
@@ -160,9 +162,9 @@ func (s *scheduler) compute(ctx context.Context, d time.Duration) {
 
 // advance ends a step of q: it caches what was computed and adds the token that came of it.
 func (s *scheduler) advance(q *sequence) {
-	for i := len(q.lease.full); i < len(q.keys); i++ {
-		if s.cache.fill(&q.lease, q.keys[i]) {
-			s.journal.stored(q, i)
+	for i := len(q.allocation.full); i < len(q.keys); i++ {
+		if s.cache.fill(&q.allocation, q.keys[i]) {
+			s.events.stored(q, i)
 		}
 	}
 	step := int(q.steps.Load()) + 1
@@ -176,29 +178,29 @@ func (s *scheduler) advance(q *sequence) {
 	}
 	switch {
 	case step == q.totalSteps():
-		q.retired = true
-		if q.keeps {
-			q.kept, q.lease = q.lease, lease{}
+		q.done = true
+		if q.keepsBlocks {
+			q.kept, q.allocation = q.allocation, allocation{}
 		}
 		s.unload(q)
-	case !s.cache.grow(&q.lease, s.cfg.blocksFor(len(q.context.tokens))):
+	case !s.cache.grow(&q.allocation, s.cfg.blocksFor(len(q.context.tokens))):
 		s.totals.Preemptions++
 		s.unload(q)
 		s.waiting = slices.Insert(s.waiting, 0, q)
 	}
-	s.journal.commit(s.faults.get())
+	s.events.commit(s.faults.get())
 	q.steps.Add(1) // only now may the token be sent
 	q.progress.raise()
 }
 
-// unload takes q out of its lane and gives its blocks back.
+// unload takes q out of prefill or the decode batch, and frees its blocks.
 func (s *scheduler) unload(q *sequence) {
 	if s.prefilling == q {
 		s.prefilling = nil
 		q.stopPrefill()
 	}
 	s.decoding = without(s.decoding, q)
-	s.cache.release(&q.lease)
+	s.cache.release(&q.allocation)
 	s.wakePrefill.raise()
 }
 

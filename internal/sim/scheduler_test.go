@@ -12,9 +12,9 @@ import (
 
 const ms = time.Millisecond
 
-// rig drives a scheduler in virtual time. A prompt token takes 1 ms, and a decode step 64 ms
-// plus 1 ms for each sequence.
-type rig struct {
+// testScheduler drives a scheduler in virtual time. A prompt token takes 1 ms, and a decode step 64 ms plus 1 ms for
+// each sequence.
+type testScheduler struct {
 	*Engine
 
 	t    *testing.T
@@ -26,14 +26,14 @@ type outcome struct {
 	cached      int
 }
 
-func inVirtualTime(t *testing.T, cfg Config, test func(*rig)) {
+func inVirtualTime(t *testing.T, cfg Config, test func(*testScheduler)) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg.PrefillRate, cfg.DecodeStep = 1000, 64*ms
 		cfg, err := cfg.resolve()
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := &rig{Engine: &Engine{cfg: cfg, ranks: []*scheduler{newScheduler(cfg, new(faultSwitch), nil)}}, t: t}
+		r := &testScheduler{Engine: &Engine{cfg: cfg, ranks: []*scheduler{newScheduler(cfg, new(faultSwitch), nil)}}, t: t}
 		go r.ranks[0].run(t.Context())
 		test(r)
 		r.jobs.Wait()
@@ -43,8 +43,8 @@ func inVirtualTime(t *testing.T, cfg Config, test func(*rig)) {
 }
 
 // send submits a prompt. Its outcome may be read after jobs.Wait.
-func (r *rig) send(ctx context.Context, tokens []int, limit int) *outcome {
-	j, err := r.newJobOn(nil, order{prompts: []prompt{{tokens: tokens}}, limit: &limit})
+func (r *testScheduler) send(ctx context.Context, tokens []int, limit int) *outcome {
+	j, err := r.newJobOn(nil, jobSpec{prompts: []prompt{{tokens: tokens}}, limit: &limit})
 	if err == nil {
 		err = r.ranks[0].submit(j.sequences)
 	}
@@ -65,7 +65,7 @@ func (r *rig) send(ctx context.Context, tokens []int, limit int) *outcome {
 	return o
 }
 
-func (r *rig) expect(outcomes []*outcome, want ...outcome) {
+func (r *testScheduler) expect(outcomes []*outcome, want ...outcome) {
 	r.t.Helper()
 	r.jobs.Wait()
 	for i, o := range outcomes {
@@ -76,7 +76,7 @@ func (r *rig) expect(outcomes []*outcome, want ...outcome) {
 func repeated(id, n int) []int { return slices.Repeat([]int{id}, n) }
 
 func TestPrefillIsFIFOAndCostsOnlyUncachedTokens(t *testing.T) {
-	inVirtualTime(t, Config{}, func(r *rig) {
+	inVirtualTime(t, Config{}, func(r *testScheduler) {
 		ctx := r.t.Context()
 		r.expect([]*outcome{r.send(ctx, repeated(1, 160), 1), r.send(ctx, repeated(2, 10), 1), r.send(ctx, repeated(1, 165), 1), r.send(ctx, repeated(1, 160), 1)},
 			outcome{160 * ms, 160 * ms, 0},
@@ -88,7 +88,7 @@ func TestPrefillIsFIFOAndCostsOnlyUncachedTokens(t *testing.T) {
 }
 
 func TestDecodeSlowsWithTheBatch(t *testing.T) {
-	inVirtualTime(t, Config{}, func(r *rig) {
+	inVirtualTime(t, Config{}, func(r *testScheduler) {
 		ctx := r.t.Context()
 		r.expect([]*outcome{r.send(ctx, repeated(1, 1), 4), r.send(ctx, repeated(2, 1), 2)},
 			outcome{1 * ms, (1 + 65 + 66 + 65) * ms, 0},
@@ -98,7 +98,7 @@ func TestDecodeSlowsWithTheBatch(t *testing.T) {
 }
 
 func TestAFullBatchMakesTheNextWait(t *testing.T) {
-	inVirtualTime(t, Config{MaxBatch: 1}, func(r *rig) {
+	inVirtualTime(t, Config{MaxBatch: 1}, func(r *testScheduler) {
 		ctx := r.t.Context()
 		outcomes := []*outcome{r.send(ctx, repeated(1, 1), 3), r.send(ctx, repeated(2, 1), 1)}
 		equal(r.t, "stats", r.Stats(), Stats{Running: 1, Waiting: 1, UsedBlocks: 1, PromptTokens: 1})
@@ -106,8 +106,8 @@ func TestAFullBatchMakesTheNextWait(t *testing.T) {
 	})
 }
 
-func TestACancelledPrefillFreesTheLaneAndCachesNothing(t *testing.T) {
-	inVirtualTime(t, Config{}, func(r *rig) {
+func TestACancelledPrefillLetsTheNextStartAndCachesNothing(t *testing.T) {
+	inVirtualTime(t, Config{}, func(r *testScheduler) {
 		ctx, cancel := context.WithTimeout(r.t.Context(), 10*ms)
 		defer cancel()
 		r.expect([]*outcome{r.send(ctx, repeated(1, 5000), 1), r.send(r.t.Context(), repeated(1, 100), 1)},
@@ -116,7 +116,7 @@ func TestACancelledPrefillFreesTheLaneAndCachesNothing(t *testing.T) {
 }
 
 func TestRandomTrafficOnATinyCacheAllEnds(t *testing.T) {
-	inVirtualTime(t, Config{BlockSize: 4, Blocks: 16, MaxBatch: 6}, func(r *rig) {
+	inVirtualTime(t, Config{BlockSize: 4, Blocks: 16, MaxBatch: 6}, func(r *testScheduler) {
 		random := rand.New(rand.NewPCG(1, 2))
 		patient := 0
 		for range 300 {

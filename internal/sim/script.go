@@ -35,7 +35,7 @@ type schema struct {
 	Properties map[string]schema `json:"properties"`
 }
 
-// instance is the least JSON that fits.
+// instance returns the smallest JSON value that fits the schema.
 func (s schema) instance() string {
 	switch {
 	case len(s.Enum) > 0:
@@ -56,7 +56,8 @@ func (s schema) instance() string {
 }
 
 func (e *Engine) scriptFor(c conversation, format responseFormat) script {
-	faults, last := e.faults.get(), c.Messages[len(c.Messages)-1].Content.text
+	faults := e.faults.get()
+	last := c.Messages[len(c.Messages)-1].Content.text
 	structured := func(s schema, tool string) script {
 		text := s.instance()
 		if faults.CorruptJSON {
@@ -94,8 +95,8 @@ func (q *sequence) token(i int) int {
 	return q.seed.token(i)
 }
 
-// asCall turns a whole answer into the tool call that its script stands for, if it does.
-func (q *sequence) asCall(choice object) object {
+// asToolCall rewrites a choice as a tool call, if q's script is the arguments of one and ran to its end.
+func (q *sequence) asToolCall(choice object) object {
 	if q.script.tool == "" || q.finishReason != "stop" {
 		return choice
 	}

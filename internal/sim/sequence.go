@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 )
 
-// sequence is one output in the making.
+// sequence is one output that is being generated.
 type sequence struct {
 	seed            seed
 	script          script
@@ -18,17 +18,17 @@ type sequence struct {
 	progress        signal // raised after each step; shared by the sequences of a job
 
 	// A leg sets these before the sequence is queued.
-	keeps          bool // its blocks go to kept when it is complete
+	keepsBlocks    bool // its blocks go to kept when it is complete
 	pulled         bool // its prompt was computed elsewhere
 	reportedCached *int // replaces cachedTokens in usage
 
 	// The scheduler's lock guards these.
 	context      prompt // the prompt and the output so far
 	keys         []digest
-	lease        lease
-	kept         lease
+	allocation   allocation
+	kept         allocation
 	stopPrefill  context.CancelFunc
-	retired      bool
+	done         bool
 	cachedTokens int // final, and safe to read without the lock, once steps > 0
 
 	steps atomic.Int64 // the prefill is the first

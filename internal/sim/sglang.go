@@ -21,9 +21,9 @@ func sglang() *dialect {
 			"GET /flush_cache":     (*exchange).sglangFlushCache,
 			"POST /flush_cache":    (*exchange).sglangFlushCache,
 		},
-		guards: func(path string) bool { return !strings.HasPrefix(path, "/health") && path != "/metrics" },
+		needsKey: func(path string) bool { return !strings.HasPrefix(path, "/health") && path != "/metrics" },
 		modelCard: func(cfg Config, id, parent string) object {
-			return lineage(cfg, id, parent).with(object{"owned_by": "sglang"})
+			return modelAncestry(cfg, id, parent).with(object{"owned_by": "sglang"})
 		},
 		errorBody: func(path string, err *apiError) object {
 			if strings.HasPrefix(path, "/v1/responses") {
@@ -31,19 +31,19 @@ func sglang() *dialect {
 			}
 			return err.flat()
 		},
-		healthTime:      time.Second,
-		nullOnCacheMiss: true,
-		lateHeaders:     true,
-		pinsByHeader:    true,
-		spacesParts:     true,
-		pinsByBody:      true,
-		leg:             (*exchange).sglangLeg,
-		handoffMetrics:  sglangHandoffMetrics,
-		meetsInRooms:    true,
-		eventFormat:     sglangEvent,
-		rankLabel:       "dp_rank",
-		metricsPath:     "/metrics",
-		metrics:         sglangMetrics,
+		healthTime:           time.Second,
+		nullOnCacheMiss:      true,
+		lateHeaders:          true,
+		pinsByHeader:         true,
+		joinsPartsWithSpaces: true,
+		pinsByBody:           true,
+		leg:                  (*exchange).sglangLeg,
+		handoffMetrics:       sglangHandoffMetrics,
+		usesBootstrapRooms:   true,
+		eventFormat:          sglangEvent,
+		rankLabel:            "dp_rank",
+		metricsPath:          "/metrics",
+		metrics:              sglangMetrics,
 	}
 }
 

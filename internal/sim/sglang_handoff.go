@@ -18,7 +18,7 @@ type bootstrap struct {
 	PrefillRank *int              `json:"disagg_prefill_dp_rank"`
 }
 
-// room is where two legs meet. Legs that disagree on the prefill's rank never do.
+// room is SGLang's bootstrap room, which pairs two legs. Legs that disagree on the prefill's rank are never paired.
 type room struct {
 	ID   int64 `json:"id"`
 	Rank *int  `json:"rank"` // follows from ID if nil
@@ -28,7 +28,7 @@ func (r room) rank(ranks int) int { return *cmp.Or(r.Rank, new(int(r.ID%int64(ra
 
 func (r room) key(ranks int) string { return fmt.Sprintf("%d@%d", r.ID, r.rank(ranks)) }
 
-// room returns the i-th prompt's.
+// room returns the id of the i-th prompt's room. A single id is counted up from, as in SGLang.
 func (b bootstrap) room(i int) int64 {
 	if len(b.Rooms) == 1 {
 		return b.Rooms[0] + int64(i)
@@ -36,7 +36,7 @@ func (b bootstrap) room(i int) int64 {
 	return b.Rooms[i]
 }
 
-// addr returns the i-th prompt's. An IPv6 host must bring its own brackets.
+// addr returns the address of the i-th prompt's prefill. An IPv6 host must come with its own brackets.
 func (b bootstrap) addr(i int) string {
 	return fmt.Sprintf("%s:%d", b.Hosts.at(i), cmp.Or(b.Ports.at(i), defaultBootstrapPort))
 }
@@ -54,54 +54,55 @@ func (b bootstrap) check(prompts int) error {
 	return nil
 }
 
-func (x *exchange) sglangLeg(o order) (leg, error) {
+func (x *exchange) sglangLeg(spec jobSpec) (leg, error) {
 	var b bootstrap
 	if err := x.decode(&b); err != nil {
 		return leg{}, err
 	}
-	switch err := b.check(len(o.prompts)); {
+	switch err := b.check(len(spec.prompts)); {
 	case err != nil:
 		return leg{}, err
-	case o.choices != nil && *o.choices > 1: // the samples share a room, and none gets through
+	case spec.choices != nil && *spec.choices > 1: // As in SGLang, the choices share a room and all of them hang.
 		return leg{pulls: true, before: func(ctx context.Context, j *job) error { return x.awaitSignal(ctx, j.rank, nil) }}, nil
 	case x.cfg.Role == roleDecode:
-		return x.sglangDecodeLeg(b, len(o.prompts))
+		return x.sglangDecodeLeg(b, len(spec.prompts))
 	}
-	return x.sglangPrefillLeg(b, x.pinnedRank(o.target))
+	return x.sglangPrefillLeg(b, x.pinnedRank(spec.modelSelector))
 }
 
-// sglangPrefillLeg computes nothing until the decoder has come, and ends only once that has pulled.
+// sglangPrefillLeg computes nothing until the decoder has arrived, and ends only once the decoder has pulled the
+// blocks.
 func (x *exchange) sglangPrefillLeg(b bootstrap, pinned *int) (leg, error) {
 	implied := room{ID: b.Rooms[0]}.rank(x.cfg.Ranks)
 	rank := cmp.Or(pinned, &implied)
 	if x.faults.get().OmitHandoff {
-		return leg{rank: rank, brief: true}, nil
+		return leg{rank: rank, firstTokenOnly: true}, nil
 	}
 	var handoffs []*handoff
-	meet := func(ctx context.Context, j *job) error {
+	awaitDecoder := func(ctx context.Context, j *job) error {
 		if *rank != implied && b.PrefillRank == nil {
 			return j.rank.failBootstrap("follow_bootstrap_room conflict: dispatched to dp_rank %d but bootstrap_room %d implies dp_rank %d", *rank, b.Rooms[0], implied)
 		}
 		for i := range j.sequences {
-			h, ok := x.depot.open(room{b.room(i), pinned}.key(x.cfg.Ranks))
+			h, ok := x.handoffs.open(room{b.room(i), pinned}.key(x.cfg.Ranks))
 			if !ok {
 				return j.rank.failBootstrap("duplicate bootstrap room %d", b.room(i))
 			}
 			handoffs = append(handoffs, h)
-			j.cleanups = append(j.cleanups, func() { x.depot.close(h) })
+			j.cleanups = append(j.cleanups, func() { x.handoffs.close(h) })
 		}
-		return x.awaitSignal(ctx, j.rank, handoffs[0].wanted)
+		return x.awaitSignal(ctx, j.rank, handoffs[0].decoderArrived)
 	}
 	send := func(ctx context.Context, j *job) error {
 		defer j.rank.awaitPeer()()
 		for i, h := range handoffs {
-			if err := x.lend(ctx, j.rank.hold(h, j.sequences[i])); err != nil {
+			if err := x.awaitTransfer(ctx, j.rank.hold(h, j.sequences[i])); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	return leg{rank: rank, keeps: true, brief: true, before: meet, after: send}, nil
+	return leg{rank: rank, keepsBlocks: true, firstTokenOnly: true, before: awaitDecoder, after: send}, nil
 }
 
 func (x *exchange) sglangDecodeLeg(b bootstrap, prompts int) (leg, error) {
@@ -113,7 +114,7 @@ func (x *exchange) sglangDecodeLeg(b bootstrap, prompts int) (leg, error) {
 	return leg{pulls: true, before: func(ctx context.Context, j *job) error {
 		defer j.rank.awaitPeer()()
 		for i, q := range j.sequences {
-			r, err := x.pull(ctx, b.addr(i), claim{Room: &room{b.room(i), b.PrefillRank}, Waits: true}, j.rank, j.sequences[i:i+1])
+			r, err := x.pull(ctx, b.addr(i), transferRequest{Room: &room{b.room(i), b.PrefillRank}, Waits: true}, j.rank, j.sequences[i:i+1])
 			if err != nil {
 				return err
 			}
@@ -123,16 +124,17 @@ func (x *exchange) sglangDecodeLeg(b bootstrap, prompts int) (leg, error) {
 	}}, nil
 }
 
-// awaitSignal waits for a sign of the other leg. A nil one never comes.
-func (e *Engine) awaitSignal(ctx context.Context, rank *scheduler, came signal) error {
+// awaitSignal waits until the other leg raises the signal, or HandoffTimeout passes. With a nil signal it always times
+// out.
+func (e *Engine) awaitSignal(ctx context.Context, rank *scheduler, arrived signal) error {
 	defer rank.awaitPeer()()
 	ctx, cancel := e.withHandoffTimeout(ctx)
 	defer cancel()
 	select {
-	case <-came:
+	case <-arrived:
 		return nil
 	case <-ctx.Done():
-		return rank.gaveUp(ctx)
+		return rank.waitError(ctx)
 	}
 }
 

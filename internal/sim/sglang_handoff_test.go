@@ -24,11 +24,11 @@ func beginAlone(c *client, body string) (done <-chan reply, hangUp func()) {
 func TestEitherLegMayComeFirst(t *testing.T) {
 	p, d := startPair(t, Config{Engine: "sglang"})
 	body := `{` + story + `,` + roomOf(p, "9223372036854775807") + `}`
-	for _, order := range [][2]*client{{p, d}, {d, p}} {
+	for _, legs := range [][2]*client{{p, d}, {d, p}} {
 		computed := p.Stats().PromptTokens
-		first, _ := beginAlone(order[0], body)
+		first, _ := beginAlone(legs[0], body)
 		equal(t, "tokens computed for a lone leg", p.Stats().PromptTokens, computed)
-		order[1].post(chatPath, "%s", body).expect(t, http.StatusOK)
+		legs[1].post(chatPath, "%s", body).expect(t, http.StatusOK)
 		(<-first).expect(t, http.StatusOK)
 	}
 	p.expectSample("sglang:kv_transfer_total_mb_count", "2")

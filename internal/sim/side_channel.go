@@ -12,28 +12,28 @@ import (
 	"time"
 )
 
-// maxSideMessage bounds a claim or a receipt.
+// maxSideMessage bounds a transferRequest or a transferResult.
 const maxSideMessage = 1 << 16
 
-// claim is what a decoder sends over the side channel: one on each connection.
-type claim struct {
+// transferRequest is what a decoder sends to a prefill over the side channel: one on each connection.
+type transferRequest struct {
 	Key    string `json:"key"`
 	Room   *room  `json:"room"` // in place of Key
 	Prompt seed   `json:"prompt"`
 	Layout layout `json:"layout"`
 
-	Waits    bool `json:"waits"`    // for a prefill leg that is not there yet
+	Waits    bool `json:"waits"`    // the decoder waits for a prefill leg that has not arrived yet
 	Declines bool `json:"declines"` // the blocks are not needed after all
 	Faulty   bool `json:"faulty"`   // the decoder has the FailTransfer fault
 }
 
-// receipt answers a claim. It stands in for the blocks, which hold nothing.
-type receipt struct {
+// transferResult answers a transferRequest. No blocks are sent with it, since simulated blocks hold no data.
+type transferResult struct {
 	Failure      string `json:"failure"`
 	CachedTokens int    `json:"cached_tokens"`
 }
 
-// layout is what two engines must agree on for blocks to mean the same to both.
+// layout is what two engines must agree on for one to use the other's blocks.
 type layout struct {
 	Engine    string `json:"engine"`
 	Model     string `json:"model"`
@@ -46,9 +46,9 @@ func (e *Engine) layout() layout { return layout{e.cfg.Engine, e.cfg.Models[0], 
 // It is SGLang's bootstrap port, and the other engines' side channel.
 func (e *Engine) BootstrapAddr() string { return e.sidePort.addr(0) }
 
-// listenForDecoders opens the side channel. Only SGLang binds a worker to its role.
+// listenForDecoders opens the side channel. An SGLang decoder has none, since it never acts as a prefill.
 func (e *Engine) listenForDecoders() (err error) {
-	if e.cfg.Role == "" || e.cfg.Role == roleDecode && e.dialect.meetsInRooms {
+	if e.cfg.Role == "" || e.cfg.Role == roleDecode && e.dialect.usesBootstrapRooms {
 		return nil
 	}
 	if e.sidePort, err = listenFrom(cmp.Or(e.cfg.BootstrapAddr, net.JoinHostPort(hostOf(e.addr), "0")), 1); err != nil {
@@ -66,8 +66,8 @@ func (e *Engine) sideHost() string {
 }
 
 func (e *Engine) serveDecoder(conn net.Conn) {
-	var c claim
-	if conn.SetReadDeadline(time.Now().Add(time.Minute)) != nil || receive(conn, &c) != nil || conn.SetReadDeadline(time.Time{}) != nil {
+	var request transferRequest
+	if conn.SetReadDeadline(time.Now().Add(time.Minute)) != nil || receive(conn, &request) != nil || conn.SetReadDeadline(time.Time{}) != nil {
 		return
 	}
 	ctx, cancel := context.WithCancel(e.ctx)
@@ -76,23 +76,26 @@ func (e *Engine) serveDecoder(conn net.Conn) {
 		_, _ = io.Copy(io.Discard, conn) // returns when either side hangs up
 		cancel()
 	})
-	if c.Room != nil {
-		c.Key = c.Room.key(e.cfg.Ranks)
+	if request.Room != nil {
+		request.Key = request.Room.key(e.cfg.Ranks)
 	}
-	if r := e.depot.redeem(ctx, c.Key, c); ctx.Err() == nil {
+	r := e.handoffs.transfer(ctx, request)
+	if ctx.Err() == nil {
 		_ = json.MarshalWrite(conn, r) // a decoder that is gone needs no answer
 	}
 }
 
 // pull fetches the prompt that the choices share from the prefill at addr.
-func (e *Engine) pull(ctx context.Context, addr string, c claim, rank *scheduler, choices []*sequence) (receipt, error) {
+func (e *Engine) pull(ctx context.Context, addr string, request transferRequest, rank *scheduler, choices []*sequence) (transferResult, error) {
 	ctx, cancel := e.withHandoffTimeout(ctx)
 	defer cancel()
-	c.Prompt, c.Layout, c.Faulty = choices[0].seed, e.layout(), e.faults.get().FailTransfer
-	r, err := present(ctx, addr, c)
+	request.Prompt = choices[0].seed
+	request.Layout = e.layout()
+	request.Faulty = e.faults.get().FailTransfer
+	r, err := sendTransferRequest(ctx, addr, request)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return r, rank.gaveUp(ctx)
+		return r, rank.waitError(ctx)
 	case err != nil:
 		r.Failure = "the prefill cannot be reached: " + err.Error()
 	}
@@ -103,7 +106,11 @@ func (e *Engine) pull(ctx context.Context, addr string, c claim, rank *scheduler
 	for _, q := range choices {
 		q.pulled = true
 	}
-	rank.count(func(s *Stats) { s.Transfers++; s.Pulls++; s.PulledTokens += choices[0].promptTokens })
+	rank.count(func(s *Stats) {
+		s.Transfers++
+		s.Pulls++
+		s.PulledTokens += choices[0].promptTokens
+	})
 	return r, nil
 }
 
@@ -116,15 +123,15 @@ func (e *Engine) checkPeer(addr string) error {
 	return badRequest("", "The prefill's address %q is neither loopback nor this simulator's own host.", addr)
 }
 
-// present sends c to an address that checkPeer has passed.
-func present(ctx context.Context, addr string, c claim) (r receipt, err error) {
+// sendTransferRequest sends request to an address that checkPeer has passed, and returns the result.
+func sendTransferRequest(ctx context.Context, addr string, request transferRequest) (r transferResult, err error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return r, err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if err = json.MarshalWrite(conn, c); err == nil {
+	if err = json.MarshalWrite(conn, request); err == nil {
 		err = receive(conn, &r)
 	}
 	return r, err

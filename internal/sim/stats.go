@@ -26,7 +26,7 @@ type Stats struct {
 	FailedBootstraps int // SGLang prefill legs refused for their room or rank
 	Held             int // handoffs whose blocks a prefill holds now
 	AwaitingPeer     int // legs that wait for the other now
-	Expired          int // leases, and waits for the other leg, that ran out
+	Expired          int // holds on blocks, and waits for the other leg, that timed out
 	Recomputed       int // requests that a decoder prefilled itself
 	SentTokens       int
 	PulledTokens     int
@@ -73,16 +73,17 @@ func (e *Engine) RankStats(rank int) Stats {
 	s := e.ranks[rank]
 	finished := s.finished.Load()
 	stats := s.snapshot()
-	stats.Finished, stats.Requests = int(finished), int(s.given.Load())
+	stats.Finished, stats.Requests = int(finished), int(s.assigned.Load())
 	return stats
 }
 
-// CacheBlocks returns how many blocks were ever cached, and how many are now, over all ranks.
-// A follower whose own counts equal these has seen every event.
+// CacheBlocks returns how many blocks were ever cached, and how many are now, over all ranks. A subscriber whose own
+// counts equal these has seen every event.
 func (e *Engine) CacheBlocks() (ever, now int) {
 	for _, s := range e.ranks {
 		s.mu.Lock()
-		ever, now = ever+s.cache.stores, now+len(s.cache.blocks)
+		ever += s.cache.stores
+		now += len(s.cache.blocks)
 		s.mu.Unlock()
 	}
 	return ever, now

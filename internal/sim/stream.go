@@ -47,7 +47,7 @@ func (x *exchange) stream(j *job, f framing, events streamer) error {
 		return err
 	}
 	s := &stream{framing: f, x: x, faults: x.faults.get()}
-	if x.dialect.meetsInRooms && x.cfg.Role == rolePrefill {
+	if x.dialect.usesBootstrapRooms && x.cfg.Role == rolePrefill {
 		s.faults.ErrorAfter = min(s.faults.ErrorAfter, 1) // the stream may have no second event
 	}
 	x.w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")

@@ -25,7 +25,7 @@ func (c *client) dial(addr string) net.Conn {
 func (c *client) subscribe(addr string) *peer {
 	c.t.Helper()
 	before := c.Subscribers()
-	sub, err := greet(c.dial(addr), "SUB", "PUB")
+	sub, err := handshake(c.dial(addr), "SUB", "PUB")
 	check(c.t, err)
 	check(c.t, sub.send(command("SUBSCRIBE", nil)))
 	c.eventually(func() bool { return c.Subscribers() > before })
@@ -45,7 +45,7 @@ func (c *client) next(p *peer, empty int) batch {
 
 func (c *client) replay(from uint64) (batches []batch) {
 	c.t.Helper()
-	dealer, err := greet(c.dial(c.ReplayAddr()), "DEALER", "ROUTER")
+	dealer, err := handshake(c.dial(c.ReplayAddr()), "DEALER", "ROUTER")
 	check(c.t, err)
 	defer dealer.conn.Close()
 	check(c.t, dealer.send(multipart(nil, binary.BigEndian.AppendUint64(nil, from))))

@@ -5,19 +5,16 @@ func (x *exchange) tokenize() error {
 		return x.notFound()
 	}
 	var req struct {
-		target
+		modelSelector
 		conversation
 
 		Prompt *string `json:"prompt"`
 	}
-	if err := x.decode(&req); err != nil {
-		return err
-	}
-	_, err := x.adapter(req.Model)
-	if err != nil {
+	if err := x.decodeAndCheckModel(&req, &req.Model); err != nil {
 		return err
 	}
 	var p prompt
+	var err error
 	if req.Prompt != nil {
 		p = textPrompt(*req.Prompt)
 	} else if p, err = x.chatPrompt(req.conversation); err != nil {
@@ -28,14 +25,11 @@ func (x *exchange) tokenize() error {
 
 func (x *exchange) detokenize() error {
 	var req struct {
-		target
+		modelSelector
 
 		Tokens []int `json:"tokens"`
 	}
-	if err := x.decode(&req); err != nil {
-		return err
-	}
-	if _, err := x.adapter(req.Model); err != nil {
+	if err := x.decodeAndCheckModel(&req, &req.Model); err != nil {
 		return err
 	}
 	for _, id := range req.Tokens {

@@ -7,13 +7,13 @@ import (
 
 // The special tokens, which match wherever they appear in text.
 const (
-	endOfText = "<|endoftext|>"
-	turnStart = "<|im_start|>"
-	turnEnd   = "<|im_end|>"
-	imageSlot = "<|image|>"
+	endOfText        = "<|endoftext|>"
+	turnStart        = "<|im_start|>"
+	turnEnd          = "<|im_end|>"
+	imagePlaceholder = "<|image|>"
 )
 
-var specialTokens = []string{endOfText, turnStart, turnEnd, imageSlot}
+var specialTokens = []string{endOfText, turnStart, turnEnd, imagePlaceholder}
 
 // tokenizer is a byte-level BPE. Ids 0 to 255 are the bytes, then come the merges in rank order,
 // then the special tokens.

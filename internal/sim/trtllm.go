@@ -34,7 +34,7 @@ func trtllm() *dialect {
 
 			"POST /v1/chat/completions/render": rendering((*exchange).renderChat, (*exchange).notFound),
 		},
-		guards:    isVersioned,
+		needsKey:  isVersioned,
 		modelCard: func(Config, string, string) object { return object{"owned_by": "tensorrt_llm"} },
 		errorBody: func(_ string, err *apiError) object {
 			if err.schema {
@@ -71,7 +71,7 @@ func (x *exchange) trtllmServerInfo() error {
 	return x.reply(object{"disaggregated_params": object{}, "tokens_per_block": x.cfg.BlockSize, "max_batch_size": x.cfg.MaxBatch})
 }
 
-// trtllmIterationStats is the JSON that stands where the other engines have Prometheus text.
+// trtllmIterationStats serves /metrics, where TensorRT-LLM has JSON and the other engines have Prometheus text.
 func (x *exchange) trtllmIterationStats() error {
 	stats := x.Stats()
 	return x.reply([]object{{

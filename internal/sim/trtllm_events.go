@@ -9,8 +9,8 @@ import (
 	"sync"
 )
 
-// drain holds one rank's events until TensorRT-LLM's /kv_cache_events takes them.
-type drain struct {
+// eventBuffer holds one rank's events until a request to TensorRT-LLM's /kv_cache_events drains them.
+type eventBuffer struct {
 	cfg  Config
 	rank int
 
@@ -20,7 +20,7 @@ type drain struct {
 	drained bool
 }
 
-func (d *drain) publish(events []event, faults Faults) {
+func (d *eventBuffer) publish(events []event, faults Faults) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.next == 0 {
@@ -42,7 +42,7 @@ func (d *drain) publish(events []event, faults Faults) {
 	}
 }
 
-func (d *drain) audience() int {
+func (d *eventBuffer) subscriberCount() int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.drained {
@@ -51,17 +51,19 @@ func (d *drain) audience() int {
 	return 0
 }
 
-func (d *drain) take() (events [][]byte) {
+func (d *eventBuffer) take() (events [][]byte) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	events, d.buffer, d.drained = d.buffer, nil, true
+	events = d.buffer
+	d.buffer = nil
+	d.drained = true
 	return events
 }
 
 func (x *exchange) trtllmDrain() error {
 	var events [][]byte
 	for _, s := range x.ranks {
-		if d, ok := s.journal.outlet.(*drain); ok {
+		if d, ok := s.events.sink.(*eventBuffer); ok {
 			events = append(events, d.take()...)
 		}
 	}
@@ -70,7 +72,7 @@ func (x *exchange) trtllmDrain() error {
 
 func trtllmHash(key digest) uint64 { return binary.LittleEndian.Uint64(key[:]) }
 
-// trtllmEvent names no adapter, as TensorRT-LLM does not.
+// trtllmEvent encodes an event. Like TensorRT-LLM, it leaves out the adapter.
 func trtllmEvent(cfg Config, e event) object {
 	names, parent := hashes(e, trtllmHash)
 	switch {

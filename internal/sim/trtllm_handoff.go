@@ -9,7 +9,7 @@ import (
 	"strconv"
 )
 
-func (x *exchange) trtllmLeg(o order) (leg, error) {
+func (x *exchange) trtllmLeg(spec jobSpec) (leg, error) {
 	p, err := x.disaggParams()
 	switch {
 	case err != nil:
@@ -18,7 +18,7 @@ func (x *exchange) trtllmLeg(o order) (leg, error) {
 		return leg{}, nil
 	case p.DisaggID != nil && *p.DisaggID < minDisaggID:
 		return leg{}, badRequest("", "disagg_request_id %d is not from 2^42 to 2^63-1.", *p.DisaggID)
-	case len(o.prompts) > 1 || o.choices != nil && *o.choices > 1:
+	case len(spec.prompts) > 1 || spec.choices != nil && *spec.choices > 1:
 		return leg{}, badRequest("", "A disaggregated request has one prompt and one choice.")
 	case p.Type == "context_only":
 		return x.trtllmContextLeg(*p), nil
@@ -30,8 +30,8 @@ func (x *exchange) trtllmLeg(o order) (leg, error) {
 
 func (x *exchange) trtllmContextLeg(p disaggParams) leg {
 	faults := x.faults.get()
-	keeps := !faults.OmitHandoff && !faults.FinishAtPrefill
-	return leg{brief: true, keeps: keeps, after: func(_ context.Context, j *job) error {
+	keepsBlocks := !faults.OmitHandoff && !faults.FinishAtPrefill
+	return leg{firstTokenOnly: true, keepsBlocks: keepsBlocks, after: func(_ context.Context, j *job) error {
 		q := j.sequences[0]
 		j.replyFields = object{"prompt_token_ids": q.promptIDs}
 		params := object{"request_type": p.Type, "first_gen_tokens": q.output()}.withNulls("ctx_request_id", "encoded_opaque_state", "draft_tokens")
@@ -41,7 +41,7 @@ func (x *exchange) trtllmContextLeg(p disaggParams) leg {
 		if !faults.OmitHandoff {
 			j.choiceFields = object{"disaggregated_params": params}
 		}
-		if !keeps {
+		if !keepsBlocks {
 			return nil
 		}
 		state := opaqueState{
@@ -53,7 +53,7 @@ func (x *exchange) trtllmContextLeg(p disaggParams) leg {
 		if err != nil {
 			return err
 		}
-		if !x.offer(state.key(), j.rank, q) {
+		if !x.holdForDecoder(state.key(), j.rank, q) {
 			return badRequest("", "disagg_request_id %d is in use.", state.DisaggID)
 		}
 		params.with(object{"ctx_request_id": state.ContextID, "encoded_opaque_state": data})
@@ -73,7 +73,7 @@ func (x *exchange) trtllmGenerationLeg(p disaggParams) (leg, error) {
 		return leg{}, err
 	}
 	return leg{pulls: true, before: func(ctx context.Context, j *job) error {
-		_, err := x.pull(ctx, state.Addr, claim{Key: state.key()}, j.rank, j.sequences)
+		_, err := x.pull(ctx, state.Addr, transferRequest{Key: state.key()}, j.rank, j.sequences)
 		j.sequences[0].reportCached(p.Usage.Details.CachedTokens)
 		if err == nil && x.r.Header.Get("X-Trtllm-Return-Metrics") == "1" {
 			j.timing = "server_kv_transfer;dur=0"

@@ -43,7 +43,7 @@ type opaqueState struct {
 
 func (s opaqueState) key() string { return strconv.FormatInt(cmp.Or(s.DisaggID, s.ContextID), 10) }
 
-// disaggParams returns the request's, or nil. Only chat and completions have any.
+// disaggParams returns the request's disaggregated_params, or nil. Only chat and completions have them.
 func (x *exchange) disaggParams() (*disaggParams, error) {
 	if _, strict := x.dialect.knownFields[x.r.URL.Path]; !strict {
 		return nil, nil

@@ -7,7 +7,7 @@ type usage struct {
 	cached         int // prompt tokens that were found in the cache
 	stored         int // prompt tokens that were added to it
 
-	hidesCache bool // the engine tells neither, and both are 0
+	hidesCache bool // the engine reports neither count, and both are 0
 }
 
 // usage counts each prompt once, however many choices it has. The job must be complete.
@@ -28,7 +28,8 @@ func (j *job) usage() usage {
 	return u
 }
 
-// reportCached makes a pulled sequence report the prefill's hits if they are known, and else its whole prompt.
+// reportCached sets the cached tokens that a pulled sequence reports: the prefill's hits if they are known, or else its
+// whole prompt.
 func (q *sequence) reportCached(atPrefill *int) {
 	q.reportedCached = cmp.Or(atPrefill, &q.promptTokens)
 }

@@ -18,9 +18,9 @@ func vllm() *dialect {
 			"POST /v1/chat/completions/render": rendering((*exchange).renderChat, (*exchange).vllmRenderIsOff),
 			"POST /v1/completions/render":      rendering((*exchange).renderCompletions, (*exchange).vllmRenderIsOff),
 		},
-		guards: isVersioned,
+		needsKey: isVersioned,
 		modelCard: func(cfg Config, id, parent string) object {
-			return lineage(cfg, id, parent).with(object{"owned_by": "vllm", "permission": []object{vllmPermission()}})
+			return modelAncestry(cfg, id, parent).with(object{"owned_by": "vllm", "permission": []object{vllmPermission()}})
 		},
 		errorBody:       func(_ string, err *apiError) object { return err.nested() },
 		adoptsRequestID: true,

@@ -23,7 +23,7 @@ type nixlParams struct {
 
 func (p nixlParams) key() string { return p.EngineID + "/" + p.RequestID }
 
-func (x *exchange) vllmLeg(order) (leg, error) {
+func (x *exchange) vllmLeg(jobSpec) (leg, error) {
 	var req struct {
 		Params nixlParams `json:"kv_transfer_params"`
 	}
@@ -33,13 +33,14 @@ func (x *exchange) vllmLeg(order) (leg, error) {
 	case req.Params.RemotePrefill:
 		return x.vllmDecodeLeg(req.Params)
 	case req.Params.RemoteDecode && !x.faults.get().OmitHandoff:
-		return leg{keeps: true, after: x.vllmOffer}, nil
+		return leg{keepsBlocks: true, after: x.vllmHoldBlocks}, nil
 	}
 	return leg{}, nil
 }
 
-// vllmOffer holds every sequence, though a reply names only the first: the rest are stranded, as in vLLM.
-func (e *Engine) vllmOffer(_ context.Context, j *job) error {
+// vllmHoldBlocks holds the blocks of every sequence, though the reply names only the first. The rest are stranded until
+// the timeout, as in vLLM.
+func (e *Engine) vllmHoldBlocks(_ context.Context, j *job) error {
 	for _, q := range slices.Backward(j.sequences) {
 		blocks := make([]int, e.cfg.blocksFor(q.promptTokens))
 		for i := range blocks {
@@ -49,7 +50,7 @@ func (e *Engine) vllmOffer(_ context.Context, j *job) error {
 			RemotePrefill: true, BlockIDs: [][]int{blocks}, Tokens: q.promptTokens, TPSize: 1,
 			EngineID: e.id, RequestID: newID(), Host: e.sideHost(), Port: e.sidePort.port(0),
 		}
-		e.offer(p.key(), j.rank, q)
+		e.holdForDecoder(p.key(), j.rank, q)
 		j.replyFields = object{"kv_transfer_params": p}
 	}
 	return nil
@@ -62,7 +63,7 @@ func (x *exchange) vllmDecodeLeg(p nixlParams) (leg, error) {
 	addr := net.JoinHostPort(p.Host, strconv.Itoa(p.Port))
 	pull := func(ctx context.Context, j *job) error {
 		for choices := range slices.Chunk(j.sequences, j.choices) { // a second prompt finds the handoff gone
-			if _, err := x.pull(ctx, addr, claim{Key: p.key()}, j.rank, choices); err != nil {
+			if _, err := x.pull(ctx, addr, transferRequest{Key: p.key()}, j.rank, choices); err != nil {
 				return err
 			}
 			choices[0].reportCached(p.CachedTokens)
@@ -72,7 +73,7 @@ func (x *exchange) vllmDecodeLeg(p nixlParams) (leg, error) {
 	decline := func() {
 		ctx, cancel := x.withHandoffTimeout(x.context())
 		defer cancel()
-		_, _ = present(ctx, addr, claim{Key: p.key(), Declines: true}) // failing that, the lease ends
+		_, _ = sendTransferRequest(ctx, addr, transferRequest{Key: p.key(), Declines: true}) // If this fails, the timeout frees the blocks.
 	}
-	return leg{pulls: true, before: pull, refused: decline}, x.checkPeer(addr)
+	return leg{pulls: true, before: pull, onInvalid: decline}, x.checkPeer(addr)
 }

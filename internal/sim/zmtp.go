@@ -33,8 +33,8 @@ type peer struct {
 	in   *bufio.Reader
 }
 
-// greet shakes hands as a socket of one type with a peer of any of the others.
-func greet(conn net.Conn, socketType string, peerTypes ...string) (*peer, error) {
+// handshake exchanges greetings as a socket of socketType, and fails unless the peer is one of peerTypes.
+func handshake(conn net.Conn, socketType string, peerTypes ...string) (*peer, error) {
 	p := &peer{conn: conn, in: bufio.NewReader(conn)}
 	ours := [64]byte{0: 0xFF, 9: 0x7F, 10: 3, 11: 1, 12: 'N', 'U', 'L', 'L'}
 	if err := p.send(ours[:]); err != nil {

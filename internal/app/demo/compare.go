@@ -23,7 +23,7 @@ const (
 	documentLines = 40
 )
 
-// Result is how the sample traffic fared under one policy.
+// Result sums up the sample traffic under one routing policy.
 type Result struct {
 	Routing     string
 	HitRate     float64 // cached prompt tokens over all, as the replicas count them
@@ -39,15 +39,15 @@ func (f *Fleet) Compare(ctx context.Context, options app.Options) ([]Result, err
 	if err != nil {
 		return nil, err
 	}
-	before, err := baseline.converse(ctx)
+	before, err := baseline.runChats(ctx)
 	if err = errors.Join(err, baseline.Router.Shutdown(ctx), baseline.Close()); err != nil {
 		return nil, err
 	}
-	after, err := f.converse(ctx)
+	after, err := f.runChats(ctx)
 	return []Result{before, after}, err
 }
 
-func (f *Fleet) converse(ctx context.Context) (Result, error) {
+func (f *Fleet) runChats(ctx context.Context) (Result, error) {
 	client := &http.Client{Transport: &http.Transport{}}
 	defer client.CloseIdleConnections()
 	var answers [Chats][]Answer
@@ -61,7 +61,8 @@ func (f *Fleet) converse(ctx context.Context) (Result, error) {
 	result := Result{Routing: f.Router.Status().Routing, FirstChat: answers[0]}
 	prompt, cached := 0, 0
 	for _, answer := range slices.Concat(answers[:]...) {
-		prompt, cached = prompt+answer.PromptTokens, cached+answer.CachedTokens
+		prompt += answer.PromptTokens
+		cached += answer.CachedTokens
 		result.MeanLatency += answer.Took / (Chats * Turns)
 	}
 	result.HitRate = float64(cached) / float64(prompt)
@@ -73,11 +74,12 @@ func (f *Fleet) chat(ctx context.Context, client *http.Client, number int) (answ
 	messages := []message{{"system", strings.Repeat(line, documentLines)}}
 	for turn := range Turns {
 		messages = append(messages, message{"user", fmt.Sprintf("What does line %d say?", turn+1)})
-		answer, err := f.ask(ctx, client, messages)
+		answer, err := f.sendTurn(ctx, client, messages)
 		if err != nil {
 			return nil, err
 		}
-		answers, messages = append(answers, answer), append(messages, message{"assistant", answer.Text})
+		answers = append(answers, answer)
+		messages = append(messages, message{"assistant", answer.Text})
 	}
 	return answers, nil
 }

@@ -24,11 +24,12 @@ type Fleet struct {
 	tokenizer string // a temporary folder
 }
 
-// Start returns once every replica is ready, and attested if routing is exact. With anyPort, taken addresses give way to free ones.
-// The caller shuts the router down, then calls Close.
+// Start returns once every replica is ready, and attested if routing is exact. With anyPort, the router listens on free
+// ports if its own are taken. The caller shuts the router down, then calls Close.
 func Start(ctx context.Context, cfg config.Config, options app.Options, anyPort bool) (*Fleet, error) {
 	f := &Fleet{}
-	cfg.RouteHeaders, cfg.LogLevel = true, slog.LevelWarn
+	cfg.RouteHeaders = true
+	cfg.LogLevel = slog.LevelWarn
 	err := errors.Join(f.startEngines(&cfg), f.writeTokenizer(&cfg))
 	if err == nil {
 		f.Router, err = app.Start(cfg, options)

@@ -14,14 +14,14 @@ type message struct {
 	Content string `json:"content"`
 }
 
-// Answer is what one request got.
+// Answer is the reply to one sample request.
 type Answer struct {
 	Replica, Text              string
 	PromptTokens, CachedTokens int
 	Took                       time.Duration
 }
 
-func (f *Fleet) ask(ctx context.Context, client *http.Client, messages []message) (Answer, error) {
+func (f *Fleet) sendTurn(ctx context.Context, client *http.Client, messages []message) (Answer, error) {
 	body, err := json.Marshal(map[string]any{"model": Model, "max_tokens": 4, "messages": messages})
 	if err != nil {
 		return Answer{}, err
