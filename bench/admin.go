@@ -15,8 +15,8 @@ import (
 	"github.com/warmgate/warmgate/internal/fleet"
 )
 
-// watchMetric reads the measure's counter, and returns a check that it has risen since.
-// Warmgate's figures count only if it paid for its metrics.
+// watchMetric reads the measure's counter, and returns a check that it has risen since. Warmgate's figures count only
+// if they include the cost of keeping its metrics.
 func (t *trial) watchMetric(ctx context.Context) (confirm func() error, err error) {
 	if !t.proxy.hasAdmin {
 		return func() error { return nil }, nil
@@ -32,7 +32,7 @@ func (t *trial) watchMetric(ctx context.Context) (confirm func() error, err erro
 }
 
 func (t *trial) scrape(ctx context.Context, metric string, labels ...string) (float64, error) {
-	page, err := fetch.Get(ctx, "http://"+t.site.admin+"/metrics", "")
+	page, err := fetch.Get(ctx, "http://"+t.config.admin+"/metrics", "")
 	if err != nil {
 		return 0, err
 	}
@@ -63,7 +63,7 @@ func (t *trial) saveProfile(ctx context.Context, query string) error {
 	if !t.proxy.hasAdmin || t.opts.profileDir == "" {
 		return nil
 	}
-	profile, err := fetch.Get(ctx, "http://"+t.site.admin+"/debug/pprof/"+query, t.site.adminToken)
+	profile, err := fetch.Get(ctx, "http://"+t.config.admin+"/debug/pprof/"+query, t.config.adminToken)
 	if err != nil {
 		return err
 	}
@@ -74,8 +74,9 @@ func (t *trial) saveProfile(ctx context.Context, query string) error {
 	return os.WriteFile(filepath.Join(t.opts.profileDir, name), profile, 0o600)
 }
 
-// confirmReplicas fails unless all are ready and, if their caches count, attested with local tokens.
-func confirmReplicas(ctx context.Context, s site) error {
+// confirmReplicas fails unless every replica is ready. If routing is by cache, each must also be attested and use the
+// local tokenizer.
+func confirmReplicas(ctx context.Context, s proxyConfig) error {
 	client, err := admin.NewClient(s.admin, s.adminToken)
 	if err != nil {
 		return err
@@ -97,7 +98,7 @@ func confirmReplicas(ctx context.Context, s site) error {
 
 // confirmExact fails unless each of a fresh process's requests was routed exactly.
 func (t *trial) confirmExact(ctx context.Context) error {
-	return errors.Join(t.confirmMatched(ctx, "exact"), confirmReplicas(ctx, t.site))
+	return errors.Join(t.confirmMatched(ctx, "exact"), confirmReplicas(ctx, t.config))
 }
 
 // confirmMatched fails unless each of a fresh process's requests was placed by that kind of match.

@@ -33,7 +33,7 @@ func TestMetricMustRise(t *testing.T) {
 	}))
 	defer admin.Close()
 
-	tr := &trial{proxy: warmgate, measure: measure{metric: "hits_total"}, site: site{admin: admin.Listener.Addr().String()}}
+	tr := &trial{proxy: warmgate, measure: measure{metric: "hits_total"}, config: proxyConfig{admin: admin.Listener.Addr().String()}}
 	confirm, err := tr.watchMetric(t.Context())
 	if err != nil {
 		t.Fatal(err)

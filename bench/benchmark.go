@@ -46,7 +46,7 @@ func benchmark(ctx context.Context, opts *options) (*report.Report, error) {
 	return outcome, s.faults
 }
 
-// proxyVersions also finds every missing program before any time is spent.
+// proxyVersions returns the version of each chosen proxy, and so finds every missing program before any time is spent.
 func proxyVersions(ctx context.Context, opts *options) (map[string]string, error) {
 	versions := map[string]string{}
 	var missing error

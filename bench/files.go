@@ -33,7 +33,7 @@ func prepareOutputs(opts *options) error {
 	return nil
 }
 
-// checkWritable leaves the path, if there is one, as it was.
+// checkWritable fails if a file cannot be written at path. It creates and changes nothing, and accepts an empty path.
 func checkWritable(path string) error {
 	if path == "" {
 		return nil

@@ -12,7 +12,7 @@ import (
 // relayTargets apply to the CPU time of a request and of a chunk.
 var relayTargets = append([]report.Target{{MaxRatio: 1.1}}, toRustRouters(report.Target{MaxRatio: 0.5})...)
 
-// toRustRouters sets a target against each of them, and so against the best.
+// toRustRouters sets the target against each Rust router, and so against the better one.
 func toRustRouters(target report.Target) []report.Target {
 	targets := []report.Target{target, target}
 	targets[0].To, targets[1].To = smg.name, vllmRouter.name
@@ -30,7 +30,7 @@ type measure struct {
 	simulated     *sim.Config   // if set, replicas are simulated engines and are picked by their caches
 	metric        string        // Warmgate's counter that this traffic must raise
 
-	rows        []contender // or else every proxy, before one backend
+	rows        []contender // if nil, every proxy in front of one backend
 	together    bool        // the rows run at the same time
 	replaysFile bool        // it needs -trace
 
@@ -56,7 +56,7 @@ func (c contender) String() string { return c.row }
 
 func (c contender) isDirect() bool { return c.proxy.name == "" }
 
-// rowsOf puts each proxy before that many replicas.
+// rowsOf returns a row for each proxy, in front of that many replicas.
 func rowsOf(replicas int, proxies ...proxy) (rows []contender) {
 	for _, p := range proxies {
 		rows = append(rows, contender{row: p.name, proxy: p, replicas: replicas})

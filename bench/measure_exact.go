@@ -14,7 +14,8 @@ const (
 	usualReplicas = 8
 	chatTokens    = 8_000
 	chatsAtOnce   = 16
-	// turnsToFill bring as many new tokens as the caches hold, so that the window has evictions to follow.
+	// turnsToFill is how many turns bring as many new tokens as the caches hold, so that the measured window includes
+	// evictions.
 	turnsToFill = 512
 )
 
@@ -33,7 +34,7 @@ var exactCPU = measure{
 	simulated: instantEngine(2048),
 	metric:    "warmgate_requests_total",
 	take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
-		t.client.Converse(ctx, chatTokens, chatsAtOnce)
+		t.client.RunChats(ctx, chatTokens, chatsAtOnce)
 		if err := t.awaitReplies(ctx, turnsToFill); err != nil {
 			return nil, err
 		}

@@ -28,7 +28,7 @@ var streamHeap = measure{
 	tokenInterval: streamMemory.tokenInterval,
 	metric:        "warmgate_requests_total",
 	take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
-		liveHeap := func() (int64, error) { return fetch.LiveHeap(ctx, t.site.admin, t.site.adminToken) }
+		liveHeap := func() (int64, error) { return fetch.LiveHeap(ctx, t.config.admin, t.config.adminToken) }
 		return t.samplePerStream(ctx, load.ChatRequest(t.promptSize, true), liveHeap)
 	},
 }

@@ -51,7 +51,8 @@ func compareLatency(ctx context.Context, s *session, m measure) []report.Result 
 	return append(results, summarize(added, s.opts.proxies, taken)...)
 }
 
-// subtract leaves at least a microsecond, so that a stall of the baseline still gives a ratio.
+// subtract takes the baseline's samples from s, round by round. It leaves at least a microsecond, so that a stall of
+// the baseline still gives a ratio.
 func (s *series) subtract(baseline *series) {
 	for round, samples := range s.rounds {
 		for i := range samples {
@@ -62,15 +63,15 @@ func (s *series) subtract(baseline *series) {
 
 // slowestPeak is the lowest median rate of any proxy under request-1k, or zero if they all failed.
 func (s *session) slowestPeak(ctx context.Context) float64 {
-	flatOut := requestCPU(1)
-	flatOut.rows = rowsOf(1, s.opts.proxies...) // A further row of a proxy does not set the rate.
-	taken := s.taken[flatOut.name]
+	peakLoad := requestCPU(1)
+	peakLoad.rows = rowsOf(1, s.opts.proxies...) // A further row of a proxy does not set the rate.
+	taken := s.taken[peakLoad.name]
 	if taken == nil {
-		flatOut.rounds = 3
-		taken = s.interleave(ctx, flatOut)
+		peakLoad.rounds = 3
+		taken = s.interleave(ctx, peakLoad)
 	}
 	var peaks []float64
-	for _, row := range summarize(flatOut, s.opts.proxies, taken)[0].Rows {
+	for _, row := range summarize(peakLoad, s.opts.proxies, taken)[0].Rows {
 		peaks = append(peaks, row.Rate())
 	}
 	if len(peaks) == 0 {

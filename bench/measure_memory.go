@@ -27,9 +27,9 @@ var streamMemory = measure{
 	},
 }
 
-// samplePerStream is how many KB more weigh gives for each open stream.
-func (t *trial) samplePerStream(ctx context.Context, request []byte, weigh func() (bytes int64, _ error)) ([]report.Sample, error) {
-	idle, err := weigh()
+// samplePerStream opens the streams, and returns how many KB readMemory has grown by for each.
+func (t *trial) samplePerStream(ctx context.Context, request []byte, readMemory func() (bytes int64, _ error)) ([]report.Sample, error) {
+	idle, err := readMemory()
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (t *trial) samplePerStream(ctx context.Context, request []byte, weigh func(
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := weigh()
+	loaded, err := readMemory()
 	if err != nil {
 		return nil, err
 	}

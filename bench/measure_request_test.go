@@ -39,7 +39,7 @@ func TestAnotherKindOfMatchIsNotConfirmed(t *testing.T) {
 		_, _ = fmt.Fprintln(w, `warmgate_cache_routed_total{match="exact"} 5`)
 	}))
 	defer admin.Close()
-	tr := &trial{site: site{admin: admin.Listener.Addr().String()}, client: load.NewClient("", nil)}
+	tr := &trial{config: proxyConfig{admin: admin.Listener.Addr().String()}, client: load.NewClient("", nil)}
 	for match, want := range map[string]bool{"exact": true, "prefix": false} {
 		if err := tr.confirmMatched(t.Context(), match); (err == nil) != want {
 			t.Errorf("%s: error %v", match, err)

@@ -16,7 +16,7 @@ var (
 		return t.sampleCPU(ctx)
 	})
 	scaleExact = scaling("exact", "chats to 8000 tokens", chatTokens, func(ctx context.Context, t *trial) ([]report.Sample, error) {
-		t.client.Converse(ctx, t.promptSize, chatsAtOnce)
+		t.client.RunChats(ctx, t.promptSize, chatsAtOnce)
 		// A connection's first request is all new text.
 		if err := t.awaitReplies(ctx, 2*chatsAtOnce); err != nil {
 			return nil, err
@@ -25,7 +25,8 @@ var (
 	})
 )
 
-// scaling compares Warmgate with itself: each step may cost at most as many times more as it is larger.
+// scaling compares Warmgate with itself at larger sizes. The cost of a request may grow at most in proportion to the
+// size.
 func scaling(routing, traffic string, promptSize int, take func(context.Context, *trial) ([]report.Sample, error)) measure {
 	m := measure{name: "scale-" + routing, rounds: 3, metric: "warmgate_requests_total", take: take}
 	if routing == "exact" {

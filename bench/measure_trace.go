@@ -14,7 +14,8 @@ import (
 	"github.com/warmgate/warmgate/probes/workload"
 )
 
-// withTokenIDs is vllm-router at its best: its cache_aware finds prefixes only in prompts of token ids.
+// withTokenIDs names the row that shows vllm-router at its best: its cache_aware policy finds prefixes only in prompts
+// of token ids.
 const withTokenIDs = "vllm-router-ids"
 
 var liveTrace = measure{

@@ -28,13 +28,13 @@ type proxy struct {
 	readyPath string // answers 200 once requests can reach the backend
 	hasAdmin  bool   // it serves Warmgate's metrics and profiles
 
-	versionProgram string // beside it, if it cannot tell its own version
+	versionProgram string // a program in the same folder that prints the version, if the proxy cannot
 	versionArgs    []string
 
 	// confirm, if set, fails until the ready proxy uses every replica as s asks.
-	confirm func(ctx context.Context, s site) error
+	confirm func(ctx context.Context, s proxyConfig) error
 	// configure completes cmd so that it serves s in the foreground.
-	configure func(cmd *exec.Cmd, s site) error
+	configure func(cmd *exec.Cmd, s proxyConfig) error
 }
 
 func (p proxy) String() string { return p.name }
@@ -56,32 +56,32 @@ func (p proxy) version(ctx context.Context, program string) (string, error) {
 	return line, nil
 }
 
-// A site is where one fresh proxy process runs.
-type site struct {
+// proxyConfig is what one fresh proxy process is started with.
+type proxyConfig struct {
 	dir        string // scratch space, removed afterwards
 	listen     string // host:port, as are the next two
 	admin      string
 	backends   []string
 	split      bool   // the backends are a prefill and a decoder
 	byCache    bool   // replicas are picked by their caches, and not in turn
-	byPrefix   bool   // or by the prompts that they were sent
+	byPrefix   bool   // replicas are picked by the prompts that they were sent
 	engine     string // the backends' kind, if it matters
 	adminToken string
 }
 
-func newSite(ctx context.Context, dir string, backends []string) (site, error) {
-	s := site{dir: dir, backends: backends, adminToken: rand.Text()}
+func newProxyConfig(ctx context.Context, dir string, backends []string) (proxyConfig, error) {
+	s := proxyConfig{dir: dir, backends: backends, adminToken: rand.Text()}
 	for _, addr := range []*string{&s.listen, &s.admin} {
 		var err error
 		if *addr, err = ports.Spare(ctx); err != nil {
-			return site{}, err
+			return proxyConfig{}, err
 		}
 	}
 	return s, nil
 }
 
 // writeConfig saves a configuration file and returns its path.
-func (s site) writeConfig(text string) (string, error) {
+func (s proxyConfig) writeConfig(text string) (string, error) {
 	path := filepath.Join(s.dir, "proxy.conf")
 	return path, os.WriteFile(path, []byte(text), 0o600)
 }

@@ -13,7 +13,7 @@ var haproxy = proxy{
 	install:     "apt-get install haproxy",
 	versionArgs: []string{"-v"},
 	readyPath:   "/health",
-	configure: func(cmd *exec.Cmd, s site) error {
+	configure: func(cmd *exec.Cmd, s proxyConfig) error {
 		config, err := s.writeConfig(fmt.Sprintf(haproxyConfig, maxClients, s.listen, s.backends[0]))
 		cmd.Args = append(cmd.Args, "-db", "-f", config)
 		return err

@@ -11,7 +11,7 @@ var nginx = proxy{
 	install:     "apt-get install nginx",
 	versionArgs: []string{"-v"},
 	readyPath:   "/health",
-	configure: func(cmd *exec.Cmd, s site) error {
+	configure: func(cmd *exec.Cmd, s proxyConfig) error {
 		config, err := s.writeConfig(fmt.Sprintf(nginxConfig, maxDescriptors, s.backends[0], s.listen))
 		cmd.Args = append(cmd.Args, "-p", s.dir, "-c", config)
 		return err

@@ -26,7 +26,7 @@ var smg = proxy{
 	versionArgs: []string{"--version"},
 	readyPath:   "/readiness",
 	confirm:     confirmWorkers,
-	configure: func(cmd *exec.Cmd, s site) error {
+	configure: func(cmd *exec.Cmd, s proxyConfig) error {
 		cmd.Args = append(cmd.Args, "launch",
 			"--log-level", "warn",
 			"--max-concurrent-requests", "0", // no limit; by default it admits 4,096
@@ -44,7 +44,7 @@ var vllmRouter = proxy{
 	versionArgs:    []string{"-c", "import importlib.metadata as m; print('vllm-router', m.version('vllm-router'))"},
 	readyPath:      "/readiness",
 	confirm:        confirmWorkers,
-	configure: func(cmd *exec.Cmd, s site) error {
+	configure: func(cmd *exec.Cmd, s proxyConfig) error {
 		// Its limit of 32,768 requests is also a rate a second, which one core does not reach.
 		cmd.Args = append(cmd.Args, "--log-level", "warning")
 		return configureRust(cmd, s)
@@ -52,7 +52,7 @@ var vllmRouter = proxy{
 }
 
 // configureRust adds what the two have in common.
-func configureRust(cmd *exec.Cmd, s site) error {
+func configureRust(cmd *exec.Cmd, s proxyConfig) error {
 	for prefix, addr := range map[string]string{"--": s.listen, "--prometheus-": s.admin} {
 		host, port, err := net.SplitHostPort(addr)
 		if err != nil {
@@ -75,7 +75,7 @@ func configureRust(cmd *exec.Cmd, s site) error {
 }
 
 // confirmWorkers fails until every replica is in use: one is enough for /readiness.
-func confirmWorkers(ctx context.Context, s site) error {
+func confirmWorkers(ctx context.Context, s proxyConfig) error {
 	page, err := fetch.Get(ctx, "http://"+s.listen+"/readiness", "")
 	if err == nil && !strings.Contains(string(page), `"healthy_workers":`+strconv.Itoa(len(s.backends))+",") {
 		err = fmt.Errorf("want %d healthy workers: %.200s", len(s.backends), page)

@@ -19,7 +19,7 @@ var warmgate = proxy{
 	readyPath:   "/readyz",
 	hasAdmin:    true,
 	confirm:     confirmReplicas,
-	configure: func(cmd *exec.Cmd, s site) error {
+	configure: func(cmd *exec.Cmd, s proxyConfig) error {
 		spec := func(addr string) string {
 			if s.engine != "" {
 				addr += ",engine=" + s.engine

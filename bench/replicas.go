@@ -24,7 +24,7 @@ func (t *trial) startReplicas(ctx context.Context, fail func(error)) (addrs []st
 }
 
 func (t *trial) startReplica(ctx context.Context, i int, fail func(error)) (addr string, err error) {
-	var backend *load.Backend
+	role := load.Plain
 	switch m := t.measure; {
 	case m.simulated != nil:
 		engine, err := sim.Start("127.0.0.1:0", *m.simulated)
@@ -34,12 +34,11 @@ func (t *trial) startReplica(ctx context.Context, i int, fail func(error)) (addr
 		t.engines = append(t.engines, engine)
 		return engine.Addr(), nil
 	case t.split:
-		backend, err = load.Pairs[m.engine][i].Start(ctx, fail)
+		role = load.Pairs[m.engine][i]
 	case m.engine != "":
-		backend, err = load.Converged.Start(ctx, fail)
-	default:
-		backend, err = load.StartBackend(ctx, m.tokenInterval, fail)
+		role = load.Converged
 	}
+	backend, err := load.StartBackend(ctx, role, t.measure.tokenInterval, fail)
 	if err != nil {
 		return "", err
 	}
@@ -47,7 +46,7 @@ func (t *trial) startReplica(ctx context.Context, i int, fail func(error)) (addr
 	return backend.Addr(), nil
 }
 
-// closeEngines waits for them, so that none of their work falls into the next trial.
+// closeEngines returns once the engines have stopped, so that none of their work falls into the next trial.
 func (t *trial) closeEngines() {
 	for _, engine := range t.engines {
 		_ = engine.Close() // nothing is left to measure
@@ -59,7 +58,8 @@ func (t *trial) watchHitRate() func() float64 {
 	count := func() (cached, all int) {
 		for _, engine := range t.engines {
 			stats := engine.Stats()
-			cached, all = cached+stats.CachedTokens, all+stats.PromptTokens
+			cached += stats.CachedTokens
+			all += stats.PromptTokens
 		}
 		return cached, all
 	}

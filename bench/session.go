@@ -22,7 +22,7 @@ type session struct {
 	faults  error                         // of Warmgate, or of the benchmark itself
 }
 
-// A series is what one contender gave for one measure.
+// A series is one contender's samples for one measure.
 type series struct {
 	rounds [][]report.Sample // each has a sample of every figure
 	fault  error
@@ -57,9 +57,10 @@ func summarize(m measure, proxies []proxy, taken map[string]*series) (results []
 	return results
 }
 
-// interleave has the contenders take turns, so that a noisy spell falls on all of them.
+// interleave has the contenders take turns, so that a noisy period affects all of them alike.
 func (s *session) interleave(ctx context.Context, m measure) map[string]*series {
-	contenders, taken := m.contenders(s.opts.proxies), map[string]*series{}
+	contenders := m.contenders(s.opts.proxies)
+	taken := map[string]*series{}
 	for _, c := range contenders {
 		taken[c.row] = new(series)
 	}
@@ -106,7 +107,7 @@ func (s *series) extend(ctx context.Context, t *trial, rounds int) {
 	fmt.Fprintln(os.Stderr, progress)
 }
 
-// rotated gives each item its turn at going first.
+// rotated returns the items in a different order for each round, so that each goes first in turn.
 func rotated[T any](items []T, by int) []T {
 	by %= len(items)
 	return slices.Concat(items[by:], items[:by])

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// patience bounds all that a trial does outside its window.
-	patience = time.Minute
+	// trialTimeout bounds all that a trial does outside its window.
+	trialTimeout = time.Minute
 	// longestAnswer bounds the wait for a trace's last answers.
 	longestAnswer = 5 * time.Minute
 )
@@ -31,14 +31,15 @@ type trial struct {
 	measure measure
 	round   int
 
-	site     site
+	config   proxyConfig
 	backends []*load.Backend // the replicas, or a prefill and a decoder
 	engines  []*sim.Engine   // in their place, if the measure is simulated
 	process  *host.Process
 	client   *load.Client
 }
 
-// run leaves nothing behind. If it fails, the error ends with the proxy's last words.
+// run takes the sample in a scratch folder, which it then removes. If it fails, the error ends with the end of the
+// proxy's log.
 func (t *trial) run(ctx context.Context) ([]report.Sample, error) {
 	dir, err := os.MkdirTemp("", "warmgate-bench-")
 	if err != nil {
@@ -66,7 +67,7 @@ func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ []report
 	if t.measure.replaysFile {
 		length = t.opts.trace.length + longestAnswer
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, length+patience, errors.New("timed out"))
+	ctx, cancel := context.WithTimeoutCause(ctx, length+trialTimeout, errors.New("timed out"))
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -80,17 +81,17 @@ func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ []report
 		t.client = load.NewClient(addrs[0], fail)
 		return t.takeChecked(ctx)
 	}
-	if t.site, err = newSite(ctx, dir, addrs); err != nil {
+	if t.config, err = newProxyConfig(ctx, dir, addrs); err != nil {
 		return nil, err
 	}
-	t.site.engine, t.site.split = t.measure.engine, t.split
-	t.site.byCache, t.site.byPrefix = t.measure.simulated != nil, t.byPrefix
+	t.config.engine, t.config.split = t.measure.engine, t.split
+	t.config.byCache, t.config.byPrefix = t.measure.simulated != nil, t.byPrefix
 	if t.process, err = t.startProxy(log, fail); err != nil {
 		return nil, err
 	}
 	defer t.process.Stop()
 	defer fail(nil) // hang up first, or the proxy would wait for its clients
-	t.client = load.NewClient(t.site.listen, fail)
+	t.client = load.NewClient(t.config.listen, fail)
 
 	if err := await(ctx, func() error { return t.checkReady(ctx) }); err != nil {
 		return nil, err
@@ -99,11 +100,11 @@ func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ []report
 }
 
 func (t *trial) checkReady(ctx context.Context) error {
-	_, err := fetch.Get(ctx, "http://"+t.site.listen+t.proxy.readyPath, "")
+	_, err := fetch.Get(ctx, "http://"+t.config.listen+t.proxy.readyPath, "")
 	if err != nil || t.proxy.confirm == nil {
 		return err
 	}
-	return t.proxy.confirm(ctx, t.site)
+	return t.proxy.confirm(ctx, t.config)
 }
 
 func (t *trial) startProxy(log *os.File, onExit func(error)) (*host.Process, error) {
@@ -112,7 +113,7 @@ func (t *trial) startProxy(log *os.File, onExit func(error)) (*host.Process, err
 		return nil, err
 	}
 	cmd := &exec.Cmd{Path: path, Args: []string{path}, Stdout: log, Stderr: log}
-	if err := t.proxy.configure(cmd, t.site); err != nil {
+	if err := t.proxy.configure(cmd, t.config); err != nil {
 		return nil, err
 	}
 	return t.machine.Start(cmd, onExit)
@@ -138,7 +139,7 @@ func (t *trial) takeChecked(ctx context.Context) ([]report.Sample, error) {
 	if t.split {
 		err = t.confirmSplit(ctx)
 	}
-	if t.proxy.hasAdmin && t.site.byCache {
+	if t.proxy.hasAdmin && t.config.byCache {
 		err = t.confirmExact(ctx)
 	}
 	if t.byPrefix {

@@ -16,16 +16,16 @@ import (
 // warmUp lets connection pools fill and heaps settle before CPU time counts.
 const warmUp = 500 * time.Millisecond
 
-// A reading is the trial's running totals at one instant.
-type reading struct {
+// A snapshot is the trial's running totals at one instant.
+type snapshot struct {
 	at       time.Time
 	received int64 // replies or chunks
 	proxyCPU time.Duration
 	loadCPU  time.Duration // for each of the load's cores
 }
 
-// A window is the time between two readings.
-type window struct{ start, end reading }
+// A window is the time between two snapshots.
+type window struct{ start, end snapshot }
 
 // sample pairs a measure's value with the conditions during the window.
 func (w window) sample(value float64) report.Sample {
@@ -74,14 +74,14 @@ func (t *trial) watch(ctx context.Context) (window, error) {
 }
 
 func (t *trial) watchDuring(wait func() error) (window, error) {
-	start, err := t.read()
+	start, err := t.snapshot()
 	if err != nil {
 		return window{}, err
 	}
 	if err := wait(); err != nil {
 		return window{}, err
 	}
-	end, err := t.read()
+	end, err := t.snapshot()
 	return window{start, end}, err
 }
 
@@ -95,14 +95,14 @@ func (t *trial) finishTimed(ctx context.Context, w window) (load.Latencies, erro
 	return latencies, nil
 }
 
-func (t *trial) read() (reading, error) {
+func (t *trial) snapshot() (snapshot, error) {
 	var proxyCPU time.Duration
 	var proxyErr error
 	if !t.isDirect() {
 		proxyCPU, proxyErr = t.process.CPU()
 	}
 	loadCPU, loadErr := host.OwnCPU()
-	return reading{
+	return snapshot{
 		at:       time.Now(),
 		received: t.client.Received(),
 		proxyCPU: proxyCPU,

@@ -25,7 +25,7 @@ const (
 	longestPause   = 2 * time.Second
 )
 
-// tally is what a batch's replies said.
+// tally sums up the replies of a batch.
 type tally struct {
 	requests, failed int
 	prompt, cached   int64
@@ -35,15 +35,15 @@ type tally struct {
 func (t tally) hitRate() float64 { return float64(t.cached) / float64(t.prompt) }
 
 type batch struct {
-	*rig
+	*testbed
 	text workload.Text // new for each batch, so that all start cold
 
 	mu sync.Mutex
 	tally
 }
 
-func (g *rig) sendBatch(ctx context.Context, scale int) tally {
-	b := &batch{rig: g, text: workload.NewText()}
+func (bed *testbed) sendBatch(ctx context.Context, scale int) tally {
+	b := &batch{testbed: bed, text: workload.NewText()}
 	var chats sync.WaitGroup
 	n := int(batchTime/time.Second) * chatsPerSecond * scale
 	for i := range n {
@@ -60,14 +60,14 @@ func (g *rig) sendBatch(ctx context.Context, scale int) tally {
 func (b *batch) chat(ctx context.Context, number uint64) {
 	random := rand.New(rand.NewPCG(1, number))
 	var messages []map[string]string
-	say := func(role, content string) {
+	addMessage := func(role, content string) {
 		messages = append(messages, map[string]string{"role": role, "content": content})
 	}
-	say("system", string(b.text.Append(nil, number%systemPrompts, passageTokens)))
+	addMessage("system", string(b.text.Append(nil, number%systemPrompts, passageTokens)))
 	for turn := range uint64(turnsPerChat) {
-		say("user", string(b.text.Append(nil, systemPrompts+number*turnsPerChat+turn, passageTokens)))
+		addMessage("user", string(b.text.Append(nil, systemPrompts+number*turnsPerChat+turn, passageTokens)))
 		body, _ := json.Marshal(map[string]any{"model": sim.DefaultModel, "max_tokens": b.mode.answerTokens, "messages": messages})
-		say("assistant", b.ask(ctx, body, random))
+		addMessage("assistant", b.sendTurn(ctx, body, random))
 		// Every other chat is an agent's, whose next turn comes at once.
 		if !pause.For(ctx, time.Duration(number%2)*time.Duration(random.Int64N(int64(longestPause)))) {
 			return
@@ -75,8 +75,8 @@ func (b *batch) chat(ctx context.Context, number uint64) {
 	}
 }
 
-// ask sends a turn to any router in rotation, and again only if that router was killed meanwhile.
-func (b *batch) ask(ctx context.Context, body []byte, random *rand.Rand) (answer string) {
+// sendTurn sends a turn to any router in rotation. It retries only if that router was killed meanwhile.
+func (b *batch) sendTurn(ctx context.Context, body []byte, random *rand.Rand) (answer string) {
 	kills := map[*router]int64{}
 	for _, r := range b.routers {
 		kills[r] = r.kills.Load()
@@ -85,7 +85,7 @@ func (b *batch) ask(ctx context.Context, body []byte, random *rand.Rand) (answer
 	r := live[random.IntN(len(live))]
 	reply, err := r.chat(ctx, body)
 	if err != nil && r.kills.Load() != kills[r] {
-		return b.ask(ctx, body, random)
+		return b.sendTurn(ctx, body, random)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -1,5 +1,6 @@
-// Command cluster holds three router processes to one, before simulated engines: their hit rate, also while one is
-// killed, cut off or restarted, and what gossip costs. It runs on Linux, in network namespaces of its own.
+// Command cluster compares three router processes with one, in front of simulated engines. It measures their hit rate,
+// also while one is killed, cut off or restarted, and what gossip costs. It runs on Linux, in network namespaces of its
+// own.
 package main
 
 import (
@@ -17,7 +18,7 @@ import (
 // A mode is a routing policy and the engine that it is tried on.
 type mode struct {
 	name, routing, engine string
-	needsCluster          bool // routers that are apart must fall short, or the chats prove nothing
+	needsCluster          bool // unclustered routers must miss the target, or the workload proves nothing
 	answerTokens          int
 }
 

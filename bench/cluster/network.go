@@ -16,7 +16,7 @@ import (
 
 const (
 	insideVariable = "BENCH_CLUSTER_ISOLATED"
-	hubAddress     = "10.1.0.1" // of the engines and the client
+	hubAddress     = "10.1.0.1" // the address of the engines and the client
 )
 
 // isolate runs this program again in a network of its own, unless it is there already.
@@ -49,7 +49,8 @@ func newHosts(n int) (hosts []*host, err error) {
 	for i := 0; i < n && err == nil; i++ {
 		h := &host{number: i, holder: exec.Command("unshare", "--net", "sh", "-c", "echo; exec cat")}
 		if err = h.open(); err == nil {
-			hosts, err = append(hosts, h), h.connect()
+			hosts = append(hosts, h)
+			err = h.connect()
 		}
 	}
 	return hosts, err
@@ -98,7 +99,7 @@ func (h *host) command(args ...string) *exec.Cmd {
 	return exec.Command("nsenter", append([]string{"--net", "--target", strconv.Itoa(h.holder.Process.Pid)}, args...)...)
 }
 
-// cut makes gossip to and from the host vanish with no error, or ends that.
+// cut silently drops all gossip to and from the host if off is true, and lets it through again if not.
 func (h *host) cut(off bool) error {
 	master := "master gossip"
 	if off {
@@ -123,5 +124,5 @@ func (h *host) gossipBytes() (float64, error) {
 
 func (h *host) close() {
 	_ = h.input.Close()
-	_ = h.holder.Wait() // It has no more to do, however it ends.
+	_ = h.holder.Wait() // The namespace is released however the process ends.
 }

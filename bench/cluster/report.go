@@ -38,7 +38,8 @@ func judge(m mode, rows []row) error {
 		if r.failed > 0 {
 			missed = append(missed, fmt.Errorf("%s: %d requests failed; the first: %w", name, r.failed, r.firstFailure))
 		}
-		if reached := ratio(rows, r) >= leastRatio; r.held && !reached || r.control && m.needsCluster && reached { // A NaN reaches nothing.
+		reached := ratio(rows, r) >= leastRatio // This is false for NaN.
+		if r.mustMatchOneRouter && !reached || r.control && m.needsCluster && reached {
 			missed = append(missed, fmt.Errorf("%s: the hit rate is %.3f of one router's", name, ratio(rows, r)))
 		}
 	}

@@ -11,12 +11,12 @@ func TestJudge(t *testing.T) {
 		row    row
 		passes bool
 	}{
-		"close":            {row{scale: 1, held: true, prompt: 100, cached: 77}, true},
-		"short":            {row{scale: 1, held: true, prompt: 100, cached: 75}, false},
-		"at its own scale": {row{scale: 10, held: true, prompt: 100, cached: 39}, true},
+		"close":            {row{scale: 1, mustMatchOneRouter: true, prompt: 100, cached: 77}, true},
+		"short":            {row{scale: 1, mustMatchOneRouter: true, prompt: 100, cached: 75}, false},
+		"at its own scale": {row{scale: 10, mustMatchOneRouter: true, prompt: 100, cached: 39}, true},
 		"during a fault":   {row{scale: 1, prompt: 100, cached: 10}, true},
 		"an easy control":  {row{scale: 1, control: true, prompt: 100, cached: 80}, false},
-		"no replies":       {row{scale: 1, held: true}, false},
+		"no replies":       {row{scale: 1, mustMatchOneRouter: true}, false},
 		"a failure":        {row{scale: 1, prompt: 100, cached: 80, failed: 1, firstFailure: io.EOF}, false},
 	} {
 		if err := judge(mode{needsCluster: true}, append(alone, c.row)); (err == nil) != c.passes {

@@ -17,8 +17,8 @@ import (
 
 const (
 	frontPort, adminPort, gossipPort = ":8080", ":8081", ":7946"
-	// patience is for a router to start, or a cluster to form.
-	patience = time.Minute
+	// routerTimeout bounds a router's start, the forming of a cluster, and one request.
+	routerTimeout = time.Minute
 )
 
 // router is a process, and a load balancer's view of it.
@@ -35,7 +35,8 @@ type router struct {
 // start puts the router in rotation as soon as it says that it is ready, as a load balancer would.
 func (r *router) start(ctx context.Context) error {
 	r.process = r.command(append(slices.Clone(r.args), "--listen", r.front()+frontPort, "--admin-listen", r.front()+adminPort)...)
-	r.process.Env, r.process.Stderr = []string{"WARMGATE_CLUSTER_KEY=" + r.secret, "WARMGATE_ADMIN_TOKEN=" + r.secret}, os.Stderr
+	r.process.Env = []string{"WARMGATE_CLUSTER_KEY=" + r.secret, "WARMGATE_ADMIN_TOKEN=" + r.secret}
+	r.process.Stderr = os.Stderr
 	if err := r.process.Start(); err != nil {
 		r.process = nil
 		return err
@@ -59,7 +60,7 @@ func (r *router) stop(signal syscall.Signal) {
 }
 
 func (r *router) await(ctx context.Context, what string, holds func(admin.Status) bool) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, routerTimeout)
 	defer cancel()
 	client, err := admin.NewClient(r.front()+adminPort, r.secret)
 	if err != nil {
@@ -75,7 +76,7 @@ func (r *router) await(ctx context.Context, what string, holds func(admin.Status
 
 // liveHeap returns the bytes that survive a garbage collection.
 func (r *router) liveHeap(ctx context.Context) (float64, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, routerTimeout)
 	defer cancel()
 	heap, err := fetch.LiveHeap(ctx, r.front()+adminPort, r.secret)
 	return float64(heap), err
@@ -83,7 +84,7 @@ func (r *router) liveHeap(ctx context.Context) (float64, error) {
 
 // chat returns the reply to one turn.
 func (r *router) chat(ctx context.Context, body []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, routerTimeout)
 	defer cancel()
 	return fetch.Post(ctx, "http://"+r.front()+frontPort+"/v1/chat/completions", body)
 }

@@ -36,8 +36,9 @@ func (w work) String() string {
 type backend struct {
 	interval    time.Duration // between tokens; with none, an answer is one write
 	countTokens func(prompt string) int
-	// begun may be nil. It is called after the first token of the nth chat, from 1, which waits for it.
-	begun func(ctx context.Context, n int)
+	// onFirstToken, if set, is called after the first token of the nth chat, counted from 1. The chat goes on when it
+	// returns.
+	onFirstToken func(ctx context.Context, n int)
 
 	mu                    sync.Mutex
 	chats, open, mostOpen int
@@ -76,8 +77,8 @@ func (b *backend) chat(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
 	b.sendToken(w)
 	n := b.enter()
-	if b.begun != nil {
-		b.begun(r.Context(), n)
+	if b.onFirstToken != nil {
+		b.onFirstToken(r.Context(), n)
 	}
 	for sent := 1; sent < asked.output && r.Context().Err() == nil; sent++ {
 		time.Sleep(b.interval)
@@ -87,7 +88,7 @@ func (b *backend) chat(w http.ResponseWriter, r *http.Request) {
 		b.leave(work{})
 		return
 	}
-	b.leave(asked) // before the client can know, so that it is never seen to have one too many open
+	b.leave(asked) // before the client sees the end, or its next chat could count as one too many open
 	fmt.Fprintf(w, lastEvents, asked.input, asked.input+asked.output, asked.output)
 }
 
@@ -102,14 +103,17 @@ func (b *backend) sendToken(w http.ResponseWriter) {
 func (b *backend) enter() (n int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.chats, b.open, b.mostOpen = b.chats+1, b.open+1, max(b.mostOpen, b.open+1)
+	b.chats++
+	b.open++
+	b.mostOpen = max(b.mostOpen, b.open)
 	return b.chats
 }
 
 func (b *backend) leave(served work) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.open, b.served = b.open-1, b.served.plus(served)
+	b.open--
+	b.served = b.served.plus(served)
 }
 
 func (b *backend) counts() (served work, mostOpen int) {

@@ -18,7 +18,7 @@ func (t tool) reported(dir string) (work, error) {
 	return work{count(t.requests), count(t.input), count(t.output)}, err
 }
 
-// check holds the tool's report and the backend's count to the job.
+// check fails unless both the tool's report and the backend's count match the job.
 func (t tool) check(j job, served, reported work, mostOpen int) error {
 	expected := j.total
 	if t.warmsUp {
@@ -36,7 +36,8 @@ func (t tool) check(j job, served, reported work, mostOpen int) error {
 	}
 }
 
-// fulfils lets a tool that stops short lack whole requests, no more than fit in flight.
+// fulfils reports whether the expected work was done. A tool that stops short may lack whole requests, but no more than
+// fit in flight.
 func (t tool) fulfils(j job, done, expected work) bool {
 	if lacking := expected.requests - done.requests; t.stopsShort && lacking > 0 && lacking <= j.concurrency {
 		done = done.plus(work{lacking, lacking * j.first.input, lacking * j.first.output})

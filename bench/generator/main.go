@@ -24,7 +24,7 @@ type bench struct {
 	dir                string // is removed at the end
 }
 
-// A measure takes one reading of each of its figures.
+// A measure takes one sample of each of its figures.
 type measure struct {
 	name string
 	take func(b *bench, ctx context.Context, round int, r *report.Figures) error

@@ -49,8 +49,8 @@ func (b *bench) measureCPU(ctx context.Context, round int, r *report.Figures) er
 	return nil
 }
 
-// cpuPerRequest reads the clocks of all the tool's processes as two requests of one run begin.
-// So neither its start nor its final report is counted.
+// cpuPerRequest reads the CPU clocks of all the tool's processes at the start of two requests of one run, so neither
+// the tool's start-up nor its final report is counted.
 func (b *bench) cpuPerRequest(ctx context.Context, tool tool, countTokens func(string) int) (time.Duration, error) {
 	var (
 		mu       sync.Mutex
@@ -58,7 +58,7 @@ func (b *bench) cpuPerRequest(ctx context.Context, tool tool, countTokens func(s
 		failed   error
 	)
 	t := &trial{tool: tool, job: uniformJob(cpuConcurrency, windowRequests+2*windowMargin, 1024, 128)}
-	t.backend = &backend{interval: tokenInterval, countTokens: countTokens, begun: func(_ context.Context, n int) {
+	t.backend = &backend{interval: tokenInterval, countTokens: countTokens, onFirstToken: func(_ context.Context, n int) {
 		if tool.warmsUp {
 			n--
 		}
@@ -66,7 +66,8 @@ func (b *bench) cpuPerRequest(ctx context.Context, tool tool, countTokens func(s
 			mu.Lock()
 			defer mu.Unlock()
 			used, err := t.process.Load().CPU()
-			readings, failed = append(readings, used), errors.Join(failed, err)
+			readings = append(readings, used)
+			failed = errors.Join(failed, err)
 		}
 	}}
 	if err := b.runTrial(ctx, t); err != nil {

@@ -11,11 +11,11 @@ import (
 const streams = 5000
 
 func (b *bench) measureStreams(ctx context.Context, _ int, r *report.Figures) error {
-	alone, err := b.hold(ctx, 1)
+	alone, err := b.peakWithStreams(ctx, 1)
 	if err != nil {
 		return err
 	}
-	peak, err := b.hold(ctx, streams)
+	peak, err := b.peakWithStreams(ctx, streams)
 	if err != nil {
 		return err
 	}
@@ -24,12 +24,13 @@ func (b *bench) measureStreams(ctx context.Context, _ int, r *report.Figures) er
 	return nil
 }
 
-// hold gives no stream its second token until all have had their first. It returns Warmgate's peak memory.
-func (b *bench) hold(ctx context.Context, count int) (int64, error) {
+// peakWithStreams keeps count streams open at once, and returns Warmgate's peak memory. No stream gets its second token
+// until all have had their first.
+func (b *bench) peakWithStreams(ctx context.Context, count int) (int64, error) {
 	const warmUp = 1
 	allOpen := make(chan struct{})
 	t := &trial{tool: warmgate, job: uniformJob(count, count, 1024, 8)}
-	t.backend = &backend{interval: 250 * time.Millisecond, countTokens: countWords, begun: func(ctx context.Context, n int) {
+	t.backend = &backend{interval: 250 * time.Millisecond, countTokens: countWords, onFirstToken: func(ctx context.Context, n int) {
 		switch n {
 		case warmUp:
 		case warmUp + count:

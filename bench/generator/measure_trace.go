@@ -17,7 +17,7 @@ const (
 	longTrace  = 10 * shortTrace
 	// A request leaves a record of 20 bytes, and takes 4 while percentiles are found.
 	// Go lets the heap grow to twice what is live.
-	recordsAllow = 2 * (20 + 4)
+	maxGrowthPerRequest = 2 * (20 + 4)
 )
 
 func (b *bench) measureTrace(ctx context.Context, _ int, r *report.Figures) error {
@@ -35,7 +35,7 @@ func (b *bench) measureTrace(ctx context.Context, _ int, r *report.Figures) erro
 		peaks[requests] = float64(t.peak)
 		r.Record(report.Figure{Name: fmt.Sprintf("peak memory, trace of %d", requests), Unit: "MB"}, peaks[requests]/1e6)
 	}
-	r.Record(report.Figure{Name: "growth per further request", Unit: "B", AtMost: recordsAllow},
+	r.Record(report.Figure{Name: "growth per further request", Unit: "B", AtMost: maxGrowthPerRequest},
 		(peaks[longTrace]-peaks[shortTrace])/(longTrace-shortTrace))
 	return nil
 }

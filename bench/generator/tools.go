@@ -11,7 +11,7 @@ import (
 type job struct {
 	concurrency int
 	total       work
-	first       work   // is also each of the others, unless there is a trace
+	first       work   // the first request; without a trace, all are alike
 	trace       string // a Mooncake file
 }
 

@@ -41,7 +41,9 @@ func (b *bench) runTrial(ctx context.Context, t *trial) error {
 	cmd := t.tool.command(b, server.URL, t.job)
 	// None of the user's keys, proxies or settings reach it, and it leaves nothing in their home.
 	cmd.Env = append(cmd.Env, "HOME="+dir, "PATH="+os.Getenv("PATH"))
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, &output, &output, time.Second
+	cmd.Dir = dir
+	cmd.Stdout, cmd.Stderr = &output, &output
+	cmd.WaitDelay = time.Second
 	if err := t.await(ctx, b.host, cmd); err != nil {
 		return fmt.Errorf("%s: %w\n%s", t.tool.name, err, &output)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// Backend stands in for an engine, and does as little work as one can.
+// Backend is a fake engine that does as little work as possible.
 type Backend struct {
 	addr          string
 	role          Role
@@ -24,11 +24,7 @@ type Backend struct {
 
 // StartBackend serves on a loopback port until ctx ends, and reports a broken listener to
 // fail. It streams a token every tokenInterval or, if that is zero, sends whole replies.
-func StartBackend(ctx context.Context, tokenInterval time.Duration, fail func(error)) (*Backend, error) {
-	return startBackend(ctx, Role{reply: ChatReply}, tokenInterval, fail)
-}
-
-func startBackend(ctx context.Context, role Role, tokenInterval time.Duration, fail func(error)) (*Backend, error) {
+func StartBackend(ctx context.Context, role Role, tokenInterval time.Duration, fail func(error)) (*Backend, error) {
 	config := net.ListenConfig{KeepAlive: -1}
 	listener, err := config.Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -63,7 +59,7 @@ func (b *Backend) serve(ctx context.Context, listener net.Listener) error {
 			return err
 		}
 		go func() {
-			defer bind(ctx, conn)()
+			defer closeWithContext(ctx, conn)()
 			_ = server.ServeConn(conn) // a reply that fails here fails the client's check
 		}()
 	}

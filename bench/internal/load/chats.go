@@ -17,29 +17,29 @@ const (
 	answerTokens = 8
 )
 
-// Converse holds chats with a simulated engine, back to back on each of n connections, until
-// Finish. Each grows to the given number of tokens, and no two turns have the same text.
-func (c *Client) Converse(ctx context.Context, tokens, n int) {
+// RunChats holds chats with a simulated engine, back to back on each of n connections, until Finish. Each grows to the
+// given number of tokens, and no two turns have the same text.
+func (c *Client) RunChats(ctx context.Context, tokens, n int) {
 	for i := range n {
 		c.connect(ctx, func(conn net.Conn, replies *bufio.Reader) error {
 			var reply fasthttp.Response
 			// The first chats start part way, so that any window has turns of every length.
-			talk := newChat(tokens)
+			current := newChat(tokens)
 			for range i % chatTurns {
-				talk.grow()
+				current.grow()
 			}
 			for c.finished.Load() == nil {
-				if talk.turns == chatTurns {
-					talk = newChat(tokens)
+				if current.turns == chatTurns {
+					current = newChat(tokens)
 				}
-				talk.grow()
-				if _, err := conn.Write(c.post(talk.body())); err != nil {
+				current.grow()
+				if _, err := conn.Write(c.post(current.body())); err != nil {
 					return err
 				}
 				if err := readReply(replies, &reply); err != nil {
 					return err
 				}
-				if err := checkUsage(reply.Body(), talk.words, answerTokens); err != nil {
+				if err := checkUsage(reply.Body(), current.words, answerTokens); err != nil {
 					return err
 				}
 				c.received.Add(1)

@@ -89,14 +89,14 @@ func (c *Client) Finish() {
 	c.conns.Wait()
 }
 
-// connect runs talk in the background, on a connection of its own.
-func (c *Client) connect(ctx context.Context, talk func(net.Conn, *bufio.Reader) error) {
+// connect runs use in the background, on a connection of its own.
+func (c *Client) connect(ctx context.Context, use func(net.Conn, *bufio.Reader) error) {
 	c.conns.Go(func() {
 		dialer := net.Dialer{KeepAlive: -1}
 		conn, err := dialer.DialContext(ctx, "tcp", c.addr)
 		if err == nil {
-			defer bind(ctx, conn)()
-			err = talk(conn, bufio.NewReader(conn))
+			defer closeWithContext(ctx, conn)()
+			err = use(conn, bufio.NewReader(conn))
 		}
 		if err != nil {
 			c.fail(fmt.Errorf("client: %w", err))

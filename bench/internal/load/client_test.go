@@ -10,7 +10,7 @@ import (
 func direct(t *testing.T, tokenInterval time.Duration) (context.Context, *Client, *Backend) {
 	t.Helper()
 	ctx, fail := context.WithCancelCause(t.Context())
-	backend, err := StartBackend(ctx, tokenInterval, fail)
+	backend, err := StartBackend(ctx, Plain, tokenInterval, fail)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,11 +5,11 @@ import (
 	"net"
 )
 
-// bind closes conn when ctx ends or release is called, whichever is first.
+// closeWithContext closes conn when ctx ends or release is called, whichever is first.
 //
 // Closing resets the connection. An orderly close would hold a port in TIME_WAIT for a
 // minute, and a few rounds of thousands of streams would use up the ephemeral range.
-func bind(ctx context.Context, conn net.Conn) (release func()) {
+func closeWithContext(ctx context.Context, conn net.Conn) (release func()) {
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // fails only if the connection is already gone
 	}

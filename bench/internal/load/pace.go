@@ -17,7 +17,8 @@ import (
 // reply must be want. A request is timed from when it was due, so a stall counts against all
 // that it holds up.
 func (c *Client) Pace(ctx context.Context, body []byte, want string, rate float64, n int) {
-	request, arrivals := c.post(body), make(chan time.Time)
+	request := c.post(body)
+	arrivals := make(chan time.Time)
 	for range n {
 		c.connect(ctx, func(conn net.Conn, replies *bufio.Reader) error {
 			var reply fasthttp.Response

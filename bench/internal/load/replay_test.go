@@ -54,7 +54,7 @@ func TestCheckCompletion(t *testing.T) {
 
 func TestChatsRepeatAllButTheirLastTurn(t *testing.T) {
 	ctx, client, engine := simulated(t)
-	client.Converse(ctx, 8000, 1)
+	client.RunChats(ctx, 8000, 1)
 	for client.Received() < 2*chatTurns && ctx.Err() == nil {
 		time.Sleep(time.Millisecond)
 	}

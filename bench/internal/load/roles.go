@@ -2,13 +2,12 @@ package load
 
 import (
 	"bytes"
-	"context"
 )
 
 // A Role is the part that a backend plays in a split request, or in the converged one that it is compared with.
 type Role struct {
-	mark  []byte // what the router must have added at the end of the request
-	reply string
+	handoffFields []byte // what the router must have added at the end of the request
+	reply         string
 }
 
 // The replies have the fields of vLLM's. A prefill has 224 of the 256 prompt tokens cached.
@@ -34,6 +33,9 @@ const (
 	SplitReply = allTokens + `224` + roleParams + `null` + roleEnd
 )
 
+// Plain is the role of a backend in every measure that has nothing to do with splitting.
+var Plain = Role{reply: ChatReply}
+
 // Converged serves a request whole.
 var Converged = Role{reply: SplitReply}
 
@@ -49,12 +51,8 @@ var Pairs = map[string][]Role{
 	},
 }
 
-// Start is StartBackend for a backend that plays r.
-func (r Role) Start(ctx context.Context, fail func(error)) (*Backend, error) {
-	return startBackend(ctx, r, 0, fail)
-}
-
-// accepts looks only at the end, so that a long prompt costs the backend nothing more.
+// accepts reports whether a request has the role's handoff fields. It looks only at the end, so that a long prompt
+// costs the backend nothing more.
 func (r Role) accepts(request []byte) bool {
-	return bytes.Contains(request[max(0, len(request)-1<<10):], r.mark)
+	return bytes.Contains(request[max(0, len(request)-1<<10):], r.handoffFields)
 }

@@ -40,12 +40,12 @@ func (c *Client) Latencies(from, to time.Time) (list Latencies) {
 	return list
 }
 
-// Percentile goes by the nearest rank.
+// Percentile uses the nearest-rank method.
 func (l Latencies) Percentile(p float64) time.Duration {
 	return l[int(math.Ceil(p*float64(len(l))/100))-1]
 }
 
-// Mean is their average.
+// Mean returns the average latency.
 func (l Latencies) Mean() time.Duration {
 	var sum time.Duration
 	for _, took := range l {

@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// tokenStream is a response body that gives one event a Read, which fasthttp sends as one
-// chunk. The first token comes at once; later ones keep to the stream's own beat.
+// tokenStream is a response body that gives one event a Read, which fasthttp sends as one chunk. The first token comes
+// at once, and each later one at the stream's next tick.
 type tokenStream struct {
 	interval time.Duration
-	origin   time.Time // a past instant that is on the beat
+	origin   time.Time // a past tick, from which the others follow
 	ending   <-chan struct{}
 
 	timer  *time.Timer
@@ -24,7 +24,7 @@ func (s *tokenStream) Read(p []byte) (int, error) {
 		switch {
 		case s.ended:
 			return 0, io.EOF
-		case s.tokens == 0 || s.awaitBeat():
+		case s.tokens == 0 || s.awaitTick():
 			s.unread = tokenEvent(s.tokens)
 			s.tokens++
 		default:
@@ -37,9 +37,9 @@ func (s *tokenStream) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// awaitBeat reports false if the stream is to end first. Missed beats are skipped: a burst
-// to catch up would reach the proxy in one read, and make its chunks look cheap.
-func (s *tokenStream) awaitBeat() bool {
+// awaitTick reports false if the stream is to end first. Missed ticks are skipped: a burst to catch up would reach the
+// proxy in one read, and make its chunks look cheap.
+func (s *tokenStream) awaitTick() bool {
 	wait := s.interval - time.Since(s.origin)%s.interval
 	if s.timer == nil {
 		s.timer = time.NewTimer(wait)
@@ -54,8 +54,8 @@ func (s *tokenStream) awaitBeat() bool {
 	}
 }
 
-// stagger is the offset of the nth stream's beat. Steps of the golden ratio spread any
-// number of streams evenly over the interval.
+// stagger is the offset of the nth stream's ticks. Steps of the golden ratio spread any number of streams evenly over
+// the interval.
 func stagger(n int64, interval time.Duration) time.Duration {
 	_, fraction := math.Modf(float64(n) * math.Phi)
 	return time.Duration(fraction * float64(interval))

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func TestTokensKeepTheBeatAndSkipMissedOnes(t *testing.T) {
+func TestTokensFollowTheTicksAndSkipMissedOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const ms = time.Millisecond
 		start := time.Now()

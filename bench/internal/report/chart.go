@@ -21,12 +21,12 @@ const (
 
 // Mid tones on no background can be read on a light page and on a dark one.
 const (
-	inkColor     = "#767e88"
+	textColor    = "#767e88"
 	peerColor    = "#a3abb5"
 	subjectColor = "#e8710a"
 )
 
-// Chart draws, as SVG, a panel of bars for each figure that holds the Subject to a peer.
+// Chart draws, as SVG, a panel of bars for each figure that has a target for the Subject against a peer.
 func (r *Report) Chart() string {
 	var body strings.Builder
 	top := 0
@@ -41,7 +41,7 @@ func (r *Report) Chart() string {
 	body.WriteString(text(0, top, "", "Bars are medians and lines their range. Less is better, but for a hit rate."))
 	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" role="img"`+
 		` font-family="sans-serif" font-size="12" fill="%s">`+"\n<title>Warmgate beside its peers</title>\n%s</svg>\n",
-		columns*panelWidth, top+lineHeight, inkColor, &body)
+		columns*panelWidth, top+lineHeight, textColor, &body)
 }
 
 func (r *Report) againstPeers() []Result {
@@ -49,20 +49,20 @@ func (r *Report) againstPeers() []Result {
 	var results []Result
 	for _, result := range r.Results {
 		if slices.ContainsFunc(result.Judgements, isPeer) {
-			results = append(results, r.withoutAsides(result))
+			results = append(results, r.withoutExtraRows(result))
 		}
 	}
 	return results
 }
 
-// withoutAsides leaves out the rows that are neither a proxy's own nor named by a target.
-func (r *Report) withoutAsides(result Result) Result {
-	isAside := func(row string) bool {
+// withoutExtraRows leaves out the rows that are neither a proxy's own nor named by a target.
+func (r *Report) withoutExtraRows(result Result) Result {
+	isExtra := func(row string) bool {
 		_, isProxy := r.Versions[row]
 		return !isProxy && !slices.ContainsFunc(result.Judgements, func(j Judgement) bool { return j.subject() == row || j.baseline() == row })
 	}
-	result.Rows = slices.DeleteFunc(slices.Clone(result.Rows), func(row Row) bool { return isAside(row.Proxy) })
-	result.Failures = slices.DeleteFunc(slices.Clone(result.Failures), func(f Failure) bool { return isAside(f.Proxy) })
+	result.Rows = slices.DeleteFunc(slices.Clone(result.Rows), func(row Row) bool { return isExtra(row.Proxy) })
+	result.Failures = slices.DeleteFunc(slices.Clone(result.Failures), func(f Failure) bool { return isExtra(f.Proxy) })
 	return result
 }
 
@@ -84,7 +84,7 @@ func (r *Result) panel() string {
 		label(row.Proxy)
 		fmt.Fprintf(&b, "<rect x=\"%d\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>\n",
 			labelWidth, top+(lineHeight-barHeight)/2, x(row.Median)-labelWidth, barHeight, color)
-		fmt.Fprintf(&b, "<path d=\"M%.1f %dH%.1f\" stroke=\"%s\" stroke-width=\"2\"/>\n", x(row.Min), top+lineHeight/2, x(row.Max), inkColor)
+		fmt.Fprintf(&b, "<path d=\"M%.1f %dH%.1f\" stroke=\"%s\" stroke-width=\"2\"/>\n", x(row.Min), top+lineHeight/2, x(row.Max), textColor)
 		b.WriteString(text(int(x(row.Max))+6, top, "", figure(row.Median)))
 		top += lineHeight
 	}

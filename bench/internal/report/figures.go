@@ -8,7 +8,7 @@ import (
 	"text/tabwriter"
 )
 
-// A Figure is measured once a round, with no peer's beside it. Its median is held to whichever bound is set.
+// A Figure is measured once a round, and is not compared with a peer. Its median must keep to whichever bound is set.
 type Figure struct {
 	Name, Unit      string
 	AtLeast, AtMost float64
@@ -32,7 +32,8 @@ func (f *Figures) Record(figure Figure, value float64) {
 	}
 	i := slices.IndexFunc(f.all, func(s series) bool { return s.Figure == figure })
 	if i < 0 {
-		i, f.all = len(f.all), append(f.all, series{Figure: figure})
+		i = len(f.all)
+		f.all = append(f.all, series{Figure: figure})
 	}
 	f.all[i].samples = append(f.all[i].samples, Sample{Value: value})
 }

@@ -20,7 +20,7 @@ type Interval struct {
 // less as many at each end as wantedConfidence allows.
 func intervalOf(values []float64) Interval {
 	sorted, n := slices.Sorted(slices.Values(values)), len(values)
-	// chance is that of exactly k values falling below the true median.
+	// chance is the probability that exactly k values fall below the true median.
 	chance := func(k int) float64 {
 		return math.Exp(logFactorial(n) - logFactorial(k) - logFactorial(n-k) - float64(n)*math.Ln2)
 	}

@@ -25,7 +25,7 @@ const (
 	NotMeasured Verdict = "not measured"
 )
 
-// A Judgement is a Target and what became of it.
+// A Judgement is a Target with its measured ratio and verdict.
 type Judgement struct {
 	Target
 	Ratio   Interval `json:"ratio,omitzero"` // of the two samples within each round
@@ -41,7 +41,7 @@ func (t Target) judge(samples map[string][]Sample) Judgement {
 	if len(subject) == 0 || len(baseline) != len(subject) || slices.ContainsFunc(baseline, func(s Sample) bool { return s.Value <= 0 }) {
 		return j
 	}
-	// A noisy spell falls on both samples of a round, and so mostly leaves their ratio alone.
+	// A noisy period affects both samples of a round, and so mostly leaves their ratio alone.
 	ratios := make([]float64, len(subject))
 	for round := range ratios {
 		ratios[round] = subject[round].Value / baseline[round].Value
