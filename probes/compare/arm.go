@@ -16,7 +16,7 @@ type attempt struct {
 	err     error
 }
 
-// gradeArm sums up the repeats that have finished, of those that were wanted.
+// gradeArm sums up the repeats that have finished. An arm with fewer than wanted is incomplete.
 func gradeArm(planned plan.Arm, attempts []attempt, wanted int, rankBy string) result.Arm {
 	arm := result.Arm{Name: planned.Name, Control: planned.Control, Figures: map[string]result.Estimate{}}
 	arm.Subject = result.Subject{
@@ -24,14 +24,14 @@ func gradeArm(planned plan.Arm, attempts []attempt, wanted int, rankBy string) r
 		Topology: planned.Topology.Kind(), Shape: planned.Topology.Shape(), Routing: planned.Routing,
 	}
 	var (
-		runs           []result.Measurement
-		checks         []check
-		blocked, doubt string
+		runs                 []result.Measurement
+		checks               []check
+		blocked, uncertainty string
 	)
 	for _, a := range attempts {
 		var telemetry result.Telemetry
 		if a.err != nil {
-			doubt = fmt.Sprintf("in %s, %s", a.name, a.err)
+			uncertainty = fmt.Sprintf("in %s, %s", a.name, a.err)
 		}
 		for _, r := range a.records {
 			switch {
@@ -39,7 +39,7 @@ func gradeArm(planned plan.Arm, attempts []attempt, wanted int, rankBy string) r
 				blocked = r.Blocked
 			case r.Subject != nil:
 				if len(arm.Repeats) > 0 && r.Subject.EngineVersion != arm.Subject.EngineVersion {
-					doubt = "its engine's version changed between repeats"
+					uncertainty = "its engine's version changed between repeats"
 				}
 				arm.Subject = *r.Subject
 			case r.Check != nil:
@@ -49,9 +49,10 @@ func gradeArm(planned plan.Arm, attempts []attempt, wanted int, rankBy string) r
 			case r.Telemetry != nil:
 				telemetry = *r.Telemetry
 			case r.Measurement != nil:
-				runs, arm.Repeats = append(runs, *r.Measurement), append(arm.Repeats, result.Repeat{Case: a.name, Measurement: *r.Measurement, Telemetry: telemetry})
+				runs = append(runs, *r.Measurement)
+				arm.Repeats = append(arm.Repeats, result.Repeat{Case: a.name, Measurement: *r.Measurement, Telemetry: telemetry})
 				if r.Measurement.GeneratorBound {
-					doubt = "the load generator could not keep up in " + a.name
+					uncertainty = "the load generator could not keep up in " + a.name
 				}
 			}
 		}
@@ -70,15 +71,16 @@ func gradeArm(planned plan.Arm, attempts []attempt, wanted int, rankBy string) r
 		return ""
 	}
 	_, rankable := arm.Figures[rankBy]
-	switch doubt = cmp.Or(doubt, firstWith(result.CouldNotTell)); {
+	uncertainty = cmp.Or(uncertainty, firstWith(result.CouldNotTell))
+	switch {
 	case firstWith(result.Failed) != "":
 		arm.Status, arm.Reason = result.ArmRejected, firstWith(result.Failed)
 	case blocked != "":
 		arm.Status, arm.Reason = result.ArmBlocked, blocked
 	case len(arm.Repeats) < wanted:
 		arm.Status, arm.Reason = result.ArmIncomplete, fmt.Sprintf("%d of its %d repeats were measured", len(arm.Repeats), wanted)
-	case doubt != "":
-		arm.Status, arm.Reason = result.ArmIncomplete, doubt
+	case uncertainty != "":
+		arm.Status, arm.Reason = result.ArmIncomplete, uncertainty
 	case !rankable:
 		arm.Status, arm.Reason = result.ArmIncomplete, rankBy+" is unknown for it"
 	default:

@@ -23,12 +23,12 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// Options are this probe's own.
+// Options are the settings that only this probe has.
 type Options struct {
 	// Guard is a command that calls [Guard]. It runs beside a campaign that stops a live service.
 	Guard []string
 
-	// For tests, in place of the simulated campaign.
+	// Tests set these to replace the simulated campaign.
 	campaign   *plan.Campaign
 	simulators testbed.Simulators
 	ignoreLag  bool // A busy machine makes the generator late.
@@ -39,10 +39,10 @@ type campaign struct {
 	*plan.Campaign
 	options Options
 	*judge
-	slo     []result.Limit
-	stopped bool
-	restore func() error
-	dismiss func()
+	slo       []result.Limit
+	stopped   bool
+	restore   func() error
+	stopGuard func()
 }
 
 // Run measures every arm, one launch for each repeat. A dry run prints those and returns nil.
@@ -99,7 +99,8 @@ func (c *campaign) prepare() (err error) {
 	return nil
 }
 
-// whyNoGPUs is empty if the arms will be assigned some. A dry run may be made on another host, so it goes by the plan alone.
+// whyNoGPUs returns why the arms will be assigned no GPUs, or "" if they will get some. A dry run may be made on
+// another host, so it goes by the plan alone.
 func (c *campaign) whyNoGPUs() string {
 	switch {
 	case c.Setup.Sim:
@@ -111,23 +112,25 @@ func (c *campaign) whyNoGPUs() string {
 	return ""
 }
 
-// cases go through the arms forwards and backwards in turn, so that a drift in the host favours none.
+// cases returns a case for each repeat of each arm. They go through the arms forwards and backwards in turn, so that a
+// drift in the host favours no arm.
 func (c *campaign) cases() (cases []session.Case) {
 	arms := slices.Clone(c.Arms)
 	began, ran := time.Now(), 0
-	var edition string // Repeats on another edition of the workload's file cannot be resumed.
+	var fileVersion string // Repeats cannot be resumed once the workload's file has changed.
 	if info, err := os.Stat(c.Workload.File); err == nil {
-		edition = fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+		fileVersion = fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 	}
 	for repeat := range c.Repeats {
 		for _, arm := range arms {
-			id, later := fmt.Sprintf("%s-%d", arm.Name, repeat+1), c.Repeats*len(arms)-len(cases)
+			id := fmt.Sprintf("%s-%d", arm.Name, repeat+1)
+			remaining := c.Repeats*len(arms) - len(cases)
 			cases = append(cases, session.Case{
-				ID: id, About: about{Arm: arm.Name}, Digest: arm.Digest(arm.Routing, c.traffic(arm, repeat).Workload, c.Pace, c.PerReplica, c.Requests, c.SLO, c.Setup.Sim, edition),
+				ID: id, About: caseInfo{Arm: arm.Name}, Digest: arm.Digest(arm.Routing, c.traffic(arm, repeat).Workload, c.Pace, c.PerReplica, c.Requests, c.SLO, c.Setup.Sim, fileVersion),
 				Preview: append([]string{"routing: " + arm.Routing}, c.Preview(arm.Deployment)...),
 				Run: func(ctx context.Context, w *evidence.Writer) error {
 					if ran > 0 {
-						c.Say("about %s left", (time.Since(began) / time.Duration(ran) * time.Duration(later)).Round(time.Second))
+						c.Say("about %s left", (time.Since(began) / time.Duration(ran) * time.Duration(remaining)).Round(time.Second))
 					}
 					ran++
 					return c.repeat(ctx, id, arm, repeat, w)
@@ -142,7 +145,8 @@ func (c *campaign) cases() (cases []session.Case) {
 	return cases
 }
 
-// traffic has one seed for all arms of a repeat, so that they meet the same arrivals.
+// traffic returns the load for one repeat of an arm. All arms of a repeat share a seed, so that they get the same
+// arrivals.
 func (c *campaign) traffic(arm plan.Arm, repeat int) traffic.Options {
 	pace := c.Pace
 	if c.PerReplica {

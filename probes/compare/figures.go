@@ -41,7 +41,7 @@ func ratio[A, B int | float64](part *A, whole *B) *float64 {
 	return new(float64(*part) / float64(*whole))
 }
 
-// seriesOf has each figure that every repeat has.
+// seriesOf returns, by figure, the value from each of an arm's repeats. It leaves out a figure that any repeat lacks.
 func seriesOf(arm result.Arm) map[string][]float64 {
 	series := map[string][]float64{}
 	for _, r := range arm.Repeats {
@@ -70,7 +70,7 @@ var telemetryKinds = []struct{ name, figure string }{
 
 func telemetryBoundary(arms []result.Arm) result.TelemetryBoundary {
 	b := result.TelemetryBoundary{NotRetained: []string{"host memory pressure"}}
-	// Of the arms that were measured, how many have any of the figures.
+	// count returns how many arms have any of the figures, and how many were measured.
 	count := func(figures ...string) (having, all int) {
 		for _, arm := range arms {
 			if len(arm.Repeats) > 0 {
@@ -96,7 +96,7 @@ func telemetryBoundary(arms []result.Arm) result.TelemetryBoundary {
 		having, all := count(kind.figure)
 		keep(kind.name, all > 0 && having == all)
 	}
-	// Only the arms that speculate have these.
+	// Only arms that use speculative decoding have these figures.
 	having, _ := count("speculative_acceptance", "speculative_accept_length")
 	keep("speculative acceptance counters", having > 0)
 	return b

@@ -26,7 +26,7 @@ func lostGate(runs []result.Measurement) result.Gate {
 			}
 			verdict := result.Failed
 			if traffic.OutOfSockets(m) {
-				verdict = result.CouldNotTell // The generator may have lost them itself. Mere lag loses none.
+				verdict = result.CouldNotTell // The generator may have caused the failures itself. Lag alone causes none.
 			}
 			return gate(name, verdict, "%d of %d requests failed%s", m.Offered-m.Succeeded, m.Offered, example)
 		}
@@ -55,7 +55,8 @@ func canaryGate(runs []result.Measurement) result.Gate {
 }
 
 func structuredGate(kind string, checks []check) result.Gate {
-	name, asked := map[string]string{"json": "strict JSON", "tools": "tool calls"}[kind], 0
+	name := map[string]string{"json": "strict JSON", "tools": "tool calls"}[kind]
+	asked := 0
 	for _, c := range checks {
 		if c.Kind != kind {
 			continue

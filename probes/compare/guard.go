@@ -17,7 +17,7 @@ import (
 )
 
 // startGuard starts a process that outlives this one, so that a crash does not leave the live service down until the next run.
-func (c *campaign) startGuard() (dismiss func(), err error) {
+func (c *campaign) startGuard() (stopGuard func(), err error) {
 	if len(c.options.Guard) == 0 {
 		return func() {}, nil
 	}
@@ -27,13 +27,14 @@ func (c *campaign) startGuard() (dismiss func(), err error) {
 	}
 	defer log.Close()
 	cmd := exec.Command(c.options.Guard[0], c.options.Guard[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
-	// It gets the settings as they were resolved, wherever they came from.
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	// The guard gets the resolved settings, whether they came from flags, a file or the environment.
 	reach := c.Setup.Reach
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WARMGATE_") }),
 		"WARMGATE_LEDGER="+c.Setup.Ledger, "WARMGATE_BACKEND_KEY="+reach.BackendKey, "WARMGATE_BACKEND_CA="+reach.BackendCA,
 		"WARMGATE_BACKEND_TLS_CERT="+reach.BackendTLSCert, "WARMGATE_BACKEND_TLS_KEY="+reach.BackendTLSKey)
-	lifeline, err := cmd.StdinPipe()
+	pipe, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
@@ -41,20 +42,21 @@ func (c *campaign) startGuard() (dismiss func(), err error) {
 		return nil, err
 	}
 	return func() {
-		// A guard that has gone needs no dismissing.
-		_, _ = io.WriteString(lifeline, "done\n")
-		_ = lifeline.Close()
+		// These fail only if the guard has already exited.
+		_, _ = io.WriteString(pipe, "done\n")
+		_ = pipe.Close()
 		_ = cmd.Wait()
 	}, nil
 }
 
-// Guard waits for the probe that started this process, and recovers if that dies without dismissing it.
-func Guard(setup probes.Setup, lifeline io.Reader) error {
+// Guard waits until the probe that started this process closes the pipe. If the probe wrote nothing first, it has
+// crashed, and Guard calls Recover.
+func Guard(setup probes.Setup, pipe io.Reader) error {
 	parent := os.Getppid()
-	if said, _ := io.ReadAll(lifeline); len(said) > 0 {
+	if message, _ := io.ReadAll(pipe); len(message) > 0 {
 		return nil
 	}
-	// The pipe closes a moment before the probe counts as dead.
+	// The pipe closes a moment before the probe exits, and Recover acts only for probes that have exited.
 	for range 500 {
 		if os.Getppid() != parent {
 			break

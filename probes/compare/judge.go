@@ -28,14 +28,14 @@ type judge struct {
 func newJudge(planned *plan.Campaign, s *session.Session) *judge {
 	j := &judge{planned: planned, out: s.Setup.Out, dir: s.Dir, attempts: map[string]attempt{}}
 	if !s.Setup.Sim {
-		j.devices, _ = s.Setup.GPUs.Devices() // With none, the hardware is unknown.
+		j.devices, _ = s.Setup.GPUs.Devices() // If this fails, the hardware is reported as unknown.
 	}
 	return j
 }
 
 func (j *judge) attemptsOf(arm string, entries ...evidence.Entry) (attempts []attempt) {
 	for _, e := range entries {
-		if a := (about{}); json.Unmarshal(e.About, &a) != nil || a.Arm != arm || e.Attempt == "" {
+		if a := (caseInfo{}); json.Unmarshal(e.About, &a) != nil || a.Arm != arm || e.Attempt == "" {
 			continue
 		}
 		if _, read := j.attempts[e.Attempt]; !read {
@@ -79,9 +79,12 @@ func (j *judge) Publish(index evidence.Index) error {
 	}
 	for _, planned := range j.planned.Arms {
 		arm := gradeArm(planned, j.attemptsOf(planned.Name, index.Cases...), j.planned.Repeats, c.RankBy)
-		c.Arms, c.Simulated = append(c.Arms, arm), c.Simulated || arm.Subject.Simulated
+		c.Arms = append(c.Arms, arm)
+		c.Simulated = c.Simulated || arm.Subject.Simulated
 	}
-	c.Hardware, c.Telemetry, c.Limits = j.hardware(c.Arms), telemetryBoundary(c.Arms), j.limits(c)
+	c.Hardware = j.hardware(c.Arms)
+	c.Telemetry = telemetryBoundary(c.Arms)
+	c.Limits = j.limits(c)
 	rank(c)
 	if j.live.Restored != nil && !*j.live.Restored {
 		c.Status = "FAIL_NOT_RESTORED"

@@ -7,7 +7,8 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// stopLive is left until an arm is about to start, so that a run with nothing to do disturbs nothing.
+// stopLive stops the live service, once. It is called only when an arm is about to start, so that a run with nothing to
+// do disturbs nothing.
 func (c *campaign) stopLive() error {
 	if c.Live == nil || c.stopped {
 		return nil
@@ -17,7 +18,7 @@ func (c *campaign) stopLive() error {
 	if err != nil {
 		return err
 	}
-	if c.dismiss, err = c.startGuard(); err != nil {
+	if c.stopGuard, err = c.startGuard(); err != nil {
 		return err
 	}
 	c.restore, err = live.Keeper{Ledger: l, Reach: c.Reach, Say: c.Say}.Stop(*c.Live, c.Plan.Dir)
@@ -28,8 +29,8 @@ func (c *campaign) stopLive() error {
 }
 
 func (c *campaign) restoreLive() error {
-	if c.dismiss != nil {
-		defer c.dismiss()
+	if c.stopGuard != nil {
+		defer c.stopGuard()
 	}
 	if c.restore == nil {
 		return nil

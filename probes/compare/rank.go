@@ -12,7 +12,8 @@ import (
 
 const (
 	tooClose = "too close to call"
-	// leastDifference is what another launch on another day would blur, however steady these repeats were.
+	// leastDifference is the smallest relative difference that counts. A launch on another day varies by that much,
+	// however steady these repeats were.
 	leastDifference = 0.03
 )
 
@@ -28,7 +29,7 @@ func versus(arm, against result.Arm, figure string) result.Comparison {
 	theirs := seriesOf(against)[figure]
 	d := difference(seriesOf(arm)[figure], theirs)
 	c := result.Comparison{Arm: arm.Name, Against: against.Name, Verdict: tooClose}
-	// With nothing to be a share of, it is a share of the arm's own.
+	// The difference is relative to the other arm's mean or, if that is 0, to itself.
 	scale := cmp.Or(mean(theirs), math.Abs(d.Mean), 1)
 	c.Difference = result.Estimate{Mean: d.Mean / scale, Low: new(*d.Low / scale), High: new(*d.High / scale)}
 	if (*d.Low > 0 || *d.High < 0) && math.Abs(c.Difference.Mean) >= leastDifference {
@@ -50,7 +51,7 @@ func rank(c *result.Campaign) {
 		return sign(c.RankBy) * a.Figures[c.RankBy].Mean
 	}
 	slices.SortStableFunc(c.Arms, func(a, b result.Arm) int { return cmp.Compare(score(b), score(a)) })
-	var rivals []string // of the best, which it cannot be told from
+	var tied []string // arms that are too close to the best to call
 	leader := 0
 	for i, arm := range c.Arms {
 		if !measured(arm) {
@@ -60,7 +61,7 @@ func rank(c *result.Campaign) {
 			best := versus(arm, c.Arms[0], c.RankBy)
 			c.Comparisons = append(c.Comparisons, best)
 			if best.Verdict == tooClose {
-				rivals = append(rivals, arm.Name)
+				tied = append(tied, arm.Name)
 			}
 			if versus(arm, c.Arms[leader], c.RankBy).Verdict != tooClose {
 				leader = i
@@ -71,33 +72,33 @@ func rank(c *result.Campaign) {
 			c.Comparisons = append(c.Comparisons, versus(arm, c.Arms[at], c.RankBy))
 		}
 	}
-	recommend(c, rivals)
+	recommend(c, tied)
 }
 
-func recommend(c *result.Campaign, rivals []string) {
-	var open []string // arms that might have won
+func recommend(c *result.Campaign, tied []string) {
+	var unfinished []string // arms that might have won
 	for _, arm := range c.Arms {
 		if arm.Status == result.ArmBlocked || arm.Status == result.ArmIncomplete {
-			open = append(open, arm.Name)
+			unfinished = append(unfinished, arm.Name)
 		}
 	}
 	incomplete := slices.ContainsFunc(c.Arms, func(a result.Arm) bool { return a.Status == result.ArmIncomplete })
 	switch best := c.Arms[0]; {
-	case best.Status != result.ArmMeasured && len(open) == 0:
+	case best.Status != result.ArmMeasured && len(unfinished) == 0:
 		c.Status, c.Recommendation = "FAIL_ALL_REJECTED", "Every arm failed a gate, so none is recommended."
 	case best.Status != result.ArmMeasured || incomplete: // The best may only have been the first to finish.
 		c.Recommendation = "No arm can be recommended."
-	case len(rivals) > 0:
+	case len(tied) > 0:
 		c.Status = "PASS_TOO_CLOSE_TO_CALL"
-		c.Recommendation = fmt.Sprintf("By %s, %s against %s is too close to call; more repeats or requests may part them.", c.RankBy, best.Name, strings.Join(rivals, " and "))
+		c.Recommendation = fmt.Sprintf("By %s, %s against %s is too close to call; more repeats or requests may part them.", c.RankBy, best.Name, strings.Join(tied, " and "))
 	case c.Arms[1].Status != result.ArmMeasured:
 		c.Status, c.Recommended, c.Recommendation = "PASS_RECOMMENDED", best.Name, best.Name+" is the only arm that passed every gate."
 	default:
 		c.Status, c.Recommended = "PASS_RECOMMENDED", best.Name
 		c.Recommendation = fmt.Sprintf("By %s, %s is the best arm that passed every gate.", c.RankBy, best.Name)
 	}
-	if len(open) > 0 {
+	if len(unfinished) > 0 {
 		c.Status = "PARTIAL_INCOMPLETE"
-		c.Recommendation += " Not fully measured: " + strings.Join(open, ", ") + "."
+		c.Recommendation += " Not fully measured: " + strings.Join(unfinished, ", ") + "."
 	}
 }

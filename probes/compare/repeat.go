@@ -20,14 +20,14 @@ import (
 
 const routerWait, refusalWait = 5 * time.Minute, 5 * time.Second
 
-type about struct {
+type caseInfo struct {
 	Arm string `json:"arm"`
 }
 
 // record is one line of evidence, with one field set.
 type record struct {
-	Skipped string `json:"skipped,omitempty"` // because the arm is out already
-	// Blocked is why it could not be measured.
+	Skipped string `json:"skipped,omitempty"` // the status of an arm that was already rejected or blocked
+	// Blocked is why the arm could not be measured.
 	Blocked     string              `json:"blocked,omitempty"`
 	Subject     *result.Subject     `json:"subject,omitzero"`
 	Check       *check              `json:"check,omitzero"`
@@ -59,8 +59,11 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 	var workers []testbed.Worker
 	started, err := c.Source.Start(ctx, arm.Deployment, w.Dir)
 	if err == nil {
-		// Engines that would not stop would spoil every later arm, so that ends the campaign.
-		defer func() { _, stopErr := started.Stop(); err = errors.Join(err, stopErr) }()
+		// Engines that fail to stop would spoil every later arm, so such a failure ends the campaign.
+		defer func() {
+			_, stopErr := started.Stop()
+			err = errors.Join(err, stopErr)
+		}()
 		workers, err = c.Survey(ctx, started)
 	}
 	if failure, ok := errors.AsType[*launch.Failure](err); ok {
@@ -94,7 +97,7 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 	options := c.traffic(arm, n)
 
 	c.Doing("%s: gates and warm-up", id)
-	if !askStructured(ctx, router, arm.Profile, subject.Model, w) {
+	if !checkStructuredOutput(ctx, router, arm.Profile, subject.Model, w) {
 		return nil
 	}
 	warmUp, err := traffic.Run(ctx, target, warmUpFor(options, len(workers)))
@@ -112,7 +115,8 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 	return err
 }
 
-// warmUpFor gets first-use costs out of the way. It has canaries, which a file's own requests cannot.
+// warmUpFor returns the load that gets first-use costs out of the way. It always has canaries, because the requests of
+// a user's file cannot carry them.
 func warmUpFor(measured traffic.Options, workers int) traffic.Options {
 	concurrency := max(measured.Pace.Concurrency, 2*workers)
 	return traffic.Options{
@@ -121,7 +125,8 @@ func warmUpFor(measured traffic.Options, workers int) traffic.Options {
 	}
 }
 
-// awaitRouter says why the arm would not be measured as it was asked for: exact routing that fell back is another arm.
+// awaitRouter waits for the router to settle, and returns why the arm cannot be measured as planned, or "". An arm
+// whose exact routing has fallen back would measure a different routing.
 func awaitRouter(ctx context.Context, router *testbed.Router) (why string) {
 	for _, r := range router.Settle(ctx, routerWait, refusalWait) {
 		switch {

@@ -29,7 +29,8 @@ func simulatedArm(d plan.Deployment) (sim.Config, error) {
 	case "tp2":
 		cfg.DecodeStep = 4 * time.Millisecond
 	case "tp2-corrupt":
-		cfg.DecodeStep, cfg.Faults.CorruptJSON = time.Millisecond, true
+		cfg.DecodeStep = time.Millisecond
+		cfg.Faults.CorruptJSON = true
 	}
 	return cfg, nil
 }

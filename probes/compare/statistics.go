@@ -12,7 +12,7 @@ var (
 	t99 = []float64{63.657, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355, 3.250, 3.169, 3.106, 3.055, 3.012, 2.977, 2.947, 2.921, 2.898, 2.878, 2.861, 2.845}
 )
 
-// critical interpolates in 1/df, where the logarithm of t is nearly straight.
+// critical looks up t for df degrees of freedom. It interpolates in 1/df, where the logarithm of t is nearly straight.
 func critical(table []float64, df float64) float64 {
 	below := min(max(int(df), 1), len(table))
 	if below == len(table) {
@@ -31,7 +31,7 @@ func sum(values []float64) (total float64) {
 
 func mean(values []float64) float64 { return sum(values) / float64(len(values)) }
 
-// varianceOfMean needs two values.
+// varianceOfMean needs at least two values.
 func varianceOfMean(values []float64) float64 {
 	m, squares, n := mean(values), 0.0, float64(len(values))
 	for _, v := range values {
@@ -40,8 +40,8 @@ func varianceOfMean(values []float64) float64 {
 	return squares / (n - 1) / n
 }
 
-func around(centre, reach float64) result.Estimate {
-	return result.Estimate{Mean: centre, Low: new(centre - reach), High: new(centre + reach)}
+func interval(centre, margin float64) result.Estimate {
+	return result.Estimate{Mean: centre, Low: new(centre - margin), High: new(centre + margin)}
 }
 
 // estimate is the mean, with its 95% interval.
@@ -49,15 +49,15 @@ func estimate(values []float64) result.Estimate {
 	if len(values) < 2 {
 		return result.Estimate{Mean: mean(values)}
 	}
-	return around(mean(values), critical(t95, float64(len(values)-1))*math.Sqrt(varianceOfMean(values)))
+	return interval(mean(values), critical(t95, float64(len(values)-1))*math.Sqrt(varianceOfMean(values)))
 }
 
 // difference is mean(a) − mean(b), with Welch's 99% interval: a campaign makes several comparisons, and each could be a fluke.
 func difference(a, b []float64) result.Estimate {
-	va, vb, reach := varianceOfMean(a), varianceOfMean(b), 0.0
+	va, vb, margin := varianceOfMean(a), varianceOfMean(b), 0.0
 	if va+vb > 0 {
 		df := (va + vb) * (va + vb) / (va*va/float64(len(a)-1) + vb*vb/float64(len(b)-1))
-		reach = critical(t99, df) * math.Sqrt(va+vb)
+		margin = critical(t99, df) * math.Sqrt(va+vb)
 	}
-	return around(mean(a)-mean(b), reach)
+	return interval(mean(a)-mean(b), margin)
 }

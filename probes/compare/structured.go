@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// structuredRequests of each kind go at once, since such faults tend to show in a batch.
+	// structuredRequests is how many requests of each kind are sent at once, since faults in structured output tend to
+	// show in a batch.
 	structuredRequests = 8
 	toolName           = "record_visit"
 	visitSchema        = `{"type":"object","additionalProperties":false,"required":["city","days","booked"],"properties":` +
@@ -31,20 +32,23 @@ func structuredChat(kind string, n int) client.Chat {
 	return client.Chat{Text: "Describe " + visit + " in JSON.", Stream: n%2 == 1, Members: map[string]any{"response_format": jsontext.Value(format)}}
 }
 
-// askStructured reports whether all that the profile asks for works. If not, the arm's speed does not matter.
-func askStructured(ctx context.Context, router *testbed.Router, profile plan.Profile, model string, w *evidence.Writer) (works bool) {
+// checkStructuredOutput reports whether each kind of structured output that the profile lists works. If one does not,
+// the arm's speed does not matter.
+func checkStructuredOutput(ctx context.Context, router *testbed.Router, profile plan.Profile, model string, w *evidence.Writer) (works bool) {
 	for _, kind := range profile.Checks {
 		checks := make([]check, structuredRequests)
-		var asking sync.WaitGroup
+		var requests sync.WaitGroup
 		for i := range checks {
 			chat := structuredChat(kind, i)
-			chat.Model, chat.Profile, chat.Text = model, profile, "Note "+client.Nonce()+". "+chat.Text
-			asking.Go(func() {
+			chat.Model = model
+			chat.Profile = profile
+			chat.Text = "Note " + client.Nonce() + ". " + chat.Text
+			requests.Go(func() {
 				checks[i] = check{kind, router.Client.Post(ctx, client.Request{ID: fmt.Sprint(kind, "-", i+1), URL: router.URL + client.ChatPath, Body: chat.Body()})}
 				w.Append(record{Check: &checks[i]})
 			})
 		}
-		asking.Wait()
+		requests.Wait()
 		for _, c := range checks {
 			if c.fault() != "" {
 				return false
@@ -54,7 +58,7 @@ func askStructured(ctx context.Context, router *testbed.Router, profile plan.Pro
 	return true
 }
 
-// fault is empty if the answer fits the schema.
+// fault returns what is wrong with the answer, or "" if it fits the schema.
 func (c check) fault() string {
 	answer := c.Answer()
 	text := answer.Final()

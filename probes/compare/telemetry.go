@@ -39,12 +39,12 @@ func (c *campaign) watch(ctx context.Context, gpus []gpu.Device, workers []testb
 	}
 }
 
-// sample is nil unless every one of the GPUs answers, since a sum over some would understate.
+// sample reads the GPUs. It returns nil unless every one answers, since a sum over only some would be too low.
 func sample(reader gpu.Reader, gpus []gpu.Device) []gpu.Device {
 	if len(gpus) == 0 {
 		return nil
 	}
-	now, _ := reader.Devices() // With none, the sample is lost.
+	now, _ := reader.Devices() // If this fails, the sample is dropped.
 	now = slices.DeleteFunc(now, func(d gpu.Device) bool {
 		return !slices.ContainsFunc(gpus, func(ours gpu.Device) bool { return ours.UUID == d.UUID })
 	})
@@ -54,7 +54,7 @@ func sample(reader gpu.Reader, gpus []gpu.Device) []gpu.Device {
 	return now
 }
 
-// readings is nil if any GPU lacks the reading.
+// readings returns one value for each GPU, or nil if any GPU lacks it.
 func readings(devices []gpu.Device, of func(gpu.Device) *float64) (values []float64) {
 	for _, d := range devices {
 		value := of(d)
@@ -91,7 +91,7 @@ func summarise(samples [][]gpu.Device) (t result.Telemetry) {
 	return t
 }
 
-// counters has nil for a worker whose metrics cannot be read.
+// counters reads each worker's metrics, and has nil for a worker whose metrics cannot be read.
 func (c *campaign) counters(ctx context.Context, workers []testbed.Worker) []map[string]float64 {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -112,7 +112,8 @@ func addSpeculation(t *result.Telemetry, workers []testbed.Worker, before, after
 		if before[i] == nil || after[i] == nil {
 			return
 		}
-		drafted, accepted = drafted+after[i][m.Drafted]-before[i][m.Drafted], accepted+after[i][m.Accepted]-before[i][m.Accepted]
+		drafted += after[i][m.Drafted] - before[i][m.Drafted]
+		accepted += after[i][m.Accepted] - before[i][m.Accepted]
 		if length := after[i][m.AcceptLength]; length > 0 && w.Kind == inference.SGLang {
 			lengths = append(lengths, length/float64(max(w.Cache.Ranks, 1))) // The ranks' gauges were summed.
 		}

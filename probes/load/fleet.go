@@ -26,7 +26,7 @@ const (
 	refusalWait = 5 * time.Second
 )
 
-// simulators have a capacity that any host can reach: with two, some 40 default requests a second.
+// simulators configures engines whose capacity any host can reach: two serve some 40 default requests a second.
 func simulators(plan.Deployment) (sim.Config, error) {
 	return sim.Config{PrefillRate: 20_000, DecodeStep: 2 * time.Millisecond}, nil
 }
@@ -39,7 +39,7 @@ func (p *probe) throughRouter(ctx context.Context, routing string) (err error) {
 	}
 	defer func() {
 		if _, stopErr := engines.Stop(); stopErr != nil {
-			err = errors.Join(err, fmt.Errorf("stopping the engines: %s", stopErr.Error())) // It is no failure to launch.
+			err = errors.Join(err, fmt.Errorf("stopping the engines: %s", stopErr.Error())) // Not wrapped, or it could be taken for a failure to launch.
 		}
 	}()
 	workers, err := p.Survey(ctx, engines)
@@ -68,9 +68,10 @@ func (p *probe) throughRouter(ctx context.Context, routing string) (err error) {
 	return p.send(ctx)
 }
 
-// awaitRouter waits until every replica is ready and, for exact routing, trusted or refused.
+// awaitRouter waits until every replica is ready and, for exact routing, has passed or failed attestation.
 func (p *probe) awaitRouter(ctx context.Context, router *testbed.Router) error {
-	replicas, fallenBack := router.Settle(ctx, routerWait, refusalWait), 0
+	replicas := router.Settle(ctx, routerWait, refusalWait)
+	fallenBack := 0
 	for _, r := range replicas {
 		if r.State != fleet.Ready {
 			return &launch.Failure{Cause: testbed.NotReady, Worker: r.Name, Detail: "the router does not use it: " + r.Reason + r.Pairing}

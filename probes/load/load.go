@@ -88,7 +88,8 @@ func newProbe(setup probes.Setup, options Options) (p *probe, err error) {
 	}
 	deployments := p.Plan.Deployments()
 	if setup.Sim {
-		deployments, p.Source = deployments[:1], testbed.Simulators(simulators)
+		deployments = deployments[:1]
+		p.Source = testbed.Simulators(simulators)
 	} else if len(deployments) != 1 {
 		return nil, probes.BadInput("load measures one deployment, and these are %d: keep one profile, engine and topology, or use `probe compare`", len(deployments))
 	}
@@ -99,7 +100,7 @@ func newProbe(setup probes.Setup, options Options) (p *probe, err error) {
 	return p, nil
 }
 
-// routing is the one given, or the plan's only one, or that of `serve`.
+// routing returns the routing that was given, or else the plan's only one, or else the default of `serve`.
 func (p *probe) routing(given string) (string, error) {
 	if len(p.Plan.Routings) == 1 {
 		given = cmp.Or(given, p.Plan.Routings[0])
@@ -125,7 +126,8 @@ func (p *probe) preview(direct bool) error {
 func (p *probe) send(ctx context.Context) error {
 	p.target.Model, p.target.Timeout = p.load.Subject.Model, p.Setup.RequestTimeout
 	p.Say("measuring %s with the %s workload", p.target.Model, p.base.Workload.Kind)
-	p.series.measure, p.save = p.measure, p.publish
+	p.series.measure = p.measure
+	p.save = p.publish
 	return p.run(ctx)
 }
 
@@ -133,7 +135,8 @@ func (p *probe) advise(a session.Advice) { verdict{a.Status, a.Reason, a.NextSte
 
 func (p *probe) publish() error {
 	l := p.load
-	l.Written, l.Simulated = time.Now().UTC().Truncate(time.Second), l.Subject.Simulated
+	l.Written = time.Now().UTC().Truncate(time.Second)
+	l.Simulated = l.Subject.Simulated
 	l.Limits = append(limitsOf(l, p.searches()), p.notes...)
 	return report.Save(p.Setup.Out, l)
 }

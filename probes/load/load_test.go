@@ -50,9 +50,11 @@ func TestSearchFindsASimulatorsRateWithinTenPercent(t *testing.T) {
 		t.Log(l.Reason)
 		if l.Capacity == nil {
 			continue
-		} else if l.Capacity.Rate > want {
+		}
+		if l.Capacity.Rate > want {
 			break
-		} else if l.Capacity.Rate >= 0.9*want {
+		}
+		if l.Capacity.Rate >= 0.9*want {
 			return
 		}
 	}

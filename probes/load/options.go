@@ -19,7 +19,7 @@ const (
 	simulatedDuration  = 3 * time.Second
 )
 
-// Options are this probe's own. Zero values take defaults.
+// Options are the settings that only this probe has. Zero values take defaults.
 type Options struct {
 	URL     string // of any server, in place of the setup's engines and our router
 	Routing string
@@ -39,19 +39,19 @@ type Options struct {
 	MaxRate  float64 // of a search
 }
 
-// schedule is checked options.
+// schedule is the validated options.
 type schedule struct {
-	base     traffic.Options // has the arrivals, and no more of a pace
+	base     traffic.Options // its Pace has only Arrivals set
 	paces    []result.Pace   // none for a search
 	maxRate  float64
-	duration time.Duration // of a step that the user gave no end
+	duration time.Duration // of a step for which neither requests nor duration was given
 }
 
 func (s schedule) searches() bool { return len(s.paces) == 0 }
 
 func (o Options) schedule(simulated bool) (s schedule, err error) {
 	s = schedule{maxRate: cmp.Or(o.MaxRate, DefaultMaxRate), duration: DefaultDuration}
-	s.base = (traffic.Options{Requests: o.Requests, Duration: o.Duration, Seed: o.Seed})
+	s.base = traffic.Options{Requests: o.Requests, Duration: o.Duration, Seed: o.Seed}
 	if simulated {
 		s.duration = simulatedDuration
 	}
@@ -86,9 +86,9 @@ func (o Options) schedule(simulated bool) (s schedule, err error) {
 }
 
 func (o Options) workload() (w result.Workload, err error) {
-	if w = o.Workload; w.Kind != "" {
-		kinds := []string{traffic.Unique, traffic.SharedPrefix, traffic.Chat, traffic.File, traffic.Trace}
-		if w.Kind, err = human.Choose("workload", w.Kind, kinds); err != nil {
+	w = o.Workload
+	if w.Kind != "" {
+		if w.Kind, err = human.Choose("workload", w.Kind, traffic.Kinds); err != nil {
 			return w, err
 		}
 	}
@@ -121,7 +121,8 @@ func (o Options) paces(base traffic.Options) (paces []result.Pace) {
 	}
 }
 
-// step sends a whole file, unless the user gave it an end.
+// step returns the options for one step at that pace. A file is sent whole, unless the user gave requests or a
+// duration.
 func (s schedule) step(pace result.Pace) traffic.Options {
 	o := s.base
 	o.Pace = pace
@@ -131,12 +132,13 @@ func (s schedule) step(pace result.Pace) traffic.Options {
 	return o
 }
 
-// searchStep by default lasts ten answers, and has ten requests: queues take that long to show.
-// Unloaded is the rate of answers one at a time.
+// searchStep returns the options for one step of a search. By default it lasts ten answers and has at least ten
+// requests, since a queue takes that long to show. unloaded is the rate of answers when they are sent one at a time.
 func (s schedule) searchStep(rate, unloaded float64) traffic.Options {
 	const answers = 10
 	o := s.base
-	o.Pace.Rate, o.GiveUp = rate, true
+	o.Pace.Rate = rate
+	o.GiveUp = true
 	if o.Requests == 0 && o.Duration == 0 {
 		o.Duration = max(s.duration, time.Duration(answers/min(rate, unloaded))*time.Second)
 	}

@@ -10,12 +10,14 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// logGap is how many of the reports, which come once a second, make one line in a log.
+// logGap is how many progress reports, which come once a second, there are to each line when the output is not a
+// terminal.
 const logGap = 30
 
 // measure runs a step, and tells the user of it.
 func (p *probe) measure(ctx context.Context, name string, o traffic.Options) (result.Measurement, error) {
-	live, reports := p.OnTerminal(), 0
+	live := p.OnTerminal()
+	reports := 0
 	o.Progress = func(done, total int, left time.Duration) {
 		reports++
 		if live || reports%logGap == 2 {

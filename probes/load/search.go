@@ -10,7 +10,8 @@ import (
 const (
 	// precision is how close a rate that broke must be to one that held.
 	precision = 1.05
-	// halvings take the rate down to where requests seldom meet, so a lower one would do no better.
+	// halvings is how often a search halves a rate that broke. Requests then seldom overlap, so a lower rate would do
+	// no better.
 	halvings = 3
 )
 
@@ -50,11 +51,11 @@ func undecided(m result.Measurement) bool {
 	return m.Interrupted || len(m.Broke) == 0 && len(m.Unchecked) > 0
 }
 
-// level orders steps, all of which have the same one of these.
+// level orders steps by their load. All steps of a run set the same one of these three fields.
 func level(m result.Measurement) float64 { return m.Rate + m.Speed + float64(m.Concurrency) }
 
 // rounded keeps three digits, so that a rate can be typed again.
 func rounded(rate float64) float64 {
-	rate, _ = strconv.ParseFloat(strconv.FormatFloat(rate, 'e', 2, 64), 64) // It was just written.
+	rate, _ = strconv.ParseFloat(strconv.FormatFloat(rate, 'e', 2, 64), 64) // FormatFloat's output always parses.
 	return rate
 }

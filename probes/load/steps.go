@@ -12,12 +12,12 @@ import (
 type series struct {
 	schedule
 	load     *result.Load
-	replicas int // that hold requests; 0 if that is unknown
+	replicas int // how many replicas hold requests; 0 if that is unknown
 	measure  func(ctx context.Context, name string, o traffic.Options) (result.Measurement, error)
 	save     func() error
 }
 
-// run leaves a verdict in the result, unless it fails.
+// run measures the warm-up and every step. Unless it returns an error, it leaves a verdict in the result.
 func (s *series) run(ctx context.Context) error {
 	var unloaded float64
 	if o, needed := s.warmUp(); needed {
@@ -56,11 +56,15 @@ func (s *series) run(ctx context.Context) error {
 	return nil
 }
 
-// warmUp finds a refusal before a whole step is spent on it, and times answers for a search to start from.
-// A user's own requests are spared where they can be, since it would leave them in the cache.
+// warmUp returns the options for a few requests that find a refusal before a whole step is spent on it, and time the
+// answers for a search to start from. With a user's file it is needed only for a search, since it would leave the
+// file's first prompts in the cache.
 func (s *series) warmUp() (o traffic.Options, needed bool) {
 	o = s.base
-	o.Pace, o.Requests, o.Duration, o.SLO = result.Pace{Arrivals: traffic.Concurrency, Concurrency: 1}, 1, 0, nil
+	o.Pace = result.Pace{Arrivals: traffic.Concurrency, Concurrency: 1}
+	o.Requests = 1
+	o.Duration = 0
+	o.SLO = nil
 	if s.searches() {
 		o.Requests = 3 // The median leaves out a slow first one.
 	}
@@ -86,7 +90,8 @@ func (s *series) next(unloaded float64) (name string, o traffic.Options, more bo
 
 func (s *series) record(m result.Measurement) {
 	l := s.load
-	l.Steps, l.Subject.Simulated = append(l.Steps, m), l.Subject.Simulated || m.Simulated
+	l.Steps = append(l.Steps, m)
+	l.Subject.Simulated = l.Subject.Simulated || m.Simulated
 	best, above := bracket(l.Steps)
 	if best == nil || len(l.SLO) == 0 {
 		return

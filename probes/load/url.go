@@ -16,9 +16,9 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-const askTimeout = 30 * time.Second
+const controlTimeout = 30 * time.Second
 
-// throughURL asks no more of the server than the OpenAI API promises, and given a model, not even a list of them.
+// throughURL measures any server of the OpenAI API. If a model was given, the server need not even list its models.
 func (p *probe) throughURL(ctx context.Context) error {
 	server, model := p.Setup.Reach.Backends[0], p.Setup.Model
 	p.load.Subject = result.Subject{Model: model, URLs: []string{server.URL()}}
@@ -40,18 +40,22 @@ func (p *probe) throughURL(ctx context.Context) error {
 	w := testbed.Worker{Backend: server, Kind: cmp.Or(inference.Engine(server.Engine), listing.Kind), Simulated: listing.Simulated, Model: listing.Models[at]}
 	p.load.Subject.Model, p.load.Subject.Simulated = w.Model.ID, w.Simulated
 	if isEngine(ctx, control, &w) {
-		p.load.Subject, p.replicas = testbed.Subject(p.deployment, &launch.Fleet{}, []testbed.Worker{w}), 1
+		p.load.Subject = testbed.Subject(p.deployment, &launch.Fleet{}, []testbed.Worker{w})
+		p.replicas = 1
 	} else {
 		p.notes = append(p.notes, "The URL did not describe itself as one engine, so its replicas, their kind and their version are unknown")
 	}
-	p.target.URL, p.target.Key, p.target.TLS, p.target.Kind = server.URL(), p.Setup.Reach.BackendKey, p.Transport.TLSClientConfig, w.Kind
+	p.target.URL = server.URL()
+	p.target.Key = p.Setup.Reach.BackendKey
+	p.target.TLS = p.Transport.TLSClientConfig
+	p.target.Kind = w.Kind
 	return p.send(ctx)
 }
 
-// listModels tries once, unless the user said to wait.
+// listModels tries once, unless --wait allows for more.
 func (p *probe) listModels(ctx context.Context, control engine.Client) (listing engine.Listing, err error) {
 	testbed.Until(ctx, p.Setup.Wait, time.Second, func() bool {
-		ctx, cancel := context.WithTimeout(ctx, askTimeout)
+		ctx, cancel := context.WithTimeout(ctx, controlTimeout)
 		defer cancel()
 		listing, err = control.Models(ctx)
 		return err == nil || engine.StatusOf(err)/100 == 4
@@ -70,14 +74,15 @@ func hint(status int) string {
 	}
 }
 
-// isEngine fills in w. A router passes on its engines' model list, and may have a version, but has no settings of an engine.
+// isEngine reports whether the server is a single engine, and fills in w's version and settings. A router passes on its
+// engines' model list and may have a version, but has no engine settings.
 func isEngine(ctx context.Context, control engine.Client, w *testbed.Worker) bool {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, controlTimeout)
 	defer cancel()
 	if w.Version = control.Version(ctx, w.Kind); w.Version == "" {
 		return false
 	}
-	w.Settings, _ = control.Settings(ctx, w.Kind, w.Model) // Those that it keeps to itself are left out.
+	w.Settings, _ = control.Settings(ctx, w.Kind, w.Model) // Settings that the server does not report are left out.
 	for name := range w.Settings {
 		if name != engine.ContextLength && name != engine.Revision {
 			return true

@@ -99,9 +99,11 @@ func failedRequests(when string, m result.Measurement) verdict {
 func generatorBound(m result.Measurement) verdict {
 	v := verdict{status: "PARTIAL_GENERATOR_BOUND", reason: "at " + describe(m.Pace) + ", the generator was the bottleneck: "}
 	if traffic.OutOfSockets(m) {
-		v.reason, v.nextStep = v.reason+"it ran out of descriptors or ports", "raise `ulimit -Hn` or net.ipv4.ip_local_port_range"
+		v.reason += "it ran out of descriptors or ports"
+		v.nextStep = "raise `ulimit -Hn` or net.ipv4.ip_local_port_range"
 	} else {
-		v.reason, v.nextStep = v.reason+fmt.Sprintf("it sent %.0f ms late (p99)", m.Lag.P99), "run it on a host with idle cores"
+		v.reason += fmt.Sprintf("it sent %.0f ms late (p99)", m.Lag.P99)
+		v.nextStep = "run it on a host with idle cores"
 	}
 	return v
 }

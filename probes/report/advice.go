@@ -22,7 +22,8 @@ var advice = []struct{ prefix, meaning, step string }{
 	{"DEFERRED", "the user put it off", "run it when you choose to; it is never retried unasked"},
 }
 
-// findingOf keeps general advice apart from what the run itself found.
+// findingOf explains a cell. Where the run recorded no reason or next step, it gives general advice that is marked as
+// such.
 func findingOf(cell *result.Cell) layout.Finding {
 	finding := layout.Finding{Outcome: result.OutcomeOf(cell.Status), Status: cell.Status, Reason: cell.Reason, NextStep: cell.NextStep}
 	for _, a := range advice {

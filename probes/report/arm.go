@@ -24,7 +24,7 @@ func (a arm) failedGates() (names []string) {
 	return names
 }
 
-// outcome lets a failed gate outweigh the arm's own status.
+// outcome is a failure if any gate failed, whatever the arm's own status says.
 func (a arm) outcome() result.Outcome {
 	switch {
 	case a.Status == result.ArmRejected || len(a.failedGates()) > 0:
@@ -45,8 +45,8 @@ func (a arm) status() string {
 	return a.Status
 }
 
-// standing is the status, with the gates that set it.
-func (a arm) standing() string {
+// statusWithGates is the status, followed by the gates that failed.
+func (a arm) statusWithGates() string {
 	return join(": failed ", a.status(), strings.Join(a.failedGates(), ", "))
 }
 
@@ -58,7 +58,7 @@ func (a arm) why() string {
 	return cmp.Or(a.Reason, strings.Join(gateLines(missed), "; "), "Not recorded.")
 }
 
-// label never lets an arm that is out of the running pass for one that is in it.
+// label is the arm's name. An arm that is not ranked also shows its status, so that it cannot be taken for one that is.
 func (a arm) label() layout.Value {
 	if a.outcome() == result.Pass {
 		return layout.Value{Text: a.Name, Card: a.card}
@@ -78,7 +78,8 @@ func (a arm) details() layout.Card {
 	var names []string
 	var repeats []result.Measurement
 	for _, repeat := range a.Repeats {
-		names, repeats = append(names, repeat.Case+": "+paceText(repeat.Measurement.Pace)), append(repeats, repeat.Measurement)
+		names = append(names, repeat.Case+": "+paceText(repeat.Measurement.Pace))
+		repeats = append(repeats, repeat.Measurement)
 	}
 	card.Body.Add("", append(facts, subjectFacts(&a.Subject)...))
 	card.Body.Add("Gates", gateTable(a.Gates))

@@ -48,7 +48,7 @@ var figureGroups = []struct {
 	}},
 }
 
-// figureNamed shows a figure of a newer build under its key.
+// figureNamed looks a figure up by its key. An unknown one, as from a newer build, is shown under its key.
 func figureNamed(key string) figure {
 	for _, group := range figureGroups {
 		if i := slices.IndexFunc(group.figures, func(f figure) bool { return f.key == key }); i >= 0 {
@@ -98,7 +98,7 @@ func figureTable(arms []arm, figures []figure) layout.Table {
 	return table
 }
 
-// intervalCharts draws the figure that ranks, its twin per GPU or in all, and the tail latencies.
+// intervalCharts draws the ranking figure, both in total and per GPU, and the tail latencies.
 func intervalCharts(arms []arm, rankBy string) (charts []layout.Block) {
 	whole := strings.TrimSuffix(rankBy, "_per_gpu")
 	keys := []string{rankBy, whole, whole + "_per_gpu", "ttft_p99_ms", "tpot_p99_ms"}
@@ -111,7 +111,7 @@ func intervalCharts(arms []arm, rankBy string) (charts []layout.Block) {
 }
 
 func intervalChart(arms []arm, f figure) layout.Intervals {
-	chart := layout.Intervals{Title: f.title, ApartAs: "Not ranked"}
+	chart := layout.Intervals{Title: f.title, UnrankedTitle: "Not ranked"}
 	if strings.HasSuffix(f.key, "_ms") {
 		chart.Title += " (lower is better)"
 	} else if strings.Contains(f.key, "per_second") || strings.HasPrefix(f.key, "goodput") {
@@ -119,14 +119,15 @@ func intervalChart(arms []arm, f figure) layout.Intervals {
 	}
 	for _, a := range arms {
 		e, ok := a.Figures[f.key]
-		lane := layout.Interval{Name: layout.Value{Text: a.Name, Card: a.card}, Mean: e.Mean, Low: e.Low, High: e.High, Caption: f.estimate(e)}
+		line := layout.Interval{Name: layout.Value{Text: a.Name, Card: a.card}, Mean: e.Mean, Low: e.Low, High: e.High, Caption: f.estimate(e)}
 		switch {
 		case !ok:
 		case a.outcome() == result.Pass:
-			chart.Ranked = append(chart.Ranked, lane)
+			chart.Ranked = append(chart.Ranked, line)
 		default:
-			lane.Name.Outcome, lane.Caption = a.outcome(), a.standing()+"; "+lane.Caption
-			chart.Apart = append(chart.Apart, lane)
+			line.Name.Outcome = a.outcome()
+			line.Caption = a.statusWithGates() + "; " + line.Caption
+			chart.Unranked = append(chart.Unranked, line)
 		}
 	}
 	return chart

@@ -8,8 +8,9 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// watchLiveService fails a document, whatever its own status, unless a service that was stopped is known to be back.
-func watchLiveService(d *layout.Document, live result.LiveBoundary) {
+// checkLiveService fails a document, whatever its own status, if the live service was stopped and is not known to be
+// restored.
+func checkLiveService(d *layout.Document, live result.LiveBoundary) {
 	test := layout.Test{Name: "live service restored", Outcome: result.Pass, Message: live.Detail}
 	switch {
 	case live.Restored == nil && !live.MutationPerformed:

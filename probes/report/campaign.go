@@ -29,16 +29,16 @@ func describeCampaign(d *layout.Document, c *result.Campaign, id string) {
 		if a.outcome() == result.Pass {
 			ranked = append(ranked, a)
 		} else {
-			findings.Add(layout.Finding{Outcome: a.outcome(), Status: a.standing(), Reason: a.why()}, "", layout.Value{Text: a.Name, Card: a.card})
+			findings.Add(layout.Finding{Outcome: a.outcome(), Status: a.statusWithGates(), Reason: a.why()}, "", layout.Value{Text: a.Name, Card: a.card})
 		}
-		d.Tests = append(d.Tests, layout.Test{Name: "arm/" + a.Name, Outcome: a.outcome(), Message: join(": ", a.standing(), a.why()), Details: gateLines(a.Gates)})
+		d.Tests = append(d.Tests, layout.Test{Name: "arm/" + a.Name, Outcome: a.outcome(), Message: join(": ", a.statusWithGates(), a.why()), Details: gateLines(a.Gates)})
 		cards = append(cards, a.details())
 	}
 	if c.Recommended != "" && !slices.ContainsFunc(ranked, func(a arm) bool { return a.Name == c.Recommended }) {
 		d.Outcome = result.Fail
 		d.Warnings = append(d.Warnings, "The file recommends "+c.Recommended+", which is not among the arms that passed their gates.")
 	}
-	watchLiveService(d, c.Live)
+	checkLiveService(d, c.Live)
 	d.Tests = append(d.Tests, layout.Test{Name: "overall", Outcome: d.Outcome, Message: join(" ", sentence(c.Status), d.Summary)})
 
 	by := figureNamed(c.RankBy)

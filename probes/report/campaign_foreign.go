@@ -27,7 +27,7 @@ func describeForeignCampaign(d *layout.Document, c *result.Campaign) {
 		d.Source += " Its schema: " + c.Schema + "."
 	}
 	incomplete(d, "Warmgate reads no measurements from this file and verified none of it, so nothing is ranked. Names and values are the file's own.")
-	watchLiveService(d, c.Live)
+	checkLiveService(d, c.Live)
 
 	d.Add("Arms", arms)
 	for _, group := range c.Foreign.Groups {

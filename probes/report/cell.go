@@ -10,7 +10,8 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// attemptsOnCard bounds what cells that share a case repeat. The page lists all attempts once.
+// attemptsOnCard bounds the attempts on a cell's card, since cells that share a case all repeat them. The page lists
+// every attempt once.
 const attemptsOnCard = 10
 
 func cellCard(id string, cell *result.Cell, q *result.Qualification, attempts map[string][]result.Attempt) layout.Card {
@@ -41,7 +42,7 @@ func cellCard(id string, cell *result.Cell, q *result.Qualification, attempts ma
 	card.Body.Add("Gates", gateTable(cell.Gates))
 	card.Body.Add("Record", cellFacts(cell, q))
 	card.Body.Add("GPUs", gpuTable(cell.GPUs))
-	card.Body.Add("Readiness", ascents(cell.Timeline))
+	card.Body.Add("Readiness", timelineOf(cell.Timeline))
 	tries := attempts[firstAttempt(cell.Case)]
 	card.Body.Add("Latest attempts", attemptTable(tries[max(0, len(tries)-attemptsOnCard):]))
 	return card
@@ -86,13 +87,13 @@ func gpuTable(gpus []result.GPUReturn) layout.Table {
 	return table
 }
 
-func ascents(all []result.Ascent) (timeline layout.Timeline) {
-	for _, ascent := range all {
-		lane := layout.Lane{Name: ascent.Worker, Started: &ascent.Started}
-		if ascent.Ready > 0 {
-			lane.Ready = &ascent.Ready
+func timelineOf(all []result.Ascent) (timeline layout.Timeline) {
+	for _, startup := range all {
+		line := layout.TimelineRow{Name: startup.Worker, Started: &startup.Started}
+		if startup.Ready > 0 {
+			line.Ready = &startup.Ready
 		}
-		timeline = append(timeline, lane)
+		timeline = append(timeline, line)
 	}
 	return timeline
 }
@@ -117,7 +118,7 @@ func attemptTable(attempts []result.Attempt) layout.Table {
 		if !attempt.Started.IsZero() && !attempt.Ended.IsZero() {
 			took = layout.Seconds(attempt.Ended.Sub(attempt.Started).Seconds())
 		}
-		row := layout.Plain(attempt.Case, cmp.Or(string(attempt.Outcome), "interrupted"), moment(attempt.Started), took)
+		row := layout.Plain(attempt.Case, cmp.Or(string(attempt.Outcome), "interrupted"), timestamp(attempt.Started), took)
 		row[1].Outcome = attempt.Outcome
 		table.Add(row...)
 	}

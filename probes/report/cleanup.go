@@ -50,7 +50,8 @@ func describeCleanup(d *layout.Document, c *result.Cleanup) {
 	}
 	d.Add("Checked again, and spared", countTable(count{"no longer waiting", c.NoLongerActiveCount}, count{"no longer meets a rule", c.NoLongerAppliesCount}))
 
-	tasks, table := prunedTasks(c), layout.Table{Head: []string{"Task", "Model", "GPU", "Framework", "Why"}}
+	tasks := prunedTasks(c)
+	table := layout.Table{Head: []string{"Task", "Model", "GPU", "Framework", "Why"}}
 	for _, t := range tasks[:min(len(tasks), tasksShown)] {
 		table.Add(layout.Plain(strconv.FormatInt(t.TaskID, 10), t.ModelID, t.GPUType, cmp.Or(t.Framework, "any"), cmp.Or(t.Detail, join(": ", t.Reason, t.Signature)))...)
 	}

@@ -33,7 +33,8 @@ func describeContext(d *layout.Document, c *result.Context, id string) {
 		if row.shortfall() > 0 {
 			flagged++
 		}
-		d.Tests, cards = append(d.Tests, row.test()), append(cards, row.details())
+		d.Tests = append(d.Tests, row.test())
+		cards = append(cards, row.details())
 	}
 	d.Summary = fmt.Sprintf("%s of %s: %s.", plural(len(c.Rows), "row"), plural(len(models), "model"), tally)
 	var flag layout.Note
@@ -49,7 +50,8 @@ func describeContext(d *layout.Document, c *result.Context, id string) {
 
 	var tables, charts []layout.Block
 	for _, model := range models {
-		tables, charts = append(tables, lengthTable(byModel[model])), append(charts, lengthChart(byModel[model]))
+		tables = append(tables, lengthTable(byModel[model]))
+		charts = append(charts, lengthChart(byModel[model]))
 	}
 	d.AddToPage("Context by configuration", append([]layout.Block{flag}, charts...)...)
 	d.Add("Lengths, in tokens", append(tables, flag)...)
@@ -65,7 +67,8 @@ func lengthTable(rows []contextRow) layout.Table {
 	if rows[0].verified {
 		table.Head = append(table.Head[:4], "1 user", "All users")
 	}
-	table.Numbers, table.Head = layout.Columns{From: 1, To: len(table.Head)}, append(table.Head, "Status")
+	table.Numbers = layout.Columns{From: 1, To: len(table.Head)}
+	table.Head = append(table.Head, "Status")
 	for _, r := range rows {
 		values := layout.Plain(r.configuration(), tokens(r.ModelLimit), tokens(r.ConfiguredLen), tokens(r.RealCapacity), tokens(r.MaxContext))
 		values[0].Card = r.card

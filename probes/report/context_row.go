@@ -10,7 +10,7 @@ import (
 
 type contextRow struct {
 	*result.ContextRow
-	verified bool // by us
+	verified bool // Warmgate measured the row itself
 	card     string
 }
 
@@ -44,7 +44,8 @@ func (r contextRow) flag() string {
 	return "SHORT by " + number(r.shortfall())
 }
 
-// failure is empty on a success, where another tool leaves the error of an earlier try.
+// failure returns the row's error. It is empty on a success, where another tool may have left the error of an earlier
+// try.
 func (r contextRow) failure() string {
 	if r.Outcome() == result.Pass {
 		return ""

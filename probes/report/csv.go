@@ -49,7 +49,7 @@ func writeCSV[T any](w io.Writer, items []T, fields func(T) []field) error {
 		line = append(line, f.name)
 	}
 	out := csv.NewWriter(w)
-	_ = out.Write(line) // Error reports it.
+	_ = out.Write(line) // out.Error reports any failure.
 	for _, item := range items {
 		for i, f := range fields(item) {
 			line[i] = csvValue(f.value)
@@ -60,10 +60,10 @@ func writeCSV[T any](w io.Writer, items []T, fields func(T) []field) error {
 	return out.Error()
 }
 
-// formula finds where a spreadsheet would start one. Many locales split cells at a semicolon.
+// formula matches where a spreadsheet would start a formula. Many locales also split cells at a semicolon.
 var formula = regexp.MustCompile(`(^|;)([\p{Z}"]*[-=+@＝＋－＠])`)
 
-// csvValue goes by type, so a negative number stays a number and the text "-1+2" does not become one.
+// csvValue escapes only text, so a negative number stays a number and the text "-1+2" does not become a formula.
 func csvValue(value any) string {
 	switch v := reflect.Indirect(reflect.ValueOf(value)); v.Kind() {
 	case reflect.Invalid:

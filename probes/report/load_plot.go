@@ -13,7 +13,8 @@ type scale struct {
 	of   func(result.Measurement) float64
 }
 
-// scaleOf is what the steps were asked for, if they were all asked in the same terms.
+// scaleOf returns the rate, concurrency or speed that all the steps were run at. If they have none in common, it
+// returns the rate served.
 func scaleOf(steps []result.Measurement) scale {
 	for _, s := range []scale{
 		{"requests/s offered", func(m result.Measurement) float64 { return m.Rate }},
@@ -29,7 +30,7 @@ func scaleOf(steps []result.Measurement) scale {
 
 // latencyPlots has a plot for each metric that was measured or limited, the limited ones first.
 func latencyPlots(l *result.Load, steps []result.Measurement, s scale) []layout.Block {
-	base := layout.Plot{XName: s.name, YUnit: "ms", Posts: capacityPost(l.Capacity, steps, s)}
+	base := layout.Plot{XName: s.name, YUnit: "ms", VerticalRules: capacityLine(l.Capacity, steps, s)}
 	for _, step := range steps {
 		base.Steps = append(base.Steps, layout.Step{X: s.of(step), Outcome: stepVerdict(step, len(l.SLO) > 0).Outcome})
 	}
@@ -39,7 +40,7 @@ func latencyPlots(l *result.Load, steps []result.Measurement, s scale) []layout.
 		plot.Title = metric.title
 		for _, limit := range l.SLO {
 			if limit.Metric == metric.key {
-				plot.Ceilings = append(plot.Ceilings, layout.Rule{Name: "SLO: " + limitText(limit), At: limit.Milliseconds})
+				plot.HorizontalRules = append(plot.HorizontalRules, layout.Rule{Name: "SLO: " + limitText(limit), At: limit.Milliseconds})
 				limitsMean = limitsMean || limit.Statistic == "mean"
 			}
 		}
@@ -53,10 +54,10 @@ func latencyPlots(l *result.Load, steps []result.Measurement, s scale) []layout.
 			}
 		}
 		switch {
-		case len(plot.Curves) == 0 && len(plot.Ceilings) > 0:
+		case len(plot.Curves) == 0 && len(plot.HorizontalRules) > 0:
 			plot.Title += ": not measured"
 			fallthrough
-		case len(plot.Ceilings) > 0:
+		case len(plot.HorizontalRules) > 0:
 			limited = append(limited, plot)
 		case len(plot.Curves) > 0:
 			others = append(others, plot)
@@ -71,8 +72,9 @@ func latencyPlots(l *result.Load, steps []result.Measurement, s scale) []layout.
 	return []layout.Block{append(limited, others...), layout.Note("Above each step: ✓ it met the whole SLO, ✕ it did not, ◐ could not tell. Failed requests have no latency.")}
 }
 
-// capacityPost finds the step that set the capacity, since the axis may not be in requests a second.
-func capacityPost(c *result.Capacity, steps []result.Measurement, s scale) []layout.Rule {
+// capacityLine marks the step that set the capacity. It looks for the step because the axis may not be in requests a
+// second.
+func capacityLine(c *result.Capacity, steps []result.Measurement, s scale) []layout.Rule {
 	if c == nil {
 		return nil
 	}

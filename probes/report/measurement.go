@@ -63,11 +63,13 @@ func stepVerdict(m result.Measurement, hasSLO bool) layout.Value {
 		{len(m.Unchecked) > 0, "could not check " + strings.Join(m.Unchecked, ", "), result.Partial},
 	} {
 		if note.applies {
-			notes, outcome = append(notes, note.text), cmp.Or(outcome, note.outcome)
+			notes = append(notes, note.text)
+			outcome = cmp.Or(outcome, note.outcome)
 		}
 	}
 	if outcome == "" && hasSLO {
-		notes, outcome = slices.Insert(notes, 0, "met the SLO"), result.Pass
+		notes = slices.Insert(notes, 0, "met the SLO")
+		outcome = result.Pass
 	}
 	return layout.Value{Text: cmp.Or(strings.Join(notes, "; "), "all succeeded"), Outcome: outcome}
 }
@@ -85,7 +87,7 @@ func throughputTable(names []string, steps []result.Measurement, hasSLO bool) la
 	return table
 }
 
-// latencyTables has the first answer token only where reasoning came before it.
+// latencyTables shows the time to the first answer token only if reasoning came before it in some step.
 func latencyTables(names []string, steps []result.Measurement) (tables []layout.Block) {
 	groups := [][]metric{{ttft, e2e}, {tpot, itl}}
 	if slices.ContainsFunc(steps, func(m result.Measurement) bool {

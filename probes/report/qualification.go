@@ -18,7 +18,8 @@ func describeQualification(d *layout.Document, q *result.Qualification, id strin
 		findings layout.Findings
 		cards    layout.Cards
 	)
-	attempts, cardOf := attemptsByCase(q.Attempts), map[string]string{}
+	attempts := attemptsByCase(q.Attempts)
+	cardOf := map[string]string{}
 	for i, cell := range q.Rows {
 		d.Simulated = d.Simulated || cell.Simulated
 		outcome, card := result.OutcomeOf(cell.Status), fmt.Sprint(id, "cell-", i)
@@ -32,7 +33,8 @@ func describeQualification(d *layout.Document, q *result.Qualification, id strin
 			test.Details = append(test.Details, "Next: "+finding.NextStep)
 		}
 		d.Tests = append(d.Tests, test)
-		cards, cardOf[cell.Label()] = append(cards, cellCard(card, &cell, q, attempts)), card
+		cards = append(cards, cellCard(card, &cell, q, attempts))
+		cardOf[cell.Label()] = card
 	}
 	totals := recount(d, q)
 	if q.Status == result.MatrixInterrupted {
@@ -55,7 +57,7 @@ func describeQualification(d *layout.Document, q *result.Qualification, id strin
 	d.AddToPage("Cells", cards)
 }
 
-// incomplete warns of a gap, which must also show where only tests are seen.
+// incomplete warns that results are missing. It also adds a test, since JUnit viewers show only those.
 func incomplete(d *layout.Document, warning string) {
 	d.Warnings = append(d.Warnings, warning)
 	d.Tests = append(d.Tests, layout.Test{Name: "complete", Outcome: result.Partial, Message: warning})
@@ -83,14 +85,14 @@ func recount(d *layout.Document, q *result.Qualification) layout.Table {
 
 	all := maps.Clone(counted.Counts)
 	maps.Copy(all, q.Counts)
-	var disputes []string
+	var mismatches []string
 	for _, status := range slices.Sorted(maps.Keys(all)) {
 		if claimed, found := q.Counts[status], counted.Counts[status]; q.Counts != nil && claimed != found {
-			disputes = append(disputes, fmt.Sprintf("it says %d %s and has %d", claimed, status, found))
+			mismatches = append(mismatches, fmt.Sprintf("it says %d %s and has %d", claimed, status, found))
 		}
 	}
-	if len(disputes) > 0 {
-		d.Warnings = append(d.Warnings, "The file's own counts disagree with its rows: "+strings.Join(disputes, "; ")+". This report counts the rows.")
+	if len(mismatches) > 0 {
+		d.Warnings = append(d.Warnings, "The file's own counts disagree with its rows: "+strings.Join(mismatches, "; ")+". This report counts the rows.")
 	}
 	if q.Status == result.MatrixPassed && q.Outcome() != result.Pass {
 		d.Warnings = append(d.Warnings, "The file says "+q.Status+", which its rows do not bear out.")

@@ -22,11 +22,11 @@ func describeReadiness(d *layout.Document, r *result.Readiness, id string) {
 	table := layout.Table{Head: []string{"Replica", "Ready after", "Generation", "Model"}}
 	for i, replica := range r.Replicas {
 		name := layout.Value{Text: replicaName(&replica), Card: fmt.Sprint(id, "replica-", i)}
-		lane := layout.Lane{Name: name.Text, Ready: replica.ReadySeconds}
+		line := layout.TimelineRow{Name: name.Text, Ready: replica.ReadySeconds}
 		if result.Ours(r.Schema) || replica.StartedSeconds != 0 {
-			lane.Started = &replica.StartedSeconds
+			line.Started = &replica.StartedSeconds
 		}
-		timeline = append(timeline, lane)
+		timeline = append(timeline, line)
 		generation, finding := generationOf(&replica), replicaFinding(&replica)
 		test := layout.Test{Name: name.Text, Outcome: finding.Outcome, Message: finding.Reason, Details: gateLines(replica.Generation)}
 		d.Tests = append(d.Tests, test)
@@ -73,16 +73,16 @@ func describeReadiness(d *layout.Document, r *result.Readiness, id string) {
 	d.AddToPage("Each replica", cards)
 }
 
-// reconcile lets the file's own pass stand only if nothing in it failed and some generation was tried.
+// reconcile accepts a file's own pass only if nothing in the file failed and some generation was tried.
 func reconcile(d *layout.Document, r *result.Readiness, tried bool) {
 	failed := slices.ContainsFunc(d.Tests, func(test layout.Test) bool { return test.Outcome == result.Fail })
-	claim := cmp.Or(r.Status, string(r.Outcome()))
-	d.Source += " Its own verdict: " + claim + "."
+	fileStatus := cmp.Or(r.Status, string(r.Outcome()))
+	d.Source += " Its own verdict: " + fileStatus + "."
 	if d.Outcome == result.Pass && failed {
 		d.Outcome = result.Fail
 		d.Warnings = append(d.Warnings, "The file says that it passed, which its replicas and gates do not bear out.")
 	} else if d.Outcome == result.Pass && !tried {
 		d.Outcome = result.Partial
 	}
-	d.Tests = append(d.Tests, layout.Test{Name: "overall", Outcome: d.Outcome, Message: strings.Join(append([]string{claim + ".", d.Summary}, d.Warnings...), " ")})
+	d.Tests = append(d.Tests, layout.Test{Name: "overall", Outcome: d.Outcome, Message: strings.Join(append([]string{fileStatus + ".", d.Summary}, d.Warnings...), " ")})
 }

@@ -12,14 +12,7 @@ import (
 )
 
 func replicaName(r *result.Replica) string {
-	return inCase(r.Case, cmp.Or(r.Name, fmt.Sprint("replica ", r.Replica)))
-}
-
-func inCase(name, part string) string {
-	if name == "" {
-		return part
-	}
-	return name + "/" + part
+	return join("/", r.Case, cmp.Or(r.Name, fmt.Sprint("replica ", r.Replica)))
 }
 
 func generationOf(r *result.Replica) layout.Value {

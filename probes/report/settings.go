@@ -11,11 +11,11 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// holders are the replicas that have each value of a setting.
-type holders map[string][]string
+// replicasByValue lists the replicas that have each value of a setting.
+type replicasByValue map[string][]string
 
 // String puts the rarest value first and names its replicas, since they are the ones to look at.
-func (h holders) String() string {
+func (h replicasByValue) String() string {
 	values := slices.SortedFunc(maps.Keys(h), func(a, b string) int { return cmp.Or(len(h[a])-len(h[b]), strings.Compare(a, b)) })
 	for i, value := range values {
 		if names := h[value]; len(names) > 4 {
@@ -30,7 +30,7 @@ func (h holders) String() string {
 func differences(all []result.Difference) layout.Table {
 	table := layout.Table{Head: []string{"Setting", "Planned", "Found"}}
 	for _, difference := range all {
-		found, planned := holders{}, "not planned"
+		found, planned := replicasByValue{}, "not planned"
 		for _, name := range slices.Sorted(maps.Keys(difference.Values)) {
 			value := literal(difference.Values[name])
 			found[value] = append(found[value], name)
@@ -38,17 +38,17 @@ func differences(all []result.Difference) layout.Table {
 		if difference.Planned != nil {
 			planned = literal(difference.Planned)
 		}
-		table.Add(layout.Plain(inCase(difference.Case, difference.Setting), planned, found.String())...)
+		table.Add(layout.Plain(join("/", difference.Case, difference.Setting), planned, found.String())...)
 	}
 	return table
 }
 
 // settings sums up what the replicas said, so differences show even in a file that lists none.
 func settings(replicas []result.Replica) (facts layout.Facts) {
-	all := map[string]holders{}
+	all := map[string]replicasByValue{}
 	note := func(r *result.Replica, setting, value string) {
 		if all[setting] == nil {
-			all[setting] = holders{}
+			all[setting] = replicasByValue{}
 		}
 		all[setting][value] = append(all[setting][value], replicaName(r))
 	}

@@ -38,9 +38,13 @@ func WithDefaults(w result.Workload) result.Workload {
 	case Unique:
 		w.InputTokens = cmp.Or(w.InputTokens, 1024)
 	case SharedPrefix:
-		w.InputTokens, w.PrefixTokens, w.Prefixes = cmp.Or(w.InputTokens, 128), cmp.Or(w.PrefixTokens, 2048), cmp.Or(w.Prefixes, 8)
+		w.InputTokens = cmp.Or(w.InputTokens, 128)
+		w.PrefixTokens = cmp.Or(w.PrefixTokens, 2048)
+		w.Prefixes = cmp.Or(w.Prefixes, 8)
 	case Chat:
-		w.InputTokens, w.Turns, w.Prefixes = cmp.Or(w.InputTokens, 256), cmp.Or(w.Turns, 4), cmp.Or(w.Prefixes, min(w.PrefixTokens, 1))
+		w.InputTokens = cmp.Or(w.InputTokens, 256)
+		w.Turns = cmp.Or(w.Turns, 4)
+		w.Prefixes = cmp.Or(w.Prefixes, min(w.PrefixTokens, 1))
 	default:
 		return w
 	}
@@ -48,9 +52,10 @@ func WithDefaults(w result.Workload) result.Workload {
 	return w
 }
 
-// Check refuses options that Run would, and reads all of a file to name its first bad line. It fills in no defaults.
+// Check returns the error that Run would for these options. It reads all of a file, to name its first bad line, and
+// fills in no defaults.
 func Check(o Options) error {
-	_, err := o.extent()
+	_, err := o.size()
 	return err
 }
 
@@ -77,8 +82,8 @@ func (o Options) check() error {
 }
 
 func checkWorkload(w result.Workload) error {
-	if kinds := []string{Unique, SharedPrefix, Chat, File, Trace}; !slices.Contains(kinds, w.Kind) {
-		return human.Unknown("workload", w.Kind, kinds)
+	if !slices.Contains(Kinds, w.Kind) {
+		return human.Unknown("workload", w.Kind, Kinds)
 	}
 	read := w.Kind == File || w.Kind == Trace
 	if read && w.File == "" {

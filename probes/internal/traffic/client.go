@@ -20,7 +20,7 @@ import (
 	"github.com/warmgate/warmgate/proxy/upstream"
 )
 
-// client speaks over the router's own connections, on which a waiting stream holds no buffer and a chunk costs one read.
+// client uses the router's connection pool, in which a waiting stream holds no buffer and a chunk costs one read.
 type client struct {
 	watcher *socket.Watcher
 	pool    *upstream.Pool
@@ -30,7 +30,7 @@ type client struct {
 	key     string
 	timeout time.Duration
 
-	simulated atomic.Bool // a reply said so
+	simulated atomic.Bool // a reply had the simulator's header
 }
 
 func newClient(target Target) (*client, error) {
@@ -77,13 +77,13 @@ func (c *client) send(ctx context.Context, r *request, s *stream) *requestError 
 	failed, known := errors.AsType[*requestError](err)
 	switch {
 	case known:
-		return c.presentable(failed)
+		return c.sanitize(failed)
 	case err == nil || s.ended():
 		return s.verdict()
 	case ctx.Err() != nil || upstream.IsTimeout(err):
 		return &requestError{timedOut, fmt.Sprintf("no whole answer within %s (--request-timeout)", c.timeout)}
 	default:
-		return c.presentable(&requestError{cut, err.Error()})
+		return c.sanitize(&requestError{cut, err.Error()})
 	}
 }
 
@@ -102,8 +102,8 @@ func (c *client) exchange(ctx context.Context, conn *upstream.Conn, r *request, 
 	if conn.Reply.Status == http.StatusOK && conn.Reply.Events {
 		return conn.Relay(s, c.timeout)
 	}
-	var body complaint
-	_ = conn.Relay(&body, c.timeout) // The head has decided.
+	var body errorBody
+	_ = conn.Relay(&body, c.timeout) // The request has failed, whatever the body holds.
 	if conn.Reply.Status == http.StatusOK {
 		return failure(notAStream, body)
 	}
@@ -121,17 +121,18 @@ func (c *client) head(r *request) []byte {
 	return fmt.Appendf(nil, "POST %s%s HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n", c.prefix, path, c.fields, length)
 }
 
-// presentable makes a server's words short, valid and free of its key.
-func (c *client) presentable(e *requestError) *requestError {
+// sanitize makes the text of a server's error short, valid UTF-8 and free of the API key.
+func (c *client) sanitize(e *requestError) *requestError {
 	e.detail = fmt.Sprintf("%.300s", strings.ToValidUTF8(strings.TrimSpace(evidence.Hide(e.detail, c.key)), "\ufffd"))
 	return e
 }
 
-// complaint is the start of a body that is no stream.
-type complaint []byte
+// errorBody is the start of the body of a reply that is not a stream.
+type errorBody []byte
 
-func (c *complaint) Receive(p []byte, _ time.Time) error {
-	if *c = append(*c, p...); len(*c) > maxDetail {
+func (c *errorBody) Receive(p []byte, _ time.Time) error {
+	*c = append(*c, p...)
+	if len(*c) > maxDetail {
 		return errors.New("enough")
 	}
 	return nil

@@ -26,7 +26,7 @@ func OutOfSockets(m result.Measurement) bool {
 	return m.Errors[outOfDescriptors]+m.Errors[outOfPorts] > 0
 }
 
-// maxDetail bounds what is kept of a server's complaint.
+// maxDetail bounds what is kept of a server's error message.
 const maxDetail = 4 << 10
 
 // requestError is why a request does not count.

@@ -40,7 +40,7 @@ func (o Options) entries() iter.Seq2[entry, error] {
 	}
 }
 
-// openRegular looks first, since opening a pipe may wait for ever.
+// openRegular checks the file's type before it opens it, since opening a pipe may wait for ever.
 func openRegular(path string) (*os.File, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file, which it must be to be checked and then sent", path)

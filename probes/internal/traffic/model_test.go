@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/pause"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/probes/result"
 )
@@ -39,7 +40,7 @@ func script(steps ...any) sender {
 	return func(ctx context.Context, _ *request, s *stream) *requestError {
 		for _, step := range steps {
 			if wait, is := step.(time.Duration); is {
-				if !sleepUntil(time.Now().Add(wait), ctx.Done()) {
+				if !pause.For(ctx, wait) {
 					return &requestError{cause: cut}
 				}
 			} else if err := s.Receive(fmt.Appendf(nil, "data: %s\n\n", step), time.Now()); err != nil {

@@ -11,7 +11,7 @@ import (
 type pacer func(n int, previous, own time.Duration) time.Duration
 
 // pacer is nil in a closed loop.
-func (o Options) pacer(e extent) pacer {
+func (o Options) pacer(e runSize) pacer {
 	switch o.Pace.Arrivals {
 	case Constant:
 		return constant(o.Pace.Rate)
@@ -30,12 +30,12 @@ func constant(rate float64) pacer {
 
 // poisson is that process given its count, so that chance cannot change the rate of a short step.
 // Arrivals are then uniform over the span, and the next is the least of those still to come.
-func poisson(e extent, seed uint64) pacer {
+func poisson(e runSize, seed uint64) pacer {
 	return func(n int, previous, _ time.Duration) time.Duration {
 		if n == 0 {
 			return 0
 		}
-		gap := -math.Expm1(-draw(seed, n).ExpFloat64() / float64(e.requests-n))
+		gap := -math.Expm1(-randomFor(seed, n).ExpFloat64() / float64(e.requests-n))
 		return previous + time.Duration(gap*float64(e.span-previous))
 	}
 }
@@ -44,5 +44,5 @@ func replay(speed float64) pacer {
 	return func(_ int, _, own time.Duration) time.Duration { return time.Duration(float64(own) / speed) }
 }
 
-// draw is the chance that belongs to request n.
-func draw(seed uint64, n int) *rand.Rand { return rand.New(rand.NewPCG(uint64(n), seed)) }
+// randomFor returns the random source of request n, which is the same for every run with that seed.
+func randomFor(seed uint64, n int) *rand.Rand { return rand.New(rand.NewPCG(uint64(n), seed)) }

@@ -4,17 +4,19 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/warmgate/warmgate/internal/pause"
 )
 
-// reportProgress goes on until the function that it returns is called.
+// reportProgress calls Progress about once a second, until the function that it returns is called.
 func (r *run) reportProgress() (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var reporting sync.WaitGroup
 	if r.Progress != nil {
 		reporting.Go(func() {
-			for sleepUntil(time.Now().Add(time.Second), ctx.Done()) {
+			for pause.For(ctx, time.Second) {
 				done := r.tally.finished()
-				r.Progress(done, r.requests, r.left(done, time.Since(r.began)))
+				r.Progress(done, r.requests, r.timeLeft(done, time.Since(r.began)))
 			}
 		})
 	}
@@ -24,8 +26,8 @@ func (r *run) reportProgress() (stop func()) {
 	}
 }
 
-// left goes by the schedule while there is one, and otherwise by the speed so far.
-func (e extent) left(done int, elapsed time.Duration) time.Duration {
+// timeLeft estimates from the schedule while there is one, and otherwise from the speed so far.
+func (e runSize) timeLeft(done int, elapsed time.Duration) time.Duration {
 	switch {
 	case elapsed < e.span:
 		return e.span - elapsed

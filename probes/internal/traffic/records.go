@@ -24,7 +24,8 @@ func (r *records) add(one record) {
 // scratch has room for one figure of every record.
 func (r *records) scratch() []float32 { return make([]float32, 0, len(*r)*recordsPerPage) }
 
-// spreadBy sorts in values, which may be nil or left from an earlier call.
+// spreadBy summarizes one figure of the records. It uses values as scratch space, which may be nil or left from an
+// earlier call.
 func (r *records) spreadBy(values []float32, of func(record) float32) *result.Spread {
 	values = values[:0]
 	for _, page := range *r {

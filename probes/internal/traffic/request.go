@@ -25,7 +25,7 @@ type request struct {
 	answered func(text []byte)
 }
 
-// writer puts requests into the words that a target takes.
+// writer builds request bodies with the fields that a target accepts.
 type writer struct {
 	model []byte
 	extra map[string]jsontext.Value
@@ -56,7 +56,8 @@ func (w writer) chat(messages []byte, outputTokens int) [][]byte {
 	return [][]byte{[]byte(`{"messages":[`), messages, w.tail, []byte(strconv.Itoa(outputTokens) + "}")}
 }
 
-// streaming changes no more of a user's request than it takes to measure it on this target.
+// streaming turns a request from the user's file into a streamed one for this target, and changes no more than that
+// takes.
 func (w writer) streaming(b workload.Body) *request {
 	options := openai.Member(b.JSON, "stream_options")
 	if !bytes.HasPrefix(options, []byte("{")) {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/probes/result"
 )
 
@@ -30,17 +31,17 @@ type sender func(context.Context, *request, *stream) *requestError
 
 type run struct {
 	Options
-	extent
+	runSize
 	tally   *tally
 	send    sender
 	began   time.Time
 	pending sync.WaitGroup
-	// stop ends the sending, and leaves alone what was sent.
+	// stop ends the sending, and lets the requests in flight finish.
 	stop context.CancelFunc
 }
 
 func measure(ctx context.Context, o Options, requests iter.Seq2[*request, error], send sender) (result.Measurement, error) {
-	e, err := o.extent()
+	e, err := o.size()
 	if err != nil {
 		return result.Measurement{}, err
 	}
@@ -48,10 +49,10 @@ func measure(ctx context.Context, o Options, requests iter.Seq2[*request, error]
 	defer done()
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
-	r := &run{Options: o, extent: e, tally: newTally(o, e.requests), send: send, began: time.Now(), stop: stop}
+	r := &run{Options: o, runSize: e, tally: newTally(o, e.requests), send: send, began: time.Now(), stop: stop}
 	defer r.reportProgress()()
 	if pace := o.pacer(e); pace != nil {
-		err = r.openLoop(ctx, sending.Done(), next, pace)
+		err = r.openLoop(ctx, sending, next, pace)
 	} else {
 		err = r.closedLoop(ctx, sending, next)
 	}
@@ -63,7 +64,7 @@ func measure(ctx context.Context, o Options, requests iter.Seq2[*request, error]
 }
 
 // openLoop makes each request before it is due, so that making it is no part of its latency.
-func (r *run) openLoop(ctx context.Context, stopped <-chan struct{}, next func() (*request, error, bool), pace pacer) error {
+func (r *run) openLoop(ctx, sending context.Context, next func() (*request, error, bool), pace pacer) error {
 	var due time.Duration
 	for n := range r.requests {
 		request, err, more := next()
@@ -72,26 +73,13 @@ func (r *run) openLoop(ctx context.Context, stopped <-chan struct{}, next func()
 		}
 		due = pace(n, due, request.at)
 		at := r.began.Add(due)
-		if !sleepUntil(at, stopped) {
+		// An overdue timer is ready at once, so the pause alone might not notice that sending has stopped.
+		if sending.Err() != nil || !pause.For(sending, time.Until(at)) {
 			break
 		}
 		r.pending.Go(func() { r.attempt(ctx, request, at, time.Since(at)) })
 	}
 	return nil
-}
-
-func sleepUntil(t time.Time, stopped <-chan struct{}) bool {
-	select {
-	case <-stopped:
-		return false
-	default:
-	}
-	select {
-	case <-stopped:
-		return false
-	case <-time.After(time.Until(t)):
-		return true
-	}
 }
 
 // closedLoop sends a request whenever one ends. Its lag is the time between the two.
@@ -119,7 +107,8 @@ func (r *run) closedLoop(ctx, sending context.Context, next func() (*request, er
 }
 
 func (r *run) attempt(ctx context.Context, request *request, due time.Time, lag time.Duration) {
-	sent, s := time.Now(), &stream{keepsText: request.codes != nil || request.answered != nil}
+	sent := time.Now()
+	s := &stream{keepsText: request.codes != nil || request.answered != nil}
 	r.tally.enter(lag)
 	failed := r.send(ctx, request, s)
 	r.tally.leave(time.Since(sent))
@@ -132,7 +121,7 @@ func (r *run) attempt(ctx context.Context, request *request, due time.Time, lag 
 	case ctx.Err() == nil:
 		r.tally.fail(failed)
 	}
-	if r.GiveUp && r.tally.hopeless() {
+	if r.GiveUp && r.tally.sloUnreachable() {
 		r.stop()
 	}
 }

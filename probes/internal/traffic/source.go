@@ -29,7 +29,7 @@ func newSource(o Options, w writer) *source {
 	return &source{Options: o, writer: w, shared: workload.NewText(), own: workload.NewText()}
 }
 
-// requests ends only with a file.
+// requests yields the run's requests. The sequence is endless unless they come from a file.
 func (s *source) requests() iter.Seq2[*request, error] {
 	return func(yield func(*request, error) bool) {
 		if s.Workload.File == "" {
@@ -57,23 +57,23 @@ func (s *source) requests() iter.Seq2[*request, error] {
 func (s *source) traced(shape workload.Request) *request {
 	shape.Input = max(shape.Input, 1)
 	c := conversation{messages: s.shared.AppendPrompt(beginMessage(nil, shape.Input), shape)}
-	r := s.ask(&c, max(shape.Output, 1))
+	r := s.finishMessage(&c, max(shape.Output, 1))
 	r.at = shape.At
 	return r
 }
 
-// turn continues the chat that has waited longest, or else begins one. So the pace is of requests, not of chats.
+// turn continues the chat that has waited longest, or else begins one. The pace therefore counts requests, not chats.
 func (s *source) turn(n int) *request {
 	w, c := s.Workload, s.resume()
 	if c.turns == 0 && w.Prefixes > 0 {
-		// The complement keeps this choice apart from the pacer's.
-		prefix := draw(^s.Seed, n).IntN(w.Prefixes)
+		// The seed is complemented so that this choice is independent of the pacer's.
+		prefix := randomFor(^s.Seed, n).IntN(w.Prefixes)
 		c.messages = s.shared.Append(beginMessage(nil, w.PrefixTokens+w.InputTokens), uint64(prefix), w.PrefixTokens)
 	} else {
 		c.messages = beginMessage(c.messages, w.InputTokens)
 	}
 	c.messages = s.own.Append(c.messages, uint64(n), w.InputTokens)
-	r := s.ask(&c, w.OutputTokens)
+	r := s.finishMessage(&c, w.OutputTokens)
 	c.turns++
 	if c.turns < w.Turns {
 		r.answered = func(text []byte) {
@@ -90,22 +90,25 @@ func (s *source) resume() (c conversation) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.waiting) > 0 {
-		c, s.waiting[0], s.waiting = s.waiting[0], conversation{}, s.waiting[1:]
+		c = s.waiting[0]
+		s.waiting[0] = conversation{}
+		s.waiting = s.waiting[1:]
 	}
 	return c
 }
 
-// beginMessage uses no system role, which some templates refuse.
+// beginMessage opens a user message. No request has a system message, since some templates refuse that role.
 func beginMessage(messages []byte, words int) []byte {
 	const framing = 128
 	return append(slices.Grow(messages, words*workload.BytesPerWord+framing), `{"role":"user","content":"`...)
 }
 
-// ask ends the message that was begun.
-func (s *source) ask(c *conversation, outputTokens int) *request {
+// finishMessage closes the open message, with a canary if there is to be one, and returns the request.
+func (s *source) finishMessage(c *conversation, outputTokens int) *request {
 	if s.Canaries && outputTokens >= canaryTokens {
 		code := newCode()
-		c.messages, c.codes = fmt.Appendf(c.messages, `.\n\n`+canaryRequest, code), append(c.codes, code)
+		c.messages = fmt.Appendf(c.messages, `.\n\n`+canaryRequest, code)
+		c.codes = append(c.codes, code)
 	}
 	c.messages = append(c.messages, `"}`...)
 	return &request{body: s.chat(c.messages, outputTokens), codes: c.codes}

@@ -7,7 +7,7 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// spreadOf sorts values. It is nil if there are none.
+// spreadOf sorts the values and summarizes them. It returns nil if there are none.
 func spreadOf(values []float32) *result.Spread {
 	slices.Sort(values)
 	var sum float64
@@ -26,10 +26,12 @@ func summarize(n int, sum float64, ranked func(rank int) float32) *result.Spread
 	return &result.Spread{Count: n, Mean: toMicroseconds(sum / float64(n)), P50: at(50), P90: at(90), P99: at(99), Max: at(100)}
 }
 
-// rank is the nearest, from 1: a percentile is a value that was seen, never one between two.
+// rank is the nearest rank of a percentile, counted from 1. A percentile is thus a value that was seen, never one
+// between two.
 func rank(n, percent int) int { return (n*percent + 99) / 100 }
 
-// A bucket is a float32 without its last 16 bits, so it is under 1% wide. These are those of a microsecond and of 37 hours.
+// A bucket is a float32 without its last 16 bits, so it is under 1% wide. The first bucket holds a microsecond, and the
+// last 37 hours.
 const (
 	droppedBits = 16
 	firstBucket = (127 - 10) << 7
@@ -47,7 +49,9 @@ type histogram struct {
 func (h *histogram) add(ms float32) {
 	ms = max(ms, 0)
 	h.counts[min(max(math.Float32bits(ms)>>droppedBits, firstBucket), lastBucket)-firstBucket]++
-	h.n, h.sum, h.largest = h.n+1, h.sum+float64(ms), max(h.largest, ms)
+	h.n++
+	h.sum += float64(ms)
+	h.largest = max(h.largest, ms)
 }
 
 func (h *histogram) spread() *result.Spread {

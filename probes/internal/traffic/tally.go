@@ -33,24 +33,24 @@ func newSuccess(s *stream, codes []string, began, due time.Time) success {
 	return one
 }
 
-// tally is a measurement as it grows. It is safe for concurrent use.
+// tally accumulates a measurement. It is safe for concurrent use.
 type tally struct {
 	mu        sync.Mutex
 	m         result.Measurement
 	records   records
 	gaps, lag histogram
-	usage     inference.Usage // Reported by all; HasCached by any, since SGLang is silent on a miss
+	usage     inference.Usage // Reported if every reply had usage; HasCached if any did, since SGLang omits it on a miss
 	canaries  result.Canaries
 	inFlight  int
 	busy      time.Duration // summed over requests
 	good      int
-	judge     judge
+	slo       sloChecker
 }
 
 func newTally(o Options, expected int) *tally {
 	return &tally{
 		m:     result.Measurement{Pace: o.Pace, Errors: map[string]int{}, FirstErrors: map[string]string{}},
-		usage: inference.Usage{Reported: true}, judge: judge{slo: o.SLO, expected: expected, spent: make([]float64, len(o.SLO))},
+		usage: inference.Usage{Reported: true}, slo: sloChecker{limits: o.SLO, expected: expected, spent: make([]float64, len(o.SLO))},
 	}
 }
 
@@ -65,7 +65,8 @@ func (t *tally) enter(lag time.Duration) {
 func (t *tally) leave(after time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.inFlight, t.busy = t.inFlight-1, t.busy+after
+	t.inFlight--
+	t.busy += after
 }
 
 func (t *tally) fail(e *requestError) {
@@ -79,7 +80,8 @@ func (t *tally) fail(e *requestError) {
 func (t *tally) succeed(s success) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.m.Offered, t.m.Succeeded = t.m.Offered+1, t.m.Succeeded+1
+	t.m.Offered++
+	t.m.Succeeded++
 	t.records.add(s.record)
 	for _, gap := range s.gaps {
 		t.gaps.add(gap)
@@ -89,7 +91,7 @@ func (t *tally) succeed(s success) {
 		Reported: t.usage.Reported && s.usage.Reported, HasCached: t.usage.HasCached || s.usage.HasCached,
 	}
 	addCanary(&t.canaries, s.canary)
-	if t.judge.admit(s) {
+	if t.slo.record(s) {
 		t.good++
 	}
 }
@@ -100,11 +102,11 @@ func (t *tally) finished() int {
 	return t.m.Offered
 }
 
-// hopeless reports whether no answers still to come could save the SLO.
-func (t *tally) hopeless() bool {
+// sloUnreachable reports whether the SLO will break, whatever the remaining answers are.
+func (t *tally) sloUnreachable() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.judge.slo) > 0 && len(t.m.Errors) > 0 || t.judge.anyLost()
+	return len(t.slo.limits) > 0 && len(t.m.Errors) > 0 || t.slo.anyExceeded()
 }
 
 func (t *tally) sum(elapsed time.Duration, endedEarly bool) result.Measurement {
@@ -113,7 +115,9 @@ func (t *tally) sum(elapsed time.Duration, endedEarly bool) result.Measurement {
 	m := t.m
 	m.Seconds, m.EndedEarly = elapsed.Seconds(), endedEarly
 	perSecond := func(n float64) float64 { return n / max(m.Seconds, 1e-9) }
-	m.RequestsPerSecond, m.Goodput, m.MeanInFlight = perSecond(float64(m.Succeeded)), perSecond(float64(t.good)), perSecond(t.busy.Seconds())
+	m.RequestsPerSecond = perSecond(float64(m.Succeeded))
+	m.Goodput = perSecond(float64(t.good))
+	m.MeanInFlight = perSecond(t.busy.Seconds())
 	if u := t.usage; u.Reported && m.Succeeded > 0 {
 		m.InputTokens, m.InputTokensPerSecond = &u.Prompt, new(perSecond(float64(u.Prompt)))
 		m.OutputTokens, m.OutputTokensPerSecond = &u.Completion, new(perSecond(float64(u.Completion)))
@@ -131,6 +135,6 @@ func (t *tally) sum(elapsed time.Duration, endedEarly bool) result.Measurement {
 		m.Canaries = new(t.canaries)
 	}
 	m.GeneratorBound = generatorBound(m)
-	t.judge.conclude(&m, t.records)
+	t.slo.conclude(&m, t.records)
 	return m
 }

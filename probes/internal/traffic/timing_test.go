@@ -107,7 +107,7 @@ func TestInterruptKeepsWhatWasMeasured(t *testing.T) {
 }
 
 func TestPoissonIsIrregularAtExactlyItsRate(t *testing.T) {
-	e := extent{requests: 20_000, span: 2000 * time.Second}
+	e := runSize{requests: 20_000, span: 2000 * time.Second}
 	gapsOf := func(seed uint64) (gaps []float32) {
 		var due time.Duration
 		for n := 1; n < e.requests; n++ {
@@ -130,7 +130,7 @@ func TestHistogramAgreesWithSorting(t *testing.T) {
 	var h histogram
 	values := []float32{0, 1e9}
 	for n := range 10_000 {
-		values = append(values, float32(20*draw(7, n).ExpFloat64()))
+		values = append(values, float32(20*randomFor(7, n).ExpFloat64()))
 	}
 	for _, value := range values {
 		h.add(value)

@@ -19,6 +19,9 @@ const (
 	Trace        = "trace" // also the arrivals that keep to a trace's own times
 )
 
+// Kinds lists every kind of workload.
+var Kinds = []string{Unique, SharedPrefix, Chat, File, Trace}
+
 // The other arrivals.
 const (
 	Concurrency = "concurrency"

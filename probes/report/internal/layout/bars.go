@@ -1,13 +1,13 @@
 package layout
 
-// drawn is part of every chart that a terminal leaves to the tables beside it.
-type drawn struct{}
+// pageOnly is embedded in every chart. A terminal shows the tables and leaves out the charts.
+type pageOnly struct{}
 
-func (drawn) writeText(*terminal) {}
+func (pageOnly) writeText(*terminal) {}
 
 // Bars compare lengths with their limits, on one axis.
 type Bars struct {
-	drawn
+	pageOnly
 	Title, Unit string
 	// The names of a bar's three values, for the legend. An empty one is left out.
 	Outer, Inner, Limit string
@@ -35,11 +35,11 @@ func (b Bars) empty() bool { return len(b.Bars) == 0 }
 
 // Intervals show estimates on one axis.
 type Intervals struct {
-	drawn
-	Title   string
-	Ranked  []Interval
-	Apart   []Interval // drawn hollow, under ApartAs
-	ApartAs string
+	pageOnly
+	Title         string
+	Ranked        []Interval
+	Unranked      []Interval // drawn hollow, under UnrankedTitle
+	UnrankedTitle string
 }
 
 // Interval is a mean, and its bounds if it has any.
@@ -53,7 +53,7 @@ type Interval struct {
 // Axis covers every bound.
 func (v Intervals) Axis() Axis {
 	most := 0.0
-	for _, group := range [][]Interval{v.Ranked, v.Apart} {
+	for _, group := range [][]Interval{v.Ranked, v.Unranked} {
 		for _, interval := range group {
 			most = max(most, interval.Mean)
 			if interval.High != nil {
@@ -64,4 +64,4 @@ func (v Intervals) Axis() Axis {
 	return axisTo(most)
 }
 
-func (v Intervals) empty() bool { return len(v.Ranked)+len(v.Apart) == 0 }
+func (v Intervals) empty() bool { return len(v.Ranked)+len(v.Unranked) == 0 }

@@ -71,7 +71,8 @@ func (b Table) writeText(t *terminal) {
 	for _, row := range rows {
 		var lead strings.Builder
 		for i, width := range widths {
-			switch text := row[i].Text; {
+			text := row[i].Text
+			switch {
 			case b.Numbers.Has(i):
 				lead.WriteString("  " + pad("", width-columns(text)) + text)
 			case i < last:

@@ -5,7 +5,7 @@ package layout
 
 import "github.com/warmgate/warmgate/probes/result"
 
-// Document is what there is to say about one result.
+// Document is the report of one result, in no particular format.
 type Document struct {
 	Name      string // of its kind
 	Title     string
@@ -13,7 +13,7 @@ type Document struct {
 	Summary   string
 	Source    string // what wrote the result, and when
 	Simulated bool
-	// Alarm is harm that the reader must undo. It stays in sight.
+	// Alarm describes damage that the reader must repair. It is shown where it cannot be missed.
 	Alarm string
 	// Warnings change how the result should be read, so they come first.
 	Warnings []string

@@ -14,7 +14,7 @@ type Findings struct {
 	index  map[Finding]*findingGroup
 }
 
-// Finding is a problem, apart from where it was seen.
+// Finding is a problem, without the places where it was seen.
 type Finding struct {
 	Outcome  result.Outcome
 	Status   string
@@ -43,7 +43,8 @@ func (f *Findings) Add(finding Finding, name string, place Value) {
 			f.index = map[Finding]*findingGroup{}
 		}
 		group = &findingGroup{Finding: finding, index: map[string]*subject{}}
-		f.index[finding], f.groups = group, append(f.groups, group)
+		f.index[finding] = group
+		f.groups = append(f.groups, group)
 	}
 	if group.index[name] == nil {
 		group.index[name] = &subject{Name: name}
@@ -53,7 +54,7 @@ func (f *Findings) Add(finding Finding, name string, place Value) {
 	group.Count++
 }
 
-// worstFirst puts failures first, and last what the user put off.
+// worstFirst puts failures first, and what the user deferred last.
 func (f Findings) worstFirst() []*findingGroup {
 	order := []result.Outcome{result.Fail, result.Blocked, result.Partial, result.Deferred}
 	return slices.SortedStableFunc(slices.Values(f.groups), func(a, b *findingGroup) int {

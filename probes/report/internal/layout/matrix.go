@@ -94,8 +94,8 @@ func headings(columns []Column) (heads [3][]span) {
 	return heads
 }
 
-// Opens says whether a column is the first under one of the widest headings.
-func (s sheet) Opens(column int) bool {
+// StartsGroup says whether a column is the first under one of the widest headings.
+func (s sheet) StartsGroup(column int) bool {
 	return slices.ContainsFunc(s.Heads[0], func(head span) bool { return head.First == column })
 }
 

@@ -33,7 +33,7 @@ func (s sheet) writeText(t *terminal) {
 	draw := func(name string, spans []span) {
 		line := []string{pad(name, nameWidth)}
 		for _, span := range spans {
-			if s.Opens(span.First) {
+			if s.StartsGroup(span.First) {
 				line = append(line, "|")
 			}
 			line = append(line, pad(span.Text, widthOf(span)))

@@ -32,7 +32,7 @@ var templates = sync.OnceValue(func() *template.Template {
 			err := t.ExecuteTemplate(&out, reflect.TypeOf(block).Name(), block)
 			return template.HTML(out.String()), err
 		},
-		"groups":     func(v Intervals) [][]Interval { return [][]Interval{v.Ranked, v.Apart} },
+		"groups":     func(v Intervals) [][]Interval { return [][]Interval{v.Ranked, v.Unranked} },
 		"tick":       tick,
 		"notice":     func() string { return simulatedNotice },
 		"outcomes":   func() []result.Outcome { return result.Outcomes },
@@ -56,7 +56,8 @@ func HTML(w io.Writer, documents []*Document) error {
 	if err != nil {
 		return err
 	}
-	// Escapes hold no markup, so the whole page can be made printable at once, and no template can forget to.
+	// The escapes that Printable adds hold no markup, so it is applied to the whole page at once and no template can
+	// forget it.
 	lines := strings.Split(page.String(), "\n")
 	for i, line := range lines {
 		lines[i] = human.Printable(line)

@@ -20,8 +20,8 @@ type Plot struct {
 	Title, XName, YUnit string
 	Steps               []Step // from left to right
 	Curves              []Curve
-	Ceilings            []Rule // at a value of y
-	Posts               []Rule // at a value of x
+	HorizontalRules     []Rule // at a value of y
+	VerticalRules       []Rule // at a value of x
 }
 
 // Step is a value of x, with a sign above it if it has an outcome.
@@ -69,8 +69,8 @@ func (p Plot) Frame() frame { //nolint:revive // Only the template calls it.
 	for _, step := range p.Steps {
 		widest = max(widest, step.X)
 	}
-	for _, post := range p.Posts {
-		widest = max(widest, post.At)
+	for _, rule := range p.VerticalRules {
+		widest = max(widest, rule.At)
 	}
 	cover := func(y *float64) {
 		if y != nil {
@@ -82,8 +82,8 @@ func (p Plot) Frame() frame { //nolint:revive // Only the template calls it.
 			cover(y)
 		}
 	}
-	for _, ceiling := range p.Ceilings {
-		cover(&ceiling.At)
+	for _, rule := range p.HorizontalRules {
+		cover(&rule.At)
 	}
 	f := frame{x: axisTo(widest), y: axisTo(most * 1.05), Log: least >= 1e-3 && most > logFrom*least && most < 1e16}
 	if f.Log {

@@ -52,7 +52,7 @@ func Text(w io.Writer, d *Document) error {
 
 type terminal struct{ out strings.Builder }
 
-// line is the only way out, so no block can let an escape sequence through.
+// line writes one line. All output goes through it, so no block can let an escape sequence through.
 func (t *terminal) line(text string) {
 	t.out.WriteString(strings.TrimRight(human.Printable(text), " "))
 	t.out.WriteByte('\n')
@@ -73,9 +73,12 @@ func (t *terminal) wrap(lead, text string) {
 	for word := range strings.SplitSeq(text, " ") {
 		if len(words) > 0 && used+columns(word) > max(lineWidth, indent+30) {
 			t.line(lead + strings.Join(words, " "))
-			lead, words, used = strings.Repeat(" ", indent), words[:0], indent
+			lead = strings.Repeat(" ", indent)
+			words = words[:0]
+			used = indent
 		}
-		words, used = append(words, word), used+columns(word)+1
+		words = append(words, word)
+		used += columns(word) + 1
 	}
 	t.line(lead + strings.Join(words, " "))
 }
@@ -94,7 +97,7 @@ func columns(text string) (n int) {
 	return n
 }
 
-// widest is the width of a column of texts. A very long one sticks out, so that it does not widen every line.
+// widest grows a column's width to fit a text. A very long text sticks out, so that it does not widen every line.
 func widest(sofar int, text string) int {
 	return max(sofar, min(columns(text), 48))
 }

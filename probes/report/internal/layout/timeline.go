@@ -6,16 +6,17 @@ import (
 )
 
 // Timeline shows when workers started and became ready.
-type Timeline []Lane
+type Timeline []TimelineRow
 
-// Lane is one worker, in seconds. Started is nil if unknown, and Ready if it never was.
-type Lane struct {
+// TimelineRow is one worker's times, in seconds. Started is nil if it is unknown, and Ready if the worker never became
+// ready.
+type TimelineRow struct {
 	Name           string
 	Started, Ready *float64
 }
 
-// Caption gives the lane's times in words.
-func (l Lane) Caption() string {
+// Caption gives the row's times in words.
+func (l TimelineRow) Caption() string {
 	switch {
 	case l.Ready == nil:
 		return "never ready"
@@ -37,8 +38,8 @@ func Seconds(s float64) string {
 // Axis covers the latest time.
 func (l Timeline) Axis() Axis {
 	latest := 0.0
-	for _, lane := range l {
-		for _, at := range []*float64{lane.Started, lane.Ready} {
+	for _, row := range l {
+		for _, at := range []*float64{row.Started, row.Ready} {
 			if at != nil {
 				latest = math.Max(latest, *at)
 			}
@@ -51,8 +52,8 @@ func (l Timeline) empty() bool { return len(l) == 0 }
 
 func (l Timeline) writeText(t *terminal) {
 	var facts Facts
-	for _, lane := range l {
-		facts.Add(lane.Name, lane.Caption())
+	for _, row := range l {
+		facts.Add(row.Name, row.Caption())
 	}
 	facts.writeText(t)
 }

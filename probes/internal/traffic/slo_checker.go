@@ -7,23 +7,23 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// Beside its limits, these break any SLO.
+// Failed requests and a growing backlog break any SLO, whatever its limits.
 const (
 	Errors  = "errors"
 	Backlog = "backlog"
 )
 
-// judge holds requests to an SLO.
-type judge struct {
-	slo      []result.Limit
+// sloChecker checks requests against an SLO.
+type sloChecker struct {
+	limits   []result.Limit
 	expected int       // requests; 0 if that is unknown
-	spent    []float64 // of each limit's allowance, in requests
+	spent    []float64 // for each limit, how much of its allowance is used up, in requests
 }
 
-// admit reports whether a request kept to every limit by itself.
-func (j *judge) admit(s success) (good bool) {
+// record counts a request against each limit's allowance, and reports whether the request itself kept to every limit.
+func (c *sloChecker) record(s success) (good bool) {
 	good = true
-	for i, l := range j.slo {
+	for i, l := range c.limits {
 		values := s.values(l.Metric)
 		if len(values) == 0 {
 			good = good && (l.Metric != tpot || s.usage.Reported)
@@ -32,9 +32,9 @@ func (j *judge) admit(s success) (good bool) {
 		own := spreadOf(values)
 		good = good && statistic(own, l) <= l.Milliseconds
 		if l.Statistic == mean {
-			j.spent[i] += own.Mean / l.Milliseconds
+			c.spent[i] += own.Mean / l.Milliseconds
 		} else if over := slices.IndexFunc(values, func(v float32) bool { return float64(v) > l.Milliseconds }); over >= 0 {
-			j.spent[i] += float64(len(values)-over) / float64(len(values)) // They are sorted by now.
+			c.spent[i] += float64(len(values)-over) / float64(len(values)) // spreadOf has sorted the values.
 		}
 	}
 	return good
@@ -55,33 +55,33 @@ func (s success) values(metric string) []float32 {
 	}
 }
 
-// lost reports whether limit i would break even if all other requests took no time.
-func (j *judge) lost(i int) bool {
-	allowance := j.expected
-	if l := j.slo[i]; l.Statistic != mean {
-		allowance -= rank(j.expected, percentiles[l.Statistic])
+// exceeded reports whether limit i would break even if all remaining requests took no time.
+func (c *sloChecker) exceeded(i int) bool {
+	allowance := c.expected
+	if l := c.limits[i]; l.Statistic != mean {
+		allowance -= rank(c.expected, percentiles[l.Statistic])
 	}
-	return j.expected > 0 && j.spent[i] > float64(allowance)
+	return c.expected > 0 && c.spent[i] > float64(allowance)
 }
 
-func (j *judge) anyLost() bool {
-	for i := range j.slo {
-		if j.lost(i) {
+func (c *sloChecker) anyExceeded() bool {
+	for i := range c.limits {
+		if c.exceeded(i) {
 			return true
 		}
 	}
 	return false
 }
 
-func (j *judge) conclude(m *result.Measurement, kept records) {
-	if len(j.slo) == 0 {
+func (c *sloChecker) conclude(m *result.Measurement, kept records) {
+	if len(c.limits) == 0 {
 		return
 	}
 	spreads := map[string]*result.Spread{ttft: m.TTFT, tpot: m.TPOT, itl: m.Gap, e2e: m.E2E}
-	for i, l := range j.slo {
+	for i, l := range c.limits {
 		if spread := spreads[l.Metric]; spread == nil {
 			m.Unchecked = append(m.Unchecked, nameOf(l))
-		} else if statistic(spread, l) > l.Milliseconds || m.EndedEarly && j.lost(i) {
+		} else if statistic(spread, l) > l.Milliseconds || m.EndedEarly && c.exceeded(i) {
 			m.Broke = append(m.Broke, nameOf(l))
 		}
 	}
@@ -125,7 +125,8 @@ func backlogGrows(all []record) bool {
 	return early < middle && middle < late && late > factor*early && late-early > slope*(to-from)
 }
 
-// generatorBound is true if this process ran out of sockets, or sent late by over a tenth of the latency that lag distorts.
+// generatorBound reports whether this process was the bottleneck: it ran out of sockets, or sent late by over a tenth
+// of the latency that its lag distorts.
 func generatorBound(m result.Measurement) bool {
 	const share, usualLag, rareLag = 0.1, 10, 50
 	if OutOfSockets(m) {
@@ -133,7 +134,7 @@ func generatorBound(m result.Measurement) bool {
 	}
 	latency := m.TTFT
 	if m.Arrivals == Concurrency {
-		latency = m.E2E // Here lag is a seat left empty.
+		latency = m.E2E // In a closed loop, lag lowers the concurrency and does not delay a first token.
 	}
 	return latency != nil && (m.Lag.P90 > max(usualLag, share*latency.P90) || m.Lag.P99 > max(rareLag, share*latency.P99))
 }

@@ -38,7 +38,7 @@ func plural(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-func moment(t time.Time) string {
+func timestamp(t time.Time) string {
 	if t.IsZero() {
 		return unknown
 	}
@@ -62,10 +62,10 @@ func source(schema, version string, written time.Time) string {
 	if written.IsZero() {
 		return by + "."
 	}
-	return by + " at " + moment(written) + "."
+	return by + " at " + timestamp(written) + "."
 }
 
-// verdictOutcomes has none for a gate that went unchecked, which counts neither way.
+// verdictOutcomes has no entry for an unchecked gate, which counts neither as a pass nor as a failure.
 var verdictOutcomes = map[result.Verdict]result.Outcome{
 	result.Passed:       result.Pass,
 	result.Failed:       result.Fail,

@@ -8,23 +8,23 @@ import (
 	"time"
 )
 
-// extent is how much will be sent. What only the server's speed decides is 0.
-type extent struct {
+// runSize is how much will be sent. A field is 0 if it depends on the server's speed.
+type runSize struct {
 	requests int
 	span     time.Duration // of sending
 }
 
-func (o Options) extent() (extent, error) {
+func (o Options) size() (runSize, error) {
 	if err := o.check(); err != nil {
-		return extent{}, err
+		return runSize{}, err
 	}
 	requests, seconds := o.Requests, o.Duration.Seconds()
 	if o.Workload.File != "" {
-		held, last, err := o.survey()
+		inFile, last, err := o.scanFile()
 		if err != nil {
-			return extent{}, err
+			return runSize{}, err
 		}
-		requests = held
+		requests = inFile
 		if o.Pace.Arrivals == Trace {
 			seconds = last
 		}
@@ -36,13 +36,14 @@ func (o Options) extent() (extent, error) {
 		seconds = float64(requests) / rate
 	}
 	if seconds > maxSpan.Seconds() {
-		return extent{}, errors.New("at that pace, sending would take more than a year")
+		return runSize{}, errors.New("at that pace, sending would take more than a year")
 	}
-	return extent{requests, inSeconds(seconds)}, nil
+	return runSize{requests, inSeconds(seconds)}, nil
 }
 
-// survey reads the whole file. It counts the requests to be sent, and gives the second at which a replay's last is due.
-func (o Options) survey() (requests int, last float64, err error) {
+// scanFile reads the whole file. It counts the requests to be sent, and returns the second at which the last one of a
+// replay is due.
+func (o Options) scanFile() (requests int, last float64, err error) {
 	for entry, err := range o.entries() {
 		if err != nil {
 			return 0, 0, err
@@ -52,7 +53,8 @@ func (o Options) survey() (requests int, last float64, err error) {
 			due = entry.shape.At.Seconds() / o.Pace.Speed
 		}
 		if requests < cmp.Or(o.Requests, maxRequests) && (o.Duration == 0 || due < o.Duration.Seconds()) {
-			requests, last = requests+1, due
+			requests++
+			last = due
 		}
 	}
 	if requests == 0 {
