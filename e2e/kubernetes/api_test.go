@@ -17,7 +17,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 )
 
-// An api is a server that speaks JSON, and the token to show it.
+// An api is a server that speaks JSON, with its bearer token.
 type api struct {
 	client     *http.Client
 	url, token string

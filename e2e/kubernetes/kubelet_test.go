@@ -136,7 +136,7 @@ func (r *runningPod) observe(pod *corev1.Pod) (phase corev1.PodPhase, ready bool
 	if !r.startup.passing {
 		return corev1.PodRunning, false, r.startup.probe(spec, spec.StartupProbe, r.ip)
 	}
-	_ = r.readiness.probe(spec, spec.ReadinessProbe, r.ip) // It restarts nothing.
+	_ = r.readiness.probe(spec, spec.ReadinessProbe, r.ip) // A failed readiness probe restarts nothing.
 	return corev1.PodRunning, r.readiness.passing, r.liveness.probe(spec, spec.LivenessProbe, r.ip)
 }
 
@@ -148,7 +148,7 @@ type prober struct {
 	verdict  error
 }
 
-// probe asks if it is time to, and returns an error while the failures are at their threshold.
+// probe sends the probe if it is due, and returns an error while the failures are at their threshold.
 func (p *prober) probe(spec *corev1.Container, probe *corev1.Probe, ip string) error {
 	if probe == nil {
 		p.passing = true
@@ -166,9 +166,13 @@ func (p *prober) probe(spec *corev1.Container, probe *corev1.Probe, ip string) e
 	}
 	target := podAPI(ip, port, "")
 	target.client = &http.Client{Transport: podClient.Transport, Timeout: time.Duration(probe.TimeoutSeconds) * time.Second}
-	if err := target.get(probe.HTTPGet.Path, nil); err == nil {
+	err := target.get(probe.HTTPGet.Path, nil)
+	if err == nil {
 		p.passing, p.failures, p.verdict = true, 0, nil
-	} else if p.failures++; p.failures >= probe.FailureThreshold {
+		return nil
+	}
+	p.failures++
+	if p.failures >= probe.FailureThreshold {
 		p.passing, p.verdict = false, err
 	}
 	return p.verdict

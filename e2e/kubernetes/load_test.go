@@ -29,8 +29,8 @@ type answer struct {
 	err              error // why it was not whole, once it has ended
 }
 
-// ask never retries.
-func ask(router endpoint, model string, tokens int, stream bool) (*answer, error) {
+// startChat returns once the router has begun to answer. It never retries.
+func startChat(router endpoint, model string, tokens int, stream bool) (*answer, error) {
 	a := &answer{began: time.Now(), ended: make(chan struct{})}
 	chat := object{"model": model, "max_tokens": tokens, "stream": stream, "messages": []object{{"role": "user", "content": rand.Text()}}}
 	if stream {
@@ -120,7 +120,7 @@ func (l *load) chat(model string, stream bool) error {
 	if len(routers) == 0 {
 		return errors.New("no router is ready")
 	}
-	a, err := ask(routers[turn%len(routers)], model, 30, stream)
+	a, err := startChat(routers[turn%len(routers)], model, 30, stream)
 	if err != nil {
 		return err
 	}

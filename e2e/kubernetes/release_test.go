@@ -71,7 +71,7 @@ func (r *release) checkWithoutEngines(t *testing.T) {
 	kit.Must(t, err)
 	kit.Equal(t, "ready routers", len(ready), 0)
 
-	// The stand-in kubelet would need a minute to say so.
+	// The fake kubelet would need a minute to say so.
 	path := r.run(t, "kubectl", "get", "deployment", releaseName, "--output=jsonpath={..livenessProbe.httpGet.path}")
 	for _, router := range r.routers(t) {
 		kit.Must(t, router.admin("").get(path, nil))
@@ -124,9 +124,9 @@ func (r *release) checkAdded(t *testing.T) {
 func (r *release) checkTerminated(t *testing.T) {
 	routers, err := r.endpoints(routerNamespace, releaseName)
 	kit.Must(t, err)
-	whole, err := ask(routers[0], wholeModel, longAnswer, true)
+	whole, err := startChat(routers[0], wholeModel, longAnswer, true)
 	kit.Must(t, err)
-	split, err := ask(routers[1], splitModel, longAnswer, true)
+	split, err := startChat(routers[1], splitModel, longAnswer, true)
 	kit.Must(t, err)
 
 	going := []string{whole.replica, split.replica, split.prefill}
@@ -186,10 +186,10 @@ func (r *release) checkUpgrade(t *testing.T) {
 	secretBefore := r.generatedSecret(t)
 	old, err := r.endpoints(routerNamespace, releaseName)
 	kit.Must(t, err)
-	// Whichever router goes first must be seen to finish a stream with its door shut.
+	// Whichever router goes first must be seen to finish a stream after it has stopped listening.
 	outlasted := make(chan bool, len(old))
 	for _, router := range old {
-		stream, err := ask(router, wholeModel, longAnswer, true)
+		stream, err := startChat(router, wholeModel, longAnswer, true)
 		kit.Must(t, err)
 		go func() {
 			shut := stream.outlasts(podAPI(router.ip, router.firstPort, ""))

@@ -81,7 +81,7 @@ func TestOnlyKubernetesLookupsGetRolesAndAToken(t *testing.T) {
 	}
 }
 
-// podSpecs returns the routers' and the test's.
+// podSpecs returns the specs of the routers' pod and of the chart's test pod.
 func podSpecs(objects gjson.Result) [2]gjson.Result {
 	return [2]gjson.Result{objects.Get(`#(kind=="Deployment").spec.template.spec`), objects.Get(`#(kind=="Pod").spec`)}
 }

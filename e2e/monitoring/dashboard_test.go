@@ -81,7 +81,7 @@ func (d dashboard) choose(p prometheus, job string, tick bool) (selection, error
 			return nil, fmt.Errorf("$%s: %s is not label_values", v.Name, v.Query)
 		}
 		var options []string
-		if err := p.ask("label/"+parts[2]+"/values", url.Values{"match[]": {parts[1]}}, &options); err != nil {
+		if err := p.call("label/"+parts[2]+"/values", url.Values{"match[]": {parts[1]}}, &options); err != nil {
 			return nil, fmt.Errorf("$%s: %w", v.Name, err)
 		}
 		switch {

@@ -61,14 +61,15 @@ func startPrometheus(t *testing.T, routers []router) prometheus {
 	return prometheus("http://" + address + "/api/v1/")
 }
 
-func (p prometheus) ask(route string, query url.Values, data any) error {
+func (p prometheus) call(route string, query url.Values, data any) error {
 	return getJSON(string(p)+route+"?"+query.Encode(), &struct{ Data any }{data})
 }
 
 // hasData fails unless expr gives a finite number: now, or at some step of the span that ends now.
 func (p prometheus) hasData(expr string, span time.Duration) error {
 	route, query := "query", url.Values{"query": {expr}}
-	if now := time.Now(); span > 0 {
+	if span > 0 {
+		now := time.Now()
 		route = "query_range"
 		query["start"], query["end"] = []string{now.Add(-span).Format(time.RFC3339)}, []string{now.Format(time.RFC3339)}
 		query.Set("step", "2s")
@@ -79,7 +80,7 @@ func (p prometheus) hasData(expr string, span time.Duration) error {
 			Values [][2]any
 		}
 	}
-	if err := p.ask(route, query, &data); err != nil {
+	if err := p.call(route, query, &data); err != nil {
 		return err
 	}
 	for _, series := range data.Result {
@@ -110,7 +111,7 @@ type rule struct {
 // rules lists the alerts, each with its pending and firing instances. It fails unless all could be evaluated.
 func (p prometheus) rules() (rules []rule, _ error) {
 	var data struct{ Groups []struct{ Rules []rule } }
-	if err := p.ask("rules", nil, &data); err != nil {
+	if err := p.call("rules", nil, &data); err != nil {
 		return nil, err
 	}
 	for _, group := range data.Groups {

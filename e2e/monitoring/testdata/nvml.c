@@ -1,4 +1,4 @@
-// A stand-in for libnvidia-ml.so.1, with one GPU and only the calls that the router makes.
+// A fake libnvidia-ml.so.1, with one GPU and only the calls that the router makes.
 #include <stdio.h>
 
 enum { success = 0, not_supported = 3 };
