@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	prommodel "github.com/prometheus/common/model"
 	"github.com/tidwall/gjson"
@@ -89,12 +90,8 @@ func (e endpoint) metric(t *testing.T, name string, labels ...string) int64 {
 // the count. A family that is absent reads as 0: labelled series appear on first use.
 func (e endpoint) sample(t *testing.T, name string, labels ...string) float64 {
 	t.Helper()
-	parser := expfmt.NewTextParser(prommodel.UTF8Validation)
-	text := e.fetch(t, http.MethodGet, "/metrics", "").ok(t).body.Raw
-	families, err := parser.TextToMetricFamilies(strings.NewReader(text))
-	must(t, err)
 	var sum float64
-	for _, series := range families[name].GetMetric() {
+	for _, series := range e.scrape(t, name) {
 		has := map[string]bool{}
 		for _, pair := range series.GetLabel() {
 			has[pair.GetName()+"="+pair.GetValue()] = true
@@ -108,4 +105,22 @@ func (e endpoint) sample(t *testing.T, name string, labels ...string) float64 {
 		}
 	}
 	return sum
+}
+
+// histogramSum adds up all that a histogram has observed.
+func (e endpoint) histogramSum(t *testing.T, name string) (sum float64) {
+	t.Helper()
+	for _, series := range e.scrape(t, name) {
+		sum += series.GetHistogram().GetSampleSum()
+	}
+	return sum
+}
+
+func (e endpoint) scrape(t *testing.T, family string) []*dto.Metric {
+	t.Helper()
+	parser := expfmt.NewTextParser(prommodel.UTF8Validation)
+	text := e.fetch(t, http.MethodGet, "/metrics", "").ok(t).body.Raw
+	families, err := parser.TextToMetricFamilies(strings.NewReader(text))
+	must(t, err)
+	return families[family].GetMetric()
 }

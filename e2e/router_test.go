@@ -46,14 +46,22 @@ func (r *router) awaitReady(t *testing.T, engines []*engine) {
 // launchRouter leaves naming the replicas, and waiting for them, to the caller.
 func launchRouter(t *testing.T, flags ...string) *router {
 	t.Helper()
+	return launchProgram(t, buildWarmgate(t), flags...)
+}
+
+// The clients' keys are the same on every router, so that those of a cluster agree on them.
+var aliceKey, bobKey = rand.Text(), rand.Text()
+
+func launchProgram(t *testing.T, warmgate string, flags ...string) *router {
+	t.Helper()
 	front, admin := freeAddress(t), freeAddress(t)
 	r := &router{
-		alice: endpoint{"http://" + front, rand.Text()},
-		bob:   endpoint{"http://" + front, rand.Text()},
+		alice: endpoint{"http://" + front, aliceKey},
+		bob:   endpoint{"http://" + front, bobKey},
 		admin: endpoint{"http://" + admin, rand.Text()},
 	}
 	args := append([]string{"serve", "--listen", front, "--admin-listen", admin, "--route-headers"}, flags...)
-	cmd := exec.Command(buildWarmgate(t), args...)
+	cmd := exec.Command(warmgate, args...)
 	cmd.Env = environment(
 		"WARMGATE_BACKEND_KEY="+engineKey,
 		"WARMGATE_API_KEYS=alice:"+r.alice.key+",bob:"+r.bob.key,

@@ -60,7 +60,9 @@ func printExplanation(w io.Writer, e routing.Explanation) error {
 	}
 	fmt.Fprintf(out, "\nThe winner and its closest rivals, of %d candidates:\n", e.Offered)
 	fmt.Fprintln(out, "REPLICA\tCOST\tLOAD\tWEIGHT\tMATCH\tCACHED\tUNCACHED\tQUEUED\tACTIVE")
+	estimated := false
 	for _, c := range e.Candidates {
+		estimated = estimated || c.Match == routing.ByPrefix
 		if c.Rank != nil {
 			c.Replica += fmt.Sprint(" rank ", *c.Rank)
 		}
@@ -73,6 +75,9 @@ func printExplanation(w io.Writer, e routing.Explanation) error {
 		} else {
 			fmt.Fprintf(out, "%s\t%d\t%d\t%d\t%d\n", cell(c.Match), c.Cached, c.Uncached, c.Queued, c.Active)
 		}
+	}
+	if estimated {
+		fmt.Fprintln(out, "Where the match is by prefix, the token counts are estimates from the prompt's text.")
 	}
 	return out.Flush()
 }

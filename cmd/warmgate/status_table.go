@@ -7,10 +7,12 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/fleet/attest"
 	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/routing"
 	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
@@ -39,6 +41,7 @@ func printStatus(out io.Writer, status admin.Status) {
 	_ = table.Flush() // The caller checks its writer.
 	printLookups(out, status.Discovery)
 	printCluster(out, status.Cluster)
+	printNotes(out, status.Replicas, routingByAPI)
 	printNotes(out, status.Replicas, cacheFault)
 	printNotes(out, status.Replicas, capacityNote)
 }
@@ -51,16 +54,47 @@ func withRole(name, role string) string {
 }
 
 func cacheName(cache *attest.Report) string {
-	switch {
-	case cache == nil:
+	if cache == nil {
 		return ""
-	case cache.Routing != "exact":
-		return cache.Routing
-	case cache.Index == kvcache.Degraded:
-		return fmt.Sprintf("exact (%s), %d blocks, degraded", cache.Tokens, cache.Blocks)
-	default:
-		return fmt.Sprintf("exact (%s), %d blocks", cache.Tokens, cache.Blocks)
 	}
+	exact, _ := splitAPIs(cache)
+	if len(exact) == 0 {
+		return cache.Routing
+	}
+	name := fmt.Sprintf("exact (%s), %d blocks", cache.Tokens, cache.Blocks)
+	if cache.Routing != routing.ByExactCache {
+		name = fmt.Sprintf("partly exact, %d blocks", cache.Blocks)
+	}
+	if cache.Index == kvcache.Degraded {
+		name += ", degraded"
+	}
+	if p := cache.Predictions; p.Total() > 0 {
+		name += fmt.Sprintf(", %d%% of predictions right", 100*p.Equal/p.Total())
+	}
+	return name
+}
+
+// splitAPIs names the APIs that are routed exactly, with the source of their tokens, and those that go by prefix.
+func splitAPIs(cache *attest.Report) (exact, byPrefix []string) {
+	for _, api := range inference.APIs {
+		if report := cache.APIs[api.String()]; report.Routing == routing.ByExactCache {
+			exact = append(exact, fmt.Sprintf("%s (%s)", api, human.Printable(report.Tokens)))
+		} else {
+			byPrefix = append(byPrefix, api.String())
+		}
+	}
+	return exact, byPrefix
+}
+
+func routingByAPI(r admin.Replica) string {
+	if r.Cache == nil {
+		return ""
+	}
+	exact, byPrefix := splitAPIs(r.Cache)
+	if len(exact) == 0 || len(byPrefix) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("exact for %s\n  By prefix, with estimated hits: %s", strings.Join(exact, ", "), strings.Join(byPrefix, ", "))
 }
 
 // printNotes says each thing once, since a fleet's replicas tend to share them.
@@ -84,6 +118,9 @@ func cacheFault(r admin.Replica) (fault string) {
 	case cache == nil:
 	case cache.Step != "":
 		fault = fmt.Sprintf("routed by prefix\n  Step %s: %s", human.Printable(cache.Step), human.Printable(cache.Reason))
+		if exact, _ := splitAPIs(cache); len(exact) > 0 {
+			fault = "partly " + fault
+		}
 		if cache.Advice != "" {
 			fault += "\n  To fix: " + human.Printable(cache.Advice)
 		}
