@@ -16,7 +16,7 @@ func skipSpace(b []byte, i int) int {
 	return i
 }
 
-// skipString looks only for the closing quote: what a string holds is the engine's to judge.
+// skipString looks only for the closing quote. The engine checks what is inside a string.
 func skipString(b []byte, i int) int {
 	for i++; ; {
 		n := bytes.IndexByte(b[i:], '"')
@@ -94,9 +94,11 @@ func skipValue(b []byte, i int) int {
 		case '"':
 			i = skipString(b, i)
 		case '{', '[':
-			depth, i = depth+1, i+1
+			depth = depth + 1
+			i = i + 1
 		case '}', ']':
-			depth, i = depth-1, i+1
+			depth = depth - 1
+			i = i + 1
 		default:
 			i++
 		}
@@ -107,28 +109,92 @@ func skipValue(b []byte, i int) int {
 	return -1
 }
 
+// skipKey steps over a separator, a key and a colon. It returns the key as written, and where the value starts.
+func skipKey(b []byte, i int, separator byte) (key []byte, valueAt int) {
+	if i = skipSpace(b, i); i == len(b) || b[i] != separator {
+		return nil, -1
+	}
+	keyAt := skipSpace(b, i+1)
+	if keyAt == len(b) || b[keyAt] != '"' {
+		return nil, -1
+	}
+	keyEnd := skipString(b, keyAt)
+	if keyEnd < 0 {
+		return nil, -1
+	}
+	if i = skipSpace(b, keyEnd); i == len(b) || b[i] != ':' {
+		return nil, -1
+	}
+	return b[keyAt+1 : keyEnd-1], skipSpace(b, i+1)
+}
+
 // Members yields the keys, as written, and the raw values of the object at the start of b.
 // It stops at the object's end, or at the first member that is malformed or cut short.
-func Members(b []byte) iter.Seq2[[]byte, []byte] {
+func Members(b []byte) iter.Seq2[[]byte, []byte] { return MembersAndElements(b, "", 0, nil) }
+
+// MembersAndElements is Members, and also stores the elements of the member called name as it steps over them.
+// A chat's messages are nearly all of its body, so this halves the scanning. It stores nil if the member is
+// not an array, or has more than limit elements.
+func MembersAndElements(b []byte, name string, limit int, elements *[][]byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for i, separator := skipSpace(b, 0), byte('{'); i < len(b) && b[i] == separator; separator = ',' {
-			keyAt := skipSpace(b, i+1)
-			if keyAt == len(b) || b[keyAt] != '"' {
+		for key, start := skipKey(b, 0, '{'); start >= 0; {
+			var end int
+			if elements != nil && string(key) == name {
+				*elements, end = listElements(b, start, limit)
+			} else {
+				end = skipValue(b, start)
+			}
+			if end < 0 || !yield(key, b[start:end]) {
 				return
 			}
-			keyEnd := skipString(b, keyAt)
-			if keyEnd < 0 {
-				return
-			}
-			if i = skipSpace(b, keyEnd); i == len(b) || b[i] != ':' {
-				return
-			}
-			valueAt := skipSpace(b, i+1)
-			if i = skipValue(b, valueAt); i < 0 || !yield(b[keyAt+1:keyEnd-1], b[valueAt:i]) {
-				return
-			}
-			i = skipSpace(b, i)
+			key, start = skipKey(b, end, ',')
 		}
+	}
+}
+
+// listElements is skipValue, and also returns the elements if the value is an array of at most limit.
+func listElements(b []byte, i, limit int) (elements [][]byte, end int) {
+	end = i
+	for element := range Elements(b[i:]) {
+		if len(elements) == limit {
+			break
+		}
+		elements = append(elements, element)
+		end = skipSpace(b, cap(b)-cap(element)+len(element))
+	}
+	if end == i || end == len(b) || b[end] != ']' {
+		return nil, skipValue(b, i)
+	}
+	return elements, end + 1
+}
+
+// IsObject reports whether b is one object whose strings and brackets are all closed. It checks nothing else.
+func IsObject(b []byte) bool {
+	b = bytes.TrimSpace(b)
+	return len(b) > 0 && b[0] == '{' && skipValue(b, 0) == len(b)
+}
+
+// Compact yields the pieces of a JSON value that lie between the white space outside its strings.
+func Compact(b []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		start := 0
+		for i := 0; i < len(b); {
+			switch b[i] {
+			case '"':
+				if i = skipString(b, i); i < 0 {
+					return
+				}
+			case ' ', '\n', '\r', '\t':
+				if !yield(b[start:i]) {
+					return
+				}
+				i = skipSpace(b, i)
+				start = i
+			default:
+				i++
+			}
+		}
+		yield(b[start:])
 	}
 }
 

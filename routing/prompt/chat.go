@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"hash/maphash"
 	"maps"
 
 	"github.com/ardanlabs/jinja"
@@ -16,25 +17,26 @@ const (
 	manyMessages = 400         // some templates take a step for each pair of messages
 )
 
-// render appends a chat's prompt to out, as far as its first media part.
+// render appends a chat's prompt to out. If the chat has media, the prompt stops before the first media part and
+// whole is false.
 func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte, whole bool, err error) {
 	if l.kind == inference.SGLang {
 		r.tools = chosenTools(r.tools, r.toolChoice)
 	}
 	t := l.model.chat
-	if r.tools.given() && l.model.toolUse != nil {
+	if r.tools.isSet() && l.model.toolUse != nil {
 		t = l.model.toolUse
 	}
 	if t == nil {
 		return nil, false, unsupported("the model has no chat template")
 	}
 	parts := t.loopsOverContent || l.kind == inference.SGLang && t.mentionsMedia
-	s := style{variant: l.variant, parts: parts != l.otherFormat}
+	s := chatFormat{variant: l.variant, parts: parts != l.otherFormat}
 	c, err := l.model.conversation(s, r.messages)
 	if err != nil {
 		return nil, false, err
 	}
-	if c.developer && !t.knowsDeveloper && l.kind == inference.VLLM {
+	if c.developer && !t.hasDeveloperRole && l.kind == inference.VLLM {
 		c.mergeSystem()
 	}
 	variables, err := l.variables(s, r)
@@ -45,18 +47,19 @@ func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte
 	switch {
 	case c.media:
 	case l.kind == inference.SGLang:
-		finish = c.detachAnswer(r.continueLast.or(false))
-	case !r.continueLast.or(false):
-	case r.addGenerationPrompt.or(true):
+		finish = c.detachAssistantMessage(r.continueLast.boolOr(false))
+	case !r.continueLast.boolOr(false):
+	case r.addGenerationPrompt.boolOr(true):
 		return nil, false, unsupported("it both continues a message and starts a new one")
 	default:
-		finish = c.leaveOpen()
+		finish = c.continueFinalMessage()
 	}
 	variables["messages"] = jinja.NewList(c.messages)
 
 	text, err = t.render(ctx, variables, out)
 	if errors.Is(err, ErrRunaway) && (r.size > maxText/8 || len(c.messages) > manyMessages) {
-		err = unsupported("it is too long for the chat template's limits") // Even a sound template would meet them.
+		// A sound template would also hit the limits on a chat this long, so the template is not at fault.
+		err = unsupported("it is too long for the chat template's limits")
 	}
 	if err != nil {
 		return nil, false, err
@@ -72,19 +75,20 @@ func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte
 	return text, true, err
 }
 
-// variables returns all that a template is given, but for the messages.
-func (l *local) variables(s style, r *request) (map[string]jinja.Value, error) {
+// variables returns every variable that the template is given, except the messages.
+func (l *local) variables(s chatFormat, r *request) (map[string]jinja.Value, error) {
 	variables := make(map[string]jinja.Value, 32)
 	maps.Copy(variables, l.model.specials)
-	variables["tools"], variables["documents"] = jinja.None(), jinja.None()
+	variables["tools"] = jinja.None()
+	variables["documents"] = jinja.None()
 	if l.noThinking {
 		variables["enable_thinking"] = jinja.NewBool(false)
 	}
-	if r.tools.given() {
+	if r.tools.isSet() {
 		if !r.tools.isArray() {
 			return nil, unsupported("tools is not a list")
 		}
-		tools, err := l.model.prepare(s, r.tools, style.tools)
+		tools, err := l.model.prepare(s, r.tools, chatFormat.tools)
 		if err != nil {
 			return nil, err
 		}
@@ -106,11 +110,11 @@ func (l *local) variables(s style, r *request) (map[string]jinja.Value, error) {
 			}
 		}
 	}
-	variables["add_generation_prompt"] = jinja.NewBool(r.addGenerationPrompt.or(true))
+	variables["add_generation_prompt"] = jinja.NewBool(r.addGenerationPrompt.boolOr(true))
 	return variables, nil
 }
 
-// chosenTools returns the tools that SGLang shows the model: none that tool_choice rules out.
+// chosenTools returns the tools that SGLang shows the model, which leaves out those that tool_choice rules out.
 func chosenTools(tools, choice raw) raw {
 	if choice.is("none") {
 		return nil
@@ -120,26 +124,26 @@ func chosenTools(tools, choice raw) raw {
 		if name == nil {
 			return tools
 		}
-		if bytes.Equal(tool.field("function").field("name"), name) {
+		if bytes.Equal(raw(tool).field("function").field("name"), name) {
 			return raw("[" + string(tool) + "]")
 		}
 	}
 	return nil
 }
 
-// prepare returns what f makes of text, from memory if it can.
-func (m *Model) prepare(s style, text raw, f func(style, raw) (*prepared, error)) (*prepared, error) {
-	key := m.decoded.key(s, text)
-	if p := m.decoded.get(key); p != nil {
+// prepare returns f(s, text), and caches the result because each turn of a chat repeats all the earlier messages.
+func (m *Model) prepare(s chatFormat, text raw, f func(chatFormat, raw) (*prepared, error)) (*prepared, error) {
+	key := maphash.Bytes(m.seed, text) ^ maphash.Comparable(m.seed, s)
+	if p, ok := m.preparedCache.Get(key); ok {
 		return p, nil
 	}
 	p, err := f(s, text)
 	if err != nil {
 		return nil, err
 	}
-	if p.size = weigh(p.value); p.size > maxChatBytes {
+	if p.size = sizeOf(p.value); p.size > maxChatBytes {
 		return nil, errTooLong
 	}
-	m.decoded.put(key, p)
+	m.preparedCache.Put(key, p)
 	return p, nil
 }

@@ -49,7 +49,7 @@ func TestChatsRenderAsInVLLM(t *testing.T) {
 	}
 }
 
-func TestOtherEnginesHabits(t *testing.T) {
+func TestOtherEnginesRenderInTheirOwnWays(t *testing.T) {
 	m := withTemplate(t, `{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}{{ tools | tojson if tools }}>`)
 	const (
 		parts    = `"messages": [{"role": "developer", "content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]}]}`

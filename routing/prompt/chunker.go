@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/warmgate/warmgate/internal/openai"
 )
 
 const (
@@ -19,10 +21,11 @@ const (
 	mediaTokens = 512 // the right order of size for most vision models
 )
 
-// billingHeader starts a line that some clients put first and change on every request. vLLM cuts it.
+// billingHeader starts a line that some clients put first and change on every request. vLLM removes that line.
 const billingHeader = "x-anthropic-billing-header"
 
-// chunker cuts a stream of text into chunks and chains their hashes.
+// chunker cuts a stream of text into chunks, and hashes each chunk together with the hash before it. Each such
+// hash is a link of the chain.
 type chunker struct {
 	chain   []uint64
 	plain   int                          // links before the first media part
@@ -42,12 +45,13 @@ func (c *chunker) write(b []byte) {
 		if c.pending == chunkBytes {
 			link := xxhash.Sum64(c.buffer[:])
 			binary.LittleEndian.PutUint64(c.buffer[:], link)
-			c.chain, c.pending = append(c.chain, link), 0
+			c.chain = append(c.chain, link)
+			c.pending = 0
 		}
 	}
 }
 
-// mix makes every later link depend on hash, which itself takes no room.
+// mix makes every later link depend on hash, without adding to the length of the text.
 func (c *chunker) mix(hash uint64) {
 	var pair [2 * linkBytes]byte
 	copy(pair[:], c.buffer[:linkBytes])
@@ -61,8 +65,8 @@ func (c *chunker) token(id uint32) {
 	c.write(b[:])
 }
 
-// turn opens a message, at about the cost of a template's markers.
-func (c *chunker) turn(role raw) {
+// startMessage writes a role, padded to about the length of the markers that a template puts around it.
+func (c *chunker) startMessage(role raw) {
 	c.token(0)
 	c.write(role)
 	c.token(0)
@@ -75,21 +79,11 @@ func (c *chunker) media(source raw) {
 	c.write(blank[:])
 }
 
-// verbatim takes JSON that templates print as JSON, less the space between its tokens.
-func (c *chunker) verbatim(value raw) {
-	start := 0
-	for i := 0; i < len(value); i++ {
-		switch value[i] {
-		case '"':
-			if i = value.closingQuote(i); i < 0 {
-				return
-			}
-		case ' ', '\n', '\r', '\t':
-			c.unescaped(value[start:i])
-			start = i + 1
-		}
+// compactJSON writes JSON that templates print as JSON, leaving out the white space between its tokens.
+func (c *chunker) compactJSON(value raw) {
+	for piece := range openai.Compact(value) {
+		c.unescaped(piece)
 	}
-	c.unescaped(value[start:])
 }
 
 func (c *chunker) text(quoted raw) {
@@ -103,7 +97,7 @@ func (c *chunker) text(quoted raw) {
 // unescaped writes text with its JSON escapes resolved, since clients differ in what they escape.
 func (c *chunker) unescaped(text []byte) {
 	for len(text) > 0 {
-		switch text = c.fill(text); {
+		switch text = c.copyFast(text); {
 		case len(text) == 0:
 		case text[0] != '\\' || len(text) == 1:
 			n := min(len(text), wordBytes)
@@ -121,16 +115,17 @@ func (c *chunker) unescaped(text []byte) {
 	}
 }
 
-// fill takes plain text and short escapes a word at a time, short of the chunk's end, and returns the rest.
-// Code has an escape every few bytes, too often for a call to pay.
-func (c *chunker) fill(text []byte) []byte {
+// copyFast copies plain text and two-byte escapes into the open chunk, eight bytes at a time, and returns the text
+// that is left. It stops before the chunk is full. Source code has an escape every few bytes, so a function call
+// for each would be too slow.
+func (c *chunker) copyFast(text []byte) []byte {
 	const ones = 0x0101010101010101
 	from, to := 0, linkBytes+c.pending
 	for from+wordBytes < len(text) && to+wordBytes < len(c.buffer) {
 		word := binary.LittleEndian.Uint64(text[from:])
 		binary.LittleEndian.PutUint64(c.buffer[to:], word)
 		word ^= ones * '\\'
-		backslashes := (word - ones) &^ word & (ones << 7) // The lowest mark is always right.
+		backslashes := (word - ones) &^ word & (ones << 7) // Only the lowest set bit is reliable.
 		if backslashes == 0 {
 			from, to = from+wordBytes, to+wordBytes
 			continue

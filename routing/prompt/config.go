@@ -14,32 +14,35 @@ import (
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
-// maxConfig bounds a file of settings. The largest, which list thousands of added tokens, have about 1 MiB.
+// maxConfig bounds a settings file. The largest real ones, which list thousands of added tokens, are about 1 MiB.
 const maxConfig = 16 << 20
 
-// config is what transformers reads beside tokenizer.json.
+// config is what transformers reads from the files beside tokenizer.json.
 type config struct {
 	specials  map[string]jinja.Value
 	templates map[string]string // by name
 }
 
-// readConfig reads the files in rising order of precedence, which is that of transformers.
+// readConfig reads the settings files in the order that transformers does, so that a later file overrides an
+// earlier one.
 func readConfig(dir string) (config, error) {
 	c := config{specials: map[string]jinja.Value{}, templates: map[string]string{}}
-	modern := false // Special tokens had a file of their own until tokenizer_config.json listed added ones.
+	// transformers ignores special_tokens_map.json if tokenizer_config.json lists the added tokens.
+	listsAddedTokens := false
 	for _, name := range []string{"tokenizer_config.json", "special_tokens_map.json", "chat_template.json"} {
 		text, err := readOptional(filepath.Join(dir, name))
 		if err != nil {
 			return c, err
 		}
-		if text == nil || modern && name == "special_tokens_map.json" {
+		if text == nil || listsAddedTokens && name == "special_tokens_map.json" {
 			continue
 		}
-		if !isWholeObject(text) {
+		// Python writes Infinity into these files, which a strict JSON decoder would refuse.
+		if !openai.IsObject(text) {
 			return c, fmt.Errorf("%s is not a JSON object", name)
 		}
-		c.take(text)
-		modern = raw(text).field("added_tokens_decoder").given()
+		c.apply(text)
+		listsAddedTokens = raw(text).field("added_tokens_decoder").isSet()
 	}
 	for name, file := range map[string]string{
 		"default":  "chat_template.jinja",
@@ -56,26 +59,22 @@ func readConfig(dir string) (config, error) {
 	return c, nil
 }
 
-// isWholeObject is laxer than a JSON decoder, because Python writes Infinity into these files.
-func isWholeObject(text raw) bool {
-	text = raw(strings.TrimSpace(string(text)) + ",")
-	return text.isObject() && text.elementEnd() == len(text)-1
-}
-
-func (c config) take(settings raw) {
+func (c config) apply(settings raw) {
 	for key, member := range openai.Members(settings) {
-		switch name, value := string(key), raw(member); {
+		name := string(key)
+		value := raw(member)
+		switch {
 		case name == "chat_template":
 			if text, ok := openai.Text(value); ok {
 				c.templates["default"] = string(text)
 			}
 			for named := range value.elements() {
-				name, _ := openai.Text(named.field("name"))
-				text, _ := openai.Text(named.field("template"))
+				name, _ := openai.Text(openai.Member(named, "name"))
+				text, _ := openai.Text(openai.Member(named, "template"))
 				c.templates[string(name)] = string(text)
 			}
 		case name == "extra_special_tokens":
-			c.take(value)
+			c.apply(value)
 		case strings.HasSuffix(name, "_token"):
 			if value.isObject() {
 				value = value.field("content")

@@ -9,20 +9,22 @@ import (
 	"github.com/ardanlabs/jinja"
 )
 
-// conversation is a chat's messages. They are shared with other requests: replace one, never change it.
+// conversation is a chat's messages. Other requests share them through the cache, so a message may be replaced but
+// never changed.
 type conversation struct {
-	messages         []jinja.Value
-	media, developer bool // whether any message has media, or that role
+	messages  []jinja.Value
+	media     bool // some message has media
+	developer bool // some message has the developer role
 }
 
-func (m *Model) conversation(s style, messages []raw) (c conversation, err error) {
+func (m *Model) conversation(s chatFormat, messages [][]byte) (c conversation, err error) {
 	c.messages = make([]jinja.Value, 0, len(messages))
 	size := 0
 	for _, text := range messages {
-		if !text.isObject() {
+		if !raw(text).isObject() {
 			return c, unsupported("a message is malformed")
 		}
-		message, err := m.prepare(s, text, style.message)
+		message, err := m.prepare(s, text, chatFormat.message)
 		if err != nil {
 			return c, err
 		}
@@ -37,17 +39,18 @@ func (m *Model) conversation(s style, messages []raw) (c conversation, err error
 	return c, nil
 }
 
-// mergeSystem does what vLLM does for a template that has no developer role:
-// such messages become system ones, and all of those become one, in front.
+// mergeSystem does what vLLM does for a template that has no developer role: developer messages become system
+// messages, and all system messages are merged into one at the front.
 func (c *conversation) mergeSystem() {
 	isSystem := func(message jinja.Value) bool {
 		role := getString(message, "role")
 		return role == "system" || role == "developer"
 	}
 	role := jinja.NewString("system")
-	if first := c.messages[0]; !slices.ContainsFunc(c.messages[1:], isSystem) {
+	if !slices.ContainsFunc(c.messages[1:], isSystem) {
+		first := c.messages[0]
 		c.messages[0] = pair("role", role, "content", get(first, "content"))
-		copyGiven(c.messages[0], first, "name", "task")
+		copyIfSet(c.messages[0], first, "name", "task")
 		return
 	}
 	var texts []string
@@ -74,11 +77,12 @@ func textsOf(message jinja.Value) (texts []string) {
 	return texts
 }
 
-// endMark is how transformers finds the end of the last message. Its space shows if the template trims.
+// endMark is the marker by which transformers finds the end of the last message. Its trailing space shows whether
+// the template trims content.
 const endMark = "CONTINUE_FINAL_MESSAGE_TAG "
 
-// leaveOpen marks the end of the last message, and returns a function that cuts the rendered chat there.
-func (c *conversation) leaveOpen() func([]byte) ([]byte, error) {
+// continueFinalMessage marks the end of the last message, and returns a function that cuts the rendered chat there.
+func (c *conversation) continueFinalMessage() func([]byte) ([]byte, error) {
 	last := &c.messages[len(c.messages)-1]
 	content := get(*last, "content")
 	if parts := slices.Clone(items(content)); len(parts) > 0 {
@@ -101,15 +105,16 @@ func (c *conversation) leaveOpen() func([]byte) ([]byte, error) {
 	}
 }
 
-// detachAnswer treats a last message from the assistant as SGLang does. One that is to be continued
-// follows the rendered chat, by the function returned; any other is put in the user's mouth.
-func (c *conversation) detachAnswer(continued bool) func([]byte) ([]byte, error) {
+// detachAssistantMessage treats a final assistant message as SGLang does. If the message is to be continued, the
+// returned function appends it to the rendered chat. Otherwise it becomes a user message.
+func (c *conversation) detachAssistantMessage(continued bool) func([]byte) ([]byte, error) {
 	var answer string
 	last := len(c.messages) - 1
 	switch content := get(c.messages[last], "content"); {
 	case getString(c.messages[last], "role") != "assistant" || !content.IsString():
 	case continued:
-		c.messages, answer = c.messages[:last], content.AsString()
+		c.messages = c.messages[:last]
+		answer = content.AsString()
 	default:
 		c.messages[last] = pair("role", jinja.NewString("user"), "content", content)
 	}

@@ -1,5 +1,7 @@
-// Package prompt tells what an engine will see of a request: its token ids, worked out in process
-// or asked of the engine, or else a sketch of its text that needs no tokenizer.
+// Package prompt works out the prompt that an engine will see for a request.
+//
+// An [Encoder] gives the exact token ids: [Load] reads a model's files to compute them in process, and [Remote]
+// asks the engine. Where neither is possible, a [Sketch] hashes the request's text and needs no tokenizer.
 package prompt
 
 import (
@@ -10,31 +12,32 @@ import (
 	"github.com/warmgate/warmgate/inference"
 )
 
-// Tokens is a prompt as an engine's cache keys it.
+// Tokens holds the token ids of a prompt, which are what an engine's KV cache is keyed by.
 type Tokens struct {
 	IDs   []uint32
 	Whole bool // false if IDs stop early: before the first media part, or after the first of several prompts
 }
 
-// An Encoder turns requests into tokens. It is a comparable pointer and safe for concurrent use.
+// An Encoder turns requests into tokens. It is safe for concurrent use. The Encoders of this package are pointers,
+// so they can be compared and used as map keys.
 type Encoder interface {
-	// Encode appends the tokens of body to into[:0]. It neither keeps nor changes body,
-	// and its errors hold none of its text.
+	// Encode appends the token ids of a request to into[:0]. The body must be well-formed JSON. Encode neither
+	// keeps nor changes it, and its errors never quote the prompt.
 	Encode(ctx context.Context, api inference.API, body []byte, into []uint32) (Tokens, error)
 
 	// String says where the tokens come from: "local", "render" or "tokenize".
 	String() string
 }
 
-// The errors of Encode.
+// These are the errors that [Encoder.Encode] wraps.
 var (
-	// ErrUnsupported is about one request: its tokens cannot be known, and the Encoder is not at fault.
+	// ErrUnsupported means that this one request's tokens cannot be known. The Encoder is not at fault.
 	ErrUnsupported = errors.New("the request's tokens cannot be known")
 	// ErrTemplate means that the chat template does not compile, or failed while it ran.
 	ErrTemplate = errors.New("the chat template is broken")
-	// ErrRunaway means that the chat template was stopped at a limit.
+	// ErrRunaway means that the chat template was stopped at a limit on its steps, time or memory.
 	ErrRunaway = errors.New("the chat template ran away")
-	// ErrBusy means that an engine is already being asked for as many prompts as it should be.
+	// ErrBusy means that the engine already has as many tokenize calls in flight as are allowed.
 	ErrBusy = errors.New("too many calls to the engine's tokenizer")
 )
 

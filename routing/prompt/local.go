@@ -11,7 +11,7 @@ import (
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
-// local renders and tokenizes in process.
+// local is the Encoder that renders and tokenizes in process.
 type local struct {
 	model *Model
 	variant
@@ -27,7 +27,7 @@ func (l *local) Encode(ctx context.Context, api inference.API, body []byte, into
 	if err != nil {
 		return Tokens{}, err
 	}
-	if l.kind == inference.SGLang { // It has no such fields.
+	if l.kind == inference.SGLang { // SGLang has no such fields.
 		r.addSpecialTokens, r.addGenerationPrompt, r.documents = nil, nil, nil
 	}
 	if api == inference.Completions {
@@ -41,10 +41,10 @@ func (l *local) Encode(ctx context.Context, api inference.API, body []byte, into
 		return Tokens{}, err
 	}
 	*buffer = text
-	specials := r.addSpecialTokens.or(false)
+	specials := r.addSpecialTokens.boolOr(false)
 	ids, err := l.model.tokenize(into[:0], text, specials, specials && whole)
 	if !whole && len(ids) > 0 {
-		ids = ids[:len(ids)-1] // It might have merged with what follows.
+		ids = ids[:len(ids)-1] // The last token might have merged with the text after the media.
 	}
 	return Tokens{IDs: ids, Whole: whole}, err
 }
@@ -59,12 +59,13 @@ func (l *local) completion(r *request, ids []uint32) (Tokens, error) {
 	if !ok {
 		return Tokens{}, errNotJSON
 	}
-	specials := r.addSpecialTokens.or(true)
+	specials := r.addSpecialTokens.boolOr(true)
 	ids, err := l.model.tokenize(ids, text, specials, specials)
 	return Tokens{IDs: ids, Whole: only}, err
 }
 
-// tokenize appends the tokens of text, with the special ones that open and close a prompt if asked.
+// tokenize appends the tokens of text. With opening and closing, it adds the special tokens that go before and
+// after a prompt.
 func (m *Model) tokenize(ids []uint32, text []byte, opening, closing bool) ([]uint32, error) {
 	if len(text) > maxText {
 		return nil, errTooLong

@@ -11,18 +11,30 @@ import (
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
-// mediaMark stands in for a media part, whose tokens only the engine knows. The prompt is cut there.
+// mediaMark is the placeholder for a media part, whose tokens only the engine knows. The rendered prompt is cut there.
 const mediaMark = "\uFDD0media\uFDD0"
 
-// style is how an engine reshapes messages and tools before a template sees them.
-type style struct {
+// prepared is a message, or a list of tools, in the form that a template is given. Requests share it, so
+// nothing may change it.
+type prepared struct {
+	value jinja.Value
+	role  string
+	media bool // mediaMark has replaced the first media part
+	size  int
+}
+
+// Size returns about how many bytes p takes.
+func (p *prepared) Size() int { return p.size }
+
+// chatFormat is how an engine reshapes messages and tools before a template sees them.
+type chatFormat struct {
 	variant
 	parts bool // content is a list of parts (the "openai" format) rather than a string
 }
 
 // message prepares one element of a chat's messages.
-func (s style) message(text raw) (*prepared, error) {
-	// Content is kept from the decoder: it may hold megabytes of media that are of no use here.
+func (s chatFormat) message(text raw) (*prepared, error) {
+	// The content is not decoded with the rest, because it may hold megabytes of media that are of no use here.
 	in, err := decode(object(nil).withMembers(text, "content").close())
 	role := getString(in, "role")
 	if err != nil || role == "" {
@@ -33,7 +45,7 @@ func (s style) message(text raw) (*prepared, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := pair("role", get(in, "role"), "content", s.shape(role, content, parts, media))
+	out := pair("role", get(in, "role"), "content", s.formatContent(role, content, parts, media))
 	switch role {
 	case "assistant":
 		if err := s.setToolCalls(out, get(in, "tool_calls")); err != nil {
@@ -41,11 +53,11 @@ func (s style) message(text raw) (*prepared, error) {
 		}
 		s.setReasoning(out, in)
 	case "tool":
-		copyGiven(out, in, "tool_call_id")
+		copyIfSet(out, in, "tool_call_id")
 	}
-	copyGiven(out, in, "name")
+	copyIfSet(out, in, "name")
 	if s.kind == inference.VLLM {
-		copyGiven(out, in, "task")
+		copyIfSet(out, in, "task")
 		if role == "developer" {
 			out.AsDict().Set("tools", get(in, "tools"))
 		}
@@ -54,15 +66,16 @@ func (s style) message(text raw) (*prepared, error) {
 }
 
 // readContent returns the texts in a message, up to its first media part.
-func (s style) readContent(role string, content raw) (texts []string, media bool, err error) {
+func (s chatFormat) readContent(role string, content raw) (texts []string, media bool, err error) {
 	parts := content.elements()
 	if content.isString() {
-		parts = func(yield func(raw) bool) { yield(content) }
-	} else if content.given() && !content.isArray() {
+		parts = slices.Values([][]byte{content})
+	} else if content.isSet() && !content.isArray() {
 		return nil, false, unsupported("a message's content is malformed")
 	}
 	size := 0
-	for part := range parts {
+	for element := range parts {
+		part := raw(element)
 		if isMedia(part) {
 			if kind, _ := openai.Text(part.field("type")); string(kind) == "prompt_embeds" {
 				return nil, false, unsupported("it has prompt_embeds")
@@ -71,7 +84,7 @@ func (s style) readContent(role string, content raw) (texts []string, media bool
 		}
 		if part.isObject() {
 			kind, _ := openai.Text(part.field("type"))
-			if part = part.field(textKeys[string(kind)]); !part.given() {
+			if part = part.field(textKeys[string(kind)]); !part.isSet() {
 				continue
 			}
 		}
@@ -94,11 +107,13 @@ func (s style) readContent(role string, content raw) (texts []string, media bool
 	return texts, false, nil
 }
 
-// shape puts a message's texts in the format that the template is given.
-func (s style) shape(role string, content raw, texts []string, media bool) jinja.Value {
-	asParts, separator := s.parts && (role != "tool" || media), "\n"
+// formatContent puts a message's texts in the format that the template is given.
+func (s chatFormat) formatContent(role string, content raw, texts []string, media bool) jinja.Value {
+	asParts := s.parts && (role != "tool" || media)
+	separator := "\n"
 	if s.kind == inference.SGLang {
-		asParts, separator = asParts && content.isArray(), " "
+		asParts = asParts && content.isArray()
+		separator = " "
 	}
 	switch {
 	case !asParts && media: // Engines put placeholders before the text.
@@ -118,9 +133,9 @@ func (s style) shape(role string, content raw, texts []string, media bool) jinja
 	return jinja.NewList(parts)
 }
 
-func (s style) setReasoning(out, in jinja.Value) {
+func (s chatFormat) setReasoning(out, in jinja.Value) {
 	if s.kind == inference.SGLang {
-		copyGiven(out, in, "reasoning_content")
+		copyIfSet(out, in, "reasoning_content")
 		return
 	}
 	reasoning := get(in, "reasoning")
@@ -134,7 +149,7 @@ func (s style) setReasoning(out, in jinja.Value) {
 }
 
 // setToolCalls gives each call its arguments as an object, which is how templates expect them.
-func (s style) setToolCalls(out, calls jinja.Value) error {
+func (s chatFormat) setToolCalls(out, calls jinja.Value) error {
 	var list []jinja.Value
 	for _, in := range items(calls) {
 		function := get(in, "function")
@@ -155,14 +170,14 @@ func (s style) setToolCalls(out, calls jinja.Value) error {
 		}
 		// Members come in the order of the engine's schema, not the client's.
 		call := jinja.NewDict()
-		copyGiven(call, in, "id")
+		copyIfSet(call, in, "id")
 		if s.kind == inference.SGLang {
 			call.AsDict().Set("index", get(in, "index"))
 			call.AsDict().Set("type", jinja.NewString("function"))
 			call.AsDict().Set("function", pair("name", get(function, "name"), "arguments", arguments))
 		} else {
 			call.AsDict().Set("function", pair("arguments", arguments, "name", get(function, "name")))
-			copyGiven(call, in, "type")
+			copyIfSet(call, in, "type")
 		}
 		list = append(list, call)
 	}

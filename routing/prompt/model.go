@@ -3,21 +3,25 @@ package prompt
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"path/filepath"
 
 	"github.com/ardanlabs/jinja"
 
 	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/routing/internal/gencache"
 	"github.com/warmgate/warmgate/routing/tokenizer"
 )
 
-// The errors of Load, with ErrTemplate.
+// These are the errors that [Load] wraps, along with [ErrTemplate].
 var (
+	// ErrTokenizer means that tokenizer.json is missing or malformed, or needs a component that is not supported.
 	ErrTokenizer = errors.New("the tokenizer cannot be loaded")
-	ErrConfig    = errors.New("the tokenizer's settings cannot be read")
+	// ErrConfig means that one of the settings or template files beside tokenizer.json cannot be read.
+	ErrConfig = errors.New("the tokenizer's settings cannot be read")
 )
 
-// What a Model remembers, so that a chat's next turn costs only its new text.
+// A Model has two caches, so that a chat's next turn costs only its new text.
 const (
 	tokenCacheBytes   = 256 << 20
 	messageCacheBytes = 64 << 20
@@ -27,14 +31,16 @@ const (
 type Model struct {
 	tokens        *tokenizer.Cache
 	before, after []uint32               // what add_special_tokens puts around a prompt
-	specials      map[string]jinja.Value // bos_token and the like, as templates know them
+	specials      map[string]jinja.Value // bos_token and the like, by their names in templates
 	chat, toolUse *template              // either may be nil
-	decoded       *memo
 	encoders      map[inference.Engine][]Encoder
+
+	preparedCache gencache.Cache[uint64, *prepared] // messages and tools, by a hash of their JSON and format
+	seed          maphash.Seed                      // secret, so that no client can collide with another's entry
 }
 
-// Load reads a folder laid out as on the Hugging Face hub. Only tokenizer.json must be there:
-// a model without a chat template still serves completions.
+// Load reads a model's folder, laid out as on the Hugging Face hub. Only tokenizer.json is required: a model
+// without a chat template can still encode completions.
 func Load(dir string) (*Model, error) {
 	t, err := tokenizer.Load(filepath.Join(dir, "tokenizer.json"))
 	if err != nil {
@@ -45,10 +51,11 @@ func Load(dir string) (*Model, error) {
 		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
 	m := &Model{
-		tokens:   t.NewCache(tokenCacheBytes),
-		specials: config.specials,
-		decoded:  newMemo(messageCacheBytes),
-		encoders: map[inference.Engine][]Encoder{},
+		tokens:        t.NewCache(tokenCacheBytes),
+		specials:      config.specials,
+		preparedCache: gencache.Cache[uint64, *prepared]{MaxBytes: messageCacheBytes},
+		seed:          maphash.MakeSeed(),
+		encoders:      map[inference.Engine][]Encoder{},
 	}
 	m.before, m.after = t.Specials()
 	for name, slot := range map[string]**template{"default": &m.chat, "tool_use": &m.toolUse} {
@@ -66,8 +73,9 @@ func Load(dir string) (*Model, error) {
 	return m, nil
 }
 
-// Encoders returns the ways in which an engine of that kind may render this model's prompts, the
-// likeliest first. They are the same on every call; the caller must not change the slice.
+// Encoders returns an Encoder for each way in which an engine of that kind may render this model's prompts, the
+// likeliest first. An unknown kind gets vLLM's. Every call returns the same slice, which the caller must not
+// change.
 func (m *Model) Encoders(kind inference.Engine) []Encoder {
 	if encoders, ok := m.encoders[kind]; ok {
 		return encoders
@@ -75,7 +83,7 @@ func (m *Model) Encoders(kind inference.Engine) []Encoder {
 	return m.encoders[inference.VLLM]
 }
 
-// variant is one way to render a chat: an engine's habits, and settings that it does not reveal.
+// variant is one way to render a chat: a kind of engine, and a guess at settings that the engine does not report.
 type variant struct {
 	kind        inference.Engine
 	otherFormat bool // content is in the format that the template does not seem to expect

@@ -13,16 +13,17 @@ import (
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
-// maxCalls bounds the prompts that one engine tokenizes for us at once. It does so in the
-// process that also serves its requests, so a queue would slow those down.
+// maxCalls bounds the tokenize calls in flight to one engine. An engine tokenizes in the process that also serves
+// its requests, so a queue of calls would slow those down.
 const maxCalls = 16
 
-// ErrNoRoute means that an engine has no route that gives a chat's tokens.
+// ErrNoRoute is wrapped by [Remote] if the engine has no route that returns a chat's tokens.
 var ErrNoRoute = errors.New("the engine does not tell a chat's tokens")
 
-// TokenClient posts a body to one of an engine's token routes, and appends the reply's token ids to ids.
-// If the engine refuses, the error has a method StatusCode() int.
+// A TokenClient makes HTTP calls to one engine's token routes.
 type TokenClient interface {
+	// Tokens posts body to path, and appends the token ids in the reply to ids. If the engine answers
+	// with an error status, the error has a method StatusCode() int that returns it.
 	Tokens(ctx context.Context, path string, body []byte, ids []uint32) ([]uint32, error)
 }
 
@@ -35,7 +36,7 @@ func statusOf(err error) int {
 	return 0
 }
 
-// remote asks an engine for tokens.
+// remote is the Encoder that asks an engine for tokens.
 type remote struct {
 	client TokenClient
 	route  TokenRoute
@@ -43,7 +44,8 @@ type remote struct {
 	calls  chan struct{}
 }
 
-// Remote returns an Encoder that asks an engine, by the best route that answers a trial chat.
+// Remote returns an Encoder that asks an engine for the tokens of model's prompts. It sends a short trial chat to
+// each of the engine's [TokenRoutes], and uses the first that answers.
 func Remote(ctx context.Context, client TokenClient, kind inference.Engine, model string) (Encoder, error) {
 	const trial = `{"messages":[{"role":"user","content":"Hello"}],"max_tokens":1}`
 	name, _ := jsontext.AppendQuote(nil, model) // It came in JSON, so it is valid UTF-8.
@@ -56,8 +58,8 @@ func Remote(ctx context.Context, client TokenClient, kind inference.Engine, mode
 			return r, nil
 		}
 		status := statusOf(err)
-		if status/100 != 4 && status != http.StatusNotImplemented || status == http.StatusUnauthorized || isPassing(status) {
-			return nil, err // The route may well be on, so do not settle for a worse one.
+		if status/100 != 4 && status != http.StatusNotImplemented || status == http.StatusUnauthorized || isTransient(status) {
+			return nil, err // The route may exist, so do not settle for a less accurate one.
 		}
 		fmt.Fprintf(&answers, "%s answered %d; ", route.Chat, status)
 	}
@@ -92,42 +94,45 @@ func (r *remote) Encode(ctx context.Context, api inference.API, body []byte, int
 	default:
 		return Tokens{}, ErrBusy
 	}
-	path, question := r.route.Chat, object(nil).with("model", r.model)
+	path := r.route.Chat
+	payload := object(nil).with("model", r.model)
 	switch {
 	case api == inference.Completions:
-		path, question = r.route.Text, question.with("prompt", prompt).with("add_special_tokens", req.addSpecialTokens)
+		path = r.route.Text
+		payload = payload.with("prompt", prompt).with("add_special_tokens", req.addSpecialTokens)
 	case r.route.Partial:
-		question = translate(question, &req)
+		payload = translate(payload, &req)
 	default:
-		question = question.withMembers(body, "model", "stream", "stream_options")
+		payload = payload.withMembers(body, "model", "stream", "stream_options")
 	}
-	ids, err := r.client.Tokens(ctx, path, question.close(), into[:0])
-	if blamesBody(statusOf(err)) {
+	ids, err := r.client.Tokens(ctx, path, payload.close(), into[:0])
+	if isRequestError(statusOf(err)) {
 		err = fmt.Errorf("%w: %w", ErrUnsupported, err)
 	}
 	return Tokens{IDs: ids, Whole: only || api == inference.Chat}, err
 }
 
-// blamesBody reports whether a status is about one request, rather than the route, the key or the load.
-func blamesBody(status int) bool {
+// isRequestError reports whether a status is caused by one request's body, rather than by the route, the key or
+// the load.
+func isRequestError(status int) bool {
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed:
 		return false
 	}
-	return status/100 == 4 && !isPassing(status)
+	return status/100 == 4 && !isTransient(status)
 }
 
-func isPassing(status int) bool {
+func isTransient(status int) bool {
 	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
 }
 
-func hasMedia(messages []raw) bool {
+func hasMedia(messages [][]byte) bool {
 	for _, message := range messages {
 		for key, value := range openai.Members(message) {
 			if string(key) != "content" && bytes.IndexByte(key, '\\') < 0 { // Escapes may spell "content".
 				continue
 			}
-			for part := range raw(value).elements() {
+			for part := range openai.Elements(value) {
 				if isMedia(part) {
 					return true
 				}

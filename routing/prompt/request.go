@@ -10,7 +10,7 @@ import (
 // request is the fields of a chat or a completion that decide its prompt.
 type request struct {
 	size     int // of the whole body
-	messages []raw
+	messages [][]byte
 
 	prompt, documents, arguments                        raw
 	tools, toolChoice                                   raw
@@ -18,14 +18,16 @@ type request struct {
 	addSpecialTokens, addGenerationPrompt, continueLast raw
 }
 
-// readRequest fails if a field puts the prompt, or its place in the cache, beyond knowing.
+// readRequest picks out the fields that decide the prompt. It fails if a field makes it impossible to know the
+// prompt, or how the engine caches it.
 func readRequest(api inference.API, body []byte) (r request, err error) {
 	if api != inference.Chat && api != inference.Completions {
 		return r, unsupported("it is neither a chat nor a completion")
 	}
 	var echo, logprobs raw
 	r.size = len(body)
-	for key, value := range raw(body).members(&r.messages) {
+	for key, member := range openai.MembersAndElements(body, "messages", maxValues, &r.messages) {
+		value := raw(member)
 		switch string(key) {
 		case "prompt":
 			r.prompt = value
@@ -54,12 +56,12 @@ func readRequest(api inference.API, body []byte) (r request, err error) {
 		case "chat_template", "truncate_prompt_tokens", "suffix", // These change the prompt,
 			"prompt_embeds", "input_ids", "prompt_token_ids", // these replace it,
 			"prompt_logprobs",                        // this skips the cache,
-			"lora_request", "lora_path", "extra_key": // and these key it in ways of their own.
-			if value.given() {
+			"lora_request", "lora_path", "extra_key": // and these change the cache key.
+			if value.isSet() {
 				return r, unsupported("it sets " + string(key))
 			}
 		case "kv_transfer_params":
-			if value.field("prompt_token_ids").given() {
+			if value.field("prompt_token_ids").isSet() {
 				return r, unsupported("it sets kv_transfer_params.prompt_token_ids")
 			}
 		default:
@@ -69,7 +71,7 @@ func readRequest(api inference.API, body []byte) (r request, err error) {
 		}
 	}
 	switch {
-	case echo.or(false) && (api == inference.Chat || logprobs.given()):
+	case echo.boolOr(false) && (api == inference.Chat || logprobs.isSet()):
 		return r, unsupported("echo asks for the prompt's logprobs")
 	case api == inference.Chat && len(r.messages) == 0:
 		return r, unsupported("it has no messages, or too many")
@@ -83,7 +85,7 @@ func (r *request) firstPrompt() (first raw, only bool) {
 		switch {
 		case first != nil:
 			return first, false
-		case element.isNumber():
+		case raw(element).isNumber():
 			return r.prompt, true
 		}
 		first = element
@@ -100,7 +102,7 @@ func appendIDs(ids []uint32, prompt raw) ([]uint32, error) {
 		return nil, unsupported("the prompt is neither text nor token ids")
 	}
 	for element := range prompt.elements() {
-		id, ok := element.tokenID()
+		id, ok := raw(element).tokenID()
 		switch {
 		case !ok:
 			return nil, unsupported("the prompt is neither text nor token ids")

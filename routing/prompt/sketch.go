@@ -10,58 +10,59 @@ import (
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
-// ChunkTokens is about how many tokens each link of a Sketch's chain stands for.
+// ChunkTokens is about how many tokens each hash in [Sketch.Chain] covers.
 const ChunkTokens = 64
 
-// Sketch stands in for a request's tokens where there is no tokenizer: requests whose chains start
-// alike have prompts that start alike, however their JSON is ordered, spaced and escaped.
+// Sketch approximates a request's tokens without a tokenizer. Two requests whose chains share a prefix have
+// prompts that share a prefix, however their JSON is ordered, spaced and escaped. The zero value is ready for
+// [Sketch.Read].
 type Sketch struct {
-	Chain  []uint64 // a hash of each whole chunk and all that came before it
-	Plain  int      // how many links come before the first media part
+	Chain  []uint64 // one hash for each whole chunk of text, which also covers all the chunks before it
+	Plain  int      // how many of the hashes come before the first media part
 	Tokens int      // an estimate for the whole prompt, at least 1
 	Salt   string   // the request's cache_salt
 }
 
-// The places in a prompt, in the order that engines render them.
+// These are the sections of a prompt, in the order that engines render them.
 const (
-	placeTools = iota
-	placeSystem
-	placeQuery
-	placeMain
-	placeDocuments
-	places
+	sectionTools = iota
+	sectionSystem
+	sectionQuery
+	sectionMain
+	sectionDocuments
+	sections
 )
 
-func placeOf(api inference.API, key []byte) (place int, ok bool) {
+func sectionOf(api inference.API, key []byte) (section int, ok bool) {
 	switch string(key) {
 	case "tools":
-		return placeTools, true
+		return sectionTools, true
 	case "system", "instructions", "instruction":
-		return placeSystem, true
+		return sectionSystem, true
 	case "query", "queries", "text_1", "data_1":
-		return placeQuery, api == inference.Other
+		return sectionQuery, api == inference.Other
 	case "messages", "input", "prompt":
 		// In the Responses API, "prompt" names a stored template.
-		return placeMain, api != inference.Responses || string(key) == "input"
+		return sectionMain, api != inference.Responses || string(key) == "input"
 	case "documents", "items", "text_2", "data_2":
-		return placeDocuments, api == inference.Other
+		return sectionDocuments, api == inference.Other
 	}
 	return 0, false
 }
 
-// Read replaces s with the sketch of a request, reusing its memory. Requests in different
-// namespaces, or with different salts, share no link.
+// Read replaces s with the sketch of a request body, reusing s's memory. Requests in different namespaces, such as
+// those for different adapters, or with different salts, share no hash.
 func (s *Sketch) Read(api inference.API, namespace string, body []byte) {
-	var fields [places]raw
-	var salt, earlier raw
+	var fields [sections]raw
+	var salt, previousResponse raw
 	for key, value := range openai.Members(body) {
-		switch place, ok := placeOf(api, key); {
+		switch section, ok := sectionOf(api, key); {
 		case ok:
-			fields[place] = value
+			fields[section] = value
 		case string(key) == "cache_salt":
 			salt = value
 		case string(key) == "previous_response_id":
-			earlier = value
+			previousResponse = value
 		}
 	}
 	if text, _ := openai.Text(salt); string(text) != s.Salt {
@@ -71,22 +72,25 @@ func (s *Sketch) Read(api inference.API, namespace string, body []byte) {
 	c := chunker{chain: s.Chain[:0], plain: math.MaxInt}
 	c.mix(xxhash.Sum64String(namespace))
 	c.mix(xxhash.Sum64String(s.Salt))
-	if earlier.given() {
-		c.mix(xxhash.Sum64(earlier))
+	if previousResponse.isSet() {
+		c.mix(xxhash.Sum64(previousResponse))
 	}
-	if tools := fields[placeTools]; len(tools) > len("null") {
-		c.verbatim(tools)
+	if tools := fields[sectionTools]; len(tools) > len("null") {
+		c.compactJSON(tools)
 	}
-	for _, field := range fields[placeSystem:] {
+	for _, field := range fields[sectionSystem:] {
 		c.content(field, 0)
 	}
-	s.Chain, s.Plain, s.Tokens = c.chain, min(c.plain, len(c.chain)), max(1, c.tokens())
+	s.Chain = c.chain
+	s.Plain = min(c.plain, len(c.chain))
+	s.Tokens = max(1, c.tokens())
 }
 
-// maxContentDepth reaches an image in a tool's result in a message. Each level reads its bytes again.
+// maxContentDepth is deep enough for an image in a tool result in a message. It is bounded because each level
+// scans its bytes again.
 const maxContentDepth = 8
 
-// content takes a prompt, a message, a part of one, or a list of any of these.
+// content writes a prompt, a message, a part of a message, or a list of any of these.
 func (c *chunker) content(value raw, depth int) {
 	switch {
 	case value.isString():
@@ -94,7 +98,7 @@ func (c *chunker) content(value raw, depth int) {
 	case value.isNumber():
 		id, _ := value.tokenID()
 		c.token(id)
-	case !value.given():
+	case !value.isSet():
 	case depth == maxContentDepth:
 		c.write(value)
 	case value.isArray():
@@ -106,12 +110,12 @@ func (c *chunker) content(value raw, depth int) {
 	}
 }
 
-// object takes a message or a part. It leaves out what clients change from one turn to the next,
-// such as cache_control and the choice between a string and a list of one text part.
+// object writes a message or a part. It leaves out what clients change from one turn to the next, such as
+// cache_control and the choice between a string and a list of one text part.
 func (c *chunker) object(value raw, depth int) {
 	var role, name, reasoning, content, calls, media raw
 	for key, member := range openai.Members(value) {
-		if !raw(member).given() {
+		if !raw(member).isSet() {
 			continue
 		}
 		switch string(key) {
@@ -132,13 +136,13 @@ func (c *chunker) object(value raw, depth int) {
 		}
 	}
 	if role.isString() {
-		c.turn(role)
+		c.startMessage(role)
 	}
 	c.content(name, depth+1)
 	c.content(reasoning, depth+1)
 	c.content(content, depth+1)
 	if len(calls) > len("[]") {
-		c.verbatim(calls)
+		c.compactJSON(calls)
 	}
 	switch {
 	case media.isObject() && media.field("type").is("text"): // a document given as plain text
@@ -148,7 +152,7 @@ func (c *chunker) object(value raw, depth int) {
 	}
 }
 
-// isMediaKey reports whether a part's member of that name holds an image, a sound, a film or a file.
+// isMediaKey reports whether a part's member of that name holds an image, audio, video or a file.
 func isMediaKey(key []byte) bool {
 	switch string(key) {
 	case "source", "input_audio", "image", "image_pil", "file", "file_data", "file_id", "uuid", "data":

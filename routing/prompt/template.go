@@ -15,14 +15,14 @@ const maxSource = 256 << 10
 
 // template is a chat template that runs within limits.
 //
-// The Jinja library has none, cannot be interrupted, and lets a template change the values it is
-// given. So the source is scanned (template_scan.go) and rewritten (template_rewrite.go) to call a
-// guard (template_guard.go) wherever it loops, recurses, assigns or prints.
+// The Jinja library has no limits, cannot be interrupted, and lets a template change the values that it is given.
+// So the source is scanned (template_scan.go) and rewritten (template_rewrite.go) to call a guard
+// (template_guard.go) wherever it loops, recurses, assigns or prints.
 type template struct {
 	program          *jinja.Template
 	loopsOverContent bool // it expects a message's content as a list of parts
-	mentionsMedia    bool // which SGLang takes to mean the same
-	knowsDeveloper   bool // it names that role
+	mentionsMedia    bool // SGLang then gives it content as a list of parts too
+	hasDeveloperRole bool // it mentions the developer role
 }
 
 func compile(source string) (t *template, err error) {
@@ -45,7 +45,7 @@ func compile(source string) (t *template, err error) {
 	program, err := jinja.Compile(guarded)
 	if err != nil {
 		if _, plain := jinja.Compile(source); plain != nil {
-			err = plain // Its line numbers are the author's.
+			err = plain // This error has the line numbers of the original source.
 		}
 		return nil, fmt.Errorf("%w: %w", ErrTemplate, err)
 	}
@@ -59,7 +59,7 @@ func compile(source string) (t *template, err error) {
 		program:          program,
 		loopsOverContent: loopsOverContent(tags),
 		mentionsMedia:    mentions("image", "audio", "video", "vision"),
-		knowsDeveloper:   mentions(`"developer"`, `'developer'`),
+		hasDeveloperRole: mentions(`"developer"`, `'developer'`),
 	}, nil
 }
 

@@ -24,7 +24,8 @@ func loopsOverContent(tags []tag) bool {
 
 // contentPaths returns "m.content" for each variable m that runs over the messages.
 func contentPaths(tags []tag) map[string]bool {
-	lists, contents := map[string]bool{"messages": true}, map[string]bool{}
+	lists := map[string]bool{"messages": true}
+	contents := map[string]bool{}
 	for _, t := range tags {
 		switch t.keyword {
 		case "set":
@@ -41,7 +42,8 @@ func contentPaths(tags []tag) map[string]bool {
 }
 
 func contentParameters(macro terms, tags []tag, contents map[string]bool) map[string]bool {
-	found, parameters := map[string]bool{}, macro[1].inner.split(",")
+	found := map[string]bool{}
+	parameters := macro[1].inner.split(",")
 	var visit func(terms)
 	visit = func(ts terms) {
 		for i, t := range ts {

@@ -12,31 +12,32 @@ const maxRange = 100_000
 
 type function = func([]jinja.Value, keywords) (jinja.Value, error)
 
-// growingFilters are those whose result can dwarf their input. Each says how often it may repeat an argument.
+// growingFilters are the filters whose result can be far larger than their input. Each function returns how many
+// times its filter may repeat an argument.
 var growingFilters = map[string]func(args []jinja.Value) int{
 	"replace": func(args []jinja.Value) int {
 		if len(args) > 1 && args[0].IsString() && args[1].IsString() {
 			return strings.Count(args[0].AsString(), args[1].AsString())
 		}
-		return weigh(args[0])
+		return sizeOf(args[0])
 	},
 	"indent": func(args []jinja.Value) int { return 1 + strings.Count(str(args[0]), "\n") },
-	"join":   func(args []jinja.Value) int { return 1 + weigh(args[0])/valueBytes },
-	"tojson": func(args []jinja.Value) int { return 1 + weigh(args[0])/valueBytes },
+	"join":   func(args []jinja.Value) int { return 1 + sizeOf(args[0])/valueBytes },
+	"tojson": func(args []jinja.Value) int { return 1 + sizeOf(args[0])/valueBytes },
 	"batch":  func([]jinja.Value) int { return valueBytes },
 }
 
-// functions are what every template is given, besides its guard.
+// functions are given to every template, along with those of its guard.
 var functions = func() map[string]jinja.Value {
 	all := map[string]jinja.Value{}
 	define := func(name string, f function) { all[name] = jinja.NewCallable(name, f) }
 	define("range", boundedRange(builtin("range")))
 	define("raise_exception", func([]jinja.Value, keywords) (jinja.Value, error) {
-		return nothing, stopError{unsupported("the chat template refuses it")} // Its reason may quote the prompt.
+		return emptyString, stopError{unsupported("the chat template refuses it")} // The template's message may quote the prompt.
 	})
 	define("strftime_now", func(args []jinja.Value, _ keywords) (jinja.Value, error) {
 		if len(args) == 0 {
-			return nothing, nil
+			return emptyString, nil
 		}
 		return jinja.NewString(strftime(time.Now(), str(args[0]))), nil
 	})
@@ -48,11 +49,12 @@ var functions = func() map[string]jinja.Value {
 
 var newNamespace = builtin("namespace")
 
-// builtin returns one of the library's functions, which it shows only to templates.
+// builtin returns one of the library's built-in functions. The library does not export them, so a small template
+// passes it out.
 func builtin(name string) (f function) {
 	take := jinja.NewCallable("take", func(args []jinja.Value, _ keywords) (jinja.Value, error) {
 		f = args[0].AsCallable().Fn
-		return nothing, nil
+		return emptyString, nil
 	})
 	program, err := jinja.Compile("{{ take(" + name + ") }}")
 	if err == nil {
@@ -69,7 +71,7 @@ func boundedRange(unbounded function) function {
 		bounds := [3]float64{0, 0, 1} // start, stop and step
 		for i, arg := range args[:min(len(args), 3)] {
 			if !arg.IsInt() {
-				return nothing, ErrTemplate
+				return emptyString, ErrTemplate
 			}
 			if len(args) == 1 {
 				i = 1
@@ -77,7 +79,7 @@ func boundedRange(unbounded function) function {
 			bounds[i] = float64(arg.AsInt())
 		}
 		if (bounds[1]-bounds[0])/bounds[2] > maxRange {
-			return nothing, runaway("a range is too long")
+			return emptyString, runaway("a range is too long")
 		}
 		return unbounded(args, named)
 	}
@@ -85,32 +87,33 @@ func boundedRange(unbounded function) function {
 
 func boundedFilter(unbounded function, repeats func([]jinja.Value) int) function {
 	return func(args []jinja.Value, named keywords) (jinja.Value, error) {
-		if weigh(args[0]) > maxWeight {
-			return nothing, runaway("a value is too large, or holds itself")
+		if sizeOf(args[0]) > maxValueSize {
+			return emptyString, runaway("a value is too large, or holds itself")
 		}
 		longest := 0.0
 		for _, arg := range args[1:] {
-			longest = max(longest, extent(arg))
+			longest = max(longest, argumentSize(arg))
 		}
 		for _, arg := range named {
-			longest = max(longest, extent(arg))
+			longest = max(longest, argumentSize(arg))
 		}
-		if longest > 0 && longest*float64(repeats(args)) > maxWeight {
-			return nothing, runaway("a filter's result would be too large")
+		if longest > 0 && longest*float64(repeats(args)) > maxValueSize {
+			return emptyString, runaway("a filter's result would be too large")
 		}
 		return unbounded(args, named)
 	}
 }
 
-// extent returns how many bytes an argument may stand for: a number can be a width.
-func extent(arg jinja.Value) float64 {
+// argumentSize returns how many bytes an argument may expand to. A number counts in full, because it can be a
+// width.
+func argumentSize(arg jinja.Value) float64 {
 	switch {
 	case arg.IsInt():
 		return float64(arg.AsInt())
 	case arg.IsFloat():
 		return arg.AsFloat()
 	default:
-		return float64(weigh(arg) - valueBytes)
+		return float64(sizeOf(arg) - valueBytes)
 	}
 }
 
@@ -121,7 +124,7 @@ var timeLayouts = map[string]string{
 	"Z": "", "z": "", // Python's now() has no zone.
 }
 
-// strftime formats as Python does. The library's own reads the format's plain text as a Go layout.
+// strftime formats a time as Python does. The library's version mistakes plain text in the format for a Go layout.
 func strftime(now time.Time, format string) string {
 	var b strings.Builder
 	for {

@@ -10,34 +10,35 @@ import (
 	"github.com/ardanlabs/jinja"
 )
 
-// The limits of one rendering. A message takes about five steps.
+// These limits apply to one rendering. A message takes about five steps.
 const (
-	maxSteps    = 1 << 18
-	maxDuration = 2 * time.Second // for steps that are few but slow
-	maxFrames   = 4096            // of the goroutine's stack: some 400 nested macros
-	maxMade     = 32 * maxText    // bytes of all the strings that it assigns or captures
-	checkEvery  = 16              // steps between the checks that cost more than a comparison
+	maxSteps     = 1 << 18
+	maxDuration  = 2 * time.Second // for steps that are few but slow
+	maxFrames    = 4096            // of the goroutine's stack: some 400 nested macros
+	maxTextBytes = 32 * maxText    // bytes of all the strings that it assigns or captures
+	checkEvery   = 16              // steps between the checks that cost more than a comparison
 )
 
-// stopError carries the guard's verdict through the library, apart from the library's own errors.
+// stopError wraps an error of the guard's, so that render can tell it from the library's own errors.
 type stopError struct{ error }
 
 func runaway(how string) error { return stopError{fmt.Errorf("%w: %s", ErrRunaway, how)} }
 
-// guard is called by a rewritten template as it runs. It stops one that runs away, and takes the output.
+// guard holds the functions that a rewritten template calls as it runs. They stop a template that exceeds a limit,
+// and collect its output.
 type guard struct {
 	ctx     context.Context
 	started time.Time
 	out     []byte
 
-	steps, entries, made int
-	namespaces           map[*jinja.Dict]bool // the only values that may be changed
+	steps, entries, textBytes int
+	namespaces                map[*jinja.Dict]bool // the only values that may be changed
 }
 
 type keywords = map[string]jinja.Value
 
-// nothing prints as nothing, and is false.
-var nothing = jinja.NewString("")
+// emptyString is what a function returns to have no effect: it prints nothing, and is false.
+var emptyString = jinja.NewString("")
 
 func (g *guard) install(variables map[string]jinja.Value) {
 	define := func(name string, f function) {
@@ -46,7 +47,7 @@ func (g *guard) install(variables map[string]jinja.Value) {
 	define("__step", g.step)
 	define("__loop", g.loop)
 	define("__enter", g.enter)
-	define("__keep", g.keep)
+	define("__assign", g.assign)
 	define("__store", g.store)
 	define("__write", g.write)
 	define("__text", g.text)
@@ -54,10 +55,11 @@ func (g *guard) install(variables map[string]jinja.Value) {
 	maps.Copy(variables, functions)
 }
 
-// admit counts a step, and checks the values that it is about to name or print.
-func (g *guard) admit(values ...jinja.Value) error {
+// check counts a step against the limits, and checks the size of the values that are about to be assigned or
+// printed.
+func (g *guard) check(values ...jinja.Value) error {
 	for _, value := range values {
-		if weigh(value) > maxWeight {
+		if sizeOf(value) > maxValueSize {
 			return runaway("a value is too large, or holds itself")
 		}
 	}
@@ -75,76 +77,79 @@ func (g *guard) admit(values ...jinja.Value) error {
 	return nil
 }
 
-// charge counts a string that the template may have made and may hold on to.
-func (g *guard) charge(value jinja.Value) error {
+// countText counts a string that the template may have built and may keep in memory.
+func (g *guard) countText(value jinja.Value) error {
 	if value.IsString() {
-		g.made += len(value.AsString())
-		if g.made > maxMade {
+		g.textBytes += len(value.AsString())
+		if g.textBytes > maxTextBytes {
 			return runaway("it made too much text")
 		}
 	}
 	return nil
 }
 
-// step starts each turn of a loop.
-func (g *guard) step([]jinja.Value, keywords) (jinja.Value, error) { return nothing, g.admit() }
+// step is called at the start of each iteration of a loop.
+func (g *guard) step([]jinja.Value, keywords) (jinja.Value, error) { return emptyString, g.check() }
 
-// loop is given what a loop is about to run over, and whether that only names a value that was weighed before.
+// loop is called before a loop with the value to iterate over, and with whether that value is only a reference to
+// one whose size was already checked.
 func (g *guard) loop(args []jinja.Value, _ keywords) (jinja.Value, error) {
 	if args[0].IsString() && len(args[0].AsString()) > maxSteps { // The library would list its characters first.
-		return nothing, runaway("it took too many steps")
+		return emptyString, runaway("it took too many steps")
 	}
 	if args[1].IsTruthy() {
-		return args[0], g.admit()
+		return args[0], g.check()
 	}
-	return args[0], g.admit(args[0])
+	return args[0], g.check(args[0])
 }
 
-// enter starts each body that may be reached from within itself. Go cannot recover from a stack overflow.
+// enter is called at the start of each body that may recurse. It bounds the stack, because Go cannot recover from
+// an overflow.
 func (g *guard) enter(args []jinja.Value, _ keywords) (jinja.Value, error) {
 	var frame [1]uintptr
 	g.entries++
 	if g.entries%checkEvery == 0 && runtime.Callers(maxFrames, frame[:]) > 0 {
-		return nothing, runaway("it recursed too deeply")
+		return emptyString, runaway("it recursed too deeply")
 	}
-	return nothing, g.admit(args...)
+	return emptyString, g.check(args...)
 }
 
-// keep is given each value that is about to be assigned.
-func (g *guard) keep(args []jinja.Value, _ keywords) (jinja.Value, error) {
-	if err := g.charge(args[0]); err != nil {
-		return nothing, err
+// assign is called with each value that is about to be assigned to a variable.
+func (g *guard) assign(args []jinja.Value, _ keywords) (jinja.Value, error) {
+	if err := g.countText(args[0]); err != nil {
+		return emptyString, err
 	}
-	return args[0], g.admit(args[0])
+	return args[0], g.check(args[0])
 }
 
 func (g *guard) namespace(args []jinja.Value, named keywords) (jinja.Value, error) {
-	made, err := newNamespace(args, named)
+	namespace, err := newNamespace(args, named)
 	if err != nil {
-		return nothing, err
+		return emptyString, err
 	}
 	if g.namespaces == nil {
 		g.namespaces = map[*jinja.Dict]bool{}
 	}
-	g.namespaces[made.AsDict()] = true
-	return made, g.admit(made)
+	g.namespaces[namespace.AsDict()] = true
+	return namespace, g.check(namespace)
 }
 
-// store assigns to an attribute. The library would do so in any dict, even one that requests share.
+// store assigns to an attribute of a namespace. The library would assign to any dict, even one that requests
+// share.
 func (g *guard) store(args []jinja.Value, _ keywords) (jinja.Value, error) {
 	target, name, value := args[0], args[1], args[2]
 	if !target.IsDict() || !g.namespaces[target.AsDict()] {
-		return nothing, stopError{fmt.Errorf("%w: it sets an attribute of what is not a namespace", ErrTemplate)}
+		return emptyString, stopError{fmt.Errorf("%w: it sets an attribute of what is not a namespace", ErrTemplate)}
 	}
-	if err := g.charge(value); err != nil {
-		return nothing, err
+	if err := g.countText(value); err != nil {
+		return emptyString, err
 	}
 	target.AsDict().Set(name.AsString(), value)
-	if err := g.admit(value); err != nil { // Only now can a cycle show.
-		return nothing, err
+	if err := g.check(value); err != nil { // A cycle exists only after the assignment.
+		return emptyString, err
 	}
-	if holdsLoop(value) { // Its next item may be the namespace, which would make a cycle unseen.
-		return nothing, runaway("it stores a loop's state")
+	if holdsLoop(value) { // The loop's next item may be this namespace, which would make a cycle that no check sees.
+		return emptyString, runaway("it stores a loop's state")
 	}
-	return nothing, nil
+	return emptyString, nil
 }

@@ -18,7 +18,7 @@ type rewriter struct {
 type block struct {
 	keyword  string
 	captures bool   // what it prints becomes a value, so cannot go straight to the output
-	after    string // follows its end
+	after    string // source to write after the block's end tag
 }
 
 func rewrite(tags []tag) (string, error) {
@@ -42,7 +42,7 @@ func rewrite(tags []tag) (string, error) {
 	return w.String(), nil
 }
 
-// printer names the guard's function that prints here.
+// printer returns the name of the guard's function that prints in the current block.
 func (w *rewriter) printer() string {
 	if slices.ContainsFunc(w.blocks, func(b block) bool { return b.captures }) {
 		return "__text"
@@ -132,7 +132,7 @@ func (w *rewriter) set(head terms) error {
 		if value.isReference() {
 			fmt.Fprintf(w, "{%% set %s = %s %%}", target, value)
 		} else {
-			fmt.Fprintf(w, "{%% set %s = __keep((%s)) %%}", target, value)
+			fmt.Fprintf(w, "{%% set %s = __assign((%s)) %%}", target, value)
 		}
 	default:
 		return fmt.Errorf("it cannot set %s", target)

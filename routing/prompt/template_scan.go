@@ -63,7 +63,8 @@ func (s *scanner) next() error {
 		s.trimAfter(true)
 		return nil
 	}
-	closer, isBlock := "}}", opening[1] == '%'
+	closer := "}}"
+	isBlock := opening[1] == '%'
 	if isBlock {
 		closer = "%}"
 	}
@@ -97,7 +98,7 @@ func (s *scanner) raw() error {
 	return nil
 }
 
-// text takes the n bytes before a tag that opens so.
+// text consumes the n bytes of text before a tag, and trims them as the tag's opening demands.
 func (s *scanner) text(n int, opening string) {
 	text := s.rest()[:n]
 	switch opening {
@@ -116,13 +117,13 @@ func (s *scanner) text(n int, opening string) {
 	}
 }
 
-// trimAfter skips the space that the tag just read swallows.
+// trimAfter skips the white space that Jinja removes after the tag just read.
 func (s *scanner) trimAfter(isBlock bool) {
 	switch sign := s.source[s.at-3]; {
 	case sign == '-':
 		s.skipSpace()
 	case isBlock && sign != '+':
-		s.take("\n")
+		s.consume("\n")
 	}
 }
 
@@ -130,7 +131,7 @@ func (s *scanner) trimAfter(isBlock bool) {
 func (s *scanner) terms(closer string, depth int) (list terms, err error) {
 	for {
 		s.skipSpace()
-		if s.take(closer) || depth == 0 && (s.take("-"+closer) || s.take("+"+closer)) {
+		if s.consume(closer) || depth == 0 && (s.consume("-"+closer) || s.consume("+"+closer)) {
 			return list, nil
 		}
 		t := term{text: tokenPattern.FindString(s.rest())}
@@ -159,7 +160,7 @@ func (s *scanner) skipSpace() {
 	s.at = len(s.source) - len(strings.TrimLeftFunc(s.rest(), isPythonSpace))
 }
 
-func (s *scanner) take(prefix string) bool {
+func (s *scanner) consume(prefix string) bool {
 	found := strings.HasPrefix(s.rest(), prefix)
 	if found {
 		s.at += len(prefix)

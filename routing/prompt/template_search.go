@@ -8,7 +8,7 @@ import "slices"
 //
 //	{% for m in messages[::-1] %}{% set i = ... %}{% if ns.searching and ... %}...{% endif %}{% endfor %}
 //
-// Once the flag is false no turn can print or change anything, so the loop may end there.
+// Once the flag is false, no iteration can print or change anything, so the loop may end there.
 func searchFlag(head terms, body []tag) terms {
 	targets, rest, _ := head.cut("in")
 	if rest.has("if", "recursive") || targets.has("(") {

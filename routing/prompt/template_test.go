@@ -54,7 +54,7 @@ func TestRenderingEndsWithItsRequestOrItsTime(t *testing.T) {
 		t.Errorf("cancelled: %v", err)
 	}
 	late := guard{ctx: t.Context(), steps: checkEvery - 1} // It started in the year 1.
-	if err := late.admit(); err == nil || !strings.Contains(err.Error(), "too long") {
+	if err := late.check(); err == nil || !strings.Contains(err.Error(), "too long") {
 		t.Errorf("late: %v", err)
 	}
 }

@@ -2,17 +2,17 @@ package prompt
 
 import "github.com/warmgate/warmgate/inference"
 
-// TokenRoute is a way to ask an engine for the tokens of a prompt.
+// TokenRoute describes the HTTP routes by which an engine returns the tokens of a prompt.
 type TokenRoute struct {
 	Name       string // "render" or "tokenize"
 	Chat, Text string // the paths for a chat and for a completion's prompt
-	Partial    bool   // Chat knows only some of a chat's fields, and ignores the rest
+	Partial    bool   // the Chat path reads only some of a chat's fields, and ignores the rest
 }
 
 const renderChat = "/v1/chat/completions/render"
 
-// TokenRoutes returns the routes that an engine may have, the most faithful first,
-// and what its operator can do if none of them answers.
+// TokenRoutes returns the routes that an engine of that kind may have, the most accurate first. The remedy tells
+// an operator what to do if none of them answers.
 func TokenRoutes(kind inference.Engine) (routes []TokenRoute, remedy string) {
 	switch kind {
 	case inference.VLLM, inference.Generic:

@@ -8,9 +8,9 @@ import (
 	"github.com/warmgate/warmgate/inference"
 )
 
-// tools prepares a request's tools. Engines read them into a schema and write them out again,
-// so a template sees that schema's members, in its order, or on SGLang 1.0 in the client's.
-func (s style) tools(text raw) (*prepared, error) {
+// tools prepares a request's tools. Engines parse tools into a schema and serialize them again, so a template sees
+// only that schema's members. They are in the schema's order, except on SGLang 1.0, which keeps the client's.
+func (s chatFormat) tools(text raw) (*prepared, error) {
 	in, err := decode(text)
 	if err != nil {
 		return nil, err
@@ -25,8 +25,9 @@ func (s style) tools(text raw) (*prepared, error) {
 	return &prepared{value: jinja.NewList(list)}, nil
 }
 
-func (s style) tool(in jinja.Value) jinja.Value {
-	from, function := get(in, "function"), jinja.NewDict()
+func (s chatFormat) tool(in jinja.Value) jinja.Value {
+	from := get(in, "function")
+	function := jinja.NewDict()
 	always := []string{"name", "description", "parameters"}
 	if s.kind == inference.SGLang {
 		always = []string{"description", "name", "parameters"}
@@ -36,7 +37,7 @@ func (s style) tool(in jinja.Value) jinja.Value {
 			if slices.Contains(always, key) {
 				function.AsDict().Set(key, get(from, key))
 			} else if key == "strict" || key == "defer_loading" {
-				copyGiven(function, from, key)
+				copyIfSet(function, from, key)
 			}
 		}
 	}
@@ -46,15 +47,15 @@ func (s style) tool(in jinja.Value) jinja.Value {
 	if s.schemaTools {
 		function.AsDict().Set("strict", jinja.NewBool(false))
 	}
-	copyGiven(function, from, "strict")
+	copyIfSet(function, from, "strict")
 	if s.bareTools {
 		return function
 	}
 	out := pair("type", jinja.NewString("function"), "function", function)
 	if s.kind != inference.TRTLLM {
-		copyGiven(function, in, "defer_loading")
-		copyGiven(function, from, "defer_loading")
-		copyGiven(out, in, "defer_loading")
+		copyIfSet(function, in, "defer_loading")
+		copyIfSet(function, from, "defer_loading")
+		copyIfSet(out, in, "defer_loading")
 	}
 	return out
 }

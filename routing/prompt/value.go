@@ -19,7 +19,7 @@ var (
 	errTooComplex = unsupported("a field has too many values, is nested too deeply or holds too large a number")
 )
 
-// decode reads JSON as Python does: members stay in order, and integers apart from floats.
+// decode reads JSON as Python does: members keep their order, and integers stay distinct from floats.
 func decode(text raw) (jinja.Value, error) {
 	d := decoder{Decoder: jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))}
 	value, err := d.value()
@@ -138,8 +138,8 @@ func items(list jinja.Value) []jinja.Value {
 	return list.AsList().Items
 }
 
-// copyGiven copies the members of those names that are neither missing nor none.
-func copyGiven(to, from jinja.Value, keys ...string) {
+// copyIfSet copies the members of those names that are neither missing nor none.
+func copyIfSet(to, from jinja.Value, keys ...string) {
 	for _, key := range keys {
 		if value := get(from, key); !value.IsNone() {
 			to.AsDict().Set(key, value)

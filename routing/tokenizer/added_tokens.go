@@ -57,7 +57,7 @@ type addedTokens struct {
 	roots  [256]*trieNode
 	starts []byte // the bytes that have a root
 
-	// What a cut in the text could disturb.
+	// These fields tell where cutting a text could change which tokens match.
 	ends       [256]bool
 	inner      map[[2]byte]bool // neighbouring bytes within a token
 	lookAround bool             // some token depends on the text next to it
@@ -95,7 +95,8 @@ func (a *addedTokens) add(text string, token *addedToken) {
 		child := node.child(text[i])
 		if child == nil {
 			child = new(trieNode)
-			node.labels, node.children = append(node.labels, text[i]), append(node.children, child)
+			node.labels = append(node.labels, text[i])
+			node.children = append(node.children, child)
 		}
 		node = child
 	}
@@ -138,7 +139,8 @@ func (a *addedTokens) find(text string, from int) (token *addedToken, start, end
 	return nil, 0, 0
 }
 
-// split appends the tokens in text to ids, and in turn gives plain what lies between them.
+// split appends the ids of the added tokens in text to ids, and passes the text between them to plain, all in
+// order.
 func (a *addedTokens) split(text string, at position, ids *[]uint32, plain sink) {
 	done, stripped := 0, 0
 	for token, start, end := a.find(text, 0); token != nil; token, start, end = a.find(text, end) {
@@ -152,7 +154,8 @@ func (a *addedTokens) split(text string, at position, ids *[]uint32, plain sink)
 		if before != "" {
 			plain(before, at)
 		}
-		*ids, at = append(*ids, token.id), afterToken
+		*ids = append(*ids, token.id)
+		at = afterToken
 		// As in the reference, the search goes on from end: tokens are still found in stripped space.
 		done = end
 		if token.RightStrip {

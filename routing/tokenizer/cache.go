@@ -3,11 +3,12 @@ package tokenizer
 import (
 	"hash/maphash"
 	"slices"
-	"sync"
+
+	"github.com/warmgate/warmgate/routing/internal/gencache"
 )
 
 const (
-	// pieceSize is the least that a Cache remembers at a time, and so about how much old text is tokenized
+	// pieceSize is the smallest piece of text that a Cache stores, and so about how much old text is tokenized
 	// again when a text grows.
 	pieceSize = 1024
 
@@ -27,11 +28,12 @@ type Cache struct {
 	shards    []shard
 }
 
-// NewCache returns a cache that takes up to about maxBytes. A token takes a little over four.
+// NewCache returns a cache that uses up to about maxBytes of memory. Each cached token takes a little over four
+// bytes.
 func (t *Tokenizer) NewCache(maxBytes int) *Cache {
 	shards := make([]shard, min(max(maxBytes/minShardBytes, 1), maxShards))
 	for i := range shards {
-		shards[i].limit = maxBytes / len(shards) / 2
+		shards[i].MaxBytes = maxBytes / len(shards)
 	}
 	return &Cache{tokenizer: t, pieceSize: pieceSize, seed: maphash.MakeSeed(), shards: shards}
 }
@@ -56,13 +58,13 @@ func (c *Cache) appendPiece(ids []uint32, piece string, at position) ([]uint32, 
 	}
 	key := pieceKey{maphash.String(c.seed, piece), uint32(len(piece)), uint32(at)}
 	shard := &c.shards[key.hash%uint64(len(c.shards))]
-	if known, ok := shard.get(key); ok {
+	if known, ok := shard.Get(key); ok {
 		return append(ids, known...), nil
 	}
 	start := len(ids)
 	ids, err := c.tokenizer.append(ids, piece, at)
 	if err == nil {
-		shard.put(key, slices.Clone(ids[start:]))
+		shard.Put(key, slices.Clone(ids[start:]))
 	}
 	return ids, err
 }
@@ -72,41 +74,12 @@ type pieceKey struct {
 	size, at uint32
 }
 
-// A shard keeps two generations of pieces. When the young one is full the old one is dropped, and with
-// it whatever was not used in the meantime.
+type pieceIDs []uint32
+
+// Size returns about how many bytes the ids take as a cache entry.
+func (ids pieceIDs) Size() int { return 4*cap(ids) + entryOverhead }
+
 type shard struct {
-	mu          sync.Mutex
-	young, old  map[pieceKey][]uint32
-	size, limit int      // of young
-	_           [24]byte // to a cache line
-}
-
-func (s *shard) get(key pieceKey) (ids []uint32, ok bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if ids, ok = s.young[key]; ok {
-		return ids, true
-	}
-	if ids, ok = s.old[key]; ok {
-		s.add(key, ids)
-	}
-	return ids, ok
-}
-
-func (s *shard) put(key pieceKey, ids []uint32) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.add(key, ids)
-}
-
-func (s *shard) add(key pieceKey, ids []uint32) {
-	size := 4*cap(ids) + entryOverhead
-	if size > s.limit {
-		return
-	}
-	if s.young == nil || s.size+size > s.limit {
-		s.young, s.old, s.size = make(map[pieceKey][]uint32), s.young, 0
-	}
-	s.young[key] = ids
-	s.size += size
+	gencache.Cache[pieceKey, pieceIDs]
+	_ [24]byte // pads a shard to a CPU cache line
 }

@@ -61,21 +61,21 @@ func chat(turns int) string {
 	return b.String()
 }
 
-// A meter is a last stage that counts the bytes that are really tokenized.
-type meter struct{ bytes *int }
+// A byteCounter is a last stage that counts the bytes that are really tokenized.
+type byteCounter struct{ bytes *int }
 
-func (m meter) chain(_ *encoder, next sink) sink {
+func (m byteCounter) chain(_ *encoder, next sink) sink {
 	return func(piece string, at position) {
 		*m.bytes += len(piece)
 		next(piece, at)
 	}
 }
 
-func (meter) across(s seam) (seam, verdict) { return s, undecided }
+func (byteCounter) atBoundary(s boundary) (boundary, cutEffect) { return s, cutNeutral }
 
-func metered(t *testing.T, family string, maxBytes int) (cost func(text string) int) {
+func countingCache(t *testing.T, family string, maxBytes int) (cost func(text string) int) {
 	tok, bytes := load(t, family), new(int)
-	tok.stages = append(tok.stages, meter{bytes})
+	tok.stages = append(tok.stages, byteCounter{bytes})
 	cache := tok.NewCache(maxBytes)
 	return func(text string) int {
 		*bytes = 0
@@ -95,7 +95,7 @@ func TestLongerTextCostsOnlyItsEnd(t *testing.T) {
 			if family == "behaviors" && name != "chat" || name == "CJK" && (family == "unknowns" || family == "flags") {
 				continue
 			}
-			cost := metered(t, family, 8<<20)
+			cost := countingCache(t, family, 8<<20)
 			cost(text[:len(text)-100])
 			if got := cost(text); got == 0 || got > 3*pieceSize {
 				t.Errorf("%s, %s: 100 more bytes cost %d", family, name, got)
@@ -105,7 +105,7 @@ func TestLongerTextCostsOnlyItsEnd(t *testing.T) {
 }
 
 func TestCacheKeepsWhatIsInUse(t *testing.T) {
-	cost := metered(t, "qwen", 64<<10)
+	cost := countingCache(t, "qwen", 64<<10)
 	used, idle := chat(2), strings.ToUpper(chat(2))
 	cost(used)
 	cold := cost(idle)

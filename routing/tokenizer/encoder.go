@@ -28,8 +28,8 @@ type encoder struct {
 func newEncoder(t *Tokenizer) *encoder {
 	e := &encoder{Tokenizer: t}
 	e.preTokenize = e.word
-	if t.model.spans != nil {
-		e.preTokenize = e.phrase
+	if t.model.joinedPairs != nil {
+		e.preTokenize = e.splitWords
 	}
 	for _, s := range slices.Backward(t.stages) {
 		e.preTokenize = s.chain(e, e.preTokenize)
@@ -38,7 +38,9 @@ func newEncoder(t *Tokenizer) *encoder {
 }
 
 func (e *encoder) encode(ids []uint32, text string, at position) ([]uint32, error) {
-	e.ids, e.err, e.budget = ids, nil, newRegexBudget(len(text))
+	e.ids = ids
+	e.err = nil
+	e.budget = newRegexBudget(len(text))
 	e.rawTokens.split(text, at, &e.ids, e.normalize)
 	if e.err == nil {
 		ids = e.ids
@@ -51,8 +53,9 @@ func (e *encoder) normalize(text string, at position) {
 	e.normalizedTokens.split(e.normalizers.apply(text, at), at, &e.ids, e.preTokenize)
 }
 
-// phrase cuts what a SentencePiece-style model takes as one word into words short enough to cache.
-func (e *encoder) phrase(text string, _ position) {
+// splitWords cuts a text into words that are short enough to cache. A SentencePiece-style model would otherwise
+// take it as one word.
+func (e *encoder) splitWords(text string, _ position) {
 	for text != "" {
 		n := e.model.firstWord(text)
 		e.word(text[:n], inside)
@@ -72,7 +75,8 @@ func (e *encoder) word(word string, _ position) {
 		return
 	}
 	key := keyOf(word)
-	slot, start := e.words.slot(key), len(e.ids)
+	slot := e.words.slot(key)
+	start := len(e.ids)
 	if e.ids = slot.load(e.ids, key); len(e.ids) == start {
 		e.ids = e.model.append(e.ids, word, &e.merger)
 		slot.store(key, e.ids[start:])

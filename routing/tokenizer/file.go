@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-// file is what matters of a tokenizer.json. Its truncation and padding do not: engines turn both off.
+// file holds the parts of a tokenizer.json that decide the ids. Truncation and padding are left out, because
+// engines turn both off.
 type file struct {
 	AddedTokens   []addedToken `json:"added_tokens"`
 	Normalizer    *component   `json:"normalizer"`
@@ -45,7 +46,7 @@ type component struct {
 	SpecialTokens map[string]templateToken   `json:"special_tokens"`
 }
 
-// flatten lists the components that c stands for, with every Sequence opened.
+// flatten lists the components in c, with every Sequence replaced by its members.
 func (c *component) flatten() []*component {
 	if c == nil {
 		return nil
@@ -63,8 +64,8 @@ func (c *component) flatten() []*component {
 // maxComponents bounds the passes over a text that one list of components can ask for.
 const maxComponents = 16
 
-// on reads a setting that is true when left out.
-func on(setting *bool) bool { return setting == nil || *setting }
+// trueIfUnset reads a setting that is true when left out.
+func trueIfUnset(setting *bool) bool { return setting == nil || *setting }
 
 func unsupported(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), errors.ErrUnsupported)

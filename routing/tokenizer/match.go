@@ -7,7 +7,7 @@ import (
 
 // The functions here return the length of the match at the start of a text that is not empty, or 0.
 
-// prefix is [^\r\n\p{L}\p{N}], of which a word takes one along.
+// prefix is [^\r\n\p{L}\p{N}]. A word may start with one such character.
 const prefix = ^(newline | letter | number)
 
 func matchGPT2(text string) int {

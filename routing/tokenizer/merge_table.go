@@ -43,7 +43,7 @@ func pairOf(left, right uint32) uint64 { return uint64(left)<<idBits | uint64(ri
 
 // find returns the pair's slot, or the free one where it belongs.
 func (t *mergeTable) find(pair uint64) *uint64 {
-	for i := scatter(pair) >> t.shift; ; i++ {
+	for i := mixBits(pair) >> t.shift; ; i++ {
 		if slot := &t.slots[i&uint64(len(t.slots)-1)]; *slot == 0 || *slot>>idBits == pair {
 			return slot
 		}

@@ -5,7 +5,7 @@ import "slices"
 const (
 	// Up to this many symbols, searching them all for each merge beats keeping a heap.
 	maxShortWord = 32
-	// A merger does not keep the memory that a longer word than this needed.
+	// A merger keeps its buffers only for words up to this many symbols.
 	maxKeptSymbols = 1 << 14
 )
 
@@ -131,8 +131,11 @@ func (q *candidates) push(c candidate) {
 }
 
 func (q *candidates) pop() candidate {
-	h, n := *q, len(*q)-1
-	top, c, i := h[0], h[n], 0
+	h := *q
+	n := len(*q) - 1
+	top := h[0]
+	c := h[n]
+	i := 0
 	for child := 1; child < n; child = 2*i + 1 {
 		if child+1 < n && h[child+1] < h[child] {
 			child++
@@ -140,7 +143,8 @@ func (q *candidates) pop() candidate {
 		if c <= h[child] {
 			break
 		}
-		h[i], i = h[child], child
+		h[i] = h[child]
+		i = child
 	}
 	h[i] = c
 	*q = h[:n]

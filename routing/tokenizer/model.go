@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// A model is byte-pair encoding: it spells a word in one-character tokens, then merges them.
+// A model is byte-pair encoding: it writes a word as one-character tokens, and then merges them.
 type model struct {
 	byteLevel bool            // every byte is a character
 	bytes     [256]uint32     // the characters that are one byte long
@@ -15,12 +15,12 @@ type model struct {
 	merges    mergeTable
 	whole     vocabulary // words that skip merging, under ignore_merges
 
-	// For characters outside the vocabulary.
+	// These fields encode the characters that are not in the vocabulary.
 	fallback    [256]uint32
 	unknown     uint32
 	fuseUnknown bool
 
-	spans *spans // nil unless words may be cut
+	joinedPairs *joinedPairs // nil unless words may be cut
 }
 
 func newModel(spec *modelSpec, byteLevel bool) (*model, error) {
@@ -43,7 +43,7 @@ func newModel(spec *modelSpec, byteLevel bool) (*model, error) {
 	case spec.IgnoreMerges:
 		m.whole = spec.Vocab
 	case !byteLevel:
-		m.spans = findSpans(m, spec)
+		m.joinedPairs = findJoinedPairs(m, spec)
 	}
 	return m, nil
 }
@@ -123,35 +123,36 @@ func (m *model) append(ids []uint32, word string, scratch *merger) []uint32 {
 		return append(ids, id)
 	}
 	start := len(ids)
-	ids = m.spell(ids, word)
+	ids = m.initialSymbols(ids, word)
 	return ids[:start+scratch.merge(&m.merges, ids[start:])]
 }
 
-// spell appends the symbols that merging starts from.
-func (m *model) spell(ids []uint32, word string) []uint32 {
+// initialSymbols appends a token for each character of word. Merging starts from these.
+func (m *model) initialSymbols(ids []uint32, word string) []uint32 {
 	// As in the reference, an unknown token is held back until the next character of the vocabulary,
 	// and a character that nothing stands for is dropped.
-	held := false
+	pendingUnknown := false
 	for word != "" {
 		id, size := m.char(word)
 		char := word[:size]
 		word = word[size:]
 		if id != noID {
-			if held {
-				ids, held = append(ids, m.unknown), false
+			if pendingUnknown {
+				ids = append(ids, m.unknown)
+				pendingUnknown = false
 			}
 			ids = append(ids, id)
 			continue
 		}
 		var ok bool
 		if ids, ok = m.fallBack(ids, char); !ok && m.unknown != noID {
-			if held && !m.fuseUnknown {
+			if pendingUnknown && !m.fuseUnknown {
 				ids = append(ids, m.unknown)
 			}
-			held = true
+			pendingUnknown = true
 		}
 	}
-	if held {
+	if pendingUnknown {
 		ids = append(ids, m.unknown)
 	}
 	return ids

@@ -14,9 +14,9 @@ const maxGrowth = 64
 // A normalizer rewrites the text between added tokens.
 type normalizer interface {
 	apply(text string, at position) string
-	// across reports whether the text on each side of a seam can be normalized alone, and what the
-	// characters at the seam become.
-	across(s seam) (_ seam, ok bool)
+	// atBoundary reports whether the text on each side of a boundary can be normalized alone, and what the two
+	// characters at the boundary become.
+	atBoundary(s boundary) (_ boundary, ok bool)
 }
 
 type normalizers []normalizer
@@ -76,7 +76,7 @@ func (p prepend) apply(text string, at position) string {
 	return string(p) + text
 }
 
-func (prepend) across(s seam) (seam, bool) { return s, true }
+func (prepend) atBoundary(s boundary) (boundary, bool) { return s, true }
 
 type replace struct{ from, to string }
 
@@ -84,7 +84,7 @@ func (r replace) apply(text string, _ position) string {
 	return strings.ReplaceAll(text, r.from, r.to)
 }
 
-func (r replace) across(s seam) (seam, bool) {
+func (r replace) atBoundary(s boundary) (boundary, bool) {
 	if r.from == string(s.right) && r.to != "" {
 		s.right, _ = utf8.DecodeRuneInString(r.to)
 		return s, r.from != string(s.left)
@@ -101,6 +101,6 @@ func (lowercase) apply(text string, _ position) string {
 	return strings.ToLower(strings.ReplaceAll(text, string(dottedI), "i\u0307"))
 }
 
-func (lowercase) across(s seam) (seam, bool) {
-	return seam{unicode.ToLower(s.left), unicode.ToLower(s.right)}, s.left != dottedI
+func (lowercase) atBoundary(s boundary) (boundary, bool) {
+	return boundary{unicode.ToLower(s.left), unicode.ToLower(s.right)}, s.left != dottedI
 }

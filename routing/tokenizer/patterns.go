@@ -23,12 +23,12 @@ const (
 )
 
 var scanners = map[string]scanner{
-	gpt2Pattern:    {match: matchGPT2, words: true, total: true},
-	llama3Pattern:  {match: plainWords{letters: letter, digits: 3}.match, words: true, total: true},
-	qwenPattern:    {match: plainWords{letters: letter, digits: 1}.match, words: true, total: true},
-	qwen35Pattern:  {match: plainWords{letters: letter | mark, digits: 1}.match, words: true, total: true},
-	gptOSSPattern:  {match: casedWords{contractions: true, digits: 3}.match, words: true, total: true},
-	tekkenPattern:  {match: casedWords{digits: 1}.match, words: true, total: true},
+	gpt2Pattern:    {match: matchGPT2, words: true, gapless: true},
+	llama3Pattern:  {match: plainWords{letters: letter, digits: 3}.match, words: true, gapless: true},
+	qwenPattern:    {match: plainWords{letters: letter, digits: 1}.match, words: true, gapless: true},
+	qwen35Pattern:  {match: plainWords{letters: letter | mark, digits: 1}.match, words: true, gapless: true},
+	gptOSSPattern:  {match: casedWords{contractions: true, digits: 3}.match, words: true, gapless: true},
+	tekkenPattern:  {match: casedWords{digits: 1}.match, words: true, gapless: true},
 	deepSeekDigits: digitScanner(3),
 	deepSeekCJK:    {match: matchCJK},
 	deepSeekWords:  {match: matchDeepSeek, words: true},
@@ -36,9 +36,9 @@ var scanners = map[string]scanner{
 
 // A scanner is a stage that makes a piece of each match of a pattern, and of each gap between matches.
 type scanner struct {
-	match func(text string) int // the length of the match at the start of text, or 0
-	words bool                  // a piece ends wherever a word does
-	total bool                  // there are no gaps
+	match   func(text string) int // the length of the match at the start of text, or 0
+	words   bool                  // a piece ends wherever a word does
+	gapless bool                  // every character is in some match, so there are no gaps
 }
 
 func digitScanner(limit int) scanner {
@@ -59,7 +59,9 @@ func (s scanner) chain(_ *encoder, next sink) sink {
 				at = inside
 			}
 			next(text[gap:gap+n], at)
-			text, gap, at = text[gap+n:], 0, inside
+			text = text[gap+n:]
+			gap = 0
+			at = inside
 		}
 		if gap > 0 {
 			next(text, at)
@@ -67,13 +69,13 @@ func (s scanner) chain(_ *encoder, next sink) sink {
 	}
 }
 
-func (s scanner) across(at seam) (seam, verdict) {
+func (s scanner) atBoundary(at boundary) (boundary, cutEffect) {
 	switch {
 	case !at.endsWord():
-		return at, unsafe
+		return at, cutUnsafe
 	case s.words:
-		return at, apart
+		return at, cutByStage
 	default:
-		return at, undecided
+		return at, cutNeutral
 	}
 }

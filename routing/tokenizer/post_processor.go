@@ -39,7 +39,8 @@ func specials(processors []*component) (before, after []uint32, err error) {
 }
 
 func readTemplate(c *component) (before, after []uint32, err error) {
-	side, texts := &before, 0
+	side := &before
+	texts := 0
 	for _, piece := range c.Single {
 		if _, ok := piece["Sequence"]; ok {
 			side = &after

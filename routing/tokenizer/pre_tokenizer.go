@@ -12,8 +12,9 @@ import (
 type stage interface {
 	// chain returns a sink that passes what becomes of each piece on to next.
 	chain(e *encoder, next sink) sink
-	// across says what the stage does at a seam, and what the characters there become.
-	across(s seam) (seam, verdict)
+	// atBoundary returns what the two characters at a boundary become, and what a cut there does to the stage's
+	// result.
+	atBoundary(s boundary) (boundary, cutEffect)
 }
 
 func newStages(components []*component) (stages []stage, byteLevel bool, err error) {
@@ -52,10 +53,10 @@ func newStages(components []*component) (stages []stage, byteLevel bool, err err
 }
 
 func byteLevelStages(c *component) (stages []stage) {
-	if on(c.AddPrefixSpace) {
-		stages = append(stages, spacer{mark: " ", scheme: "always"})
+	if trueIfUnset(c.AddPrefixSpace) {
+		stages = append(stages, spaceReplacer{mark: " ", scheme: "always"})
 	}
-	if on(c.UseRegex) {
+	if trueIfUnset(c.UseRegex) {
 		stages = append(stages, scanners[gpt2Pattern])
 	}
 	return stages
@@ -65,25 +66,26 @@ func metaspaceStages(c *component) ([]stage, error) {
 	if utf8.RuneCountInString(c.Replacement) != 1 {
 		return nil, fmt.Errorf("the replacement of Metaspace is %q, not one character", c.Replacement)
 	}
-	s := spacer{mark: c.Replacement, scheme: cmp.Or(c.PrependScheme, "always")}
+	s := spaceReplacer{mark: c.Replacement, scheme: cmp.Or(c.PrependScheme, "always")}
 	if s.scheme != "always" && s.scheme != "first" && s.scheme != "never" {
 		return nil, unsupported("prepend_scheme %q", s.scheme)
 	}
-	if !on(c.AddPrefixSpace) {
+	if !trueIfUnset(c.AddPrefixSpace) {
 		s.scheme = "never"
 	}
-	if on(c.Split) {
+	if trueIfUnset(c.Split) {
 		return []stage{s, split{pattern: literal(s.mark), behavior: mergedWithNext}}, nil
 	}
 	return []stage{s}, nil
 }
 
-// A spacer writes spaces as mark, and starts pieces with one: "always", "never", or only the "first".
-type spacer struct {
+// A spaceReplacer replaces each space with mark. Its scheme says which pieces also get a mark in front: "always",
+// "never", or only the "first".
+type spaceReplacer struct {
 	mark, scheme string
 }
 
-func (s spacer) chain(_ *encoder, next sink) sink {
+func (s spaceReplacer) chain(_ *encoder, next sink) sink {
 	return func(text string, at position) {
 		text = strings.ReplaceAll(text, " ", s.mark)
 		if (s.scheme == "always" || s.scheme == "first" && at == textStart) && !strings.HasPrefix(text, s.mark) {
@@ -93,13 +95,13 @@ func (s spacer) chain(_ *encoder, next sink) sink {
 	}
 }
 
-func (s spacer) across(at seam) (seam, verdict) {
+func (s spaceReplacer) atBoundary(at boundary) (boundary, cutEffect) {
 	mark, _ := utf8.DecodeRuneInString(s.mark)
 	if at.right == ' ' {
 		at.right = mark
 	}
 	if at.left == ' ' || s.scheme == "always" && at.right != mark {
-		return at, unsafe
+		return at, cutUnsafe
 	}
-	return at, undecided
+	return at, cutNeutral
 }

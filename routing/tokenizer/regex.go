@@ -14,7 +14,7 @@ const (
 	regexTimePerByte = 2 * time.Microsecond   // for a text, on top of regexTimeout
 )
 
-// errRegexTimeout stands in for the engine's own error, which quotes the text.
+// errRegexTimeout replaces the regex engine's own error, which quotes the text.
 var errRegexTimeout = errors.New("the tokenizer's split pattern takes too long on this text")
 
 // A regexBudget is the time that is left for matching, in one call.

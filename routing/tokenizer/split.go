@@ -55,7 +55,7 @@ func newSplit(c *component) (stage, error) {
 	}
 	// Some files spell out a line break that others escape.
 	escaped := strings.NewReplacer("\r", `\r`, "\n", `\n`).Replace(c.Pattern.Regex)
-	if s, ok := scanners[escaped]; ok && (c.Behavior == isolated || c.Behavior == removed && c.Invert && s.total) {
+	if s, ok := scanners[escaped]; ok && (c.Behavior == isolated || c.Behavior == removed && c.Invert && s.gapless) {
 		return s, nil
 	}
 	re, err := compileRegex(c.Pattern.Regex)
@@ -113,16 +113,16 @@ func (s split) chain(e *encoder, next sink) sink {
 	}
 }
 
-func (s split) across(at seam) (seam, verdict) {
+func (s split) atBoundary(at boundary) (boundary, cutEffect) {
 	l, ok := s.pattern.(literal)
 	switch {
 	case !ok || s.invert || strings.ContainsRune(string(l), at.left):
-		return at, unsafe
+		return at, cutUnsafe
 	case !strings.ContainsRune(string(l), at.right):
-		return at, undecided
+		return at, cutNeutral
 	case string(l) == string(at.right) && s.behavior != mergedWithPrevious:
-		return at, apart
+		return at, cutByStage
 	default:
-		return at, unsafe
+		return at, cutUnsafe
 	}
 }

@@ -2,9 +2,9 @@
 // same tokenizer.json. It reads the BPE tokenizers of language models, byte-level and
 // SentencePiece-style, and refuses by name whatever else a file asks for.
 //
-// Text takes the same steps as in that library: added tokens are taken out, the rest is normalized,
-// added tokens that match normalized text are taken out, pre-tokenizers cut what is left into words,
-// and the model merges each word.
+// Text goes through the same steps as in that library, which comments here call the reference: added tokens are
+// taken out, the rest is normalized, added tokens that match normalized text are taken out, pre-tokenizers cut
+// what is left into words, and the model merges each word.
 package tokenizer
 
 import (
@@ -20,7 +20,7 @@ import (
 // maxFileSize is several times the size of the largest published tokenizer.
 const maxFileSize = 256 << 20
 
-// A Tokenizer is safe for concurrent use.
+// A Tokenizer turns text into token ids as one tokenizer.json describes. It is safe for concurrent use.
 type Tokenizer struct {
 	rawTokens        addedTokens
 	normalizers      normalizers
@@ -34,7 +34,7 @@ type Tokenizer struct {
 	encoders  sync.Pool
 }
 
-// Load reads a tokenizer.json.
+// Load reads the tokenizer.json at path, and parses it as [Parse] does.
 func Load(path string) (*Tokenizer, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -52,8 +52,8 @@ func Load(path string) (*Tokenizer, error) {
 	return t, nil
 }
 
-// Parse reads the contents of a tokenizer.json. An error for a sound file that needs something this
-// package lacks wraps [errors.ErrUnsupported].
+// Parse reads the contents of a tokenizer.json. If the file is valid but needs a feature that this package lacks,
+// the error names the feature and wraps [errors.ErrUnsupported].
 func Parse(data []byte) (*Tokenizer, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("larger than %d MiB", maxFileSize>>20)
@@ -92,8 +92,8 @@ func Parse(data []byte) (*Tokenizer, error) {
 	return &t, nil
 }
 
-// Append appends the ids of text, without those of [Tokenizer.Specials]. It fails only if the file has
-// a regular expression of its own and that takes too long; ids then comes back as it was.
+// Append appends the token ids of text to ids, without those of [Tokenizer.Specials]. It fails only if the file
+// has a custom split pattern that takes too long on this text, and then returns ids unchanged.
 func (t *Tokenizer) Append(ids []uint32, text string) ([]uint32, error) {
 	return t.append(ids, text, textStart)
 }

@@ -99,7 +99,8 @@ func sortMarks(marks []classedRune) {
 
 // compose is canonical composition (UAX #15), in place.
 func compose(runes []classedRune) []classedRune {
-	out, starter := runes[:0], -1
+	out := runes[:0]
+	starter := -1
 	for _, c := range runes {
 		if last := len(out) - 1; starter >= 0 && (starter == last || out[last].class < c.class) {
 			if r, ok := composite(out[starter].r, c.r); ok {
@@ -121,7 +122,7 @@ func composite(a, b rune) (_ rune, ok bool) {
 	return r, size == len(composed) && unicode.Is(normalizable, r)
 }
 
-func (u unicodeForm) across(s seam) (seam, bool) {
+func (u unicodeForm) atBoundary(s boundary) (boundary, bool) {
 	left, right := string(s.left), string(s.right)
 	return s, u.startsSegment(left) && u.form.QuickSpanString(left) == len(left) &&
 		u.startsSegment(right) && u.form.QuickSpanString(right) == len(right) &&

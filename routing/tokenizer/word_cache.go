@@ -11,8 +11,8 @@ const (
 	maxCachedIDs  = 8
 )
 
-// A wordCache remembers the ids of short words. A word has one slot, and takes it from whichever
-// word was there. Readers write nothing, so any number of cores can share it.
+// A wordCache holds the ids of short words. Each word hashes to one slot, and evicts the word that was there.
+// Readers write nothing, so any number of cores can share the cache.
 type wordCache struct {
 	slots *[1 << wordCacheBits]wordSlot
 }
@@ -51,11 +51,11 @@ func pack4(s string) uint32 {
 }
 
 func (c wordCache) slot(k wordKey) *wordSlot {
-	return &c.slots[scatter(k.a^bits.RotateLeft64(k.b, 21)^bits.RotateLeft64(k.c, 42))>>(64-wordCacheBits)]
+	return &c.slots[mixBits(k.a^bits.RotateLeft64(k.b, 21)^bits.RotateLeft64(k.c, 42))>>(64-wordCacheBits)]
 }
 
-// scatter spreads the differences between keys into the high bits.
-func scatter(key uint64) uint64 {
+// mixBits hashes a key so that its high bits depend on all the others.
+func mixBits(key uint64) uint64 {
 	return (key ^ key>>32) * 0x9e3779b97f4a7c15
 }
 

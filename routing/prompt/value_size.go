@@ -7,28 +7,29 @@ import (
 )
 
 const (
-	maxNesting = 128              // of values, of brackets and of blocks
-	maxWeight  = 2 * maxChatBytes // of one value in a template
-	tooHeavy   = maxWeight + 1
+	maxNesting   = 128              // of values, of brackets and of blocks
+	maxValueSize = 2 * maxChatBytes // of one value in a template
+	tooLarge     = maxValueSize + 1
 
 	valueBytes = 32
 	dictBytes  = 512
 )
 
-// weigh returns about how many bytes a value takes, counting shared parts each time, as printing it would.
-// It gives up above maxWeight, and on nesting so deep that it may be a cycle.
-func weigh(value jinja.Value) int { return addWeight(0, value, 0) }
+// sizeOf returns about how many bytes a value takes. It counts a shared part each time that it appears, as
+// printing would. It stops counting above maxValueSize, and returns tooLarge for nesting so deep that it may be a
+// cycle.
+func sizeOf(value jinja.Value) int { return addSize(0, value, 0) }
 
-func addWeight(total int, value jinja.Value, depth int) int {
+func addSize(total int, value jinja.Value, depth int) int {
 	total += valueBytes
 	switch {
 	case value.IsString():
 		total += len(value.AsString())
 	case depth > maxNesting:
-		return tooHeavy
+		return tooLarge
 	case value.IsList():
 		for _, item := range value.AsList().Items {
-			if total = addWeight(total, item, depth+1); total > maxWeight {
+			if total = addSize(total, item, depth+1); total > maxValueSize {
 				break
 			}
 		}
@@ -36,7 +37,7 @@ func addWeight(total int, value jinja.Value, depth int) int {
 		dict := value.AsDict()
 		total += dictBytes
 		for _, key := range dict.Keys {
-			if total = addWeight(total+valueBytes+len(key), dict.Data[key], depth+1); total > maxWeight {
+			if total = addSize(total+valueBytes+len(key), dict.Data[key], depth+1); total > maxValueSize {
 				break
 			}
 		}
