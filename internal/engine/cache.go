@@ -8,7 +8,7 @@ import (
 	"github.com/warmgate/warmgate/inference"
 )
 
-// maxRanks bounds what an engine can make us allocate and dial.
+// maxRanks bounds how many indexes and connections an engine's reply can make the router create.
 const maxRanks = 1024
 
 // Cache is what an engine says about its KV cache.
@@ -19,13 +19,14 @@ type Cache struct {
 	Disabled  bool          // prefix caching is off
 	Sources   []EventSource // by rank; empty if none is announced
 
-	// Only SGLang tells these.
+	// Only SGLang reports these.
 	Mode          string // "prefill", "decode", or "null" for converged
 	BootstrapPort int
 }
 
-// Cache asks an engine about its KV cache. A route that it lacks leaves fields unknown, and is no error.
-// With an error comes what its other routes told. On SGLang this goes through the scheduler, so it is not for polling.
+// Cache asks an engine about its KV cache. If the engine lacks a route, the fields from that route stay unknown,
+// which is not an error. After an error, the result still holds what the other routes reported. On SGLang the call
+// goes through the scheduler, so do not poll it.
 func (c Client) Cache(ctx context.Context, kind inference.Engine) (Cache, error) {
 	var cache Cache
 	var err error
@@ -40,17 +41,20 @@ func (c Client) Cache(ctx context.Context, kind inference.Engine) (Cache, error)
 	if cache.Ranks > maxRanks {
 		return Cache{Ranks: 1}, fmt.Errorf("the engine claims %d data-parallel ranks, over the limit of %d", cache.Ranks, maxRanks)
 	}
-	cache.Ranks, cache.Tokens, cache.BlockSize = max(cache.Ranks, 1), max(cache.Tokens, 0), max(cache.BlockSize, 0)
+	cache.Ranks = max(cache.Ranks, 1)
+	cache.Tokens = max(cache.Tokens, 0)
+	cache.BlockSize = max(cache.BlockSize, 0)
 	return cache, err
 }
 
-// trtllmCache leaves /metrics alone: reading it takes the figures away from their real consumer.
+// trtllmCache does not read /metrics, because TensorRT-LLM empties that route on each read and the operator's own
+// scraper would lose the figures.
 func (c Client) trtllmCache(ctx context.Context) (Cache, error) {
 	var info struct {
 		BlockSize int `json:"tokens_per_block"`
 	}
 	_, err := c.get(ctx, "/server_info", &info)
-	return Cache{BlockSize: info.BlockSize}, unlessNoRoute(err)
+	return Cache{BlockSize: info.BlockSize}, ignoreMissingRoute(err)
 }
 
 // EventsAdvice is the engine setting that turns KV events on. It is empty if there is none.
@@ -67,7 +71,7 @@ func EventsAdvice(kind inference.Engine) string {
 	return ""
 }
 
-func unlessNoRoute(err error) error {
+func ignoreMissingRoute(err error) error {
 	switch StatusOf(err) {
 	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
 		return nil

@@ -28,7 +28,7 @@ func (c Client) sglangCache(ctx context.Context) (Cache, error) {
 		} `json:"kv_events"`
 	}
 	if _, err := c.get(ctx, "/server_info", &info); err != nil {
-		return Cache{}, unlessNoRoute(err)
+		return Cache{}, ignoreMissingRoute(err)
 	}
 	events := info.Events
 	cache := Cache{
@@ -37,7 +37,7 @@ func (c Client) sglangCache(ctx context.Context) (Cache, error) {
 		Mode: info.Mode, BootstrapPort: info.BootstrapPort,
 	}
 
-	// Older versions announce no replay port, or no publisher at all, but they repeat their flag.
+	// Older versions report no replay port, or no publisher at all, but they do report the value of their flag.
 	config := publisherConfig{Endpoint: "tcp://*:5557"}
 	_ = json.Unmarshal([]byte(info.Flag), &config) // Without the flag, there is no publisher.
 	host := "tcp://" + events.Host + ":"           // An IPv6 address comes in brackets.
@@ -49,7 +49,7 @@ func (c Client) sglangCache(ctx context.Context) (Cache, error) {
 		config.Replay = host + strconv.Itoa(events.ReplayPort)
 	}
 	if config.Publisher == "zmq" {
-		cache.Sources = SourcesAt(c.ownAddress(config.Endpoint), c.ownAddress(config.Replay), cache.Ranks)
+		cache.Sources = SourcesAt(c.dialAddress(config.Endpoint), c.dialAddress(config.Replay), cache.Ranks)
 	}
 	for i := range cache.Sources {
 		cache.Sources[i].Topic = config.Topic

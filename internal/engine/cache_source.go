@@ -38,9 +38,9 @@ func offsetPort(address string, offset int) string {
 	return net.JoinHostPort(host, strconv.Itoa(int(base)+offset))
 }
 
-// ownAddress returns where to dial a ZeroMQ endpoint that the engine names, or "" if that is not a
-// TCP port on the replica's own host. An engine must not be able to point the router at another.
-func (c Client) ownAddress(endpoint string) string {
+// dialAddress returns the host:port at which to dial a ZeroMQ endpoint that the engine reports, or "" if that is
+// not a TCP port on the replica's own host. An engine must not be able to point the router at another host.
+func (c Client) dialAddress(endpoint string) string {
 	root, err := url.Parse(c.Root)
 	address, isTCP := strings.CutPrefix(endpoint, "tcp://")
 	colon := strings.LastIndexByte(address, ':')

@@ -25,7 +25,7 @@ const twoRanks = `vllm:cache_config_info{block_size="16",enable_prefix_caching="
 vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="1",num_gpu_blocks="200"} 1.0`
 
 func TestCacheDiscovery(t *testing.T) {
-	realMetrics, err := replay("vllm").ask(t.Context(), http.MethodGet, "/metrics", nil, maxReply)
+	realMetrics, err := replay("vllm").do(t.Context(), http.MethodGet, "/metrics", nil, maxReply)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,7 +102,7 @@ func TestOnlyTheReplicasOwnHostIsDialled(t *testing.T) {
 		{"http://gpu1", "tcp://*:http", ""},
 		{"http://gpu1", "ipc://*:5557", ""},
 	} {
-		if got := (Client{Root: c.root}).ownAddress(c.endpoint); got != c.want {
+		if got := (Client{Root: c.root}).dialAddress(c.endpoint); got != c.want {
 			t.Errorf("%s naming %s: got %q, want %q", c.root, c.endpoint, got, c.want)
 		}
 	}

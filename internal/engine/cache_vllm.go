@@ -27,15 +27,15 @@ func (c Client) vllmCache(ctx context.Context) (Cache, error) {
 		Disabled:  labels["enable_prefix_caching"] == "False",
 	}
 	var publishers map[int]publisherConfig
-	if _, err := c.get(ctx, "/kv_event_sources", &publishers); unlessNoRoute(err) != nil {
+	if _, err := c.get(ctx, "/kv_event_sources", &publishers); ignoreMissingRoute(err) != nil {
 		return cache, err
 	}
 	cache.Ranks = max(cache.Ranks, len(publishers))
-	// A server that fronts only some of a deployment's ranks knows them by numbers that need not start at 0.
+	// A server in front of only some of a deployment's ranks may number them from above 0.
 	for _, rank := range slices.Sorted(maps.Keys(publishers)) {
 		p := publishers[rank]
-		if events := c.ownAddress(p.Endpoint); events != "" {
-			cache.Sources = append(cache.Sources, EventSource{Events: events, Replay: c.ownAddress(p.Replay), Topic: p.Topic})
+		if events := c.dialAddress(p.Endpoint); events != "" {
+			cache.Sources = append(cache.Sources, EventSource{Events: events, Replay: c.dialAddress(p.Replay), Topic: p.Topic})
 		}
 	}
 	if len(cache.Sources) < cache.Ranks {
@@ -49,7 +49,7 @@ func (c Client) vllmCacheConfig(ctx context.Context) (labels map[string]string, 
 	families, err := c.scrape(ctx, cacheConfigMetric)
 	series := families[cacheConfigMetric].GetMetric()
 	if len(series) == 0 {
-		return nil, 0, unlessNoRoute(err)
+		return nil, 0, ignoreMissingRoute(err)
 	}
 	labels = map[string]string{}
 	for _, label := range series[0].GetLabel() {

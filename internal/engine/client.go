@@ -17,7 +17,7 @@ import (
 // maxReply bounds a control reply: enough to list some 20,000 adapters.
 const maxReply = 16 << 20
 
-// Client makes control requests to one engine. Inference goes through package upstream.
+// Client makes control requests to one engine. Inference requests go through package upstream instead.
 type Client struct {
 	Root      string // the engine's URL, with no trailing slash
 	Via       string // host:port to dial in place of Root's, if any
@@ -47,18 +47,18 @@ func StatusOf(err error) int {
 	return 0
 }
 
-// answer is an engine's 2xx reply, read to its end.
-type answer struct {
+// response is an engine's 2xx reply, read to its end.
+type response struct {
 	header  http.Header
 	body    []byte
 	closing bool // the engine announced the end of the connection
 }
 
-// ask makes one request. A body is JSON, and must be safe to send twice.
-func (c Client) ask(ctx context.Context, method, path string, body []byte, limit int) (answer, error) {
+// do makes one request, and reads at most limit bytes of the reply. A body must be JSON, and safe to send twice.
+func (c Client) do(ctx context.Context, method, path string, body []byte, limit int) (response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.Root+path, bytes.NewReader(body))
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	request.URL.Host = cmp.Or(c.Via, request.URL.Host)
 	request.Header.Set("User-Agent", "warmgate")
@@ -72,24 +72,24 @@ func (c Client) ask(ctx context.Context, method, path string, body []byte, limit
 	}
 	reply, err := c.Transport.RoundTrip(request)
 	if err != nil {
-		return answer{}, fmt.Errorf("%s %s: %w", method, path, err)
+		return response{}, fmt.Errorf("%s %s: %w", method, path, err)
 	}
 	defer reply.Body.Close()
 	content, err := io.ReadAll(io.LimitReader(reply.Body, int64(limit)+1))
 	switch {
 	case reply.StatusCode/100 != 2:
-		return answer{}, &StatusError{Method: method, Path: path, Status: reply.StatusCode}
+		return response{}, &StatusError{Method: method, Path: path, Status: reply.StatusCode}
 	case err != nil:
-		return answer{}, fmt.Errorf("%s %s: %w", method, path, err)
+		return response{}, fmt.Errorf("%s %s: %w", method, path, err)
 	case len(content) > limit:
-		return answer{}, fmt.Errorf("%s %s: the reply is over %d MiB", method, path, limit>>20)
+		return response{}, fmt.Errorf("%s %s: the reply is over %d MiB", method, path, limit>>20)
 	}
-	return answer{reply.Header, content, reply.Close}, nil
+	return response{reply.Header, content, reply.Close}, nil
 }
 
 // get decodes the JSON at path into result, unless that is nil, and returns the reply's headers.
 func (c Client) get(ctx context.Context, path string, result any) (http.Header, error) {
-	reply, err := c.ask(ctx, http.MethodGet, path, nil, maxReply)
+	reply, err := c.do(ctx, http.MethodGet, path, nil, maxReply)
 	if err == nil && result != nil && json.Unmarshal(reply.body, result) != nil {
 		return nil, fmt.Errorf("GET %s: the reply is not the JSON expected", path)
 	}

@@ -18,14 +18,16 @@ import (
 	"github.com/warmgate/warmgate/inference"
 )
 
-// Metrics names an engine's own series. A name is empty where that kind has none to rely on, and may end in one {label="value"}.
+// Metrics names the Prometheus series that an engine exports. A name is empty if that kind of engine has no
+// reliable series for it. A name may end in one {label="value"}.
 type Metrics struct {
 	Prompt, Hits, Generated string // tokens
 	Running                 string // requests
 	Transfers               string // of KV blocks, one for each request and tensor-parallel rank
-	// SenderCounts says that the prefill counts transfers. Otherwise the decoder does.
+	// SenderCounts is true if the prefill replica counts transfers, and false if the decode replica does.
 	SenderCounts bool
-	// Of speculative decoding: vLLM counts tokens, and SGLang has a gauge of those accepted in a step.
+	// These describe speculative decoding. vLLM counts drafted and accepted tokens, and SGLang has a gauge of the
+	// tokens accepted in a step.
 	Drafted, Accepted, AcceptLength string
 }
 
@@ -37,19 +39,23 @@ var metricsByKind = map[inference.Engine]Metrics{
 	},
 	inference.SGLang: {
 		Prompt: "sglang:prompt_tokens_total", Hits: "sglang:cached_tokens_total",
-		// Its generation_tokens_total rises only as a request ends. This rises at each step, but for the prefill's one token.
+		// SGLang's generation_tokens_total rises only when a request ends. This series rises at each step, and
+		// leaves out only the prefill's one token.
 		Generated: `sglang:realtime_tokens_total{mode="decode"}`,
 		Running:   "sglang:num_running_reqs", Transfers: "sglang:kv_transfer_total_mb_count", SenderCounts: true,
 		AcceptLength: "sglang:spec_accept_length",
 	},
 }
 
-// MetricsOf is empty for TensorRT-LLM, whose gauges lag and whose /metrics is emptied by reading it.
+// MetricsOf returns the series of that kind of engine. There are none for TensorRT-LLM, whose gauges lag and whose
+// /metrics is emptied by reading it.
 func MetricsOf(kind inference.Engine) Metrics { return metricsByKind[kind] }
 
-// Counters reads the series that kind's Metrics name, each summed over its labels. One that is missing, or no number, is left out.
+// Counters reads the series that MetricsOf names, each summed over its labels. A series that is missing, or is not
+// a finite number, is left out.
 func (c Client) Counters(ctx context.Context, kind inference.Engine) (map[string]float64, error) {
-	m, sums := MetricsOf(kind), map[string]float64{}
+	m := MetricsOf(kind)
+	sums := map[string]float64{}
 	if m == (Metrics{}) {
 		return sums, nil
 	}
@@ -73,9 +79,9 @@ func (c Client) Counters(ctx context.Context, kind inference.Engine) (map[string
 	return sums, err
 }
 
-// scrape parses only the lines of the named series, so that a fault in another does not matter.
+// scrape parses only the lines of the named series, so that a malformed line of another series does not matter.
 func (c Client) scrape(ctx context.Context, names ...string) (map[string]*dto.MetricFamily, error) {
-	reply, err := c.ask(ctx, http.MethodGet, "/metrics", nil, maxReply)
+	reply, err := c.do(ctx, http.MethodGet, "/metrics", nil, maxReply)
 	if err != nil {
 		return nil, err
 	}

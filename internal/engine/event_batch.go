@@ -10,16 +10,16 @@ import (
 // sglangMediaIDs is where the ids start that SGLang puts in the place of media.
 const sglangMediaIDs = 1_000_000
 
-// maxKept is how many hashes or tokens a decoder keeps room for between batches.
-const maxKept = 1 << 18
+// maxReusedBuffer is the largest buffer, in elements, that a decoder keeps between batches.
+const maxReusedBuffer = 1 << 18
 
-// BatchDecoder reads the msgpack batches of one vLLM or SGLang rank, for one life of the engine.
+// BatchDecoder decodes the msgpack batches of one vLLM or SGLang rank. Use a new one after the engine restarts.
 type BatchDecoder struct {
 	kind inference.Engine
-	// Groups of layers share their hashes, and a removal does not say what kind its group is.
-	// So the first full-attention group to store a block is the one followed.
+	// Groups of layers use the same hashes, and a removal does not say what kind of attention its group has. So
+	// the decoder follows only the first full-attention group that stores a block.
 	group     uint64
-	blockSize int // 0 until then
+	blockSize int // 0 until that group is known
 
 	events  []kvcache.Event
 	hashes  []uint64
@@ -33,7 +33,10 @@ func NewBatchDecoder(kind inference.Engine) *BatchDecoder { return &BatchDecoder
 // Decode returns a batch's events, which are valid until the next call, or else ErrUndecodable.
 func (d *BatchDecoder) Decode(batch []byte) ([]kvcache.Event, error) {
 	clear(d.events)
-	d.events, d.hashes, d.tokens, d.inexact = emptied(d.events), emptied(d.hashes), emptied(d.tokens), false
+	d.events = reuseBuffer(d.events)
+	d.hashes = reuseBuffer(d.hashes)
+	d.tokens = reuseBuffer(d.tokens)
+	d.inexact = false
 
 	u := &unpacker{rest: batch}
 	head := u.next()
@@ -58,9 +61,9 @@ func (d *BatchDecoder) Decode(batch []byte) ([]kvcache.Event, error) {
 	return d.events, nil
 }
 
-// emptied keeps a buffer for reuse, unless one large batch has blown it up.
-func emptied[T any](buffer []T) []T {
-	if cap(buffer) > maxKept {
+// reuseBuffer empties a buffer for reuse, or drops it if one large batch has made it too big to keep.
+func reuseBuffer[T any](buffer []T) []T {
+	if cap(buffer) > maxReusedBuffer {
 		return nil
 	}
 	return buffer[:0]
@@ -72,7 +75,7 @@ func (d *BatchDecoder) decodeEvent(u *unpacker) {
 	if u.err != nil {
 		return
 	}
-	// All of a batch's events share two buffers; this one keeps only what it added.
+	// All of a batch's events share two buffers, so w keeps only the part that it appended.
 	d.hashes, w.hashes = w.hashes, slices.Clip(w.hashes[len(d.hashes):])
 	d.tokens, w.tokens = w.tokens, slices.Clip(w.tokens[len(d.tokens):])
 
@@ -98,26 +101,28 @@ func (d *BatchDecoder) decodeEvent(u *unpacker) {
 func (d *BatchDecoder) store(w *wireEvent) {
 	size := len(w.tokens) / len(w.hashes)
 	whole := size > 0 && uint64(size) == w.blockSize && size*len(w.hashes) == len(w.tokens)
-	if !whole || size < d.blockSize { // Some blocks were left out, or this is part of one.
+	if !whole || size < d.blockSize { // Some blocks were left out, or the event covers only part of a block.
 		d.inexact = true
 		return
 	}
-	d.group, d.blockSize = w.group, size
+	d.group = w.group
+	d.blockSize = size
 	d.inexact = d.inexact || w.looksAhead
 
-	plain, firstMediaID := w.readExtraKeys(), uint32(notAToken)
+	textBlocks := w.readExtraKeys()
+	firstMediaID := uint32(notAToken)
 	if d.kind == inference.SGLang {
 		firstMediaID = sglangMediaIDs
 	}
 	if i := slices.IndexFunc(w.tokens, func(id uint32) bool { return id >= firstMediaID }); i >= 0 {
-		plain = min(plain, i/size)
+		textBlocks = min(textBlocks, i/size)
 	}
-	if w.hasAdapterID && len(w.adapter) == 0 { // Requests know an adapter only by its name.
-		plain = 0
+	if w.hasAdapterID && len(w.adapter) == 0 { // Requests name an adapter, so one with only an id cannot be matched.
+		textBlocks = 0
 	}
 	d.events = append(d.events, kvcache.Event{
 		Type: kvcache.Stored, Hashes: w.hashes, Parent: w.parent, HasParent: w.hasParent,
-		BlockSize: size, Tokens: w.tokens[:plain*size], Adapter: string(w.adapter), Salt: string(w.salt),
+		BlockSize: size, Tokens: w.tokens[:textBlocks*size], Adapter: string(w.adapter), Salt: string(w.salt),
 		// vLLM never merges equal blocks that were computed side by side. SGLang's tree has one node for them.
 		Counted: d.kind != inference.SGLang,
 	})

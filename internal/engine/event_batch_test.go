@@ -24,8 +24,8 @@ const (
 	thirdBlock = "[9 10 11 12]"
 )
 
-// retell writes events as text, with a letter for each hash in the order of their appearance.
-func retell(events []kvcache.Event) string {
+// describeEvents writes events as text, with a letter for each hash in the order of their appearance.
+func describeEvents(events []kvcache.Event) string {
 	var seen []uint64
 	letters := func(hashes ...uint64) (text string) {
 		for _, hash := range hashes {
@@ -36,7 +36,7 @@ func retell(events []kvcache.Event) string {
 		}
 		return text
 	}
-	var told []string
+	var reported []string
 	for _, e := range events {
 		text := map[kvcache.EventType]string{kvcache.Stored: "+", kvcache.Removed: "-", kvcache.Cleared: "cleared", kvcache.Inexact: "inexact"}[e.Type]
 		if e.HasParent {
@@ -49,9 +49,9 @@ func retell(events []kvcache.Event) string {
 		if e.Adapter != "" || e.Salt != "" {
 			text += fmt.Sprintf("(%s,%s)", e.Adapter, e.Salt)
 		}
-		told = append(told, text)
+		reported = append(reported, text)
 	}
-	return strings.Join(told, " ")
+	return strings.Join(reported, " ")
 }
 
 func eventFixture(t testing.TB, name string) []byte {
@@ -81,7 +81,7 @@ func decodeFixtures(t *testing.T, kind inference.Engine, folder, names string) (
 
 const blockLife = "+ab/4" + twoBlocks + " +b>c/4" + thirdBlock + " -c cleared"
 
-func TestEventsOfVLLMsOwnMaking(t *testing.T) {
+func TestEventsThatVLLMWrote(t *testing.T) {
 	for names, want := range map[string]string{
 		"life digests": blockLife + " " + blockLife, // The same letters: a digest gives the same handle.
 		"copies":       "+a/4" + oneBlock + " +a/4" + oneBlock + " -a -a",
@@ -90,13 +90,13 @@ func TestEventsOfVLLMsOwnMaking(t *testing.T) {
 		"hybrid":       "+abc/4[1 200 40000 151000 5 6 7 8 9 10 11 12] -c inexact",
 		"partial":      "+ab/4" + twoBlocks + " inexact",
 	} {
-		if got := retell(decodeFixtures(t, inference.VLLM, "vllm", names)); got != want {
+		if got := describeEvents(decodeFixtures(t, inference.VLLM, "vllm", names)); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", names, got, want)
 		}
 	}
 }
 
-func TestEventsOfSGLangsOwnMaking(t *testing.T) {
+func TestEventsThatSGLangWrote(t *testing.T) {
 	for names, want := range map[string]string{
 		"trunk leaf":  blockLife,
 		"salt":        "+a/4" + oneBlock + "(,tenant)",
@@ -111,7 +111,7 @@ func TestEventsOfSGLangsOwnMaking(t *testing.T) {
 			if names == "adapter" && folder == "sglang-array" { // That form names no adapter.
 				continue
 			}
-			if got := retell(decodeFixtures(t, inference.SGLang, folder, names)); got != want {
+			if got := describeEvents(decodeFixtures(t, inference.SGLang, folder, names)); got != want {
 				t.Errorf("%s/%s:\n got %s\nwant %s", folder, names, got, want)
 			}
 		}
@@ -167,7 +167,7 @@ func TestBatchRules(t *testing.T) {
 		"lookahead":           {[]any{storedWith("lookahead_token_ids", [][]int{{7}, {9}})}, plain + " inexact"},
 	} {
 		events, err := NewBatchDecoder(inference.VLLM).Decode(packBatch(t, c.events...))
-		if got := retell(events); err != nil || got != c.want {
+		if got := describeEvents(events); err != nil || got != c.want {
 			t.Errorf("%s: %v\n got %s\nwant %s", name, err, got, c.want)
 		}
 	}

@@ -28,8 +28,8 @@ type packItem struct {
 	bytes []byte
 }
 
-// unpacker reads msgpack in place. Unlike a general decoder, it neither recurses nor allocates.
-// After its first error it reads only nils.
+// unpacker reads msgpack in place. Unlike a general decoder, it neither recurses nor allocates. After its first
+// error, every value reads as nil.
 type unpacker struct {
 	rest []byte
 	err  error

@@ -9,55 +9,57 @@ import (
 )
 
 const (
-	// usualBlockSize is TensorRT-LLM's default.
-	usualBlockSize = 32
-	// maxShelved bounds the blocks remembered for their return from a lower tier, at some 80 MB.
-	maxShelved = 1 << 18
+	// defaultBlockSize is TensorRT-LLM's default.
+	defaultBlockSize = 32
+	// maxKnownBlocks bounds PollDecoder.knownBlocks, at about 80 MB.
+	maxKnownBlocks = 1 << 18
 )
 
-// DrainDecoder reads the events of one TensorRT-LLM rank, for one life of the engine.
-// Its zero value is ready for use.
-type DrainDecoder struct {
+// PollDecoder decodes the events of one TensorRT-LLM rank. Its zero value is ready for use. Use a new one after
+// the engine restarts.
+type PollDecoder struct {
 	// LikelyBlockSize is assumed until an event shows the real one. It may be 0.
 	LikelyBlockSize int
 
-	// Each window and group of layers has blocks of its own. The first group of the largest window is followed.
+	// Each attention window and group of layers has its own blocks. The decoder follows only the first group of
+	// the largest window.
 	window, group int
-	following     bool
+	hasGroup      bool
 	blockSize     int
-	// shelf holds each block as a Stored event, because one that moves back to the GPU is only named.
-	// It is nil until a lower tier shows.
-	shelf map[uint64]kvcache.Event
+	// knownBlocks holds each block's Stored event, because the event for a block that moves back to the GPU gives
+	// only its hash. It is nil until an event shows that the engine has a lower cache tier.
+	knownBlocks map[uint64]kvcache.Event
 }
 
-// Decode returns what an event means, or else ErrUndecodable.
-func (d *DrainDecoder) Decode(e Drained) ([]kvcache.Event, error) {
+// Decode translates an event into those of the index, or returns ErrUndecodable.
+func (d *PollDecoder) Decode(e PolledEvent) ([]kvcache.Event, error) {
 	if e.Data == nil {
 		return nil, fmt.Errorf("%w: an event has no data", ErrUndecodable)
 	}
-	if e.widest > d.window {
-		misled := d.following && d.blockSize > 0
-		*d = (DrainDecoder{LikelyBlockSize: d.LikelyBlockSize, window: e.widest})
-		if misled {
+	if e.maxWindow > d.window {
+		followedSmaller := d.hasGroup && d.blockSize > 0
+		*d = (PollDecoder{LikelyBlockSize: d.LikelyBlockSize, window: e.maxWindow})
+		if followedSmaller {
 			return nil, fmt.Errorf("%w: the blocks so far were those of a sliding window", ErrUndecodable)
 		}
 	}
-	if e.Window != d.window || d.following && e.Group != d.group {
+	if e.Window != d.window || d.hasGroup && e.Group != d.group {
 		return []kvcache.Event{{Type: kvcache.Inexact}}, nil
 	}
-	d.group, d.following = e.Group, true
+	d.group = e.Group
+	d.hasGroup = true
 
 	events, err := d.decode(e.Data)
-	if err == nil && d.shelf != nil {
+	if err == nil && d.knownBlocks != nil {
 		events = append(events, kvcache.Event{Type: kvcache.Inexact})
 	}
 	return events, err
 }
 
-func (d *DrainDecoder) decode(data *drainedData) ([]kvcache.Event, error) {
+func (d *PollDecoder) decode(data *polledData) ([]kvcache.Event, error) {
 	switch {
 	case data.Type == "created":
-		d.shelf = nil
+		d.knownBlocks = nil
 		if len(data.Levels) > 1 && slices.Max(data.Levels[1:]) > 0 {
 			d.noteLowerTier()
 		}
@@ -68,7 +70,7 @@ func (d *DrainDecoder) decode(data *drainedData) ([]kvcache.Event, error) {
 		hashes := make([]uint64, len(data.Hashes))
 		for i, hash := range data.Hashes {
 			hashes[i] = uint64(hash)
-			delete(d.shelf, hashes[i])
+			delete(d.knownBlocks, hashes[i])
 		}
 		return []kvcache.Event{{Type: kvcache.Removed, Hashes: hashes}}, nil
 	case data.Type == "updated":
@@ -77,13 +79,14 @@ func (d *DrainDecoder) decode(data *drainedData) ([]kvcache.Event, error) {
 	return nil, fmt.Errorf("%w: an event of type %.40q has an unknown form", ErrUndecodable, data.Type)
 }
 
-func (d *DrainDecoder) store(data *drainedData) ([]kvcache.Event, error) {
+func (d *PollDecoder) store(data *polledData) ([]kvcache.Event, error) {
 	blocks := data.Blocks
 	if len(blocks) == 0 {
 		return nil, nil
 	}
-	// No event gives the block size, and a last block may be short. One that has a successor is whole.
-	if first := len(blocks[0].Tokens); len(blocks) > 1 || first == cmp.Or(d.blockSize, d.LikelyBlockSize, usualBlockSize) {
+	// No event states the block size, and the last block may be short. A block with another after it is always
+	// full.
+	if first := len(blocks[0].Tokens); len(blocks) > 1 || first == cmp.Or(d.blockSize, d.LikelyBlockSize, defaultBlockSize) {
 		d.blockSize = max(d.blockSize, first)
 	}
 	stored := kvcache.Event{Type: kvcache.Stored, BlockSize: d.blockSize}
@@ -93,7 +96,7 @@ func (d *DrainDecoder) store(data *drainedData) ([]kvcache.Event, error) {
 	stored.Salt, _ = blocks[0].Salt.(string)
 
 	var offloaded []uint64
-	plain := true
+	textOnly := true
 	for _, block := range blocks {
 		if block.Hash == nil || len(block.Tokens) == 0 || block.Tokens[0].ID == nil {
 			return nil, fmt.Errorf("%w: a stored block has no hash or no tokens", ErrUndecodable)
@@ -102,7 +105,8 @@ func (d *DrainDecoder) store(data *drainedData) ([]kvcache.Event, error) {
 			break
 		}
 		stored.Hashes = append(stored.Hashes, uint64(*block.Hash))
-		if plain = plain && block.plain(); plain {
+		textOnly = textOnly && block.textOnly()
+		if textOnly {
 			for _, token := range block.Tokens {
 				stored.Tokens = append(stored.Tokens, uint32(*token.ID))
 			}
@@ -115,15 +119,15 @@ func (d *DrainDecoder) store(data *drainedData) ([]kvcache.Event, error) {
 	if len(stored.Hashes) == 0 {
 		return nil, nil
 	}
-	d.shelve(stored)
-	if offloaded != nil { // They are stored first, as links in the chain.
+	d.remember(stored)
+	if offloaded != nil { // Offloaded blocks are stored and then removed, because their children's keys depend on them.
 		return []kvcache.Event{stored, {Type: kvcache.Removed, Hashes: offloaded}}, nil
 	}
 	return []kvcache.Event{stored}, nil
 }
 
-// plain reports whether a block's content follows from its tokens and a salt that a request could name.
-func (b *drainedBlock) plain() bool {
+// textOnly reports whether a block's content depends only on its tokens and on a salt that a request could set.
+func (b *polledBlock) textOnly() bool {
 	for _, token := range b.Tokens {
 		if token.Extra != 0 || token.ID == nil || uint64(*token.ID) >= notAToken {
 			return false
@@ -133,7 +137,7 @@ func (b *drainedBlock) plain() bool {
 	return len(b.Media) == 0 && (named || b.Salt == nil)
 }
 
-func (d *DrainDecoder) move(data *drainedData) []kvcache.Event {
+func (d *PollDecoder) move(data *polledData) []kvcache.Event {
 	if data.Move == nil || data.Move.From == data.Move.To { // Only its priority changed.
 		return nil
 	}
@@ -141,30 +145,32 @@ func (d *DrainDecoder) move(data *drainedData) []kvcache.Event {
 	if data.Move.To > 0 {
 		return []kvcache.Event{{Type: kvcache.Removed, Hashes: []uint64{uint64(data.Hash)}}}
 	}
-	if stored, ok := d.shelf[uint64(data.Hash)]; ok {
+	if stored, ok := d.knownBlocks[uint64(data.Hash)]; ok {
 		return []kvcache.Event{stored}
 	}
 	return nil
 }
 
-func (d *DrainDecoder) noteLowerTier() {
-	if d.shelf == nil {
-		d.shelf = map[uint64]kvcache.Event{}
+func (d *PollDecoder) noteLowerTier() {
+	if d.knownBlocks == nil {
+		d.knownBlocks = map[uint64]kvcache.Event{}
 	}
 }
 
-func (d *DrainDecoder) shelve(stored kvcache.Event) {
-	if d.shelf == nil {
+func (d *PollDecoder) remember(stored kvcache.Event) {
+	if d.knownBlocks == nil {
 		return
 	}
 	block, tokens := stored, stored.Tokens
 	for _, hash := range stored.Hashes {
-		if len(d.shelf) >= maxShelved {
+		if len(d.knownBlocks) >= maxKnownBlocks {
 			return
 		}
 		n := min(len(tokens), d.blockSize)
-		block.Hashes, block.Tokens, tokens = []uint64{hash}, slices.Clone(tokens[:n]), tokens[n:]
-		d.shelf[hash] = block
+		block.Hashes = []uint64{hash}
+		block.Tokens = slices.Clone(tokens[:n])
+		tokens = tokens[n:]
+		d.knownBlocks[hash] = block
 		block.Parent, block.HasParent = hash, true
 	}
 }

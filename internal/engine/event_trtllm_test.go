@@ -9,11 +9,11 @@ import (
 	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
-// decodeDrains gives replies to one decoder. Of the Inexact events it keeps one, at the end.
-func decodeDrains(replies ...string) (all []kvcache.Event, err error) {
-	var decoder DrainDecoder
+// decodePolls gives replies to one decoder. Of the Inexact events it keeps one, at the end.
+func decodePolls(replies ...string) (all []kvcache.Event, err error) {
+	var decoder PollDecoder
 	for _, reply := range replies {
-		drained, err := parseDrain([]byte(reply))
+		drained, err := parsePoll([]byte(reply))
 		if err != nil {
 			return nil, err
 		}
@@ -31,7 +31,7 @@ func decodeDrains(replies ...string) (all []kvcache.Event, err error) {
 	return all, nil
 }
 
-func TestEventsOfTensorRTsOwnMaking(t *testing.T) {
+func TestEventsThatTensorRTWrote(t *testing.T) {
 	const second = "+a>b/4[5 6 7 8]"
 	for name, want := range map[string]string{
 		"life":    "cleared +ab/4" + twoBlocks + " +b>c/4" + thirdBlock + " -c",
@@ -41,8 +41,8 @@ func TestEventsOfTensorRTsOwnMaking(t *testing.T) {
 		"windows": "+ab/4" + twoBlocks + " -b inexact",
 		"tiers":   "cleared +ab/4" + twoBlocks + " -b " + second + " -b " + second + " -b inexact",
 	} {
-		events, err := decodeDrains(string(eventFixture(t, "trtllm/"+name+".json")))
-		if got := retell(events); err != nil || got != want {
+		events, err := decodePolls(string(eventFixture(t, "trtllm/"+name+".json")))
+		if got := describeEvents(events); err != nil || got != want {
 			t.Errorf("%s: %v\n got %s\nwant %s", name, err, got, want)
 		}
 	}
@@ -51,16 +51,16 @@ func TestEventsOfTensorRTsOwnMaking(t *testing.T) {
 const drainedPair = `[{},{"event_id":1,"window_size":8,"data":{"type":"stored","parent_hash":null,"blocks":[
 	{"block_hash":"ab","tokens":[{"token_id":5}]},{"block_hash":-1,"cache_salt":77,"tokens":[{"token_id":6}]}]}}]`
 
-func TestDrainedHashesMayBeTextOrSigned(t *testing.T) {
-	events, err := decodeDrains(drainedPair,
+func TestPolledHashesMayBeTextOrSigned(t *testing.T) {
+	events, err := decodePolls(drainedPair,
 		`[{"event_id":2,"window_size":8,"data":{"type":"removed","block_hashes":[18446744073709551615,"ab","ac"]}},
 		{"event_id":3,"window_size":8,"layer_group_id":1,"data":{"type":"removed","block_hashes":["ab"]}}]`)
-	if got := retell(events); err != nil || got != "+ab/1[5] -bac inexact" {
+	if got := describeEvents(events); err != nil || got != "+ab/1[5] -bac inexact" {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
 
-func TestUnknownDrainsAreNamedErrorsWithoutTokens(t *testing.T) {
+func TestUnknownPolledEventsAreNamedErrorsWithoutTokens(t *testing.T) {
 	for name, reply := range map[string]string{
 		"not a list":          `{"events":[]}`,
 		"a new type":          `[{"window_size":8,"data":{"type":"moved"}}]`,
@@ -72,17 +72,17 @@ func TestUnknownDrainsAreNamedErrorsWithoutTokens(t *testing.T) {
 		"a wider window, now": strings.Replace(drainedPair, `:8,`, ":9,", 1),
 		"bottomless lists":    strings.Repeat("[", 1<<20),
 	} {
-		if _, err := decodeDrains(drainedPair, reply); !errors.Is(err, ErrUndecodable) || strings.Contains(err.Error(), "31337") {
+		if _, err := decodePolls(drainedPair, reply); !errors.Is(err, ErrUndecodable) || strings.Contains(err.Error(), "31337") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
 }
 
-func FuzzDrainDecoder(f *testing.F) {
+func FuzzPollDecoder(f *testing.F) {
 	addEventFixtures(f, "*.json")
 	f.Add([]byte(drainedPair))
 	f.Fuzz(func(t *testing.T, reply []byte) {
-		events, err := decodeDrains(string(reply))
+		events, err := decodePolls(string(reply))
 		if err != nil && !errors.Is(err, ErrUndecodable) {
 			t.Fatal(err)
 		}

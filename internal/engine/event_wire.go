@@ -21,7 +21,7 @@ var positions = map[string][]string{
 	tagRemoved: {"block_hashes", "medium", "group_idx", "locality", "ownership"},
 }
 
-// notAToken stands for an id that no vocabulary has.
+// notAToken replaces an id that no vocabulary has.
 const notAToken = math.MaxUint32
 
 // wireEvent is an event as vLLM or SGLang wrote it. Its byte slices point into the batch.
@@ -35,10 +35,10 @@ type wireEvent struct {
 	looksAhead                    bool // a block's hash covers tokens beyond it
 	medium, locality, owner, spec []byte
 	adapter, salt                 []byte
-	extraKeys                     []byte // still packed: they are read against the adapter's name
+	extraKeys                     []byte // still encoded, because decoding them needs the adapter's name
 }
 
-// read takes one event in either form, and appends to the hashes and tokens that w came with.
+// read decodes one event in the map form or the array form. It appends to the hashes and tokens already in w.
 func (w *wireEvent) read(u *unpacker) {
 	switch head := u.next(); {
 	case head.kind == packMap:
@@ -98,7 +98,7 @@ func (w *wireEvent) readField(u *unpacker, name string) {
 	}
 }
 
-// readAdapter also takes the map of metadata that SGLang's array form has in this place.
+// readAdapter reads lora_name. SGLang's array form has a map of metadata at that position instead.
 func (w *wireEvent) readAdapter(u *unpacker) {
 	switch item := u.next(); item.kind {
 	case packNil, packString:
@@ -133,7 +133,7 @@ func readHash(u *unpacker) (hash uint64, present bool) {
 	switch item := u.next(); {
 	case item.kind == packInt:
 		return item.n, true
-	case item.kind == packBinary && len(item.bytes) >= 8: // The same bytes that vLLM makes its integers of.
+	case item.kind == packBinary && len(item.bytes) >= 8: // vLLM makes its integer hashes from the same eight bytes.
 		return binary.BigEndian.Uint64(item.bytes[len(item.bytes)-8:]), true
 	case item.kind != packNil:
 		u.fail("a block hash has an unknown form")
@@ -146,7 +146,8 @@ func (w *wireEvent) readTokens(u *unpacker) {
 	for range u.expect(packArray, "token_ids").n {
 		item := u.next()
 		if item.kind == packArray && item.n == 2 { // EAGLE pairs each token with the next.
-			item, w.looksAhead = u.next(), true
+			item = u.next()
+			w.looksAhead = true
 			u.skip(1)
 		}
 		if item.kind != packInt {
@@ -159,7 +160,7 @@ func (w *wireEvent) readTokens(u *unpacker) {
 
 // readExtraKeys finds vLLM's salt, and counts the leading blocks whose hashes cover nothing but
 // tokens, adapter and salt. The keys are untagged: an adapter's name, media, a salt, embeddings.
-func (w *wireEvent) readExtraKeys() (plain int) {
+func (w *wireEvent) readExtraKeys() (textBlocks int) {
 	u := unpacker{rest: w.extraKeys}
 	list := u.next()
 	if list.kind == packNil || list.kind == packArray && list.n == 0 {
@@ -169,7 +170,8 @@ func (w *wireEvent) readExtraKeys() (plain int) {
 		return 0
 	}
 	for block := range w.hashes {
-		named, salted := len(w.adapter) == 0, block > 0 || w.hasParent
+		named := len(w.adapter) == 0
+		salted := block > 0 || w.hasParent
 		for range u.expect(packArray, "extra_keys").n {
 			switch key := u.next(); {
 			case key.kind != packString:
@@ -177,7 +179,8 @@ func (w *wireEvent) readExtraKeys() (plain int) {
 			case !named && string(key.bytes) == string(w.adapter):
 				named = true
 			case !salted:
-				w.salt, salted = key.bytes, true
+				w.salt = key.bytes
+				salted = true
 			default:
 				return block
 			}

@@ -13,11 +13,12 @@ import (
 type Model struct {
 	ID     string
 	Entry  json.RawMessage // as the engine wrote it
-	Root   string          // the hub id or folder that it was loaded from, if the engine says
-	Parent string          // of an adapter
+	Root   string          // the hub id or folder that it was loaded from, if the engine reports one
+	Parent string          // the base model, if this is an adapter
 }
 
-// Adapter is m's name if it is an adapter, whose blocks are cached apart from its parent's, and otherwise empty.
+// Adapter returns m's name if it is an adapter, and otherwise "". An adapter's blocks are cached separately from
+// its base model's.
 func (m Model) Adapter() string {
 	if m.Parent == "" {
 		return ""
@@ -25,12 +26,15 @@ func (m Model) Adapter() string {
 	return m.ID
 }
 
-// Listing is an engine's model list, and what its form gives away.
+// Listing is an engine's model list, and the kind of engine that the reply shows it to be.
 type Listing struct {
 	Models    []Model
 	Kind      inference.Engine
 	Simulated bool
 }
+
+// kindByOwner maps the owned_by field of a model list to the engine that writes it.
+var kindByOwner = map[string]inference.Engine{"vllm": inference.VLLM, "sglang": inference.SGLang, "tensorrt_llm": inference.TRTLLM, "llamacpp": inference.LlamaCpp}
 
 // Models reads the engine's model list.
 func (c Client) Models(ctx context.Context) (Listing, error) {

@@ -9,10 +9,10 @@ import (
 	"github.com/warmgate/warmgate/inference"
 )
 
-// Settings are how an engine says that it was started. Values are JSON scalars.
+// Settings are the start-up settings that an engine reports. Values are JSON scalars.
 type Settings map[string]any
 
-// The settings that a plan can set, under SGLang's names whatever the engine.
+// These are the settings that a plan can set. They have SGLang's names, whatever the engine.
 const (
 	ContextLength     = "context_length"
 	TensorParallel    = "tp_size"
@@ -21,9 +21,10 @@ const (
 	Revision          = "revision"
 )
 
-// Only listed settings are ever read, and under these names: SGLang's reply also holds its keys.
+// These map an engine's name for a setting to ours. Only the settings listed here are read, because SGLang's reply
+// also holds its API keys.
 var (
-	sglangSettings = same(ContextLength, TensorParallel, MemoryUtilization, MaxSeqs, Revision,
+	sglangSettings = sameNames(ContextLength, TensorParallel, MemoryUtilization, MaxSeqs, Revision,
 		"dp_size", "pp_size", "ep_size", "dtype", "quantization", "kv_cache_dtype", "page_size", "chunked_prefill_size",
 		"attention_backend", "reasoning_parser", "tool_call_parser", "speculative_algorithm", "speculative_num_draft_tokens",
 		"mamba_radix_cache_strategy", "disable_overlap_schedule", "disable_radix_cache", "skip_server_warmup")
@@ -35,7 +36,7 @@ var (
 	llamaCppSettings = map[string]string{"total_slots": MaxSeqs}
 )
 
-func same(names ...string) map[string]string {
+func sameNames(names ...string) map[string]string {
 	m := map[string]string{}
 	for _, name := range names {
 		m[name] = name
@@ -46,37 +47,38 @@ func same(names ...string) map[string]string {
 // snapshot matches a path into the Hugging Face cache, which names its commit.
 var snapshot = regexp.MustCompile(`/snapshots/([0-9a-f]{40})(/|$)`)
 
-// Settings asks an engine how it serves m. What it does not tell is left out.
+// Settings asks an engine for the settings with which it serves m. Those that it does not report are left out.
 func (c Client) Settings(ctx context.Context, kind inference.Engine, m Model) (Settings, error) {
 	var (
-		told  map[string]any
-		names map[string]string
-		err   error
+		reported map[string]any
+		names    map[string]string
+		err      error
 	)
 	settings := Settings{}
 	switch kind {
 	case inference.VLLM:
 		var labels map[string]string
 		labels, _, err = c.vllmCacheConfig(ctx)
-		names, told = vllmSettings, map[string]any{}
+		names = vllmSettings
+		reported = map[string]any{}
 		for name, text := range labels {
-			told[name] = fromPython(text)
+			reported[name] = fromPython(text)
 		}
 	case inference.SGLang:
 		names = sglangSettings
-		_, err = c.get(ctx, "/server_info", &told)
+		_, err = c.get(ctx, "/server_info", &reported)
 	case inference.TRTLLM:
 		names = trtllmSettings
-		_, err = c.get(ctx, "/server_info", &told)
+		_, err = c.get(ctx, "/server_info", &reported)
 	case inference.LlamaCpp:
 		names = llamaCppSettings
-		_, err = c.get(ctx, "/props", &told)
-		if defaults, _ := told["default_generation_settings"].(map[string]any); defaults != nil {
+		_, err = c.get(ctx, "/props", &reported)
+		if defaults, _ := reported["default_generation_settings"].(map[string]any); defaults != nil {
 			settings.set(ContextLength, defaults["n_ctx"])
 		}
 	}
 	for theirs, ours := range names {
-		if value, ok := told[theirs]; ok {
+		if value, ok := reported[theirs]; ok {
 			settings.set(ours, value)
 		}
 	}
@@ -86,7 +88,7 @@ func (c Client) Settings(ctx context.Context, kind inference.Engine, m Model) (S
 	if commit := snapshot.FindStringSubmatch(m.Root); commit != nil {
 		settings[Revision] = commit[1]
 	}
-	return settings, unlessNoRoute(err)
+	return settings, ignoreMissingRoute(err)
 }
 
 func (s Settings) set(name string, value any) {
@@ -96,7 +98,7 @@ func (s Settings) set(name string, value any) {
 	}
 }
 
-// Int is 0 for a setting that is unknown or no number.
+// Int returns a numeric setting, or 0 if it is unknown or not a number.
 func (s Settings) Int(name string) int {
 	n, _ := s[name].(float64)
 	return int(n)
@@ -107,7 +109,7 @@ func (m Model) ContextLength() int {
 	var entry struct {
 		Length int `json:"max_model_len"`
 	}
-	_ = json.Unmarshal(m.Entry, &entry) // Any other type is as good as unknown.
+	_ = json.Unmarshal(m.Entry, &entry) // A value of another type counts as unknown.
 	return max(entry.Length, 0)
 }
 

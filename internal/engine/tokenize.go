@@ -11,7 +11,7 @@ import (
 // Tokens posts one prompt to a path of a prompt.TokenRoute, and appends the engine's token ids to ids.
 // The transport may read body after Tokens has returned.
 func (c Client) Tokens(ctx context.Context, path string, body []byte, ids []uint32) ([]uint32, error) {
-	reply, err := c.ask(ctx, http.MethodPost, path, body, maxReply)
+	reply, err := c.do(ctx, http.MethodPost, path, body, maxReply)
 	if err != nil {
 		return nil, err
 	}

@@ -94,11 +94,11 @@ func skipValue(b []byte, i int) int {
 		case '"':
 			i = skipString(b, i)
 		case '{', '[':
-			depth = depth + 1
-			i = i + 1
+			depth++
+			i++
 		case '}', ']':
-			depth = depth - 1
-			i = i + 1
+			depth--
+			i++
 		default:
 			i++
 		}

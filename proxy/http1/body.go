@@ -1,12 +1,13 @@
-// Package http1 reads the parts of HTTP/1.1 that the router handles in place: reply heads and body framing.
+// Package http1 parses the parts of HTTP/1.1 that a proxy handles in place: the heads of replies, and the framing
+// of bodies. It does no I/O.
 package http1
 
 import "errors"
 
-// Lengths of bodies that have no Content-Length. They equal fasthttp's.
+// These values stand for the length of a body that has no Content-Length. They equal fasthttp's.
 const (
-	Chunked    = -1
-	UntilClose = -2
+	Chunked    = -1 // the body has chunked framing
+	UntilClose = -2 // the body ends when the connection does
 )
 
 // ErrBadChunk means that chunked framing (RFC 9112, section 7.1) is broken.
@@ -42,7 +43,7 @@ type Body struct {
 	state    bodyState
 }
 
-// NewBody starts a body of the given length, Chunked or UntilClose.
+// NewBody returns a Body for a message of the given length, which may also be [Chunked] or [UntilClose].
 func NewBody(length int64) Body {
 	switch length {
 	case 0:
@@ -59,7 +60,8 @@ func NewBody(length int64) Body {
 // Done reports whether the body's last byte has been decoded.
 func (b *Body) Done() bool { return b.state == finished }
 
-// Decode returns the payload in p, moved together within p. It uses all of p unless the body ends there.
+// Decode strips the framing from p, the next piece of the body, and returns the payload. It works in place, so
+// payload points into p. It uses all of p unless the body ends within it. Its only error is [ErrBadChunk].
 func (b *Body) Decode(p []byte) (payload []byte, used int, err error) {
 	if b.state == untilClose {
 		return p, len(p), nil
@@ -91,7 +93,8 @@ func (b *Body) Decode(p []byte) (payload []byte, used int, err error) {
 	return payload, used, nil
 }
 
-// step takes one byte of framing. Only CRLF ends a line: parsers that differ there let requests be smuggled.
+// step consumes one byte of framing, and reports whether it is valid. Only CRLF ends a line, because parsers that
+// differ on that let requests be smuggled.
 func (b *Body) step(c byte) bool {
 	switch b.state {
 	case sizeStart, sizeDigits:
@@ -101,7 +104,8 @@ func (b *Body) step(c byte) bool {
 	case extension:
 		return b.metadataByte(c, extension, sizeLF)
 	case sizeLF:
-		b.state, b.metadata = chunkData, 0
+		b.state = chunkData
+		b.metadata = 0
 		if b.left == 0 {
 			b.state = trailerStart
 		}
@@ -132,7 +136,8 @@ func (b *Body) sizeByte(c byte) bool {
 	default:
 		return b.state == sizeDigits && b.afterSize(c)
 	}
-	b.state, b.left = sizeDigits, b.left<<4|int64(digit)
+	b.state = sizeDigits
+	b.left = b.left<<4 | int64(digit)
 	b.metadata++
 	return b.left < 1<<56 && b.metadata <= maxChunkMetadata
 }

@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-// Is reports whether text equals lower, ignoring ASCII case.
+// Is reports whether text equals lower, ignoring ASCII case. lower must be in lower case.
 func Is(text []byte, lower string) bool { return len(text) == len(lower) && HasPrefix(text, lower) }
 
-// HasPrefix reports whether text starts with lower, ignoring ASCII case.
+// HasPrefix reports whether text starts with lower, ignoring ASCII case. lower must be in lower case.
 func HasPrefix(text []byte, lower string) bool {
 	if len(text) < len(lower) {
 		return false
@@ -25,8 +25,8 @@ func HasPrefix(text []byte, lower string) bool {
 	return true
 }
 
-// lists reports whether a comma-separated field value holds token.
-func lists(value, token []byte) bool {
+// hasToken reports whether a comma-separated field value holds token.
+func hasToken(value, token []byte) bool {
 	for item := range bytes.SplitSeq(value, []byte{','}) {
 		if bytes.EqualFold(bytes.Trim(item, " \t"), token) {
 			return true
@@ -48,10 +48,10 @@ func HopByHop(name, connection []byte) bool {
 			return true
 		}
 	}
-	return len(connection) > 0 && lists(connection, name)
+	return len(connection) > 0 && hasToken(connection, name)
 }
 
-// IsToken reports whether name is a valid field name.
+// IsToken reports whether name is a token (RFC 9110, section 5.6.2), as every field name must be.
 func IsToken(name []byte) bool {
 	for _, c := range name {
 		letter := 'a' <= c|0x20 && c|0x20 <= 'z'

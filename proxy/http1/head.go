@@ -9,12 +9,14 @@ import (
 	"strconv"
 )
 
-// HeadEnd finds the empty line that ends a message head, across any number of pieces.
+// HeadEnd finds the empty line that ends a message head, across any number of pieces. Its zero value is ready for
+// use.
 type HeadEnd struct {
 	length int // of the current line so far, with anything but a lone CR counted as 2
 }
 
-// Find returns the length of p up to and including the first empty line, or len(p) and false.
+// Find scans p, the next piece of the head. It returns the length of p up to and including the empty line, or
+// len(p) and false if the head goes on.
 func (h *HeadEnd) Find(p []byte) (n int, found bool) {
 	for n < len(p) {
 		line, _, ended := bytes.Cut(p[n:], []byte{'\n'})
@@ -26,7 +28,8 @@ func (h *HeadEnd) Find(p []byte) (n int, found bool) {
 			break
 		}
 		empty := h.length < 2
-		n, h.length = n+len(line)+1, 0
+		n += len(line) + 1
+		h.length = 0
 		if empty {
 			return n, true
 		}
@@ -37,14 +40,15 @@ func (h *HeadEnd) Find(p []byte) (n int, found bool) {
 // Reply is a parsed reply head. It points into the bytes that it was parsed from.
 type Reply struct {
 	Status     int
-	Length     int64 // of the body; or Chunked, or UntilClose
-	KeepAlive  bool
+	Length     int64  // of the body; or Chunked, or UntilClose
+	KeepAlive  bool   // the connection may be reused after the body
 	Events     bool   // the body is server-sent events
 	Connection []byte // the Connection field, which names further hop-by-hop fields
 	fields     []byte
 }
 
-// ParseReply parses a whole head, from the status line to the empty line.
+// ParseReply parses a whole head, from the status line to the empty line. It refuses a head whose framing is
+// ambiguous.
 func ParseReply(head []byte) (Reply, error) {
 	line, fields, _ := bytes.Cut(head, []byte{'\n'})
 	line = trimLineEnd(line)
@@ -93,9 +97,9 @@ func (r *Reply) read(name, value []byte) error {
 		if len(r.Connection) > 0 {
 			r.Connection = append(append(r.Connection, ','), value...)
 		} else {
-			r.Connection = slices.Clip(value) // So that a second copy is not appended over the head.
+			r.Connection = slices.Clip(value) // Clipping keeps a later append from overwriting the head.
 		}
-		r.KeepAlive = r.KeepAlive && !lists(value, []byte("close"))
+		r.KeepAlive = r.KeepAlive && !hasToken(value, []byte("close"))
 	}
 	return nil
 }

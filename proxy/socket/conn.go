@@ -1,5 +1,9 @@
-// Package socket is a TCP or TLS connection tuned for a proxy that holds many slow streams:
-// it owns no buffer while it waits, reads once per arrival, and reports when the peer hangs up.
+// Package socket is a TCP or TLS connection tuned for a proxy that holds many slow streams. In plain text it holds
+// no buffer while it waits, and reads once for each arrival. It also reports when the peer hangs up.
+//
+// There are two ways to detect a hang-up. A [Watcher] uses epoll, and serves any number of connections with one
+// goroutine. The portable method, used where there is no Watcher, reads ahead on a goroutine for each connection
+// that is being watched.
 package socket
 
 import (
@@ -8,14 +12,14 @@ import (
 	"errors"
 	"net"
 	"os"
-	"sync"
 	"time"
 )
 
 // ErrInterrupted is returned by every read and write once Interrupt has been called.
 var ErrInterrupted = errors.New("connection interrupted")
 
-// Conn is used by one goroutine at a time. Interrupt and Close may be called from any.
+// Conn is a TCP connection, with or without TLS. One goroutine may use it at a time, but Interrupt and Close may
+// be called from any.
 type Conn struct {
 	tcp tcpConn
 	tls *tls.Conn // nil for plain text
@@ -24,13 +28,15 @@ type Conn struct {
 	borrowed *[]byte
 }
 
-// Sink consumes bytes as they arrive. It may change p but must not keep it.
-// To ask for more it must have used all of p.
+// A Sink consumes the bytes that [Conn.Feed] reads, as they arrive.
 type Sink interface {
+	// Consume returns how many bytes of p it used, and whether it wants more. To ask for more, it must
+	// have used all of p. It may change p, but must not keep it.
 	Consume(p []byte) (used int, more bool)
 }
 
-// New takes over conn. With a nil watcher, hang-ups are found by the portable method.
+// New takes ownership of conn, and closes it on an error. If watcher is nil, hang-ups are detected by the portable
+// method.
 func New(conn *net.TCPConn, watcher *Watcher) (*Conn, error) {
 	c := &Conn{}
 	if err := c.tcp.init(conn, watcher); err != nil {
@@ -45,13 +51,14 @@ func (c *Conn) AcceptTLS(config *tls.Config) { c.tls = tls.Server(&c.tcp, config
 // Handshaking reports whether c uses TLS and its handshake has not succeeded.
 func (c *Conn) Handshaking() bool { return c.tls != nil && !c.tls.ConnectionState().HandshakeComplete }
 
-// StartTLS makes c the client end of a TLS connection.
+// StartTLS makes c the client end of a TLS connection, and runs the handshake.
 func (c *Conn) StartTLS(ctx context.Context, config *tls.Config) error {
 	c.tls = tls.Client(&c.tcp, config)
 	return c.tls.HandshakeContext(ctx)
 }
 
-// Feed hands incoming bytes to sink until it wants no more. What it leaves is kept for the next read.
+// Feed passes incoming bytes to sink until it wants no more. Bytes that sink does not use are kept for the next
+// read.
 func (c *Conn) Feed(sink Sink) error {
 	if c.tcp.interrupted.Load() {
 		return ErrInterrupted
@@ -71,22 +78,24 @@ func (c *Conn) Feed(sink Sink) error {
 	return err
 }
 
-// Ask is WriteAll and then Feed, on a connection just found Quiet. It feeds even if the write
-// fails. Where it can, it saves the read that would find the answer still to come.
-func (c *Conn) Ask(question [][]byte, sink Sink) (writeErr, err error) {
+// Ask writes a request as WriteAll does, and then reads the reply as Feed does. c must just have been found Quiet.
+// Ask reads even if the write fails, because the peer may have replied early. In plain text with a Watcher, it
+// skips the first read, which would only find that the reply has not arrived.
+func (c *Conn) Ask(request [][]byte, sink Sink) (writeErr, err error) {
 	if c.tls != nil || c.tcp.watcher == nil {
-		return c.WriteAll(question), c.Feed(sink)
+		return c.WriteAll(request), c.Feed(sink)
 	}
-	c.tcp.question, c.tcp.questionErr = question, nil
+	c.tcp.request = request
+	c.tcp.requestErr = nil
 	err = c.Feed(sink)
-	c.tcp.question = nil
-	return c.tcp.questionErr, err
+	c.tcp.request = nil
+	return c.tcp.requestErr, err
 }
 
 // feedTLS must hold a buffer while it waits, so it takes a large one only during bulk transfers.
 func (c *Conn) feedTLS(sink Sink) error {
 	for size := smallBuffer; ; {
-		c.borrowed = borrow(size)
+		c.borrowed = getBuffer(size)
 		n, err := c.tls.Read(*c.borrowed)
 		c.unread = (*c.borrowed)[:n]
 		used, more := 0, true
@@ -109,7 +118,7 @@ func (c *Conn) feedTLS(sink Sink) error {
 
 func (c *Conn) advance(n int) {
 	if c.unread = c.unread[n:]; len(c.unread) == 0 {
-		giveBack(c.borrowed)
+		putBuffer(c.borrowed)
 		c.unread, c.borrowed = nil, nil
 	}
 }
@@ -130,7 +139,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 	}
 }
 
-// Write fails if the peer accepts nothing for the time given to SetWriteStall.
+// Write writes p. It fails if the peer accepts nothing for the time given to SetWriteStall.
 func (c *Conn) Write(p []byte) (int, error) {
 	if c.tls != nil {
 		return c.tls.Write(p)
@@ -138,7 +147,8 @@ func (c *Conn) Write(p []byte) (int, error) {
 	return c.tcp.Write(p)
 }
 
-// WriteAll writes the parts in order, in plain text with one system call. It changes the slice.
+// WriteAll writes the parts in order. In plain text on Linux, one system call sends up to 16 of them. WriteAll
+// changes the elements of parts, but not their bytes.
 func (c *Conn) WriteAll(parts [][]byte) error {
 	if c.tls == nil {
 		return c.tcp.writeAll(parts)
@@ -151,23 +161,26 @@ func (c *Conn) WriteAll(parts [][]byte) error {
 	return nil
 }
 
-// SetReadDeadline costs no timer operation when it moves the deadline later, so it can roll per chunk.
+// SetReadDeadline sets the time at which reads fail. Moving the deadline later costs no timer operation, so it is
+// cheap to do for every chunk.
 func (c *Conn) SetReadDeadline(t time.Time) error { return c.tcp.SetReadDeadline(t) }
 
-// SetWriteStall bounds how long a write waits without progress. Zero means for ever.
+// SetWriteStall bounds how long a write may wait without progress. Zero means no limit.
 func (c *Conn) SetWriteStall(d time.Duration) { c.tcp.writeStall = d }
 
-// Quiet reports whether the peer has neither closed nor sent anything unread.
-// With TLS, the handshake must be over.
+// Quiet reports whether the peer has neither closed nor sent anything that is still unread, as an idle connection
+// must be before it is reused. With TLS, the handshake must be over.
 func (c *Conn) Quiet() bool {
 	return len(c.unread) == 0 && c.tcp.quiet() && (c.tls == nil || c.quietTLS())
 }
 
 // quietTLS looks for what the TLS layer has read ahead, which the socket no longer shows.
 func (c *Conn) quietTLS() bool {
-	c.borrowed, c.tcp.muted = borrow(smallBuffer), true
+	c.borrowed = getBuffer(smallBuffer)
+	c.tcp.failReads = true
 	n, err := c.tls.Read(*c.borrowed)
-	c.unread, c.tcp.muted = (*c.borrowed)[:n], false
+	c.unread = (*c.borrowed)[:n]
+	c.tcp.failReads = false
 	c.advance(0)
 	return n == 0 && errors.Is(err, os.ErrDeadlineExceeded)
 }
@@ -183,37 +196,15 @@ func (c *Conn) CloseWrite() error {
 	return c.tcp.conn.CloseWrite()
 }
 
-// Close sends no TLS close_notify, which could block. Where HTTP's framing does not show a reply's end, call CloseWrite first.
+// Close closes the connection. It sends no TLS close_notify, which could block, so call CloseWrite first if HTTP's
+// framing does not show where the reply ends.
 func (c *Conn) Close() error { return c.tcp.Close() }
 
 // Reset closes with a TCP reset, so that the peer cannot take the end for a clean one.
 func (c *Conn) Reset() error { return errors.Join(c.tcp.conn.SetLinger(0), c.Close()) }
 
-// LocalAddr is this end's address.
+// LocalAddr returns this end's address.
 func (c *Conn) LocalAddr() net.Addr { return c.tcp.LocalAddr() }
 
-// RemoteAddr is the peer's address.
+// RemoteAddr returns the peer's address.
 func (c *Conn) RemoteAddr() net.Addr { return c.tcp.RemoteAddr() }
-
-const (
-	smallBuffer = 2 << 10
-	largeBuffer = 32 << 10
-)
-
-var smallBuffers, largeBuffers sync.Pool
-
-func poolOf(size int) *sync.Pool {
-	if size == smallBuffer {
-		return &smallBuffers
-	}
-	return &largeBuffers
-}
-
-func borrow(size int) *[]byte {
-	if buf, ok := poolOf(size).Get().(*[]byte); ok {
-		return buf
-	}
-	return new(make([]byte, size))
-}
-
-func giveBack(buf *[]byte) { poolOf(len(*buf)).Put(buf) }

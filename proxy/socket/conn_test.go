@@ -21,11 +21,11 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience only keeps a broken build from hanging.
-const patience = 30 * time.Second
+// testTimeout only keeps a broken build from hanging.
+const testTimeout = 30 * time.Second
 
-// link is a Conn and the other end of its loopback connection.
-type link struct {
+// connPair is a Conn and the other end of its loopback connection.
+type connPair struct {
 	*Conn
 	peer    net.Conn // speaks TLS if Conn does
 	peerTCP *corked
@@ -63,7 +63,7 @@ func receiveFrom[T any](t *testing.T, c <-chan T) T {
 	select {
 	case value := <-c:
 		return value
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		t.Fatal("still waiting")
 		panic("unreachable")
 	}
@@ -75,8 +75,8 @@ func start(f func() error) <-chan error {
 	return done
 }
 
-// everyWay runs test with the watcher and with the portable method, in plain text and with TLS.
-func everyWay(t *testing.T, test func(*testing.T, link)) {
+// forEachMode runs test with the watcher and with the portable method, in plain text and with TLS.
+func forEachMode(t *testing.T, test func(*testing.T, connPair)) {
 	watcher := NewWatcher()
 	defer watcher.Close()
 	for method, w := range map[string]*Watcher{"watcher": watcher, "portable": nil} {
@@ -86,7 +86,7 @@ func everyWay(t *testing.T, test func(*testing.T, link)) {
 	}
 }
 
-func connect(t *testing.T, watcher *Watcher, secure bool) link {
+func connect(t *testing.T, watcher *Watcher, secure bool) connPair {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	check(t, err)
 	defer listener.Close()
@@ -97,10 +97,10 @@ func connect(t *testing.T, watcher *Watcher, secure bool) link {
 	conn, err := New(dialled, watcher)
 	check(t, err)
 	t.Cleanup(func() { _, _ = conn.Close(), accepted.Close() })
-	check(t, accepted.SetDeadline(time.Now().Add(patience)))
+	check(t, accepted.SetDeadline(time.Now().Add(testTimeout)))
 	wire := &corked{TCPConn: accepted}
 	if !secure {
-		return link{conn, wire, wire}
+		return connPair{conn, wire, wire}
 	}
 	public, private, err := ed25519.GenerateKey(rand.Reader)
 	check(t, err)
@@ -112,11 +112,11 @@ func connect(t *testing.T, watcher *Watcher, secure bool) link {
 	shaken := start(server.Handshake)
 	check(t, conn.StartTLS(t.Context(), &tls.Config{InsecureSkipVerify: true}))
 	check(t, receiveFrom(t, shaken))
-	return link{conn, server, wire}
+	return connPair{conn, server, wire}
 }
 
 // send writes each text as its own TLS record, and all in one segment.
-func (l link) send(t *testing.T, texts ...string) {
+func (l connPair) send(t *testing.T, texts ...string) {
 	t.Helper()
 	held := new(bytes.Buffer)
 	l.peerTCP.held = held
@@ -134,7 +134,7 @@ type sinkFunc func(p []byte) (int, bool)
 func (f sinkFunc) Consume(p []byte) (int, bool) { return f(p) }
 
 // take feeds until it has n bytes.
-func (l link) take(n int) (string, error) {
+func (l connPair) take(n int) (string, error) {
 	var got []byte
 	err := l.Feed(sinkFunc(func(p []byte) (int, bool) {
 		used := min(len(p), n-len(got))
@@ -144,21 +144,21 @@ func (l link) take(n int) (string, error) {
 	return string(got), err
 }
 
-func (l link) expect(t *testing.T, want string) {
+func (l connPair) expect(t *testing.T, want string) {
 	t.Helper()
 	if got, err := l.take(len(want)); got != want || err != nil {
 		t.Fatalf("got %.40q, %v; want %.40q", got, err, want)
 	}
 }
 
-func (l link) feedToEnd() error { _, err := l.take(1 << 30); return err }
+func (l connPair) feedToEnd() error { _, err := l.take(1 << 30); return err }
 
 func TestBytesCrossIntactBothWays(t *testing.T) {
 	data := make([]byte, 1<<20)
 	_, _ = mathrand.NewChaCha8([32]byte{}).Read(data)
-	everyWay(t, func(t *testing.T, l link) {
+	forEachMode(t, func(t *testing.T, l connPair) {
 		check(t, l.tcp.conn.SetWriteBuffer(64<<10)) // Forces partial writes.
-		l.SetWriteStall(patience)
+		l.SetWriteStall(testTimeout)
 		random, parts := mathrand.New(mathrand.NewPCG(1, 2)), [][]byte{nil}
 		for rest := data; len(rest) > 0; {
 			n := min(len(rest), random.IntN(100_000))
@@ -187,7 +187,7 @@ func TestBytesCrossIntactBothWays(t *testing.T) {
 func TestAnEndThatArrivesWithDataIsSeen(t *testing.T) {
 	for _, reset := range []bool{false, true} {
 		for _, midFeed := range []bool{false, true} {
-			everyWay(t, func(t *testing.T, l link) {
+			forEachMode(t, func(t *testing.T, l connPair) {
 				end := sync.OnceFunc(func() {
 					_, _ = io.WriteString(l.peer, "last")
 					if reset {
@@ -213,7 +213,7 @@ func TestAnEndThatArrivesWithDataIsSeen(t *testing.T) {
 }
 
 func TestAReadDeadlineMovesEarlier(t *testing.T) {
-	everyWay(t, func(t *testing.T, l link) {
+	forEachMode(t, func(t *testing.T, l connPair) {
 		check(t, l.SetReadDeadline(time.Now().Add(time.Hour)))
 		check(t, l.SetReadDeadline(time.Now().Add(time.Millisecond)))
 		wantError(t, receiveFrom(t, start(l.feedToEnd)), os.ErrDeadlineExceeded)
@@ -221,7 +221,7 @@ func TestAReadDeadlineMovesEarlier(t *testing.T) {
 }
 
 func TestAReadDeadlineMovesLater(t *testing.T) {
-	everyWay(t, func(t *testing.T, l link) {
+	forEachMode(t, func(t *testing.T, l connPair) {
 		for _, later := range []time.Time{time.Now().Add(time.Hour), {}} {
 			check(t, l.SetReadDeadline(longAgo))
 			check(t, l.SetReadDeadline(later))
@@ -234,7 +234,7 @@ func TestAReadDeadlineMovesLater(t *testing.T) {
 	})
 }
 
-func (l link) flood() error {
+func (l connPair) flood() error {
 	for block := make([]byte, 64<<10); ; {
 		if _, err := l.Write(block); err != nil {
 			return err
@@ -243,14 +243,14 @@ func (l link) flood() error {
 }
 
 func TestAWriteThatStallsFails(t *testing.T) {
-	everyWay(t, func(t *testing.T, l link) {
+	forEachMode(t, func(t *testing.T, l connPair) {
 		l.SetWriteStall(5 * time.Millisecond)
 		wantError(t, receiveFrom(t, start(l.flood)), os.ErrDeadlineExceeded)
 	})
 }
 
 func TestInterruptWakesAReader(t *testing.T) {
-	everyWay(t, func(t *testing.T, l link) {
+	forEachMode(t, func(t *testing.T, l connPair) {
 		l.send(t, "a")
 		wantError(t, receiveFrom(t, start(func() error {
 			return l.Feed(sinkFunc(func(p []byte) (int, bool) {
@@ -263,7 +263,7 @@ func TestInterruptWakesAReader(t *testing.T) {
 }
 
 func TestInterruptWakesAWriter(t *testing.T) {
-	everyWay(t, func(t *testing.T, l link) {
+	forEachMode(t, func(t *testing.T, l connPair) {
 		l.SetWriteStall(time.Hour)
 		done := start(func() error { return l.WriteAll([][]byte{make([]byte, 32<<20)}) })
 		_, err := l.peer.Read(make([]byte, 1))
@@ -274,7 +274,7 @@ func TestInterruptWakesAWriter(t *testing.T) {
 }
 
 func TestInterruptFailsEvenBufferedReads(t *testing.T) {
-	everyWay(t, func(t *testing.T, l link) {
+	forEachMode(t, func(t *testing.T, l connPair) {
 		l.send(t, "abc")
 		l.expect(t, "a")
 		l.Interrupt()
@@ -288,7 +288,7 @@ func TestInterruptFailsEvenBufferedReads(t *testing.T) {
 }
 
 func TestQuietSeesUnreadBytesAtEveryLayer(t *testing.T) {
-	everyWay(t, func(t *testing.T, l link) {
+	forEachMode(t, func(t *testing.T, l connPair) {
 		l.send(t, "ab", "c")
 		for _, next := range []string{"a", "b", "c"} {
 			l.expect(t, next)
@@ -307,7 +307,7 @@ func TestQuietSeesUnreadBytesAtEveryLayer(t *testing.T) {
 }
 
 func TestResetIsNotACleanEnd(t *testing.T) {
-	everyWay(t, func(t *testing.T, l link) {
+	forEachMode(t, func(t *testing.T, l connPair) {
 		check(t, l.Reset())
 		if _, err := io.ReadAll(l.peer); err == nil {
 			t.Fatal("the peer saw a clean end")

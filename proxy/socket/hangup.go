@@ -8,35 +8,37 @@ import (
 	"time"
 )
 
-// Aborter is told of a hang-up. Abort runs on another goroutine and must not block.
+// An Aborter is told when the peer of a watched connection hangs up.
 type Aborter interface {
+	// Abort may run on another goroutine, and must not block.
 	Abort()
 }
 
-// maxEarly bounds what the portable method reads ahead. A peer that pipelines more goes unwatched.
-const maxEarly = 64 << 10
+// maxPrefetch bounds what the portable method reads ahead. If a peer pipelines more than that, its hang-up is not
+// detected.
+const maxPrefetch = 64 << 10
 
 type hangup struct {
-	watcher *Watcher // nil: the portable method
-	watchID uint64
-	gone    atomic.Bool
+	watcher    *Watcher // nil for the portable method
+	watchID    uint64
+	peerClosed atomic.Bool
 
 	mu      sync.Mutex
 	aborter Aborter
 
-	early     []byte // what the portable method read while looking for the end
-	readAhead sync.WaitGroup
+	prefetched []byte // what the portable method read while looking for the end
+	readAhead  sync.WaitGroup
 }
 
-// Watch calls a.Abort if the peer closes or half-closes, or c is interrupted, before Unwatch.
-// Nothing may read from c in between.
+// Watch calls a.Abort if, before Unwatch, the peer closes or half-closes or c is interrupted. Nothing may read
+// from c until Unwatch.
 func (c *Conn) Watch(a Aborter) {
 	t := &c.tcp
 	t.mu.Lock()
 	t.aborter = a
 	t.mu.Unlock()
 	switch {
-	case t.gone.Load() || t.interrupted.Load():
+	case t.peerClosed.Load() || t.interrupted.Load():
 		a.Abort()
 	case t.watcher == nil:
 		t.timerAt = time.Time{}
@@ -57,12 +59,13 @@ func (c *Conn) Unwatch() {
 	}
 }
 
-// readToEnd reads rather than peeks, since a FIN hides behind a TLS alert or a pipelined request.
+// readToEnd is the portable method. It reads rather than peeks, because a FIN may be queued behind a TLS alert or
+// a pipelined request.
 func (c *tcpConn) readToEnd() {
 	var buf [512]byte
-	for len(c.early) < maxEarly {
+	for len(c.prefetched) < maxPrefetch {
 		n, err := c.conn.Read(buf[:])
-		c.early = append(c.early, buf[:n]...)
+		c.prefetched = append(c.prefetched, buf[:n]...)
 		if err != nil {
 			if !errors.Is(err, os.ErrDeadlineExceeded) {
 				c.hungUp()
@@ -72,16 +75,16 @@ func (c *tcpConn) readToEnd() {
 	}
 }
 
-func (c *tcpConn) takeEarly(p []byte) int {
-	n := copy(p, c.early)
-	if c.early = c.early[n:]; len(c.early) == 0 {
-		c.early = nil
+func (c *tcpConn) takePrefetched(p []byte) int {
+	n := copy(p, c.prefetched)
+	if c.prefetched = c.prefetched[n:]; len(c.prefetched) == 0 {
+		c.prefetched = nil
 	}
 	return n
 }
 
 func (c *tcpConn) hungUp() {
-	c.gone.Store(true)
+	c.peerClosed.Store(true)
 	c.wakeReader()
 	c.abortWatch()
 }

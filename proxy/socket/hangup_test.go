@@ -16,14 +16,14 @@ func (a aborts) Abort() {
 }
 
 func TestAHangUpIsSeenBehindPipelinedBytes(t *testing.T) {
-	for name, hangUp := range map[string]func(link){
-		"close":      func(l link) { _ = l.peer.Close() }, // With TLS, close_notify comes first.
-		"half-close": func(l link) { _ = l.peerTCP.CloseWrite() },
-		"reset":      func(l link) { _, _ = l.peerTCP.SetLinger(0), l.peerTCP.Close() },
-		"interrupt":  link.Interrupt,
+	for name, hangUp := range map[string]func(connPair){
+		"close":      func(l connPair) { _ = l.peer.Close() }, // With TLS, close_notify comes first.
+		"half-close": func(l connPair) { _ = l.peerTCP.CloseWrite() },
+		"reset":      func(l connPair) { _, _ = l.peerTCP.SetLinger(0), l.peerTCP.Close() },
+		"interrupt":  connPair.Interrupt,
 	} {
 		t.Run(name, func(t *testing.T) {
-			everyWay(t, func(t *testing.T, l link) {
+			forEachMode(t, func(t *testing.T, l connPair) {
 				next, aborted := strings.Repeat("next", 1000), make(aborts, 1)
 				l.Watch(aborted)
 				l.send(t, next)
@@ -45,7 +45,7 @@ func TestAHangUpIsSeenBehindPipelinedBytes(t *testing.T) {
 }
 
 func TestWatchingLosesNoBytesAndRaisesNoFalseAlarm(t *testing.T) {
-	everyWay(t, func(t *testing.T, l link) {
+	forEachMode(t, func(t *testing.T, l connPair) {
 		aborted := make(aborts, 1)
 		for i := range 100 {
 			text := strings.Repeat(string(rune('a'+i%26)), 1+i*37)

@@ -21,11 +21,11 @@ type reader struct {
 	data     []byte  // a plain read's target, then its result; or what the sink left
 	readErr  error
 
-	question    [][]byte // to write once the poller is listening for the answer
-	questionErr error
+	request    [][]byte // to write once the poller is listening for the answer
+	requestErr error
 
-	isQuiet bool
-	muted   bool // reads time out at once, which TLS survives
+	isQuiet   bool
+	failReads bool // reads time out at once, which leaves a TLS connection usable
 }
 
 func (c *tcpConn) SetReadDeadline(t time.Time) error {
@@ -41,7 +41,8 @@ func (c *tcpConn) setTimer() error {
 	return c.conn.SetReadDeadline(c.deadline)
 }
 
-// await runs readable until it is done, sleeping on through wake-ups that come before the deadline.
+// await runs readable until it is done. If the timer or wakeReader wakes it before the deadline, it sets the timer
+// again and goes on waiting.
 func (c *tcpConn) await() error {
 	c.readErr = nil
 	for !c.interrupted.Load() {
@@ -60,11 +61,11 @@ func (c *tcpConn) await() error {
 }
 
 func (c *tcpConn) Read(p []byte) (int, error) {
-	if c.muted {
+	if c.failReads {
 		return 0, os.ErrDeadlineExceeded
 	}
-	if len(c.early) > 0 || len(p) == 0 {
-		return c.takeEarly(p), nil
+	if len(c.prefetched) > 0 || len(p) == 0 {
+		return c.takePrefetched(p), nil
 	}
 	c.data = p
 	err := c.await()
@@ -93,20 +94,21 @@ func (c *tcpConn) readable(fd uintptr) bool {
 		}
 		return done
 	}
-	if c.question != nil {
-		c.questionErr, c.question = c.writeAll(c.question), nil
-		if c.questionErr == nil && !c.gone.Load() {
+	if c.request != nil {
+		c.requestErr = c.writeAll(c.request)
+		c.request = nil
+		if c.requestErr == nil && !c.peerClosed.Load() {
 			return false
 		}
 	}
 	for {
-		buf := borrow(largeBuffer)
-		n, done := c.takeEarly(*buf), true
+		buf := getBuffer(largeBuffer)
+		n, done := c.takePrefetched(*buf), true
 		if n == 0 {
 			n, done = c.readOnce(fd, *buf)
 		}
 		if n == 0 {
-			giveBack(buf)
+			putBuffer(buf)
 			return done
 		}
 		used, more := c.sink.Consume((*buf)[:n])
@@ -114,16 +116,16 @@ func (c *tcpConn) readable(fd uintptr) bool {
 			c.borrowed, c.data = buf, (*buf)[used:n]
 			return true
 		}
-		giveBack(buf)
+		putBuffer(buf)
 		switch {
 		case !more:
 			return true
 		case c.interrupted.Load():
 			c.readErr = ErrInterrupted
 			return true
-		case n < largeBuffer && c.watcher != nil && !c.gone.Load():
-			// A short read emptied the socket, so another would only find EAGAIN. It would
-			// also find a FIN that came with the data; for that the watcher wakes us.
+		case n < largeBuffer && c.watcher != nil && !c.peerClosed.Load():
+			// A short read emptied the socket, so another read would only find EAGAIN, or a FIN that came with the
+			// data. The watcher wakes this goroutine for the FIN.
 			return false
 		}
 	}
@@ -149,7 +151,7 @@ func (c *tcpConn) readOnce(fd uintptr, p []byte) (n int, done bool) {
 }
 
 func (c *tcpConn) quiet() bool {
-	return len(c.early) == 0 && !c.gone.Load() && !c.interrupted.Load() && c.raw.Control(c.onPeek) == nil && c.isQuiet
+	return len(c.prefetched) == 0 && !c.peerClosed.Load() && !c.interrupted.Load() && c.raw.Control(c.onPeek) == nil && c.isQuiet
 }
 
 func (c *tcpConn) peek(fd uintptr) { c.isQuiet = errors.Is(peek(fd), syscall.EAGAIN) }

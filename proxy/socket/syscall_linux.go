@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// These sockets never block, so the calls skip the scheduler's hand-off, which would wake
-// other threads for every chunk. They use the socket calls, which skip the kernel's file layer.
+// These sockets never block, so the calls here are raw: they skip the scheduler's hand-off, which would wake other
+// threads for every chunk. They are socket calls rather than read and write, which skips the kernel's file layer.
 
 func read(fd uintptr, p []byte) (int, error) { return receive(fd, p, 0) }
 

@@ -28,7 +28,7 @@ func (c *tcpConn) init(conn *net.TCPConn, watcher *Watcher) (err error) {
 	if c.raw, err = conn.SyscallConn(); err != nil {
 		return err
 	}
-	// Bound once: a method value allocates each time it is taken.
+	// The callbacks are bound once, because a method value allocates each time that it is taken.
 	c.onReadable, c.onWritable, c.onPeek = c.readable, c.writable, c.peek
 	// A socket that cannot be added still works, by the portable method.
 	if watcher != nil && watcher.add(c) == nil {

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Watcher finds hang-ups on any number of connections with one goroutine and a private epoll set.
+// Watcher detects hang-ups on any number of connections, with one goroutine and a private epoll set.
 type Watcher struct {
 	file *os.File
 	raw  syscall.RawConn
@@ -20,13 +20,13 @@ type Watcher struct {
 	lastID uint64
 }
 
-// NewWatcher returns nil, which selects the portable method, where there is no epoll.
+// NewWatcher starts a Watcher. It returns nil, which selects the portable method, if epoll is not available.
 func NewWatcher() *Watcher {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil
 	}
-	// Non-blocking, so that the runtime's poller parks us and no thread is held.
+	// The set is non-blocking, so that the runtime's poller parks the goroutine and no thread is held.
 	nonblockErr := unix.SetNonblock(fd, true)
 	w := &Watcher{file: os.NewFile(uintptr(fd), "epoll"), conns: map[uint64]*tcpConn{}}
 	if w.raw, err = w.file.SyscallConn(); err != nil || nonblockErr != nil {
@@ -37,7 +37,7 @@ func NewWatcher() *Watcher {
 	return w
 }
 
-// Close stops w. Close its connections first.
+// Close stops w, which may be nil. Close its connections first.
 func (w *Watcher) Close() {
 	if w != nil {
 		_ = w.file.Close() // Nothing was written.

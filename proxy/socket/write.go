@@ -30,7 +30,8 @@ func (c *tcpConn) writeAll(parts [][]byte) error {
 	if c.interrupted.Load() {
 		return ErrInterrupted
 	}
-	c.parts, c.writeErr = parts, nil
+	c.parts = parts
+	c.writeErr = nil
 	err := c.raw.Write(c.onWritable)
 	c.parts = nil
 	if err == nil {
@@ -46,7 +47,8 @@ func (c *tcpConn) writeAll(parts [][]byte) error {
 	return err
 }
 
-// writable returns false to wait for room in the socket. Only then does it pay for a deadline.
+// writable returns false to wait for room in the socket. It sets a deadline only then, so most writes cost no
+// timer.
 func (c *tcpConn) writable(fd uintptr) bool {
 	for c.skip(0); len(c.parts) > 0; {
 		n, err := write(fd, c.parts)
@@ -59,7 +61,7 @@ func (c *tcpConn) writable(fd uintptr) bool {
 				c.stalled = true
 				c.writeErr = c.conn.SetWriteDeadline(time.Now().Add(c.writeStall))
 			}
-			// That deadline may have replaced the one by which an interrupt wakes us.
+			// That deadline may have replaced the past one that an interrupt set to wake this goroutine.
 			if c.interrupted.Load() {
 				c.writeErr = ErrInterrupted
 			}
@@ -76,7 +78,8 @@ func (c *tcpConn) writable(fd uintptr) bool {
 func (c *tcpConn) skip(n int) {
 	for len(c.parts) > 0 {
 		step := min(n, len(c.parts[0]))
-		c.parts[0], n = c.parts[0][step:], n-step
+		c.parts[0] = c.parts[0][step:]
+		n -= step
 		if len(c.parts[0]) > 0 {
 			return
 		}

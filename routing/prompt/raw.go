@@ -31,7 +31,7 @@ func (r raw) field(name string) raw { return openai.Member(r, name) }
 // elements yields the elements of an array, and nothing if r is not one.
 func (r raw) elements() iter.Seq[[]byte] { return openai.Elements(r) }
 
-// tokenID reads r as a token id. A prompt may hold a million, and this is faster than strconv.
+// tokenID reads r as a token id. It allocates no error for a value that is not one, as strconv would.
 func (r raw) tokenID() (id uint32, ok bool) {
 	if len(r) == 0 || len(r) > 9 {
 		return 0, false

@@ -15,7 +15,7 @@ const (
 	maxSteps     = 1 << 18
 	maxDuration  = 2 * time.Second // for steps that are few but slow
 	maxFrames    = 4096            // of the goroutine's stack: some 400 nested macros
-	maxTextBytes = 32 * maxText    // bytes of all the strings that it assigns or captures
+	maxBuiltText = 32 * maxText    // bytes of all the strings that it assigns or captures
 	checkEvery   = 16              // steps between the checks that cost more than a comparison
 )
 
@@ -81,7 +81,7 @@ func (g *guard) check(values ...jinja.Value) error {
 func (g *guard) countText(value jinja.Value) error {
 	if value.IsString() {
 		g.textBytes += len(value.AsString())
-		if g.textBytes > maxTextBytes {
+		if g.textBytes > maxBuiltText {
 			return runaway("it made too much text")
 		}
 	}

@@ -4,7 +4,6 @@ package feed
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -15,10 +14,10 @@ import (
 	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
-// Why history was lost.
+// These are the reasons for which an index is reset.
 const (
-	brokeDisconnected = "disconnected"
-	brokeRestart      = "restart"
+	resetDisconnected = "disconnected"
+	resetRestart      = "restart"
 	BrokeGap          = "gap"
 	BrokeUndecodable  = "undecodable"
 )
@@ -27,9 +26,9 @@ const (
 type Config struct {
 	Kind    inference.Engine
 	Client  engine.Client
-	Sources []engine.EventSource // by rank; TensorRT-LLM has none, and is drained through Client
-	Indexes []*kvcache.Index     // by rank; the feed is their one writer
-	// Turn, if set, shares the draining of the engine at a URL with other routers.
+	Sources []engine.EventSource // by rank; TensorRT-LLM has none, and is polled through Client
+	Indexes []*kvcache.Index     // by rank; only the feed writes to them
+	// Turn, if set, shares the polling of the engine at a URL with other routers.
 	Turn func(url string) Turn
 	// Broke, if set, is called when a rank's history was lost and its index emptied. It must not block.
 	// The reason is "disconnected", "restart", "gap" or "undecodable".
@@ -38,15 +37,14 @@ type Config struct {
 
 // Status describes a feed.
 type Status struct {
-	// Connected says that every rank is followed and has caught up. While one catches up,
-	// its index passes through the engine's past, and must not be trusted.
+	// Connected is true if every rank is connected and has caught up. While a rank catches up, its index holds a
+	// past state of the engine's cache, and must not be trusted.
 	Connected bool
-	Problem   string // the current one, if any; it holds no token ids
+	Problem   string // the current problem, if any; it never quotes token ids
 	LastEvent time.Time
 
 	Batches     int64
-	Gaps        int64 // all that were seen
-	Replayed    int64 // the gaps that a replay filled
+	Gaps        int64 // in the sequence numbers, whether or not a replay filled them
 	Undecodable int64
 }
 
@@ -54,13 +52,13 @@ type Status struct {
 // Whenever it may have missed one, it empties the index: a miss is cheaper than a false hit.
 type Feed struct {
 	cfg   Config
-	ranks []*feedRank
+	ranks []*rankState
 
-	dialer         zmtp.Dialer
-	replayPatience time.Duration // for each reply
-	settle         time.Duration // by when a subscription has surely taken effect
-	pollPatience   time.Duration
-	pollPause      time.Duration
+	dialer        zmtp.Dialer
+	replayTimeout time.Duration // for each reply
+	settleDelay   time.Duration // after which a subscription has surely taken effect
+	pollTimeout   time.Duration
+	pollInterval  time.Duration
 
 	mu     sync.Mutex
 	totals Status
@@ -69,12 +67,14 @@ type Feed struct {
 // New returns a feed that does nothing until it is run.
 func New(cfg Config) *Feed {
 	f := &Feed{
-		cfg:            cfg,
-		replayPatience: 3 * time.Second, settle: time.Second,
-		pollPatience: 15 * time.Second, pollPause: 50 * time.Millisecond,
+		cfg:           cfg,
+		replayTimeout: 3 * time.Second,
+		settleDelay:   time.Second,
+		pollTimeout:   15 * time.Second,
+		pollInterval:  50 * time.Millisecond,
 	}
 	for i, index := range cfg.Indexes {
-		f.ranks = append(f.ranks, &feedRank{feed: f, number: i, index: index})
+		f.ranks = append(f.ranks, &rankState{feed: f, number: i, index: index})
 	}
 	return f
 }
@@ -83,11 +83,11 @@ func New(cfg Config) *Feed {
 func (f *Feed) Run(ctx context.Context) {
 	var followers sync.WaitGroup
 	if f.cfg.Kind == inference.TRTLLM {
-		followers.Go(func() { f.drain(ctx) })
+		followers.Go(func() { f.runPoller(ctx) })
 	} else {
 		for i, rank := range f.ranks {
 			if i >= len(f.cfg.Sources) {
-				rank.report(false, "no event address is known")
+				rank.setState(false, "no event address is known")
 				continue
 			}
 			followers.Go(func() { f.subscribe(ctx, rank, f.cfg.Sources[i]) })
@@ -97,7 +97,7 @@ func (f *Feed) Run(ctx context.Context) {
 	followers.Wait()
 	for _, rank := range f.ranks {
 		rank.index.Reset(false)
-		rank.report(false, "")
+		rank.setState(false, "")
 	}
 }
 
@@ -125,12 +125,7 @@ func (f *Feed) update(change func(totals *Status)) {
 	change(&f.totals)
 }
 
-// backoff spaces out attempts to reach an engine. Its zero value starts with the shortest wait.
-type backoff struct{ last time.Duration }
-
-const minBackoff, maxBackoff = 50 * time.Millisecond, 2 * time.Second
-
-func (b *backoff) wait(ctx context.Context) {
-	b.last = min(max(2*b.last, minBackoff), maxBackoff)
-	pause.For(ctx, b.last/2+rand.N(b.last/2))
+// newBackoff returns the delays between attempts to reach an engine.
+func newBackoff() pause.Backoff {
+	return pause.Backoff{Min: 50 * time.Millisecond, Max: 2 * time.Second}
 }

@@ -34,7 +34,8 @@ func TestFeedMirrorsEachSimulatedEngine(t *testing.T) {
 					t.Fatal(err)
 				}
 				defer reply.Body.Close()
-				if answer, _ := io.ReadAll(reply.Body); reply.StatusCode != http.StatusOK {
+				answer, _ := io.ReadAll(reply.Body)
+				if reply.StatusCode != http.StatusOK {
 					t.Fatalf("%s: %s", reply.Status, answer)
 				}
 				return kvcache.Keys(nil, kvcache.Root("", ""), tokens, cfg.BlockSize)

@@ -6,56 +6,61 @@ import (
 	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
-// feedRank is one index's place in its engine's numbered events, whichever way they travel.
-type feedRank struct {
+// rankState tracks one rank's index and its position in the engine's numbered events, whether those come by
+// subscription or by polling.
+type rankState struct {
 	feed   *Feed
 	number int
 	index  *kvcache.Index
 
-	next   uint64
-	placed bool // next is known; until then, any number is taken as the first
+	next      uint64
+	nextKnown bool // until it is true, any number is accepted as the first
 
-	// Written under the feed's lock, and only by the rank's own goroutine.
+	// These are written under the feed's lock, and only by the rank's own goroutine.
 	connected bool
 	problem   string
 }
 
-func (r *feedRank) report(connected bool, problem string) {
+func (r *rankState) setState(connected bool, problem string) {
 	r.feed.update(func(*Status) { r.connected, r.problem = connected, problem })
 }
 
-// lose empties the index, which may now hold blocks that the engine has dropped.
-func (r *feedRank) lose(reason string) {
+// resetIndex empties the index, because it may now hold blocks that the engine has dropped.
+func (r *rankState) resetIndex(reason string) {
 	r.index.Reset(false)
 	if r.feed.cfg.Broke != nil {
 		r.feed.cfg.Broke(r.number, reason)
 	}
 }
 
-// restart forgets the rank's place too.
-func (r *feedRank) restart(reason string) {
-	r.next, r.placed = 0, false
-	r.lose(reason)
+// resetSequence empties the index and forgets which sequence number comes next.
+func (r *rankState) resetSequence(reason string) {
+	r.next = 0
+	r.nextKnown = false
+	r.resetIndex(reason)
 }
 
-// disconnect acts at once, because an engine that has restarted is silent until its next request.
-func (r *feedRank) disconnect(cause error) {
-	followed := r.connected || r.placed
-	r.report(false, cause.Error())
+// disconnect empties the index at once. It cannot wait for the next event, because an engine that has restarted
+// sends none until its next request.
+func (r *rankState) disconnect(cause error) {
+	followed := r.connected || r.nextKnown
+	r.setState(false, cause.Error())
 	if followed {
-		r.restart(brokeDisconnected)
+		r.resetSequence(resetDisconnected)
 	}
 }
 
-// apply takes the batch numbered seq, which is next or later, or the error that its decoding gave.
-func (r *feedRank) apply(seq uint64, events []kvcache.Event, err error) {
+// apply applies the batch numbered seq, which must be r.next or later. err is the error from decoding the batch,
+// if any.
+func (r *rankState) apply(seq uint64, events []kvcache.Event, err error) {
 	switch {
 	case seq == 0:
 		r.index.Reset(true)
-	case r.placed && seq != r.next:
-		r.lose(BrokeGap)
+	case r.nextKnown && seq != r.next:
+		r.resetIndex(BrokeGap)
 	}
-	r.next, r.placed = seq+1, true
+	r.next = seq + 1
+	r.nextKnown = true
 	if err != nil {
 		r.reject(err)
 		return
@@ -63,24 +68,20 @@ func (r *feedRank) apply(seq uint64, events []kvcache.Event, err error) {
 	r.index.Apply(events)
 	r.feed.update(func(totals *Status) {
 		totals.Batches++
-		totals.LastEvent, r.problem = time.Now(), ""
+		totals.LastEvent = time.Now()
+		r.problem = ""
 	})
 }
 
-// reject notes events that could not be read. They may have been removals.
-func (r *feedRank) reject(cause error) {
-	r.lose(BrokeUndecodable)
+// reject empties the index after events that could not be decoded, because they may have been removals.
+func (r *rankState) reject(cause error) {
+	r.resetIndex(BrokeUndecodable)
 	r.feed.update(func(totals *Status) {
 		totals.Undecodable++
 		r.problem = cause.Error()
 	})
 }
 
-func (r *feedRank) countGap(replayed bool) {
-	r.feed.update(func(totals *Status) {
-		totals.Gaps++
-		if replayed {
-			totals.Replayed++
-		}
-	})
+func (r *rankState) countGap() {
+	r.feed.update(func(totals *Status) { totals.Gaps++ })
 }

@@ -15,8 +15,8 @@ import (
 const (
 	// endOfReplay is the sequence number that follows a replay's last batch.
 	endOfReplay = math.MaxUint64
-	// routerQueue is how many replies ZeroMQ queues by default. vLLM drops those that overflow it.
-	routerQueue = 1000
+	// highWaterMark is how many replies a ZeroMQ socket queues by default. vLLM drops those that do not fit.
+	highWaterMark = 1000
 	// maxRequests bounds the requests for one replay.
 	maxRequests = 64
 	// maxOverlap is as many batches as a publisher queues for a subscriber by default.
@@ -28,18 +28,18 @@ var (
 	errReplayHole    = errors.New("batches are missing from the answer")
 )
 
-// replay applies the batches from next on and before until, as far as the engine still has them.
-// It returns how many those were.
+// replay asks the engine for the batches from s.next up to but not including until, and applies those that it
+// still has. It returns how many it applied.
 func (s *subscription) replay(ctx context.Context, until uint64) (replayed uint64, err error) {
 	if s.source.Replay == "" {
 		return 0, nil
 	}
-	// A long answer may lack its middle, its last batches or its end marker, so the rest is asked for again.
+	// A long reply may lack its middle, its last batches or its end marker, so replay asks again for the rest.
 	for range maxRequests {
 		var n uint64
 		n, err = s.requestReplay(ctx, until)
 		replayed += n
-		if err == nil && (n < routerQueue || s.next == until) {
+		if err == nil && (n < highWaterMark || s.next == until) {
 			return replayed, nil
 		}
 		if n == 0 {
@@ -53,7 +53,7 @@ func (s *subscription) replay(ctx context.Context, until uint64) (replayed uint6
 func (s *subscription) requestReplay(ctx context.Context, until uint64) (replayed uint64, err error) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	watchdog := time.AfterFunc(s.feed.replayPatience, func() { end(errReplayStalled) })
+	watchdog := time.AfterFunc(s.feed.replayTimeout, func() { end(errReplayStalled) })
 	defer watchdog.Stop()
 
 	conn, err := s.feed.dialer.Dealer(ctx, s.source.Replay)
@@ -79,20 +79,21 @@ func (s *subscription) requestReplay(ctx context.Context, until uint64) (replaye
 			return replayed, nil
 		}
 		watchdog.Stop()
-		if !s.placed { // The index is about to pass through the engine's past.
-			s.report(false, "")
+		if !s.nextKnown { // The index is about to hold past states of the engine's cache.
+			s.setState(false, "")
 		}
 		if until == endOfReplay {
 			s.overlap.add(seq, batch)
 		}
 		s.decode(seq, batch)
 		replayed++
-		watchdog.Reset(s.feed.replayPatience)
+		watchdog.Reset(s.feed.replayTimeout)
 	}
 	return replayed, nil
 }
 
-// overlap remembers the replayed batches that may yet come live, to tell them from those of a restarted engine.
+// overlap holds digests of the replayed batches that may also arrive live. They tell such a duplicate from a
+// restarted engine's batch with the same number.
 type overlap struct {
 	first   uint64
 	digests []uint64
@@ -102,17 +103,21 @@ func (o *overlap) add(seq uint64, batch []byte) {
 	if seq != o.first+uint64(len(o.digests)) {
 		*o = overlap{first: seq}
 	}
-	if o.digests = append(o.digests, xxhash.Sum64(batch)); len(o.digests) > maxOverlap {
-		o.first, o.digests = o.first+1, o.digests[1:]
+	o.digests = append(o.digests, xxhash.Sum64(batch))
+	if len(o.digests) > maxOverlap {
+		o.first++
+		o.digests = o.digests[1:]
 	}
 }
 
-// repeats reports whether a live batch was replayed. None up to it can come again.
+// repeats reports whether a live batch has already been replayed. If so, it forgets the batches up to that one,
+// which cannot arrive again.
 func (o *overlap) repeats(seq uint64, batch []byte) bool {
 	i := seq - o.first
 	if i >= uint64(len(o.digests)) || o.digests[i] != xxhash.Sum64(batch) {
 		return false
 	}
-	o.first, o.digests = seq+1, o.digests[i+1:]
+	o.first = seq + 1
+	o.digests = o.digests[i+1:]
 	return true
 }

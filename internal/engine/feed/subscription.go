@@ -12,29 +12,30 @@ import (
 
 // subscription follows one rank of vLLM or SGLang for the life of one connection.
 type subscription struct {
-	*feedRank
+	*rankState
 	source  engine.EventSource
 	decoder *engine.BatchDecoder
 	overlap overlap
 }
 
 // subscribe follows a rank until ctx ends.
-func (f *Feed) subscribe(ctx context.Context, rank *feedRank, source engine.EventSource) {
-	for retry := new(backoff); ctx.Err() == nil; retry.wait(ctx) {
-		s := subscription{feedRank: rank, source: source, decoder: engine.NewBatchDecoder(f.cfg.Kind)}
+func (f *Feed) subscribe(ctx context.Context, rank *rankState, source engine.EventSource) {
+	retry := newBackoff()
+	for ; ctx.Err() == nil; retry.Wait(ctx) {
+		s := subscription{rankState: rank, source: source, decoder: engine.NewBatchDecoder(f.cfg.Kind)}
 		start := time.Now()
 		err := s.follow(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if rank.connected && time.Since(start) > maxBackoff {
-			*retry = backoff{}
+		if rank.connected && time.Since(start) > retry.Max {
+			retry.Reset()
 		}
 		rank.disconnect(fmt.Errorf("events from %s: %w", source.Events, err))
 	}
 }
 
-// follow returns what ended the connection.
+// follow connects and applies events until the connection ends, and returns why it ended.
 func (s *subscription) follow(ctx context.Context) error {
 	var reader sync.WaitGroup
 	defer reader.Wait()
@@ -44,8 +45,8 @@ func (s *subscription) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// During a replay, live batches wait in TCP's buffers and the publisher's queue, both bounded.
-	// What overflows them shows as a gap.
+	// During a replay, live batches wait in TCP's buffers and the publisher's queue, which are both bounded.
+	// Batches that overflow them show up later as a gap.
 	live := make(chan [][]byte)
 	reader.Go(func() {
 		defer conn.Close()
@@ -62,11 +63,11 @@ func (s *subscription) follow(ctx context.Context) error {
 		}
 	})
 
-	s.report(false, "")
+	s.setState(false, "")
 	s.catchUp(ctx)
-	// A subscription takes effect a moment after it arrives. A batch from that moment
-	// that the replay missed too would not show as a gap for as long as the engine is idle.
-	settled := time.After(s.feed.settle)
+	// A subscription takes effect a moment after it arrives. A batch published in that moment, and after the
+	// replay, would stay unnoticed for as long as the engine is idle. So if nothing arrives, replay once more.
+	settled := time.After(s.feed.settleDelay)
 	for {
 		select {
 		case message := <-live:
@@ -80,23 +81,23 @@ func (s *subscription) follow(ctx context.Context) error {
 	}
 }
 
-// catchUp applies all that the engine has published and still remembers.
+// catchUp replays all the batches that the engine has published and still keeps.
 func (s *subscription) catchUp(ctx context.Context) {
 	replayed, err := s.replay(ctx, endOfReplay)
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		if replayed > 0 { // The index stands at some moment of the past.
+		if replayed > 0 { // The replay stopped part way, so the index holds a past state.
 			s.overlap = overlap{}
-			s.restart(BrokeGap)
+			s.resetSequence(BrokeGap)
 		}
-		s.report(true, err.Error())
-	case !s.placed && s.source.Replay != "": // The engine has never stored a block.
+		s.setState(true, err.Error())
+	case !s.nextKnown && s.source.Replay != "": // The engine has never stored a block.
 		s.index.Reset(true)
-		s.placed = true
-		s.report(true, "")
+		s.nextKnown = true
+		s.setState(true, "")
 	default:
-		s.report(true, s.problem)
+		s.setState(true, s.problem)
 	}
 }
 
@@ -111,31 +112,31 @@ func (s *subscription) receive(ctx context.Context, message [][]byte) {
 			return
 		}
 		s.decoder = engine.NewBatchDecoder(s.feed.cfg.Kind)
-		s.restart(brokeRestart)
+		s.resetSequence(resetRestart)
 	}
 	s.overlap = overlap{}
 	if seq > s.next {
-		s.fill(ctx, seq, batch)
+		s.fillGap(ctx, seq, batch)
 	} else {
 		s.decode(seq, batch)
 	}
 }
 
-// fill applies a batch that came too early, after all that a replay has of those before it.
-func (s *subscription) fill(ctx context.Context, seq uint64, batch []byte) {
-	gap, missing := s.placed, seq-s.next
-	replayed, err := s.replay(ctx, seq)
+// fillGap replays the batches that are missing before seq, as far as the engine has them, and then applies batch.
+func (s *subscription) fillGap(ctx context.Context, seq uint64, batch []byte) {
+	gap := s.nextKnown
+	_, err := s.replay(ctx, seq)
 	if ctx.Err() != nil {
 		return
 	}
 	s.decode(seq, batch)
 	if gap {
-		s.countGap(replayed == missing)
+		s.countGap()
 	}
 	if err != nil {
-		s.report(true, err.Error())
+		s.setState(true, err.Error())
 	} else {
-		s.report(true, s.problem)
+		s.setState(true, s.problem)
 	}
 }
 
@@ -144,8 +145,8 @@ func (s *subscription) decode(seq uint64, batch []byte) {
 	s.apply(seq, events, err)
 }
 
-// splitMessage takes the last two frames. Before them come a topic and, in a replay, an empty
-// frame; older engines replay without the topic.
+// splitMessage returns the sequence number and the batch, which are a message's last two frames. Before them come
+// a topic and, in a replay, an empty frame. Older engines replay without the topic.
 func splitMessage(frames [][]byte) (seq uint64, batch []byte, err error) {
 	n := len(frames)
 	if n < 3 || n > 4 || len(frames[n-2]) != 8 {

@@ -35,7 +35,7 @@ func TestFeedWithoutReplayJoinsLateAndLosesAllToAGap(t *testing.T) {
 	f.awaitBatches(1)
 	f.want(kvcache.Degraded, "", 1)
 	live.send(9, storing(2))
-	f.wantGaps(1, 0)
+	f.wantGaps(1)
 	f.want(kvcache.Degraded, "gap", 2)
 }
 
@@ -53,7 +53,7 @@ func TestFeedMergesReplayedAndLiveBatches(t *testing.T) {
 }
 
 func TestFeedFindsABatchFromBeforeTheSubscriptionTookEffect(t *testing.T) {
-	f, _, _, replay := followPorts(t, func(f *Feed) { f.settle = 0 })
+	f, _, _, replay := followPorts(t, func(f *Feed) { f.settleDelay = 0 })
 	replay.request(0).send(0, storing(1)).end()
 	replay.request(1).send(1, removing(1), storing(2)).end()
 	f.awaitBatches(2)
@@ -70,7 +70,7 @@ func TestFeedReplaysAGap(t *testing.T) {
 	replay.request(1).send(1, removing(1)).send(2, storing(2)).send(3, storing(3)).end()
 	live.send(4, removing(3))
 	f.awaitBatches(5)
-	f.wantGaps(1, 1)
+	f.wantGaps(1)
 	f.want(kvcache.Complete, "", 2)
 }
 
@@ -90,7 +90,7 @@ func TestFeedEmptiesTheIndexWhenAReplayFallsShort(t *testing.T) {
 			replay.request(0).send(0, storing(1)).end()
 			live.send(3, storing(3))
 			c.answer(replay.request(1))
-			f.wantGaps(1, 0)
+			f.wantGaps(1)
 			f.want(kvcache.Degraded, "gap", c.left...)
 		})
 	}
@@ -100,12 +100,12 @@ func TestFeedAsksAgainForWhatALongReplayDropped(t *testing.T) {
 	f, _, _, replay := followPorts(t)
 	replay.request(0).send(0, storing(1)).send(5, storing(9))
 	answer := replay.request(1)
-	for seq := range uint64(routerQueue) {
+	for seq := range uint64(highWaterMark) {
 		answer.send(1 + seq)
 	}
 	answer.end()
-	replay.request(1+routerQueue).send(1+routerQueue, removing(1), storing(2)).end()
-	f.awaitBatches(2 + routerQueue)
+	replay.request(1+highWaterMark).send(1+highWaterMark, removing(1), storing(2)).end()
+	f.awaitBatches(2 + highWaterMark)
 	f.want(kvcache.Complete, "", 2)
 }
 
@@ -118,7 +118,7 @@ func TestFeedKeepsNothingOfAnUnfinishedReplay(t *testing.T) {
 }
 
 func TestFeedGoesOnWithoutAFrozenReplayPort(t *testing.T) {
-	f, live, _, _ := followPorts(t, func(f *Feed) { f.replayPatience = 10 * time.Millisecond })
+	f, live, _, _ := followPorts(t, func(f *Feed) { f.replayTimeout = 10 * time.Millisecond })
 	f.awaitProblem(errReplayStalled.Error())
 	live.send(0, storing(1))
 	f.awaitBatches(1)

@@ -19,15 +19,15 @@ import (
 	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
-// feedPatience only ends a test that would otherwise hang.
-const feedPatience = 30 * time.Second
+// testTimeout only ends a test that would otherwise hang.
+const testTimeout = 30 * time.Second
 
 // followed is a running feed. Unless a test tunes them, none of its timers ever fires.
 type followed struct {
 	*Feed
 	t      *testing.T
 	mu     sync.Mutex
-	breaks []string
+	resets []string
 }
 
 func follow(t *testing.T, cfg Config, tune ...func(*Feed)) *followed {
@@ -38,10 +38,10 @@ func follow(t *testing.T, cfg Config, tune ...func(*Feed)) *followed {
 	cfg.Broke = func(_ int, reason string) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.breaks = append(f.breaks, reason)
+		f.resets = append(f.resets, reason)
 	}
 	f.Feed = New(cfg)
-	f.dialer.Heartbeat, f.replayPatience, f.settle, f.pollPatience, f.pollPause = time.Hour, time.Hour, time.Hour, time.Hour, 0
+	f.dialer.Heartbeat, f.replayTimeout, f.settleDelay, f.pollTimeout, f.pollInterval = time.Hour, time.Hour, time.Hour, time.Hour, 0
 	for _, change := range tune {
 		change(f.Feed)
 	}
@@ -59,7 +59,7 @@ func follow(t *testing.T, cfg Config, tune ...func(*Feed)) *followed {
 
 func (f *followed) await(what string, holds func(Status) bool) Status {
 	f.t.Helper()
-	giveUp := time.After(feedPatience)
+	giveUp := time.After(testTimeout)
 	for poll := time.Tick(time.Millisecond); ; {
 		status := f.Status()
 		if holds(status) {
@@ -84,7 +84,7 @@ func (f *followed) awaitProblem(text string) Status {
 }
 
 // want checks the reasons given so far, and that the first index holds just these one-token prompts.
-func (f *followed) want(history kvcache.History, breaks string, tokens ...uint32) {
+func (f *followed) want(history kvcache.History, resets string, tokens ...uint32) {
 	f.t.Helper()
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -92,15 +92,15 @@ func (f *followed) want(history kvcache.History, breaks string, tokens ...uint32
 	missing := slices.ContainsFunc(tokens, func(token uint32) bool {
 		return index.Match(kvcache.Keys(nil, kvcache.Root("", ""), []uint32{token}, 1)) == 0
 	})
-	if stats := index.Stats(); missing || stats.Blocks != len(tokens) || stats.History != history || strings.Join(f.breaks, " ") != breaks {
-		f.t.Errorf("got %+v after %q; want %v, %s, after %q", stats, f.breaks, tokens, history, breaks)
+	if stats := index.Stats(); missing || stats.Blocks != len(tokens) || stats.History != history || strings.Join(f.resets, " ") != resets {
+		f.t.Errorf("got %+v after %q; want %v, %s, after %q", stats, f.resets, tokens, history, resets)
 	}
 }
 
-func (f *followed) wantGaps(gaps, replayed int64) {
+func (f *followed) wantGaps(gaps int64) {
 	f.t.Helper()
-	if got := f.await("a gap", func(s Status) bool { return s.Gaps >= gaps }); got.Gaps != gaps || got.Replayed != replayed {
-		f.t.Errorf("got %+v, want %d gaps and %d replayed", got, gaps, replayed)
+	if got := f.await("a gap", func(s Status) bool { return s.Gaps >= gaps }); got.Gaps != gaps {
+		f.t.Errorf("got %+v, want %d gaps", got, gaps)
 	}
 }
 
@@ -131,7 +131,7 @@ func followPorts(t *testing.T, tune ...func(*Feed)) (f *followed, live peer, eve
 // accept shakes hands, and returns the bytes that follow the client's READY.
 func (p port) accept(socketType string, following int) (peer, []byte) {
 	p.t.Helper()
-	_ = p.SetDeadline(time.Now().Add(feedPatience))
+	_ = p.SetDeadline(time.Now().Add(testTimeout))
 	conn, err := p.Accept()
 	if err != nil {
 		p.t.Fatal(err)

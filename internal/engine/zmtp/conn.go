@@ -12,22 +12,22 @@ import (
 	"time"
 )
 
-// The ways in which a peer can be at fault.
+// These errors say how a peer is at fault.
 var (
 	ErrProtocol = errors.New("the peer does not speak ZeroMQ as expected")
 	ErrTooLarge = errors.New("a ZeroMQ message is too large")
 	ErrSilent   = errors.New("the ZeroMQ peer has stopped answering")
 )
 
-// How many heartbeats may pass without a byte from the peer. Giving up on a greeting costs nothing.
-// Giving up later loses messages, so that wait must outlast the stalls of an overloaded host.
+// These are how many heartbeat intervals may pass without a byte from the peer. Giving up during the handshake
+// costs nothing. Giving up later loses messages, so that wait must outlast the stalls of an overloaded host.
 const (
-	openingBeats = 3
-	silentBeats  = 10
+	handshakeHeartbeats = 3
+	silentHeartbeats    = 10
 )
 
-// Conn is a connection to one peer, for one goroutine. It ends with the context that it was
-// dialled in, and is of no use after an error. Heartbeats pass only while Receive waits.
+// Conn is a connection to one peer, for use by one goroutine. It closes when the context that it was dialled with
+// ends, and cannot be used after an error. Heartbeats are exchanged only while Receive waits.
 type Conn struct {
 	ctx       context.Context
 	tcp       net.Conn
@@ -46,23 +46,24 @@ func (c *Conn) Close() error {
 
 // Send writes one message.
 func (c *Conn) Send(frames ...[]byte) error {
-	return c.explain(c.write(appendMessage(nil, frames)))
+	return c.contextCause(c.write(appendMessage(nil, frames)))
 }
 
 // Receive waits for the next message. Its frames are the caller's to keep.
 func (c *Conn) Receive() ([][]byte, error) {
 	var message [][]byte
-	for room := maxMessage; len(message) < maxFrames; {
-		flags, body, err := readFrame(c.in, room)
+	for limit := maxMessage; len(message) < maxFrames; {
+		flags, body, err := readFrame(c.in, limit)
 		if err == nil && flags&flagCommand != 0 {
-			if err = c.obey(body); err == nil {
+			if err = c.handleCommand(body); err == nil {
 				continue
 			}
 		}
 		if err != nil {
-			return nil, c.explain(err)
+			return nil, c.contextCause(err)
 		}
-		message, room = append(message, body), room-len(body)
+		message = append(message, body)
+		limit -= len(body)
 		if flags&flagMore == 0 {
 			return message, nil
 		}
@@ -70,9 +71,9 @@ func (c *Conn) Receive() ([][]byte, error) {
 	return nil, fmt.Errorf("%w: over %d frames", ErrTooLarge, maxFrames)
 }
 
-func (c *Conn) obey(command []byte) error {
+func (c *Conn) handleCommand(command []byte) error {
 	const ttlSize, maxContext = 2, 16
-	switch name, data, ok := cutShort(command); {
+	switch name, data, ok := cutName(command); {
 	case !ok:
 		return fmt.Errorf("%w: a command has no name", ErrProtocol)
 	case string(name) == "ERROR":
@@ -88,12 +89,12 @@ func (c *Conn) ping() error {
 }
 
 func (c *Conn) write(wire []byte) error {
-	_ = c.tcp.SetWriteDeadline(time.Now().Add(silentBeats * c.heartbeat)) // If it is closed, Write says so.
+	_ = c.tcp.SetWriteDeadline(time.Now().Add(silentHeartbeats * c.heartbeat)) // If it is closed, Write says so.
 	_, err := c.tcp.Write(wire)
 	return err
 }
 
-// read waits for bytes, and prods a quiet peer so that it can be told from a frozen one.
+// read waits for bytes. It pings a quiet peer, to tell an idle one from a frozen one.
 func (c *Conn) read(p []byte) (int, error) {
 	for beats := 1; ; beats++ {
 		_ = c.tcp.SetReadDeadline(time.Now().Add(c.heartbeat)) // If it is closed, Read says so.
@@ -101,7 +102,7 @@ func (c *Conn) read(p []byte) (int, error) {
 		switch {
 		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return n, err
-		case !c.greeted && beats == openingBeats, c.pings && beats == silentBeats:
+		case !c.greeted && beats == handshakeHeartbeats, c.pings && beats == silentHeartbeats:
 			return 0, ErrSilent
 		case c.pings:
 			if err := c.ping(); err != nil {
@@ -111,8 +112,9 @@ func (c *Conn) read(p []byte) (int, error) {
 	}
 }
 
-// explain names the context's end, not the closed socket that follows from it.
-func (c *Conn) explain(err error) error {
+// contextCause returns the cause of the context's end, if it has ended, in place of the closed-socket error that
+// follows from it.
+func (c *Conn) contextCause(err error) error {
 	if err != nil && c.ctx.Err() != nil {
 		return context.Cause(c.ctx)
 	}

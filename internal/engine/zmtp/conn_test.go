@@ -30,12 +30,12 @@ const (
 	pong        = "\x04\x05\x04PONG"
 )
 
-func hello(version, mechanism string) string {
+func greetingOf(version, mechanism string) string {
 	return "\xff\x00\x00\x00\x00\x00\x00\x00\x00\x7f" + version + mechanism + strings.Repeat("\x00", 52-len(mechanism))
 }
 
 var (
-	hello31   = hello("\x03\x01", "NULL")
+	hello31   = greetingOf("\x03\x01", "NULL")
 	publisher = hello31 + readyPUB + pong
 	patient   = Dialer{Heartbeat: time.Hour}
 )
@@ -60,8 +60,8 @@ func serve(t *testing.T, peer func(net.Conn)) string {
 	return listener.Addr().String()
 }
 
-// saying is a peer that writes its part at once, and then only listens.
-func saying(t *testing.T, wire string) (address string, heard <-chan string) {
+// scriptedPeer is a peer that writes its part at once, and then only listens.
+func scriptedPeer(t *testing.T, wire string) (address string, heard <-chan string) {
 	all := make(chan string, 1)
 	return serve(t, func(conn net.Conn) {
 		_, _ = io.WriteString(conn, wire)
@@ -88,10 +88,10 @@ func TestSubscriberSpeaksEachVersion(t *testing.T) {
 	large := strings.Repeat("x", 3*firstChunk+1)
 	message := "\x01\x02kv\x01\x00" + longHead(2, uint64(len(large))) + large
 	for name, c := range map[string]struct{ peer, want string }{
-		"3.0": {hello("\x03\x00", "NULL") + readyPUB, "\x00\x03\x01kv"},
+		"3.0": {greetingOf("\x03\x00", "NULL") + readyPUB, "\x00\x03\x01kv"},
 		"3.1": {publisher + "\x04\x09\x04PING\x00\x09id", "\x04\x0c\x09SUBSCRIBEkv" + ping + "\x04\x07\x04PONGid"},
 	} {
-		address, heard := saying(t, c.peer+message)
+		address, heard := scriptedPeer(t, c.peer+message)
 		if got, err := firstMessage(t.Context(), patient, address); err != nil || got != "kv||"+large {
 			t.Errorf("%s: got %.20q, %v", name, got, err)
 		}
@@ -102,7 +102,7 @@ func TestSubscriberSpeaksEachVersion(t *testing.T) {
 }
 
 func TestDealerSends(t *testing.T) {
-	address, heard := saying(t, hello31+readyROUTER)
+	address, heard := scriptedPeer(t, hello31+readyROUTER)
 	conn, err := patient.Dealer(t.Context(), address)
 	if err != nil {
 		t.Fatal(err)
@@ -122,8 +122,8 @@ func TestFaultsAreNamed(t *testing.T) {
 		want error
 	}{
 		"a web server":      {"HTTP/1.1 400 Bad Request\r\n\r\n", ErrProtocol},
-		"version 2":         {hello("\x01\x01", ""), ErrProtocol},
-		"encryption":        {hello("\x03\x01", "CURVE"), ErrProtocol},
+		"version 2":         {greetingOf("\x01\x01", ""), ErrProtocol},
+		"encryption":        {greetingOf("\x03\x01", "CURVE"), ErrProtocol},
 		"the replay port":   {hello31 + readyROUTER, ErrProtocol},
 		"reserved flags":    {publisher + "\x80\x00", ErrProtocol},
 		"a nameless order":  {publisher + "\x04\x01\x09", ErrProtocol},
@@ -133,7 +133,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		"a huge sum":        {publisher + "\x01\x01x" + longHead(2, maxMessage), ErrTooLarge},
 		"an endless series": {publisher + strings.Repeat("\x01\x00", maxFrames), ErrTooLarge},
 	} {
-		address, _ := saying(t, c.wire)
+		address, _ := scriptedPeer(t, c.wire)
 		if _, err := firstMessage(t.Context(), patient, address); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
@@ -147,7 +147,7 @@ var stalls = map[string]string{
 
 func TestFrozenPeerIsNoticed(t *testing.T) {
 	for name, wire := range stalls {
-		address, _ := saying(t, wire)
+		address, _ := scriptedPeer(t, wire)
 		if _, err := firstMessage(t.Context(), Dialer{Heartbeat: 50 * time.Millisecond}, address); !errors.Is(err, ErrSilent) {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -174,7 +174,7 @@ func TestQuietPeerThatAnswersPingsIsKept(t *testing.T) {
 	address := serve(t, func(conn net.Conn) {
 		_, _ = io.WriteString(conn, hello31+readyPUB)
 		in := bufio.NewReader(conn)
-		for range silentBeats + 2 {
+		for range silentHeartbeats + 2 {
 			_, _ = in.ReadString('G') // Of all that a subscriber sends, only a PING has one.
 			_, _ = io.WriteString(conn, pong)
 		}

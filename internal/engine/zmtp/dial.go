@@ -15,8 +15,8 @@ import (
 
 // Dialer makes connections. Its zero value is ready for use.
 type Dialer struct {
-	// Heartbeat is how long a peer may be quiet before it is pinged: 2 s unless set.
-	// It is given up after ten times as long, or three if it has yet to greet.
+	// Heartbeat is how long a peer may be quiet before it is pinged. The default is 2 s. The connection fails
+	// after ten such intervals, or after three during the handshake.
 	Heartbeat time.Duration
 }
 
@@ -34,8 +34,8 @@ func (d Dialer) Dealer(ctx context.Context, address string) (*Conn, error) {
 func (d Dialer) dial(ctx context.Context, address string, open func(*Conn) error) (*Conn, error) {
 	heartbeat := cmp.Or(d.Heartbeat, 2*time.Second)
 	dialer := net.Dialer{
-		Timeout:         openingBeats * heartbeat,
-		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: heartbeat, Interval: heartbeat, Count: silentBeats},
+		Timeout:         handshakeHeartbeats * heartbeat,
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: heartbeat, Interval: heartbeat, Count: silentHeartbeats},
 	}
 	tcp, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -44,7 +44,7 @@ func (d Dialer) dial(ctx context.Context, address string, open func(*Conn) error
 	c := newConn(ctx, tcp, heartbeat)
 	if err := open(c); err != nil {
 		c.Close()
-		return nil, fmt.Errorf("handshake with %s: %w", address, c.explain(err))
+		return nil, fmt.Errorf("handshake with %s: %w", address, c.contextCause(err))
 	}
 	return c, nil
 }
@@ -74,7 +74,7 @@ func (c *Conn) subscribe(topic string) error {
 	return err
 }
 
-// Where things are in a greeting.
+// These are offsets in a ZMTP greeting.
 const (
 	signatureEnd   = 9
 	majorVersion   = 10
@@ -112,23 +112,24 @@ func (c *Conn) handshake(self string, peers ...string) error {
 	if err != nil {
 		return err
 	}
-	name, properties, _ := cutShort(command)
+	name, properties, _ := cutName(command)
 	if flags&flagCommand == 0 || string(name) != "READY" || !slices.Contains(peers, property(properties, socketType)) {
 		return fmt.Errorf("%w: it is not a %s socket", ErrProtocol, peers[0])
 	}
-	c.greeted, c.pings = true, theirs[majorVersion] > 3 || theirs[minorVersion] > 0
+	c.greeted = true
+	c.pings = theirs[majorVersion] > 3 || theirs[minorVersion] > 0
 	return nil
 }
 
 func appendReady(wire []byte, self string) []byte {
-	properties := binary.BigEndian.AppendUint32(appendShort(nil, socketType), uint32(len(self)))
+	properties := binary.BigEndian.AppendUint32(appendName(nil, socketType), uint32(len(self)))
 	return appendCommand(wire, "READY", append(properties, self...))
 }
 
 // property returns a value from a READY command, or "".
 func property(properties []byte, wanted string) string {
 	for {
-		name, rest, ok := cutShort(properties)
+		name, rest, ok := cutName(properties)
 		if !ok || len(rest) < 4 {
 			return ""
 		}

@@ -24,15 +24,16 @@ const (
 	flagCommand
 )
 
-// readFrame reads a command, or a message frame of at most room bytes.
-func readFrame(in *bufio.Reader, room int) (flags byte, body []byte, err error) {
+// readFrame reads a command, or a message frame of at most limit bytes.
+func readFrame(in *bufio.Reader, limit int) (flags byte, body []byte, err error) {
 	var head [9]byte
 	if _, err := io.ReadFull(in, head[:2]); err != nil {
 		return 0, nil, err
 	}
-	flags, size := head[0], uint64(head[1])
+	flags = head[0]
+	size := uint64(head[1])
 	if kind := flags &^ flagLong; kind == flagCommand {
-		room = maxCommand
+		limit = maxCommand
 	} else if kind > flagMore {
 		return 0, nil, fmt.Errorf("%w: a frame has flags %#02x", ErrProtocol, flags)
 	}
@@ -42,14 +43,14 @@ func readFrame(in *bufio.Reader, room int) (flags byte, body []byte, err error) 
 		}
 		size = binary.BigEndian.Uint64(head[1:])
 	}
-	if size > uint64(room) {
+	if size > uint64(limit) {
 		return 0, nil, fmt.Errorf("%w: a frame claims %d bytes", ErrTooLarge, size)
 	}
 	body, err = readBody(in, int(size))
 	return flags, body, err
 }
 
-// readBody grows its buffer as the bytes come, since size is only the peer's claim.
+// readBody grows its buffer as the bytes arrive, because size comes from the peer and may be false.
 func readBody(in io.Reader, size int) ([]byte, error) {
 	var body []byte
 	for have := 0; have < size; have = len(body) {
@@ -83,15 +84,16 @@ func appendMessage(wire []byte, frames [][]byte) []byte {
 }
 
 func appendCommand(wire []byte, name string, data []byte) []byte {
-	return appendFrame(wire, flagCommand, append(appendShort(nil, name), data...))
+	return appendFrame(wire, flagCommand, append(appendName(nil, name), data...))
 }
 
-// appendShort writes a name behind its one-byte length, and cutShort reads one.
-func appendShort(wire []byte, name string) []byte {
+// appendName appends a name after its one-byte length.
+func appendName(wire []byte, name string) []byte {
 	return append(append(wire, byte(len(name))), name...)
 }
 
-func cutShort(wire []byte) (name, rest []byte, ok bool) {
+// cutName reads a name that appendName wrote, and returns the bytes after it.
+func cutName(wire []byte) (name, rest []byte, ok bool) {
 	if len(wire) == 0 || int(wire[0]) >= len(wire) {
 		return nil, nil, false
 	}

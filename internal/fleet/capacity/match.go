@@ -11,64 +11,70 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// Replica is what an engine says of itself.
+// Replica is what an engine reports about itself.
 type Replica struct {
 	URL             string
 	Role            config.Role
 	Engine, Version string
-	Model, Source   string // its name, and the hub id or folder
+	Model, Source   string // the served name, and the hub id or folder
 	Settings        map[string]any
 }
 
-// Limits are those that hold for one replica. Zero is no limit.
+// Limits are the measured limits that apply to one replica. Zero means no limit.
 type Limits struct {
 	Context  int `json:"context"`
 	InFlight int `json:"in_flight"`
-	// Refused names a result of each kind that it got no limit from, and says why.
+	// Refused has an entry for each limit that no result supplied. It names one result, and why that did not
+	// match.
 	Refused []string `json:"refused"`
 }
 
-// A result does not hold where one of these is known to differ.
+// A result does not apply to a replica if one of these settings is known to differ.
 var (
 	speedSettings = []string{"revision", "tp_size", "dp_size", "pp_size", "quantization", "kv_cache_dtype", "speculative_algorithm"}
 	sizeSettings  = append([]string{"context_length", "mem_fraction_static", "max_running_requests"}, speedSettings...)
 )
 
-// For takes the results measured at r's own address if there are any, and of several the lowest.
+// For returns the limits of the results that match r.
 func (b *Book) For(r Replica) (l Limits) {
-	pick := func(entries []entry, mismatch func(result.Subject) string) (limit int) {
-		own, refusal := false, ""
-		for _, e := range entries {
-			atURL := slices.Contains(e.subject.URLs, r.URL)
-			switch why := cmp.Or(r.otherEngine(e.subject), mismatch(e.subject)); {
-			case why != "":
-				if refusal == "" || r.serves(e.subject) { // That is the nearer miss.
-					refusal = e.file + ": " + why
-				}
-			case limit == 0 || atURL && !own || atURL == own && e.limit < limit:
-				limit, own = e.limit, atURL
-			}
-		}
-		if limit == 0 && refusal != "" {
-			l.Refused = append(l.Refused, refusal)
-		}
-		return limit
-	}
-	l.Context = pick(b.contexts, func(s result.Subject) string { return r.otherSettings(s, sizeSettings) })
+	l.Context = l.choose(r, b.contexts, func(s result.Subject) string { return r.settingsMismatch(s, sizeSettings) })
 	if r.Role == config.Prefill {
 		return l // A request holds a decoder for as long as it runs, so decoders limit the fleet.
 	}
-	l.InFlight = pick(b.loads, func(s result.Subject) string {
+	l.InFlight = l.choose(r, b.loads, func(s result.Subject) string {
 		if (s.Topology == "pd") != (r.Role == config.Decode) {
 			return "it was measured on a " + cmp.Or(s.Topology, "converged") + " fleet"
 		}
-		return r.otherSettings(s, speedSettings)
+		return r.settingsMismatch(s, speedSettings)
 	})
 	return l
 }
 
+// choose returns the lowest limit of the entries that match r. Entries measured at r's own URL win over the rest.
+// If none matches, it adds a reason to l.Refused and returns 0.
+func (l *Limits) choose(r Replica, entries []entry, mismatch func(result.Subject) string) (limit int) {
+	var limitAtURL bool
+	var refusal string
+	for _, e := range entries {
+		atURL := slices.Contains(e.subject.URLs, r.URL)
+		switch why := cmp.Or(r.engineMismatch(e.subject), mismatch(e.subject)); {
+		case why != "":
+			if refusal == "" || r.serves(e.subject) { // A result for the same model is the more useful one to name.
+				refusal = e.file + ": " + why
+			}
+		case limit == 0 || atURL && !limitAtURL || atURL == limitAtURL && e.limit < limit:
+			limit = e.limit
+			limitAtURL = atURL
+		}
+	}
+	if limit == 0 && refusal != "" {
+		l.Refused = append(l.Refused, refusal)
+	}
+	return limit
+}
+
 func (r Replica) serves(s result.Subject) bool {
-	// A folder may differ between hosts for one model; a hub id may not.
+	// One model may be in different folders on different hosts, but it has only one hub id.
 	onHub := func(name string) bool { return strings.Count(name, "/") == 1 && !strings.ContainsAny(name[:1], "./") }
 	if theirs, ours := cmp.Or(s.Source, s.Model), cmp.Or(r.Source, r.Model); onHub(theirs) && onHub(ours) || theirs == ours {
 		return theirs == ours
@@ -76,7 +82,7 @@ func (r Replica) serves(s result.Subject) bool {
 	return s.Model == r.Model || s.Source == r.Model
 }
 
-func (r Replica) otherEngine(s result.Subject) string {
+func (r Replica) engineMismatch(s result.Subject) string {
 	switch {
 	case !r.serves(s):
 		return fmt.Sprintf("it was measured on the model %q, not %q", cmp.Or(s.Source, s.Model), cmp.Or(r.Source, r.Model))
@@ -88,18 +94,18 @@ func (r Replica) otherEngine(s result.Subject) string {
 	return ""
 }
 
-func (r Replica) otherSettings(s result.Subject, names []string) string {
+func (r Replica) settingsMismatch(s result.Subject, names []string) string {
 	for _, name := range names {
 		theirs, measured := s.Settings[name]
-		if ours, told := r.Settings[name]; measured && told && text(theirs) != text(ours) {
-			return fmt.Sprintf("it was measured with %s %s, not %s", name, text(theirs), text(ours))
+		if ours, reported := r.Settings[name]; measured && reported && formatSetting(theirs) != formatSetting(ours) {
+			return fmt.Sprintf("it was measured with %s %s, not %s", name, formatSetting(theirs), formatSetting(ours))
 		}
 	}
 	return ""
 }
 
-// text writes a large number out, where fmt would give an exponent.
-func text(setting any) string {
+// formatSetting prints a large number in full, where fmt would use an exponent.
+func formatSetting(setting any) string {
 	if n, ok := setting.(float64); ok {
 		return strconv.FormatFloat(n, 'f', -1, 64)
 	}

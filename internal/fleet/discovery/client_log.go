@@ -9,8 +9,8 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// clientLog puts client-go's messages in the router's log, all at debug level: it reports every failed
-// attempt, where a look-up reports each change.
+// clientLog puts client-go's messages in the router's log, all at debug level. client-go logs every failed
+// attempt, while a look-up logs only each change of state.
 type clientLog struct{ slog.Handler }
 
 // Enabled leaves out what is below debug, which is whole requests and replies.
@@ -38,8 +38,8 @@ func withClientLog(ctx context.Context, log *slog.Logger) context.Context {
 
 var globalClientLog sync.Once
 
-// routeGlobalClientLog is for the parts of client-go that take no context. klog's logger cannot be
-// changed while it is in use, so the first router of a process has them all.
+// routeGlobalClientLog sets the logger for the parts of client-go that take no context. klog's logger cannot be
+// changed while it is in use, so the first router in a process gets all of those messages.
 func routeGlobalClientLog(log *slog.Logger) {
 	globalClientLog.Do(func() { klog.SetSlogLogger(slog.New(clientLog{log.Handler()})) })
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/warmgate/warmgate/internal/fleet"
 )
 
-// Fleet takes the replicas that are found.
+// Fleet receives the replicas that are found.
 type Fleet interface {
 	Sync(source fleet.Source, backends []config.Backend)
 }
@@ -21,12 +21,12 @@ type Fleet interface {
 // Settings say what to look up, and where.
 type Settings struct {
 	Lookups     []config.Lookup
-	Static      []config.Backend // these win over what is found
+	Static      []config.Backend // these win over discovered replicas with the same URL or name
 	DNSInterval time.Duration
 	Kubernetes  *Kubernetes // nil unless a look-up needs it
 }
 
-// NewSettings takes the look-ups of cfg, and reads the credentials that they need.
+// NewSettings copies the look-ups from cfg, and reads the Kubernetes credentials if any look-up needs them.
 func NewSettings(cfg config.Config) (s Settings, err error) {
 	s = Settings{Lookups: cfg.Lookups, Static: cfg.Backends, DNSInterval: cfg.DNSInterval}
 	if slices.ContainsFunc(cfg.Lookups, func(l config.Lookup) bool { return l.Method == config.Kubernetes }) {
@@ -44,8 +44,8 @@ type Discoverer struct {
 
 	mu       sync.Mutex
 	settings Settings
-	lookups  []*lookup // oldest first, so that a new one takes nothing from the others
-	replaced []*lookup // removed, but in force until the new ones have answered
+	lookups  []*lookup // oldest first, so that a new look-up never takes a name or URL from an older one
+	replaced []*lookup // removed by a reload, but kept until the new look-ups have answered
 	synced   map[fleet.Source][]config.Backend
 	closed   bool
 }
@@ -55,16 +55,18 @@ func New(replicas Fleet, log *slog.Logger, resolver *net.Resolver) *Discoverer {
 	return &Discoverer{fleet: replicas, log: log, resolver: resolver, synced: map[fleet.Source][]config.Backend{}}
 }
 
-// Configure replaces the settings, and waits for no answer. Look-ups that stay keep their replicas.
-// Call it before the fleet is given s.Static, or a replica that is found could displace one of those.
+// Configure replaces the settings, without waiting for any look-up to answer. Look-ups that remain keep their
+// replicas. Call it before the fleet is given s.Static, or a discovered replica could displace a static one.
 func (d *Discoverer) Configure(s Settings) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.closed {
 		return
 	}
-	before, running := d.settings, d.lookups
-	d.settings, d.lookups = s, lookupsFor(s, running)
+	before := d.settings
+	running := d.lookups
+	d.settings = s
+	d.lookups = lookupsFor(s, running)
 	for _, l := range running {
 		if !slices.Contains(d.lookups, l) {
 			l.stop()
@@ -83,7 +85,7 @@ func (d *Discoverer) Configure(s Settings) {
 	d.sync(true)
 }
 
-// follow starts l, or starts it over.
+// follow starts l's goroutine, and stops the one before it, if any.
 func (d *Discoverer) follow(l *lookup) {
 	l.stop()
 	ctx, stop := context.WithCancel(context.Background())
@@ -94,36 +96,39 @@ func (d *Discoverer) follow(l *lookup) {
 			d.mu.Lock()
 			defer d.mu.Unlock()
 			if ctx.Err() == nil {
-				d.take(l, a)
+				d.update(l, a)
 			}
 		})
 	})
 }
 
-// take applies an answer, and logs a change between working and failing, or of the cause.
-func (d *Discoverer) take(l *lookup, a answer) {
-	first, before := !l.answered, l.fault
-	l.take(a)
+// update applies a look-up's new answer. It logs only when the look-up starts or stops working, or fails for a new
+// reason.
+func (d *Discoverer) update(l *lookup, a answer) {
+	first := !l.answered
+	before := l.failure
+	l.update(a)
 	d.sync(false)
 	switch {
-	case !first && l.fault == before:
+	case !first && l.failure == before:
 		return
-	case l.fault != "":
-		d.log.Warn("look-up failed", "lookup", l.String(), "reason", l.fault, "replicas_kept", l.replicas)
+	case l.failure != "":
+		d.log.Warn("look-up failed", "lookup", l.String(), "reason", l.failure, "replicas_kept", l.replicas)
 	default:
 		d.log.Info("look-up works", "lookup", l.String(), "replicas", l.replicas)
 	}
 	l.since = time.Now()
 }
 
-// sync gives the fleet what has changed. With again, it also brings back what the admin API has removed.
-func (d *Discoverer) sync(again bool) {
+// sync sends the fleet each list of replicas that has changed. With force it sends the unchanged ones too, which
+// restores replicas that were removed through the admin API.
+func (d *Discoverer) sync(force bool) {
 	if !slices.ContainsFunc(d.lookups, func(l *lookup) bool { return !l.answered }) {
 		d.replaced = nil
 	}
 	found := merge(d.settings.Static, slices.Concat(d.lookups, d.replaced))
 	for _, source := range []fleet.Source{fleet.FromDNS, fleet.FromKubernetes} {
-		if backends := found[source]; again && len(backends) > 0 || !slices.Equal(backends, d.synced[source]) {
+		if backends := found[source]; force && len(backends) > 0 || !slices.Equal(backends, d.synced[source]) {
 			d.synced[source] = backends
 			d.fleet.Sync(source, backends)
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 func TestOptionsApplyToEachReplica(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.api.Put(slice("v-1", "80", "a fd00::1"))
 	s := b.settings()
 	l, err := config.ParseLookup(config.Prefill, "k8s+https://v/team/v1,engine=sglang,weight=2,events=tcp://*:5557,replay=tcp://*:5558,bootstrap-port=9")
@@ -28,7 +28,7 @@ func TestOptionsApplyToEachReplica(t *testing.T) {
 }
 
 func TestAStaticReplicaWins(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.api.Put(slice("v-1", "80", podA, podB, "c 10.0.0.3"))
 	b.configure("k8s+http://v", "http://10.0.0.1:80,name=pinned", "http://10.0.9.9:80,name=b")
 	b.waitUp()
@@ -38,7 +38,7 @@ func TestAStaticReplicaWins(t *testing.T) {
 }
 
 func TestAReloadLeavesOtherLookupsAlone(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.watchA()
 	b.api.Put(slice("w-1", "80", podB))
 	b.dns.Set("v.test.", "127.0.0.2")
@@ -58,7 +58,7 @@ func TestAReloadLeavesOtherLookupsAlone(t *testing.T) {
 }
 
 func TestARewrittenLookupHandsItsReplicasOver(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.watchA()
 	b.configure("k8s+http://v.llm:80")
 	b.waitUp()
@@ -68,13 +68,13 @@ func TestARewrittenLookupHandsItsReplicasOver(t *testing.T) {
 }
 
 func TestNoLookupsTouchNothing(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.configure("http://10.0.0.1:80")
 	equal(t, "syncs, calls and queries", len(b.syncs())+b.lists()+b.dns.Queries(), 0)
 }
 
 func TestTwoPortsOfTheSamePods(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.api.Put(slice("v-1", "first=80 second=81", podA), slice("w-1", "82", podA))
 	b.configure("k8s+http://v:first", "k8s+http://v:second", "k8s+http://w")
 	b.waitReplicas("a:81@10.0.0.1:81 a:82@10.0.0.1:82 " + replicaA)
@@ -83,7 +83,7 @@ func TestTwoPortsOfTheSamePods(t *testing.T) {
 }
 
 func TestTheSamePodNameInTwoNamespaces(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	elsewhere := func(s *discoveryv1.EndpointSlice) { s.Namespace = "team" }
 	b.api.Put(slice("v-1", "80", podA), edited(slice("v-1", "80", "a 10.0.1.1"), elsewhere), edited(slice("w-1", "80", podB), elsewhere))
 	b.configure("k8s+http://v", "k8s+http://v.team")
@@ -93,7 +93,7 @@ func TestTheSamePodNameInTwoNamespaces(t *testing.T) {
 }
 
 func TestAnAddressInTwoLookups(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.api.Put(slice("v-1", "80", podA), slice("w-1", "80", podA))
 	b.configure("k8s+http://v,weight=2", "k8s+http://w")
 	b.waitUp()
@@ -107,7 +107,7 @@ func TestTooManyReplicas(t *testing.T) {
 	for i := range maxReplicas + 1 {
 		pods = append(pods, fmt.Sprintf("p%d 10.1.%d.%d", i, i/256, i%256))
 	}
-	b := newBench(t)
+	b := newHarness(t)
 	b.api.Put(slice("v-1", "80", pods[:1000]...), slice("v-2", "80", pods[1000:maxReplicas]...))
 	b.configure("k8s+http://v")
 	b.waitUp()
@@ -117,7 +117,7 @@ func TestTooManyReplicas(t *testing.T) {
 }
 
 func TestResolve(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.api.Put(slice("v-1", "80", podA, "b 10.0.0.2 not-ready", "c 10.0.0.3 terminating"), slice("idle-1", ""), slice("cold-1", "80", "d 10.0.0.4 not-ready"))
 	for _, c := range []struct {
 		service     string

@@ -15,32 +15,33 @@ import (
 	"github.com/warmgate/warmgate/internal/pause"
 )
 
-// dnsTimeout lets a resolver, which waits 5 s for a server, try two more.
+// dnsTimeout is long enough for a resolver that waits 5 s for each server to try three.
 const dnsTimeout = 15 * time.Second
 
-// leastWeight is the "very small chance" that RFC 2782 gives a record of weight 0.
-const leastWeight = 0.01
+// minWeight is the "very small chance" that RFC 2782 gives a record of weight 0.
+const minWeight = 0.01
 
-// dnsName is the source of a dns+ or srv+ look-up.
-type dnsName struct {
+// dnsSource is the source of a dns+ or srv+ look-up.
+type dnsSource struct {
 	lookup            config.Lookup
 	resolver          *net.Resolver
 	interval, timeout time.Duration
 }
 
-// newResolver is strict, or a lost reply for A or for AAAA would pass for those replicas being gone.
+// newResolver returns a strict resolver. Otherwise a lost reply to the A or the AAAA query would look as if those
+// replicas were gone.
 func newResolver() *net.Resolver { return &net.Resolver{StrictErrors: true} }
 
-func (n dnsName) follow(ctx context.Context, report func(answer)) {
+func (n dnsSource) follow(ctx context.Context, report func(answer)) {
 	for {
-		report(n.ask(ctx))
+		report(n.query(ctx))
 		if !pause.For(ctx, n.interval) {
 			return
 		}
 	}
 }
 
-func (n dnsName) ask(ctx context.Context) answer {
+func (n dnsSource) query(ctx context.Context) answer {
 	ctx, cancel := context.WithTimeout(ctx, n.timeout)
 	defer cancel()
 	find, kind := n.addresses, "A or AAAA"
@@ -59,11 +60,11 @@ func (n dnsName) ask(ctx context.Context) answer {
 		return answer{err: err}
 	}
 	// Servers shuffle their records.
-	slices.SortFunc(endpoints, func(a, b endpoint) int { return cmp.Or(byPlace(a, b), cmp.Compare(b.weight, a.weight)) })
+	slices.SortFunc(endpoints, func(a, b endpoint) int { return cmp.Or(compareEndpoints(a, b), cmp.Compare(b.weight, a.weight)) })
 	return answer{endpoints: endpoints, listed: true}
 }
 
-func (n dnsName) addresses(ctx context.Context) (endpoints []endpoint, err error) {
+func (n dnsSource) addresses(ctx context.Context) (endpoints []endpoint, err error) {
 	port, err := strconv.Atoi(n.lookup.Port)
 	if err != nil {
 		return nil, err
@@ -75,9 +76,9 @@ func (n dnsName) addresses(ctx context.Context) (endpoints []endpoint, err error
 	return endpoints, err
 }
 
-// targets takes the records of the best priority. It scales their weights to a mean of 1, since some
-// servers share 100 among the records, so that each weight changes with their number.
-func (n dnsName) targets(ctx context.Context) (endpoints []endpoint, err error) {
+// targets returns the SRV records of the best priority. It scales their weights to a mean of 1, because some
+// servers divide 100 among the records, so that each weight changes with their number.
+func (n dnsSource) targets(ctx context.Context) (endpoints []endpoint, err error) {
 	_, records, err := n.resolver.LookupSRV(ctx, "", "", n.lookup.Name)
 	// A target of "." says that there is no such service.
 	records = slices.DeleteFunc(records, func(r *net.SRV) bool { return r.Target == "." || r.Port == 0 })
@@ -93,7 +94,7 @@ func (n dnsName) targets(ctx context.Context) (endpoints []endpoint, err error) 
 	for _, r := range records {
 		e := endpoint{host: strings.ToLower(strings.TrimSuffix(r.Target, ".")), port: int(r.Port), weight: 1}
 		if total > 0 {
-			e.weight = max(float64(int(r.Weight)*len(records))/float64(total), leastWeight)
+			e.weight = max(float64(int(r.Weight)*len(records))/float64(total), minWeight)
 		}
 		endpoints = append(endpoints, e)
 	}

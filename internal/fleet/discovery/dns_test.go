@@ -11,7 +11,7 @@ import (
 )
 
 func TestAddressesAreFollowed(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.dns.Set("v.test.", "127.0.0.2", "127.0.0.3", "127.0.0.4", "::1")
 	b.configure("dns+http://v.test.:80")
 	b.waitReplicas("127.0.0.2:80 127.0.0.3:80 127.0.0.4:80 [::1]:80")
@@ -32,7 +32,7 @@ func TestAFailedQueryKeepsTheList(t *testing.T) {
 		"SERVFAIL of A only": {func(s *discoverytest.DNSServer) { s.Fail(discoverytest.ServerFailure, dnsmessage.TypeA) }, "server misbehaving"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
+			b := newHarness(t)
 			b.dns.Set("v.test.", "127.0.0.2", "::1")
 			// The fault begins between two look-ups, or one could see half of it.
 			slow := b.settings("dns+http://v.test.:80")
@@ -58,14 +58,14 @@ func TestAFailedQueryKeepsTheList(t *testing.T) {
 func TestASilentDNSServer(t *testing.T) {
 	server := discoverytest.NewDNSServer(t)
 	server.Fail(discoverytest.Silence, dnsmessage.TypeSRV)
-	a := dnsName{lookup: parse(t, "srv+http://_v._tcp.test."), resolver: server.Resolver, timeout: 50 * time.Millisecond}.ask(t.Context())
+	a := dnsSource{lookup: parse(t, "srv+http://_v._tcp.test."), resolver: server.Resolver, timeout: 50 * time.Millisecond}.query(t.Context())
 	if a.listed || a.err == nil || !strings.Contains(a.err.Error(), "did not answer in time") {
 		t.Errorf("got %+v", a)
 	}
 }
 
 func TestSRVRecords(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.configure("srv+https://_v._tcp.test.")
 	for _, c := range []struct{ records, want string }{
 		{"20 50 80 spare.test., 10 50 80 A.test., 10 50 81 a.test.", "a.test:80 a.test:81"},

@@ -11,10 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// read makes an answer of all of a service's slices. Its endpoints are not yet distinct.
-func (s service) read(all []discoveryv1.EndpointSlice) answer {
+// answerFrom turns all of a service's slices into an answer. Its endpoints may still hold duplicates.
+func (s service) answerFrom(all []discoveryv1.EndpointSlice) answer {
 	if len(all) == 0 {
-		// A Service with no pods still has an empty slice. The last list is not kept: other pods will get its addresses.
+		// A Service with no pods still has an empty slice, so this one does not exist. Its last list is dropped,
+		// because other pods will get those addresses.
 		return answer{listed: true, err: fmt.Errorf("namespace %s has no EndpointSlice of a service named %s; check both names, and that the service has a selector",
 			s.namespace, s.lookup.Name)}
 	}
@@ -71,24 +72,27 @@ func distinct(endpoints []endpoint) []endpoint {
 			endpoints[i].terminating, endpoints[i].notReady = true, false
 		}
 	}
-	// IPv4 comes first, since that is what engines listen on unless told otherwise. It does even if it
-	// is not ready yet, or the pod would be a replica at one address and then at another.
+	// IPv4 sorts first, because engines listen on it by default. That holds even if the IPv4 endpoint is not ready
+	// yet, or the pod would be a replica at one address and then at another.
 	slices.SortFunc(endpoints, func(a, b endpoint) int {
 		return cmp.Or(
-			falseFirst(a.isIPv6(), b.isIPv6()), falseFirst(a.vanished, b.vanished),
+			falseFirst(a.isIPv6(), b.isIPv6()), falseFirst(a.unlisted, b.unlisted),
 			falseFirst(a.terminating, b.terminating), falseFirst(a.notReady, b.notReady),
-			byPlace(a, b), cmp.Compare(a.podID, b.podID),
+			compareEndpoints(a, b), cmp.Compare(a.podID, b.podID),
 		)
 	})
-	pods, addresses := map[string]bool{}, map[endpoint]bool{}
-	endpoints = slices.DeleteFunc(endpoints, func(e endpoint) (taken bool) {
+	pods := map[string]bool{}
+	addresses := map[endpoint]bool{}
+	endpoints = slices.DeleteFunc(endpoints, func(e endpoint) bool {
 		address := endpoint{host: e.host, port: e.port}
-		if taken = pods[e.pod] || addresses[address]; !taken {
-			pods[e.pod], addresses[address] = e.pod != "", true
+		if pods[e.pod] || addresses[address] {
+			return true
 		}
-		return taken
+		pods[e.pod] = e.pod != ""
+		addresses[address] = true
+		return false
 	})
-	slices.SortFunc(endpoints, byPlace)
+	slices.SortFunc(endpoints, compareEndpoints)
 	return endpoints
 }
 
@@ -97,7 +101,7 @@ func (e endpoint) identity() endpoint {
 	if e.podID != "" {
 		return endpoint{pod: e.pod, podID: e.podID}
 	}
-	return e.place()
+	return e.withoutConditions()
 }
 
 func (e endpoint) isIPv6() bool { return strings.Contains(e.host, ":") }

@@ -65,7 +65,7 @@ func TestSlicesBecomeReplicas(t *testing.T) {
 			for range 8 {
 				all := slices.Clone(c.slices)
 				random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-				a := s.read(all)
+				a := s.answerFrom(all)
 				equal(t, "replicas", replicasOf(s.lookup, a.endpoints), c.want)
 				if (a.err == nil) != (c.fault == "") || a.err != nil && !strings.Contains(a.err.Error(), c.fault) {
 					t.Fatalf("error %v, want %q", a.err, c.fault)
@@ -75,8 +75,8 @@ func TestSlicesBecomeReplicas(t *testing.T) {
 	}
 }
 
-func TestAVanishedEndpointLingers(t *testing.T) {
-	s, l, start := service{lookup: parse(t, "k8s+http://v")}, lingerer{linger: time.Second}, time.Now()
+func TestAnUnlistedEndpointIsKeptForAMoment(t *testing.T) {
+	s, l, start := service{lookup: parse(t, "k8s+http://v")}, removalDelay{delay: time.Second}, time.Now()
 	for _, step := range []struct {
 		what      string
 		ms        int
@@ -91,7 +91,7 @@ func TestAVanishedEndpointLingers(t *testing.T) {
 		{"not ready is not vanished", 6001, []string{"a 10.0.0.1 not-ready", "d 10.0.0.3 terminating"}, "d@10.0.0.3:80!"},
 		{"it lingers as it last was", 6002, nil, "d@10.0.0.3:80!"},
 	} {
-		all, _ := l.add(s.read(sliceSet{slice("v-1", "80", step.endpoints...)}).endpoints, start.Add(time.Duration(step.ms)*time.Millisecond))
+		all, _ := l.add(s.answerFrom(sliceSet{slice("v-1", "80", step.endpoints...)}).endpoints, start.Add(time.Duration(step.ms)*time.Millisecond))
 		equal(t, step.what, replicasOf(s.lookup, all), step.want)
 	}
 }

@@ -28,13 +28,13 @@ type Kubernetes struct {
 }
 
 type timing struct {
-	watch    time.Duration // after which the server is asked to end a watch, in whole seconds
-	patience time.Duration // for a list, and for a watch to end when it should
-	retry    time.Duration // the first pause after a failure
-	linger   time.Duration
+	watch   time.Duration // how long the server is asked to keep a watch open, in whole seconds
+	timeout time.Duration // for a list, and for a watch to end after its time is up
+	retry   time.Duration // the first delay after a failure
+	removal time.Duration // how long an endpoint is kept after it is no longer listed
 }
 
-var usualTiming = timing{watch: 30 * time.Second, patience: 10 * time.Second, retry: 250 * time.Millisecond, linger: time.Second}
+var defaultTiming = timing{watch: 30 * time.Second, timeout: 10 * time.Second, retry: 250 * time.Millisecond, removal: time.Second}
 
 // openKubernetes reads the kubeconfig file, else those of KUBECONFIG, else the pod's service account.
 // It never falls back on ~/.kube/config, whose current context may be any cluster. It does not connect.
@@ -47,7 +47,7 @@ func openKubernetes(kubeconfig string) (*Kubernetes, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the credentials for Kubernetes: %w", err)
 	}
-	return &Kubernetes{config: config, client: client, namespace: namespace, timing: usualTiming}, nil
+	return &Kubernetes{config: config, client: client, namespace: namespace, timing: defaultTiming}, nil
 }
 
 func readCredentials(kubeconfig string) (config *rest.Config, namespace string, err error) {
@@ -85,16 +85,18 @@ func readServiceAccount() (*rest.Config, string, error) {
 	return config, strings.TrimSpace(string(namespace)), nil
 }
 
-// newClient knows EndpointSlices alone: the generated clientset would link in every API group.
+// newClient returns a client for EndpointSlices only. The generated clientset would link in every API group.
 func newClient(config *rest.Config) (*rest.RESTClient, error) {
 	scheme := runtime.NewScheme()
 	if err := discoveryv1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
-	config.APIPath, config.GroupVersion, config.UserAgent = "/apis", &discoveryv1.SchemeGroupVersion, "warmgate"
+	config.APIPath = "/apis"
+	config.GroupVersion = &discoveryv1.SchemeGroupVersion
+	config.UserAgent = "warmgate"
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	// With HTTP/1.1, to give up on a silent watch is to close its connection. HTTP/2 would use it again.
+	// With HTTP/1.1, cancelling a silent watch closes its connection. HTTP/2 would reuse the dead connection.
 	config.NextProtos = []string{"http/1.1"}
 	config.QPS = -1 // Each look-up has its own back-off.
 	return rest.RESTClientFor(config)

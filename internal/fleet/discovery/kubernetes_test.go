@@ -48,7 +48,7 @@ func TestCredentials(t *testing.T) {
 }
 
 func TestNewCredentialsAreTakenUp(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.watchA()
 	b.api = discoverytest.NewAPIServer(t)
 	b.api.Stop()

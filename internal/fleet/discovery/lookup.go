@@ -23,23 +23,24 @@ type lookup struct {
 
 	endpoints []endpoint // the last good list
 	answered  bool
-	fault     string // why the last answer was not good
+	failure   string // why the last answer was not good
 	since     time.Time
 	replicas  int // how many of the endpoints the fleet was given
 
-	// Its pods' names need more to tell them from another look-up's. Neither is ever unset, since
-	// a replica that is renamed starts over.
+	// These add a suffix to the pods' names, to tell them from another look-up's. Neither is ever unset, because a
+	// replica that is renamed loses its state.
 	withNamespace, withPort bool
 }
 
-// lookupsFor returns those of running that s still has, with their new options, and then the new ones.
+// lookupsFor returns the running look-ups that s still has, with their new options, followed by the new ones.
 func lookupsFor(s Settings, running []*lookup) []*lookup {
 	var all []*lookup
 	wanted := slices.Clone(s.Lookups)
 	for _, l := range running {
 		if i := slices.IndexFunc(wanted, func(w config.Lookup) bool { return w.String() == l.String() && s.namespaceOf(w) == l.namespace }); i >= 0 {
 			l.Lookup = wanted[i]
-			all, wanted = append(all, l), slices.Delete(wanted, i, i+1)
+			all = append(all, l)
+			wanted = slices.Delete(wanted, i, i+1)
 		}
 	}
 	for _, w := range wanted {
@@ -64,19 +65,20 @@ func (l *lookup) source(s Settings, log *slog.Logger, resolver *net.Resolver) so
 	if l.Method == config.Kubernetes {
 		return service{Kubernetes: s.Kubernetes, lookup: l.Lookup, namespace: l.namespace, log: log}
 	}
-	return dnsName{lookup: l.Lookup, resolver: cmp.Or(resolver, newResolver()), interval: s.DNSInterval, timeout: dnsTimeout}
+	return dnsSource{lookup: l.Lookup, resolver: cmp.Or(resolver, newResolver()), interval: s.DNSInterval, timeout: dnsTimeout}
 }
 
-func (l *lookup) take(a answer) {
+func (l *lookup) update(a answer) {
 	if len(a.endpoints) > maxReplicas {
 		a = answer{err: fmt.Errorf("it lists more than %d replicas", maxReplicas)}
 	}
 	if a.listed {
 		l.endpoints = a.endpoints
 	}
-	l.answered, l.fault = true, ""
+	l.answered = true
+	l.failure = ""
 	if a.err != nil {
-		l.fault = fmt.Sprintf("%.500s", a.err)
+		l.failure = fmt.Sprintf("%.500s", a.err)
 	}
 }
 

@@ -21,9 +21,9 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var slice = discoverytest.Slice
 
-// bench is a Discoverer with servers of its own, and the fleet and log that it writes to. Nothing
+// harness is a Discoverer with servers of its own, and the fleet and log that it writes to. Nothing
 // connects to the replicas.
-type bench struct {
+type harness struct {
 	*Discoverer
 	t      *testing.T
 	api    *discoverytest.APIServer
@@ -36,16 +36,16 @@ type bench struct {
 	logged  strings.Builder
 }
 
-func newBench(t *testing.T) *bench {
-	b := &bench{t: t, api: discoverytest.NewAPIServer(t), dns: discoverytest.NewDNSServer(t), sources: map[fleet.Source][]config.Backend{}}
-	b.timing = timing{watch: time.Hour, patience: time.Minute, retry: time.Millisecond, linger: time.Millisecond}
+func newHarness(t *testing.T) *harness {
+	b := &harness{t: t, api: discoverytest.NewAPIServer(t), dns: discoverytest.NewDNSServer(t), sources: map[fleet.Source][]config.Backend{}}
+	b.timing = timing{watch: time.Hour, timeout: time.Minute, retry: time.Millisecond, removal: time.Millisecond}
 	b.dns.Resolver.StrictErrors = newResolver().StrictErrors
 	b.Discoverer = New(b, slog.New(slog.NewTextHandler(b, nil)), b.dns.Resolver)
 	t.Cleanup(b.Close)
 	return b
 }
 
-func (b *bench) settings(specs ...string) Settings {
+func (b *harness) settings(specs ...string) Settings {
 	b.t.Helper()
 	cfg := config.Config{Kubeconfig: b.api.Kubeconfig, DNSInterval: 2 * time.Millisecond}
 	for _, spec := range specs {
@@ -74,16 +74,16 @@ func parse(t *testing.T, spec string) config.Lookup {
 	return l
 }
 
-func (b *bench) configure(specs ...string) { b.Configure(b.settings(specs...)) }
+func (b *harness) configure(specs ...string) { b.Configure(b.settings(specs...)) }
 
-func (b *bench) Sync(source fleet.Source, backends []config.Backend) {
+func (b *harness) Sync(source fleet.Source, backends []config.Backend) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.sources[source] = backends
 	b.history = append(b.history, describe(slices.Concat(slices.Collect(maps.Values(b.sources))...)))
 }
 
-func (b *bench) Write(p []byte) (int, error) {
+func (b *harness) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.logged.Write(p)
@@ -109,24 +109,24 @@ func describe(backends []config.Backend) string {
 	return strings.Join(words, " ")
 }
 
-func (b *bench) syncs() []string {
+func (b *harness) syncs() []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.Clone(b.history)
 }
 
-func (b *bench) replicas() string {
+func (b *harness) replicas() string {
 	all := append([]string{""}, b.syncs()...)
 	return all[len(all)-1]
 }
 
-func (b *bench) logLines(containing string) int {
+func (b *harness) logLines(containing string) int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return strings.Count(b.logged.String(), containing)
 }
 
-func (b *bench) until(what string, holds func() bool) {
+func (b *harness) until(what string, holds func() bool) {
 	b.t.Helper()
 	giveUp := time.After(time.Minute)
 	for poll := time.Tick(time.Millisecond); !holds(); {
@@ -138,23 +138,23 @@ func (b *bench) until(what string, holds func() bool) {
 	}
 }
 
-func (b *bench) waitReplicas(want string) {
+func (b *harness) waitReplicas(want string) {
 	b.t.Helper()
 	b.until("the replicas are "+want, func() bool { return b.replicas() == want })
 }
 
-func (b *bench) waitUp() {
+func (b *harness) waitUp() {
 	b.t.Helper()
 	b.until("all are up", func() bool { return !slices.ContainsFunc(b.Status(), func(s Status) bool { return !s.Up }) })
 }
 
-func (b *bench) waitDown(reason string) {
+func (b *harness) waitDown(reason string) {
 	b.t.Helper()
 	b.until("the first is down with "+reason, func() bool { s := b.Status()[0]; return !s.Up && strings.Contains(s.Reason, reason) })
 }
 
 // waitMore waits until a count of attempts has grown by enough for one to have begun and ended.
-func (b *bench) waitMore(count func() int, by int) {
+func (b *harness) waitMore(count func() int, by int) {
 	b.t.Helper()
 	before := count()
 	b.until("it has asked again", func() bool { return count() >= before+by })

@@ -5,15 +5,17 @@ import (
 	"github.com/warmgate/warmgate/internal/fleet"
 )
 
-// merge makes replicas of the look-ups' endpoints, such that no two share a name or a URL. A static
-// replica comes first, then one that is not terminating, then that of the older look-up.
+// merge makes replicas of the look-ups' endpoints, such that no two share a name or a URL. In a clash, a static
+// replica wins, then one that is not terminating, then the one from the older look-up.
 func merge(static []config.Backend, lookups []*lookup) map[fleet.Source][]config.Backend {
 	if len(lookups) == 0 {
 		return nil
 	}
-	urls, names := map[string]bool{}, map[string]*lookup{} // a static replica's look-up is nil
+	urls := map[string]bool{}
+	names := map[string]*lookup{} // a static replica's look-up is nil
 	for _, b := range static {
-		urls[b.URL()], names[b.Name] = true, nil
+		urls[b.URL()] = true
+		names[b.Name] = nil
 	}
 	for _, l := range lookups {
 		l.replicas = 0
@@ -27,12 +29,13 @@ func merge(static []config.Backend, lookups []*lookup) map[fleet.Source][]config
 					continue
 				}
 				if holder, taken := names[b.Name]; taken {
-					if holder != nil && holder != l && tellApart(lookups, holder, l) {
+					if holder != nil && holder != l && addPortsToNames(lookups, holder, l) {
 						return merge(static, lookups)
 					}
 					continue
 				}
-				urls[b.URL()], names[b.Name] = true, l
+				urls[b.URL()] = true
+				names[b.Name] = l
 				found[l.origin()] = append(found[l.origin()], b)
 				l.replicas++
 			}
@@ -41,17 +44,17 @@ func merge(static []config.Backend, lookups []*lookup) map[fleet.Source][]config
 	return found
 }
 
-// tellApart puts ports in the names of the younger of two look-ups that have found engines in the same
-// pod. It reports false if they are there already.
-func tellApart(lookups []*lookup, a, b *lookup) bool {
-	var younger *lookup
+// addPortsToNames makes the newer of two look-ups put ports in its replicas' names, because both have found
+// engines in the same pod. It reports false if that look-up already does.
+func addPortsToNames(lookups []*lookup, a, b *lookup) bool {
+	var newer *lookup
 	for _, l := range lookups {
 		if l == a || l == b {
-			younger = l
+			newer = l
 		}
 	}
-	changed := !younger.withPort
-	younger.withPort = true
+	changed := !newer.withPort
+	newer.withPort = true
 	return changed
 }
 

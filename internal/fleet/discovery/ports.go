@@ -13,13 +13,15 @@ import (
 	"github.com/warmgate/warmgate/internal/config"
 )
 
-// choosePort returns what gives the engines' port in a slice, or 0 if it has none. It can differ
-// between slices: a service may name a port that its pods number differently.
+// choosePort returns a function that gives the engines' port in a slice, or 0 if the slice has none. The port can
+// differ between slices, because a service may name a port that its pods number differently.
 func choosePort(l config.Lookup, all []discoveryv1.EndpointSlice) (func(discoveryv1.EndpointSlice) int, error) {
-	names, offered := map[string]bool{}, map[string]bool{}
+	names := map[string]bool{}
+	offered := map[string]bool{}
 	for _, slice := range all {
 		for name, number := range portsOf(slice) {
-			names[name], offered[strings.TrimPrefix(fmt.Sprint(name, "=", number), "=")] = true, true
+			names[name] = true
+			offered[strings.TrimPrefix(fmt.Sprint(name, "=", number), "=")] = true
 		}
 	}
 	has := "has no TCP ports"

@@ -16,9 +16,9 @@ import (
 func Resolve(ctx context.Context, s Settings, notReadyToo bool) ([]config.Backend, error) {
 	lookups := lookupsFor(s, nil)
 	for _, l := range lookups {
-		l.take(l.source(s, slog.New(slog.DiscardHandler), nil).ask(ctx))
-		if l.fault != "" {
-			return nil, fmt.Errorf("%s: %s", l, l.fault)
+		l.update(l.source(s, slog.New(slog.DiscardHandler), nil).query(ctx))
+		if l.failure != "" {
+			return nil, fmt.Errorf("%s: %s", l, l.failure)
 		}
 		l.endpoints = slices.DeleteFunc(l.endpoints, func(e endpoint) bool { return e.terminating })
 		if notReadyToo {

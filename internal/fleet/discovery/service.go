@@ -24,20 +24,20 @@ type service struct {
 	log       *slog.Logger
 }
 
-func (s service) ask(ctx context.Context) answer {
-	defer s.hangUp()
+func (s service) query(ctx context.Context) answer {
+	defer s.closeIdleConnections()
 	list, err := s.list(withClientLog(ctx, s.log))
 	if err != nil {
-		return answer{err: s.explain("list", err)}
+		return answer{err: s.describeError("list", err)}
 	}
-	a := s.read(list.Items)
+	a := s.answerFrom(list.Items)
 	a.endpoints = distinct(a.endpoints)
 	return a
 }
 
 // list reads the latest state, in one piece. A Reflector would take any cached one, which may be old.
 func (s service) list(ctx context.Context) (*discoveryv1.EndpointSliceList, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	list := &discoveryv1.EndpointSliceList{}
 	return list, s.request(metav1.ListOptions{}).Do(ctx).Into(list)
@@ -49,12 +49,13 @@ func (s service) request(options metav1.ListOptions) *rest.Request {
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
-func (s service) hangUp() { utilnet.CloseIdleConnectionsFor(s.client.Client.Transport) }
+func (s service) closeIdleConnections() { utilnet.CloseIdleConnectionsFor(s.client.Client.Transport) }
 
 var errSilent = errors.New("it does not answer")
 
-// explain words a failure to list or watch, the same way each time that it happens.
-func (s service) explain(verb string, err error) error {
+// describeError explains a failure to list or watch. The text is the same each time, so that a repeated failure is
+// logged once.
+func (s service) describeError(verb string, err error) error {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err // The URL holds a resource version.
 	}

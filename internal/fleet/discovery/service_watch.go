@@ -19,25 +19,25 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// maxRetryGap, with its jitter, bounds how long a router stays behind an API server that is back.
-// A Reflector's own is a minute.
-const maxRetryGap = 3 * time.Second
+// maxRetryDelay, plus jitter, bounds how long a router takes to notice that the API server is back. A Reflector's
+// default is a minute.
+const maxRetryDelay = 3 * time.Second
 
 func (s service) follow(ctx context.Context, report func(answer)) {
-	defer s.hangUp()
+	defer s.closeIdleConnections()
 	routeGlobalClientLog(s.log)
 	ctx = withClientLog(ctx, s.log)
 	w := &serviceWatch{service: s, changed: make(chan struct{}, 1)}
 	calls := plainListWatch{&cache.ListWatch{ListWithContextFunc: w.relist, WatchFuncWithContext: w.startWatch}}
 	reflector := cache.NewReflectorWithOptions(calls, &discoveryv1.EndpointSlice{}, w, cache.ReflectorOptions{
 		Name: s.lookup.String(), Logger: new(klog.FromContext(ctx)),
-		Backoff: &wait.Backoff{Duration: s.retry, Factor: 2, Jitter: 0.5, Cap: maxRetryGap, Steps: math.MaxInt32},
+		Backoff: &wait.Backoff{Duration: s.retry, Factor: 2, Jitter: 0.5, Cap: maxRetryDelay, Steps: math.MaxInt32},
 	})
 	var reflecting sync.WaitGroup
 	defer reflecting.Wait()
 	reflecting.Go(func() { reflector.RunWithContext(ctx) })
 
-	missing := lingerer{linger: s.linger}
+	missing := removalDelay{delay: s.removal}
 	var expiry <-chan time.Time
 	for {
 		select {
@@ -49,9 +49,9 @@ func (s service) follow(ctx context.Context, report func(answer)) {
 		a := w.answer()
 		expiry = nil
 		if a.listed {
-			var again bool
-			if a.endpoints, again = missing.add(a.endpoints, time.Now()); again {
-				expiry = time.After(s.linger / 4)
+			var delayed bool
+			if a.endpoints, delayed = missing.add(a.endpoints, time.Now()); delayed {
+				expiry = time.After(s.removal / 4)
 			}
 		}
 		a.endpoints = distinct(a.endpoints)
@@ -59,32 +59,34 @@ func (s service) follow(ctx context.Context, report func(answer)) {
 	}
 }
 
-// plainListWatch keeps a Reflector to a list and then a watch, which every API server has.
+// plainListWatch makes a Reflector list and then watch, which every API server supports, rather than use a
+// streaming list.
 type plainListWatch struct{ *cache.ListWatch }
 
 func (plainListWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
-// serviceWatch is both ends of a Reflector: what it lists and watches with, and its store. That lets
-// it see the failures that a Reflector keeps to itself.
+// serviceWatch is both a Reflector's ListerWatcher and its store. That lets it see the failures that a Reflector
+// does not report.
 type serviceWatch struct {
 	service
 	changed chan struct{}
-	silent  atomic.Bool // the last watch outlived its time
+	silent  atomic.Bool // the last watch did not end on time
 
 	mu     sync.Mutex
 	slices map[string]discoveryv1.EndpointSlice // by name; nil until the first list
-	// fault is ended by a watch, not by a list, or a role with only the verb list would make it flap.
-	fault error
+	// failure is cleared by a successful watch, not by a list. Otherwise a role with only the verb list would make
+	// the look-up flap.
+	failure error
 }
 
 func (w *serviceWatch) answer() (a answer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.slices != nil {
-		a = w.read(slices.Collect(maps.Values(w.slices)))
+		a = w.answerFrom(slices.Collect(maps.Values(w.slices)))
 	}
-	if w.fault != nil {
-		a.err = w.fault
+	if w.failure != nil {
+		a.err = w.failure
 	}
 	return a
 }
@@ -102,8 +104,8 @@ func (w *serviceWatch) change(edit func()) {
 // fail returns an error that makes the Reflector list again, rather than resume its watch: a server
 // that comes back from a backup may never reach the version that a watch would resume from.
 func (w *serviceWatch) fail(verb string, err error) error {
-	err = w.explain(verb, err)
-	w.change(func() { w.fault = err })
+	err = w.describeError(verb, err)
+	w.change(func() { w.failure = err })
 	return err
 }
 
@@ -116,26 +118,30 @@ func (w *serviceWatch) relist(ctx context.Context, _ metav1.ListOptions) (runtim
 	return list, nil
 }
 
-// startWatch asks for a short watch. One that the server does not end in time has a dead connection.
+// startWatch asks for a short watch. If the server does not end it in time, the connection is taken to be dead.
 func (w *serviceWatch) startWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	if w.silent.Swap(false) {
 		return nil, w.fail("watch", errSilent)
 	}
-	options.Watch, options.TimeoutSeconds = true, new(int64(w.watch.Seconds()))
+	options.Watch = true
+	options.TimeoutSeconds = new(int64(w.watch.Seconds()))
 	ctx, cancel := context.WithCancel(ctx)
-	overdue := time.AfterFunc(w.watch+w.patience, func() {
+	overdue := time.AfterFunc(w.watch+w.timeout, func() {
 		w.silent.Store(true)
-		_ = w.fail("watch", errSilent) // The Reflector hears of it when it next asks for a watch.
+		_ = w.fail("watch", errSilent) // The Reflector gets the error when it next asks for a watch.
 		cancel()
 	})
-	end := func() { overdue.Stop(); cancel() }
+	end := func() {
+		overdue.Stop()
+		cancel()
+	}
 
 	events, err := w.request(options).Watch(ctx)
 	if _, open := events.(*watch.StreamWatcher); err == nil && !open {
 		err = errSilent // client-go makes an empty watch of a connection that timed out or was closed.
 	}
 	if err == nil {
-		w.change(func() { w.fault = nil })
+		w.change(func() { w.failure = nil })
 		return timedWatch{events, end}, nil
 	}
 	end()

@@ -13,7 +13,7 @@ const (
 )
 
 // watchA starts to follow a service with the one pod a.
-func (b *bench) watchA() {
+func (b *harness) watchA() {
 	b.t.Helper()
 	b.api.Put(slice("v-1", "80", podA), slice("other-1", "80", "x 10.0.9.9"))
 	b.configure("k8s+http://v")
@@ -21,10 +21,10 @@ func (b *bench) watchA() {
 	b.until("it watches", func() bool { return b.api.Calls("watch") > 0 })
 }
 
-func (b *bench) lists() int { return b.api.Calls("list") }
+func (b *harness) lists() int { return b.api.Calls("list") }
 
 func TestAPodsLifeIsFollowedByOneWatch(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.watchA()
 	b.api.Put(slice("v-2", "80", "b 10.0.0.2 not-ready"))
 	b.until("b is counted", func() bool { return b.Status()[0].NotReady == 1 })
@@ -43,8 +43,8 @@ func TestAPodsLifeIsFollowedByOneWatch(t *testing.T) {
 }
 
 func TestAPodThatMovesBetweenSlicesNeverLeaves(t *testing.T) {
-	b := newBench(t)
-	b.timing.linger = time.Hour
+	b := newHarness(t)
+	b.timing.removal = time.Hour
 	b.watchA()
 	b.api.Put(slice("v-1", "80", podB))
 	b.waitReplicas(replicaA + " " + replicaB)
@@ -54,7 +54,7 @@ func TestAPodThatMovesBetweenSlicesNeverLeaves(t *testing.T) {
 }
 
 func TestAnExpiredWatchIsNoFailure(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.watchA()
 	b.api.Refuse("watch", http.StatusGone)
 	b.api.PutCompacted(slice("v-1", "80", podB))
@@ -64,7 +64,7 @@ func TestAnExpiredWatchIsNoFailure(t *testing.T) {
 }
 
 func TestTheListIsKeptWhileTheAPIServerIsAway(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.watchA()
 	b.api.Put(slice("v-1", "80", podA), slice("v-1", "80", podA, podB))
 	b.waitReplicas(replicaA + " " + replicaB)
@@ -84,8 +84,8 @@ func TestTheListIsKeptWhileTheAPIServerIsAway(t *testing.T) {
 }
 
 func TestASilentWatchIsGivenUp(t *testing.T) {
-	b := newBench(t)
-	b.timing.watch, b.timing.patience = time.Second, 2*time.Second
+	b := newHarness(t)
+	b.timing.watch, b.timing.timeout = time.Second, 2*time.Second
 	b.watchA()
 	b.waitMore(func() int { return b.api.Calls("watch") }, 1)
 	equal(t, "lists while watches end on time", b.lists(), 1)
@@ -98,7 +98,7 @@ func TestASilentWatchIsGivenUp(t *testing.T) {
 
 func TestAMissingRuleIsNamed(t *testing.T) {
 	const rule = "{apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}"
-	b := newBench(t)
+	b := newHarness(t)
 	b.api.Put(slice("v-1", "80", podA))
 	b.api.Refuse("list", http.StatusForbidden)
 	b.api.Refuse("watch", http.StatusForbidden)
@@ -117,14 +117,14 @@ func TestAMissingRuleIsNamed(t *testing.T) {
 }
 
 func TestRefusedCredentials(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.api.Refuse("list", http.StatusUnauthorized)
 	b.configure("k8s+http://v")
 	b.waitDown("refuses the credentials")
 }
 
 func TestAServiceThatComesAndGoes(t *testing.T) {
-	b := newBench(t)
+	b := newHarness(t)
 	b.configure("k8s+http://v")
 	b.waitDown("no EndpointSlice of a service named v")
 	b.api.Put(slice("v-1", "http=80", podA))

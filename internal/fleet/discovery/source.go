@@ -10,16 +10,17 @@ import (
 
 // A source is where one look-up's replicas are listed.
 type source interface {
-	// ask asks once.
-	ask(ctx context.Context) answer
-	// follow reports an answer whenever there may be news, until ctx ends.
+	// query asks the source once.
+	query(ctx context.Context) answer
+	// follow reports an answer whenever the list may have changed, until ctx ends.
 	follow(ctx context.Context, report func(answer))
 }
 
-// An answer may have both a list and an error: a service that does not exist has no pods.
+// An answer is a source's reply. It may have both a list and an error: a service that does not exist is an error,
+// and has no pods.
 type answer struct {
 	endpoints []endpoint
-	listed    bool // if not, the last list stands
+	listed    bool // if false, the last list stays in force
 	err       error
 }
 
@@ -31,15 +32,15 @@ type endpoint struct {
 
 	pod, podID            string // empty unless it is a pod
 	terminating, notReady bool
-	vanished              bool // a moment ago
+	unlisted              bool // no longer listed, and kept only by a removalDelay
 }
 
-func byPlace(a, b endpoint) int {
+func compareEndpoints(a, b endpoint) int {
 	return cmp.Or(cmp.Compare(a.pod, b.pod), cmp.Compare(a.host, b.host), cmp.Compare(a.port, b.port))
 }
 
-// rootCause leaves out the addresses in a network error. They hold a port that differs with every
-// attempt, which would make one fault look like many.
+// rootCause returns a network error's text without its addresses. They hold a local port that differs with every
+// attempt, which would make one failure look like many.
 func rootCause(err error) string {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op

@@ -29,7 +29,7 @@ func (d *Discoverer) Status() []Status {
 }
 
 func (l *lookup) status() Status {
-	s := Status{Lookup: l.String(), Role: l.Each.Role, Reason: l.fault, Since: l.since.UTC(), Replicas: l.replicas}
+	s := Status{Lookup: l.String(), Role: l.Each.Role, Reason: l.failure, Since: l.since.UTC(), Replicas: l.replicas}
 	if !l.answered {
 		s.Reason = "no answer yet"
 	}

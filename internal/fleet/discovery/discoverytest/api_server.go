@@ -33,13 +33,13 @@ type APIServer struct {
 	t      testing.TB
 	server *httptest.Server
 
-	mu       sync.Mutex
-	history  []event // the event of version n is at n-1
-	oldest   int     // a watch from an earlier version has expired
-	news     chan struct{}
-	refusals map[string]int // status by verb
-	calls    map[string]int // by verb
-	era      int            // a watch of an earlier era hangs
+	mu         sync.Mutex
+	history    []event // the event of version n is at n-1
+	oldest     int     // a watch from an earlier version has expired
+	changed    chan struct{}
+	refusals   map[string]int // status by verb
+	calls      map[string]int // by verb
+	generation int            // a watch that began in an earlier generation hangs
 }
 
 type event struct {
@@ -50,7 +50,7 @@ type event struct {
 // NewAPIServer starts a server with no slices. It stops when the test ends.
 func NewAPIServer(t testing.TB) *APIServer {
 	t.Helper()
-	s := &APIServer{t: t, Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), news: make(chan struct{}), refusals: map[string]int{}, calls: map[string]int{}}
+	s := &APIServer{t: t, Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), changed: make(chan struct{}), refusals: map[string]int{}, calls: map[string]int{}}
 	s.listen("127.0.0.1:0")
 	t.Cleanup(s.Stop)
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.server.Certificate().Raw})
@@ -88,8 +88,8 @@ func (s *APIServer) change(edit func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	edit()
-	close(s.news)
-	s.news = make(chan struct{})
+	close(s.changed)
+	s.changed = make(chan struct{})
 }
 
 // Put creates or replaces slices, with an event for each.
@@ -104,7 +104,7 @@ func (s *APIServer) Delete(slice discoveryv1.EndpointSlice) {
 	s.change(func() { s.record("DELETED", slice) })
 }
 
-// PutCompacted is Put, whose event is gone before any watch has had it.
+// PutCompacted is Put, but the event is compacted away before any watch receives it.
 func (s *APIServer) PutCompacted(slice discoveryv1.EndpointSlice) {
 	s.change(func() {
 		s.record("MODIFIED", slice)
@@ -119,7 +119,7 @@ func (s *APIServer) Forget() { s.change(func() { s.history, s.oldest = nil, 0 })
 func (s *APIServer) Refuse(verb string, status int) { s.change(func() { s.refusals[verb] = status }) }
 
 // Hang makes the open watches send nothing more and never end.
-func (s *APIServer) Hang() { s.change(func() { s.era++ }) }
+func (s *APIServer) Hang() { s.change(func() { s.generation++ }) }
 
 // Calls counts the requests to "list" or "watch".
 func (s *APIServer) Calls(verb string) int {
@@ -162,7 +162,10 @@ func (s *APIServer) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	s.mu.Lock()
 	s.calls[verb]++
-	refusal, era, all, version := s.refusals[verb], s.era, s.current(), len(s.history)
+	refusal := s.refusals[verb]
+	generation := s.generation
+	all := s.current()
+	version := len(s.history)
 	s.mu.Unlock()
 	if r.Header.Get("Authorization") != "Bearer "+token {
 		refusal = http.StatusUnauthorized
@@ -173,7 +176,7 @@ func (s *APIServer) serve(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(refusal)
 		send(w, failure(refusal))
 	case verb == "watch":
-		s.watch(w, r, era)
+		s.watch(w, r, generation)
 	default:
 		list := discoveryv1.EndpointSliceList{APIVersion: apiVersion, Kind: "EndpointSliceList", ResourceVersion: strconv.Itoa(version)}
 		for _, slice := range all {
@@ -185,13 +188,16 @@ func (s *APIServer) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *APIServer) watch(w http.ResponseWriter, r *http.Request, era int) {
+func (s *APIServer) watch(w http.ResponseWriter, r *http.Request, generation int) {
 	seen, _ := strconv.Atoi(r.FormValue("resourceVersion"))
 	seconds, _ := strconv.Atoi(r.FormValue("timeoutSeconds"))
 	timeout := time.After(time.Duration(seconds) * time.Second)
 	for {
 		s.mu.Lock()
-		history, expired, hung, news := s.history, seen < s.oldest, era != s.era, s.news
+		history := s.history
+		expired := seen < s.oldest
+		hung := generation != s.generation
+		changed := s.changed
 		s.mu.Unlock()
 		switch {
 		case hung:
@@ -208,7 +214,7 @@ func (s *APIServer) watch(w http.ResponseWriter, r *http.Request, era int) {
 		}
 		_ = http.NewResponseController(w).Flush() // Fails only if the client has gone.
 		select {
-		case <-news:
+		case <-changed:
 		case <-timeout:
 			return
 		case <-r.Context().Done():

@@ -27,7 +27,7 @@ type DNSServer struct {
 // Fault is what a server does in place of answering.
 type Fault int
 
-// The faults.
+// A server can answer as usual, stay silent, or reply with SERVFAIL.
 const (
 	NoFault Fault = iota
 	Silence
@@ -96,7 +96,7 @@ func (s *DNSServer) Fail(fault Fault, types ...dnsmessage.Type) {
 	}
 }
 
-// Queries counts those so far.
+// Queries returns how many queries the server has received.
 func (s *DNSServer) Queries() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -7,12 +7,10 @@ import (
 	"github.com/warmgate/warmgate/inference"
 )
 
-var kindByOwner = map[string]inference.Engine{"vllm": inference.VLLM, "sglang": inference.SGLang, "tensorrt_llm": inference.TRTLLM, "llamacpp": inference.LlamaCpp}
-
 var versionPaths = map[inference.Engine]string{inference.VLLM: "/version", inference.SGLang: "/server_info", inference.TRTLLM: "/version", inference.LlamaCpp: "/props"}
 
-// Version asks an engine for its version. It is empty if the engine does not say.
-// On SGLang this goes through the scheduler, so it is not for polling.
+// Version asks an engine for its version, and returns "" if it does not report one. On SGLang the call goes
+// through the scheduler, so do not poll it.
 func (c Client) Version(ctx context.Context, kind inference.Engine) string {
 	// Only these fields are read: SGLang's reply also holds its keys.
 	var reply struct {

@@ -1,4 +1,5 @@
-// Package capacity turns the results of `probe context` and `probe load` into limits for the replicas that they are true of.
+// Package capacity turns the results of `probe context` and `probe load` into limits for the replicas that match
+// what was measured.
 package capacity
 
 import (
@@ -9,7 +10,7 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// Book is every limit that was measured. It never changes.
+// Book holds every limit in a set of result files. It never changes after Open.
 type Book struct{ contexts, loads []entry }
 
 type entry struct {
@@ -18,7 +19,7 @@ type entry struct {
 	limit   int
 }
 
-// Open reads result files, or the folders that hold them. It returns nil for none.
+// Open reads result files, or the folders that hold them. It returns nil if paths is empty.
 func Open(paths []string) (*Book, error) {
 	if len(paths) == 0 {
 		return nil, nil
@@ -65,7 +66,7 @@ func (b *Book) add(file string, r result.Result) error {
 		case r.Outcome() != result.Pass:
 			return fmt.Errorf("its status is %s, so its load is only a lower bound", r.Status)
 		case len(r.Capacity.BrokenBy) == 0 && slices.ContainsFunc(r.Steps, func(m result.Measurement) bool { return m.Concurrency == 0 }):
-			// A light rate that passed would hold a replica to the few requests that happened to meet.
+			// A low rate that passed would limit a replica to the few requests that happened to overlap.
 			return errors.New("no rate in it broke the SLO, so its load is only a lower bound: leave out the pace to search, or give a --concurrency")
 		case r.Capacity.InFlightPerReplica <= 0:
 			return errors.New("it does not know how many replicas served it: measure with --backend, not through a --url")
