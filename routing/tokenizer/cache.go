@@ -33,7 +33,7 @@ type Cache struct {
 func (t *Tokenizer) NewCache(maxBytes int) *Cache {
 	shards := make([]shard, min(max(maxBytes/minShardBytes, 1), maxShards))
 	for i := range shards {
-		shards[i].MaxBytes = maxBytes / len(shards)
+		shards[i].pieces.MaxBytes = maxBytes / len(shards)
 	}
 	return &Cache{tokenizer: t, pieceSize: pieceSize, seed: maphash.MakeSeed(), shards: shards}
 }
@@ -58,13 +58,13 @@ func (c *Cache) appendPiece(ids []uint32, piece string, at position) ([]uint32, 
 	}
 	key := pieceKey{maphash.String(c.seed, piece), uint32(len(piece)), uint32(at)}
 	shard := &c.shards[key.hash%uint64(len(c.shards))]
-	if known, ok := shard.Get(key); ok {
+	if known, ok := shard.pieces.Get(key); ok {
 		return append(ids, known...), nil
 	}
 	start := len(ids)
 	ids, err := c.tokenizer.append(ids, piece, at)
 	if err == nil {
-		shard.Put(key, slices.Clone(ids[start:]))
+		shard.pieces.Put(key, slices.Clone(ids[start:]))
 	}
 	return ids, err
 }
@@ -80,6 +80,6 @@ type pieceIDs []uint32
 func (ids pieceIDs) Size() int { return 4*cap(ids) + entryOverhead }
 
 type shard struct {
-	gencache.Cache[pieceKey, pieceIDs]
-	_ [24]byte // pads a shard to a CPU cache line
+	pieces gencache.Cache[pieceKey, pieceIDs]
+	_      [24]byte // pads a shard to a CPU cache line
 }
