@@ -39,7 +39,8 @@ func (l *Launcher) claim(ctx context.Context, d plan.Deployment) (*claim, error)
 	c.record = record{
 		Version: recordVersion, ID: "warmgate-" + strings.ToLower(rand.Text()[:12]), Deployment: d.ID(), Owner: me, TempDir: tempDir,
 	}
-	for gap := time.Duration(0); pause.For(ctx, gap) && ctx.Err() == nil; gap = min(2*gap+pollInterval, 2*time.Second) {
+	backoff := pause.Backoff{Min: pollInterval, Max: 2 * time.Second}
+	for try := 0; ctx.Err() == nil; try++ {
 		pool, err := l.pool(d)
 		if err != nil {
 			return nil, err
@@ -53,13 +54,14 @@ func (l *Launcher) claim(ctx context.Context, d plan.Deployment) (*claim, error)
 		if !errors.Is(err, errBusy) {
 			return c, err
 		}
-		if gap == 0 {
+		if try == 0 {
 			l.Say("%s: waiting for GPUs that other launches hold", d.ID())
 		}
-		// Their owner may die while we wait.
+		// The process that holds the GPUs may have died since the last try.
 		if err := stopOrphans(l.Ledger, l.Grace, l.Say); err != nil {
 			return nil, err
 		}
+		backoff.Wait(ctx)
 	}
 	return nil, ctx.Err()
 }

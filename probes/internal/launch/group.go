@@ -1,12 +1,13 @@
 package launch
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/warmgate/warmgate/internal/pause"
 )
 
 // killWait allows for a process that is deep in the GPU's driver.
@@ -57,8 +58,8 @@ func (g *group) vouches(s status) bool {
 }
 
 func (g *group) marks(s status) bool {
-	environ, _ := environOf(s.pid) // What we may not read is not ours.
-	return bytes.Contains(environ, []byte(markVariable+"="+g.unique+"\x00"))
+	environ, _ := environOf(s.pid) // A process whose environment cannot be read is not ours.
+	return slices.Contains(environ, markVariable+"="+g.unique)
 }
 
 // findLeader takes the group of the first marked process. Its descendants may have formed others.
@@ -83,17 +84,19 @@ func (g *group) stop(grace time.Duration) error {
 	return fmt.Errorf("process group %d outlived SIGKILL", g.leader.PID)
 }
 
-func (g *group) signal(signal syscall.Signal, patience time.Duration) (gone bool, err error) {
-	deadline := time.Now().Add(patience)
-	for sent, gap := false, 5*time.Millisecond; !sent || time.Now().Before(deadline); sent, gap = true, min(2*gap, 4*pollInterval) {
+// signal sends one signal to the group, and waits up to timeout for all its members to exit.
+func (g *group) signal(signal syscall.Signal, timeout time.Duration) (gone bool, err error) {
+	deadline := time.Now().Add(timeout)
+	backoff := pause.Backoff{Min: 5 * time.Millisecond, Max: 4 * pollInterval}
+	for sent := false; !sent || time.Now().Before(deadline); sent = true {
 		members, err := g.members()
 		if err != nil || len(members) == 0 {
 			return err == nil, err
 		}
 		if !sent {
-			_ = syscall.Kill(-g.leader.PID, signal) // Its members tell whether that worked.
+			_ = syscall.Kill(-g.leader.PID, signal) // The next list of members shows whether it worked.
 		}
-		time.Sleep(gap)
+		time.Sleep(backoff.Next())
 	}
 	return false, nil
 }

@@ -1,16 +1,13 @@
 package launch
 
 import (
-	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"net"
-	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // servesAt returns a test for the process that listens at a loopback address, and its descendants.
@@ -32,46 +29,31 @@ func servesAt(address string) func(pid int) bool {
 	}
 }
 
-// listeningSockets names them as the links in /proc/PID/fd do.
+// listeningSockets returns the sockets that listen at a loopback address, named as the links in /proc/PID/fd name them.
 func listeningSockets(address string) (sockets []string) {
 	host, port, _ := net.SplitHostPort(address)
-	wanted, _ := netip.ParseAddr(host)
-	if host != "localhost" && !wanted.IsLoopback() {
+	wanted := net.ParseIP(host)
+	proc, err := procfs.NewDefaultFS()
+	if err != nil || host != "localhost" && !wanted.IsLoopback() {
 		return nil
 	}
-	const local, state, inode, listening = 1, 3, 9, "0A" // See proc_net(5).
-	for _, path := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		table, _ := os.ReadFile(path) // There may be no IPv6.
-		for row := range strings.Lines(string(table)) {
-			fields := strings.Fields(row)
-			if len(fields) <= inode || fields[state] != listening {
-				continue
-			}
-			ip, bound := parseProcAddress(fields[local])
-			if bound == port && (ip == wanted || ip.IsUnspecified() || host == "localhost" && ip.IsLoopback()) {
-				sockets = append(sockets, "socket:["+fields[inode]+"]")
-			}
+	ipv4, _ := proc.NetTCP() // A table that cannot be read lists no socket.
+	ipv6, _ := proc.NetTCP6()
+	for _, socket := range slices.Concat(ipv4, ipv6) {
+		ip := socket.LocalAddr
+		atHost := ip.Equal(wanted) || ip.IsUnspecified() || host == "localhost" && ip.IsLoopback()
+		if atHost && socket.St == unix.BPF_TCP_LISTEN && strconv.FormatUint(socket.LocalPort, 10) == port {
+			sockets = append(sockets, fmt.Sprintf("socket:[%d]", socket.Inode))
 		}
 	}
 	return sockets
 }
 
-// parseProcAddress reads hexadecimal, in which each 32 bits of the address are in the machine's order.
-func parseProcAddress(field string) (ip netip.Addr, port string) {
-	hexIP, hexPort, _ := strings.Cut(field, ":")
-	raw, _ := hex.DecodeString(hexIP)
-	for i := 0; i+4 <= len(raw); i += 4 {
-		binary.NativeEndian.PutUint32(raw[i:], binary.BigEndian.Uint32(raw[i:]))
-	}
-	ip, _ = netip.AddrFromSlice(raw)
-	number, _ := strconv.ParseUint(hexPort, 16, 16)
-	return ip.Unmap(), strconv.FormatUint(number, 10)
-}
-
 func holdsAny(pid int, sockets []string) bool {
-	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // The pattern is sound.
-	return slices.ContainsFunc(links, func(link string) bool {
-		target, _ := os.Readlink(link)
-		return slices.Contains(sockets, target)
-	})
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	targets, _ := process.FileDescriptorTargets() // Those of another user's process cannot be read.
+	return slices.ContainsFunc(targets, func(target string) bool { return slices.Contains(sockets, target) })
 }

@@ -1,6 +1,10 @@
 package launch
 
-import "golang.org/x/sys/unix"
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
 
 func bootID() (string, error) { return unix.Sysctl("kern.bootsessionuuid") }
 
@@ -31,5 +35,8 @@ func allProcesses() (all []status, err error) {
 	return all, err
 }
 
-// environOf returns the arguments and variables that a process started with, each ended by a NUL.
-func environOf(pid int) ([]byte, error) { return unix.SysctlRaw("kern.procargs2", pid) }
+// environOf returns the arguments and variables that a process started with.
+func environOf(pid int) ([]string, error) {
+	raw, err := unix.SysctlRaw("kern.procargs2", pid)
+	return strings.Split(string(raw), "\x00"), err
+}

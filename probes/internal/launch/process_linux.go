@@ -1,14 +1,13 @@
 package launch
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/prometheus/procfs"
 )
 
 func bootID() (string, error) {
@@ -16,40 +15,42 @@ func bootID() (string, error) {
 	return strings.TrimSpace(string(id)), err
 }
 
-func statusOf(pid int) (status, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+func statusOf(pid int) (s status, err error) {
+	process, err := procfs.NewProc(pid)
+	if err == nil {
+		s, err = statusFrom(process)
+	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) {
 		// With hidepid, another user's process is missing from /proc although it runs.
 		if pid <= 0 || !errors.Is(syscall.Kill(pid, 0), syscall.EPERM) {
 			return status{}, errNoProcess
 		}
 	}
-	if err != nil {
-		return status{}, err
-	}
-	// See proc_pid_stat(5). The name before these fields may hold spaces and brackets.
-	const state, parent, group, threads, start = 0, 1, 2, 17, 19
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= start {
-		return status{}, fmt.Errorf("/proc/%d/stat is too short", pid)
-	}
-	// The main thread can end before the others, which then still hold the GPU.
-	s := status{pid: pid, zombie: fields[state] == "X" || fields[state] == "Z" && (fields[threads] == "1" || fields[threads] == "0")}
-	_, err = fmt.Sscan(fields[parent]+" "+fields[group]+" "+fields[start], &s.parent, &s.group, &s.start)
 	return s, err
 }
 
+func statusFrom(process procfs.Proc) (status, error) {
+	stat, err := process.Stat()
+	// The main thread can end before the others, which then still hold the GPU.
+	zombie := stat.State == "X" || stat.State == "Z" && stat.NumThreads <= 1
+	return status{pid: stat.PID, parent: stat.PPID, group: stat.PGRP, start: stat.Starttime, zombie: zombie}, err
+}
+
 func allProcesses() (all []status, err error) {
-	entries, err := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if s, err := statusOf(pid); err == nil {
-				all = append(all, s)
-			}
+	processes, err := procfs.AllProcs()
+	for _, process := range processes {
+		if s, err := statusFrom(process); err == nil {
+			all = append(all, s)
 		}
 	}
 	return all, err
 }
 
-// environOf returns the variables that a process started with, each ended by a NUL.
-func environOf(pid int) ([]byte, error) { return os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) }
+// environOf returns the variables that a process started with.
+func environOf(pid int) ([]string, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return nil, err
+	}
+	return process.Environ()
+}

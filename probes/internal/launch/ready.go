@@ -12,8 +12,8 @@ import (
 const (
 	// checkTimeout allows for SGLang, whose health check generates a token.
 	checkTimeout = 30 * time.Second
-	// slowestCheck is the gap that checks grow to. It is the precision of a worker's time until ready.
-	slowestCheck = 250 * time.Millisecond
+	// maxCheckInterval is the longest time between checks, and so the precision of a worker's time until ready.
+	maxCheckInterval = 250 * time.Millisecond
 )
 
 // awaitReady returns an error unless c answers before it exits, runs out of time, or ctx ends.
@@ -44,7 +44,8 @@ func (r *run) awaitReady(ctx context.Context, c *child) error {
 
 func (r *run) awaitAnswer(ctx context.Context, c *child) error {
 	client := engine.Client{Root: "http://" + c.address(), Key: r.Key, Transport: &http.Transport{DisableKeepAlives: true}}
-	for gap := 10 * time.Millisecond; pause.For(ctx, gap); gap = min(2*gap, slowestCheck) {
+	backoff := pause.Backoff{Min: 10 * time.Millisecond, Max: maxCheckInterval}
+	for backoff.Wait(ctx) {
 		err := check(ctx, client)
 		if err == nil {
 			return nil

@@ -19,10 +19,7 @@ import (
 // NotReady is the cause for an attached engine that did not answer in time.
 const NotReady launch.Cause = "not_ready"
 
-const (
-	askTimeout = 30 * time.Second
-	maxAskGap  = time.Second // between two tries
-)
+const queryTimeout = 30 * time.Second
 
 // Worker is an engine, with what it says of itself.
 type Worker struct {
@@ -46,7 +43,8 @@ func (e otherModelError) Error() string {
 func (r *Reach) Await(ctx context.Context, w launch.Worker, model string) (Worker, error) {
 	began := time.Now()
 	var last error
-	for gap := 10 * time.Millisecond; ; gap = min(2*gap, maxAskGap) {
+	backoff := pause.Backoff{Min: 10 * time.Millisecond, Max: time.Second}
+	for {
 		found, err := r.ask(ctx, w, model)
 		found.Ready = cmp.Or(w.Ready, time.Since(began))
 		status := engine.StatusOf(err)
@@ -59,7 +57,7 @@ func (r *Reach) Await(ctx context.Context, w launch.Worker, model string) (Worke
 		if ctx.Err() == nil || last == nil {
 			last = err
 		}
-		if !pause.For(ctx, gap) {
+		if !backoff.Wait(ctx) {
 			return found, last
 		}
 	}
@@ -72,7 +70,7 @@ func IsOtherModel(err error) bool {
 }
 
 func (r *Reach) ask(waiting context.Context, w launch.Worker, model string) (Worker, error) {
-	ctx, cancel := context.WithTimeout(waiting, askTimeout)
+	ctx, cancel := context.WithTimeout(waiting, queryTimeout)
 	defer cancel()
 	found, control := Worker{Worker: w}, r.Control(w.Backend)
 	if err := control.Health(ctx); err != nil {
@@ -135,7 +133,7 @@ func (r *Reach) Survey(ctx context.Context, fleet *launch.Fleet) ([]Worker, erro
 
 // Serving leaves out a fleet's converged or disaggregated part if all of it serves other models, and the rest may not.
 func (r *Reach) Serving(model string, all Running) Running {
-	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()
 	other := make([]bool, len(all))
 	var asking sync.WaitGroup
