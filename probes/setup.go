@@ -1,5 +1,5 @@
-// Package probes holds what every probe is told. Each probe is a package below this one, with one
-// function that takes a Setup and its own options, saves its result in the output folder, and returns it.
+// Package probes holds the settings that all probes share. Each probe is a package below this one, with one function
+// that takes a Setup and its own options, saves its result in the output folder, and returns it.
 package probes
 
 import (
@@ -21,10 +21,10 @@ type Setup struct {
 
 	// Engines come from Plan, from Sim, or else are Reach.Backends.
 	Plan string
-	// Planned stands in for the content of Plan, if it is set.
+	// Planned is used instead of reading Plan, if it is set. The queue sets it.
 	Planned *plan.Plan
 	Sim     bool
-	Reach   config.Config // keys, TLS and tokenizers too
+	Reach   config.Config // the backends, and the keys, TLS settings and tokenizers for any engine
 
 	// These apply to attached engines.
 	Model      string // where they serve several
@@ -48,7 +48,7 @@ type Setup struct {
 // DefaultRequestTimeout lets a reasoning model think.
 const DefaultRequestTimeout = 5 * time.Minute
 
-// InputError is a fault in what the user gave, found before anything was started.
+// InputError is a mistake in the user's input, found before anything was started.
 type InputError struct{ error }
 
 func (e InputError) Unwrap() error { return e.error }

@@ -8,17 +8,20 @@ import (
 // shortAnswer leaves room for text after the tokens that open a model's reasoning.
 const shortAnswer = 16
 
-// calibrate learns how the engine counts, from two short prompts.
+// calibrate learns how the engine counts tokens, from two short prompts.
 func (g *gauge) calibrate(ctx context.Context) error {
 	g.doing("calibrating")
 	bare := 0
 	for _, filler := range []int{0, calibrationRounds * len(words)} {
 		t, err := g.try(ctx, func() trial {
 			t := g.sendAlone(ctx, filler, 0)
-			if counted := t.Requests[0].Usage.Prompt; filler == 0 {
-				bare, t.Counted = counted, 0 // Its counts are not trusted yet.
+			counted := t.Requests[0].Usage.Prompt
+			if filler == 0 {
+				bare = counted
+				t.Counted = 0 // The engine's counts are not trusted yet.
 			} else if ruler, plausible := newRuler(bare, counted); plausible {
-				g.ruler, t.Length = ruler, counted+shortAnswer
+				g.ruler = ruler
+				t.Length = counted + shortAnswer
 			} else if t.Cause == "" {
 				t.Cause, t.Detail = noUsage, fmt.Sprintf("it counted %d tokens of a prompt, and %d with %d more words", bare, counted, filler)
 			}
@@ -40,12 +43,12 @@ func (g *gauge) sendAlone(ctx context.Context, filler, predicted int) trial {
 	return t
 }
 
-// alone finds the longest length that one user is served.
+// searchSingleUser finds the longest length that the engine serves to one user.
 func (g *gauge) alone(ctx context.Context, known danger) error {
 	b, bound := g.bracketAlone(known), trial{}
 	length, open := b.next()
 	if known.safe > b.good {
-		length, open = known.safe, true // Nothing counts that this engine has not shown.
+		length, open = known.safe, true // A length from an earlier launch counts only once this engine has served it.
 	}
 	for ; open; length, open = b.next() {
 		g.doing("sending %s", trial{Users: 1, Length: length})
@@ -62,12 +65,14 @@ func (g *gauge) alone(ctx context.Context, known danger) error {
 		if t.Cause != "" {
 			bound = t
 		}
-		switch capacity := g.current.engine.Capacity; {
+		capacity := g.current.engine.Capacity
+		switch {
 		case t.Cause == truncated:
 			kept := t.Requests[0].Usage.Prompt + shortAnswer
 			b.guesses = []int{kept, kept + b.grain}
 		case t.upset():
-			b.wary, b.guesses = true, []int{capacity}
+			b.wary = true
+			b.guesses = []int{capacity}
 		}
 	}
 	if bound.inconclusive() {
@@ -76,16 +81,17 @@ func (g *gauge) alone(ctx context.Context, known danger) error {
 	return nil
 }
 
-// bracketAlone starts with the biggest, which mostly ends the search. Some engines keep a few tokens back, so a
-// grain less comes next. The reported capacity may be wrong either way, so it is tried from both sides.
+// singleUserBracket tries the longest length first, which usually ends the search. Some engines keep a few tokens
+// back, so one block less comes next. The reported capacity may be wrong either way, so it is tried from both sides.
 func (g *gauge) bracketAlone(known danger) *bracket {
-	top, capacity := lower(g.current.length(), g.deployment.Profile.ContextLength), g.current.engine.Capacity
+	top := lower(g.current.length(), g.deployment.Profile.ContextLength)
+	capacity := g.current.engine.Capacity
 	b := &bracket{good: g.current.reached, bad: known.lethal, grain: g.current.engine.grain(), wary: known.lethal > 0}
 	if top > 0 {
 		b.bad = lower(b.bad, top+1)
 	}
 	if g.replica != nil && !b.wary {
-		b.guesses = []int{top / 8, top / 4, top / 2} // One that dies may not come back, so something is shown first.
+		b.guesses = []int{top / 8, top / 4, top / 2} // A replica that dies may not come back, so shorter lengths are verified first.
 	}
 	if !b.wary {
 		b.guesses = append(b.guesses, top, top-b.grain, capacity, capacity+b.grain, capacity-b.grain)

@@ -1,27 +1,28 @@
 package maxcontext
 
 const (
-	// longest is the most that is ever asked for.
+	// maxLength is the longest length that is ever requested.
 	longest = 1 << 24
-	// firstLeap is where doubling starts, if no bound is known.
+	// firstUnboundedLength is where doubling starts, if no bound is known.
 	firstLeap = 4096
-	// waryShare is the part of the gap that a step takes when a failure costs a restart. Each then narrows it that much.
+	// cautiousDivisor splits the gap instead of 2 when a failure costs a restart, so that each failure narrows the gap
+	// by this factor.
 	waryShare = 8
 )
 
-// bracket closes in on the longest length that passes.
+// bracket is a bisection for the longest length that passes.
 type bracket struct {
 	good, bad int // bad is 0 while no bound is known
 	grain     int
 	guesses   []int // tried before bisecting, where they lie between good and bad
-	wary      bool
+	wary      bool  // a failure may crash the engine
 }
 
 func (b *bracket) holds(length int) bool {
 	return length > b.good && length <= longest && (b.bad == 0 || length < b.bad)
 }
 
-// next is the length to try, unless the limit is known to within a grain.
+// next returns the length to try. It reports false once the limit is known to within the precision.
 func (b *bracket) next() (length int, open bool) {
 	if b.good >= longest || b.bad > 0 && b.bad-b.good <= b.grain {
 		return 0, false

@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	// mostUpsets bounds the requests that may crash an engine, hang or lose their connection.
+	// maxDisruptions bounds the requests that may crash an engine, hang or lose their connection.
 	mostUpsets  = 6
 	largestBody = 16 * longest // bytes
 	pollGap     = 100 * time.Millisecond
 )
 
-// gauge measures one running engine, by requests alone.
+// measurer measures one running engine, by requests alone.
 type gauge struct {
 	*sweep
 	worker testbed.Worker
@@ -55,20 +55,23 @@ func (g *gauge) run(ctx context.Context, fleet *launch.Fleet, dir string, known 
 	return g.together(ctx)
 }
 
-// unbound lifts the router's own limits, which are not the ones being measured.
+// liftLimits raises the router's own limits, which are not the ones being measured.
 func (g *gauge) unbound(cfg *config.Config) {
 	cfg.Backends[0].Events, cfg.Backends[0].Replay = config.EventsOff, ""
-	cfg.Retries, cfg.MaxBody, cfg.MaxBuffered = 0, largestBody, largestBody*int64(g.MaxSeqs)
+	cfg.Retries = 0
+	cfg.MaxBody = largestBody
+	cfg.MaxBuffered = largestBody * int64(g.MaxSeqs)
 	cfg.MaxInFlight = max(cfg.MaxInFlight, 2*g.MaxSeqs) // Those of the last trial may not have been released yet.
 	cfg.HealthFailures = 1 << 20                        // An engine deep in a prefill may miss its checks.
 	outlasting := g.timeout(g.MaxSeqs) + time.Minute
 	cfg.FirstByteTimeout, cfg.StreamIdleTimeout = outlasting, outlasting
 }
 
-// timeout allows for users being prefilled in turn.
+// timeout is the time-out of a request among that many users, who may be prefilled one after another.
 func (g *gauge) timeout(users int) time.Duration { return g.Client().Timeout * time.Duration(users) }
 
-// try runs and records a trial, and then sees to the engine. It fails if the search cannot go on.
+// try runs and records a trial, and waits for an attached engine that died of it to come back. It fails if the search
+// cannot go on.
 func (g *gauge) try(ctx context.Context, send func() trial) (trial, error) {
 	t, err := g.examine(ctx, send())
 	if err == nil && t.Cause == busy && g.awaitAnswers(ctx) {
@@ -91,7 +94,8 @@ func (g *gauge) try(ctx context.Context, send func() trial) (trial, error) {
 	return t, nil
 }
 
-// examine records a trial, once it is known whether the engine survived it. One that Ctrl-C cut short shows nothing.
+// recordTrial checks whether the engine survived a trial, and records it. A trial that Ctrl-C cut short is not
+// recorded.
 func (g *gauge) examine(ctx context.Context, t trial) (trial, error) {
 	if suspect := t.upset() || t.Cause == badAnswer || t.Cause == busy; suspect && !g.answers(ctx) {
 		t.Cause, t.Detail = died, fmt.Sprintf("it stopped answering after %s: %s", t, t.Detail)
@@ -102,14 +106,15 @@ func (g *gauge) examine(ctx context.Context, t trial) (trial, error) {
 	return t, ctx.Err()
 }
 
-// answers sends a short chat, since the health check of a hung engine may still pass.
+// answers reports whether the engine answers a short chat. A health check would not do, since a hung engine may pass
+// it.
 func (g *gauge) answers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, g.patience())
 	defer cancel()
 	return g.Direct(ctx, "alive", g.worker, g.chat("Hello", 1, false)).Answer().Fault == ""
 }
 
-// awaitAnswers goes through the router, which must have taken the engine back too.
+// awaitAnswers waits until a short chat succeeds through the router, which must have readmitted the engine too.
 func (g *gauge) awaitAnswers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, g.patience())
 	defer cancel()

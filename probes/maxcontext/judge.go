@@ -43,11 +43,13 @@ func (j *judge) dossier(e evidence.Entry) *dossier {
 	}
 	var a about
 	_ = json.Unmarshal(e.About, &a) // The index has passed its checksum.
-	if folder := j.folders[e.Case]; e.Attempt == "" && folder != "" {
+	if e.Attempt == "" {
+		folder := j.folders[e.Case]
+		if folder == "" {
+			return newDossier(a, "", nil)
+		}
 		records, _ := evidence.Read[record](folder) // A line that is being written is left for the next time.
 		return newDossier(a, filepath.Base(folder), slices.DeleteFunc(records, func(r record) bool { return r.End != nil }))
-	} else if e.Attempt == "" {
-		return newDossier(a, "", nil)
 	}
 	records, err := evidence.Load[record](j.dir, e)
 	d := newDossier(a, e.Attempt, records)
@@ -79,10 +81,12 @@ func (j *judge) Publish(index evidence.Index) error {
 	var rows []result.ContextRow
 	for _, e := range index.Cases {
 		row := j.dossier(e).row()
-		rows, j.latest.Simulated = append(rows, row), j.latest.Simulated || row.Subject != nil && row.Subject.Simulated
+		rows = append(rows, row)
+		j.latest.Simulated = j.latest.Simulated || row.Subject != nil && row.Subject.Simulated
 	}
 	// --model picks the replicas that serve it, if there are any.
-	if j.latest.Rows = slices.DeleteFunc(slices.Clone(rows), func(r result.ContextRow) bool { return r.Cause == string(otherModel) }); len(j.latest.Rows) == 0 {
+	j.latest.Rows = slices.DeleteFunc(slices.Clone(rows), func(r result.ContextRow) bool { return r.Cause == string(otherModel) })
+	if len(j.latest.Rows) == 0 {
 		j.latest.Rows = rows
 	}
 	j.latest.Limits = limits(j.latest)
@@ -112,7 +116,8 @@ func (j *judge) timeLeft() string {
 	return j.pace.left(time.Now(), j.unfinished())
 }
 
-// earlier finds the nearest row of a's family that succeeded or, in this very run, was blocked. It is nil if there is none.
+// earlier finds the nearest row with fewer users in a's family that succeeded, or that was blocked in this run. It
+// returns nil if there is none.
 func (j *judge) earlier(a about) *dossier {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -29,7 +29,7 @@ type Options struct {
 
 // Run measures every row. A dry run prints them and returns nil.
 func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Context, error) {
-	setup.Jobs = cmp.Or(setup.Jobs, 1) // Even simulated rows go in turn, since each starts from the one before.
+	setup.Jobs = cmp.Or(setup.Jobs, 1) // Even simulated rows run one at a time, since each starts from the one before.
 	s, err := session.New(probeName, setup)
 	if err != nil {
 		return nil, err

@@ -47,12 +47,12 @@ func configuredLimit(planDir string, p plan.Profile) int {
 }
 
 var (
-	// lengthTried is what vLLM says that it was started with, when that did not fit.
+	// lengthTried matches the length that vLLM says it was started with, when that did not fit.
 	lengthTried = regexp.MustCompile(`max seq len \((\d+)\)`)
 	beyondModel = regexp.MustCompile(`is greater than the derived`)
 )
 
-// toldLimit is the model's limit as a launch showed it, or 0.
+// reportedLimit is the model's limit as a launch revealed it, or 0.
 func (o *outcome) toldLimit() int {
 	switch {
 	case o.engine != nil && o.Length == 0:

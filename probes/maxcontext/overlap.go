@@ -12,17 +12,18 @@ import (
 const (
 	// stallPieces is how many pieces one stream gets, while another gets none, before that other counts as pre-empted.
 	stallPieces = 16
-	// endPieces are the last of a stream, in which it may have ended already and given its room to another.
+	// endPieces is how many of a stream's last pieces are ignored, since the engine may already have finished it and
+	// freed its cache.
 	endPieces = 4
-	// A user is taken to be kept waiting after queuePrefills times the longest prefill, and leastQueueWait.
+	// A user counts as queued after waiting both queuePrefills times the longest prefill, and minQueueWait.
 	queuePrefills  = 3
 	leastQueueWait = 500 * time.Millisecond
 )
 
 // overlap judges whether streams generated at once, and tells how much each then held on average, in whole blocks.
 //
-// A cache only fills until some stream ends, so a pre-empted stream stays silent until then. All that have begun
-// are thus in the cache up to the last moment at which each has yet to be heard from again.
+// A cache only grows until some stream ends, so a pre-empted stream stays silent until then. Every stream that has
+// begun is therefore in the cache up to the last moment after which each of them still produced a piece.
 func overlap(streams []request, blockSize int) (held int, cause launch.Cause, detail string) {
 	firstEnd := int64(math.MaxInt64)
 	for _, s := range streams {
@@ -34,7 +35,8 @@ func overlap(streams []request, blockSize int) (held int, cause launch.Cause, de
 	starts, moment := []int64{0}, firstEnd
 	for _, s := range streams {
 		if n := s.piecesBy(firstEnd); n > 0 {
-			starts, moment = append(starts, s.Arrivals[0]), min(moment, s.Arrivals[n-1])
+			starts = append(starts, s.Arrivals[0])
+			moment = min(moment, s.Arrivals[n-1])
 		}
 	}
 	slices.Sort(starts)

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// pace estimates the time left, from the rows that this run has measured.
+// eta estimates the time left, from the rows that this run has measured.
 type pace struct {
 	jobs        int
 	began, last time.Time // of the first row's start, and the latest row's end
@@ -25,7 +25,7 @@ func (p *pace) finish(now time.Time, measured bool) {
 	}
 }
 
-// left counts the running rows among the unfinished.
+// left formats the time left. The rows that are running count as unfinished.
 func (p *pace) left(now time.Time, unfinished int) string {
 	var left time.Duration
 	if p.measured > 0 {

@@ -29,7 +29,7 @@ type ending struct {
 	Failure *launch.Failure `json:"failure,omitzero"`
 }
 
-// served is what a running engine says of itself. Sizes are 0 where it does not.
+// engineInfo is what a running engine reports about itself. A size that it does not report is 0.
 type served struct {
 	Subject   result.Subject `json:"subject"`
 	Command   []string       `json:"command,omitempty"`
@@ -39,7 +39,7 @@ type served struct {
 	BlockSize int            `json:"block_size"`
 }
 
-// grain is the precision of a search: one block, unless blocks are tiny or unknown.
+// precision is how exactly a length is searched for: to one block, unless blocks are tiny or unknown.
 func (e *served) grain() int { return max(e.BlockSize, 16) }
 
 // outcome is what the records say of one launch.
@@ -50,7 +50,7 @@ type outcome struct {
 	failure *launch.Failure
 
 	verified, reached int // by one user: as counted, and as aimed at
-	lethal            int // the last that failed for one user, unless several came after
+	lethal            int // the last length that failed for one user; 0 once several users were tried
 	bound             *trial
 	passed, held      int // by all users
 }
@@ -63,7 +63,8 @@ func (o *outcome) add(r record) {
 		o.stopped, o.failure = true, r.Stopped.Failure
 	case t == nil:
 	case t.Users > 1:
-		o.lethal, o.held = 0, max(o.held, t.Held)
+		o.lethal = 0
+		o.held = max(o.held, t.Held)
 		if t.Cause == "" {
 			o.passed = max(o.passed, t.Counted)
 			if t.Vouched {
@@ -73,18 +74,19 @@ func (o *outcome) add(r record) {
 	case t.Cause == "":
 		o.verified, o.reached = max(o.verified, t.Counted), max(o.reached, t.Length)
 	default:
-		o.lethal, o.bound = t.Length, t
+		o.lethal = t.Length
+		o.bound = t
 	}
 }
 
 // length is the one that the engine ran with, or 0 if unknown.
 func (o *outcome) length() int { return cmp.Or(o.engine.Length, o.Length) }
 
-// together is the length that all users were shown to hold. A pass alone would overstate it, since users
-// that start in turn also end in turn.
+// multiUserLength is the length that all users were shown to hold at once. A pass alone would overstate it, since
+// users that start one after another also end one after another.
 func (o *outcome) together() int { return min(o.passed, o.held) }
 
-// settled spares a later row the search for one user, which might crash the engine again.
+// bounds lets a later row skip the search for one user, which might crash the engine again.
 func (o *outcome) settled() danger { return danger{safe: o.reached, lethal: o.reached + 1} }
 
 func (o *outcome) clean() bool { return o.stopped && o.failure == nil }

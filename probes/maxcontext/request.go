@@ -35,14 +35,17 @@ func (g *gauge) add(t *trial, x client.Exchange, predicted, answer int) *request
 	if !x.Events {
 		r.Reply = x.Reply
 	}
-	if cause, detail := grade(x, a, predicted-g.ruler.slack()); t.Cause == "" {
+	cause, detail := grade(x, a, predicted-g.ruler.slack())
+	if t.Cause == "" {
 		t.Cause, t.Detail = cause, g.Hide(detail)
 	}
-	t.Counted, t.Requests = lower(t.Counted, a.Usage.Prompt+a.Usage.Completion), append(t.Requests, r)
+	t.Counted = lower(t.Counted, a.Usage.Prompt+a.Usage.Completion)
+	t.Requests = append(t.Requests, r)
 	return &t.Requests[len(t.Requests)-1]
 }
 
-// grade returns no cause for a proper answer to a prompt of at least that many tokens.
+// grade returns why an exchange failed, or no cause if it is a proper answer to a prompt of no fewer than least
+// tokens.
 func grade(x client.Exchange, a client.Answer, least int) (cause launch.Cause, detail string) {
 	switch {
 	case strings.Contains(x.Error, "--request-timeout"):

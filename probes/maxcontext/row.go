@@ -10,7 +10,7 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// dossier is what the records say of one row.
+// rowEvidence is what the records say of one row.
 type dossier struct {
 	about
 	begin
@@ -41,7 +41,8 @@ func newDossier(a about, attempt string, records []record) *dossier {
 	return d
 }
 
-// best prefers a launch that survived its search to a longer one that did not. It is nil if none served.
+// best returns the launch that the row's figures come from, or nil if none served. It prefers one that survived its
+// search to a longer one that did not.
 func (d *dossier) best() (best *outcome) {
 	for _, o := range d.launches {
 		if o.engine != nil && (best == nil || o.clean() && !best.clean() || o.clean() == best.clean() && o.verified >= best.verified) {
@@ -78,7 +79,8 @@ func (d *dossier) row() result.ContextRow {
 }
 
 func (d *dossier) measurements(row *result.ContextRow, best *outcome) {
-	subject, utilization := best.engine.Subject, best.Utilization
+	subject := best.engine.Subject
+	utilization := best.Utilization
 	row.Subject, row.ConfiguredLen, row.RealCapacity, row.MaxContext = &subject, best.length(), best.engine.Capacity, best.verified
 	if d.Replica != "" {
 		row.Model, row.Engine, row.TensorParallel = subject.Model, subject.Engine, engine.Settings(subject.Settings).Int(engine.TensorParallel)

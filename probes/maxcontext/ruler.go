@@ -17,7 +17,8 @@ const (
 	calibrationRounds = 2
 )
 
-// prompt starts with the words in an order of its own: no cache holds it, yet it always has as many tokens.
+// prompt builds a prompt with that many filler words. It opens with the words shuffled, so that no cache holds it but
+// its number of tokens is always the same.
 func prompt(filler int) string {
 	opening := slices.Clone(words)
 	rand.Shuffle(len(opening), func(i, j int) { opening[i], opening[j] = opening[j], opening[i] })
@@ -30,19 +31,19 @@ func prompt(filler int) string {
 	return text.String() + question
 }
 
-// ruler predicts an engine's count of a prompt.
+// estimator predicts an engine's count of a prompt's tokens.
 type ruler struct {
 	base    int     // with no filler
 	perWord float64 // of filler
 }
 
-// newRuler takes the counts of two prompts, with no filler and with calibrationRounds of it.
+// newEstimator takes the counts of two prompts, with no filler and with calibrationRounds of it.
 func newRuler(bare, filled int) (r ruler, plausible bool) {
 	r = ruler{base: bare, perWord: float64(filled-bare) / float64(calibrationRounds*len(words))}
 	return r, bare > 0 && r.perWord >= 0.5
 }
 
-// slack is how far a prediction may be off within a round of the words. It is 0 if each is one token.
+// slack is how many tokens a prediction may be off by. It is 0 if each word is one token.
 func (r ruler) slack() int { return int(math.Ceil(math.Abs(r.perWord-1) * float64(len(words)))) }
 
 // filler is the most words that make a prompt of no more than that many tokens.

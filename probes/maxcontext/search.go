@@ -10,9 +10,9 @@ import (
 
 const (
 	mostLaunches = 20
-	// shortestLaunch is a length at which a failure is no longer the length's fault.
+	// minLaunchLength is so short that a launch which fails with it did not fail because of its length.
 	shortestLaunch = 512
-	// blindLength is tried where neither the model's limit nor the length that failed is known.
+	// fallbackLength is tried where neither the model's limit nor the length that failed is known.
 	blindLength = 32768
 	// launchTolerance ends a bisection by launches at a hundredth of the length.
 	launchTolerance = 100
@@ -45,7 +45,7 @@ type search struct {
 	fault *launch.Failure // why it is over without an answer
 }
 
-// danger is what requests have shown of an engine that is to be searched again.
+// knownBounds are the lengths that an earlier launch served and crashed on, for an engine that is searched again.
 type danger struct{ safe, lethal int }
 
 func (s *search) next() setting { return setting{s.utilizations[0], s.length} }
@@ -53,10 +53,10 @@ func (s *search) next() setting { return setting{s.utilizations[0], s.length} }
 // top is the most that is worth asking for, or 0 if unknown.
 func (s *search) top() int { return lower(s.ceiling, s.limit) }
 
-// lower takes 0 for no bound.
+// lower returns the lower of two bounds, where 0 means no bound.
 func lower(a, b int) int { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
-// seed starts where a row with fewer users ended, since more of them leave no more room.
+// seed starts the search where a row with fewer users ended, since more users cannot leave more room.
 func (s *search) seed(d *dossier) {
 	earlier := d.best()
 	if d.limitedBy(earlier) == string(died) {
@@ -65,11 +65,13 @@ func (s *search) seed(d *dossier) {
 	for len(s.utilizations) > 1 && s.utilizations[0] > earlier.Utilization {
 		s.utilizations = s.utilizations[1:]
 	}
-	s.length, s.suggested, s.limit = earlier.Length, earlier.Length, cmp.Or(d.ModelLimit, s.limit)
+	s.length = earlier.Length
+	s.suggested = earlier.Length
+	s.limit = cmp.Or(d.ModelLimit, s.limit)
 	s.spare = max(earlier.engine.Capacity-earlier.length(), 0)
 }
 
-// learn takes the outcome of next.
+// update takes the outcome of the launch that next chose.
 func (s *search) learn(o *outcome) {
 	s.launches++
 	if !s.fixed {
@@ -98,25 +100,28 @@ func (s *search) learn(o *outcome) {
 
 func (s *search) end(fault *launch.Failure) { s.over, s.fault = true, fault }
 
-// backOff keeps the length: it was the utilization that failed.
+// backOff moves to the next lower utilization, at the same length. It reports false if there is none.
 func (s *search) backOff() bool {
 	if len(s.utilizations) == 1 {
 		return false
 	}
-	s.utilizations, s.good, s.capacity = s.utilizations[1:], 0, 0
+	s.utilizations = s.utilizations[1:]
+	s.good = 0
+	s.capacity = 0
 	return true
 }
 
-// closeIn starts the same engine again, to search below the request that killed it.
+// retryBelow launches the same engine again, to search below the request that crashed it.
 func (s *search) closeIn(o *outcome) {
-	s.known = (danger{safe: o.reached, lethal: o.lethal})
+	s.known = danger{safe: o.reached, lethal: o.lethal}
 	if o.lethal == 0 {
 		s.end(o.failure) // It died of a short prompt, or of several users.
 	}
 }
 
 func (s *search) tooLong(f *launch.Failure) {
-	s.bad, s.suggested = cmp.Or(s.length, s.limit), f.SuggestedLength
+	s.bad = cmp.Or(s.length, s.limit)
+	s.suggested = f.SuggestedLength
 	if s.bad > 0 && s.suggested >= s.bad {
 		s.suggested = 0
 	}
@@ -130,12 +135,15 @@ func (s *search) tooLong(f *launch.Failure) {
 	case s.halved:
 		s.length = shortestLaunch // If this fails too, no length helps.
 	default:
-		s.halved, s.length = true, max(cmp.Or(s.bad/2, blindLength), shortestLaunch)
+		s.halved = true
+		s.length = max(cmp.Or(s.bad/2, blindLength), shortestLaunch)
 	}
 }
 
 func (s *search) worked(o *outcome) {
-	s.good, s.capacity, s.grain = o.length(), o.engine.Capacity, o.engine.grain()
+	s.good = o.length()
+	s.capacity = o.engine.Capacity
+	s.grain = o.engine.grain()
 	ignored := s.fixed || o.Length == 0 || s.good < o.Length
 	if ignored || o.reached < s.good-s.grain { // Then a longer launch would serve no more.
 		s.end(nil)
@@ -144,7 +152,7 @@ func (s *search) worked(o *outcome) {
 	s.climb()
 }
 
-// climb looks for room above a launch that worked.
+// goLonger chooses a longer launch than one that worked, or ends the search.
 func (s *search) climb() {
 	above := bracket{good: s.good, bad: s.bad, grain: s.grain}
 	if top := s.top(); top > 0 {
@@ -164,14 +172,15 @@ func (s *search) climb() {
 
 func (s *search) bisect(above bracket) {
 	tolerance := max(s.grain, s.good/launchTolerance)
-	if s.good < s.capacity+s.grain { // A capacity that was reached may still understate, which one more launch shows.
+	if s.good < s.capacity+s.grain { // The reported capacity may be too low, which one launch above it shows.
 		above.guesses = append(above.guesses, s.capacity+max(s.grain, s.capacity/launchTolerance))
 	}
-	if above.bad > 4*s.good { // The tolerance is a ratio, so this halves what is left to do.
+	if above.bad > 4*s.good { // The tolerance is a ratio, so the geometric mean halves what is left.
 		above.guesses = append(above.guesses, int(math.Sqrt(float64(s.good)*float64(above.bad))))
 	}
 	var open bool
-	if s.length, open = above.next(); !open || above.bad > 0 && above.bad-s.good <= tolerance {
+	s.length, open = above.next()
+	if !open || above.bad > 0 && above.bad-s.good <= tolerance {
 		s.end(nil)
 	}
 }

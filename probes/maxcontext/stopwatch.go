@@ -9,7 +9,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/client"
 )
 
-// stopwatch is a transport for one request, which notes when each part of the reply came.
+// timingTransport is a transport for one request, which records when each part of the reply arrived.
 type stopwatch struct {
 	transport http.RoundTripper
 	began     time.Time
@@ -37,13 +37,15 @@ func (s *stopwatch) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// arrivals gives the time of each event that has text, in microseconds. A role alone comes before any token exists.
+// arrivals returns the time of each event that has text, in microseconds. An event with only a role does not count,
+// since it is sent before any token exists.
 func (s *stopwatch) arrivals(reply []byte) (times []int64) {
 	reads, received, parsed := s.reads, 0, 0
 	var at time.Duration
 	for line := range bytes.Lines(reply) {
 		for parsed += len(line); received < parsed && len(reads) > 0; reads = reads[1:] {
-			received, at = received+reads[0].size, reads[0].at
+			received += reads[0].size
+			at = reads[0].at
 		}
 		if data, ok := bytes.CutPrefix(line, []byte("data:")); ok && hasText(client.Exchange{Status: http.StatusOK, Reply: data}.Answer()) {
 			times = append(times, at.Microseconds())

@@ -13,7 +13,7 @@ import (
 
 const mostRows = 10_000
 
-// subject is what one row is about.
+// rowSpec is what one row measures.
 type subject struct {
 	id string
 	about
@@ -22,7 +22,7 @@ type subject struct {
 	replica      testbed.Running // if attached
 }
 
-// about names a row, even without its evidence.
+// rowInfo identifies a row, even without its evidence.
 type about struct {
 	Family         string `json:"family"` // shared by the rows that differ only in MaxSeqs
 	Model          string `json:"model"`
@@ -33,7 +33,7 @@ type about struct {
 	Deferred       string `json:"deferred,omitempty"`
 }
 
-// subjects lists the rows, with the users of each family in rising order.
+// rowSpecs lists the rows, with the users of each family in rising order.
 func subjects(s *session.Session, users []int) (all []subject, err error) {
 	if s.Attached() {
 		return replicas(s, users), nil
@@ -100,14 +100,14 @@ func (c subject) with(s setting) plan.Deployment {
 	return d
 }
 
-// sameLine reports whether the engine cannot tell two settings apart, so that a second launch would be a waste.
+// sameLine reports whether two settings give the same start line, so that a second launch would be a waste.
 func (c subject) sameLine(a, b setting) bool {
 	first, err := launch.Preview(c.with(a))
 	second, _ := launch.Preview(c.with(b))
 	return err == nil && slices.Equal(first, second)
 }
 
-// newSearch starts at the model's limit, which the engine knows best.
+// newSearch starts at the model's limit, and leaves that to the engine where the start line allows.
 func (c subject) newSearch(planDir string) *search {
 	s := &search{
 		utilizations: c.utilizations, length: c.deployment.Profile.ContextLength, ceiling: c.deployment.Profile.ContextLength,

@@ -15,7 +15,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
-// sweep is one attempt at a row.
+// rowRun is one attempt at a row.
 type sweep struct {
 	*session.Session
 	subject
@@ -31,7 +31,7 @@ func (w *sweep) run(ctx context.Context) error {
 	switch {
 	case w.Deferred != "":
 		w.record(record{End: &ending{}})
-	case earlier != nil && earlier.fault != nil: // More users cure nothing that blocks fewer.
+	case earlier != nil && earlier.fault != nil: // What blocked fewer users blocks more users too.
 		w.record(record{Begin: &begin{ModelLimit: earlier.ModelLimit, Seed: earlier.attempt}})
 		w.record(record{End: &ending{earlier.fault}})
 	case w.replica != nil:
@@ -46,7 +46,9 @@ func (w *sweep) attach(ctx context.Context, earlier *dossier) error {
 	b, known := &begin{Fixed: true}, danger{}
 	if earlier != nil {
 		best := earlier.best()
-		b.Seed, b.SeedLimit, known = earlier.attempt, earlier.limitedBy(best), best.settled()
+		b.Seed = earlier.attempt
+		b.SeedLimit = earlier.limitedBy(best)
+		known = best.settled()
 	}
 	w.record(record{Begin: b})
 	if err := w.launch(ctx, w.replica, setting{}, known); err != nil {
@@ -62,7 +64,9 @@ func (w *sweep) search(ctx context.Context, earlier *dossier) error {
 		s.seed(earlier)
 		b.Seed, b.SeedLimit = earlier.attempt, earlier.limitedBy(earlier.best())
 	}
-	b.ModelLimit, b.Fixed, b.Ceiling = s.limit, s.fixed, s.ceiling
+	b.ModelLimit = s.limit
+	b.Fixed = s.fixed
+	b.Ceiling = s.ceiling
 	w.record(record{Begin: b})
 	for !s.over {
 		if err := w.launch(ctx, w.Source, s.next(), s.known); err != nil {
@@ -74,9 +78,11 @@ func (w *sweep) search(ctx context.Context, earlier *dossier) error {
 	return nil
 }
 
-// launch leaves its outcome in current. It fails only where the probe cannot go on.
+// launch starts and measures one engine, and leaves the outcome in current. It fails only where the probe cannot go
+// on.
 func (w *sweep) launch(ctx context.Context, source testbed.Source, s setting, known danger) error {
-	w.launches, w.current = w.launches+1, &outcome{setting: s}
+	w.launches++
+	w.current = &outcome{setting: s}
 	w.record(record{Launch: &s})
 	dir := filepath.Join(w.evidence.Dir, fmt.Sprint("launch-", w.launches))
 	if err := os.Mkdir(dir, 0o755); err != nil {

@@ -15,7 +15,7 @@ const (
 	longestAnswer = 16384
 )
 
-// crowd is the search for the length that all users hold at once.
+// multiUserSearch finds the longest length that all users hold at once.
 type crowd struct {
 	*gauge
 	bracket
@@ -49,7 +49,8 @@ func (g *gauge) together(ctx context.Context) error {
 			bound = t
 		}
 		if t.Cause == preempted && t.Held > 0 { // The cache was seen full.
-			c.bad, c.full = min(c.bad, t.Held+c.grain), t.Held
+			c.bad = min(c.bad, t.Held+c.grain)
+			c.full = t.Held
 		}
 		c.wary = c.wary || t.upset()
 	}
@@ -59,8 +60,8 @@ func (g *gauge) together(ctx context.Context) error {
 	return nil
 }
 
-// guess tries the reported capacity, and then so much more that the prompts still fit and the answers do not.
-// That shows in one trial where the cache fills.
+// guess sets the lengths to try first: the reported capacity, and then a length at which the prompts still fit and the
+// answers do not. The second shows in one trial where the cache fills.
 func (c *crowd) guess() {
 	if c.full > 0 {
 		c.guesses = []int{c.full, c.full - c.grain}
@@ -73,7 +74,7 @@ func (c *crowd) guess() {
 	}
 }
 
-// settle repeats a trial until it tells something.
+// tryLength repeats a trial until it is conclusive.
 func (c *crowd) settle(ctx context.Context, length int) (trial, error) {
 	room := min(length-c.ruler.base, longestAnswer)
 	for doubted := false; ; {
@@ -84,7 +85,7 @@ func (c *crowd) settle(ctx context.Context, length int) (trial, error) {
 			return t, err
 		case t.Cause == tooBrief && c.answer < room:
 			c.answer *= answerGrowth
-		case t.Cause == preempted && t.Vouched && !doubted: // A hiccup on the way looks the same.
+		case t.Cause == preempted && t.Vouched && !doubted: // A network delay looks like pre-emption, so try once more.
 			doubted = true
 		default:
 			return t, nil
@@ -93,7 +94,8 @@ func (c *crowd) settle(ctx context.Context, length int) (trial, error) {
 }
 
 func (c *crowd) send(ctx context.Context, length, answer int) trial {
-	filler, requests := c.ruler.filler(length-answer), make([]client.Request, c.MaxSeqs)
+	filler := c.ruler.filler(length - answer)
+	requests := make([]client.Request, c.MaxSeqs)
 	for i := range requests {
 		requests[i] = c.fresh(filler, answer, true)
 	}
@@ -103,7 +105,8 @@ func (c *crowd) send(ctx context.Context, length, answer int) trial {
 	for i, r := range requests {
 		clocks[i] = stopwatch{transport: c.Transport, began: began}
 		through := c.router.Client
-		through.Transport, through.Timeout = &clocks[i], c.timeout(c.MaxSeqs)
+		through.Transport = &clocks[i]
+		through.Timeout = c.timeout(c.MaxSeqs)
 		users.Go(func() { exchanges[i] = through.Post(ctx, r) })
 	}
 	users.Wait()

@@ -13,7 +13,8 @@ type trial struct {
 	Users   int `json:"users"`
 	Length  int `json:"length"`  // that was aimed at
 	Counted int `json:"counted"` // the engine's count of the shortest prompt with its answer
-	// Held is the length a user that was in the cache at one moment. Vouched says that the reported capacity has room for all of it.
+	// Held is how many tokens of each user were in the cache at one moment. FitsCapacity says that the reported
+	// capacity has room for the whole length.
 	Held    int  `json:"held,omitzero"`
 	Vouched bool `json:"vouched,omitzero"`
 
@@ -22,7 +23,7 @@ type trial struct {
 	Requests []request    `json:"requests"`
 }
 
-// request leaves out its body, which is megabytes of filler.
+// request is the record of one request. It leaves out the body, which is megabytes of filler.
 type request struct {
 	ID        string       `json:"id"`
 	SHA256    string       `json:"sha256"`
@@ -34,10 +35,11 @@ type request struct {
 	Arrivals  []int64      `json:"arrivals_micros,omitempty"` // of a stream's pieces of text, since the trial began
 }
 
-// upset reports whether more of the same might do harm, or take long.
+// disruptive reports whether repeating the trial might harm the engine, or take long.
 func (t trial) upset() bool { return t.Cause == died || t.Cause == cutOff || t.Cause == tooSlow }
 
-// inconclusive reports whether t's failure shows a limit of the probe, or of the moment, and not of the engine.
+// inconclusive reports whether t failed because of the probe's time-out or other traffic, and not a limit of the
+// engine.
 func (t trial) inconclusive() bool { return t.Cause == tooSlow || t.Cause == busy }
 
 func (t trial) failure() error { return &launch.Failure{Cause: t.Cause, Detail: t.Detail} }

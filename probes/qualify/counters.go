@@ -11,7 +11,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
-// scrapeGap spares a production engine, and is longer than a GPU's decode step.
+// scrapeInterval is long enough not to load a production engine, and longer than a GPU's decode step.
 const scrapeGap = 200 * time.Millisecond
 
 type readings map[string]reading // by worker
@@ -48,8 +48,8 @@ func (p *pass) scrapeAll(ctx context.Context, moment string) readings {
 	return all
 }
 
-// readCounters waits for the counters to show the requests sent since earlier, because engines count after they answer.
-// It records them, unless moment is empty.
+// readCounters waits until the counters include the requests sent since the earlier samples, because engines count a
+// request after they answer it. It records the new samples, unless moment is empty.
 func (p *pass) readCounters(ctx context.Context, moment string, earlier readings, requests int) (now readings) {
 	caughtUp := func() bool {
 		transfers, counts := 0.0, false
@@ -59,7 +59,8 @@ func (p *pass) readCounters(ctx context.Context, moment string, earlier readings
 				return false
 			}
 			if n, known := rise(earlier[w.Name], now[w.Name], m.Transfers); known && countsTransfers(w.Kind, w.Role) {
-				transfers, counts = transfers+n, true
+				transfers += n
+				counts = true
 			}
 		}
 		return !counts || transfers >= float64(requests)
@@ -75,7 +76,8 @@ func (p *pass) readCounters(ctx context.Context, moment string, earlier readings
 	return now
 }
 
-// restingCounters waits for the engines' gauges to forget the probe's earlier requests. On a busy engine they never do.
+// idleCounters waits briefly for the engines to report no running request, and records the samples. A busy engine
+// never does.
 func (p *pass) restingCounters(ctx context.Context) (now readings) {
 	testbed.Until(ctx, p.patience()/15, scrapeGap, func() bool {
 		now = p.scrapeAll(ctx, beforeCancel)
@@ -96,15 +98,15 @@ func (p *pass) keep(all readings) {
 	}
 }
 
-// watchStop records two readings, once they show that w has stopped generating or has gone on to the limit.
-// They are as far apart as the stream's first events took, or a slow engine's one step would pass for rest.
+// watchStop records two samples, once they show that w has stopped generating or has reached the limit. They are as
+// far apart as the stream's first events took, or a slow engine would look idle between two steps.
 func (p *pass) watchStop(ctx context.Context, w testbed.Worker, before reading, limit int, took time.Duration) {
 	m := engine.MetricsOf(w.Kind)
 	if m == (engine.Metrics{}) {
 		return
 	}
 	var first, second reading
-	// They must fit between two health checks, for which SGLang may decode a token.
+	// Both samples must fit between two health checks, since SGLang may decode a token for a check.
 	testbed.Until(ctx, p.patience(), min(max(took, scrapeGap), healthInterval), func() bool {
 		first, second = second, p.scrape(ctx, w, afterRest)
 		generated, _ := rise(before, second, m.Generated)

@@ -10,7 +10,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/recorder"
 )
 
-// dossier is the evidence for one cell: that of its case, and of its own routing.
+// cellEvidence is the evidence for one cell: the records of its routing, and those that its whole case shares.
 type dossier struct {
 	about
 	routing  string
@@ -19,8 +19,8 @@ type dossier struct {
 	teardown teardown
 
 	chosen, decoders []worker
-	stateBefore      *routerState  // the first request
-	statesAfter      []routerState // each outage
+	stateBefore      *routerState  // before the first request
+	statesAfter      []routerState // after each outage
 	requests         map[phase][]request
 	receipts         map[string][]recorder.Receipt // by request
 	readings         map[string]readings           // by moment
@@ -86,7 +86,7 @@ func (d *dossier) receiptsAt(r request, workers ...worker) (found []recorder.Rec
 	return found
 }
 
-// mainRise is how far one of w's counters rose in the main phase.
+// mainIncrease is how much one of w's counters increased in the main phase.
 func (d *dossier) mainRise(w worker, metric string) (float64, bool) {
 	return rise(d.readings[beforeMain][w.Name], d.readings[afterMain][w.Name], metric)
 }
@@ -99,10 +99,12 @@ func (d *dossier) mainPrompts(w worker) (tokens int) {
 	return tokens
 }
 
-// doubt says why w's metric may include others' requests. It is empty if w took no more prompt tokens than the probe sent.
+// otherTraffic returns an inconclusive finding if w's metric may include other clients' requests. The finding is empty
+// if w took no more prompt tokens than the probe sent.
 func (d *dossier) doubt(w worker, metric string) finding {
 	prompts, sent := engine.MetricsOf(w.Kind).Prompt, d.mainPrompts(w)
-	switch taken, known := d.mainRise(w, prompts); {
+	taken, known := d.mainRise(w, prompts)
+	switch {
 	case !d.Attached || prompts == "":
 	case !known && sent > 0:
 		return missing(w, prompts)
@@ -112,7 +114,8 @@ func (d *dossier) doubt(w worker, metric string) finding {
 	return finding{}
 }
 
-// mayHaveEvicted reports whether others used the named worker in the main phase. They can push a prefix out of its cache.
+// mayHaveEvicted reports whether other clients used the named worker in the main phase, and so may have evicted a
+// prefix from its cache.
 func (d *dossier) mayHaveEvicted(name string) bool {
 	return d.Attached && d.routing == exact && slices.ContainsFunc(d.chosen, func(w worker) bool {
 		taken, _ := d.mainRise(w, engine.MetricsOf(w.Kind).Prompt)
@@ -120,7 +123,8 @@ func (d *dossier) mayHaveEvicted(name string) bool {
 	})
 }
 
-// rise takes a series that was absent at first for 0, since some engines create theirs on first use. One that fell was reset.
+// increase is how much a counter grew between two samples. A series that was absent at first counts from 0, since some
+// engines create theirs on first use. The increase of one that fell is unknown, since it was reset.
 func rise(before, after reading, metric string) (by float64, known bool) {
 	now, present := after.Values[metric]
 	if by = now - before.Values[metric]; !present || before.Worker == "" || before.Error != "" || by < 0 {

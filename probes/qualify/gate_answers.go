@@ -1,6 +1,7 @@
 package qualify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,10 +74,7 @@ func (d *dossier) inService(state routerState) finding {
 		case r.Cache == nil:
 			return untold("%s was not attested: %s", r.Name, r.Reason).as(blockedByAttestation, "read the router's log in the evidence")
 		case r.Cache.Routing != exact:
-			next := r.Cache.Advice
-			if next == "" {
-				next = "serve it with --routing prefix, which needs no attestation"
-			}
+			next := cmp.Or(r.Cache.Advice, "serve it with --routing prefix, which needs no attestation")
 			return untold("%s was not attested, at the step %q: %s", r.Name, r.Cache.Step, r.Cache.Reason).as(blockedByAttestation, next)
 		}
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/recorder"
 )
 
-// The members that a handoff may edit. They are listed here, and not taken from the router, so that it cannot excuse itself.
+// These are the members that a handoff may edit. They are listed here, and not taken from the router, so that a
+// mistake in the router's list cannot pass.
 var (
 	handoffMembers = map[inference.Engine][]string{
 		inference.VLLM:   {"kv_transfer_params"},
@@ -30,8 +31,7 @@ func (d *dossier) checkBodies() finding {
 	compared := 0
 	for _, r := range d.routed() {
 		for _, w := range d.fleet.Workers {
-			receipts := d.receiptsAt(r, w)
-			for _, receipt := range receipts {
+			for _, receipt := range d.receiptsAt(r, w) {
 				if !d.sameRequest(r, w, receipt) {
 					return failed("request %s reached %s altered", r.ID, w.Name)
 				}
@@ -83,7 +83,7 @@ func (d *dossier) sameReply(r request, receipt recorder.Receipt) bool {
 	return slices.EqualFunc(slices.Collect(client.Events(r.Reply)), slices.Collect(client.Events(receipt.Reply)), same) && sameCounts(r, receipt)
 }
 
-// sameCounts lets only the cached tokens differ: the client is told the prefill's.
+// sameCounts compares usage. Cached tokens may differ, since the client gets the prefill's count of them.
 func sameCounts(r request, receipt recorder.Receipt) bool {
 	got, sent := r.Answer().Usage, receipt.Answer().Usage
 	return got.Prompt == sent.Prompt && got.Completion == sent.Completion

@@ -21,20 +21,22 @@ func spoiled(w worker, metric string) finding {
 	return untold("%s also served others, so %s proves nothing", w.Name, metric).as("", probeItIdle)
 }
 
-// checkHits asks for more than a rise, which the chat template's own opening would give.
+// checkHits requires hits on a quarter of the prompt tokens, since the chat template's opening alone would give a few.
 func (d *dossier) checkHits() finding {
 	if d.routing != exact {
 		return unchecked("round-robin promises none")
 	}
 	holder := d.chosen[len(d.chosen)-1]
-	metric, prompts := engine.MetricsOf(holder.Kind).Hits, d.mainPrompts(holder)
+	metric := engine.MetricsOf(holder.Kind).Hits
+	prompts := d.mainPrompts(holder)
 	hits, known := d.mainRise(holder, metric)
 	if metric == "" {
 		metric = "the cached_tokens in its replies"
 		for _, r := range d.requests[counted] {
 			for _, receipt := range d.receiptsAt(r, holder) {
 				if cached := receipt.Answer().Usage.Details.Cached; cached != nil {
-					hits, known = hits+float64(*cached), true
+					hits += float64(*cached)
+					known = true
 				}
 			}
 		}
@@ -42,10 +44,11 @@ func (d *dossier) checkHits() finding {
 			return untold("%s has no hit counter, and its replies have no cached_tokens", holder.Name).as("", "use a version of the engine that reports cached tokens")
 		}
 	}
-	switch doubt := d.doubt(holder, metric); {
+	doubt := d.doubt(holder, metric)
+	switch {
 	case !known:
 		return missing(holder, metric)
-	case prompts == 0 && doubt.verdict != "": // None went there, which is another gate's to judge.
+	case prompts == 0 && doubt.verdict != "": // No request went there, which the placement gate reports.
 		return doubt
 	case hits == 0 || hits < float64(prompts)/4:
 		return failed("%s rose by only %.0f on %s, for %d prompt tokens that share a cached prefix", metric, hits, holder.Name, prompts)
@@ -60,7 +63,8 @@ func (d *dossier) checkTransfers() finding {
 	return f
 }
 
-// transfers is how many the engines say they made in the main phase, if they say.
+// transfers returns how many transfers the engines report for the main phase, if they report any, and the gate's
+// finding.
 func (d *dossier) transfers() (*float64, finding) {
 	if !d.split() {
 		return nil, unchecked("nothing is handed off")
@@ -81,7 +85,8 @@ func (d *dossier) transfers() (*float64, finding) {
 		}
 		n, known := d.mainRise(w, metric)
 		total += n
-		switch shared := d.doubt(w, metric); {
+		shared := d.doubt(w, metric)
+		switch {
 		case !known:
 			doubt = missing(w, metric)
 		case n < float64(legs):
@@ -101,15 +106,17 @@ func (d *dossier) transfers() (*float64, finding) {
 	return &total, passed("%s rose by %.0f, for %d requests", metric, total, len(d.requests[counted]))
 }
 
-// reportedTransfers reads TensorRT-LLM's report on each request, which other traffic cannot spoil.
+// reportedTransfers reads TensorRT-LLM's report on each request, which other traffic cannot affect.
 func (d *dossier) reportedTransfers() (*float64, finding) {
 	var reports, transfers float64
 	for _, r := range d.requests[counted] {
 		for _, receipt := range d.receiptsAt(r, d.decoders...) {
-			if timing := timingOf(receipt); strings.Contains(timing, "server_kv_transfer") {
-				reports, transfers = reports+1, transfers+1
-			} else if timing != "" {
+			timing := timingOf(receipt)
+			if timing != "" {
 				reports++
+			}
+			if strings.Contains(timing, "server_kv_transfer") {
+				transfers++
 			}
 		}
 	}

@@ -12,8 +12,8 @@ import (
 
 const noOtherWorker = "no role has a second worker"
 
-// placed passes if each request has one receipt in each role, and they fall as the routing promises.
-// Among three or more, an outage can leave some workers owed a turn, so round-robin's next shares need not be even.
+// placed passes if each request has one receipt in each role, and the requests went where the routing promises.
+// Evenness is optional because, among three or more workers, round-robin may favour some after an outage.
 func (d *dossier) placed(requests []request, evenly bool) finding {
 	shares := make([]int, len(d.chosen))
 	var doubt finding
@@ -101,7 +101,7 @@ func (d *dossier) checkRecovery() finding {
 		return f
 	}
 	for _, w := range d.decoders {
-		// One that has never served is idle, which is another gate's to say.
+		// A decoder that has never served is reported by the coverage gate instead.
 		if !d.serves(w, d.requests[recovery]) && d.serves(w, d.routed()) {
 			return failed("after the outage, %s got no request", w.Name)
 		}

@@ -9,7 +9,7 @@ import (
 
 const endedTooSoon = "the answer ended before it could be broken off"
 
-// broken finds the one request of a phase, and the worker that answered it.
+// brokenStream finds the single request of a cancel or cut phase, and the worker that answered it.
 func (d *dossier) broken(p phase) (request, worker, recorder.Receipt, finding) {
 	if len(d.requests[p]) == 0 {
 		return request{}, worker{}, recorder.Receipt{}, unrecorded(p)
@@ -23,7 +23,8 @@ func (d *dossier) broken(p phase) (request, worker, recorder.Receipt, finding) {
 	return r, worker{}, recorder.Receipt{}, untold("the stream did not begin: %s", r.Answer().Fault).as("", "read request "+r.ID+" in the evidence")
 }
 
-// ranOut allows for the first token, which SGLang does not count.
+// reachedLimit reports whether a stream generated all its tokens. It allows for the first, which SGLang does not
+// count.
 func ranOut(generated float64, limit int) bool { return generated >= float64(limit-1) }
 
 func (d *dossier) checkCancel() finding {
@@ -59,7 +60,7 @@ func (d *dossier) checkCancel() finding {
 // othersGenerated reports any sign that w had other clients: in the main phase, as the cancelled stream began, or since.
 func (d *dossier) othersGenerated(w worker, before, last reading) bool {
 	m := engine.MetricsOf(w.Kind)
-	// That stream gave no usage, but its prompt is shorter than those with a prefix.
+	// The cancelled stream has no usage, but its prompt is shorter than those of the main phase.
 	longest := 0
 	for _, r := range d.requests[counted] {
 		longest = max(longest, r.Answer().Usage.Prompt)

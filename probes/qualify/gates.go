@@ -7,7 +7,7 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// finding is a gate's verdict. Where the gate's usual status or next step would mislead, it has its own.
+// finding is a gate's verdict. It has its own status and next step where the gate's usual ones would mislead.
 type finding struct {
 	verdict      result.Verdict
 	detail       string
@@ -44,7 +44,7 @@ const readRouterLog = "read the router's log and the receipts in the evidence"
 var (
 	nativeGate = gate{"native control", (*dossier).checkNative, "FAIL_NATIVE_CONTROL", "the fault is not the router's: read the engine's log, or give the profile easier prompts"}
 	routerGate = gate{"router ready", (*dossier).checkRouter, "FAIL_ROUTER_NOT_READY", "read the router's log in the evidence"}
-	// trafficGates are in the order in which a failure names the cell: causes before their effects.
+	// trafficGates list causes before their effects, since the first failure gives the cell its status.
 	trafficGates = []gate{
 		{"warm-up and cold", (*dossier).checkWarmUp, "FAIL_WARM_UP", "read those requests and their receipts in the evidence"},
 		{"all offered normal", (*dossier).checkNormal, "FAIL_INDEPENDENT_ALL_OFFERED_NORMAL_GATE", "compare that reply with its receipt in the evidence: if both are wrong, so is the engine"},

@@ -12,7 +12,7 @@ import (
 
 const blockedByAttestation = "BLOCKED_RULE_OR_ATTESTATION"
 
-// cell names a row, and says nothing of how it went.
+// cell returns a row with only the fields that identify it.
 func (a about) cell(routing string) result.Cell {
 	return result.Cell{
 		ProfileID: a.Profile, Model: a.Model, Revision: a.Revision, HistoricalCatalogState: a.CatalogState,
@@ -32,7 +32,8 @@ func (d *dossier) grade() result.Cell {
 		c.AccessIssueReportedBy, c.AutomaticRetryAuthorized = "user", new(false)
 		return advised(c, session.Deferral(d.Deferred))
 	case d.failure != nil:
-		c.Cause, c.ObservedAccessHTTPStatus = string(d.failure.Cause), d.failure.HTTPStatus
+		c.Cause = string(d.failure.Cause)
+		c.ObservedAccessHTTPStatus = d.failure.HTTPStatus
 		return advised(c, session.Advise(d.failure))
 	case len(d.chosen) == 0:
 		return advised(c, session.Advice{Status: evidenceAltered, Reason: "its evidence names no worker", NextStep: runAgain})
@@ -42,7 +43,8 @@ func (d *dossier) grade() result.Cell {
 	check := func(g gate) bool {
 		f := g.check(d)
 		c.Gates = append(c.Gates, result.Gate{Name: g.name, Verdict: f.verdict, Detail: f.detail})
-		switch reason := g.name + ": " + f.detail; f.verdict {
+		reason := g.name + ": " + f.detail
+		switch f.verdict {
 		case result.Failed:
 			misses = append(misses, session.Advice{Status: cmp.Or(f.status, g.status), Reason: reason, NextStep: cmp.Or(f.next, g.next)})
 		case result.CouldNotTell:
@@ -67,7 +69,8 @@ func (d *dossier) grade() result.Cell {
 	if returned := check(returnGate); returned || len(misses) > 0 && misses[len(misses)-1].Status == returnGate.status {
 		c.GPUReturned = &returned
 	}
-	if at := slices.IndexFunc(misses, func(a session.Advice) bool { return result.OutcomeOf(a.Status) == result.Fail }); len(misses) > 0 {
+	if len(misses) > 0 {
+		at := slices.IndexFunc(misses, func(a session.Advice) bool { return result.OutcomeOf(a.Status) == result.Fail })
 		return advised(c, misses[max(at, 0)])
 	}
 	if d.split() {
@@ -76,7 +79,7 @@ func (d *dossier) grade() result.Cell {
 	return advised(c, d.shown(c.Shape))
 }
 
-// shown names what a cell that missed no gate has proved.
+// passStatus returns the status of a cell that passed every gate, which depends on what its shape can show.
 func (d *dossier) shown(shape string) session.Advice {
 	switch n := len(d.chosen); {
 	case n == 1 && !d.split():
@@ -94,11 +97,12 @@ func (d *dossier) shown(shape string) session.Advice {
 	}
 }
 
-// describe adds what the engines and the host said of themselves.
+// describe adds what the engines and the host reported about themselves.
 func (d *dossier) describe(c *result.Cell) {
 	c.EngineVersion = testbed.Distinct(d.fleet.Workers, func(w worker) string { return w.Version })
 	if d.Attached {
-		c.ProfileID, c.Model, c.Engine = d.chosen[0].Model, d.chosen[0].Model, testbed.Distinct(d.fleet.Workers, func(w worker) string { return string(w.Kind) })
+		c.ProfileID, c.Model = d.chosen[0].Model, d.chosen[0].Model
+		c.Engine = testbed.Distinct(d.fleet.Workers, func(w worker) string { return string(w.Kind) })
 		c.Revision = testbed.Distinct(d.fleet.Workers, func(w worker) string {
 			revision, _ := w.Settings[engine.Revision].(string)
 			return revision

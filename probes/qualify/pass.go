@@ -13,7 +13,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
-// pass is a trial's run through one router.
+// routingRun is the part of a trial that tests one routing, through a router of its own.
 type pass struct {
 	*trial
 	routing string
@@ -24,11 +24,12 @@ type pass struct {
 
 const healthInterval = time.Second
 
-// hasten checks more often, or the outage would be the longest phase. One failed check must not eject
-// a worker: SGLang fails its own after a step of 20 s.
+// tuneRouter makes health checks more frequent, or the outage would be the longest phase. One failed check must still
+// not eject a worker, since SGLang fails its check after a step of 20 s.
 func hasten(cfg *config.Config) {
 	cfg.HealthInterval = healthInterval
-	// Speed is not on trial: an engine that is slow would be ejected, or have a counted request routed by prefix.
+	// Speed is not graded. With the usual time-outs a slow engine would be ejected, or have a counted request routed
+	// by prefix.
 	cfg.HealthTimeout *= 3
 	cfg.TokenizeTimeout = cfg.HealthTimeout
 }
@@ -50,7 +51,8 @@ func (p *pass) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer p.router.Stop()
-	p.url, p.prompts = "http://"+p.through("", p.router.Addr())+client.ChatPath, map[string]float64{}
+	p.url = "http://" + p.through("", p.router.Addr()) + client.ChatPath
+	p.prompts = map[string]float64{}
 
 	p.doing("waiting for the router")
 	if !p.awaitRouter(ctx, false) {
@@ -79,7 +81,8 @@ func (p *pass) through(hop, addr string) string {
 	return p.options.interpose(hop, addr)
 }
 
-// awaitRouter waits until every worker is in full service, or is refused for good, and records the router's view.
+// awaitRouter waits until every worker is in full service or has failed attestation, and records the router's view. It
+// reports whether all are in service.
 func (p *pass) awaitRouter(ctx context.Context, afterOutage bool) bool {
 	// A tokenizer may have to be downloaded, and attestation is several requests to each engine.
 	const slowStart = 8
@@ -100,7 +103,7 @@ func (p *pass) replica(name string) admin.Replica {
 // send routes a request, and records it.
 func (p *pass) send(ctx context.Context, r request, chat client.Chat) []string {
 	out := client.Request{ID: p.nextID(r.Phase), URL: p.url, Body: chat.Body()}
-	out.Header = "X-Request-Id: " + out.ID + "\r\n" // by which the router explains it
+	out.Header = "X-Request-Id: " + out.ID + "\r\n" // The router's explanation is looked up by this id.
 	switch r.Phase {
 	case cancel:
 		out.LeaveAfter = eventsBeforeBreak
@@ -119,7 +122,7 @@ func (p *pass) send(ctx context.Context, r request, chat client.Chat) []string {
 	return p.tally(ctx, r)
 }
 
-// tally notes the prompt tokens that a request cost, and returns the workers that got it.
+// countPrompt adds a request's prompt tokens to each worker that got it, and returns those workers.
 func (p *pass) tally(ctx context.Context, r request) []string {
 	reached := p.awaitReceipts(ctx, r.ID)
 	for _, name := range reached {
@@ -128,7 +131,7 @@ func (p *pass) tally(ctx context.Context, r request) []string {
 	return reached
 }
 
-// answerers are the workers whose replies reach the client.
+// responders are the workers whose replies reach the client.
 func (t *trial) answerers() []testbed.Worker {
 	if len(t.decoders) > 0 {
 		return t.decoders

@@ -16,14 +16,16 @@ const (
 	leastMain         = 6
 	leastPrefix       = 256 // tokens
 	eventsBeforeBreak = 4   // enough for some text to have come
-	// A stream that is meant to be broken is too long to end first.
+	// A stream that will be interrupted must be too long to end first. The second length is for an unknown context
+	// length.
 	longAnswer, longAnswerBlind = 8192, 1024
 )
 
-// holder is worker B of the method. It is not the first, to which a router that knows nothing would send.
+// holder is the index of the worker that gets the shared prefix. It is the last, since a router that knew nothing
+// about the cache would pick the first.
 func (t *trial) holder() int { return len(t.chosen) - 1 }
 
-// freshPrefix spans several blocks, even a hybrid model's large ones.
+// freshPrefix returns a new prefix that spans several blocks, even a hybrid model's large ones.
 func (t *trial) freshPrefix() string {
 	tokens := leastPrefix
 	for _, w := range t.chosen {
@@ -35,7 +37,7 @@ func (t *trial) freshPrefix() string {
 	return client.FreshPrefix(tokens)
 }
 
-// contextLength is the least of the workers', or 0 if none says.
+// contextLength is the shortest that any worker reports, or 0 if none reports one.
 func (t *trial) contextLength() (least int) {
 	for _, w := range t.workers {
 		if length := w.Settings.Int(engine.ContextLength); length > 0 && (least == 0 || length < least) {
@@ -45,7 +47,8 @@ func (t *trial) contextLength() (least int) {
 	return least
 }
 
-// seed puts a fresh prefix on the nth worker behind the router's back, so that only the engine's events can tell where it is.
+// seed puts a fresh prefix on the nth worker without going through the router, so that the router can learn where it
+// is only from the engine's events.
 func (p *pass) seed(ctx context.Context, why phase, n int) (prefix string) {
 	stored := func() (blocks int64, size int) {
 		if cache := p.replica(p.chosen[n].Name).Cache; cache != nil {
@@ -67,7 +70,7 @@ func (p *pass) seed(ctx context.Context, why phase, n int) (prefix string) {
 	return prefix
 }
 
-// countedPhases are warm-up, cold, main and negative. It returns the prefix that they shared.
+// countedPhases runs the warm-up, cold, main and negative phases, and returns the prefix that they shared.
 func (p *pass) countedPhases(ctx context.Context) (shared string) {
 	p.doing("warm-up")
 	counters := p.readCounters(ctx, "", nil, 0)
@@ -76,7 +79,7 @@ func (p *pass) countedPhases(ctx context.Context) (shared string) {
 	counters = p.readCounters(ctx, beforeMain, counters, 2)
 
 	p.doing("main phase")
-	// Enough for every worker to get its equal share.
+	// The number of requests is rounded up, so that every worker can get an equal share.
 	requests := (max(leastMain, len(p.decoders)) + len(p.chosen) - 1) / len(p.chosen) * len(p.chosen)
 	for i := range requests {
 		p.send(ctx, request{Phase: counted, Workers: []string{p.chosen[p.holder()].Name}}, p.chat(shared, i%2 == 1))
@@ -89,7 +92,7 @@ func (p *pass) countedPhases(ctx context.Context) (shared string) {
 	return shared
 }
 
-// outage is the survivor and recovery phases: it cuts off one worker of each role that has another.
+// outage runs the survivor and recovery phases. It cuts off one worker of each role that has at least two.
 func (p *pass) outage(ctx context.Context, shared string) {
 	var lost []string
 	for _, role := range [][]testbed.Worker{p.chosen, p.decoders} {
@@ -106,7 +109,7 @@ func (p *pass) outage(ctx context.Context, shared string) {
 		for i := range 2 {
 			p.send(ctx, request{Phase: survivor, Workers: []string{name}}, p.chat(shared, i == 1))
 		}
-		// Were it back before the router had noticed, the ejection could fall into the next phase.
+		// If the worker came back before the router had noticed the outage, its ejection could fall in the next phase.
 		checks := time.Duration(p.Setup.Reach.HealthFailures) * healthInterval
 		testbed.Until(ctx, checks+p.patience(), pollGap, func() bool { return p.replica(name).State != fleets.Ready })
 		p.taps[name].CutOff(false)
@@ -120,12 +123,13 @@ func (p *pass) outage(ctx context.Context, shared string) {
 	each := max(2, (len(p.decoders)+len(p.chosen)-1)/len(p.chosen))
 	next := p.seed(ctx, reseed, 0)
 	for n := range p.chosen {
-		// Only one ahead: in a large and busy fleet, the first prefix would be evicted before the last was placed.
+		// Prefixes are seeded only one worker ahead. In a large and busy fleet, the first would otherwise be evicted
+		// before the last was placed.
 		prefix := next
 		if n+1 < len(p.chosen) {
 			next = p.seed(ctx, reseed, n+1)
 		}
-		// In a row, so that taking turns cannot pass for following the prefix.
+		// One worker's requests are sent in a row, so that round-robin cannot look like following the prefix.
 		for i := range each {
 			p.send(ctx, request{Phase: recovery, Workers: []string{p.chosen[n].Name}}, p.chat(prefix, i%2 == 1))
 		}
@@ -141,7 +145,8 @@ func (p *pass) brokenStreams(ctx context.Context) {
 	}
 	endless := func() client.Chat {
 		chat := p.chat("", true)
-		chat.Text, chat.Members = "Note "+client.Nonce()+". Count from one to ten thousand, in words.", map[string]any{"max_tokens": limit}
+		chat.Text = "Note " + client.Nonce() + ". Count from one to ten thousand, in words."
+		chat.Members = map[string]any{"max_tokens": limit}
 		if !slices.ContainsFunc(p.workers, func(w testbed.Worker) bool { return w.Kind == inference.Generic }) {
 			chat.Members["ignore_eos"] = true
 		}

@@ -25,10 +25,10 @@ type Options struct {
 	Baseline string   // an earlier result, or its folder
 
 	// The rest are for tests.
-	patience   time.Duration  // for what should come at once
+	patience   time.Duration  // for what should happen at once
 	memoryWait time.Duration  // for GPU memory to return
 	members    map[string]any // of each request that is meant to finish
-	// interpose plants a fault on the way to the router (hop ""), or from it to a worker.
+	// interpose injects a fault on the way to the router (hop ""), or from it to a worker.
 	interpose func(hop, addr string) string
 }
 

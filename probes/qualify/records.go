@@ -17,7 +17,7 @@ const (
 	exact      = "exact"
 )
 
-// phase is why a request was sent. The words are part of the evidence's format.
+// phase is why a request was sent. Its values are part of the evidence's format.
 type phase string
 
 const (
@@ -56,7 +56,7 @@ type record struct {
 	Teardown *teardown         `json:"teardown,omitzero"`
 }
 
-// about is what was asked for.
+// caseInfo is what the plan asked for in one case.
 type about struct {
 	Profile      string   `json:"profile"`
 	Model        string   `json:"model"`
@@ -102,7 +102,7 @@ type worker struct {
 // routerState is what the router said of its replicas before the first request, and again after the outage.
 type routerState struct {
 	AfterOutage bool `json:"after_outage"`
-	// EventsLeft says that KV events went unread, for want of --take-events.
+	// EventsLeft says that KV events were not read, because --take-events was not given.
 	EventsLeft     bool           `json:"events_left"`
 	TokenizerGiven bool           `json:"tokenizer_given"`
 	Replicas       []replicaState `json:"replicas"`
@@ -117,7 +117,8 @@ type replicaState struct {
 
 type request struct {
 	Phase phase `json:"phase"`
-	// Workers are those that it was sent straight to; or the one that holds its prefix; or those that were cut off.
+	// Workers depends on the phase. It is those that the request was sent straight to, the one that holds its prefix,
+	// or those that were cut off.
 	Workers []string `json:"workers"`
 	// Limit is how many tokens it asked for, if it was meant to be too long to finish.
 	Limit int `json:"limit,omitzero"`
@@ -126,7 +127,7 @@ type request struct {
 	client.Exchange
 }
 
-// reading is one worker's counters, under the engine's own names.
+// sample is one worker's counters at one moment, under the engine's own names.
 type reading struct {
 	Moment string             `json:"moment"`
 	Worker string             `json:"worker"`

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// defaultPatience outlasts the 30 s after which an idle SGLang refreshes its gauges.
+	// defaultTimeout is longer than the 30 s after which an idle SGLang refreshes its gauges.
 	defaultPatience = 45 * time.Second
 	pollGap         = 10 * time.Millisecond
 )
@@ -36,7 +36,7 @@ type trial struct {
 	evidence   *evidence.Writer
 
 	tokenizer        string
-	workers          []testbed.Worker // each reached through its tap
+	workers          []testbed.Worker // each reached through its recorder
 	chosen, decoders []testbed.Worker
 	taps             map[string]*recorder.Tap
 	sent             int
@@ -117,7 +117,8 @@ func (t *trial) openTaps() error {
 		if err != nil {
 			return err
 		}
-		t.taps[w.Name], t.workers[i].Via = opened, opened.Addr()
+		t.taps[w.Name] = opened
+		t.workers[i].Via = opened.Addr()
 	}
 	t.chosen, t.decoders = testbed.ByRole(t.workers)
 	return nil
@@ -151,7 +152,7 @@ func (t *trial) nextID(p phase) string {
 	return fmt.Sprintf("%03d-%s", t.sent, p)
 }
 
-// chat ends each prompt in its own way, so that only the prefix can be cached.
+// chat builds a request whose text after the prefix is unique, so that only the prefix can be cached.
 func (t *trial) chat(prefix string, stream bool) client.Chat {
 	profile := t.deployment.Profile
 	text := prefix + "Question " + client.Nonce()[:6] + ": " + client.Question(profile, t.sent)
@@ -162,17 +163,20 @@ func (t *trial) chat(prefix string, stream bool) client.Chat {
 func (t *trial) direct(ctx context.Context, routing string, p phase, n int, chat client.Chat) request {
 	w := t.chosen[n%len(t.chosen)]
 	r := request{Phase: p, Workers: []string{w.Name}}
-	if id := t.nextID(p); len(t.decoders) == 0 {
+	id := t.nextID(p)
+	if len(t.decoders) == 0 {
 		r.Exchange = t.Direct(ctx, id, w, chat.Body())
 	} else {
 		decoder := t.decoders[n%len(t.decoders)]
-		r.Workers, r.Exchange = append(r.Workers, decoder.Name), t.Handoff(ctx, id, w, decoder, chat.Body())
+		r.Workers = append(r.Workers, decoder.Name)
+		r.Exchange = t.Handoff(ctx, id, w, decoder, chat.Body())
 	}
 	t.evidence.Append(record{Routing: routing, Request: &r})
 	return r
 }
 
-// nativeControl shows that the engines work without the router. If not, nothing else could be learned.
+// nativeControl reports whether the engines work without the router. If they do not, no later phase could show
+// anything.
 func (t *trial) nativeControl(ctx context.Context) bool {
 	t.Doing("%s: native control", t.deployment.ID())
 	for n := range max(len(t.chosen), len(t.decoders)) {

@@ -18,7 +18,8 @@ import (
 // Verify grades an output folder again from its evidence alone, and rewrites its result. The run's own
 // verdicts are read only afterwards, to say where they differ: a row that does is not marked as reviewed.
 //
-// With a result, the error says that the run's verdicts were not all borne out, or that nothing could be rewritten.
+// If it returns both a result and an error, the evidence contradicts some of the run's verdicts, or the result could
+// not be rewritten.
 func Verify(out string) (*result.Qualification, error) {
 	j := &judge{dir: evidence.Dir(out, probeName), rows: map[string][]result.Cell{}}
 	resultFile := filepath.Join(out, result.Name(&result.Qualification{})+".json")
@@ -50,10 +51,12 @@ func Verify(out string) (*result.Qualification, error) {
 	return q, errors.Join(err, report.Save(out, q))
 }
 
-// review marks the rows whose evidence is whole and says what the run said, and counts the run's other rows.
+// review marks as reviewed the rows whose evidence is intact and agrees with the run's result, and counts the rows
+// that differ.
 func review(q, claimed *result.Qualification) (differing int) {
 	if claimed != nil {
-		q.Changes, differing = claimed.Changes, max(len(claimed.Rows)-len(q.Rows), 0)
+		q.Changes = claimed.Changes
+		differing = max(len(claimed.Rows)-len(q.Rows), 0)
 	}
 	for i := range q.Rows {
 		c := &q.Rows[i]
@@ -76,10 +79,11 @@ func review(q, claimed *result.Qualification) (differing int) {
 	return differing
 }
 
-// runStatus is what a row says that the run found. An earlier review has kept that aside where it found otherwise.
+// runStatus returns the status that the original run gave a row. An earlier review that disagreed has moved it to
+// RunStatus.
 func runStatus(old result.Cell, now string) string {
 	switch {
-	case old.Status == now || old.Status == evidenceAltered: // The latter is a review's word, not the run's.
+	case old.Status == now || old.Status == evidenceAltered: // Only a review gives the latter status.
 		return cmp.Or(old.RunStatus, now)
 	case now == evidenceAltered:
 		return cmp.Or(old.RunStatus, old.Status)
@@ -87,7 +91,7 @@ func runStatus(old result.Cell, now string) string {
 	return old.Status
 }
 
-// revoke takes back an earlier review.
+// revoke clears the marks of an earlier review.
 func revoke(out string, claimed *result.Qualification) error {
 	if claimed == nil || !slices.ContainsFunc(claimed.Rows, func(c result.Cell) bool { return c.IndependentReview }) {
 		return nil

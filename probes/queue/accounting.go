@@ -7,7 +7,7 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// accounting is a prune's report as it grows.
+// cleanupReport builds a prune's report.
 type accounting struct {
 	*result.Cleanup
 	knowledge
@@ -21,9 +21,12 @@ func newAccounting(k knowledge, accounts []ledger.Account) accounting {
 		Catalog: map[string][]string{}, ConfigErrors: map[string]string{}, SizeErrors: map[string]string{}, AgeErrors: map[string]string{},
 	}}
 	for i, account := range accounts {
-		a.accountIndex[account.Name], a.AccountNames = i, append(a.AccountNames, account.Name)
-		a.Limits, a.OldLimits = append(a.Limits, account.MostActive), append(a.OldLimits, account.MostActive-account.Reserved)
-		a.RecentDays, a.ReservedSlots = max(a.RecentDays, account.RecentDays), max(a.ReservedSlots, account.Reserved)
+		a.accountIndex[account.Name] = i
+		a.AccountNames = append(a.AccountNames, account.Name)
+		a.Limits = append(a.Limits, account.MostActive)
+		a.OldLimits = append(a.OldLimits, account.MostActive-account.Reserved)
+		a.RecentDays = max(a.RecentDays, account.RecentDays)
+		a.ReservedSlots = max(a.ReservedSlots, account.Reserved)
 	}
 	for name, model := range k.models {
 		note := func(known bool, count *int, errs map[string]string) {
@@ -42,7 +45,7 @@ func newAccounting(k knowledge, accounts []ledger.Account) accounting {
 	return a
 }
 
-// count puts a task under one heading of each rule, and reports whether it should be cancelled.
+// count adds a task to one counter of each rule, and reports whether it should be cancelled.
 func (a accounting) count(t Task, r ruling) (pruned result.PrunedTask, cancel bool) {
 	a.ActiveScanned++
 	if t.Framework == "" {
@@ -51,12 +54,14 @@ func (a accounting) count(t Task, r ruling) (pruned result.PrunedTask, cancel bo
 	if allowed := a.catalog.Frameworks(t.GPUType, t.TaskType); allowed != nil {
 		a.Catalog[t.GPUType+"|"+t.TaskType] = allowed
 	}
-	if cancel = t.State == ledger.Waiting && len(r.reasons()) > 0; cancel {
+	cancel = t.State == ledger.Waiting && len(r.reasons()) > 0
+	if cancel {
 		pruned = a.describe(t, r)
 	}
 	spared, memory := &a.ArchitectureSkipped, &a.MemorySkipped
 	if r.standing == blocked && cancel {
-		a.IncompatibleCount, a.IncompatibleTasks = a.IncompatibleCount+1, append(a.IncompatibleTasks, pruned)
+		a.IncompatibleCount++
+		a.IncompatibleTasks = append(a.IncompatibleTasks, pruned)
 	} else {
 		*[...]*int{
 			unblocked: &spared.NoMatchingBlock, unknownArchitecture: &spared.ArchitectureUnknown, unknownCatalog: &spared.CatalogUnknown,
@@ -64,12 +69,14 @@ func (a accounting) count(t Task, r ruling) (pruned result.PrunedTask, cancel bo
 		}[r.standing]++
 	}
 	if r.fit == tooLarge && cancel {
-		a.OOMCount, a.OOMTasks = a.OOMCount+1, append(a.OOMTasks, pruned)
+		a.OOMCount++
+		a.OOMTasks = append(a.OOMTasks, pruned)
 	} else {
 		*[...]*int{fits: &memory.Fits, unknownMemory: &memory.CapacityUnknown, unknownSize: &memory.SizeUnknown, tooLarge: &memory.RunningProtected}[r.fit]++
 	}
 	if r.notAllowed && cancel {
-		a.NotAllowedCount, a.NotAllowedTasks = a.NotAllowedCount+1, append(a.NotAllowedTasks, pruned)
+		a.NotAllowedCount++
+		a.NotAllowedTasks = append(a.NotAllowedTasks, pruned)
 	}
 	return pruned, cancel
 }
@@ -80,7 +87,9 @@ func (a accounting) describe(t Task, r ruling) result.PrunedTask {
 		Status: string(t.State), Reason: r.reasons()[0], Reasons: r.reasons(), Detail: strings.Join(r.details, "; "),
 	}
 	if r.standing == blocked {
-		p.Frameworks, p.Signatures, p.Signature = r.frameworks, r.signatures, r.block.Signature
+		p.Frameworks = r.frameworks
+		p.Signatures = r.signatures
+		p.Signature = r.block.Signature
 		p.EvidenceCount, p.BlockExpires = r.block.Failures, r.block.Expires
 		p.MatchType, _, _ = strings.Cut(p.Signature, ":")
 		if t.Framework != "" {

@@ -23,7 +23,7 @@ type AddOptions struct {
 	Rules    Rules
 }
 
-// Added is what became of each task.
+// Added lists the tasks that were added, those already in the queue, and those that were refused.
 type Added struct {
 	Added   []Task    `json:"added"`
 	Known   []Task    `json:"already_there"`
@@ -74,9 +74,10 @@ func (q *Queue) insert(tx ledger.Tx, tasks []Task, rules Rules, ages map[string]
 	return added, nil
 }
 
-var errRehearsal = errors.New("only a rehearsal")
+var errRehearsal = errors.New("rolled back on purpose")
 
-// agesThatMatter looks up only the models that would be refused without being recent, which a rehearsal finds.
+// agesThatMatter looks up only the models that would be refused unless they are recent. It finds them by inserting the
+// tasks in a transaction that it rolls back.
 func (q *Queue) agesThatMatter(ctx context.Context, tasks []Task, rules Rules) (map[string]models.Answer, error) {
 	var names []string
 	err := q.ledger.Transact(func(tx ledger.Tx) error {
@@ -150,12 +151,18 @@ func (q *Queue) read(options AddOptions) ([]Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	base.GPUType, base.Plan = cmp.Or(base.GPUType, launch.HostOf(p.Launch, q.setup.GPUs).GPUType), filepath.Join(p.Dir, filepath.Base(p.File))
+	base.GPUType = cmp.Or(base.GPUType, launch.HostOf(p.Launch, q.setup.GPUs).GPUType)
+	base.Plan = filepath.Join(p.Dir, filepath.Base(p.File))
 	var tasks []Task
 	for _, d := range p.Deployments() {
 		t, profile := base, d.Profile
-		t.Model, t.Revision, t.Profile, t.RemoteCode = models.Name(profile.Model, "", p.Dir), profile.Revision, profile.ID, profile.TrustRemoteCode
-		t.Framework, t.Shape, t.TensorParallel = plan.Framework(d.Engine.Name), d.Topology.Shape(), profile.TensorParallel
+		t.Model = models.Name(profile.Model, "", p.Dir)
+		t.Revision = profile.Revision
+		t.Profile = profile.ID
+		t.RemoteCode = profile.TrustRemoteCode
+		t.Framework = plan.Framework(d.Engine.Name)
+		t.Shape = d.Topology.Shape()
+		t.TensorParallel = profile.TensorParallel
 		if profile.Deferred != "" {
 			advice := session.Deferral(profile.Deferred)
 			t.State, t.Status, t.Reason = ledger.Deferred, advice.Status, advice.Reason
@@ -165,7 +172,8 @@ func (q *Queue) read(options AddOptions) ([]Task, error) {
 	return tasks, nil
 }
 
-// settled gives t the smallest shape that its probe can pass in, unless it has one. Lengths are found on one worker.
+// withDefaultShape gives t the smallest shape that its probe can pass in, unless it has one. The context probe always
+// uses one worker.
 func settled(t Task) Task {
 	if t.Probe == "context" || t.Probe == "ready" && t.Shape == "" {
 		t.Shape = "1"

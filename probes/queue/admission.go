@@ -9,7 +9,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/models"
 )
 
-// Rules change those of the accounts that tasks are added to. Nil leaves one as it is.
+// Rules change the limits of the accounts that tasks are added to. A nil field leaves its limit as it is.
 type Rules struct{ MostActive, Reserved, RecentDays *int }
 
 const (
@@ -23,7 +23,7 @@ const (
 type Refusal struct {
 	Task Task   `json:"task"`
 	Rule string `json:"rule"` // "account_limit" or "reserved_for_recent_models"
-	// Reason says when to try again, too.
+	// Reason also says when to try again.
 	Reason string `json:"reason"`
 }
 
@@ -44,7 +44,7 @@ func readAccounts(tx ledger.Tx, rules Rules) (*accounts, error) {
 	return a, err
 }
 
-// open puts an account on record, under the rules.
+// open returns an account, creating it if need be. The first time, it applies the rules to it and stores it.
 func (a *accounts) open(name string) (*ledger.Account, error) {
 	account := a.byName[name]
 	if account == nil {
@@ -69,7 +69,7 @@ func (a *accounts) open(name string) (*ledger.Account, error) {
 	return account, a.tx.SetAccount(*account)
 }
 
-// admit takes a slot for t, or says why there is none. A model whose age is unknown cannot claim to be recent.
+// admit takes a slot for t, or says why there is none. A model whose age is unknown does not count as recent.
 func admit(account *ledger.Account, t Task, model models.Answer, now time.Time) *Refusal {
 	recent := !model.Created.IsZero() && now.Sub(model.Created) <= time.Duration(account.RecentDays)*24*time.Hour
 	limit, rule := account.MostActive, "account_limit"
@@ -86,7 +86,8 @@ func admit(account *ledger.Account, t Task, model models.Answer, now time.Time) 
 		if !model.Created.IsZero() {
 			age = "this one is from " + model.Created.Format(time.DateOnly)
 		}
-		rule, why = "reserved_for_recent_models", fmt.Sprintf("the last %d of %q's %d slots are for models at most %d days old, and %s",
+		rule = "reserved_for_recent_models"
+		why = fmt.Sprintf("the last %d of %q's %d slots are for models at most %d days old, and %s",
 			account.Reserved, account.Name, account.MostActive, account.RecentDays, age)
 	}
 	if limit == 0 {

@@ -16,7 +16,8 @@ import (
 
 const runnerDied = "its runner died"
 
-// abandoned is false for a runner on another host, of which nothing can be told from here.
+// abandoned reports whether a running task's runner has died. It is false for a runner on another host, which cannot
+// be checked from here.
 func abandoned(t Task) bool {
 	var runner launch.Process
 	if t.State != ledger.Running || json.Unmarshal([]byte(t.Runner), &runner) != nil {
@@ -26,7 +27,7 @@ func abandoned(t Task) bool {
 	return known && !alive
 }
 
-// released keeps the task's folder, so that its next runner resumes what is there.
+// requeued returns t in the waiting state. It keeps its folder, so that the next runner resumes what is there.
 func released(t Task, why string) Task {
 	t.State, t.Reason, t.Runner, t.Started = ledger.Waiting, why, "", time.Time{}
 	return t
@@ -43,7 +44,7 @@ func reclaim(tx ledger.Tx) error {
 	return err
 }
 
-// claim is nil if the task is no longer waiting.
+// claim marks a task as run by this process. It returns nil if the task is no longer waiting.
 func (q *Queue) claim(id int64) (*Task, error) {
 	self, err := launch.Self()
 	if err != nil {
@@ -62,16 +63,20 @@ func (q *Queue) claim(id int64) (*Task, error) {
 		if err != nil || t.State != ledger.Waiting {
 			return nil, err
 		}
-		t.State, t.Reason, t.Runner, t.Started, t.Claims = ledger.Running, "", string(runner), q.now(), t.Claims+1
+		t.State = ledger.Running
+		t.Reason = ""
+		t.Runner = string(runner)
+		t.Started = q.now()
+		t.Claims++
 		if _, err := os.Stat(t.Folder); err != nil { // There is nothing to resume, or it is out of this runner's reach.
-			// The random part keeps it from the results of an earlier try, or of another ledger's task.
+			// The random part avoids the results of an earlier try, or of another ledger's task with the same id.
 			t.Folder = filepath.Join(out, "tasks", fmt.Sprintf("%d-%.60s-%.6s", t.ID, plan.ProfileOf(t.Model).ID, strings.ToLower(rand.Text())))
 		}
 		return t, tx.Update(*t)
 	})
 }
 
-// settle stores how a claimed task ended, unless the claim has passed to another.
+// finishTask stores how a claimed task ended, unless another runner has claimed it since.
 func (q *Queue) settle(t Task) error {
 	return q.ledger.Transact(func(tx ledger.Tx) error {
 		stored, err := tx.Task(t.ID)

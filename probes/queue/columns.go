@@ -27,7 +27,7 @@ var (
 	plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,95}$`)
 )
 
-// columnOf is empty for a name that is none of them.
+// columnOf returns the column that a header names, or "".
 func columnOf(name string) string {
 	bare := func(text string) string {
 		return strings.Map(func(r rune) rune {
@@ -45,7 +45,7 @@ func columnOf(name string) string {
 	return otherNames[bare(name)]
 }
 
-// setColumn leaves t as it is for an empty value. A folder is relative to dir.
+// setColumn sets one field of t, unless the value is empty. A model's folder is relative to dir.
 func setColumn(t *Task, column, value, dir string) (err error) {
 	if value = strings.TrimSpace(value); value == "" {
 		return nil

@@ -10,14 +10,14 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// offer is how this host would run a task.
+// runConfig is how this host would run a task.
 type offer struct {
 	plan    *plan.Plan // its engines are those that the task may use, in the order to try them
 	host    launch.Host
 	profile plan.Profile
 }
 
-// builtIn has the engines whose own programs are on the PATH.
+// builtIn returns a plan with the engines whose standard programs are on the PATH.
 func builtIn() *plan.Plan {
 	p := plan.Default("")
 	for _, kind := range plan.Kinds {
@@ -41,7 +41,7 @@ func (r *runner) planAt(path string) (*plan.Plan, error) {
 	return r.plans[path].Plan, r.plans[path].err
 }
 
-// offerFor says why, if this host cannot serve t. The host's plan wins over the task's own.
+// configFor returns how this host would run t, or why it cannot. The host's plan overrides the task's own.
 func (r *runner) offerFor(t Task) (o offer, whyNot string) {
 	source, profile := r.hostPlan, plan.ProfileOf(t.Model)
 	if t.Plan != "" {
@@ -53,10 +53,15 @@ func (r *runner) offerFor(t Task) (o offer, whyNot string) {
 		if at < 0 {
 			return o, fmt.Sprintf("%s no longer has the profile %s", t.Plan, t.Profile)
 		}
-		source, profile = cmp.Or(source, own), own.Profiles[at]
+		source = cmp.Or(source, own)
+		profile = own.Profiles[at]
 	}
-	// It was the user who took it out of deferral. Trust needs both the task's word and the plan's of today.
-	profile.Model, profile.Revision, profile.TensorParallel, profile.Deferred = t.Model, t.Revision, t.TensorParallel, ""
+	// A deferred profile's task runs only after the user has retried it, so the deferral no longer applies. Remote
+	// code is trusted only if both the task and the current plan allow it.
+	profile.Model = t.Model
+	profile.Revision = t.Revision
+	profile.TensorParallel = t.TensorParallel
+	profile.Deferred = ""
 	profile.TrustRemoteCode = profile.TrustRemoteCode && t.RemoteCode
 
 	p := *cmp.Or(source, r.builtIn)
@@ -66,7 +71,9 @@ func (r *runner) offerFor(t Task) (o offer, whyNot string) {
 	}
 	o = offer{plan: &p, host: r.hosts[p.File], profile: profile}
 	topology, err := plan.ParseTopology(t.Shape)
-	p.Topologies, p.Profiles, p.Campaign = []plan.Topology{topology}, []plan.Profile{profile}, nil
+	p.Topologies = []plan.Topology{topology}
+	p.Profiles = []plan.Profile{profile}
+	p.Campaign = nil
 	allowed := r.catalog.Frameworks(t.GPUType, t.TaskType)
 	p.Engines = slices.DeleteFunc(slices.Clone(p.Engines), func(e plan.Engine) bool {
 		name := plan.Framework(e.Name)
@@ -82,7 +89,8 @@ func (r *runner) offerFor(t Task) (o offer, whyNot string) {
 	case o.host.GPUs > 0 && needed > o.host.GPUs:
 		return o, fmt.Sprintf("they need %d GPUs, and this host has %d", needed, o.host.GPUs)
 	}
-	// Otherwise a runner with the wrong PATH would end every task of the queue.
+	// Engines whose program is missing are dropped, or a runner with the wrong PATH would fail every task of the
+	// queue.
 	first := p.Engines[0].Name
 	if p.Engines = slices.DeleteFunc(p.Engines, func(e plan.Engine) bool { return missing(e, p.Dir) }); len(p.Engines) == 0 {
 		return o, fmt.Sprintf("the program of %s is not on this host; install it, or correct the plan", first)
@@ -90,7 +98,8 @@ func (r *runner) offerFor(t Task) (o offer, whyNot string) {
 	return o, ""
 }
 
-// missing is false for a program with a placeholder or a PATH of its own, which only a launch can tell.
+// missing reports whether an engine's program is not on this host. It is false for a program with a placeholder or a
+// PATH of its own, which only a launch can check.
 func missing(e plan.Engine, dir string) bool {
 	words := slices.Concat(e.Command, e.Program)
 	if len(words) > 0 && strings.Contains(words[0], "{") || cmp.Or(e.Env["PATH"], e.Prefill.Env["PATH"], e.Decode.Env["PATH"]) != "" {

@@ -23,7 +23,8 @@ const maxList = 64 << 20
 var (
 	startsJSONL = regexp.MustCompile(`^(\s*(#|//).*\n)*\s*\{`)
 	startsArray = regexp.MustCompile(`^\s*\[\s*[{"]`)
-	// bareModel is a word such as gpt2, which is a model that lacks its org unless a header follows.
+	// bareModel matches a word such as gpt2. Unless a header follows, that is a model without its org, and not a
+	// title.
 	bareModel = regexp.MustCompile(`^[A-Za-z][\w.-]*[\d-][\w.-]*$`)
 )
 
@@ -82,7 +83,7 @@ func (l *list) add(line int, row map[string]string) error {
 	return nil
 }
 
-// known maps names to columns. It passes over the user's own, such as notes, but not over a slip of the pen.
+// known maps header names to columns. It ignores unknown names, such as notes, but rejects likely typos.
 func (l *list) known(line int, names []string) (columns []string, err error) {
 	for _, name := range names {
 		column := columnOf(name)
@@ -133,7 +134,7 @@ func (l *list) readJSONL(text string) error {
 	return nil
 }
 
-// separator is the one that most lines have. A title may have any.
+// separator returns the separator that most lines contain. One line is not enough, since a title may contain any.
 func separator(text string) rune {
 	best, most := ',', 0
 	for _, candidate := range "\t;," {
@@ -152,7 +153,9 @@ func separator(text string) rune {
 
 func (l *list) readTable(text string) error {
 	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.Comment, reader.FieldsPerRecord = separator(text), '#', -1
+	reader.Comma = separator(text)
+	reader.Comment = '#'
+	reader.FieldsPerRecord = -1
 	reader.TrimLeadingSpace = reader.Comma != '\t'
 	var columns []string
 	var bare error
@@ -165,7 +168,7 @@ func (l *list) readTable(text string) error {
 		}
 		line, _ := reader.FieldPos(0)
 		filled := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return strings.TrimSpace(cell) == "" })
-		// Only prose has no slash in its first word.
+		// A row is prose if its first word has no slash.
 		prose := len(filled) > 0 && !strings.Contains(strings.Fields(filled[0])[0], "/")
 		isHeader := slices.ContainsFunc(filled, func(cell string) bool { return columnOf(cell) == "model" && !strings.Contains(cell, "/") })
 		switch {

@@ -49,7 +49,7 @@ func (q *Queue) Prune(ctx context.Context, options PruneOptions) (*result.Cleanu
 	for i, t := range tasks {
 		names[i] = lookupName(t)
 		if abandoned(t) {
-			tasks[i].State = ledger.Waiting // As a run that is not dry has made it.
+			tasks[i].State = ledger.Waiting // A real run has requeued it above.
 		}
 	}
 	q.progress.Say("looking up the models of %d tasks", len(tasks))
@@ -59,7 +59,9 @@ func (q *Queue) Prune(ctx context.Context, options PruneOptions) (*result.Cleanu
 	}
 
 	a := newAccounting(k, accounts)
-	a.Warmgate, a.Written, a.DryRun = q.setup.Version, q.now().UTC().Truncate(time.Second), options.DryRun
+	a.Warmgate = q.setup.Version
+	a.Written = q.now().UTC().Truncate(time.Second)
+	a.DryRun = options.DryRun
 	var candidates []result.PrunedTask
 	for _, t := range tasks {
 		if pruned, cancel := a.count(t, k.rule(t)); cancel {
@@ -94,12 +96,15 @@ func (q *Queue) cancel(tx ledger.Tx, k knowledge, candidates []result.PrunedTask
 		case len(r.reasons()) == 0:
 			a.NoLongerAppliesTasks = append(a.NoLongerAppliesTasks, candidate)
 		default:
-			a.CancelledTasks, t.Ended = append(a.CancelledTasks, a.describe(*t, r)), q.now()
+			a.CancelledTasks = append(a.CancelledTasks, a.describe(*t, r))
+			t.Ended = q.now()
 			if err := tx.Update(r.cancelled(*t)); err != nil {
 				return err
 			}
 		}
 	}
-	a.CancelledCount, a.CancelledRecorded, a.NoLongerAppliesCount = len(a.CancelledTasks), len(a.CancelledTasks), len(a.NoLongerAppliesTasks)
+	a.CancelledCount = len(a.CancelledTasks)
+	a.CancelledRecorded = len(a.CancelledTasks)
+	a.NoLongerAppliesCount = len(a.NoLongerAppliesTasks)
 	return nil
 }

@@ -2,7 +2,9 @@
 package queue
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -47,7 +49,7 @@ func Open(setup probes.Setup) (*Queue, error) {
 // Close releases the ledger.
 func (q *Queue) Close() error { return q.ledger.Close() }
 
-// Tasks lists those of an account in some states, oldest first. Either may be empty, for all.
+// Tasks lists an account's tasks in the given states, oldest first. An empty account or list of states means all.
 func (q *Queue) Tasks(account string, states ...string) ([]Task, error) {
 	var wanted []ledger.State
 	for _, state := range states {
@@ -65,17 +67,17 @@ func (q *Queue) Tasks(account string, states ...string) ([]Task, error) {
 	return slices.DeleteFunc(tasks, func(t Task) bool { return account != "" && t.Account != account }), err
 }
 
-// Blocks lists those in force, oldest first.
-func (q *Queue) Blocks() (all []Block, err error) {
-	set, err := ledger.Read(q.ledger, func(tx ledger.Tx) (denylist.Set, error) { return denylist.InForce(tx, q.now()) })
-	for _, b := range set {
-		all = append(all, b)
-	}
-	slices.SortFunc(all, func(a, b Block) int { return int(a.ID - b.ID) })
-	return all, err
+// Blocks lists the active blocks, oldest first.
+func (q *Queue) Blocks() ([]Block, error) {
+	set, err := q.activeBlocks()
+	return slices.SortedFunc(maps.Values(set), func(a, b Block) int { return cmp.Compare(a.ID, b.ID) }), err
 }
 
-// RemoveBlocks removes all of them or, if one does not exist, none.
+func (q *Queue) activeBlocks() (denylist.Set, error) {
+	return ledger.Read(q.ledger, func(tx ledger.Tx) (denylist.Set, error) { return denylist.InForce(tx, q.now()) })
+}
+
+// RemoveBlocks removes all the given blocks or, if one does not exist, none.
 func (q *Queue) RemoveBlocks(ids ...int64) error {
 	return q.ledger.Transact(func(tx ledger.Tx) error {
 		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
@@ -89,7 +91,7 @@ func (q *Queue) RemoveBlocks(ids ...int64) error {
 	})
 }
 
-// Defer puts tasks off until they are retried. Any status that the hub gave is kept apart from the user's reason.
+// Defer puts tasks off until they are retried. It leaves any HTTP status from the hub as it is.
 func (q *Queue) Defer(reason string, ids ...int64) error {
 	return q.edit(ids, func(_ ledger.Tx, t *Task) error {
 		advice := session.Deferral(reason)
@@ -98,7 +100,7 @@ func (q *Queue) Defer(reason string, ids ...int64) error {
 	})
 }
 
-// edit changes all the tasks, or none. One that is running belongs to its runner.
+// edit changes all the given tasks, or none. It refuses a running task, which only its runner may change.
 func (q *Queue) edit(ids []int64, change func(ledger.Tx, *Task) error) error {
 	return q.ledger.Transact(func(tx ledger.Tx) error {
 		if err := reclaim(tx); err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// knowledge is all that the rules go by. Wherever it is silent, a task is kept.
+// ruleInputs is all that the pruning rules use. A task is kept wherever something is unknown.
 type knowledge struct {
 	blocks  denylist.Set
 	catalog plan.Catalog
@@ -21,7 +21,7 @@ type knowledge struct {
 	models  map[string]models.Answer
 }
 
-// standing is how a task fares under the blocks.
+// blockStatus is whether the denylist blocks a task.
 type standing int
 
 const (
@@ -32,7 +32,7 @@ const (
 	blocked
 )
 
-// fit is how it fares on its GPU.
+// fit is whether a task's model fits its GPUs.
 type fit int
 
 const (
@@ -42,6 +42,7 @@ const (
 	tooLarge
 )
 
+// decision is what the pruning rules say about one task.
 type ruling struct {
 	standing   standing
 	fit        fit
@@ -53,8 +54,10 @@ type ruling struct {
 }
 
 func (k knowledge) rule(t Task) (r ruling) {
-	model, allowed := k.models[lookupName(t)], k.catalog.Frameworks(t.GPUType, t.TaskType)
-	r.frameworks, r.signatures = allowed, denylist.Signatures(model.Facts, t.RemoteCode)
+	model := k.models[lookupName(t)]
+	allowed := k.catalog.Frameworks(t.GPUType, t.TaskType)
+	r.frameworks = allowed
+	r.signatures = denylist.Signatures(model.Facts, t.RemoteCode)
 	if t.Framework != "" {
 		r.frameworks = []string{t.Framework}
 	}
@@ -73,7 +76,8 @@ func (k knowledge) rule(t Task) (r ruling) {
 	case len(r.frameworks) == 0:
 		r.standing = unknownCatalog
 	case matched == len(r.frameworks):
-		r.standing, r.details = blocked, append(r.details, denylist.Explain(r.block))
+		r.standing = blocked
+		r.details = append(r.details, denylist.Explain(r.block))
 	case matched > 0:
 		r.standing = partlyBlocked
 	}
@@ -93,7 +97,8 @@ func (k knowledge) rule(t Task) (r ruling) {
 			float64(model.WeightBytes)/(1<<30), t.TensorParallel, t.GPUType, float64(memory)*float64(t.TensorParallel)/(1<<30)))
 	}
 
-	if r.notAllowed = t.Framework != "" && allowed != nil && !slices.Contains(allowed, t.Framework); r.notAllowed {
+	r.notAllowed = t.Framework != "" && allowed != nil && !slices.Contains(allowed, t.Framework)
+	if r.notAllowed {
 		r.details = append(r.details, fmt.Sprintf("the catalog allows only %s on %s", strings.Join(allowed, ", "), t.GPUType))
 	}
 	return r
@@ -121,7 +126,7 @@ var statusByReason = map[string]string{
 	result.ReasonBlocked: "BLOCKED_UNSUPPORTED_ARCHITECTURE", result.ReasonTooLarge: "BLOCKED_OUT_OF_MEMORY", result.ReasonNotAllowed: "BLOCKED_FRAMEWORK",
 }
 
-// cancelled is t once the ruling has been carried out.
+// cancelled returns t as cancelled for the decision's reasons.
 func (r ruling) cancelled(t Task) Task {
 	t.State, t.Status, t.Reason = ledger.Cancelled, statusByReason[r.reasons()[0]], strings.Join(r.details, "; ")
 	return t

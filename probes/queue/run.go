@@ -40,8 +40,8 @@ type runner struct {
 	passedOver        map[int64]string       // and why
 }
 
-// Run takes the tasks that this host can serve, oldest first, until none is left, and returns those that it ended.
-// After Ctrl-C, the one in hand goes back to the queue. So does one whose probe cannot go on, and the rest still run.
+// Run runs the tasks that this host can serve, oldest first, until none is left, and returns those that ended. After
+// Ctrl-C, the current task goes back to the queue. So does one whose probe cannot go on, and the rest still run.
 func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err error) {
 	r := &runner{Queue: q, options: options, builtIn: builtIn(), plans: map[string]loadedPlan{}, hosts: map[string]launch.Host{}, passedOver: map[int64]string{}}
 	if r.catalog, err = loadCatalog(options.Catalog); err != nil {
@@ -76,7 +76,8 @@ func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err 
 		q.progress.Say("task %d: %s %s", t.ID, t.Probe, t.Model)
 		done, err := r.serve(ctx, *t, o)
 		if err != nil {
-			done, failed = released(*t, "its last runner failed: "+err.Error()), failed+1
+			done = released(*t, "its last runner failed: "+err.Error())
+			failed++
 		} else if done.State != ledger.Waiting {
 			done.Ended = q.now()
 		}
@@ -125,7 +126,8 @@ func (r *runner) next(evenSuspects bool) (*Task, offer, error) {
 	}
 }
 
-// explainRest keeps a runner that did nothing from looking as if there were nothing to do.
+// reportSkipped says why tasks were left waiting, so that a runner that did nothing does not look as if the queue were
+// empty.
 func (r *runner) explainRest() {
 	counts := map[string]int{}
 	for _, why := range r.passedOver {

@@ -16,7 +16,7 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// serve returns t as it should be stored. One whose framework is open goes on to the next that is not blocked.
+// runTask runs t and returns it as it should be stored. A task that names no framework tries each that is not blocked.
 func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 	const interrupted = "the run was interrupted"
 	answers, err := r.library.Look(ctx, lookupName(t))
@@ -32,7 +32,7 @@ func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 	k := knowledge{catalog: r.catalog, host: o.host, models: answers, blocks: denylist.Set{}}
 	var last verdict
 	for _, e := range o.plan.Engines {
-		// What a dead runner had finished is not done again, though a block may since have been learned from it.
+		// A result that a dead runner had finished is kept, even if its launch has since added a block.
 		v, finished := finishedIn(filepath.Join(t.Folder, e.Name), t.Probe)
 		if !finished {
 			if k.blocks, err = r.blocksOf(e, o, t); err != nil {
@@ -65,9 +65,10 @@ func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 	return r.exhausted(t, o, k, last)
 }
 
-// exhausted decides on an open task that no engine here can launch. Unless the catalog says otherwise, another host's might.
+// exhausted decides what happens to a task that names no framework, when no engine here can launch it. Another host's
+// engine might, unless the catalog lists no other.
 func (r *runner) exhausted(t Task, o offer, k knowledge, last verdict) (_ Task, err error) {
-	if k.blocks, err = ledger.Read(r.ledger, func(tx ledger.Tx) (denylist.Set, error) { return denylist.InForce(tx, r.now()) }); err != nil {
+	if k.blocks, err = r.activeBlocks(); err != nil {
 		return t, err
 	}
 	others := slices.ContainsFunc(r.catalog.Frameworks(t.GPUType, t.TaskType), func(name string) bool {
@@ -85,7 +86,8 @@ func (r *runner) exhausted(t Task, o offer, k knowledge, last verdict) (_ Task, 
 	return released(t, "every framework of this host is blocked for them; with a --catalog that lists no other, they are cancelled"), nil
 }
 
-// hasOwnAccess is true of an engine to which the hub may show what it refuses this process.
+// hasOwnAccess reports whether an engine has its own hub settings, with which it may get a model that this process is
+// refused.
 func hasOwnAccess(e plan.Engine) bool {
 	for name := range e.Env {
 		if strings.HasPrefix(name, "HF_") || strings.HasPrefix(name, "HUGGING") {
@@ -102,12 +104,14 @@ func (r *runner) blocksOf(e plan.Engine, o offer, t Task) (denylist.Set, error) 
 	return denylist.Gate{Ledger: r.ledger, GPUType: t.GPUType, Dir: o.plan.Dir, Say: r.progress.Say}.Current(e)
 }
 
-// probe runs the task's own on one engine, as it would be run from a plan of that one case.
+// probe runs the task's probe on one engine, as if from a plan with that one case.
 func (r *runner) probe(ctx context.Context, t Task, o offer, e plan.Engine) error {
 	single, setup := *o.plan, r.setup
 	single.Engines = []plan.Engine{e}
-	setup.Plan, setup.Planned = cmp.Or(single.File, "the queue"), &single
-	setup.Out, setup.TaskType = filepath.Join(t.Folder, e.Name), t.TaskType
+	setup.Plan = cmp.Or(single.File, "the queue")
+	setup.Planned = &single
+	setup.Out = filepath.Join(t.Folder, e.Name)
+	setup.TaskType = t.TaskType
 	run, known := probesByName[t.Probe]
 	if !known {
 		return fmt.Errorf("this warmgate has no probe %q", t.Probe)

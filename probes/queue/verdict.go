@@ -39,7 +39,8 @@ func (v verdict) ended(t Task) Task {
 	return t
 }
 
-// finishedIn reads the result in a folder, unless there is none or its run was interrupted. Its worst row speaks for it.
+// finishedIn reads the result in a folder, and returns the verdict of its worst row. It reports false if there is no
+// result, or the run was interrupted.
 func finishedIn(out, probe string) (v verdict, finished bool) {
 	results, err := result.ReadAll(out)
 	if err != nil {
@@ -53,7 +54,8 @@ func finishedIn(out, probe string) (v verdict, finished bool) {
 			rows = append(rows, verdict{c.Status, c.Reason, c.ObservedAccessHTTPStatus})
 		}
 	case *result.Readiness:
-		finished, rows = !r.Interrupted, []verdict{{status: r.Status}}
+		finished = !r.Interrupted
+		rows = []verdict{{status: r.Status}}
 		if at := slices.IndexFunc(r.Gates, func(g result.Gate) bool { return g.Verdict != result.Passed }); at >= 0 {
 			rows[0].reason = r.Gates[at].Detail
 		}

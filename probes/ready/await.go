@@ -18,7 +18,8 @@ import (
 // defaultWait is above the ten minutes that a large fleet takes.
 const defaultWait = 20 * time.Minute
 
-// grace lets the others answer once enough have, so that those which are up are checked too. SGLang's health check takes a second.
+// grace is how long the other replicas get once enough have answered, so that all which are up are checked. SGLang's
+// health check takes a second.
 const grace = 2 * time.Second
 
 // replica is a worker that is ready, and its place in the result.
@@ -43,7 +44,8 @@ func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
 		row := describe(w)
 		row.Replica = len(c.Replicas)
 		if errs[i] != nil {
-			row.Error, row.ReadySeconds = errs[i].Error(), nil
+			row.Error = errs[i].Error()
+			row.ReadySeconds = nil
 			trouble = cmp.Or(trouble, fmt.Sprintf("; %s: %s", w.Name, errs[i]))
 		} else {
 			up = append(up, replica{w, row.Replica})
@@ -54,7 +56,8 @@ func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
 		c.Simulated = c.Simulated || w.Simulated
 		c.Replicas = append(c.Replicas, row)
 	}
-	switch detail := fmt.Sprintf("%d of %d replicas are ready", len(up), max(counted, c.needed)); {
+	detail := fmt.Sprintf("%d of %d replicas are ready", len(up), max(counted, c.needed))
+	switch {
 	case ctx.Err() != nil:
 		return nil // An interrupt says nothing of the replicas.
 	case len(up) == counted && counted >= c.needed || c.enough(up):
@@ -67,7 +70,7 @@ func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
 	return up
 }
 
-// askAll waits for every worker, or for enough of them.
+// awaitAll waits for every worker, or for enough of them.
 func (c *check) askAll(ctx context.Context, fleet *launch.Fleet) ([]testbed.Worker, []error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -85,17 +88,18 @@ func (c *check) askAll(ctx context.Context, fleet *launch.Fleet) ([]testbed.Work
 		if errs[i] != nil {
 			continue
 		}
-		if c.Setup.Plan == "" { // The launcher has said so.
+		if c.Setup.Plan == "" { // The launcher reports the workers that it starts.
 			c.Say("%s: %s is ready after %.1f s", c.deployment.ID(), workers[i].Name, workers[i].Ready.Seconds())
 		}
-		if up = append(up, replica{Worker: workers[i]}); c.Attached() && c.enough(up) {
+		up = append(up, replica{Worker: workers[i]})
+		if c.Attached() && c.enough(up) {
 			time.AfterFunc(grace, cancel)
 		}
 	}
 	return workers, errs
 }
 
-// enough reports whether --replicas is content with these. Neither role can answer without the other.
+// enough reports whether these replicas satisfy --replicas. Prefills cannot answer without decoders, nor the reverse.
 func (c *check) enough(up []replica) bool {
 	return c.needed > 0 && len(up) >= c.needed && (len(ofRole(up, config.Prefill)) > 0) == (len(ofRole(up, config.Decode)) > 0)
 }

@@ -22,7 +22,8 @@ func (c *check) generate(ctx context.Context, replicas []replica) {
 	for i, r := range replicas {
 		asking.Go(func() {
 			for _, form := range []string{"JSON", "SSE"} {
-				if gate := c.ask(ctx, replicas, i, form); ctx.Err() == nil {
+				gate := c.ask(ctx, replicas, i, form)
+				if ctx.Err() == nil {
 					c.Replicas[r.row].Generation = append(c.Replicas[r.row].Generation, gate)
 				}
 			}
@@ -41,14 +42,16 @@ func (c *check) generate(ctx context.Context, replicas []replica) {
 			working++
 		}
 	}
-	if detail := fmt.Sprintf("%d of %d replicas answer normally in JSON and SSE%s", working, len(replicas), trouble); trouble != "" {
+	detail := fmt.Sprintf("%d of %d replicas answer normally in JSON and SSE%s", working, len(replicas), trouble)
+	if trouble != "" {
 		c.miss(c.deployment.ID(), "generation", result.Failed, "FAIL_GENERATION", detail)
 	} else {
 		c.pass(c.deployment.ID(), "generation", detail)
 	}
 }
 
-// ask pairs a prefill or a decoder with one of the other role, without which SGLang's cannot answer.
+// generateOne grades one answer of the ith replica. A prefill or a decoder is paired with one of the other role, since
+// SGLang's cannot answer alone.
 func (c *check) ask(ctx context.Context, replicas []replica, i int, form string) result.Gate {
 	r, profile := replicas[i], c.deployment.Profile
 	text := "Note " + client.Nonce() + ". " + client.Question(profile, i)
@@ -69,7 +72,7 @@ func (c *check) ask(ctx context.Context, replicas []replica, i int, form string)
 		}
 		x = c.Handoff(ctx, id, prefill.Worker, decoder.Worker, body)
 	}
-	x.Reply = []byte(c.Hide(string(x.Reply))) // An excerpt could end inside the key.
+	x.Reply = []byte(c.Hide(string(x.Reply))) // The key is hidden first, since an excerpt could end inside it.
 	answer := x.Answer()
 	if why := answer.Abnormal(); why != "" {
 		return result.Gate{Name: form, Verdict: result.Failed, Detail: with + c.Hide(why)}

@@ -55,11 +55,13 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Read
 	t := &tally{Readiness: &result.Readiness{Schema: result.ReadinessSchema, Warmgate: setup.Version}}
 	for _, d := range deployments {
 		c := &check{Session: s, tally: t, deployment: d, needed: options.Replicas}
-		if err := c.run(ctx); ctx.Err() != nil {
+		err := c.run(ctx)
+		if ctx.Err() != nil {
 			t.Interrupted = true
 			t.miss(d.ID(), "finished", result.CouldNotTell, "BLOCKED_NOT_RUN", "the run was interrupted")
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -17,7 +17,8 @@ var mustMatch = []string{"model", "engine", "version", engine.Revision, "page_si
 
 var commit = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
-// planned is what the plan says that each replica should report. Those of `expect` must be reported.
+// planned returns the settings that each replica should have, according to the plan. Only those under `expect` must be
+// reported.
 func (c *check) planned() map[string]any {
 	profile, want := c.deployment.Profile, map[string]any{}
 	for name, value := range map[string]float64{
@@ -76,13 +77,17 @@ func (c *check) compare(replicas []replica) {
 		c.limit(fmt.Sprintf("%s: not every replica reports %s, so only the others were compared", c.deployment.ID(), strings.Join(partly, ", ")))
 	}
 	for _, name := range slices.Sorted(maps.Keys(planned)) {
-		if _, expected := c.deployment.Engine.Expect[name]; len(values[name]) < len(replicas) && expected {
+		if len(values[name]) >= len(replicas) {
+			continue
+		}
+		if _, expected := c.deployment.Engine.Expect[name]; expected {
 			untold = append(untold, name)
-		} else if len(values[name]) < len(replicas) {
+		} else {
 			c.limit(fmt.Sprintf("%s does not report %s, so the plan's value went unchecked", c.deployment.Engine.Name, name))
 		}
 	}
-	switch id := c.deployment.ID(); {
+	id := c.deployment.ID()
+	switch {
 	case len(differing) > 0:
 		c.miss(id, "settings", result.Failed, "FAIL_SETTINGS_DIFFER", "these differ between replicas, or from the plan: "+strings.Join(differing, ", "))
 	case len(untold) > 0:
@@ -92,7 +97,8 @@ func (c *check) compare(replicas []replica) {
 	}
 }
 
-// disagree passes over replicas that do not tell. Values are compared as text, so that 16 in a plan is the engine's 16.0.
+// disagree reports whether a setting has several values, ignoring replicas that do not report it. Values are compared
+// as text, so that 16 in a plan equals the engine's 16.0.
 func disagree(group []replica, values map[string]any, want any, isPlanned bool) bool {
 	seen := map[string]bool{}
 	if isPlanned {

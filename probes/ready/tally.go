@@ -8,7 +8,7 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// tally is the result as it grows.
+// summary builds the result as gates are checked.
 type tally struct {
 	*result.Readiness
 	misses []string // statuses
@@ -37,16 +37,17 @@ func (t *tally) limit(text string) {
 	}
 }
 
-// countGPUs goes by where NVML sees each replica compute. It must run before they stop.
+// countGPUs records the GPUs on which NVML sees each replica's processes. It must run before the replicas stop.
 func (c *check) countGPUs(replicas []replica) {
-	devices, _ := c.Setup.GPUs.Devices() // With none, none are seen.
+	devices, _ := c.Setup.GPUs.Devices() // Without NVML, the GPUs are left unknown.
 	for _, r := range replicas {
 		c.Replicas[r.row].GPUs = launch.GPUsOf(devices, r.Worker.Worker)
 	}
 }
 
 func (t *tally) conclude() {
-	distinct, unseen := map[string]bool{}, len(t.Replicas) == 0
+	distinct := map[string]bool{}
+	unseen := len(t.Replicas) == 0
 	for _, r := range t.Replicas {
 		unseen = unseen || r.ReadySeconds != nil && len(r.GPUs) == 0
 		for _, uuid := range r.GPUs {
@@ -61,7 +62,8 @@ func (t *tally) conclude() {
 	if t.Simulated {
 		t.limit("Simulated engines show that the probe works, and nothing about any real engine")
 	}
-	t.Status, t.Passed = "PASS_READY_AND_GENERATING", len(t.misses) == 0
+	t.Status = "PASS_READY_AND_GENERATING"
+	t.Passed = len(t.misses) == 0
 	if !t.Passed {
 		failure := slices.IndexFunc(t.misses, func(status string) bool { return result.OutcomeOf(status) == result.Fail })
 		t.Status = t.misses[max(failure, 0)]

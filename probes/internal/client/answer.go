@@ -17,9 +17,9 @@ type Answer struct {
 	Finish             string
 	Calls              []ToolCall
 	Usage              Usage
-	// Fault is why the reply is no answer at all: a status, an error event, a cut, or a broken frame.
+	// Fault is why the reply is no answer at all: a bad status, an error event, a lost connection or malformed data.
 	Fault string
-	// Failed says that a client would have been told of the fault.
+	// Failed is set if an ordinary client would have seen the fault as an error.
 	Failed bool
 }
 

@@ -21,7 +21,8 @@ type Chat struct {
 	Members map[string]any // these override the profile's
 }
 
-// Body is spaced and spelled as no encoder would, so that any decoding and encoding on the way changes its bytes.
+// Body returns the request's JSON. Its spacing and escapes are unusual on purpose, so that any proxy that decodes and
+// re-encodes it changes its bytes.
 func (c Chat) Body() []byte {
 	members := map[string]any{"temperature": jsontext.Value("0.0")}
 	if c.Profile.MaxTokens > 0 {
@@ -32,10 +33,11 @@ func (c Chat) Body() []byte {
 	}
 	maps.Copy(members, c.Members)
 	if c.Members["max_tokens"] != nil {
-		delete(members, "max_completion_tokens") // It would win.
+		delete(members, "max_completion_tokens") // It would override max_tokens.
 	}
 	if c.Stream {
-		members["stream"], members["stream_options"] = true, map[string]bool{"include_usage": true}
+		members["stream"] = true
+		members["stream_options"] = map[string]bool{"include_usage": true}
 	}
 	body := fmt.Appendf(nil, "{ \"model\" : %s,\n\t\"messages\":[ {\"role\":\"\\u0075ser\" , \"content\":%s}]", encode(c.Model), encode(c.Text))
 	for _, name := range slices.Sorted(maps.Keys(members)) {
@@ -51,7 +53,7 @@ func encode(value any) []byte {
 
 var questions = []string{"What is the capital of France?", "What is the capital of Italy?", "What is the capital of Japan?"}
 
-// Question is the profile's nth, in turn, or one of ours.
+// Question returns the nth of the profile's prompts, or of the built-in ones, wrapping around at the end.
 func Question(profile plan.Profile, n int) string {
 	if len(profile.Prompts) > 0 {
 		return profile.Prompts[n%len(profile.Prompts)]

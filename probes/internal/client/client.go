@@ -37,7 +37,7 @@ type Request struct {
 	URL    string
 	Header string // further lines, each ending in CRLF
 	Body   []byte
-	// LeaveAfter hangs up once that many events have come, unless it is 0.
+	// LeaveAfter closes the connection once that many events have come, unless it is 0.
 	LeaveAfter int
 }
 
@@ -56,7 +56,7 @@ type Exchange struct {
 	Ended time.Time `json:"ended"`
 }
 
-// Post never fails: a failure is part of the exchange.
+// Post sends a request and reads the reply. It returns no error, since a failure is recorded in the Exchange.
 func (c Client) Post(ctx context.Context, r Request) Exchange {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("no whole answer within %s (--request-timeout)", c.Timeout))
 	defer cancel()
@@ -92,7 +92,9 @@ func (c Client) post(ctx context.Context, r Request, x *Exchange) error {
 		return err
 	}
 	defer reply.Body.Close()
-	x.Status, x.Events, x.Route = reply.StatusCode, IsStream(reply.Header), reply.Header.Get("X-Warmgate-Route")
+	x.Status = reply.StatusCode
+	x.Events = IsStream(reply.Header)
+	x.Route = reply.Header.Get("X-Warmgate-Route")
 	for piece := make([]byte, 32<<10); ; {
 		n, err := reply.Body.Read(piece)
 		x.Reply = append(x.Reply, piece[:n]...)

@@ -10,11 +10,11 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// build tells one installation of an engine from the next without starting it, which is when it would say its version.
+// build identifies an installation of an engine. It cannot use the version, which only a running engine reports.
 type build struct {
 	Line    string `json:"line"` // a checksum of its image, start words and variables
 	Program string `json:"program"`
-	Stamp   string `json:"stamp"` // pip writes a package's programs anew with each version
+	Stamp   string `json:"stamp"` // the program's size and time; pip rewrites it with each version
 }
 
 func buildOf(e plan.Engine, dir string) string {
@@ -34,7 +34,8 @@ func stamp(path string) string {
 	return fmt.Sprint(info.Size(), " ", info.ModTime().UnixNano())
 }
 
-// reinstalled is false where the program cannot be seen, as on another host.
+// reinstalled reports whether a build's program has changed. It is false where the program cannot be seen, as on
+// another host.
 func reinstalled(encoded string) bool {
 	var b build
 	if json.Unmarshal([]byte(encoded), &b) != nil {

@@ -17,13 +17,13 @@ import (
 const (
 	// DefaultTaskType is that of every probe that is not run from the queue.
 	DefaultTaskType = "text-generation"
-	// Life is about as long as engines take to release again.
+	// ttl is how long a block lasts: about the time between two releases of an engine.
 	Life = 30 * 24 * time.Hour
 
 	versionTimeout = 30 * time.Second
 )
 
-// Gate is a source of engines that consults the blocks before a launch, and learns from it.
+// Launcher is a source of engines that checks the denylist before a launch, and updates it with the result.
 type Gate struct {
 	Source            testbed.Source
 	Ledger            *ledger.Ledger
@@ -39,13 +39,13 @@ func (g Gate) place(e plan.Engine) ledger.BlockKey {
 	return ledger.BlockKey{GPUType: g.GPUType, Framework: plan.Framework(e.Name), TaskType: g.TaskType}
 }
 
-// Current returns the blocks of one engine here, once those of its earlier builds have been lifted.
+// Current removes the blocks of an engine's earlier builds, and returns its remaining blocks on this GPU type.
 func (g Gate) Current(e plan.Engine) (Set, error) {
 	build := buildOf(e, g.Dir)
 	return g.keep(e, "its build has changed", func(b ledger.Block) bool { return b.Build == build })
 }
 
-// keep lifts the engine's other blocks, of any task type.
+// keep removes the engine's blocks, of any task type, for which holds is false, and returns the rest.
 func (g Gate) keep(e plan.Engine, why string, holds func(ledger.Block) bool) (Set, error) {
 	return ledger.Read(g.Ledger, func(tx ledger.Tx) (Set, error) {
 		all, err := tx.Blocks(time.Now())
@@ -72,7 +72,7 @@ func (g Gate) look(ctx context.Context, p plan.Profile) (models.Answer, error) {
 	return answers[name], err
 }
 
-// Start implements testbed.Source. The model is looked up only if there is a block to match, or one to learn.
+// Start implements testbed.Source. The model is looked up only if there is a block to match, or one to add.
 func (g Gate) Start(ctx context.Context, d plan.Deployment, logDir string) (*launch.Fleet, error) {
 	set, err := g.Current(d.Engine)
 	if err != nil {
@@ -120,7 +120,7 @@ func (g Gate) learn(ctx context.Context, d plan.Deployment, failure *launch.Fail
 	return g.Ledger.Transact(func(tx ledger.Tx) error { return tx.Learn(b) })
 }
 
-// succeeded lifts the model's own blocks, and all of the engine's if its version is new.
+// succeeded removes the blocks that match the model, and all of the engine's blocks if its version is new.
 func (g Gate) succeeded(ctx context.Context, d plan.Deployment, fleet *launch.Fleet, signatures []string) error {
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()

@@ -18,7 +18,8 @@ const (
 	byArchitectures = "architectures"
 )
 
-// Signatures are those by which a model can be blocked. One that brings its own code brings its own model type.
+// Signatures returns the keys by which a model can be blocked. A model with remote code defines its own model type, so
+// only its architectures count.
 func Signatures(f hub.Facts, remoteCode bool) (all []string) {
 	if f.ModelType != "" && !remoteCode {
 		all = append(all, byModelType+":"+f.ModelType)
@@ -26,18 +27,18 @@ func Signatures(f hub.Facts, remoteCode bool) (all []string) {
 	if len(f.Architectures) > 0 {
 		signature := byArchitectures + ":" + strings.Join(slices.Sorted(slices.Values(f.Architectures)), "+")
 		if remoteCode {
-			signature += " with remote code" // An engine may run from that what it cannot run by itself.
+			signature += " with remote code" // With that code, an engine may run what it otherwise cannot.
 		}
 		all = append(all, signature)
 	}
 	return all
 }
 
-// namesCulprit matches the errors that say which of config.json's names was refused.
+// namesRejected matches the errors that say which of config.json's names was refused.
 var namesCulprit = regexp.MustCompile("[Aa]rchitectures \\['|model type `")
 
-// blamed is the narrowest signature that explains a failure. A new class under a common model type, such as
-// llama, must not block all of that type: only an engine that names the type as unknown does.
+// failedSignature is the narrowest signature that explains a failure, or "". A new class under a common model type,
+// such as llama, must not block that whole type, so a type is blocked only if the engine names it as unknown.
 func blamed(f hub.Facts, remoteCode bool, detail string) (signature string) {
 	all := Signatures(f, remoteCode)
 	switch {
@@ -56,7 +57,7 @@ func blamed(f hub.Facts, remoteCode bool, detail string) (signature string) {
 // Set is the blocks in force at one moment.
 type Set map[ledger.BlockKey]ledger.Block
 
-// InForce leaves out the blocks that have expired, and those whose engine has since been installed anew.
+// Active returns the blocks that have not expired, and whose engine has not been reinstalled since.
 func InForce(tx ledger.Tx, now time.Time) (Set, error) {
 	all, err := tx.Blocks(now)
 	set := Set{}
@@ -68,7 +69,7 @@ func InForce(tx ledger.Tx, now time.Time) (Set, error) {
 	return set, err
 }
 
-// Find returns the block on any of the signatures at the key's place.
+// Find returns the block on any of the signatures, for the key's GPU type, framework and task type.
 func (s Set) Find(at ledger.BlockKey, signatures []string) (ledger.Block, bool) {
 	for _, at.Signature = range signatures {
 		if b, blocked := s[at]; blocked {

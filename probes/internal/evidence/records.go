@@ -59,7 +59,7 @@ func Create(dir string, secrets ...string) (*Writer, error) {
 		return nil, err
 	}
 	w := &Writer{Dir: dir, file: file}
-	w.Append(header{schema}) // before the secrets, one of which may be a word of it
+	w.Append(header{schema}) // This comes before the secrets are set, since one may be a substring of the header.
 	for _, secret := range secrets {
 		if len(secret) >= leastSecret {
 			w.secrets = append(w.secrets, secret)
@@ -89,7 +89,7 @@ func (w *Writer) Close() error {
 	return errors.Join(w.err, w.file.Sync(), w.file.Close())
 }
 
-// Read returns the records in dir. Check the folder first: a file cut between two lines reads well.
+// Read returns the records in dir. Call Check first, since Read cannot tell that a file was cut between two lines.
 func Read[T any](dir string) ([]T, error) {
 	content, err := os.ReadFile(filepath.Join(dir, recordsFile))
 	if err != nil {

@@ -64,7 +64,7 @@ func checkFile(dir, name, want string) error {
 	return nil
 }
 
-// checksumFile stays inside dir and off pipes, since the folder may be somebody else's work.
+// checksumFile reads only regular files inside dir, since the folder may come from somebody else.
 func checksumFile(dir, name string) (string, error) {
 	info, err := os.Lstat(filepath.Join(dir, name))
 	if err != nil {

@@ -9,7 +9,8 @@ import (
 
 const (
 	hidden = "[hidden]"
-	// leastSecret is the length below which a key is a stand-in such as "EMPTY". Hiding it would spoil ordinary words.
+	// minSecret is the length below which a key is a dummy value such as "EMPTY". Hiding it would corrupt ordinary
+	// words.
 	leastSecret = 8
 )
 
@@ -21,7 +22,8 @@ func Hide(text, secret string) string {
 	return strings.ReplaceAll(text, secret, hidden)
 }
 
-// encodeWithout hides secrets in a Raw before it is encoded, since base64 would disguise them, and in all else after.
+// encodeWithout encodes a record with its secrets hidden. A Raw is cleaned before encoding, since base64 would
+// disguise them, and everything else after.
 func encodeWithout(secrets []string, record any) ([]byte, error) {
 	hideInRaw := json.MarshalFunc(func(r Raw) ([]byte, error) {
 		for _, secret := range secrets {

@@ -19,13 +19,13 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// An engine binds its ports minutes after they are picked. These lie below those that the system hands
-// to outgoing connections meanwhile, and below Kubernetes' node ports.
+// An engine binds its ports minutes after they are picked. So they are picked below the range that the system gives to
+// outgoing connections, and below Kubernetes' node ports.
 const firstPort, portCount = 20000, 10000
 
 var errBusy = errors.New("the GPUs are busy")
 
-// claim takes ports and GPUs for all of d's workers at once, so that two launches never each hold half.
+// reserve takes ports and GPUs for all of d's workers at once, so that two launches never each hold half.
 func (l *Launcher) claim(ctx context.Context, d plan.Deployment) (*claim, error) {
 	me, err := Self()
 	if err != nil {
@@ -66,6 +66,7 @@ func (l *Launcher) claim(ctx context.Context, d plan.Deployment) (*claim, error)
 	return nil, ctx.Err()
 }
 
+// assign picks each worker's GPUs and ports from those that no other launch on this host has reserved.
 func assign(d plan.Deployment, pool []string, held []ledger.Holding, me Process) (workers []workerRecord, err error) {
 	free, each := slices.Clone(pool), 0
 	if len(pool) > 0 {
@@ -102,9 +103,10 @@ func assign(d plan.Deployment, pool []string, held []ledger.Holding, me Process)
 	return workers, nil
 }
 
-// takePort starts at random, to keep clear of probes that have another ledger.
+// takePort finds a free port. It starts at a random one, to avoid colliding with probes that use another ledger.
 func takePort(taken map[int]bool) (int, error) {
-	from, err := mathrand.N(portCount), errors.New("launches hold them all")
+	from := mathrand.N(portCount)
+	err := errors.New("launches hold them all")
 	for i := range portCount {
 		port := firstPort + (from+i)%portCount
 		if taken[port] {

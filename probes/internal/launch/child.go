@@ -31,7 +31,7 @@ func (r *run) spawn(c *child) error {
 	if err != nil {
 		return c.failed(MissingProgram, "%v", err)
 	}
-	// Recorded before the fork, so that no moment of a crash leaves a process unaccounted for.
+	// The worker is recorded before the fork, so that a crash at any moment leaves no process unaccounted for.
 	err = r.claim.amend(c.index, func(w *workerRecord) { w.Begun, w.Stop = true, r.stopLineOf(c.line) })
 	if err != nil {
 		return err
@@ -41,14 +41,16 @@ func (r *run) spawn(c *child) error {
 		return err
 	}
 	defer output.Close()
-	c.log, cmd.Stdout, cmd.Stderr = log, output, output
+	c.log = log
+	cmd.Stdout, cmd.Stderr = output, output
 	if err := cmd.Start(); err != nil {
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOEXEC) {
 			return c.failed(MissingProgram, "cannot run %s: %v", c.line.words[0], errors.Unwrap(err))
 		}
 		return err
 	}
-	c.cmd, c.started = cmd, time.Since(r.began)
+	c.cmd = cmd
+	c.started = time.Since(r.began)
 	if c.leader, err = identify(cmd.Process.Pid); err != nil {
 		return err
 	}
@@ -56,7 +58,8 @@ func (r *run) spawn(c *child) error {
 	return r.claim.amend(c.index, func(w *workerRecord) { w.Leader = c.leader })
 }
 
-// exited does not reap the leader: while it is a zombie, no other group can get its id.
+// exited reports whether the worker's leader has ended. It does not reap the leader: while that is a zombie, no other
+// group can get its id.
 func (c *child) exited() bool {
 	alive, known := c.leader.Alive()
 	return known && !alive
@@ -79,7 +82,7 @@ func (c *child) failed(cause Cause, format string, args ...any) *Failure {
 	return failure
 }
 
-// command will run words in a process group of their own, which Ctrl-C in the terminal does not reach.
+// command prepares to run words in a process group of their own, which Ctrl-C in the terminal does not reach.
 func command(words []string, dir string, env []string) (*exec.Cmd, error) {
 	cmd := &exec.Cmd{Path: words[0], Args: words, Dir: dir, Env: env, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
 	if strings.Contains(words[0], "/") {

@@ -8,7 +8,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 )
 
-// A claim is a record that this process owns.
+// A reservation is a launch's record in the ledger, owned by this process. It holds the launch's ports and GPUs.
 type claim struct {
 	record
 	ledger  *ledger.Ledger
@@ -41,7 +41,7 @@ func (c *claim) save() error {
 	return nil
 }
 
-// settle gives up the claim. If processes survive, it stays in the ledger for another try.
+// release gives up the reservation. If processes survive, it stays in the ledger so that a later run can stop them.
 func (c *claim) settle(survivors error) error {
 	removed := os.RemoveAll(c.scratch())
 	if survivors != nil {

@@ -47,7 +47,7 @@ func (f *Failure) explain(log string, words []string, exit *os.ProcessState) {
 
 var colour = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
 
-// complaints returns the lines that may tell of a failure, less any argument that itself reads like one.
+// errorLines returns the log's lines that may describe a failure. Arguments that look like an error are masked first.
 func complaints(log string, words []string) (lines []string) {
 	for _, word := range words {
 		if _, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(word, "-") {
@@ -66,7 +66,7 @@ func complaints(log string, words []string) (lines []string) {
 	return lines
 }
 
-// last skips a traceback's quotation of the source, which comes before the message itself.
+// last returns the last line that matches. A traceback quotes the source first, and gives the message itself after.
 func last(lines []string, pattern *regexp.Regexp) string {
 	for _, line := range slices.Backward(lines) {
 		if pattern.MatchString(line) {
@@ -76,7 +76,7 @@ func last(lines []string, pattern *regexp.Regexp) string {
 	return ""
 }
 
-// number returns what any group of the pattern caught, or 0.
+// number returns the integer that the pattern captures in its last matching line, or 0.
 func number(lines []string, pattern *regexp.Regexp) int {
 	match := pattern.FindStringSubmatch(last(lines, pattern))
 	if match == nil {
@@ -89,7 +89,7 @@ func number(lines []string, pattern *regexp.Regexp) int {
 	return n
 }
 
-// oneLine makes an engine's words fit for a terminal.
+// oneLine shortens an engine's message and removes its control characters, so that it is safe to print.
 func oneLine(text string) string {
 	if len(text) > longestDetail {
 		text = text[:longestDetail] + "…"

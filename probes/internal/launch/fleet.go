@@ -12,7 +12,7 @@ import (
 // Fleet is a deployment's running engines.
 type Fleet struct {
 	Workers []Worker
-	// Model is the name that they serve, or empty if they must be asked.
+	// Model is the name that the engines serve, or empty if only they know it.
 	Model string
 	// Tokenizer is a folder that suits the router, or the profile's own choice if that is still to be
 	// downloaded, or empty if the router should look for one itself.
@@ -59,11 +59,11 @@ const (
 type Failure struct { //nolint:errname // It is as much a part of results as an error.
 	Cause  Cause  `json:"cause"`
 	Worker string `json:"worker,omitempty"`
-	// Detail is the line of the log that tells the cause, or else our own words.
+	// Detail is the line of the log that shows the cause, or else the launcher's own description.
 	Detail string `json:"detail"`
 	// SuggestedLength is the context length that the engine said would fit, if it did.
 	SuggestedLength int `json:"suggested_length,omitzero"`
-	// HTTPStatus is the hub's refusal, if the log shows it.
+	// HTTPStatus is the status with which the hub refused the model, if the log shows it.
 	HTTPStatus int `json:"http_status,omitzero"`
 }
 

@@ -13,7 +13,7 @@ import (
 
 const visibleDevices = "CUDA_VISIBLE_DEVICES"
 
-// devices is empty where NVML cannot see any.
+// devices lists the host's GPUs. It returns none where NVML cannot see any.
 func (l *Launcher) devices() []gpu.Device {
 	if l.GPUs == nil || l.Launch.NoGPUs {
 		return nil
@@ -72,8 +72,8 @@ func (l *Launcher) pool(d plan.Deployment) (pool []string, err error) {
 	return pool, nil
 }
 
-// resolve turns an index or the start of a UUID into the UUID, or "" if no one device has it.
-// What NVML cannot confirm stays as it is.
+// resolve turns an index or a UUID's prefix into the UUID, or "" unless exactly one device matches. A name that NVML
+// cannot confirm is returned unchanged.
 func resolve(devices []gpu.Device, name string) (id string) {
 	if len(devices) == 0 || strings.HasPrefix(name, "MIG-") {
 		return name
@@ -89,7 +89,7 @@ func resolve(devices []gpu.Device, name string) (id string) {
 	return id
 }
 
-// resolveList stops at the first entry that names no GPU, as CUDA does.
+// resolveList resolves a list of GPUs. It stops at the first entry that names no GPU, as CUDA does.
 func resolveList(devices []gpu.Device, list string) (ids []string) {
 	for name := range strings.SplitSeq(list, ",") {
 		id := resolve(devices, strings.TrimSpace(name))
@@ -101,7 +101,8 @@ func resolveList(devices []gpu.Device, list string) (ids []string) {
 	return ids
 }
 
-// gpuVariables names known devices by index, since many versions of vLLM and SGLang crash on anything but integers.
+// gpuVariables returns the variables that give a worker its GPUs. Known devices are named by index, since many
+// versions of vLLM and SGLang crash on anything but integers.
 func gpuVariables(gpus []string, known []gpu.Device, none bool) []string {
 	if len(gpus) == 0 && !none {
 		return nil
@@ -112,6 +113,6 @@ func gpuVariables(gpus []string, known []gpu.Device, none bool) []string {
 			gpus[at] = strconv.Itoa(device.Index)
 		}
 	}
-	// Indexes then mean what they do to nvidia-smi.
+	// In PCI order, CUDA's indexes are the same as nvidia-smi's.
 	return []string{visibleDevices + "=" + strings.Join(gpus, ","), "CUDA_DEVICE_ORDER=PCI_BUS_ID"}
 }

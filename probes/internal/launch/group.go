@@ -15,7 +15,7 @@ const killWait = time.Minute
 
 const markVariable = "LAUNCHED_BY_WARMGATE"
 
-// markVariables are inherited by all of a worker's processes, and tell them when their leader cannot.
+// markVariables are inherited by all of a worker's processes, and identify them once their leader has gone.
 func markVariables(unique string) []string {
 	// Engines rename their processes with setproctitle, which would otherwise write over the variables.
 	return []string{markVariable + "=" + unique, "SPT_NOENV=1"}
@@ -23,13 +23,13 @@ func markVariables(unique string) []string {
 
 // A group is the process group of one worker, in this boot.
 type group struct {
-	leader Process // zero if the owner died between the fork and its record
+	leader Process // zero if the owner died after the fork and before recording it
 	unique string
-	// proven are processes that were seen in it while it was known to be ours.
+	// verified are the processes that were seen in the group while it was known to be ours.
 	proven []status
 }
 
-// members returns its live processes. There are none if its id has passed to another group.
+// members returns the group's live processes. It returns none if the id now belongs to another group.
 func (g *group) members() ([]status, error) {
 	all, err := allProcesses()
 	if err != nil {
@@ -39,8 +39,8 @@ func (g *group) members() ([]status, error) {
 		return nil, nil
 	}
 	members := slices.DeleteFunc(all, func(s status) bool { return s.group != g.leader.PID || s.zombie })
-	// An id is not used again while a process or a group has it. So the leader settles the matter, even as
-	// a zombie. Without one, the group may be that of a later leader that has gone too.
+	// An id is not reused while a process or a group has it, so the leader's start time proves whose group this is,
+	// even if the leader is a zombie. Without a leader, the id may have been reused by one that has exited too.
 	if leader, err := statusOf(g.leader.PID); err == nil {
 		if leader.start != g.leader.Start {
 			return nil, nil
@@ -52,6 +52,7 @@ func (g *group) members() ([]status, error) {
 	return members, nil
 }
 
+// owns reports whether s is provably one of this worker's processes.
 func (g *group) vouches(s status) bool {
 	seen := slices.ContainsFunc(g.proven, func(p status) bool { return p.pid == s.pid && p.start == s.start })
 	return seen || s.start >= g.leader.Start && g.marks(s)
@@ -62,7 +63,7 @@ func (g *group) marks(s status) bool {
 	return slices.Contains(environ, markVariable+"="+g.unique)
 }
 
-// findLeader takes the group of the first marked process. Its descendants may have formed others.
+// findLeader adopts the group of the oldest marked process, since its descendants may have formed other groups.
 func (g *group) findLeader(all []status) bool {
 	marked := slices.DeleteFunc(slices.Clone(all), func(s status) bool { return s.group <= 1 || !g.marks(s) })
 	if len(marked) == 0 {
@@ -73,7 +74,7 @@ func (g *group) findLeader(all []status) bool {
 	return true
 }
 
-// stop returns an error if the group may live on.
+// stop sends SIGTERM and, after grace, SIGKILL. It returns an error if the group may still be running.
 func (g *group) stop(grace time.Duration) error {
 	if gone, err := g.signal(syscall.SIGTERM, grace); gone || err != nil {
 		return err

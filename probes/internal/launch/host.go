@@ -27,14 +27,14 @@ func ProgramOf(e plan.Engine, dir string) string {
 
 // Host is the GPUs that a plan may use here.
 type Host struct {
-	// GPUType is the plan's word, or NVML's name for them, or "cpu", or "unknown".
+	// GPUType is the plan's value, or NVML's name for the GPUs, or "cpu", or "unknown".
 	GPUType string
-	// GPUs is 0 where none are assigned, and MemoryBytes, which is of each, where NVML cannot see them.
+	// GPUs is 0 where none are assigned. MemoryBytes is the memory of each, or 0 where NVML cannot see them.
 	GPUs        int
 	MemoryBytes int64
 }
 
-// HostOf never fails: what cannot be seen is unknown.
+// HostOf describes the GPUs that the settings select. What cannot be seen is left unknown.
 func HostOf(settings plan.Launch, reader gpu.Reader) Host {
 	l := &Launcher{Launch: settings, GPUs: reader}
 	pool, _ := l.pool(plan.Deployment{})

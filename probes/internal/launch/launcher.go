@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/warmgate/warmgate/metrics/gpu"
@@ -27,8 +26,8 @@ type Options struct {
 	Launch plan.Launch
 	Dir    string // where engines start
 
-	Key        string // that engines are to demand
-	HandoffKey string // that TensorRT-LLM's handoffs are to be signed with
+	Key        string // the API key that engines should require
+	HandoffKey string // signs TensorRT-LLM's handoffs
 
 	// Say reports progress. It is called from many goroutines.
 	Say func(format string, args ...any)
@@ -37,13 +36,13 @@ type Options struct {
 	MemoryWait time.Duration // for GPU memory to return after a stop
 }
 
-// Launcher is safe for concurrent use.
+// Launcher starts deployments on this host. It is safe for concurrent use.
 type Launcher struct {
 	Options
 	starting chan struct{} // a token for each worker that is not ready yet
 }
 
-// New fills in the defaults.
+// New returns a Launcher, with defaults for the options that are unset.
 func New(o Options) *Launcher {
 	o.Launch.Timeout = cmp.Or(o.Launch.Timeout, defaultTimeout)
 	o.Grace = cmp.Or(o.Grace, defaultGrace)
@@ -54,10 +53,10 @@ func New(o Options) *Launcher {
 	return &Launcher{o, make(chan struct{}, max(o.Launch.Parallel, 1))}
 }
 
-// Start returns when all of d's workers are ready. They outlive ctx, until the fleet's Stop.
-// The error is a [*Failure], or ctx's, or one of I/O; then nothing is left running.
+// Start returns when all of d's workers are ready. They outlive ctx, and run until the fleet's Stop. The error is a
+// [*Failure], ctx's error or an I/O error, and then nothing is left running.
 func (l *Launcher) Start(ctx context.Context, d plan.Deployment, logDir string) (*Fleet, error) {
-	// What can never start must not wait for GPUs first.
+	// A deployment that can never start fails now, instead of waiting for GPUs first.
 	if _, err := Preview(d); err != nil {
 		return nil, err
 	}
@@ -73,14 +72,6 @@ func (l *Launcher) Start(ctx context.Context, d plan.Deployment, logDir string) 
 		return nil, r.abort(ctx, err)
 	}
 	return r.fleet(), nil
-}
-
-// path resolves a plan's path as the engines do.
-func (l *Launcher) path(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(l.Dir, name)
 }
 
 func exists(path string) bool {

@@ -11,7 +11,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// A line is how one worker starts and stops.
+// A startLine is the commands and variables that start and stop one worker.
 type line struct {
 	words   []string
 	env     []string // NAME=value; a later one wins
@@ -21,7 +21,7 @@ type line struct {
 
 var noTelemetry = []string{"DO_NOT_TRACK=1", "HF_HUB_DISABLE_TELEMETRY=1"}
 
-// compose fails with a [*Failure].
+// compose builds a worker's start line. Its error is a [*Failure].
 func compose(d plan.Deployment, s seat, key string) (line, error) {
 	recipe, known := recipes[inference.Engine(d.Engine.Kind)]
 	if !known {
@@ -59,7 +59,7 @@ func compose(d plan.Deployment, s seat, key string) (line, error) {
 
 type additions struct{ args, env []string }
 
-// additions are the plan's own, for all workers and then for s's role.
+// additions returns the plan's extra arguments and variables: those for all workers, and then those for s's role.
 func (s seat) additions(e plan.Engine) (own additions) {
 	byRole := map[config.Role]plan.Additions{config.Prefill: e.Prefill, config.Decode: e.Decode}
 	for _, a := range []plan.Additions{e.Additions, byRole[s.role]} {
@@ -73,7 +73,7 @@ func (s seat) additions(e plan.Engine) (own additions) {
 
 var namingFlag = regexp.MustCompile(`^(--served[-_]model[-_]name|--alias|-a)(=|$)`)
 
-// servedName is empty unless a built-in line has the last word on it.
+// servedName returns the model name that a built-in start line sets, or "" if the plan or the engine chooses it.
 func servedName(d plan.Deployment) string {
 	e := d.Engine
 	renamed := slices.ContainsFunc(slices.Concat(e.Args, e.Prefill.Args, e.Decode.Args), namingFlag.MatchString)

@@ -13,9 +13,9 @@ import (
 const (
 	logHead = 32 << 20
 	logTail = 2 << 20
-	// longestLine is how much may wait for its line's end.
+	// maxLine is how much output is buffered while waiting for the end of a line.
 	longestLine = 64 << 10
-	// fullestPipe is the most that Linux lets a process make a pipe hold.
+	// maxPipeSize is the largest buffer that Linux lets a process give a pipe.
 	fullestPipe = 1 << 20
 )
 
@@ -27,7 +27,7 @@ type logPipe struct {
 	copied chan struct{}
 }
 
-// openLog returns the end to write to, which the caller closes.
+// openLog creates a log file, and returns the write end of a pipe into it. The caller closes that end.
 func openLog(path string, s *secrets) (*os.File, *logPipe, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
 	if err != nil {
@@ -46,7 +46,7 @@ func openLog(path string, s *secrets) (*os.File, *logPipe, error) {
 	return output, l, nil
 }
 
-// close takes what the pipe holds, without waiting for a stray process that may keep it open for ever.
+// close drains what the pipe holds now. It does not wait for the end, since a stray process may keep the pipe open.
 func (l *logPipe) close() error {
 	_ = l.pipe.SetReadDeadline(time.Now()) // Pipes have deadlines on Linux and macOS.
 	<-l.copied
@@ -61,7 +61,7 @@ func (l *logPipe) close() error {
 	return errors.Join(l.pipe.Close(), l.file.close())
 }
 
-// A hider passes on whole lines, so that a secret is found however writes split it.
+// A redactor hides secrets in a stream. It works on whole lines, so that a secret is found however writes split it.
 type hider struct {
 	secrets *secrets
 	write   func(string)
@@ -89,7 +89,7 @@ type cappedFile struct {
 	head, tailSize int // head counts down
 	tail           []byte
 	pastHead       int64
-	err            error // A full disk must not block the engine, so it is told only at the end.
+	err            error // A full disk must not block the engine, so close reports it.
 }
 
 func (c *cappedFile) write(text string) {
@@ -117,7 +117,7 @@ func (c *cappedFile) close() error {
 	return errors.Join(c.err, c.file.Close())
 }
 
-// readTail returns nothing of a log that cannot be read: the launch's failure is still worth telling.
+// readTail returns the end of a log, or "" if it cannot be read: the launch's failure is still worth reporting.
 func readTail(path string) string {
 	file, err := os.Open(path)
 	if err != nil {

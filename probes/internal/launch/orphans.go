@@ -32,11 +32,12 @@ func stopIfOrphan(c *claim, grace time.Duration, say func(string, ...any)) error
 		return nil
 	}
 	if c.Owner.Boot != me.Boot {
-		return c.settle(nil) // Nothing outlives a boot, and its ids and ports now mean other things.
+		return c.settle(nil) // No process outlives a reboot, and the recorded ids may be in use again.
 	}
-	// Only one probe can adopt it. Should that one die too, it is an orphan again.
+	// Only one probe can adopt the reservation. If that one dies too, the reservation is an orphan again.
 	former := c.Owner.PID
-	c.Owner, c.Abandoned = me, false
+	c.Owner = me
+	c.Abandoned = false
 	if err := c.save(); errors.Is(err, errTaken) {
 		return nil
 	} else if err != nil {

@@ -52,7 +52,7 @@ func (x *expander) unset(name string) bool {
 	return known && value == ""
 }
 
-// text reads the template once, so a value that looks like a placeholder stays as it is.
+// text fills in a template in one pass, so a value that looks like a placeholder stays as it is.
 func (x *expander) text(template string) string {
 	return placeholder.ReplaceAllStringFunc(template, func(name string) string {
 		if x.unset(name) {

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// Process names one process for good, although its id will be used again.
+// Process identifies one process permanently, although its id will be reused.
 type Process struct {
 	Host  string `json:"host"`
 	Boot  string `json:"boot"`
@@ -57,7 +57,7 @@ func (p Process) Alive() (alive, known bool) {
 	return s.start == p.Start && !s.zombie, true
 }
 
-// status is what the system tells of a process.
+// status is what the operating system reports about a process.
 type status struct {
 	pid, parent, group int
 	start              uint64

@@ -10,7 +10,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// A recipe is an engine's built-in start line. Its env and keyVariable serve a plan's own command too.
+// A recipe is an engine's built-in start line. Its env and keyVariable also apply to a plan's own command.
 type recipe struct {
 	program     []string
 	build       func(*builder)
@@ -101,8 +101,11 @@ func (b *builder) llamacpp() {
 	p := b.Profile
 	if strings.HasSuffix(p.Model, ".gguf") || filepath.IsAbs(p.Model) || strings.HasPrefix(p.Model, ".") {
 		b.add("--model", "{model}")
-	} else if b.add("--hf-repo", "{model}"); p.Revision != "" {
-		b.refuse("llama.cpp cannot download a pinned revision: name a .gguf file instead")
+	} else {
+		b.add("--hf-repo", "{model}")
+		if p.Revision != "" {
+			b.refuse("llama.cpp cannot download a pinned revision: name a .gguf file instead")
+		}
 	}
 	b.add("--alias", "{served-name}", "--host", "{host}", "--port", "{port}", "--metrics")
 	b.addIf(p.ContextLength > 0, "--ctx-size", "{context-length}")

@@ -17,7 +17,8 @@ const (
 	recordVersion = 1
 )
 
-// A record is what the ledger holds of a launch: enough to keep clear of it, and to undo it.
+// A record is a launch's entry in the ledger. It has enough for other launches to avoid its ports and GPUs, and for a
+// later run to stop it.
 type record struct {
 	Version    int     `json:"version"`
 	ID         string  `json:"id"`
@@ -67,7 +68,7 @@ func (r record) gpus() (all []string) {
 	return all
 }
 
-// stopWorkers returns an error if any may live on.
+// stopWorkers stops all the workers at once. It returns an error if any may still be running.
 func (r record) stopWorkers(grace time.Duration, say func(string, ...any)) error {
 	errs := make([]error, len(r.Workers))
 	var stopping sync.WaitGroup
@@ -77,7 +78,7 @@ func (r record) stopWorkers(grace time.Duration, say func(string, ...any)) error
 		}
 		stopping.Go(func() {
 			if w.Stop != nil {
-				// Often there is nothing left for it to stop, so this is no error.
+				// A stop line often fails because nothing is left to stop, so its failure is only reported.
 				if err := w.Stop.run(stopLineTimeout); err != nil {
 					say("%s: the stop line of %s failed: %v", r.Deployment, w.Name, err)
 				}

@@ -14,18 +14,18 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// A run is one launch, from its claim to its stop.
+// A run is one launch, from its reservation to its stop.
 type run struct {
 	*Launcher
 	deployment plan.Deployment
 	claim      *claim
 	before     []gpu.Device
 	began      time.Time
-	children   []*child // in the order of the claim's workers
+	children   []*child // in the order of the reservation's workers
 	secrets    secrets
 }
 
-// prepare makes every start line, so that none is found wanting when others already run.
+// prepare builds every start line first, so that a bad one is found before any worker runs.
 func (r *run) prepare(logDir string) error {
 	if err := errors.Join(os.MkdirAll(logDir, 0o700), os.Mkdir(r.claim.scratch(), 0o700)); err != nil {
 		return err
@@ -49,7 +49,7 @@ func (r *run) prepare(logDir string) error {
 	return nil
 }
 
-// startAll ends at the first failure, even that of a worker that was ready.
+// startAll starts the workers and waits until all are ready. The first failure ends it, even that of a ready worker.
 func (r *run) startAll(parent context.Context) error {
 	ctx, end := context.WithCancelCause(parent)
 	defer end(nil)
@@ -67,7 +67,7 @@ func (r *run) startAll(parent context.Context) error {
 				err = r.awaitReady(ctx, c)
 			}
 			if err != nil {
-				end(err) // before the turn passes on
+				end(err) // This comes before the slot is released, so that no further worker starts.
 			} else if ready.Add(1) == int64(len(r.children)) {
 				end(allReady)
 			}
@@ -86,6 +86,7 @@ func (r *run) startAll(parent context.Context) error {
 	return parent.Err()
 }
 
+// acquireSlot waits until another worker may start, and reports false if ctx ended first.
 func (r *run) takeTurn(ctx context.Context) bool {
 	select {
 	case <-ctx.Done():

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// RunLine runs a plan's command to its end, as a stop line is run: with no shell, and out of Ctrl-C's reach.
-// It would outlive a crash of this process, so started is told which process it is.
+// RunLine runs a plan's command to its end, with no shell and in a process group that Ctrl-C does not reach. The
+// command would outlive a crash of this process, so its identity is passed to started.
 func RunLine(words []string, dir string, timeout time.Duration, started func(Process)) error {
 	return (&stopLine{Words: words, Dir: dir, started: started}).run(timeout)
 }
@@ -27,15 +27,18 @@ func CheckLine(words []string, dir string) error {
 	return err
 }
 
-// AwaitLine waits for a line that a dead process had started, and ends it after the timeout as that process would have.
+// AwaitLine waits for a command that a dead probe had started, and kills it after the timeout as that probe would
+// have.
 func AwaitLine(line Process, timeout time.Duration) {
-	for giveUp := time.Now().Add(timeout); ; time.Sleep(50 * time.Millisecond) {
+	deadline := time.Now().Add(timeout)
+	for {
 		if alive, _ := line.Alive(); !alive {
 			return
 		}
-		if time.Now().After(giveUp) {
-			_ = syscall.Kill(-line.PID, syscall.SIGKILL) // One that may not be killed is not waited for either.
+		if time.Now().After(deadline) {
+			_ = syscall.Kill(-line.PID, syscall.SIGKILL) // There is no point in waiting for one that cannot be killed.
 			return
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 const loopback = "127.0.0.1"
 
-// A seat is what sets one worker apart from the others. Until it is taken, it holds placeholders.
+// A workerSpec is what differs between a deployment's workers. It holds placeholders until fill is called.
 type seat struct {
 	name    string
 	role    config.Role
@@ -53,9 +53,12 @@ func letters(i int) string {
 	return letters(i/26-1) + last
 }
 
+// fill replaces the placeholders with what was reserved for the worker at that index.
 func (s *seat) take(r record, index int) {
 	w := r.Workers[index]
-	s.unique, s.scratch, s.gpus = r.unique(w), r.scratch(), w.GPUs
+	s.unique = r.unique(w)
+	s.scratch = r.scratch()
+	s.gpus = w.GPUs
 	for i, port := range []*string{&s.port, &s.eventsPort, &s.replayPort, &s.sidePort} {
 		*port = strconv.Itoa(w.Ports[i])
 	}
@@ -63,8 +66,8 @@ func (s *seat) take(r record, index int) {
 
 func (s seat) address() string { return net.JoinHostPort(loopback, s.port) }
 
-// backend names only the ports that the plan uses itself. Built-in lines make engines announce theirs,
-// which stays right when the plan overrides them.
+// backend describes the worker to the router. It names only the ports that the plan uses itself: with a built-in start
+// line the engine announces its ports, which stays right even when the plan overrides them.
 func (s seat) backend(e plan.Engine) config.Backend {
 	own := s.additions(e)
 	uses := func(placeholder string) bool {
@@ -80,7 +83,7 @@ func (s seat) backend(e plan.Engine) config.Backend {
 		}
 	}
 	if uses("{side-port}") && s.role == config.Prefill {
-		b.BootstrapPort, _ = strconv.Atoi(s.sidePort) // take wrote it.
+		b.BootstrapPort, _ = strconv.Atoi(s.sidePort) // fill wrote a number there.
 	}
 	return b
 }

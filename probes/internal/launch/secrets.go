@@ -10,7 +10,7 @@ import (
 
 const (
 	mask = "***"
-	// shortestSecret keeps a setting such as USE_TOKEN=1 from hiding every 1.
+	// minSecret is the length of the shortest secret. It keeps a setting such as USE_TOKEN=1 from hiding every 1.
 	shortestSecret = 4
 )
 

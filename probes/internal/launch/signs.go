@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// A sign is what engines, their libraries and container tools print when they fail for one cause.
+// A failurePattern matches what engines, their libraries and container tools print when they fail for one cause.
 type sign struct {
 	cause   Cause
 	pattern *regexp.Regexp
@@ -15,7 +15,7 @@ func signOf(cause Cause, messages ...string) sign {
 	return sign{cause, regexp.MustCompile(strings.Join(messages, "|"))}
 }
 
-// signs are in order of precedence, since one fault leads to others: a gated model is then also missing.
+// failurePatterns are in order of precedence, since one fault leads to others: a gated model is then also missing.
 var signs = []sign{
 	signOf(DiskFull, `[Nn]o space left on device`, `Disk quota exceeded`),
 	signOf(MissingImage,
@@ -44,8 +44,8 @@ var signs = []sign{
 	signOf(TooFewGPUs,
 		`larger than the number of available GPUs`, `invalid device ordinal`, `No CUDA GPUs are available`,
 		`could not select device driver`),
-	// Blocks are learned from this one. So it leaves out "failed to be inspected", which is a broken
-	// install, and a model that names no architecture at all.
+	// This cause adds to the denylist. So it leaves out "failed to be inspected", which is a broken install, and a
+	// model that names no architecture at all.
 	signOf(UnsupportedArchitecture,
 		`Model architectures \['.+'\] are not supported for now`,
 		`Model architecture \S+ (was supported in vLLM until|is not supported in-tree anymore)`,
@@ -67,13 +67,14 @@ var (
 		`derived max_model_len \(\w+=|derived context_length \()(\d+)`)
 	statusSign = regexp.MustCompile(`\b(4\d\d) Client Error|GET failed \((4\d\d)\)|Client error '(4\d\d) `)
 
-	// The first of these on a line says what it is: SGLang raises "ValueError: Warning: …", and warns of errors.
+	// severity finds a line's level. The first match decides, since SGLang raises "ValueError: Warning: …" and also
+	// logs warnings that mention errors.
 	severity = regexp.MustCompile(`\b(?:WARNING|WARN|INFO|DEBUG|\w*Warning|Ignor(?:e|ing))\b|^[\d.]+ [WID] |\[[WID]\]|` +
 		`(\w*(?:Error|Exception)\b|\berror\b)`)
 	// harmless lines repeat the arguments, or tell of something that the engine works around.
 	harmless = regexp.MustCompile(`non-default args|server_args=|Namespace\(|with config: |[Rr]etrying|[Ff]alling back|^\++ `)
 
 	errorLine = regexp.MustCompile(`\w(Error|Exception): |(?i:\berror\b[:,] |error response|error loading)`)
-	// aftermath is what follows any failure, and so tells nothing.
+	// followOnError matches what is printed after any failure, and so does not show the cause.
 	aftermath = regexp.MustCompile(`See (root cause|stack trace)|validation errors? for|Received sigquit|KeyboardInterrupt|EOFError`)
 )

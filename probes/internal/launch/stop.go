@@ -21,7 +21,7 @@ func (r *run) stop(ctx context.Context) (after []gpu.Device, err error) {
 			err = errors.Join(err, fmt.Errorf("%s still listens on %s, outside its process group: its engine needs a stop line that works", c.name, c.address()))
 		}
 	}
-	// The GPUs stay claimed meanwhile, or the next launch would be taken for a leak.
+	// The GPUs stay reserved during the wait, or the next launch's memory would be mistaken for a leak.
 	after = r.awaitMemory(ctx)
 	return after, errors.Join(err, r.claim.settle(survivors))
 }

@@ -23,7 +23,8 @@ type stopLine struct {
 	started func(Process) // may be nil
 }
 
-// stopLineOf keeps the worker's variables, such as DOCKER_HOST, except those that hold secrets.
+// stopLineOf returns a worker's stop line, if it has one. That keeps the worker's variables, such as DOCKER_HOST,
+// except those that hold secrets.
 func (r *run) stopLineOf(l line) *stopLine {
 	if len(l.stop) == 0 {
 		return nil
@@ -43,14 +44,15 @@ func (l *stopLine) run(timeout time.Duration) error {
 		return err
 	}
 	var output firstBytes
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, time.Second
+	cmd.Stdout, cmd.Stderr = &output, &output
+	cmd.WaitDelay = time.Second
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	if p, err := identify(cmd.Process.Pid); err == nil && l.started != nil {
 		l.started(p)
 	}
-	timer := time.AfterFunc(timeout, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }) // Wait tells.
+	timer := time.AfterFunc(timeout, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }) // Wait reports the result.
 	err = cmd.Wait()
 	if !timer.Stop() {
 		return fmt.Errorf("it took over %v", timeout)

@@ -8,11 +8,15 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// tokenizer is asked once the engines are up, when they have filled the hub's cache. The router could not
-// find it alone: engines tell neither their working folder nor their revision.
+// tokenizer finds the tokenizer for the router, which could not find it alone: engines report neither their working
+// folder nor their revision. Call it once the engines are up, when they have filled the hub's cache.
 func (l *Launcher) tokenizer(p plan.Profile) string {
 	name := cmp.Or(p.Tokenizer, p.Model)
-	if local, err := filepath.Abs(l.path(name)); err == nil && exists(local) {
+	path := name
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(l.Dir, path)
+	}
+	if local, err := filepath.Abs(path); err == nil && exists(local) {
 		name = local
 	} else if p.Tokenizer == "" && p.Revision != "" {
 		name += "@" + p.Revision

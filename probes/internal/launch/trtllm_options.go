@@ -7,7 +7,8 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// writeTRTLLMOptions writes JSON, which is YAML too, and leaves no doubt about quoting.
+// writeTRTLLMOptions writes TensorRT-LLM's options file. It uses JSON, which is valid YAML and has no quoting
+// pitfalls.
 func writeTRTLLMOptions(path string, d plan.Deployment, handoffKey string) error {
 	cache := map[string]any{"event_buffer_max_size": 4096}
 	if share := d.Profile.MemoryUtilization; share > 0 {

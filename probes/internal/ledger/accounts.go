@@ -2,7 +2,7 @@ package ledger
 
 import "time"
 
-// Account is the rules of admission for one owner of tasks.
+// Account is the admission limits and current usage of one owner of tasks.
 type Account struct {
 	Name       string
 	MostActive int
@@ -10,11 +10,11 @@ type Account struct {
 	RecentDays int
 
 	Active int
-	// Pace is the mean time that its tasks took, or 0 if none has run.
+	// MeanDuration is the mean time that its tasks took, or 0 if none has run.
 	Pace time.Duration
 }
 
-// Accounts lists all, by name.
+// Accounts lists all accounts, by name.
 func (tx Tx) Accounts() ([]Account, error) {
 	return collect(tx.tx, func(a *Account) []any {
 		return []any{&a.Name, &a.MostActive, &a.Reserved, &a.RecentDays, &a.Active, &a.Pace}

@@ -65,18 +65,14 @@ func (l *Ledger) End(a Attempt) error {
 
 // finish runs an update that must find its row.
 func (l *Ledger) finish(what, update string, args ...any) error {
-	done, err := l.db.Exec(update, args...)
-	if err != nil {
-		return l.named(err)
-	}
-	rows, err := done.RowsAffected()
-	if err == nil && rows == 0 {
+	found, err := changed(l.db, update, args...)
+	if err == nil && !found {
 		err = fmt.Errorf("%s was never begun", what)
 	}
 	return l.named(err)
 }
 
-// Attempts lists all of a run's, oldest first.
+// Attempts lists all of a run's attempts, oldest first.
 func (l *Ledger) Attempts(run string) ([]Attempt, error) {
 	all, err := collect(l.db, func(a *Attempt) []any {
 		return []any{&a.Run, &a.Case, &a.Number, &a.Round, &a.Digest, instant{&a.Started}, instant{&a.Ended}, &a.Outcome, &a.Seal}

@@ -14,11 +14,11 @@ type BlockKey struct {
 	Signature string `json:"signature"`
 }
 
-// Block is a lesson from a failed launch.
+// Block is an entry of the denylist, recorded after a failed launch.
 type Block struct {
 	ID int64 `json:"id"`
 	BlockKey
-	Build string `json:"-"` // JSON, in a form that belongs to package blocks
+	Build string `json:"-"` // JSON, in a form that belongs to package denylist
 
 	// The evidence of the latest failure.
 	Model  string `json:"model"`
@@ -30,7 +30,7 @@ type Block struct {
 	Expires  time.Time `json:"expires"`
 }
 
-// Blocks lists those that have not expired by now, oldest first.
+// Blocks lists the blocks that have not expired by now, oldest first.
 func (tx Tx) Blocks(now time.Time) ([]Block, error) {
 	return collect(tx.tx, func(b *Block) []any {
 		return []any{&b.ID, &b.GPUType, &b.Framework, &b.TaskType, &b.Signature, &b.Build, &b.Model, &b.Detail, &b.Logs, &b.Failures, instant{&b.Learned}, instant{&b.Expires}}
@@ -38,7 +38,7 @@ func (tx Tx) Blocks(now time.Time) ([]Block, error) {
 		FROM blocks WHERE expires > ? ORDER BY id`, now.UnixMilli())
 }
 
-// Learn records b, or one more failure of the block with its key.
+// AddBlock records b, or one more failure of the block with its key.
 func (tx Tx) Learn(b Block) error {
 	_, err := tx.tx.Exec(`INSERT INTO blocks (gpu_type, framework, task_type, signature, build, model, detail, logs, failures, learned, expires)
 		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 1, ?9, ?10)
@@ -47,8 +47,10 @@ func (tx Tx) Learn(b Block) error {
 	return err
 }
 
-// Lift removes a block, and reports whether there was one.
-func (tx Tx) Lift(id int64) (bool, error) { return tx.changed(`DELETE FROM blocks WHERE id = ?`, id) }
+// RemoveBlock removes a block, and reports whether there was one.
+func (tx Tx) Lift(id int64) (bool, error) {
+	return changed(tx.tx, `DELETE FROM blocks WHERE id = ?`, id)
+}
 
 // SwapVersion records the version that a framework has just reported, and returns the one before, if any.
 func (tx Tx) SwapVersion(gpuType, framework, version string) (before string, err error) {

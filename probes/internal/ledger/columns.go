@@ -13,7 +13,7 @@ func (i instant) Scan(value any) error {
 	if !ok {
 		return fmt.Errorf("a time is stored as %T", value)
 	}
-	*i.Time = (time.Time{})
+	*i.Time = time.Time{}
 	if milliseconds != 0 {
 		*i.Time = time.UnixMilli(milliseconds).UTC()
 	}

@@ -9,7 +9,7 @@ type Holding struct {
 	Record string // JSON, in a form that belongs to its kind
 }
 
-// Hold records what choose returns. No other holding is added between its view of them and that.
+// Hold records the holding that choose returns. No other process can add a holding while choose runs.
 func (l *Ledger) Hold(kind string, choose func(held []Holding) (record string, err error)) (id int64, err error) {
 	var refusal error
 	err = l.write(func(tx *sql.Tx) error {
@@ -31,12 +31,8 @@ func (l *Ledger) Hold(kind string, choose func(held []Holding) (record string, e
 
 // Amend replaces a holding's record, unless that has changed since it was read.
 func (l *Ledger) Amend(old Holding, record string) (amended bool, err error) {
-	done, err := l.db.Exec(`UPDATE holdings SET record = ? WHERE id = ? AND record = ?`, record, old.ID, old.Record)
-	if err != nil {
-		return false, l.named(err)
-	}
-	n, err := done.RowsAffected()
-	return n == 1, l.named(err)
+	amended, err = changed(l.db, `UPDATE holdings SET record = ? WHERE id = ? AND record = ?`, record, old.ID, old.Record)
+	return amended, l.named(err)
 }
 
 // Release forgets a holding that has been undone.
@@ -45,7 +41,7 @@ func (l *Ledger) Release(id int64) error {
 	return l.named(err)
 }
 
-// Holdings lists those of a kind, oldest first.
+// Holdings lists the holdings of one kind, oldest first.
 func (l *Ledger) Holdings(kind string) ([]Holding, error) {
 	held, err := holdings(l.db, kind)
 	return held, l.named(err)

@@ -3,7 +3,6 @@
 package ledger
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -14,7 +13,8 @@ import (
 	_ "modernc.org/sqlite" // the driver
 )
 
-// Ledger is safe for concurrent use. Its methods take no context: what happened must be recorded after Ctrl-C too.
+// Ledger is an open ledger file, safe for concurrent use. Its methods take no context, since what happened must be
+// recorded after Ctrl-C too.
 type Ledger struct {
 	db   *sql.DB
 	path string
@@ -70,10 +70,10 @@ func open(path string, steps []string) (*Ledger, error) {
 	return l, nil
 }
 
-// create makes the file private: it holds command lines that a later run executes.
+// create makes the file if it is missing. The file is private, since it holds command lines that a later run executes.
 func create(path string) error {
 	if info, err := os.Stat(path); err == nil {
-		return inspect(path, info) // Closing another descriptor of it would drop this process's locks.
+		return inspect(path, info) // It is not opened: closing another descriptor would drop this process's locks.
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -92,7 +92,7 @@ func create(path string) error {
 func (l *Ledger) Close() error { return l.db.Close() }
 
 func (l *Ledger) transact(do func(*sql.Tx) error) error {
-	tx, err := l.db.BeginTx(context.Background(), nil)
+	tx, err := l.db.Begin()
 	if err != nil {
 		return err
 	}
@@ -113,8 +113,20 @@ func (l *Ledger) named(err error) error {
 	return nil
 }
 
+// querier is a database or a transaction.
 type querier interface {
 	Query(query string, args ...any) (*sql.Rows, error)
+	Exec(query string, args ...any) (sql.Result, error)
+}
+
+// changed runs a statement, and reports whether it touched a row.
+func changed(q querier, statement string, args ...any) (bool, error) {
+	done, err := q.Exec(statement, args...)
+	if err != nil {
+		return false, err
+	}
+	n, err := done.RowsAffected()
+	return n > 0, err
 }
 
 // collect scans each row into the fields that columns points at.

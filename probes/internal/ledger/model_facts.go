@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// ModelFacts returns what was stored of a model since then, or "".
+// ModelFacts returns the facts stored for a model since the given time, or "".
 func (tx Tx) ModelFacts(model string, since time.Time) (facts string, err error) {
 	err = tx.tx.QueryRow(`SELECT facts FROM model_facts WHERE model = ? AND fetched >= ?`, model, since.UnixMilli()).Scan(&facts)
 	if errors.Is(err, sql.ErrNoRows) {

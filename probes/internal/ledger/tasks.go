@@ -41,7 +41,7 @@ type Task struct {
 	Added      time.Time `json:"added"`
 	Started    time.Time `json:"started,omitzero"`
 	Ended      time.Time `json:"ended,omitzero"`
-	// Claims counts its runners. Only the latest may finish it.
+	// Claims counts the runners that have claimed the task. Only the latest may finish it.
 	Claims int    `json:"claims"`
 	Runner string `json:"-"`      // JSON, in a form that belongs to the queue
 	Folder string `json:"folder"` // of its results
@@ -76,7 +76,7 @@ func first(tasks []Task, err error) (*Task, error) {
 	return &tasks[0], err
 }
 
-// Tasks lists those in any of the states, or all, oldest first.
+// Tasks lists the tasks in any of the states, or all tasks if none is given, oldest first.
 func (tx Tx) Tasks(states ...State) ([]Task, error) {
 	if len(states) == 0 {
 		return tx.tasks(`true ORDER BY id`)
@@ -93,22 +93,22 @@ func (tx Tx) WaitingAfter(id int64, most int) ([]Task, error) {
 	return tx.tasks(`state = ? AND id > ? ORDER BY id LIMIT ?`, Waiting, id, most)
 }
 
-// Task is nil if there is none with that id.
+// Task returns the task with that id, or nil.
 func (tx Tx) Task(id int64) (*Task, error) { return first(tx.tasks(`id = ?`, id)) }
 
-// Twin is the task on record that is the same as t, or nil.
+// Duplicate returns the stored task that has the same key as t, or nil.
 func (tx Tx) Twin(t Task) (*Task, error) {
 	return first(tx.tasks(`(`+taskKey+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, t.key()...))
 }
 
-// Add gives t its id. Its account must be on record.
+// Add stores t and sets its id. Its account must already be stored.
 func (tx Tx) Add(t *Task) error {
 	return tx.tx.QueryRow(`INSERT INTO tasks (`+taskKey+`, plan, remote_code, state, status, reason, added)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id`,
 		append(t.key(), t.Plan, t.RemoteCode, t.State, t.Status, t.Reason, milliseconds(t.Added))...).Scan(&t.ID)
 }
 
-// Update stores how far t has come.
+// Update stores t's state and progress.
 func (tx Tx) Update(t Task) error {
 	_, err := tx.tx.Exec(`UPDATE tasks SET state = ?, status = ?, reason = ?, http_status = ?, started = ?, ended = ?, claims = ?, runner = ?, folder = ? WHERE id = ?`,
 		t.State, t.Status, t.Reason, t.HTTPStatus, milliseconds(t.Started), milliseconds(t.Ended), t.Claims, t.Runner, t.Folder, t.ID)

@@ -8,7 +8,7 @@ import (
 	"modernc.org/sqlite"
 )
 
-// Tx is a view of the queue that no other process changes meanwhile.
+// Tx is a transaction on the queue and the denylist. No other process changes them while it lasts.
 type Tx struct{ tx *sql.Tx }
 
 // Transact commits all that do does, or nothing. do must not call the ledger's own methods.
@@ -20,23 +20,13 @@ func (l *Ledger) Transact(do func(Tx) error) error {
 	return err
 }
 
-// Read is Transact for one answer.
+// Read is Transact for a function that returns a value.
 func Read[T any](l *Ledger, read func(Tx) (T, error)) (answer T, err error) {
 	err = l.Transact(func(tx Tx) (err error) {
 		answer, err = read(tx)
 		return err
 	})
 	return answer, err
-}
-
-// changed runs a statement, and reports whether it touched a row.
-func (tx Tx) changed(statement string, args ...any) (bool, error) {
-	done, err := tx.tx.Exec(statement, args...)
-	if err != nil {
-		return false, err
-	}
-	n, err := done.RowsAffected()
-	return n > 0, err
 }
 
 func milliseconds(t time.Time) int64 {

@@ -1,5 +1,5 @@
-// Package live stops a running service to make way for a probe, and sees to it that the service comes back.
-// How to restore it is in the ledger before it is stopped.
+// Package live stops a running service to make room for a probe, and makes sure that the service comes back. The
+// command that restores the service is recorded in the ledger before it is stopped.
 package live
 
 import (
@@ -43,15 +43,15 @@ func (j journal) encode() string {
 	return string(encoded)
 }
 
-// Keeper looks after stopped services.
+// Keeper stops and restores live services.
 type Keeper struct {
 	Ledger *ledger.Ledger
 	Reach  *testbed.Reach
 	Say    func(format string, args ...any)
 }
 
-// Stop runs the stop line. Unless restore is nil it must be called, even with an error: a stop that failed may have half happened.
-// Neither is cut short by Ctrl-C.
+// Stop runs the service's stop line. A restore that is not nil must be called even with an error, since a stop that
+// failed may have partly happened. Ctrl-C interrupts neither.
 func (k Keeper) Stop(service plan.Live, dir string) (restore func() error, err error) {
 	j := &journal{Version: journalVersion, Dir: dir, Restore: service.Restore, Seconds: service.Timeout.Seconds()}
 	for _, b := range service.Check {
@@ -62,8 +62,9 @@ func (k Keeper) Stop(service plan.Live, dir string) (restore func() error, err e
 	}
 	j.id, err = k.Ledger.Hold(holdingKind, func(held []ledger.Holding) (string, error) {
 		for _, h := range held {
-			// Whichever ended first would bring the service back under the other.
-			if other := (journal{}); json.Unmarshal([]byte(h.Record), &other) == nil && other.Owner.Host == j.Owner.Host {
+			// Whichever probe ended first would restore the service while the other still used its GPUs.
+			var other journal
+			if json.Unmarshal([]byte(h.Record), &other) == nil && other.Owner.Host == j.Owner.Host {
 				return "", fmt.Errorf("process %d has stopped a live service on this host already", other.Owner.PID)
 			}
 		}
@@ -85,12 +86,12 @@ func (k Keeper) Stop(service plan.Live, dir string) (restore func() error, err e
 	return restore, nil
 }
 
-// run notes the line's process, since a crash does not end it.
+// run runs a command and records its process in the journal, since the command outlives a crash of this one.
 func (k Keeper) run(j *journal, line []string) error {
 	return launch.RunLine(line, j.Dir, j.timeout(), func(p launch.Process) {
 		old := ledger.Holding{ID: j.id, Record: j.encode()}
 		j.Line = &p
-		_, _ = k.Ledger.Amend(old, j.encode()) // The journal restores the service without it too.
+		_, _ = k.Ledger.Amend(old, j.encode()) // The service can be restored without this record.
 	})
 }
 
@@ -110,7 +111,7 @@ func (k Keeper) restore(j *journal) error {
 	return nil
 }
 
-// check asks for a real answer, since a health route passes on an engine that gives none.
+// check sends a real chat, since an engine that cannot generate may still pass its health check.
 func (k Keeper) check(ctx context.Context, url string) error {
 	backend, err := config.ParseBackend(url)
 	if err != nil {

@@ -26,7 +26,7 @@ func (k Keeper) Recover() error {
 	return err
 }
 
-// adopt makes the journal this process's first, so that no other restores the service too.
+// adopt restores a dead probe's service. It takes over the journal first, so that no other process restores it too.
 func (k Keeper) adopt(h ledger.Holding, j *journal) (err error) {
 	if j.Owner, err = launch.Self(); err != nil {
 		return err

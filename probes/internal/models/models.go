@@ -1,4 +1,4 @@
-// Package models finds out what models are, and remembers in the ledger what the hub said.
+// Package models looks up facts about models, and caches the hub's answers in the ledger.
 package models
 
 import (
@@ -17,12 +17,12 @@ import (
 )
 
 const (
-	// keptFor bounds how long a branch is taken not to have moved.
+	// cacheTTL bounds how long a branch is assumed not to have moved.
 	keptFor = 24 * time.Hour
 	atOnce  = 8
 )
 
-// Answer is what is known of a model. With an error, some or all of it is unknown.
+// Info is what is known about a model. With an error, some or all of it is unknown.
 type Answer struct {
 	hub.Facts
 	Err error
@@ -36,12 +36,14 @@ func (a Answer) Denied() int {
 	return 0
 }
 
-// Name is what a model is looked up by: an absolute path if it is beside dir, or else its hub id and any revision.
+// Name returns the name that a model is looked up by: its path if it is a folder relative to dir, or else its hub id
+// and any revision.
 func Name(model, revision, dir string) string {
 	if filepath.IsAbs(model) {
 		return model
 	}
-	if path := filepath.Join(dir, model); dir != "" {
+	if dir != "" {
+		path := filepath.Join(dir, model)
 		if _, err := os.Stat(path); err == nil || strings.HasPrefix(model, ".") {
 			return path
 		}
@@ -52,18 +54,19 @@ func Name(model, revision, dir string) string {
 	return model
 }
 
-// Library is safe for concurrent use.
+// Cache looks up models, and stores the results in the ledger. It is safe for concurrent use.
 type Library struct {
 	ledger   *ledger.Ledger
 	inquirer *hub.Inquirer
-	// ReadOnly stores nothing, as a dry run must.
+	// ReadOnly keeps results out of the ledger, for a dry run.
 	ReadOnly bool
 }
 
-// NewLibrary asks the hub that the HF_* variables name.
+// NewCache returns a Cache that uses the hub named by the HF_* variables.
 func NewLibrary(l *ledger.Ledger) *Library { return &Library{ledger: l, inquirer: hub.NewInquirer()} }
 
-// Look answers for each of the names. Its error is the ledger's: a look-up that fails is part of its answer.
+// Lookup returns what is known about each name. Its error comes from the ledger: a failed look-up is in that model's
+// Info.
 func (l *Library) Look(ctx context.Context, names ...string) (map[string]Answer, error) {
 	answers, now := map[string]Answer{}, time.Now()
 	var missing []string
@@ -92,7 +95,7 @@ func (l *Library) Look(ctx context.Context, names ...string) (map[string]Answer,
 	}
 	return answers, l.ledger.Transact(func(tx ledger.Tx) error {
 		for _, name := range missing {
-			// A folder is read each time, and a look-up that was not whole is made again.
+			// Local folders and incomplete look-ups are not cached.
 			if a := answers[name]; a.Err == nil && !a.Created.IsZero() && !filepath.IsAbs(name) && !l.ReadOnly {
 				encoded, _ := json.Marshal(a.Facts) // It was decoded from JSON.
 				if err := tx.SetModelFacts(name, string(encoded), now); err != nil {
@@ -105,23 +108,21 @@ func (l *Library) Look(ctx context.Context, names ...string) (map[string]Answer,
 }
 
 func (l *Library) fetch(ctx context.Context, names []string) []Answer {
-	answers, next := make([]Answer, len(names)), make(chan int)
-	var asking sync.WaitGroup
-	for range min(atOnce, len(names)) {
-		asking.Go(func() {
-			for i := range next {
-				if a := &answers[i]; filepath.IsAbs(names[i]) {
-					a.Facts, a.Err = hub.FolderFacts(names[i])
-				} else {
-					a.Facts, a.Err = l.inquirer.Facts(ctx, names[i])
-				}
+	answers := make([]Answer, len(names))
+	slots := make(chan struct{}, atOnce)
+	var wg sync.WaitGroup
+	for i, name := range names {
+		slots <- struct{}{}
+		wg.Go(func() {
+			a := &answers[i]
+			if filepath.IsAbs(name) {
+				a.Facts, a.Err = hub.FolderFacts(name)
+			} else {
+				a.Facts, a.Err = l.inquirer.Facts(ctx, name)
 			}
+			<-slots
 		})
 	}
-	for i := range names {
-		next <- i
-	}
-	close(next)
-	asking.Wait()
+	wg.Wait()
 	return answers
 }

@@ -18,7 +18,7 @@ const clearLine = "\r\x1b[K"
 // Printer is safe for concurrent use.
 type Printer struct {
 	out      io.Writer
-	terminal *os.File // nil if out is none
+	terminal *os.File // nil unless out is a terminal
 	began    time.Time
 
 	mu      sync.Mutex

@@ -7,13 +7,13 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 )
 
-// End is how a request ended at a tap.
+// End is how a request ended at a recorder.
 type End string
 
-// The ends.
+// The ways in which a request can end.
 const (
 	Complete    End = "complete"
-	CallerLeft  End = "caller_left" // and so the tap hung up on the engine
+	CallerLeft  End = "caller_left" // and so the recorder closed its connection to the engine
 	EngineBroke End = "engine_broke"
 	Cut         End = "cut" // by the probe
 )

@@ -1,5 +1,5 @@
-// Package recorder is a recording proxy before one worker, so that placement is never the router's own claim.
-// It can also play that worker's failure, which leaves the worker itself untouched.
+// Package recorder is a recording proxy in front of one worker, so that a probe need not trust the router about where
+// a request went. It can also simulate that worker's failure, without touching the worker itself.
 package recorder
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 )
 
-// Options say whom a tap stands before.
+// Options configure a Recorder.
 type Options struct {
 	Worker    config.Backend
 	Transport http.RoundTripper
@@ -29,7 +29,7 @@ type Options struct {
 	Record func(Receipt)
 }
 
-// Tap listens on loopback, in plain HTTP. It adds no key of its own.
+// Recorder listens on loopback, in plain HTTP. It adds no key of its own.
 type Tap struct {
 	Options
 	addr     string
@@ -45,7 +45,7 @@ type Tap struct {
 	open     int // receipts yet to be recorded
 }
 
-// Start serves until Close.
+// Start starts a recorder, which serves until Close.
 func Start(options Options) (*Tap, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -61,10 +61,10 @@ func Start(options Options) (*Tap, error) {
 	return t, nil
 }
 
-// Addr is where to dial.
+// Addr is the address that the recorder listens on.
 func (t *Tap) Addr() string { return t.addr }
 
-// CutOff makes every request fail, health checks too, or ends that.
+// CutOff makes every request fail, health checks included, until it is called with false.
 func (t *Tap) CutOff(off bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -78,14 +78,14 @@ func (t *Tap) CutStream(id string, events int) {
 	t.cutID, t.cutAfter = id, events
 }
 
-// Idle reports whether every request of the probe's that has come has its receipt.
+// Idle reports whether a receipt has been recorded for each of the probe's requests so far.
 func (t *Tap) Idle() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.open == 0
 }
 
-// Close cuts what is still open, and returns once that has its receipts.
+// Close breaks off the open requests, and returns once their receipts are recorded.
 func (t *Tap) Close() {
 	t.mu.Lock()
 	t.closed = true
@@ -95,7 +95,7 @@ func (t *Tap) Close() {
 	t.handlers.Wait()
 }
 
-// admit counts a request, and says after how many events to cut it; 0 is never.
+// admit counts a request, and returns the number of events after which to cut its reply, or 0 for never.
 func (t *Tap) admit(id string) (cutAfter int, admitted bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -134,7 +134,9 @@ func (t *Tap) record(r Receipt) {
 	if t.closed && r.End != Complete {
 		r.End = Cut
 	}
-	r.Ended, r.RequestSHA256, r.ReplySHA256 = time.Now(), evidence.Checksum(r.Request), evidence.Checksum(r.Reply)
+	r.Ended = time.Now()
+	r.RequestSHA256 = evidence.Checksum(r.Request)
+	r.ReplySHA256 = evidence.Checksum(r.Reply)
 	t.Record(r)
 	t.open--
 }
@@ -163,7 +165,9 @@ func (t *Tap) forward(w http.ResponseWriter, r *http.Request, receipt *Receipt, 
 		return broken()
 	}
 	defer reply.Body.Close()
-	receipt.Status, receipt.Events, receipt.ServerTiming = reply.StatusCode, client.IsStream(reply.Header), reply.Header.Get("Server-Timing")
+	receipt.Status = reply.StatusCode
+	receipt.Events = client.IsStream(reply.Header)
+	receipt.ServerTiming = reply.Header.Get("Server-Timing")
 	maps.Copy(w.Header(), reply.Header)
 	w.Header().Del("Connection")
 	w.WriteHeader(reply.StatusCode)
@@ -191,7 +195,8 @@ func (t *Tap) forward(w http.ResponseWriter, r *http.Request, receipt *Receipt, 
 	}
 }
 
-// untilEvent says how much of piece ends a stream's nth event. One read may hold all the rest of a fast engine's answer.
+// untilEvent returns how many bytes of piece complete a stream's nth event. The cut must fall inside the piece, since
+// one read may hold all the rest of a fast engine's answer.
 func untilEvent(n int, sent, piece []byte) (length int, reached bool) {
 	for line := range bytes.Lines(piece) {
 		length += len(line)

@@ -24,9 +24,10 @@ type Case struct {
 	ID     string
 	Digest string // of all that defines it
 	About  any    // kept in the index
-	// Preview is what a dry run says of it.
+	// Preview is what a dry run prints for the case.
 	Preview []string
-	// Run records what it sees. It fails only where the probe itself cannot go on, as on a full disk.
+	// Run does the work and records the evidence. It fails only where the probe itself cannot go on, as on a full
+	// disk.
 	Run func(context.Context, *evidence.Writer) error
 }
 
@@ -34,7 +35,7 @@ type Case struct {
 type Judge interface {
 	// Grade sums up a case that has just finished.
 	Grade(evidence.Entry) result.Outcome
-	// Publish is told of every change, so that a result is there whenever the run ends.
+	// Publish is called after every change, so that a result exists however the run ends.
 	Publish(evidence.Index) error
 }
 
@@ -68,7 +69,8 @@ func (s *Session) Run(ctx context.Context, cases []Case, judge Judge) error {
 	if s.Setup.Sim {
 		jobs = cmp.Or(s.Setup.Jobs, len(cases))
 	}
-	errs, slots := make([]error, len(cases)), make(chan struct{}, jobs)
+	errs := make([]error, len(cases))
+	slots := make(chan struct{}, jobs)
 	var running sync.WaitGroup
 	for _, i := range todo {
 		slots <- struct{}{}
@@ -100,7 +102,7 @@ func (r *run) resume(cases []Case) (todo []int, err error) {
 		return nil, probes.BadInput("%w; give another --out", err)
 	}
 	r.index = evidence.Index{Run: cmp.Or(old.Run, rand.Text()), Warmgate: r.Setup.Version}
-	// Attached engines may have changed in any way since, so nothing of theirs is resumed.
+	// Attached engines may have changed in any way since the last run, so their cases are never resumed.
 	if r.round, err = l.BeginRound(r.index.Run, r.Setup.Fresh || r.Attached()); err != nil {
 		return nil, err
 	}
@@ -124,7 +126,7 @@ func (r *run) resume(cases []Case) (todo []int, err error) {
 	return todo, r.publish()
 }
 
-// kept finds an attempt that spares running c again.
+// kept finds an earlier attempt that makes it unnecessary to run c again.
 func (r *run) kept(c Case, old evidence.Index) (ledger.Attempt, bool) {
 	for _, a := range slices.Backward(r.attempts) {
 		if a.Case != c.ID || a.Outcome == "" {
@@ -148,10 +150,12 @@ func (r *run) attempt(ctx context.Context, i int, c Case) error {
 		return err
 	}
 	err = c.Run(ctx, w)
-	if closeErr := w.Close(); ctx.Err() != nil {
+	err = errors.Join(err, w.Close())
+	if ctx.Err() != nil {
 		r.Say("%s: interrupted", a.Name())
 		return nil
-	} else if err = errors.Join(err, closeErr); err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if a.Seal, err = evidence.Seal(w.Dir); err != nil {
@@ -161,7 +165,8 @@ func (r *run) attempt(ctx context.Context, i int, c Case) error {
 	defer r.mu.Unlock()
 	entry := &r.index.Cases[i]
 	entry.Attempt, entry.Seal = a.Name(), a.Seal
-	a.Ended, a.Outcome = time.Now(), r.judge.Grade(*entry)
+	a.Ended = time.Now()
+	a.Outcome = r.judge.Grade(*entry)
 	if err := r.ledger.End(a); err != nil {
 		return err
 	}
@@ -170,7 +175,8 @@ func (r *run) attempt(ctx context.Context, i int, c Case) error {
 	return r.publish()
 }
 
-// begin numbers an attempt after all on record, and after any that another ledger knew of.
+// begin starts an attempt. Its number follows all those in the ledger, in the index and on disk, since an earlier run
+// may have used another ledger.
 func (r *run) begin(c Case) (a ledger.Attempt, w *evidence.Writer, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -206,7 +212,8 @@ func (r *run) finished() (n int) {
 	return n
 }
 
-// publish brings the index's attempts up to date with the ledger's, and keeps those that it does not know.
+// publish copies the ledger's attempts into the index, saves it and calls the judge. Attempts that only the index has
+// are kept.
 func (r *run) publish() error {
 	places := map[string]int{}
 	for i, a := range r.index.Attempts {
@@ -214,7 +221,8 @@ func (r *run) publish() error {
 	}
 	for _, a := range r.attempts {
 		if _, known := places[a.Name()]; !known {
-			places[a.Name()], r.index.Attempts = len(r.index.Attempts), append(r.index.Attempts, result.Attempt{})
+			places[a.Name()] = len(r.index.Attempts)
+			r.index.Attempts = append(r.index.Attempts, result.Attempt{})
 		}
 		r.index.Attempts[places[a.Name()]] = result.Attempt{Case: a.Name(), Started: stamp(a.Started), Ended: stamp(a.Ended), Outcome: a.Outcome}
 	}
@@ -224,5 +232,5 @@ func (r *run) publish() error {
 	return r.judge.Publish(r.index)
 }
 
-// stamp is only as fine as the ledger's times, so that an attempt reads the same after a resume.
+// stamp rounds a time to the ledger's precision, so that an attempt reads the same after a resume.
 func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }

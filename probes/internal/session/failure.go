@@ -27,7 +27,7 @@ var adviceByCause = map[launch.Cause]Advice{
 	testbed.NotReady:               {"BLOCKED_NOT_READY", "an engine is not ready", "check its address, key and model, or give it a longer --ready-timeout"},
 }
 
-// Advise puts a failed launch into a row's words.
+// Advise returns a row's status, reason and next step for a failed launch.
 func Advise(f *launch.Failure) Advice {
 	a, known := adviceByCause[f.Cause]
 	if !known {

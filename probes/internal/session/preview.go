@@ -24,7 +24,7 @@ func (s *Session) Preview(d plan.Deployment) []string {
 	return lines
 }
 
-// PrintCases is a dry run.
+// PrintCases prints the cases and their previews, for a dry run.
 func (s *Session) PrintCases(cases []Case) error {
 	var text strings.Builder
 	for _, c := range cases {

@@ -1,5 +1,5 @@
-// Package session is what every probe does around its own work: it reads the plan, takes the output folder,
-// stops what a crashed run left behind, and runs cases on the ledger's record, so that they can be resumed.
+// Package session is the part that all probes share. It reads the plan, locks the output folder, stops what a crashed
+// run left behind, and records each case in the ledger so that a run can be resumed.
 package session
 
 import (
@@ -47,7 +47,8 @@ func New(probe string, setup probes.Setup) (s *Session, err error) {
 	if s.Reach, err = testbed.NewReach(setup); err != nil {
 		return nil, err
 	}
-	switch running := testbed.Running(setup.Reach.Backends); {
+	running := testbed.Running(setup.Reach.Backends)
+	switch {
 	case setup.Planned != nil:
 		s.Plan = setup.Planned
 	case setup.Plan != "":
@@ -72,7 +73,7 @@ func New(probe string, setup probes.Setup) (s *Session, err error) {
 // Attached reports whether the engines are somebody else's.
 func (s *Session) Attached() bool { return s.Setup.Plan == "" && !s.Setup.Sim }
 
-// Begin takes the output folder and, for a plan, readies the launcher. Call Close even if it fails.
+// Begin locks the output folder and, for a plan, sets up the launcher. Call Close even if it fails.
 func (s *Session) Begin() (err error) {
 	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
 		return probes.BadInput("--out: %w", err)
@@ -116,7 +117,7 @@ func Lock(dir string) (*os.File, error) {
 	return folder, nil
 }
 
-// Ledger opens it on first use, so that a probe which keeps nothing there needs no place for one.
+// Ledger opens the ledger on first use, so that a probe which stores nothing there needs no writable place for one.
 func (s *Session) Ledger() (l *ledger.Ledger, err error) {
 	if s.ledger == nil {
 		s.ledger, err = OpenLedger(s.Setup.Ledger)
@@ -138,7 +139,7 @@ func OpenLedger(path string) (l *ledger.Ledger, err error) {
 	return l, nil
 }
 
-// Close lets go of the folder and the ledger, both of which have all their content already.
+// Close releases the folder and the ledger. Nothing is left to write to either, so their errors do not matter.
 func (s *Session) Close() {
 	s.Printer.Close()
 	if s.ledger != nil {
@@ -151,8 +152,5 @@ func (s *Session) Close() {
 
 // Tokenizer is the one that the router should use for a deployment, unless the user gave it another.
 func Tokenizer(d plan.Deployment, fleet *launch.Fleet) string {
-	if d.Profile.Tokenizer != "" {
-		return d.Profile.Tokenizer
-	}
-	return fleet.Tokenizer
+	return cmp.Or(d.Profile.Tokenizer, fleet.Tokenizer)
 }

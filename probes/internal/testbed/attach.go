@@ -2,7 +2,6 @@ package testbed
 
 import (
 	"context"
-	"slices"
 
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/metrics/gpu"
@@ -10,13 +9,14 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// Attached is the name of the profile and engine of running engines, until they have been asked for their own.
+// Attached is the placeholder name of the profile and the engine in a plan for engines that are already running.
 const Attached = "attached"
 
-// Running are engines that somebody else started. Nothing is done to them but asking.
+// Running is a Source of engines that somebody else started. A probe only sends them requests.
 type Running []config.Backend
 
-// Plan has a topology for the converged ones, and one for the prefills and decoders.
+// Plan describes the engines as a plan, with one topology for the converged ones and one for the prefills and
+// decoders.
 func (r Running) Plan(model string) *plan.Plan {
 	p := &plan.Plan{Profiles: []plan.Profile{{ID: Attached, Model: model}}, Engines: []plan.Engine{{Name: Attached}}, Routings: []string{"rr", "exact"}}
 	count := map[config.Role]int{}
@@ -35,8 +35,11 @@ func (r Running) Plan(model string) *plan.Plan {
 // Start implements Source.
 func (r Running) Start(_ context.Context, d plan.Deployment, _ string) (*launch.Fleet, error) {
 	fleet := &launch.Fleet{Model: d.Profile.Model, Stop: func() ([]gpu.Device, error) { return nil, nil }}
-	for _, b := range slices.DeleteFunc(slices.Clone(r), func(b config.Backend) bool { return (b.Role == "") != (d.Topology.Converged > 0) }) {
-		fleet.Workers = append(fleet.Workers, launch.Worker{Backend: b})
+	converged := d.Topology.Converged > 0
+	for _, b := range r {
+		if (b.Role == "") == converged {
+			fleet.Workers = append(fleet.Workers, launch.Worker{Backend: b})
+		}
 	}
 	return fleet, nil
 }

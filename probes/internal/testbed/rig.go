@@ -1,4 +1,5 @@
-// Package testbed gets a probe its engines, whether attached, launched or simulated, and puts the production router before them.
+// Package testbed gets a probe its engines, whether attached, launched or simulated, and puts the production router in
+// front of them.
 package testbed
 
 import (
@@ -18,12 +19,12 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// Source starts a deployment's engines. A failure of theirs is a *launch.Failure.
+// Source starts a deployment's engines. If an engine fails to start, the error is a *launch.Failure.
 type Source interface {
 	Start(ctx context.Context, d plan.Deployment, logDir string) (*launch.Fleet, error)
 }
 
-// Reach is how engines are spoken to.
+// Reach makes clients for engines, with the user's key and TLS settings.
 type Reach struct {
 	Transport *http.Transport
 	setup     probes.Setup
@@ -43,12 +44,12 @@ func NewReach(setup probes.Setup) (*Reach, error) {
 	}}, nil
 }
 
-// Control makes control requests to a worker.
+// Control returns a client for a worker's health, settings and metrics.
 func (r *Reach) Control(b config.Backend) engine.Client {
 	return engine.Client{Root: b.URL(), Key: r.setup.Reach.BackendKey, Transport: r.Transport}
 }
 
-// Client sends inference requests to workers.
+// Client returns a client for inference requests to workers.
 func (r *Reach) Client() client.Client {
 	return client.Client{Transport: r.Transport, Key: r.setup.Reach.BackendKey, Timeout: cmp.Or(r.setup.RequestTimeout, probes.DefaultRequestTimeout)}
 }

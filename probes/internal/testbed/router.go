@@ -18,7 +18,8 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/client"
 )
 
-// Router is the one that `warmgate serve` runs, on loopback, with a key of its own since it holds the engines'.
+// Router is the router that `warmgate serve` runs, on loopback. It requires a key of its own, since it holds the
+// engines' key.
 type Router struct {
 	*app.Router
 	URL    string // its root
@@ -27,26 +28,30 @@ type Router struct {
 	log    *os.File
 }
 
-// RouterOptions say what to put before a fleet.
+// RouterOptions configure the router in front of a fleet.
 type RouterOptions struct {
-	Workers   []Worker // reached through their taps, if they have them
+	Workers   []Worker // reached through their recorders, if they have them
 	Routing   string
 	Tokenizer string // unless the user gave one
 	LogFile   string
 	Tune      func(*config.Config) // optional
 }
 
-// LeavesEvents reports whether w's KV events must not be read, because its production router would then lose them.
+// SkipsEvents reports whether w's KV events must not be read, because its production router would then lose them.
 func (r *Reach) LeavesEvents(w Worker) bool {
 	return w.Kind == inference.TRTLLM && r.setup.Plan == "" && !r.setup.Sim && !r.setup.TakeEvents
 }
 
-// StartRouter does not wait for the workers.
+// StartRouter starts a router in this process. It does not wait for the workers to be ready.
 func (r *Reach) StartRouter(options RouterOptions) (*Router, error) {
 	cfg := r.setup.Reach
-	cfg.Listen, cfg.AdminListen, cfg.Routing, cfg.RouteHeaders = "127.0.0.1:0", "127.0.0.1:0", options.Routing, true
-	cfg.APIKeys, cfg.AdminToken, cfg.Backends = []config.APIKey{{Name: "probe", Secret: rand.Text()}}, rand.Text(), nil
-	cfg.Lookups = nil // A variable may name production's, though the engines are a plan's.
+	cfg.Listen, cfg.AdminListen = "127.0.0.1:0", "127.0.0.1:0"
+	cfg.Routing = options.Routing
+	cfg.RouteHeaders = true
+	cfg.APIKeys = []config.APIKey{{Name: "probe", Secret: rand.Text()}}
+	cfg.AdminToken = rand.Text()
+	cfg.Backends = nil
+	cfg.Lookups = nil // The environment may name production's engines, even when the probe has launched its own.
 	if len(cfg.Tokenizers) == 0 && options.Tokenizer != "" {
 		cfg.Tokenizers = map[string]string{"": options.Tokenizer}
 	}
@@ -54,7 +59,7 @@ func (r *Reach) StartRouter(options RouterOptions) (*Router, error) {
 		backend := w.Backend
 		backend.Weight = 1
 		if backend.Via != "" {
-			backend.Scheme = "http" // The tap speaks TLS for it.
+			backend.Scheme = "http" // The recorder handles TLS to the engine.
 		}
 		if r.LeavesEvents(w) {
 			backend.Events, backend.Replay = config.EventsOff, ""
@@ -83,8 +88,9 @@ func (r *Router) Serves(replica admin.Replica) bool {
 	return replica.State == fleet.Ready && !replica.Avoided && attested
 }
 
-// Settle waits until every replica serves or is refused attestation, and returns them. A refusal gets
-// some grace, since event sockets can open after the HTTP port, and the router tries again within seconds.
+// Settle waits up to timeout until every replica serves or has failed attestation, and returns the replicas. Those
+// that failed get a further grace period, since event sockets can open after the HTTP port, and the router tries again
+// within seconds.
 func (r *Router) Settle(ctx context.Context, patience, grace time.Duration) (replicas []admin.Replica) {
 	const gap = 10 * time.Millisecond
 	all := func(is func(admin.Replica) bool) func() bool {
@@ -100,7 +106,7 @@ func (r *Router) Settle(ctx context.Context, patience, grace time.Duration) (rep
 	return replicas
 }
 
-// Stop cuts whatever is still open: by then, the probe has stopped listening.
+// Stop closes the router without waiting long for open requests, since the probe no longer needs their answers.
 func (r *Router) Stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
@@ -108,7 +114,7 @@ func (r *Router) Stop() {
 	_ = r.log.Close()
 }
 
-// Until polls a condition, and reports whether it held before patience ran out or ctx ended.
+// Until polls a condition, and reports whether it held before the timeout passed or ctx ended.
 func Until(ctx context.Context, patience, gap time.Duration, holds func() bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

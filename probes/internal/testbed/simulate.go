@@ -18,7 +18,7 @@ import (
 // Simulators start a deployment's engines inside this process, with the settings that the function returns.
 type Simulators func(plan.Deployment) (sim.Config, error)
 
-// Quick are simulators that take as little time as still lets a stream be cancelled.
+// FastSimulator configures simulators that are as fast as they can be while a stream can still be cancelled.
 func Quick(plan.Deployment) (sim.Config, error) {
 	return sim.Config{PrefillRate: 1e6, DecodeStep: time.Millisecond, Blocks: 2048}, nil
 }
@@ -42,7 +42,9 @@ func (s Simulators) Start(_ context.Context, d plan.Deployment, _ string) (*laun
 	if err != nil {
 		return nil, err
 	}
-	cfg.Engine, cfg.Models, cfg.Events = d.Engine.Kind, []string{d.Profile.ID}, true
+	cfg.Engine = d.Engine.Kind
+	cfg.Models = []string{d.Profile.ID}
+	cfg.Events = true
 	fleet := &launch.Fleet{Model: d.Profile.ID}
 	if fleet.Tokenizer, err = os.MkdirTemp("", "warmgate-sim"); err != nil {
 		return nil, err

@@ -23,10 +23,12 @@ func Subject(d plan.Deployment, fleet *launch.Fleet, workers []Worker) result.Su
 	}
 	gpus := 0
 	for _, w := range workers {
-		s.Simulated, gpus = s.Simulated || w.Simulated, gpus+len(w.GPUs)
+		s.Simulated = s.Simulated || w.Simulated
+		gpus += len(w.GPUs)
 		maps.DeleteFunc(s.Settings, func(name string, value any) bool { return w.Settings[name] != value })
 		if d.Engine.Name == Attached {
-			s.URLs, s.Source = append(s.URLs, w.URL()), w.Model.Root
+			s.URLs = append(s.URLs, w.URL())
+			s.Source = w.Model.Root
 		}
 	}
 	if s.Source == s.Model {
@@ -44,7 +46,7 @@ func Subject(d plan.Deployment, fleet *launch.Fleet, workers []Worker) result.Su
 	return s
 }
 
-// Distinct names all that workers say of one thing, such as their version, joined by "+".
+// Distinct returns the distinct values of one property of the workers, such as their version, joined by "+".
 func Distinct[W any](workers []W, of func(W) string) string {
 	var values []string
 	for _, w := range workers {
@@ -54,7 +56,7 @@ func Distinct[W any](workers []W, of func(W) string) string {
 	return strings.Trim(strings.Join(slices.Compact(values), "+"), "+")
 }
 
-// Shape is that of the workers that [ByRole] found, which may be fewer than were planned.
+// Shape formats the numbers of workers that [ByRole] found, which may be fewer than were planned.
 func Shape(chosen, decoders int) string {
 	if decoders == 0 {
 		return strconv.Itoa(chosen)

@@ -3,6 +3,7 @@ package testbed
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -21,7 +22,7 @@ const NotReady launch.Cause = "not_ready"
 
 const queryTimeout = 30 * time.Second
 
-// Worker is an engine, with what it says of itself.
+// Worker is an engine, with what it reports about itself.
 type Worker struct {
 	launch.Worker
 	Kind      inference.Engine
@@ -39,7 +40,7 @@ func (e otherModelError) Error() string {
 	return fmt.Sprintf("it serves %q, not %q", e.served, e.wanted)
 }
 
-// Await asks a worker about a model, or about its first, until it answers or ctx ends.
+// Await polls a worker until it answers or ctx ends, and describes it. An empty model means the first that it serves.
 func (r *Reach) Await(ctx context.Context, w launch.Worker, model string) (Worker, error) {
 	began := time.Now()
 	var last error
@@ -65,8 +66,8 @@ func (r *Reach) Await(ctx context.Context, w launch.Worker, model string) (Worke
 
 // IsOtherModel reports whether Await found an engine that serves other models only.
 func IsOtherModel(err error) bool {
-	_, is := err.(otherModelError) //nolint:errorlint // It is never wrapped.
-	return is
+	_, ok := errors.AsType[otherModelError](err)
+	return ok
 }
 
 func (r *Reach) ask(waiting context.Context, w launch.Worker, model string) (Worker, error) {
@@ -80,7 +81,8 @@ func (r *Reach) ask(waiting context.Context, w launch.Worker, model string) (Wor
 	if err != nil {
 		return found, err
 	}
-	found.Kind, found.Simulated = cmp.Or(inference.Engine(w.Engine), listing.Kind), listing.Simulated
+	found.Kind = cmp.Or(inference.Engine(w.Engine), listing.Kind)
+	found.Simulated = listing.Simulated
 	at := slices.IndexFunc(listing.Models, func(m engine.Model) bool { return model == "" || m.ID == model })
 	if at < 0 {
 		return found, otherModelError{model, listing.Models[0].ID}
@@ -90,16 +92,16 @@ func (r *Reach) ask(waiting context.Context, w launch.Worker, model string) (Wor
 		return found, err
 	}
 	found.Version = control.Version(ctx, found.Kind)
-	// An engine that keeps these to itself still serves. What is unknown is reported as such.
+	// An engine that does not report its settings still serves, so they are left unknown.
 	found.Settings, _ = control.Settings(ctx, found.Kind, found.Model)
 	if found.Cache, err = control.Cache(ctx, found.Kind); err != nil && waiting.Err() != nil {
-		return found, err // It was we who stopped listening.
+		return found, err // The wait ended, so the error does not mean that the cache is unknown.
 	}
 	return found, nil
 }
 
-// Survey waits for all of a fleet, and leaves out the engines that serve other models than the fleet's.
-// Its error is a *launch.Failure, or ctx's.
+// Survey waits for all of a fleet's workers, and leaves out those that do not serve the fleet's model. Its error is a
+// *launch.Failure, or ctx's error.
 func (r *Reach) Survey(ctx context.Context, fleet *launch.Fleet) ([]Worker, error) {
 	waiting, cancel := context.WithTimeout(ctx, cmp.Or(r.setup.Wait, time.Minute))
 	defer cancel()
@@ -117,7 +119,8 @@ func (r *Reach) Survey(ctx context.Context, fleet *launch.Fleet) ([]Worker, erro
 		lastOfRole := func() bool {
 			return !slices.ContainsFunc(all, func(other Worker) bool { return other.Role == w.Role && other.Model.ID != "" })
 		}
-		switch err := errs[i]; {
+		err := errs[i]
+		switch {
 		case IsOtherModel(err) && !lastOfRole():
 		case err != nil:
 			return nil, &launch.Failure{Cause: NotReady, Worker: w.Name, Detail: err.Error()}
@@ -131,7 +134,8 @@ func (r *Reach) Survey(ctx context.Context, fleet *launch.Fleet) ([]Worker, erro
 	return workers, nil
 }
 
-// Serving leaves out a fleet's converged or disaggregated part if all of it serves other models, and the rest may not.
+// Serving leaves out a fleet's converged part, or its disaggregated part, if no engine of that part serves the model.
+// If neither part serves it, nothing is left out.
 func (r *Reach) Serving(model string, all Running) Running {
 	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()
@@ -144,7 +148,7 @@ func (r *Reach) Serving(model string, all Running) Running {
 		})
 	}
 	asking.Wait()
-	kept := map[bool]bool{}
+	kept := map[bool]bool{} // by whether the part is converged
 	for i, b := range all {
 		kept[b.Role == ""] = kept[b.Role == ""] || !other[i]
 	}
@@ -154,7 +158,7 @@ func (r *Reach) Serving(model string, all Running) Running {
 	return slices.DeleteFunc(slices.Clone(all), func(b config.Backend) bool { return !kept[b.Role == ""] })
 }
 
-// ByRole splits workers into those that the routing policy chooses among, and the decoders.
+// ByRole splits workers into the candidates that the routing policy chooses among, and the decoders.
 func ByRole(workers []Worker) (chosen, decoders []Worker) {
 	for _, w := range workers {
 		if w.Role == config.Decode {
