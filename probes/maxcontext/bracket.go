@@ -2,29 +2,29 @@ package maxcontext
 
 const (
 	// maxLength is the longest length that is ever requested.
-	longest = 1 << 24
+	maxLength = 1 << 24
 	// firstUnboundedLength is where doubling starts, if no bound is known.
-	firstLeap = 4096
+	firstUnboundedLength = 4096
 	// cautiousDivisor splits the gap instead of 2 when a failure costs a restart, so that each failure narrows the gap
 	// by this factor.
-	waryShare = 8
+	cautiousDivisor = 8
 )
 
 // bracket is a bisection for the longest length that passes.
 type bracket struct {
 	good, bad int // bad is 0 while no bound is known
-	grain     int
+	precision int
 	guesses   []int // tried before bisecting, where they lie between good and bad
-	wary      bool  // a failure may crash the engine
+	cautious  bool  // a failure may crash the engine
 }
 
 func (b *bracket) holds(length int) bool {
-	return length > b.good && length <= longest && (b.bad == 0 || length < b.bad)
+	return length > b.good && length <= maxLength && (b.bad == 0 || length < b.bad)
 }
 
 // next returns the length to try. It reports false once the limit is known to within the precision.
 func (b *bracket) next() (length int, open bool) {
-	if b.good >= longest || b.bad > 0 && b.bad-b.good <= b.grain {
+	if b.good >= maxLength || b.bad > 0 && b.bad-b.good <= b.precision {
 		return 0, false
 	}
 	for _, guess := range b.guesses {
@@ -32,17 +32,17 @@ func (b *bracket) next() (length int, open bool) {
 			return guess, true
 		}
 	}
-	if b.bad == 0 || b.bad > longest {
-		return min(max(2*b.good, firstLeap), longest), true
+	if b.bad == 0 || b.bad > maxLength {
+		return min(max(2*b.good, firstUnboundedLength), maxLength), true
 	}
 	step := (b.bad - b.good) / 2
-	if b.wary {
-		step = (b.bad - b.good) / waryShare
+	if b.cautious {
+		step = (b.bad - b.good) / cautiousDivisor
 	}
-	return (b.good + max(step, b.grain)) / b.grain * b.grain, true
+	return (b.good + max(step, b.precision)) / b.precision * b.precision, true
 }
 
-func (b *bracket) learn(length int, passed bool) {
+func (b *bracket) update(length int, passed bool) {
 	if passed {
 		b.good = length
 	} else {

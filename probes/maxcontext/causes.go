@@ -23,30 +23,30 @@ const (
 
 // Why a row has no whole answer.
 const (
-	unsettled   launch.Cause = "too_many_launches"
-	interrupted launch.Cause = "interrupted"
-	altered     launch.Cause = "evidence_altered"
-	otherModel  launch.Cause = "other_model"
+	tooManyLaunches launch.Cause = "too_many_launches"
+	interrupted     launch.Cause = "interrupted"
+	altered         launch.Cause = "evidence_altered"
+	otherModel      launch.Cause = "other_model"
 )
 
 const readLog = "read the engine's log"
 
 var nextSteps = map[launch.Cause]string{
-	refused:     "check the profile's extra-body, and that the model has a chat template",
-	truncated:   "turn off the engine's truncation",
-	badAnswer:   "run probe qualify on it",
-	noUsage:     "use an engine that reports usage",
-	busy:        "take other traffic off it",
-	tooSlow:     "raise --request-timeout",
-	cutOff:      readLog,
-	died:        readLog + "; lower its memory utilization, or give an attached one a longer --ready-timeout",
-	inTurn:      "check the engine's limit on sequences, or lower max-seqs",
-	preempted:   "lower max-seqs",
-	tooBrief:    "check the engine's limit on sequences, and that it streams and heeds ignore_eos",
-	unsettled:   "set the profile's context-length near the length found",
-	interrupted: "run the same command again",
-	altered:     "restore that file, or run the same command again",
-	otherModel:  "check --model",
+	refused:         "check the profile's extra-body, and that the model has a chat template",
+	truncated:       "turn off the engine's truncation",
+	badAnswer:       "run probe qualify on it",
+	noUsage:         "use an engine that reports usage",
+	busy:            "take other traffic off it",
+	tooSlow:         "raise --request-timeout",
+	cutOff:          readLog,
+	died:            readLog + "; lower its memory utilization, or give an attached one a longer --ready-timeout",
+	inTurn:          "check the engine's limit on sequences, or lower max-seqs",
+	preempted:       "lower max-seqs",
+	tooBrief:        "check the engine's limit on sequences, and that it streams and heeds ignore_eos",
+	tooManyLaunches: "set the profile's context-length near the length found",
+	interrupted:     "run the same command again",
+	altered:         "restore that file, or run the same command again",
+	otherModel:      "check --model",
 }
 
 // explain gives a row the status, cause and advice for a failure.

@@ -19,44 +19,44 @@ type judge struct {
 	out, dir string
 	latest   *result.Context
 
-	mu       sync.Mutex
-	index    evidence.Index
-	dossiers map[string]*dossier // by attempt
-	folders  map[string]string   // of the cases begun in this run
-	pace     pace
+	mu      sync.Mutex
+	index   evidence.Index
+	rows    map[string]*rowEvidence // by attempt
+	folders map[string]string       // of the cases begun in this run
+	eta     eta
 }
 
 func newJudge(out, dir string, jobs int) *judge {
-	return &judge{out: out, dir: dir, dossiers: map[string]*dossier{}, folders: map[string]string{}, pace: pace{jobs: jobs}}
+	return &judge{out: out, dir: dir, rows: map[string]*rowEvidence{}, folders: map[string]string{}, eta: eta{jobs: jobs}}
 }
 
 func (j *judge) begin(id, folder string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.folders[id] = folder
-	j.pace.begin(time.Now())
+	j.eta.begin(time.Now())
 }
 
-func (j *judge) dossier(e evidence.Entry) *dossier {
-	if d, read := j.dossiers[e.Attempt]; read {
+func (j *judge) rowEvidence(e evidence.Entry) *rowEvidence {
+	if d, read := j.rows[e.Attempt]; read {
 		return d
 	}
-	var a about
+	var a rowInfo
 	_ = json.Unmarshal(e.About, &a) // The index has passed its checksum.
 	if e.Attempt == "" {
 		folder := j.folders[e.Case]
 		if folder == "" {
-			return newDossier(a, "", nil)
+			return newRowEvidence(a, "", nil)
 		}
 		records, _ := evidence.Read[record](folder) // A line that is being written is left for the next time.
-		return newDossier(a, filepath.Base(folder), slices.DeleteFunc(records, func(r record) bool { return r.End != nil }))
+		return newRowEvidence(a, filepath.Base(folder), slices.DeleteFunc(records, func(r record) bool { return r.End != nil }))
 	}
 	records, err := evidence.Load[record](j.dir, e)
-	d := newDossier(a, e.Attempt, records)
+	d := newRowEvidence(a, e.Attempt, records)
 	if err != nil {
 		d.fault = &launch.Failure{Cause: altered, Detail: fmt.Sprintf("in %s, %s", e.Attempt, err)}
 	}
-	j.dossiers[e.Attempt] = d
+	j.rows[e.Attempt] = d
 	return d
 }
 
@@ -64,8 +64,8 @@ func (j *judge) dossier(e evidence.Entry) *dossier {
 func (j *judge) Grade(e evidence.Entry) result.Outcome {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	d := j.dossier(e)
-	j.pace.finish(time.Now(), len(d.launches) > 0)
+	d := j.rowEvidence(e)
+	j.eta.finish(time.Now(), len(d.launches) > 0)
 	return d.row().Outcome()
 }
 
@@ -80,7 +80,7 @@ func (j *judge) Publish(index evidence.Index) error {
 	}
 	var rows []result.ContextRow
 	for _, e := range index.Cases {
-		row := j.dossier(e).row()
+		row := j.rowEvidence(e).row()
 		rows = append(rows, row)
 		j.latest.Simulated = j.latest.Simulated || row.Subject != nil && row.Subject.Simulated
 	}
@@ -113,16 +113,16 @@ func (j *judge) unfinished() (rows int) {
 func (j *judge) timeLeft() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.pace.left(time.Now(), j.unfinished())
+	return j.eta.left(time.Now(), j.unfinished())
 }
 
 // earlier finds the nearest row with fewer users in a's family that succeeded, or that was blocked in this run. It
 // returns nil if there is none.
-func (j *judge) earlier(a about) *dossier {
+func (j *judge) earlier(a rowInfo) *rowEvidence {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, e := range slices.Backward(j.index.Cases) {
-		if d := j.dossiers[e.Attempt]; d != nil && d.Family == a.Family && d.MaxSeqs < a.MaxSeqs {
+		if d := j.rows[e.Attempt]; d != nil && d.Family == a.Family && d.MaxSeqs < a.MaxSeqs {
 			if status := d.row().Status; status == result.ContextSuccess || status == result.ContextBlocked && j.folders[e.Case] != "" {
 				return d
 			}

@@ -98,11 +98,11 @@ func run(t *testing.T, setup probes.Setup, users ...int) []result.ContextRow {
 }
 
 // found checks a row that succeeded against known limits, which it may miss by less than a block.
-func found(t *testing.T, row result.ContextRow, alone, together int) {
+func found(t *testing.T, row result.ContextRow, searchSingleUser, multiUserLength int) {
 	t.Helper()
 	all := *cmp.Or(row.MaxContextAll, new(0))
-	if row.Status != result.ContextSuccess || row.MaxContext > alone || row.MaxContext <= alone-block || all < together-block || all > together+block {
-		t.Errorf("got %d and %d together, want %d and %d: %+v", row.MaxContext, all, alone, together, row)
+	if row.Status != result.ContextSuccess || row.MaxContext > searchSingleUser || row.MaxContext <= searchSingleUser-block || all < multiUserLength-block || all > multiUserLength+block {
+		t.Errorf("got %d and %d together, want %d and %d: %+v", row.MaxContext, all, searchSingleUser, multiUserLength, row)
 	}
 	kit.Equal(t, "what is left of failures", row.Error+row.Cause+row.NextStep, "")
 }

@@ -41,7 +41,7 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Cont
 	if setup.Sim {
 		s.Plan, s.Source = simulatedPlan(), testbed.Simulators(simulate)
 	}
-	all, err := subjects(s, slices.Compact(slices.Sorted(slices.Values(options.MaxSeqs))))
+	all, err := rowSpecs(s, slices.Compact(slices.Sorted(slices.Values(options.MaxSeqs))))
 	if err != nil {
 		return nil, err
 	}
@@ -49,10 +49,10 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Cont
 	var cases []session.Case
 	for _, c := range all {
 		cases = append(cases, session.Case{
-			ID: c.id, About: c.about, Digest: c.deployment.Digest(c.utilizations, setup.Sim), Preview: c.preview(s),
+			ID: c.id, About: c.rowInfo, Digest: c.deployment.Digest(c.utilizations, setup.Sim), Preview: c.preview(s),
 			Run: func(ctx context.Context, w *evidence.Writer) error {
 				j.begin(c.id, w.Dir)
-				return (&sweep{Session: s, subject: c, judge: j, evidence: w}).run(ctx)
+				return (&rowRun{Session: s, rowSpec: c, judge: j, evidence: w}).run(ctx)
 			},
 		})
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-const largestConfig = 16 << 20
+const maxConfig = 16 << 20
 
 // configuredLimit reads a model's limit from its config.json, in a folder or the hub's cache. It is 0 if unknown.
 func configuredLimit(planDir string, p plan.Profile) int {
@@ -40,7 +40,7 @@ func configuredLimit(planDir string, p plan.Profile) int {
 		sizes
 		Text sizes `json:"text_config"` // of a model that also sees or hears
 	}
-	if json.UnmarshalRead(io.LimitReader(file, largestConfig), &config) != nil {
+	if json.UnmarshalRead(io.LimitReader(file, maxConfig), &config) != nil {
 		return 0
 	}
 	return max(cmp.Or(config.Text.Positions, config.Positions), 0)
@@ -53,7 +53,7 @@ var (
 )
 
 // reportedLimit is the model's limit as a launch revealed it, or 0.
-func (o *outcome) toldLimit() int {
+func (o *outcome) reportedLimit() int {
 	switch {
 	case o.engine != nil && o.Length == 0:
 		return o.engine.Length

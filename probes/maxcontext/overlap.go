@@ -16,8 +16,8 @@ const (
 	// freed its cache.
 	endPieces = 4
 	// A user counts as queued after waiting both queuePrefills times the longest prefill, and minQueueWait.
-	queuePrefills  = 3
-	leastQueueWait = 500 * time.Millisecond
+	queuePrefills = 3
+	minQueueWait  = 500 * time.Millisecond
 )
 
 // overlap judges whether streams generated at once, and tells how much each then held on average, in whole blocks.
@@ -60,7 +60,7 @@ func overlap(streams []request, blockSize int) (held int, cause launch.Cause, de
 	for i := range begun {
 		prefill = max(prefill, starts[i+1]-starts[i])
 	}
-	if firstEnd-starts[begun] > max(queuePrefills*prefill, leastQueueWait.Microseconds()) {
+	if firstEnd-starts[begun] > max(queuePrefills*prefill, minQueueWait.Microseconds()) {
 		return 0, inTurn, detail
 	}
 	return 0, tooBrief, detail

@@ -44,11 +44,11 @@ func TestOnlyStreamsThatGenerateAtOnceCount(t *testing.T) {
 	}
 }
 
-func TestRulerLandsWithinItsSlack(t *testing.T) {
+func TestEstimatorLandsWithinItsSlack(t *testing.T) {
 	for _, long := range []int{0, 1, 5} {
 		// The first few words are two tokens each.
 		count := func(filler int) int { return 70 + filler + filler/len(words)*long + min(filler%len(words), long) }
-		r, plausible := newRuler(count(0), count(calibrationRounds*len(words)))
+		r, plausible := newEstimator(count(0), count(calibrationRounds*len(words)))
 		kit.Equal(t, "plausible", plausible, true)
 		for tokens := 100; tokens < 1<<20; tokens += 9973 {
 			filler := r.filler(tokens)
@@ -61,7 +61,7 @@ func TestRulerLandsWithinItsSlack(t *testing.T) {
 
 func TestTimeLeft(t *testing.T) {
 	at := func(minutes int64) time.Time { return time.Unix(60*minutes, 0) }
-	p := pace{jobs: 1}
+	p := eta{jobs: 1}
 	p.begin(at(0))
 	kit.Equal(t, "in the first row", p.left(at(2), 4), " (about 6m0s left)")
 	p.finish(at(10), true)

@@ -11,33 +11,33 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/launch"
 )
 
-func (g *gauge) chat(text string, answer int, stream bool) []byte {
+func (m *measurer) chat(text string, answer int, stream bool) []byte {
 	members := map[string]any{"max_tokens": answer}
-	if g.worker.Kind != inference.Generic { // Others may refuse a member that they do not know.
+	if m.worker.Kind != inference.Generic { // Others may refuse a member that they do not know.
 		members["ignore_eos"] = true
 	}
-	return client.Chat{Model: g.worker.Model.ID, Text: text, Stream: stream, Profile: g.deployment.Profile, Members: members}.Body()
+	return client.Chat{Model: m.worker.Model.ID, Text: text, Stream: stream, Profile: m.deployment.Profile, Members: members}.Body()
 }
 
-func (g *gauge) post(id string, body []byte) client.Request {
-	return client.Request{ID: id, URL: g.router.URL + client.ChatPath, Body: body}
+func (m *measurer) post(id string, body []byte) client.Request {
+	return client.Request{ID: id, URL: m.router.URL + client.ChatPath, Body: body}
 }
 
-func (g *gauge) fresh(filler, answer int, stream bool) client.Request {
-	g.sent++
-	return g.post(fmt.Sprintf("%03d", g.sent), g.chat(prompt(filler), answer, stream))
+func (m *measurer) fresh(filler, answer int, stream bool) client.Request {
+	m.sent++
+	return m.post(fmt.Sprintf("%03d", m.sent), m.chat(prompt(filler), answer, stream))
 }
 
 // add grades one of a trial's exchanges. The first that fails gives the trial its cause.
-func (g *gauge) add(t *trial, x client.Exchange, predicted, answer int) *request {
+func (m *measurer) add(t *trial, x client.Exchange, predicted, answer int) *request {
 	a := x.Answer()
 	r := request{ID: x.ID, SHA256: evidence.Checksum(x.Request), Predicted: predicted, MaxTokens: answer, Status: x.Status, Usage: a.Usage}
 	if !x.Events {
 		r.Reply = x.Reply
 	}
-	cause, detail := grade(x, a, predicted-g.ruler.slack())
+	cause, detail := grade(x, a, predicted-m.estimator.slack())
 	if t.Cause == "" {
-		t.Cause, t.Detail = cause, g.Hide(detail)
+		t.Cause, t.Detail = cause, m.Hide(detail)
 	}
 	t.Counted = lower(t.Counted, a.Usage.Prompt+a.Usage.Completion)
 	t.Requests = append(t.Requests, r)

@@ -11,16 +11,16 @@ import (
 )
 
 // rowEvidence is what the records say of one row.
-type dossier struct {
-	about
+type rowEvidence struct {
+	rowInfo
 	begin
 	attempt  string
 	launches []*outcome
 	fault    *launch.Failure // why the search ended without an answer
 }
 
-func newDossier(a about, attempt string, records []record) *dossier {
-	d := &dossier{about: a, attempt: attempt, fault: &launch.Failure{Cause: interrupted, Detail: "the run ended before this row did"}}
+func newRowEvidence(a rowInfo, attempt string, records []record) *rowEvidence {
+	d := &rowEvidence{rowInfo: a, attempt: attempt, fault: &launch.Failure{Cause: interrupted, Detail: "the run ended before this row did"}}
 	for _, r := range records {
 		switch {
 		case r.Begin != nil:
@@ -35,7 +35,7 @@ func newDossier(a about, attempt string, records []record) *dossier {
 	}
 	for _, o := range d.launches {
 		if !d.Fixed {
-			d.ModelLimit = cmp.Or(o.toldLimit(), d.ModelLimit)
+			d.ModelLimit = cmp.Or(o.reportedLimit(), d.ModelLimit)
 		}
 	}
 	return d
@@ -43,7 +43,7 @@ func newDossier(a about, attempt string, records []record) *dossier {
 
 // best returns the launch that the row's figures come from, or nil if none served. It prefers one that survived its
 // search to a longer one that did not.
-func (d *dossier) best() (best *outcome) {
+func (d *rowEvidence) best() (best *outcome) {
 	for _, o := range d.launches {
 		if o.engine != nil && (best == nil || o.clean() && !best.clean() || o.clean() == best.clean() && o.verified >= best.verified) {
 			best = o
@@ -52,7 +52,7 @@ func (d *dossier) best() (best *outcome) {
 	return best
 }
 
-func (d *dossier) row() result.ContextRow {
+func (d *rowEvidence) row() result.ContextRow {
 	row := result.ContextRow{
 		Model: cmp.Or(d.Model, d.Replica), Engine: d.Engine, Replica: d.Replica, TensorParallel: d.TensorParallel, MaxSeqs: d.MaxSeqs,
 		ModelLimit: d.ModelLimit, Status: result.ContextSuccess, Case: d.attempt,
@@ -78,7 +78,7 @@ func (d *dossier) row() result.ContextRow {
 	return row
 }
 
-func (d *dossier) measurements(row *result.ContextRow, best *outcome) {
+func (d *rowEvidence) measurements(row *result.ContextRow, best *outcome) {
 	subject := best.engine.Subject
 	utilization := best.Utilization
 	row.Subject, row.ConfiguredLen, row.RealCapacity, row.MaxContext = &subject, best.length(), best.engine.Capacity, best.verified
@@ -89,7 +89,7 @@ func (d *dossier) measurements(row *result.ContextRow, best *outcome) {
 	if utilization > 0 {
 		row.Utilization = formatShare(utilization)
 	}
-	all := best.together()
+	all := best.multiUserLength()
 	if d.MaxSeqs == 1 {
 		all = best.verified
 	}
@@ -102,8 +102,8 @@ func (d *dossier) measurements(row *result.ContextRow, best *outcome) {
 }
 
 // limitedBy names what stands in the way of a longer context.
-func (d *dossier) limitedBy(best *outcome) string {
-	reaches := func(length int) bool { return length > 0 && best.reached >= length-best.engine.grain() }
+func (d *rowEvidence) limitedBy(best *outcome) string {
+	reaches := func(length int) bool { return length > 0 && best.reached >= length-best.engine.precision() }
 	switch {
 	case reaches(d.ModelLimit):
 		return "model_limit"

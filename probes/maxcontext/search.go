@@ -9,11 +9,11 @@ import (
 )
 
 const (
-	mostLaunches = 20
+	maxLaunches = 20
 	// minLaunchLength is so short that a launch which fails with it did not fail because of its length.
-	shortestLaunch = 512
+	minLaunchLength = 512
 	// fallbackLength is tried where neither the model's limit nor the length that failed is known.
-	blindLength = 32768
+	fallbackLength = 32768
 	// launchTolerance ends a bisection by launches at a hundredth of the length.
 	launchTolerance = 100
 )
@@ -37,16 +37,16 @@ type search struct {
 	halved    bool
 	suggested int
 	capacity  int
-	grain     int
+	precision int
 	spare     int // reported capacity that an earlier row could not use
-	known     danger
+	known     knownBounds
 
 	over  bool
 	fault *launch.Failure // why it is over without an answer
 }
 
 // knownBounds are the lengths that an earlier launch served and crashed on, for an engine that is searched again.
-type danger struct{ safe, lethal int }
+type knownBounds struct{ safe, crashesAt int }
 
 func (s *search) next() setting { return setting{s.utilizations[0], s.length} }
 
@@ -57,10 +57,10 @@ func (s *search) top() int { return lower(s.ceiling, s.limit) }
 func lower(a, b int) int { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 // seed starts the search where a row with fewer users ended, since more users cannot leave more room.
-func (s *search) seed(d *dossier) {
+func (s *search) seed(d *rowEvidence) {
 	earlier := d.best()
 	if d.limitedBy(earlier) == string(died) {
-		s.known = earlier.settled()
+		s.known = earlier.bounds()
 	}
 	for len(s.utilizations) > 1 && s.utilizations[0] > earlier.Utilization {
 		s.utilizations = s.utilizations[1:]
@@ -72,14 +72,14 @@ func (s *search) seed(d *dossier) {
 }
 
 // update takes the outcome of the launch that next chose.
-func (s *search) learn(o *outcome) {
+func (s *search) update(o *outcome) {
 	s.launches++
 	if !s.fixed {
-		s.limit = cmp.Or(o.toldLimit(), s.limit)
+		s.limit = cmp.Or(o.reportedLimit(), s.limit)
 	}
 	switch {
 	case o.failure == nil:
-		s.worked(o)
+		s.succeeded(o)
 	case o.failure.Cause == launch.ContextTooLong:
 		s.tooLong(o.failure)
 	case o.failure.Cause == launch.OutOfMemory, o.failure.Cause == launch.Crashed:
@@ -88,13 +88,13 @@ func (s *search) learn(o *outcome) {
 		}
 	case o.failure.Cause == died:
 		if !s.backOff() {
-			s.closeIn(o)
+			s.retryBelow(o)
 		}
 	default:
 		s.end(o.failure)
 	}
-	if !s.over && s.launches == mostLaunches {
-		s.end(&launch.Failure{Cause: unsettled, Detail: fmt.Sprintf("the length was still open after %d launches", mostLaunches)})
+	if !s.over && s.launches == maxLaunches {
+		s.end(&launch.Failure{Cause: tooManyLaunches, Detail: fmt.Sprintf("the length was still open after %d launches", maxLaunches)})
 	}
 }
 
@@ -112,9 +112,9 @@ func (s *search) backOff() bool {
 }
 
 // retryBelow launches the same engine again, to search below the request that crashed it.
-func (s *search) closeIn(o *outcome) {
-	s.known = danger{safe: o.reached, lethal: o.lethal}
-	if o.lethal == 0 {
+func (s *search) retryBelow(o *outcome) {
+	s.known = knownBounds{safe: o.reached, crashesAt: o.crashesAt}
+	if o.crashesAt == 0 {
 		s.end(o.failure) // It died of a short prompt, or of several users.
 	}
 }
@@ -127,39 +127,39 @@ func (s *search) tooLong(f *launch.Failure) {
 	}
 	switch {
 	case s.good > 0:
-		s.climb()
-	case s.fixed, s.suggested == 0 && s.bad > 0 && s.bad <= shortestLaunch:
+		s.goLonger()
+	case s.fixed, s.suggested == 0 && s.bad > 0 && s.bad <= minLaunchLength:
 		s.end(f)
 	case s.suggested > 0:
 		s.length = s.suggested
 	case s.halved:
-		s.length = shortestLaunch // If this fails too, no length helps.
+		s.length = minLaunchLength // If this fails too, no length helps.
 	default:
 		s.halved = true
-		s.length = max(cmp.Or(s.bad/2, blindLength), shortestLaunch)
+		s.length = max(cmp.Or(s.bad/2, fallbackLength), minLaunchLength)
 	}
 }
 
-func (s *search) worked(o *outcome) {
+func (s *search) succeeded(o *outcome) {
 	s.good = o.length()
 	s.capacity = o.engine.Capacity
-	s.grain = o.engine.grain()
+	s.precision = o.engine.precision()
 	ignored := s.fixed || o.Length == 0 || s.good < o.Length
-	if ignored || o.reached < s.good-s.grain { // Then a longer launch would serve no more.
+	if ignored || o.reached < s.good-s.precision { // Then a longer launch would serve no more.
 		s.end(nil)
 		return
 	}
-	s.climb()
+	s.goLonger()
 }
 
 // goLonger chooses a longer launch than one that worked, or ends the search.
-func (s *search) climb() {
-	above := bracket{good: s.good, bad: s.bad, grain: s.grain}
+func (s *search) goLonger() {
+	above := bracket{good: s.good, bad: s.bad, precision: s.precision}
 	if top := s.top(); top > 0 {
 		above.bad = lower(s.bad, top+1)
 	}
 	switch room := lower(s.capacity-s.spare, s.top()); {
-	case s.capacity > s.spare && room > s.good+s.grain && above.holds(room): // vLLM reports a block that it keeps for itself.
+	case s.capacity > s.spare && room > s.good+s.precision && above.holds(room): // vLLM reports a block that it keeps for itself.
 		s.length = room
 	case above.holds(s.suggested):
 		s.length = s.suggested
@@ -171,9 +171,9 @@ func (s *search) climb() {
 }
 
 func (s *search) bisect(above bracket) {
-	tolerance := max(s.grain, s.good/launchTolerance)
-	if s.good < s.capacity+s.grain { // The reported capacity may be too low, which one launch above it shows.
-		above.guesses = append(above.guesses, s.capacity+max(s.grain, s.capacity/launchTolerance))
+	tolerance := max(s.precision, s.good/launchTolerance)
+	if s.good < s.capacity+s.precision { // The reported capacity may be too low, which one launch above it shows.
+		above.guesses = append(above.guesses, s.capacity+max(s.precision, s.capacity/launchTolerance))
 	}
 	if above.bad > 4*s.good { // The tolerance is a ratio, so the geometric mean halves what is left.
 		above.guesses = append(above.guesses, int(math.Sqrt(float64(s.good)*float64(above.bad))))

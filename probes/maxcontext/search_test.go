@@ -12,7 +12,7 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// world is an engine on paper. Its room is at a utilization of 0.98, and is a tenth less at each lower one.
+// world is a model of an engine, with no I/O. Its room is at a utilization of 0.98, and is a tenth less at each lower one.
 type world struct {
 	limit, room int
 	suggests    float64 // this share of its room
@@ -20,11 +20,11 @@ type world struct {
 	keeps       int     // this many tokens for itself, and reports them too
 	lenient     bool    // it starts with a context above its room
 	headroom    float64 // above this utilization it cannot start
-	lethal      int     // it dies of a longer prompt
+	crashesAt   int     // it dies of a longer prompt
 	always      launch.Cause
 }
 
-func (w world) launch(s setting, known danger) []record {
+func (w world) launch(s setting, known knownBounds) []record {
 	room := w.room * map[float64]int{0.98: 10, 0.95: 9, 0.9: 8}[s.Utilization] / 10
 	records, length := []record{{Launch: &s}}, cmp.Or(s.Length, w.limit)
 	stop := func(f *launch.Failure) []record { return append(records, record{Stopped: &ending{f}}) }
@@ -38,17 +38,17 @@ func (w world) launch(s setting, known danger) []record {
 	case length > room && !w.lenient:
 		return stop(&launch.Failure{Cause: launch.ContextTooLong, Detail: fmt.Sprintf("max seq len (%d)", length), SuggestedLength: int(w.suggests * float64(room))})
 	}
-	subject := result.Subject{EngineVersion: "1.2", Hardware: []string{"H100"}}
-	records = append(records, record{Engine: &served{Subject: subject, Length: length, Capacity: int(w.reports*float64(room)) + w.keeps, BlockSize: block}})
-	b := bracket{good: max(known.safe, 128), bad: lower(known.lethal, length+1), grain: block, guesses: []int{length}, wary: known.lethal > 0}
+	rowSpec := result.Subject{EngineVersion: "1.2", Hardware: []string{"H100"}}
+	records = append(records, record{Engine: &engineInfo{Subject: rowSpec, Length: length, Capacity: int(w.reports*float64(room)) + w.keeps, BlockSize: block}})
+	b := bracket{good: max(known.safe, 128), bad: lower(known.crashesAt, length+1), precision: block, guesses: []int{length}, cautious: known.crashesAt > 0}
 	for n, open := b.good, true; open; n, open = b.next() {
 		t := &trial{Users: 1, Length: n, Counted: n}
 		records = append(records, record{Trial: t})
-		if w.lethal > 0 && n > w.lethal {
+		if w.crashesAt > 0 && n > w.crashesAt {
 			t.Cause = died
 			return stop(&launch.Failure{Cause: died})
 		}
-		b.learn(n, n <= room)
+		b.update(n, n <= room)
 		if n > room {
 			t.Cause = refused
 		}
@@ -56,7 +56,7 @@ func (w world) launch(s setting, known danger) []record {
 	return stop(nil)
 }
 
-func (w world) sweep(ceiling int, earlier *dossier) *dossier {
+func (w world) measure(ceiling int, earlier *rowEvidence) *rowEvidence {
 	s := &search{utilizations: []float64{0.98, 0.95, 0.9}, length: ceiling, ceiling: ceiling}
 	if earlier != nil {
 		s.seed(earlier)
@@ -64,10 +64,10 @@ func (w world) sweep(ceiling int, earlier *dossier) *dossier {
 	records := []record{{Begin: &begin{ModelLimit: s.limit, Ceiling: ceiling}}}
 	for !s.over {
 		more := w.launch(s.next(), s.known)
-		s.learn(newDossier(about{}, "", more).launches[0])
+		s.update(newRowEvidence(rowInfo{}, "", more).launches[0])
 		records = append(records, more...)
 	}
-	return newDossier(about{MaxSeqs: 1}, "", append(records, record{End: &ending{s.fault}}))
+	return newRowEvidence(rowInfo{MaxSeqs: 1}, "", append(records, record{End: &ending{s.fault}}))
 }
 
 func TestLaunchesAreFew(t *testing.T) {
@@ -96,7 +96,7 @@ func TestLaunchesAreFew(t *testing.T) {
 			"0.98/0 out_of_memory, 0.95/0 out_of_memory, 0.9/0 out_of_memory, 0.9/32768 out_of_memory, 0.9/512 out_of_memory", "blocked 0out_of_memory",
 		},
 	} {
-		row := c.sweep(c.ceiling, nil).row()
+		row := c.measure(c.ceiling, nil).row()
 		kit.Equal(t, name, launches(row), c.launches)
 		kit.Equal(t, name, fmt.Sprintf("%s %d%s", row.Status, row.MaxContext, row.Cause), c.want)
 		if row.Status == result.ContextSuccess {
@@ -107,17 +107,17 @@ func TestLaunchesAreFew(t *testing.T) {
 
 func TestALaterRowStartsFromAnEarlierAndStillSearchesUpward(t *testing.T) {
 	w := world{limit: 131072, room: 104856, suggests: 1, reports: 1}
-	earlier := w.sweep(0, nil)
-	kit.Equal(t, "with the same room", launches(w.sweep(0, earlier).row()), "0.98/104856")
+	earlier := w.measure(0, nil)
+	kit.Equal(t, "with the same room", launches(w.measure(0, earlier).row()), "0.98/104856")
 	w.room = 379984
-	kit.Equal(t, "with more", launches(w.sweep(0, earlier).row()), "0.98/104856, 0.98/131072")
+	kit.Equal(t, "with more", launches(w.measure(0, earlier).row()), "0.98/104856, 0.98/131072")
 	w.room = 90000
-	kit.Equal(t, "with less", launches(w.sweep(0, earlier).row()), "0.98/104856 context_too_long, 0.98/90000")
+	kit.Equal(t, "with less", launches(w.measure(0, earlier).row()), "0.98/104856 context_too_long, 0.98/90000")
 
 	overstated := world{limit: 8192, room: 6400, suggests: 1, reports: 1.1}
-	kit.Equal(t, "with room that was of no use", launches(overstated.sweep(0, overstated.sweep(0, nil)).row()), "0.98/6400")
-	fragile := world{limit: 8192, room: 90000, reports: 1, lethal: 5000}
-	kit.Equal(t, "with a known crash", launches(fragile.sweep(0, fragile.sweep(0, nil)).row()), "0.9/0")
+	kit.Equal(t, "with room that was of no use", launches(overstated.measure(0, overstated.measure(0, nil)).row()), "0.98/6400")
+	fragile := world{limit: 8192, room: 90000, reports: 1, crashesAt: 5000}
+	kit.Equal(t, "with a known crash", launches(fragile.measure(0, fragile.measure(0, nil)).row()), "0.9/0")
 }
 
 func TestEverySearchEndsAtTheLimit(t *testing.T) {
@@ -128,10 +128,10 @@ func TestEverySearchEndsAtTheLimit(t *testing.T) {
 			reports: []float64{0, 0.3, 1, 1, 1.5}[random.IntN(5)], lenient: random.IntN(4) == 0, headroom: []float64{0, 0.95, 0.9}[random.IntN(3)],
 		}
 		if random.IntN(5) == 0 {
-			w.suggests, w.lethal = 1, 600+random.IntN(w.limit)
+			w.suggests, w.crashesAt = 1, 600+random.IntN(w.limit)
 		}
-		row := w.sweep(0, nil).row()
-		want := lower(min(w.limit, w.room*map[string]int{"0.98": 10, "0.95": 9, "0.90": 8}[row.Utilization]/10), w.lethal)
+		row := w.measure(0, nil).row()
+		want := lower(min(w.limit, w.room*map[string]int{"0.98": 10, "0.95": 9, "0.90": 8}[row.Utilization]/10), w.crashesAt)
 		tolerance := block
 		if w.suggests == 0 && w.reports != 1 && !w.lenient {
 			tolerance = max(block, want/launchTolerance)
@@ -145,8 +145,8 @@ func TestEverySearchEndsAtTheLimit(t *testing.T) {
 func TestSuggestionsThatNeverFitAreBounded(t *testing.T) {
 	s := &search{utilizations: []float64{0.9}, length: 9000}
 	for !s.over {
-		s.learn(&outcome{setting: s.next(), failure: &launch.Failure{Cause: launch.ContextTooLong, SuggestedLength: s.length - 1}})
+		s.update(&outcome{setting: s.next(), failure: &launch.Failure{Cause: launch.ContextTooLong, SuggestedLength: s.length - 1}})
 	}
-	kit.Equal(t, "launches", s.launches, mostLaunches)
+	kit.Equal(t, "launches", s.launches, maxLaunches)
 	kit.Equal(t, "fault", strings.Contains(s.fault.Detail, "after 20 launches"), true)
 }

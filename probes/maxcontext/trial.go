@@ -15,8 +15,8 @@ type trial struct {
 	Counted int `json:"counted"` // the engine's count of the shortest prompt with its answer
 	// Held is how many tokens of each user were in the cache at one moment. FitsCapacity says that the reported
 	// capacity has room for the whole length.
-	Held    int  `json:"held,omitzero"`
-	Vouched bool `json:"vouched,omitzero"`
+	Held         int  `json:"held,omitzero"`
+	FitsCapacity bool `json:"vouched,omitzero"`
 
 	Cause    launch.Cause `json:"cause,omitempty"` // empty for a pass
 	Detail   string       `json:"detail,omitempty"`
@@ -36,7 +36,7 @@ type request struct {
 }
 
 // disruptive reports whether repeating the trial might harm the engine, or take long.
-func (t trial) upset() bool { return t.Cause == died || t.Cause == cutOff || t.Cause == tooSlow }
+func (t trial) disruptive() bool { return t.Cause == died || t.Cause == cutOff || t.Cause == tooSlow }
 
 // inconclusive reports whether t failed because of the probe's time-out or other traffic, and not a limit of the
 // engine.

@@ -17,10 +17,10 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/client"
 )
 
-func TestMissingOrSpoiledCounterIsNeverAPass(t *testing.T) {
+func TestMissingOrSharedCounterIsNeverAPass(t *testing.T) {
 	t.Parallel()
 	without := func(metric string) fault { return editingReplies(`(?m)^`+metric+`.*\n`, "").at("/metrics") }
-	others := servingOthers(kit.Chat).during(counted)
+	others := servingOthers(kit.Chat).during(mainPhase)
 	// As many tokens as the cancelled stream asks for, from a client that was not there in the main phase.
 	latecomer := servingOthers(`{"model":"sim-model","max_tokens":1024,"ignore_eos":true,"messages":[{"role":"user","content":"` + client.Filler(350) + `"}]}`).during(cancel)
 	for name, c := range map[string]struct {
@@ -34,14 +34,14 @@ func TestMissingOrSpoiledCounterIsNeverAPass(t *testing.T) {
 		"no transfers":        {sim.Config{}, "p d", roundRobin, "transfer: d has no counter", without("vllm:nixl_bytes_transferred")},
 		"no generated tokens": {sim.Config{}, "b", roundRobin, "no counter vllm:generation_tokens_total", without("vllm:generation_tokens_total")},
 		"no cached_tokens":    {sim.Config{Engine: "trtllm", NoCachedTokens: true}, "b", exact, "no cached_tokens", nil},
-		"no timings":          {sim.Config{Engine: "trtllm"}, "p d", roundRobin, "timings for 3 of 6", editingReplies(`(?s)event: trtllm.perf_metrics.*`, "").during(counted)},
+		"no timings":          {sim.Config{Engine: "trtllm"}, "p d", roundRobin, "timings for 3 of 6", editingReplies(`(?s)event: trtllm.perf_metrics.*`, "").during(mainPhase)},
 		"others' hits":        {sim.Config{}, "b", exact, "cache hits: b also served others", others},
 		"others' transfers":   {sim.Config{}, "p d", roundRobin, "transfer: d also served others", others},
 		"others' tokens":      {sim.Config{MaxModelLen: 2048}, "b", roundRobin, "also served others, so vllm:generation_tokens_total", latecomer},
 	} {
 		inParallel(t, name, func(t *testing.T) {
 			h := newHarness(t, c.routing).attach(c.engine, c.workers)
-			h.behindEveryTap(c.fault)
+			h.behindEveryRecorder(c.fault)
 			kit.Equal(t, "transfers", h.expect(couldNotTell, c.reason).MainPhaseTransfers, nil)
 		})
 	}
@@ -55,7 +55,7 @@ func TestAttachingLeavesEnginesAsTheyWere(t *testing.T) {
 			h := newHarness(t).attach(sim.Config{Engine: kind}, "a b")
 			h.setup.TakeEvents = false
 			var routes sync.Map
-			h.behindEveryTap(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			h.behindEveryRecorder(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 				routes.Store(r.Method+" "+r.URL.Path, true)
 				next.ServeHTTP(w, r)
 			})
@@ -90,7 +90,7 @@ func TestAttachingLeavesEnginesAsTheyWere(t *testing.T) {
 func TestKeysReachTLSWorkersAndNoFile(t *testing.T) {
 	t.Parallel()
 	const key, handoffKey = "sk-backend-0123456789", "handoff-9876543210"
-	echoing := editingReplies(`"model":`, `"echo":"`+key+` `+handoffKey+`",$0`).during(counted)
+	echoing := editingReplies(`"model":`, `"echo":"`+key+` `+handoffKey+`",$0`).during(mainPhase)
 	refusing := fault(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 		http.Error(w, fmt.Sprintf(`{"error":{"message":%q}}`, r.Header.Get("Authorization")), http.StatusInternalServerError)
 	})
@@ -101,7 +101,7 @@ func TestKeysReachTLSWorkersAndNoFile(t *testing.T) {
 	}{
 		"in its settings": {"sglang", "a b", echoing, passConverged},
 		"handoff key":     {"trtllm", "p d", echoing, "PARTIAL_SINGLE_PREFILL_EXACT_ENGAGEMENT"},
-		"in an answer":    {"vllm", "a", refusing.during(counted), notAllNormal},
+		"in an answer":    {"vllm", "a", refusing.during(mainPhase), notAllNormal},
 		"in attestation":  {"vllm", "a", refusing.at("/kv_event_sources"), blockedByAttestation},
 	} {
 		inParallel(t, name, func(t *testing.T) {
@@ -116,7 +116,7 @@ func TestKeysReachTLSWorkersAndNoFile(t *testing.T) {
 				h.setup.Reach.Backends[i].Scheme, h.setup.Reach.Backends[i].Host = "https", server.Listener.Addr().String()
 			}
 			if c.status == blockedByAttestation {
-				h.options.patience = shortPatience
+				h.options.timeout = shortTimeout
 			}
 			h.expect(c.status, "")
 
@@ -146,8 +146,8 @@ func filesIn(t *testing.T, dir string) map[string]string {
 func TestAPrefixThatOthersEvictedIsNoFailure(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t, exact).attach(sim.Config{}, "a b")
-	h.behindTap["b"] = servingOthers(kit.Chat).at("/metrics")
-	h.beforeTap["b"] = h.divertingTo("a").during(anyPhase)
+	h.behindRecorder["b"] = servingOthers(kit.Chat).at("/metrics")
+	h.beforeRecorder["b"] = h.divertingTo("a").during(anyPhase)
 	h.expect(couldNotTell, "b also served others, who may have evicted its prefix")
 }
 
@@ -155,7 +155,7 @@ func TestRecoveryUsesEachPrefixWhileItIsFresh(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t, roundRobin).attach(sim.Config{}, "a b c")
 	var order kit.Buffer
-	h.behindEveryTap(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	h.behindEveryRecorder(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		_, p, _ := strings.Cut(r.Header.Get(client.IDHeader), "-")
 		fmt.Fprint(&order, map[phase]string{reseed: "S", recovery: "r"}[phase(p)])
 		next.ServeHTTP(w, r)

@@ -12,17 +12,17 @@ import (
 )
 
 // scrapeInterval is long enough not to load a production engine, and longer than a GPU's decode step.
-const scrapeGap = 200 * time.Millisecond
+const scrapeInterval = 200 * time.Millisecond
 
-type readings map[string]reading // by worker
+type samples map[string]sample // by worker
 
-func (p *pass) scrape(ctx context.Context, w testbed.Worker, moment string) reading {
-	ctx, cancel := context.WithTimeout(ctx, defaultPatience)
+func (p *routingRun) scrape(ctx context.Context, w testbed.Worker, moment string) sample {
+	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
-	r := reading{Moment: moment, Worker: w.Name}
+	r := sample{Moment: moment, Worker: w.Name}
 	var err error
 	// SGLang answers 503 when the process that renders its metrics is slow, and starts another.
-	testbed.Until(ctx, p.patience(), scrapeGap, func() bool {
+	testbed.Until(ctx, p.timeout(), scrapeInterval, func() bool {
 		r.Values, err = p.Control(w.Backend).Counters(ctx, w.Kind)
 		return engine.StatusOf(err) != http.StatusServiceUnavailable
 	})
@@ -32,8 +32,8 @@ func (p *pass) scrape(ctx context.Context, w testbed.Worker, moment string) read
 	return r
 }
 
-func (p *pass) scrapeAll(ctx context.Context, moment string) readings {
-	all := readings{}
+func (p *routingRun) scrapeAll(ctx context.Context, moment string) samples {
+	all := samples{}
 	var mu sync.Mutex
 	var scraping sync.WaitGroup
 	for _, w := range p.workers {
@@ -50,22 +50,22 @@ func (p *pass) scrapeAll(ctx context.Context, moment string) readings {
 
 // readCounters waits until the counters include the requests sent since the earlier samples, because engines count a
 // request after they answer it. It records the new samples, unless moment is empty.
-func (p *pass) readCounters(ctx context.Context, moment string, earlier readings, requests int) (now readings) {
+func (p *routingRun) readCounters(ctx context.Context, moment string, earlier samples, requests int) (now samples) {
 	caughtUp := func() bool {
 		transfers, counts := 0.0, false
 		for _, w := range p.workers {
 			m := engine.MetricsOf(w.Kind)
-			if prompts, known := rise(earlier[w.Name], now[w.Name], m.Prompt); known && prompts < p.prompts[w.Name] {
+			if prompts, known := increase(earlier[w.Name], now[w.Name], m.Prompt); known && prompts < p.prompts[w.Name] {
 				return false
 			}
-			if n, known := rise(earlier[w.Name], now[w.Name], m.Transfers); known && countsTransfers(w.Kind, w.Role) {
+			if n, known := increase(earlier[w.Name], now[w.Name], m.Transfers); known && countsTransfers(w.Kind, w.Role) {
 				transfers += n
 				counts = true
 			}
 		}
 		return !counts || transfers >= float64(requests)
 	}
-	testbed.Until(ctx, p.patience()/3, scrapeGap, func() bool {
+	testbed.Until(ctx, p.timeout()/3, scrapeInterval, func() bool {
 		now = p.scrapeAll(ctx, moment)
 		return earlier == nil || caughtUp()
 	})
@@ -78,10 +78,10 @@ func (p *pass) readCounters(ctx context.Context, moment string, earlier readings
 
 // idleCounters waits briefly for the engines to report no running request, and records the samples. A busy engine
 // never does.
-func (p *pass) restingCounters(ctx context.Context) (now readings) {
-	testbed.Until(ctx, p.patience()/15, scrapeGap, func() bool {
+func (p *routingRun) idleCounters(ctx context.Context) (now samples) {
+	testbed.Until(ctx, p.timeout()/15, scrapeInterval, func() bool {
 		now = p.scrapeAll(ctx, beforeCancel)
-		for _, w := range p.answerers() {
+		for _, w := range p.responders() {
 			if now[w.Name].Values[engine.MetricsOf(w.Kind).Running] > 0 {
 				return false
 			}
@@ -92,29 +92,29 @@ func (p *pass) restingCounters(ctx context.Context) (now readings) {
 	return now
 }
 
-func (p *pass) keep(all readings) {
+func (p *routingRun) keep(all samples) {
 	for _, w := range p.workers {
-		p.evidence.Append(record{Routing: p.routing, Reading: new(all[w.Name])})
+		p.evidence.Append(record{Routing: p.routing, Sample: new(all[w.Name])})
 	}
 }
 
 // watchStop records two samples, once they show that w has stopped generating or has reached the limit. They are as
 // far apart as the stream's first events took, or a slow engine would look idle between two steps.
-func (p *pass) watchStop(ctx context.Context, w testbed.Worker, before reading, limit int, took time.Duration) {
+func (p *routingRun) watchStop(ctx context.Context, w testbed.Worker, before sample, limit int, took time.Duration) {
 	m := engine.MetricsOf(w.Kind)
 	if m == (engine.Metrics{}) {
 		return
 	}
-	var first, second reading
+	var first, second sample
 	// Both samples must fit between two health checks, since SGLang may decode a token for a check.
-	testbed.Until(ctx, p.patience(), min(max(took, scrapeGap), healthInterval), func() bool {
-		first, second = second, p.scrape(ctx, w, afterRest)
-		generated, _ := rise(before, second, m.Generated)
+	testbed.Until(ctx, p.timeout(), min(max(took, scrapeInterval), healthInterval), func() bool {
+		first, second = second, p.scrape(ctx, w, afterIdle)
+		generated, _ := increase(before, second, m.Generated)
 		stopped := maps.Equal(first.Values, second.Values) && second.Values[m.Running] <= before.Values[m.Running]
-		return first.Worker != "" && (stopped || ranOut(generated, limit))
+		return first.Worker != "" && (stopped || reachedLimit(generated, limit))
 	})
 	first.Moment = afterCancel
-	for _, r := range []reading{first, second} {
-		p.evidence.Append(record{Routing: p.routing, Reading: &r})
+	for _, r := range []sample{first, second} {
+		p.evidence.Append(record{Routing: p.routing, Sample: &r})
 	}
 }

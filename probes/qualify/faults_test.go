@@ -21,8 +21,8 @@ import (
 // fault is a proxy's misbehaviour. It passes a request on by calling next.
 type fault func(w http.ResponseWriter, r *http.Request, next http.Handler)
 
-// plant returns the address of a proxy with that fault, or addr itself if there is none.
-func plant(t *testing.T, addr string, f fault) string {
+// inject returns the address of a proxy with that fault, or addr itself if there is none.
+func inject(t *testing.T, addr string, f fault) string {
 	if f == nil {
 		return addr
 	}
@@ -75,7 +75,7 @@ func (f fault) at(path string) fault {
 }
 
 func answering(status int) fault {
-	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { http.Error(w, "planted", status) }
+	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { http.Error(w, "injected", status) }
 }
 
 func editingRequests(pattern, replacement string) fault {
@@ -104,9 +104,11 @@ func broke(next http.Handler, w http.ResponseWriter, r *http.Request) (aborted b
 	return false
 }
 
-// divertingTo sends requests to another worker's tap.
+// divertingTo sends requests to another worker's recorder.
 func (h *harness) divertingTo(worker string) fault {
-	return func(w http.ResponseWriter, r *http.Request, _ http.Handler) { relay(h.taps[worker]).ServeHTTP(w, r) }
+	return func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		relay(h.recorders[worker]).ServeHTTP(w, r)
+	}
 }
 
 // stayingDown never gets over its first broken request.

@@ -27,51 +27,51 @@ var (
 // rankMember pins a request to one of SGLang's data-parallel ranks.
 const rankMember = "routed_dp_rank"
 
-func (d *dossier) checkBodies() finding {
+func (ev *cellEvidence) checkBodies() finding {
 	compared := 0
-	for _, r := range d.routed() {
-		for _, w := range d.fleet.Workers {
-			for _, receipt := range d.receiptsAt(r, w) {
-				if !d.sameRequest(r, w, receipt) {
+	for _, r := range ev.routed() {
+		for _, w := range ev.fleet.Workers {
+			for _, receipt := range ev.receiptsAt(r, w) {
+				if !ev.sameRequest(r, w, receipt) {
 					return failed("request %s reached %s altered", r.ID, w.Name)
 				}
 			}
 		}
 		// Of several attempts, the last is the one whose reply was relayed.
-		if receipts := d.receiptsAt(r, d.answerers()...); len(receipts) > 0 && r.Status == 200 {
+		if receipts := ev.receiptsAt(r, ev.responders()...); len(receipts) > 0 && r.Status == 200 {
 			last := receipts[len(receipts)-1]
 			compared++
-			if !d.sameReply(r, last) {
+			if !ev.sameReply(r, last) {
 				return failed("the reply of %s to request %s reached the client altered", last.Worker, r.ID)
 			}
 		}
 	}
 	switch {
 	case compared == 0:
-		return untold("no reply has a receipt")
-	case d.split():
+		return inconclusive("no reply has a receipt")
+	case ev.split():
 		return passed("%d requests and replies are the same at both ends, but for handoff fields and usage", compared)
 	default:
 		return passed("%d requests and replies are the same bytes at both ends", compared)
 	}
 }
 
-func (d *dossier) sameRequest(r request, w worker, receipt recorder.Receipt) bool {
-	if !d.split() && !bytes.Contains(receipt.Request, []byte(rankMember)) {
+func (ev *cellEvidence) sameRequest(r request, w worker, receipt recorder.Receipt) bool {
+	if !ev.split() && !bytes.Contains(receipt.Request, []byte(rankMember)) {
 		return bytes.Equal(r.Request, receipt.Request)
 	}
 	edited := []string{rankMember}
-	if d.split() {
+	if ev.split() {
 		edited = append(edited, handoffMembers[w.Kind]...)
 	}
-	if d.split() && w.Role != d.decoders[0].Role {
+	if ev.split() && w.Role != ev.decoders[0].Role {
 		edited = append(edited, prefillMembers[w.Kind]...)
 	}
 	return sameBut(r.Request, receipt.Request, edited...)
 }
 
-func (d *dossier) sameReply(r request, receipt recorder.Receipt) bool {
-	if equal := bytes.Equal(r.Reply, receipt.Reply); equal || !d.split() {
+func (ev *cellEvidence) sameReply(r request, receipt recorder.Receipt) bool {
+	if equal := bytes.Equal(r.Reply, receipt.Reply); equal || !ev.split() {
 		return equal
 	}
 	if !r.Events {

@@ -12,28 +12,28 @@ import (
 )
 
 func missing(w worker, metric string) finding {
-	return untold("%s has no counter %s", w.Name, metric).as("", "turn its metrics on (SGLang: --enable-metrics; vLLM: no --disable-log-stats), and let the probe reach /metrics")
+	return inconclusive("%s has no counter %s", w.Name, metric).withAdvice("", "turn its metrics on (SGLang: --enable-metrics; vLLM: no --disable-log-stats), and let the probe reach /metrics")
 }
 
 const probeItIdle = "probe it while it has no other traffic: drain it, or launch one from a plan"
 
-func spoiled(w worker, metric string) finding {
-	return untold("%s also served others, so %s proves nothing", w.Name, metric).as("", probeItIdle)
+func servedOthers(w worker, metric string) finding {
+	return inconclusive("%s also served others, so %s proves nothing", w.Name, metric).withAdvice("", probeItIdle)
 }
 
 // checkHits requires hits on a quarter of the prompt tokens, since the chat template's opening alone would give a few.
-func (d *dossier) checkHits() finding {
-	if d.routing != exact {
+func (ev *cellEvidence) checkHits() finding {
+	if ev.routing != exact {
 		return unchecked("round-robin promises none")
 	}
-	holder := d.chosen[len(d.chosen)-1]
+	holder := ev.candidates[len(ev.candidates)-1]
 	metric := engine.MetricsOf(holder.Kind).Hits
-	prompts := d.mainPrompts(holder)
-	hits, known := d.mainRise(holder, metric)
+	prompts := ev.mainPrompts(holder)
+	hits, known := ev.mainIncrease(holder, metric)
 	if metric == "" {
 		metric = "the cached_tokens in its replies"
-		for _, r := range d.requests[counted] {
-			for _, receipt := range d.receiptsAt(r, holder) {
+		for _, r := range ev.requests[mainPhase] {
+			for _, receipt := range ev.receiptsAt(r, holder) {
 				if cached := receipt.Answer().Usage.Details.Cached; cached != nil {
 					hits += float64(*cached)
 					known = true
@@ -41,76 +41,76 @@ func (d *dossier) checkHits() finding {
 			}
 		}
 		if !known {
-			return untold("%s has no hit counter, and its replies have no cached_tokens", holder.Name).as("", "use a version of the engine that reports cached tokens")
+			return inconclusive("%s has no hit counter, and its replies have no cached_tokens", holder.Name).withAdvice("", "use a version of the engine that reports cached tokens")
 		}
 	}
-	doubt := d.doubt(holder, metric)
+	uncertain := ev.otherTraffic(holder, metric)
 	switch {
 	case !known:
 		return missing(holder, metric)
-	case prompts == 0 && doubt.verdict != "": // No request went there, which the placement gate reports.
-		return doubt
+	case prompts == 0 && uncertain.verdict != "": // No request went there, which the placement gate reports.
+		return uncertain
 	case hits == 0 || hits < float64(prompts)/4:
 		return failed("%s rose by only %.0f on %s, for %d prompt tokens that share a cached prefix", metric, hits, holder.Name, prompts)
-	case doubt.verdict != "":
-		return doubt
+	case uncertain.verdict != "":
+		return uncertain
 	}
 	return passed("%s rose by %.0f on %s, of %d prompt tokens", metric, hits, holder.Name, prompts)
 }
 
-func (d *dossier) checkTransfers() finding {
-	_, f := d.transfers()
+func (ev *cellEvidence) checkTransfers() finding {
+	_, f := ev.transfers()
 	return f
 }
 
 // transfers returns how many transfers the engines report for the main phase, if they report any, and the gate's
 // finding.
-func (d *dossier) transfers() (*float64, finding) {
-	if !d.split() {
+func (ev *cellEvidence) transfers() (*float64, finding) {
+	if !ev.split() {
 		return nil, unchecked("nothing is handed off")
 	}
-	if d.decoders[0].Kind == inference.TRTLLM {
-		return d.reportedTransfers()
+	if ev.decoders[0].Kind == inference.TRTLLM {
+		return ev.reportedTransfers()
 	}
 	var total float64
-	var doubt finding
-	metric := engine.MetricsOf(d.decoders[0].Kind).Transfers
-	for _, w := range d.fleet.Workers {
+	var uncertain finding
+	metric := engine.MetricsOf(ev.decoders[0].Kind).Transfers
+	for _, w := range ev.fleet.Workers {
 		legs := 0
-		for _, r := range d.requests[counted] {
-			legs += len(d.receiptsAt(r, w))
+		for _, r := range ev.requests[mainPhase] {
+			legs += len(ev.receiptsAt(r, w))
 		}
 		if !countsTransfers(w.Kind, w.Role) || legs == 0 {
 			continue
 		}
-		n, known := d.mainRise(w, metric)
+		n, known := ev.mainIncrease(w, metric)
 		total += n
-		shared := d.doubt(w, metric)
+		shared := ev.otherTraffic(w, metric)
 		switch {
 		case !known:
-			doubt = missing(w, metric)
+			uncertain = missing(w, metric)
 		case n < float64(legs):
 			return &total, failed("%s rose by %.0f on %s, for %d requests", metric, n, w.Name, legs)
 		case shared.verdict != "":
-			doubt = shared
+			uncertain = shared
 		case math.Mod(n, float64(legs)) != 0: // Each tensor-parallel rank counts its own.
-			doubt = untold("%s rose by %.0f on %s, which is not the same for each of its %d requests", metric, n, w.Name, legs).as("", "read its log")
+			uncertain = inconclusive("%s rose by %.0f on %s, which is not the same for each of its %d requests", metric, n, w.Name, legs).withAdvice("", "read its log")
 		}
 	}
-	if doubt.verdict != "" {
-		return nil, doubt
+	if uncertain.verdict != "" {
+		return nil, uncertain
 	}
 	if total == 0 {
-		return nil, untold("no worker that counts transfers has a receipt")
+		return nil, inconclusive("no worker that counts transfers has a receipt")
 	}
-	return &total, passed("%s rose by %.0f, for %d requests", metric, total, len(d.requests[counted]))
+	return &total, passed("%s rose by %.0f, for %d requests", metric, total, len(ev.requests[mainPhase]))
 }
 
 // reportedTransfers reads TensorRT-LLM's report on each request, which other traffic cannot affect.
-func (d *dossier) reportedTransfers() (*float64, finding) {
+func (ev *cellEvidence) reportedTransfers() (*float64, finding) {
 	var reports, transfers float64
-	for _, r := range d.requests[counted] {
-		for _, receipt := range d.receiptsAt(r, d.decoders...) {
+	for _, r := range ev.requests[mainPhase] {
+		for _, receipt := range ev.receiptsAt(r, ev.decoders...) {
 			timing := timingOf(receipt)
 			if timing != "" {
 				reports++
@@ -120,11 +120,11 @@ func (d *dossier) reportedTransfers() (*float64, finding) {
 			}
 		}
 	}
-	switch requests := float64(len(d.requests[counted])); {
+	switch requests := float64(len(ev.requests[mainPhase])); {
 	case transfers < reports:
 		return &transfers, failed("only %.0f of the decoders' %.0f timing reports show a transfer", transfers, reports)
 	case reports < requests:
-		return nil, untold("the decoders gave timings for %.0f of %.0f requests", reports, requests).as("", "start TensorRT-LLM 1.3 or later with return_perf_metrics: true")
+		return nil, inconclusive("the decoders gave timings for %.0f of %.0f requests", reports, requests).withAdvice("", "start TensorRT-LLM 1.3 or later with return_perf_metrics: true")
 	}
 	return &transfers, passed("the decoders report server_kv_transfer for all %.0f requests", transfers)
 }

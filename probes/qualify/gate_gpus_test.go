@@ -27,8 +27,8 @@ func TestGPUReturn(t *testing.T) {
 			if name == "shared" {
 				gpus.Set(1, func(s *gputest.State) { s.Processes = []int{1} })
 			}
-			h.setup.GPUs, h.options.memoryWait = gpus.Reader(), shortPatience
-			h.beforeTap[router] = fault(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			h.setup.GPUs, h.options.memoryWait = gpus.Reader(), shortTimeout
+			h.beforeRecorder[router] = fault(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 				gpus.Set(1, c.meanwhile)
 				next.ServeHTTP(w, r)
 			}).during(cold)

@@ -21,13 +21,13 @@ func found(verdict result.Verdict) func(string, ...any) finding {
 }
 
 var (
-	passed    = found(result.Passed)
-	failed    = found(result.Failed)
-	untold    = found(result.CouldNotTell)
-	unchecked = found(result.Unchecked)
+	passed       = found(result.Passed)
+	failed       = found(result.Failed)
+	inconclusive = found(result.CouldNotTell)
+	unchecked    = found(result.Unchecked)
 )
 
-func (f finding) as(status, next string) finding {
+func (f finding) withAdvice(status, next string) finding {
 	f.status, f.next = cmp.Or(status, f.status), next
 	return f
 }
@@ -35,29 +35,29 @@ func (f finding) as(status, next string) finding {
 // gate is one check. A failure gives its cell the gate's status and next step.
 type gate struct {
 	name         string
-	check        func(*dossier) finding
+	check        func(*cellEvidence) finding
 	status, next string
 }
 
 const readRouterLog = "read the router's log and the receipts in the evidence"
 
 var (
-	nativeGate = gate{"native control", (*dossier).checkNative, "FAIL_NATIVE_CONTROL", "the fault is not the router's: read the engine's log, or give the profile easier prompts"}
-	routerGate = gate{"router ready", (*dossier).checkRouter, "FAIL_ROUTER_NOT_READY", "read the router's log in the evidence"}
+	nativeGate = gate{"native control", (*cellEvidence).checkNative, "FAIL_NATIVE_CONTROL", "the fault is not the router's: read the engine's log, or give the profile easier prompts"}
+	routerGate = gate{"router ready", (*cellEvidence).checkRouter, "FAIL_ROUTER_NOT_READY", "read the router's log in the evidence"}
 	// trafficGates list causes before their effects, since the first failure gives the cell its status.
 	trafficGates = []gate{
-		{"warm-up and cold", (*dossier).checkWarmUp, "FAIL_WARM_UP", "read those requests and their receipts in the evidence"},
-		{"all offered normal", (*dossier).checkNormal, "FAIL_INDEPENDENT_ALL_OFFERED_NORMAL_GATE", "compare that reply with its receipt in the evidence: if both are wrong, so is the engine"},
-		{"bodies unchanged", (*dossier).checkBodies, "FAIL_BODY_ALTERED", "compare that request with its receipt in the evidence"},
-		{"placement", (*dossier).checkPlacement, "FAIL_PLACEMENT", readRouterLog},
-		{"cache hits", (*dossier).checkHits, "FAIL_CACHE_HITS", "check that the engine's prefix cache is on, and large enough"},
-		{"transfer", (*dossier).checkTransfers, "FAIL_TRANSFER", "the decoder may be computing prompts again: check both engines' transfer settings and logs"},
-		{"unknown model refused", (*dossier).checkNegative, "FAIL_NEGATIVE_CONTROL", readRouterLog},
-		{"survivor", (*dossier).checkSurvivor, "FAIL_SURVIVOR", readRouterLog},
-		{"recovery", (*dossier).checkRecovery, "FAIL_RECOVERY", readRouterLog},
-		{"every worker serves", (*dossier).checkCoverage, "FAIL_IDLE_WORKER", readRouterLog},
-		{"cancel reaches the engine", (*dossier).checkCancel, "FAIL_CANCEL", "look for a proxy or middleware before the engine that hides hang-ups"},
-		{"cut stream fails visibly", (*dossier).checkCut, "FAIL_CUT_STREAM", readRouterLog},
+		{"warm-up and cold", (*cellEvidence).checkWarmUp, "FAIL_WARM_UP", "read those requests and their receipts in the evidence"},
+		{"all offered normal", (*cellEvidence).checkNormal, "FAIL_INDEPENDENT_ALL_OFFERED_NORMAL_GATE", "compare that reply with its receipt in the evidence: if both are wrong, so is the engine"},
+		{"bodies unchanged", (*cellEvidence).checkBodies, "FAIL_BODY_ALTERED", "compare that request with its receipt in the evidence"},
+		{"placement", (*cellEvidence).checkPlacement, "FAIL_PLACEMENT", readRouterLog},
+		{"cache hits", (*cellEvidence).checkHits, "FAIL_CACHE_HITS", "check that the engine's prefix cache is on, and large enough"},
+		{"transfer", (*cellEvidence).checkTransfers, "FAIL_TRANSFER", "the decoder may be computing prompts again: check both engines' transfer settings and logs"},
+		{"unknown model refused", (*cellEvidence).checkNegative, "FAIL_NEGATIVE_CONTROL", readRouterLog},
+		{"survivor", (*cellEvidence).checkSurvivor, "FAIL_SURVIVOR", readRouterLog},
+		{"recovery", (*cellEvidence).checkRecovery, "FAIL_RECOVERY", readRouterLog},
+		{"every worker serves", (*cellEvidence).checkCoverage, "FAIL_IDLE_WORKER", readRouterLog},
+		{"cancel reaches the engine", (*cellEvidence).checkCancel, "FAIL_CANCEL", "look for a proxy or middleware before the engine that hides hang-ups"},
+		{"cut stream fails visibly", (*cellEvidence).checkCut, "FAIL_CUT_STREAM", readRouterLog},
 	}
-	returnGate = gate{"GPU return", (*dossier).checkReturn, "FAIL_GPU_RETURN", "find what still holds the GPU with nvidia-smi; a container needs a stop line"}
+	returnGate = gate{"GPU return", (*cellEvidence).checkReturn, "FAIL_GPU_RETURN", "find what still holds the GPU with nvidia-smi; a container needs a stop line"}
 )

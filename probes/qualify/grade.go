@@ -13,7 +13,7 @@ import (
 const blockedByAttestation = "BLOCKED_RULE_OR_ATTESTATION"
 
 // cell returns a row with only the fields that identify it.
-func (a about) cell(routing string) result.Cell {
+func (a caseInfo) cell(routing string) result.Cell {
 	return result.Cell{
 		ProfileID: a.Profile, Model: a.Model, Revision: a.Revision, HistoricalCatalogState: a.CatalogState,
 		Engine: a.Engine, Topology: a.Topology, Shape: a.Shape, Routing: routing,
@@ -25,70 +25,70 @@ func advised(c result.Cell, a session.Advice) result.Cell {
 	return c
 }
 
-func (d *dossier) grade() result.Cell {
-	c := d.cell(d.routing)
+func (ev *cellEvidence) grade() result.Cell {
+	c := ev.cell(ev.routing)
 	switch {
-	case d.Deferred != "":
+	case ev.Deferred != "":
 		c.AccessIssueReportedBy, c.AutomaticRetryAuthorized = "user", new(false)
-		return advised(c, session.Deferral(d.Deferred))
-	case d.failure != nil:
-		c.Cause = string(d.failure.Cause)
-		c.ObservedAccessHTTPStatus = d.failure.HTTPStatus
-		return advised(c, session.Advise(d.failure))
-	case len(d.chosen) == 0:
+		return advised(c, session.Deferral(ev.Deferred))
+	case ev.failure != nil:
+		c.Cause = string(ev.failure.Cause)
+		c.ObservedAccessHTTPStatus = ev.failure.HTTPStatus
+		return advised(c, session.Advise(ev.failure))
+	case len(ev.candidates) == 0:
 		return advised(c, session.Advice{Status: evidenceAltered, Reason: "its evidence names no worker", NextStep: runAgain})
 	}
-	d.describe(&c)
-	var misses []session.Advice
+	ev.describe(&c)
+	var problems []session.Advice
 	check := func(g gate) bool {
-		f := g.check(d)
+		f := g.check(ev)
 		c.Gates = append(c.Gates, result.Gate{Name: g.name, Verdict: f.verdict, Detail: f.detail})
 		reason := g.name + ": " + f.detail
 		switch f.verdict {
 		case result.Failed:
-			misses = append(misses, session.Advice{Status: cmp.Or(f.status, g.status), Reason: reason, NextStep: cmp.Or(f.next, g.next)})
+			problems = append(problems, session.Advice{Status: cmp.Or(f.status, g.status), Reason: reason, NextStep: cmp.Or(f.next, g.next)})
 		case result.CouldNotTell:
-			misses = append(misses, session.Advice{Status: cmp.Or(f.status, "PARTIAL_COULD_NOT_TELL"), Reason: reason, NextStep: cmp.Or(f.next, runAgain)})
+			problems = append(problems, session.Advice{Status: cmp.Or(f.status, "PARTIAL_COULD_NOT_TELL"), Reason: reason, NextStep: cmp.Or(f.next, runAgain)})
 		}
 		return f.verdict == result.Passed
 	}
 	if check(nativeGate) {
 		c.NativeStatus = new("PASS_NORMAL_JSON_SSE_ALL_WORKERS")
-		if len(d.fleet.Workers) == 2 {
+		if len(ev.fleet.Workers) == 2 {
 			c.NativeStatus = new("PASS_NORMAL_JSON_SSE_BOTH_WORKERS")
 		}
-		if check(routerGate) || len(d.requests[counted]) > 0 {
+		if check(routerGate) || len(ev.requests[mainPhase]) > 0 {
 			for _, g := range trafficGates {
 				check(g)
 			}
-			d.count(&c)
+			ev.count(&c)
 		}
-	} else if len(misses) > 0 {
-		c.NativeStatus = new(misses[0].Status)
+	} else if len(problems) > 0 {
+		c.NativeStatus = new(problems[0].Status)
 	}
-	if returned := check(returnGate); returned || len(misses) > 0 && misses[len(misses)-1].Status == returnGate.status {
+	if returned := check(returnGate); returned || len(problems) > 0 && problems[len(problems)-1].Status == returnGate.status {
 		c.GPUReturned = &returned
 	}
-	if len(misses) > 0 {
-		at := slices.IndexFunc(misses, func(a session.Advice) bool { return result.OutcomeOf(a.Status) == result.Fail })
-		return advised(c, misses[max(at, 0)])
+	if len(problems) > 0 {
+		at := slices.IndexFunc(problems, func(a session.Advice) bool { return result.OutcomeOf(a.Status) == result.Fail })
+		return advised(c, problems[max(at, 0)])
 	}
-	if d.split() {
+	if ev.split() {
 		c.TopologyQualified = c.Shape
 	}
-	return advised(c, d.shown(c.Shape))
+	return advised(c, ev.passStatus(c.Shape))
 }
 
 // passStatus returns the status of a cell that passed every gate, which depends on what its shape can show.
-func (d *dossier) shown(shape string) session.Advice {
-	switch n := len(d.chosen); {
-	case n == 1 && !d.split():
+func (ev *cellEvidence) passStatus(shape string) session.Advice {
+	switch n := len(ev.candidates); {
+	case n == 1 && !ev.split():
 		return session.Advice{Status: "PARTIAL_SINGLE_WORKER", Reason: "one worker cannot show a choice, or survive an outage", NextStep: "qualify two or more"}
-	case n == 1 && d.routing == exact:
+	case n == 1 && ev.routing == exact:
 		return session.Advice{Status: "PARTIAL_SINGLE_PREFILL_EXACT_ENGAGEMENT", Reason: "exact routing with one prefill cannot show a choice", NextStep: "qualify two or more prefills"}
 	case n == 1:
 		return session.Advice{Status: "PASS_INDEPENDENT_" + shape + "_NATIVE_TRANSFER"}
-	case d.split():
+	case ev.split():
 		return session.Advice{Status: "PASS_INDEPENDENT_" + shape + "_TRANSFER_SELECTION_AND_NEW_REQUEST_RECOVERY"}
 	case n == 2:
 		return session.Advice{Status: "PASS_BOUNDED_TWO_WORKER_CV_AND_NEW_REQUEST_RECOVERY"}
@@ -98,34 +98,34 @@ func (d *dossier) shown(shape string) session.Advice {
 }
 
 // describe adds what the engines and the host reported about themselves.
-func (d *dossier) describe(c *result.Cell) {
-	c.EngineVersion = testbed.Distinct(d.fleet.Workers, func(w worker) string { return w.Version })
-	if d.Attached {
-		c.ProfileID, c.Model = d.chosen[0].Model, d.chosen[0].Model
-		c.Engine = testbed.Distinct(d.fleet.Workers, func(w worker) string { return string(w.Kind) })
-		c.Revision = testbed.Distinct(d.fleet.Workers, func(w worker) string {
+func (ev *cellEvidence) describe(c *result.Cell) {
+	c.EngineVersion = testbed.Distinct(ev.fleet.Workers, func(w worker) string { return w.Version })
+	if ev.Attached {
+		c.ProfileID, c.Model = ev.candidates[0].Model, ev.candidates[0].Model
+		c.Engine = testbed.Distinct(ev.fleet.Workers, func(w worker) string { return string(w.Kind) })
+		c.Revision = testbed.Distinct(ev.fleet.Workers, func(w worker) string {
 			revision, _ := w.Settings[engine.Revision].(string)
 			return revision
 		})
 	}
-	c.Shape = testbed.Shape(len(d.chosen), len(d.decoders))
-	for _, w := range d.fleet.Workers {
+	c.Shape = testbed.Shape(len(ev.candidates), len(ev.decoders))
+	for _, w := range ev.fleet.Workers {
 		c.Simulated = c.Simulated || w.Simulated
 		c.Timeline = append(c.Timeline, result.Ascent{Worker: w.Name, Started: w.Started, Ready: w.Ready})
 	}
-	for _, device := range d.fleet.GPUs {
+	for _, device := range ev.fleet.GPUs {
 		c.Hardware = append(c.Hardware, device.Label())
 	}
-	c.GPUs = d.gpus()
+	c.GPUs = ev.gpus()
 }
 
-func (d *dossier) count(c *result.Cell) {
+func (ev *cellEvidence) count(c *result.Cell) {
 	normal := 0
-	for _, r := range d.requests[counted] {
+	for _, r := range ev.requests[mainPhase] {
 		if r.Answer().Abnormal() == "" {
 			normal++
 		}
 	}
-	c.MainPhaseOffered, c.MainPhaseNormal = new(len(d.requests[counted])), &normal
-	c.MainPhaseTransfers, _ = d.transfers()
+	c.MainPhaseOffered, c.MainPhaseNormal = new(len(ev.requests[mainPhase])), &normal
+	c.MainPhaseTransfers, _ = ev.transfers()
 }

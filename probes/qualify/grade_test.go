@@ -20,7 +20,7 @@ func frozenRecords(t *testing.T) []record {
 
 // gradeWithout grades the exact cell of what is left.
 func gradeWithout(records []record, dropped func(record) bool) result.Cell {
-	return newDossier(*records[0].About, exact, slices.DeleteFunc(slices.Clone(records), dropped)).grade()
+	return newCellEvidence(*records[0].About, exact, slices.DeleteFunc(slices.Clone(records), dropped)).grade()
 }
 
 func TestNoPassWithoutEachKindOfRecord(t *testing.T) {
@@ -32,11 +32,11 @@ func TestNoPassWithoutEachKindOfRecord(t *testing.T) {
 		"router at first":         func(r record) bool { return r.Router != nil && !r.Router.AfterOutage },
 		"router after the outage": func(r record) bool { return r.Router != nil && r.Router.AfterOutage },
 	}
-	for _, p := range []phase{native, warmUp, cold, counted, negative, survivor, reseed, recovery, cancel, cut} {
+	for _, p := range []phase{native, warmUp, cold, mainPhase, negative, survivor, reseed, recovery, cancel, cut} {
 		kinds[string(p)] = func(r record) bool { return r.Request != nil && r.Request.Phase == p }
 	}
-	for _, moment := range []string{beforeMain, afterMain, beforeCancel, afterCancel, afterRest} {
-		kinds[moment] = func(r record) bool { return r.Reading != nil && r.Reading.Moment == moment }
+	for _, moment := range []string{beforeMain, afterMain, beforeCancel, afterCancel, afterIdle} {
+		kinds[moment] = func(r record) bool { return r.Sample != nil && r.Sample.Moment == moment }
 	}
 	expectRow(t, gradeWithout(records, func(record) bool { return false }), passSplit, "")
 	for name, dropped := range kinds {
@@ -54,9 +54,9 @@ func TestThinEvidenceIsGradedAndExplained(t *testing.T) {
 		kit.Equal(t, fmt.Sprint("round ", round, ": ", row.Status, " is a miss, and says why"), row.Reason != "" && row.NextStep != "", true)
 	}
 	// Records that have nothing in them.
-	hollow := []record{records[0], {Fleet: &fleet{Workers: []worker{{}, {Role: "decode"}}}}, {Router: &routerState{Replicas: []replicaState{{}}}}, {Reading: &reading{}}}
+	hollow := []record{records[0], {Fleet: &fleet{Workers: []worker{{}, {Role: "decode"}}}}, {Router: &routerState{Replicas: []replicaState{{}}}}, {Sample: &sample{}}}
 	hollow = append(hollow, records[slices.IndexFunc(records, func(r record) bool { return r.Request != nil })])
-	for _, p := range []phase{warmUp, cold, counted, negative, survivor, reseed, recovery, cancel, cut} {
+	for _, p := range []phase{warmUp, cold, mainPhase, negative, survivor, reseed, recovery, cancel, cut} {
 		hollow = append(hollow, record{Request: &request{Phase: p}})
 	}
 	for n := range hollow {

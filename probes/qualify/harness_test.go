@@ -23,8 +23,8 @@ const (
 	passSplit     = "PASS_INDEPENDENT_2P1D_TRANSFER_SELECTION_AND_NEW_REQUEST_RECOVERY"
 	couldNotTell  = "PARTIAL_COULD_NOT_TELL"
 
-	// shortPatience is only for runs that would otherwise sit out a wait for what a fault keeps from coming.
-	shortPatience = 1500 * time.Millisecond
+	// shortTimeout is only for runs that would otherwise wait a long time for something that a fault prevents.
+	shortTimeout = 1500 * time.Millisecond
 )
 
 var (
@@ -42,9 +42,9 @@ type harness struct {
 	options Options
 
 	engines map[string]*sim.Engine
-	// The faults before each hop (router, or a worker's tap), and between a worker's tap and its engine.
-	beforeTap, behindTap map[string]fault
-	taps                 map[string]string // addresses
+	// The faults before each hop (router, or a worker's recorder), and between a worker's recorder and its engine.
+	beforeRecorder, behindRecorder map[string]fault
+	recorders                      map[string]string // addresses
 }
 
 // router is the hop from the probe's client.
@@ -53,7 +53,7 @@ const router = ""
 func newHarness(t *testing.T, routings ...string) *harness {
 	h := &harness{
 		t: t, options: Options{Routings: routings, members: terse},
-		engines: map[string]*sim.Engine{}, beforeTap: map[string]fault{}, behindTap: map[string]fault{}, taps: map[string]string{},
+		engines: map[string]*sim.Engine{}, beforeRecorder: map[string]fault{}, behindRecorder: map[string]fault{}, recorders: map[string]string{},
 	}
 	h.setup = probes.Setup{Version: "test", Out: t.TempDir(), Ledger: filepath.Join(t.TempDir(), "ledger.db"), Progress: io.Discard, Reach: config.Default()}
 	return h
@@ -78,25 +78,25 @@ func (h *harness) attach(cfg sim.Config, names string) *harness {
 	return h
 }
 
-// behindEveryTap makes all the engines bad in the same way.
-func (h *harness) behindEveryTap(f fault) {
+// behindEveryRecorder makes all the engines bad in the same way.
+func (h *harness) behindEveryRecorder(f fault) {
 	for name := range h.engines {
-		h.behindTap[name] = f
+		h.behindRecorder[name] = f
 	}
 }
 
-// run qualifies, and holds the result to what is true of every one: it explains itself, and its evidence bears it out.
+// run qualifies, and checks what is true of every result: it explains itself, and Verify agrees with it.
 func (h *harness) run() *result.Qualification {
 	h.t.Helper()
 	setup, options := h.setup, h.options
 	setup.Reach.Backends = slices.Clone(setup.Reach.Backends)
 	for i, backend := range setup.Reach.Backends {
-		setup.Reach.Backends[i].Host = plant(h.t, backend.Host, h.behindTap[backend.Name])
+		setup.Reach.Backends[i].Host = inject(h.t, backend.Host, h.behindRecorder[backend.Name])
 	}
-	if len(h.beforeTap) > 0 {
+	if len(h.beforeRecorder) > 0 {
 		options.interpose = func(hop, addr string) string {
-			h.taps[hop] = addr
-			return plant(h.t, addr, h.beforeTap[hop])
+			h.recorders[hop] = addr
+			return inject(h.t, addr, h.beforeRecorder[hop])
 		}
 	}
 	q, err := Run(h.t.Context(), setup, options)

@@ -30,7 +30,7 @@ func (j *judge) cells(e evidence.Entry) []result.Cell {
 	if rows, graded := j.rows[e.Attempt]; graded {
 		return rows
 	}
-	var a about
+	var a caseInfo
 	_ = json.Unmarshal(e.About, &a) // The index has passed its checksum.
 	var rows []result.Cell
 	if e.Attempt == "" {
@@ -45,7 +45,7 @@ func (j *judge) cells(e evidence.Entry) []result.Cell {
 	}
 	records, err := evidence.Load[record](j.dir, e)
 	for _, routing := range a.Routings {
-		c := newDossier(a, routing, records).grade()
+		c := newCellEvidence(a, routing, records).grade()
 		if err != nil {
 			c = advised(a.cell(routing), session.Advice{Status: evidenceAltered, Reason: fmt.Sprintf("in %s, %s", e.Attempt, err), NextStep: "restore that file, or " + runAgain})
 		}

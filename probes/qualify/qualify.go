@@ -25,7 +25,7 @@ type Options struct {
 	Baseline string   // an earlier result, or its folder
 
 	// The rest are for tests.
-	patience   time.Duration  // for what should happen at once
+	timeout    time.Duration  // for what should happen at once
 	memoryWait time.Duration  // for GPU memory to return
 	members    map[string]any // of each request that is meant to finish
 	// interpose injects a fault on the way to the router (hop ""), or from it to a worker.
@@ -50,11 +50,11 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Qual
 	}
 	var cases []session.Case
 	for _, d := range s.Plan.Deployments() {
-		a := aboutOf(d, routings, s.Attached())
+		a := caseInfoOf(d, routings, s.Attached())
 		cases = append(cases, session.Case{
 			ID: d.ID(), About: a, Digest: d.Digest(routings, setup.Sim, setup.Reach.Tokenizers), Preview: append([]string{"routings: " + strings.Join(routings, ", ")}, s.Preview(d)...),
 			Run: func(ctx context.Context, w *evidence.Writer) error {
-				return (&trial{Session: s, options: options, deployment: d, about: a, evidence: w}).run(ctx)
+				return (&trial{Session: s, options: options, deployment: d, caseInfo: a, evidence: w}).run(ctx)
 			},
 		})
 	}

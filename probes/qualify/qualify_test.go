@@ -78,7 +78,7 @@ func TestBaselineFailsOnlyOnARegression(t *testing.T) {
 	kit.Equal(t, "after a repair", q.Outcome(), result.Pass)
 
 	// No row fails here, so only the regression can fail the run.
-	h.behindEveryTap(answering(404).at("/metrics"))
+	h.behindEveryRecorder(answering(404).at("/metrics"))
 	q, out := runAgainst(good)
 	kit.Equal(t, "status", statuses(q), couldNotTell)
 	kit.Equal(t, "outcome", q.Outcome(), result.Fail)

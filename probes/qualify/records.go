@@ -21,16 +21,16 @@ const (
 type phase string
 
 const (
-	native   phase = "native"
-	warmUp   phase = "warm-up"
-	cold     phase = "cold"
-	counted  phase = "main"
-	negative phase = "negative"
-	survivor phase = "survivor"
-	reseed   phase = "reseed"
-	recovery phase = "recovery"
-	cancel   phase = "cancel"
-	cut      phase = "cut"
+	native    phase = "native"
+	warmUp    phase = "warm-up"
+	cold      phase = "cold"
+	mainPhase phase = "main"
+	negative  phase = "negative"
+	survivor  phase = "survivor"
+	reseed    phase = "reseed"
+	recovery  phase = "recovery"
+	cancel    phase = "cancel"
+	cut       phase = "cut"
 )
 
 // The moments at which counters are read.
@@ -39,25 +39,25 @@ const (
 	afterMain    = "after-main"
 	beforeCancel = "before-cancel"
 	afterCancel  = "after-cancel"
-	afterRest    = "after-rest" // a little after afterCancel
+	afterIdle    = "after-rest" // a little after afterCancel
 )
 
 // record is one line of evidence. All but Routing and one more field are empty.
 type record struct {
 	Routing string `json:"routing,omitempty"`
 
-	About    *about            `json:"about,omitzero"`
+	About    *caseInfo         `json:"about,omitzero"`
 	Failure  *launch.Failure   `json:"launch_failure,omitzero"`
 	Fleet    *fleet            `json:"fleet,omitzero"`
 	Router   *routerState      `json:"router,omitzero"`
 	Request  *request          `json:"request,omitzero"`
 	Receipt  *recorder.Receipt `json:"receipt,omitzero"`
-	Reading  *reading          `json:"counters,omitzero"`
+	Sample   *sample           `json:"counters,omitzero"`
 	Teardown *teardown         `json:"teardown,omitzero"`
 }
 
 // caseInfo is what the plan asked for in one case.
-type about struct {
+type caseInfo struct {
 	Profile      string   `json:"profile"`
 	Model        string   `json:"model"`
 	Revision     string   `json:"revision"`
@@ -71,8 +71,8 @@ type about struct {
 	Attached     bool     `json:"attached"`
 }
 
-func aboutOf(d plan.Deployment, routings []string, attached bool) about {
-	return about{
+func caseInfoOf(d plan.Deployment, routings []string, attached bool) caseInfo {
+	return caseInfo{
 		Profile: d.Profile.ID, Model: d.Profile.Model, Revision: d.Profile.Revision, CatalogState: d.Profile.CatalogState, Deferred: d.Profile.Deferred,
 		Engine: d.Engine.Name, Image: d.Engine.Image, Topology: d.Topology.Kind(), Shape: d.Topology.Shape(), Routings: routings, Attached: attached,
 	}
@@ -128,7 +128,7 @@ type request struct {
 }
 
 // sample is one worker's counters at one moment, under the engine's own names.
-type reading struct {
+type sample struct {
 	Moment string             `json:"moment"`
 	Worker string             `json:"worker"`
 	Values map[string]float64 `json:"values"`

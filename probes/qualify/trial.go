@@ -23,8 +23,8 @@ import (
 
 const (
 	// defaultTimeout is longer than the 30 s after which an idle SGLang refreshes its gauges.
-	defaultPatience = 45 * time.Second
-	pollGap         = 10 * time.Millisecond
+	defaultTimeout = 45 * time.Second
+	pollInterval   = 10 * time.Millisecond
 )
 
 // trial is one attempt at a case: one launch, on which every routing is tried.
@@ -32,24 +32,24 @@ type trial struct {
 	*session.Session
 	options    Options
 	deployment plan.Deployment
-	about      about
+	caseInfo   caseInfo
 	evidence   *evidence.Writer
 
-	tokenizer        string
-	workers          []testbed.Worker // each reached through its recorder
-	chosen, decoders []testbed.Worker
-	taps             map[string]*recorder.Tap
-	sent             int
+	tokenizer            string
+	workers              []testbed.Worker // each reached through its recorder
+	candidates, decoders []testbed.Worker
+	recorders            map[string]*recorder.Recorder
+	sent                 int
 
 	mu       sync.Mutex
 	receipts map[string][]string // workers, by request
 }
 
-func (t *trial) patience() time.Duration { return cmp.Or(t.options.patience, defaultPatience) }
+func (t *trial) timeout() time.Duration { return cmp.Or(t.options.timeout, defaultTimeout) }
 
 func (t *trial) run(ctx context.Context) error {
-	t.evidence.Append(record{About: &t.about})
-	if t.about.Deferred != "" {
+	t.evidence.Append(record{About: &t.caseInfo})
+	if t.caseInfo.Deferred != "" {
 		return nil
 	}
 	t.Doing("%s: getting %d engines ready", t.deployment.ID(), t.deployment.Topology.Workers())
@@ -66,15 +66,15 @@ func (t *trial) run(ctx context.Context) error {
 	}
 	t.tokenizer = session.Tokenizer(t.deployment, started)
 	t.recordFleet(started)
-	defer t.closeTaps()
-	if err := t.openTaps(); err != nil {
+	defer t.closeRecorders()
+	if err := t.startRecorders(); err != nil {
 		return err
 	}
 	if !t.nativeControl(ctx) {
 		return nil
 	}
-	for _, routing := range t.about.Routings {
-		if err := (&pass{trial: t, routing: routing}).run(ctx); err != nil {
+	for _, routing := range t.caseInfo.Routings {
+		if err := (&routingRun{trial: t, routing: routing}).run(ctx); err != nil {
 			return err
 		}
 	}
@@ -106,8 +106,8 @@ func (t *trial) tearDown(started *launch.Fleet) {
 	t.evidence.Append(record{Teardown: down})
 }
 
-func (t *trial) openTaps() error {
-	t.taps, t.receipts = map[string]*recorder.Tap{}, map[string][]string{}
+func (t *trial) startRecorders() error {
+	t.recorders, t.receipts = map[string]*recorder.Recorder{}, map[string][]string{}
 	for i, w := range t.workers {
 		options := recorder.Options{Worker: w.Backend, Transport: t.Transport, Record: t.recordReceipt}
 		if w.Kind == inference.TRTLLM && w.Role == config.Decode {
@@ -117,15 +117,15 @@ func (t *trial) openTaps() error {
 		if err != nil {
 			return err
 		}
-		t.taps[w.Name] = opened
+		t.recorders[w.Name] = opened
 		t.workers[i].Via = opened.Addr()
 	}
-	t.chosen, t.decoders = testbed.ByRole(t.workers)
+	t.candidates, t.decoders = testbed.ByRole(t.workers)
 	return nil
 }
 
-func (t *trial) closeTaps() {
-	for _, opened := range t.taps {
+func (t *trial) closeRecorders() {
+	for _, opened := range t.recorders {
 		opened.Close()
 	}
 }
@@ -139,8 +139,8 @@ func (t *trial) recordReceipt(r recorder.Receipt) {
 
 // awaitReceipts returns the workers that got a request, once all that got it are done with it.
 func (t *trial) awaitReceipts(ctx context.Context, id string) []string {
-	testbed.Until(ctx, t.patience(), time.Millisecond, func() bool {
-		return !slices.ContainsFunc(t.workers, func(w testbed.Worker) bool { return !t.taps[w.Name].Idle() })
+	testbed.Until(ctx, t.timeout(), time.Millisecond, func() bool {
+		return !slices.ContainsFunc(t.workers, func(w testbed.Worker) bool { return !t.recorders[w.Name].Idle() })
 	})
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -161,7 +161,7 @@ func (t *trial) chat(prefix string, stream bool) client.Chat {
 
 // direct sends a chat to the nth of the workers that routing chooses among, and the nth decoder, with no router between.
 func (t *trial) direct(ctx context.Context, routing string, p phase, n int, chat client.Chat) request {
-	w := t.chosen[n%len(t.chosen)]
+	w := t.candidates[n%len(t.candidates)]
 	r := request{Phase: p, Workers: []string{w.Name}}
 	id := t.nextID(p)
 	if len(t.decoders) == 0 {
@@ -179,7 +179,7 @@ func (t *trial) direct(ctx context.Context, routing string, p phase, n int, chat
 // anything.
 func (t *trial) nativeControl(ctx context.Context) bool {
 	t.Doing("%s: native control", t.deployment.ID())
-	for n := range max(len(t.chosen), len(t.decoders)) {
+	for n := range max(len(t.candidates), len(t.decoders)) {
 		for _, stream := range []bool{false, true} {
 			if t.direct(ctx, "", native, n, t.chat("", stream)).Answer().Abnormal() != "" {
 				return false

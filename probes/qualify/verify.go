@@ -24,12 +24,12 @@ func Verify(out string) (*result.Qualification, error) {
 	j := &judge{dir: evidence.Dir(out, probeName), rows: map[string][]result.Cell{}}
 	resultFile := filepath.Join(out, result.Name(&result.Qualification{})+".json")
 	old, oldErr := result.Read(resultFile)
-	claimed, _ := old.(*result.Qualification)
+	reported, _ := old.(*result.Qualification)
 
 	index, err := evidence.ReadIndex(j.dir)
 	switch {
-	case errors.Is(err, evidence.ErrAltered), errors.Is(err, fs.ErrNotExist) && claimed != nil && claimed.Schema != "":
-		return nil, errors.Join(fmt.Errorf("the evidence cannot be verified: %w", err), revoke(out, claimed))
+	case errors.Is(err, evidence.ErrAltered), errors.Is(err, fs.ErrNotExist) && reported != nil && reported.Schema != "":
+		return nil, errors.Join(fmt.Errorf("the evidence cannot be verified: %w", err), revoke(out, reported))
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, probes.BadInput("%s holds no evidence: give the --out folder of `warmgate probe qualify`", out)
 	case err != nil:
@@ -42,10 +42,10 @@ func Verify(out string) (*result.Qualification, error) {
 	defer lock.Close()
 
 	q := j.matrix(index)
-	if claimed == nil && !errors.Is(oldErr, fs.ErrNotExist) {
+	if reported == nil && !errors.Is(oldErr, fs.ErrNotExist) {
 		err = fmt.Errorf("the run's result could not be read, and was replaced: %w", cmp.Or(oldErr, errors.New("it is of another kind")))
 	}
-	if differing := review(q, claimed); differing > 0 {
+	if differing := review(q, reported); differing > 0 {
 		err = fmt.Errorf("the evidence does not bear out %d of the run's rows", differing)
 	}
 	return q, errors.Join(err, report.Save(out, q))
@@ -53,28 +53,28 @@ func Verify(out string) (*result.Qualification, error) {
 
 // review marks as reviewed the rows whose evidence is intact and agrees with the run's result, and counts the rows
 // that differ.
-func review(q, claimed *result.Qualification) (differing int) {
-	if claimed != nil {
-		q.Changes = claimed.Changes
-		differing = max(len(claimed.Rows)-len(q.Rows), 0)
+func review(q, reported *result.Qualification) (differing int) {
+	if reported != nil {
+		q.Changes = reported.Changes
+		differing = max(len(reported.Rows)-len(q.Rows), 0)
 	}
 	for i := range q.Rows {
 		c := &q.Rows[i]
-		said := c.Status
-		if claimed != nil {
-			said = "MISSING"
+		original := c.Status
+		if reported != nil {
+			original = "MISSING"
 			same := func(old result.Cell) bool {
 				return old.Case == c.Case && old.Routing == c.Routing && (c.Case != "" || old.ProfileID == c.ProfileID && old.Engine == c.Engine && old.Shape == c.Shape)
 			}
-			if at := slices.IndexFunc(claimed.Rows, same); at >= 0 {
-				said = runStatus(claimed.Rows[at], c.Status)
+			if at := slices.IndexFunc(reported.Rows, same); at >= 0 {
+				original = runStatus(reported.Rows[at], c.Status)
 			}
 		}
-		if said != c.Status {
-			c.RunStatus = said
+		if original != c.Status {
+			c.RunStatus = original
 			differing++
 		}
-		c.IndependentReview = said == c.Status && len(c.Gates) > 0
+		c.IndependentReview = original == c.Status && len(c.Gates) > 0
 	}
 	return differing
 }
@@ -92,12 +92,12 @@ func runStatus(old result.Cell, now string) string {
 }
 
 // revoke clears the marks of an earlier review.
-func revoke(out string, claimed *result.Qualification) error {
-	if claimed == nil || !slices.ContainsFunc(claimed.Rows, func(c result.Cell) bool { return c.IndependentReview }) {
+func revoke(out string, reported *result.Qualification) error {
+	if reported == nil || !slices.ContainsFunc(reported.Rows, func(c result.Cell) bool { return c.IndependentReview }) {
 		return nil
 	}
-	for i := range claimed.Rows {
-		claimed.Rows[i].IndependentReview = false
+	for i := range reported.Rows {
+		reported.Rows[i].IndependentReview = false
 	}
-	return report.Save(out, claimed)
+	return report.Save(out, reported)
 }

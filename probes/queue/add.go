@@ -43,7 +43,7 @@ func (q *Queue) Add(ctx context.Context, options AddOptions) (added Added, err e
 	return ledger.Read(q.ledger, func(tx ledger.Tx) (Added, error) { return q.insert(tx, tasks, options.Rules, ages) })
 }
 
-func (q *Queue) insert(tx ledger.Tx, tasks []Task, rules Rules, ages map[string]models.Answer) (added Added, err error) {
+func (q *Queue) insert(tx ledger.Tx, tasks []Task, rules Rules, ages map[string]models.Info) (added Added, err error) {
 	all, err := readAccounts(tx, rules)
 	if err != nil {
 		return added, err
@@ -53,10 +53,10 @@ func (q *Queue) insert(tx ledger.Tx, tasks []Task, rules Rules, ages map[string]
 		if err != nil {
 			return added, err
 		}
-		if twin, err := tx.Twin(t); err != nil {
+		if duplicate, err := tx.Duplicate(t); err != nil {
 			return added, err
-		} else if twin != nil {
-			added.Known = append(added.Known, *twin)
+		} else if duplicate != nil {
+			added.Known = append(added.Known, *duplicate)
 			continue
 		}
 		t.Added = q.now().UTC()
@@ -74,11 +74,11 @@ func (q *Queue) insert(tx ledger.Tx, tasks []Task, rules Rules, ages map[string]
 	return added, nil
 }
 
-var errRehearsal = errors.New("rolled back on purpose")
+var errRollback = errors.New("rolled back on purpose")
 
 // agesThatMatter looks up only the models that would be refused unless they are recent. It finds them by inserting the
 // tasks in a transaction that it rolls back.
-func (q *Queue) agesThatMatter(ctx context.Context, tasks []Task, rules Rules) (map[string]models.Answer, error) {
+func (q *Queue) agesThatMatter(ctx context.Context, tasks []Task, rules Rules) (map[string]models.Info, error) {
 	var names []string
 	err := q.ledger.Transact(func(tx ledger.Tx) error {
 		added, err := q.insert(tx, tasks, rules, nil)
@@ -87,12 +87,12 @@ func (q *Queue) agesThatMatter(ctx context.Context, tasks []Task, rules Rules) (
 				names = append(names, lookupName(refusal.Task))
 			}
 		}
-		return cmp.Or(err, errRehearsal)
+		return cmp.Or(err, errRollback)
 	})
-	if !errors.Is(err, errRehearsal) {
+	if !errors.Is(err, errRollback) {
 		return nil, err
 	}
-	return q.library.Look(ctx, names...)
+	return q.modelCache.Lookup(ctx, names...)
 }
 
 // Retry returns tasks that have ended, or were deferred, to the queue.
@@ -111,7 +111,7 @@ func (q *Queue) Retry(ctx context.Context, ids ...int64) error {
 	if err != nil {
 		return err
 	}
-	ages, err := q.library.Look(ctx, names...)
+	ages, err := q.modelCache.Lookup(ctx, names...)
 	if err != nil {
 		return err
 	}
@@ -167,14 +167,14 @@ func (q *Queue) read(options AddOptions) ([]Task, error) {
 			advice := session.Deferral(profile.Deferred)
 			t.State, t.Status, t.Reason = ledger.Deferred, advice.Status, advice.Reason
 		}
-		tasks = append(tasks, settled(t))
+		tasks = append(tasks, withDefaultShape(t))
 	}
 	return tasks, nil
 }
 
 // withDefaultShape gives t the smallest shape that its probe can pass in, unless it has one. The context probe always
 // uses one worker.
-func settled(t Task) Task {
+func withDefaultShape(t Task) Task {
 	if t.Probe == "context" || t.Probe == "ready" && t.Shape == "" {
 		t.Shape = "1"
 	}

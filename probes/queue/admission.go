@@ -13,10 +13,10 @@ import (
 type Rules struct{ MostActive, Reserved, RecentDays *int }
 
 const (
-	defaultMostActive = 100
+	defaultMaxActive  = 100
 	defaultReserved   = 5
 	defaultRecentDays = 7
-	mostRecentDays    = 36500
+	maxRecentDays     = 36500
 )
 
 // Refusal is a task that its account has no room for.
@@ -29,10 +29,10 @@ type Refusal struct {
 
 // accounts keeps count of the tasks admitted within one transaction.
 type accounts struct {
-	tx     ledger.Tx
-	rules  Rules
-	byName map[string]*ledger.Account
-	ruled  map[string]bool
+	tx           ledger.Tx
+	rules        Rules
+	byName       map[string]*ledger.Account
+	rulesApplied map[string]bool
 }
 
 func readAccounts(tx ledger.Tx, rules Rules) (*accounts, error) {
@@ -48,21 +48,21 @@ func readAccounts(tx ledger.Tx, rules Rules) (*accounts, error) {
 func (a *accounts) open(name string) (*ledger.Account, error) {
 	account := a.byName[name]
 	if account == nil {
-		account = &ledger.Account{Name: name, MostActive: defaultMostActive, Reserved: defaultReserved, RecentDays: defaultRecentDays}
+		account = &ledger.Account{Name: name, MostActive: defaultMaxActive, Reserved: defaultReserved, RecentDays: defaultRecentDays}
 		a.byName[name] = account
 	}
-	if a.ruled[name] {
+	if a.rulesApplied[name] {
 		return account, nil
 	}
-	a.ruled[name] = true
+	a.rulesApplied[name] = true
 	for field, rule := range map[*int]*int{&account.MostActive: a.rules.MostActive, &account.Reserved: a.rules.Reserved, &account.RecentDays: a.rules.RecentDays} {
 		if rule != nil {
 			*field = *rule
 		}
 	}
 	switch {
-	case account.MostActive < 1 || account.Reserved < 0 || account.RecentDays < 1 || account.RecentDays > mostRecentDays:
-		return nil, probes.BadInput("--max-active must be at least 1, --reserved at least 0, and --recent-days from 1 to %d", mostRecentDays)
+	case account.MostActive < 1 || account.Reserved < 0 || account.RecentDays < 1 || account.RecentDays > maxRecentDays:
+		return nil, probes.BadInput("--max-active must be at least 1, --reserved at least 0, and --recent-days from 1 to %d", maxRecentDays)
 	case account.Reserved > account.MostActive:
 		return nil, probes.BadInput("%q would reserve %d of only %d slots: lower --reserved", name, account.Reserved, account.MostActive)
 	}
@@ -70,7 +70,7 @@ func (a *accounts) open(name string) (*ledger.Account, error) {
 }
 
 // admit takes a slot for t, or says why there is none. A model whose age is unknown does not count as recent.
-func admit(account *ledger.Account, t Task, model models.Answer, now time.Time) *Refusal {
+func admit(account *ledger.Account, t Task, model models.Info, now time.Time) *Refusal {
 	recent := !model.Created.IsZero() && now.Sub(model.Created) <= time.Duration(account.RecentDays)*24*time.Hour
 	limit, rule := account.MostActive, "account_limit"
 	why := fmt.Sprintf("%q has %d active tasks, and its limit is %d", account.Name, account.Active, limit)
@@ -95,8 +95,8 @@ func admit(account *ledger.Account, t Task, model models.Answer, now time.Time) 
 	}
 	toEnd := account.Active - limit + 1
 	why += fmt.Sprintf("; try again when %d of its tasks have ended", toEnd)
-	if account.Pace > 0 {
-		why += fmt.Sprintf(", which takes one runner about %s", (account.Pace * time.Duration(toEnd)).Round(time.Second))
+	if account.MeanDuration > 0 {
+		why += fmt.Sprintf(", which takes one runner about %s", (account.MeanDuration * time.Duration(toEnd)).Round(time.Second))
 	}
 	return &Refusal{t, rule, why}
 }

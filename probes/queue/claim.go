@@ -28,7 +28,7 @@ func abandoned(t Task) bool {
 }
 
 // requeued returns t in the waiting state. It keeps its folder, so that the next runner resumes what is there.
-func released(t Task, why string) Task {
+func requeued(t Task, why string) Task {
 	t.State, t.Reason, t.Runner, t.Started = ledger.Waiting, why, "", time.Time{}
 	return t
 }
@@ -38,7 +38,7 @@ func reclaim(tx ledger.Tx) error {
 	running, err := tx.Tasks(ledger.Running)
 	for _, t := range running {
 		if abandoned(t) && err == nil {
-			err = tx.Update(released(t, runnerDied))
+			err = tx.Update(requeued(t, runnerDied))
 		}
 	}
 	return err
@@ -77,7 +77,7 @@ func (q *Queue) claim(id int64) (*Task, error) {
 }
 
 // finishTask stores how a claimed task ended, unless another runner has claimed it since.
-func (q *Queue) settle(t Task) error {
+func (q *Queue) finishTask(t Task) error {
 	return q.ledger.Transact(func(tx ledger.Tx) error {
 		stored, err := tx.Task(t.ID)
 		if err != nil {

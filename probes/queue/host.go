@@ -11,7 +11,7 @@ import (
 )
 
 // runConfig is how this host would run a task.
-type offer struct {
+type runConfig struct {
 	plan    *plan.Plan // its engines are those that the task may use, in the order to try them
 	host    launch.Host
 	profile plan.Profile
@@ -42,7 +42,7 @@ func (r *runner) planAt(path string) (*plan.Plan, error) {
 }
 
 // configFor returns how this host would run t, or why it cannot. The host's plan overrides the task's own.
-func (r *runner) offerFor(t Task) (o offer, whyNot string) {
+func (r *runner) configFor(t Task) (o runConfig, whyNot string) {
 	source, profile := r.hostPlan, plan.ProfileOf(t.Model)
 	if t.Plan != "" {
 		own, err := r.planAt(t.Plan)
@@ -69,7 +69,7 @@ func (r *runner) offerFor(t Task) (o offer, whyNot string) {
 	if _, seen := r.hosts[p.File]; !seen {
 		r.hosts[p.File] = launch.HostOf(p.Launch, r.setup.GPUs)
 	}
-	o = offer{plan: &p, host: r.hosts[p.File], profile: profile}
+	o = runConfig{plan: &p, host: r.hosts[p.File], profile: profile}
 	topology, err := plan.ParseTopology(t.Shape)
 	p.Topologies = []plan.Topology{topology}
 	p.Profiles = []plan.Profile{profile}

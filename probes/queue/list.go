@@ -79,7 +79,7 @@ func (l *list) add(line int, row map[string]string) error {
 	if t.Model == "" {
 		return l.at(line, errors.New("the row has no model"))
 	}
-	l.tasks = append(l.tasks, settled(t))
+	l.tasks = append(l.tasks, withDefaultShape(t))
 	return nil
 }
 

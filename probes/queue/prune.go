@@ -23,7 +23,7 @@ type PruneOptions struct {
 // Prune cancels the waiting tasks that are certain to fail. Look-ups may take minutes, so the ledger is free
 // meanwhile, and each task and rule is checked again in the transaction that cancels.
 func (q *Queue) Prune(ctx context.Context, options PruneOptions) (*result.Cleanup, error) {
-	k := knowledge{host: launch.HostOf(plan.Launch{}, q.setup.GPUs)}
+	k := ruleInputs{host: launch.HostOf(plan.Launch{}, q.setup.GPUs)}
 	var (
 		tasks    []Task
 		accounts []ledger.Account
@@ -39,7 +39,7 @@ func (q *Queue) Prune(ctx context.Context, options PruneOptions) (*result.Cleanu
 		}
 		tasks, errs[1] = tx.Tasks(ledger.Waiting, ledger.Running)
 		accounts, errs[2] = tx.Accounts()
-		k.blocks, errs[3] = denylist.InForce(tx, q.now())
+		k.blocks, errs[3] = denylist.Active(tx, q.now())
 		return errors.Join(errs[:]...)
 	})
 	if err != nil {
@@ -53,18 +53,18 @@ func (q *Queue) Prune(ctx context.Context, options PruneOptions) (*result.Cleanu
 		}
 	}
 	q.progress.Say("looking up the models of %d tasks", len(tasks))
-	q.library.ReadOnly = options.DryRun
-	if k.models, err = q.library.Look(ctx, names...); err != nil || ctx.Err() != nil {
+	q.modelCache.ReadOnly = options.DryRun
+	if k.models, err = q.modelCache.Lookup(ctx, names...); err != nil || ctx.Err() != nil {
 		return nil, errors.Join(err, ctx.Err())
 	}
 
-	a := newAccounting(k, accounts)
+	a := newCleanupReport(k, accounts)
 	a.Warmgate = q.setup.Version
 	a.Written = q.now().UTC().Truncate(time.Second)
 	a.DryRun = options.DryRun
 	var candidates []result.PrunedTask
 	for _, t := range tasks {
-		if pruned, cancel := a.count(t, k.rule(t)); cancel {
+		if pruned, cancel := a.count(t, k.decide(t)); cancel {
 			candidates = append(candidates, pruned)
 		}
 	}
@@ -81,8 +81,8 @@ func (q *Queue) Prune(ctx context.Context, options PruneOptions) (*result.Cleanu
 	return a.Cleanup, nil
 }
 
-func (q *Queue) cancel(tx ledger.Tx, k knowledge, candidates []result.PrunedTask, a accounting) (err error) {
-	if k.blocks, err = denylist.InForce(tx, q.now()); err != nil {
+func (q *Queue) cancel(tx ledger.Tx, k ruleInputs, candidates []result.PrunedTask, a cleanupReport) (err error) {
+	if k.blocks, err = denylist.Active(tx, q.now()); err != nil {
 		return err
 	}
 	for _, candidate := range candidates {
@@ -90,7 +90,7 @@ func (q *Queue) cancel(tx ledger.Tx, k knowledge, candidates []result.PrunedTask
 		if err != nil {
 			return err
 		}
-		switch r := k.rule(*t); {
+		switch r := k.decide(*t); {
 		case t.State != ledger.Waiting:
 			a.NoLongerActiveCount++
 		case len(r.reasons()) == 0:

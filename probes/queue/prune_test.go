@@ -18,7 +18,7 @@ import (
 func (s site) block(gpuType, framework, signature string) {
 	key := ledger.BlockKey{GPUType: gpuType, Framework: framework, TaskType: denylist.DefaultTaskType, Signature: signature}
 	kit.Must(s.t, s.ledger.Transact(func(tx ledger.Tx) error {
-		return tx.Learn(Block{BlockKey: key, Model: "earlier", Learned: time.Now(), Expires: time.Now().Add(denylist.Life)})
+		return tx.AddBlock(Block{BlockKey: key, Model: "earlier", Learned: time.Now(), Expires: time.Now().Add(denylist.TTL)})
 	}))
 }
 
@@ -59,7 +59,7 @@ func TestAQueueOf943Tasks(t *testing.T) {
 	kit.Equal(t, "a dry run leaves the ledger's bytes", bytes.Equal(before, after), true)
 	kit.Equal(t, "dry run", fmt.Sprint(dry.CandidateCount, dry.CancelledCount), "7 0")
 
-	options.DryRun, s.now = false, func() time.Time { return time.Now().Add(denylist.Life + time.Minute) }
+	options.DryRun, s.now = false, func() time.Time { return time.Now().Add(denylist.TTL + time.Minute) }
 	kit.Equal(t, "cancelled after expiry", s.prune(options).CancelledCount+len(s.tasks("cancelled")), 0)
 
 	s.now = time.Now
@@ -142,7 +142,7 @@ func BenchmarkPrune(b *testing.B) {
 				cancelled := s.tasks("cancelled")
 				kit.Must(b, s.ledger.Transact(func(tx ledger.Tx) error {
 					for _, t := range cancelled {
-						kit.Must(b, tx.Update(released(t, "")))
+						kit.Must(b, tx.Update(requeued(t, "")))
 					}
 					return nil
 				}))

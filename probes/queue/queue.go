@@ -27,11 +27,11 @@ type (
 
 // Queue is the tasks and blocks of one ledger, which other processes may be using too.
 type Queue struct {
-	setup    probes.Setup
-	ledger   *ledger.Ledger
-	library  *models.Library
-	progress *progress.Printer
-	now      func() time.Time
+	setup      probes.Setup
+	ledger     *ledger.Ledger
+	modelCache *models.Cache
+	progress   *progress.Printer
+	now        func() time.Time
 }
 
 // Open opens setup's ledger.
@@ -43,7 +43,7 @@ func Open(setup probes.Setup) (*Queue, error) {
 	if setup.GPUs == nil {
 		setup.GPUs = gpu.Local()
 	}
-	return &Queue{setup: setup, ledger: l, library: models.NewLibrary(l), progress: progress.New(setup.Progress), now: time.Now}, nil
+	return &Queue{setup: setup, ledger: l, modelCache: models.NewCache(l), progress: progress.New(setup.Progress), now: time.Now}, nil
 }
 
 // Close releases the ledger.
@@ -74,16 +74,16 @@ func (q *Queue) Blocks() ([]Block, error) {
 }
 
 func (q *Queue) activeBlocks() (denylist.Set, error) {
-	return ledger.Read(q.ledger, func(tx ledger.Tx) (denylist.Set, error) { return denylist.InForce(tx, q.now()) })
+	return ledger.Read(q.ledger, func(tx ledger.Tx) (denylist.Set, error) { return denylist.Active(tx, q.now()) })
 }
 
 // RemoveBlocks removes all the given blocks or, if one does not exist, none.
 func (q *Queue) RemoveBlocks(ids ...int64) error {
 	return q.ledger.Transact(func(tx ledger.Tx) error {
 		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-			if lifted, err := tx.Lift(id); err != nil {
+			if removed, err := tx.RemoveBlock(id); err != nil {
 				return err
-			} else if !lifted {
+			} else if !removed {
 				return probes.BadInput("there is no block %d", id)
 			}
 		}

@@ -14,18 +14,18 @@ import (
 )
 
 // ruleInputs is all that the pruning rules use. A task is kept wherever something is unknown.
-type knowledge struct {
+type ruleInputs struct {
 	blocks  denylist.Set
 	catalog plan.Catalog
 	host    launch.Host
-	models  map[string]models.Answer
+	models  map[string]models.Info
 }
 
 // blockStatus is whether the denylist blocks a task.
-type standing int
+type blockStatus int
 
 const (
-	unblocked standing = iota
+	unblocked blockStatus = iota
 	unknownArchitecture
 	unknownCatalog
 	partlyBlocked
@@ -43,17 +43,17 @@ const (
 )
 
 // decision is what the pruning rules say about one task.
-type ruling struct {
-	standing   standing
-	fit        fit
-	notAllowed bool
+type decision struct {
+	blockStatus blockStatus
+	fit         fit
+	notAllowed  bool
 
 	frameworks, signatures []string
 	block                  Block // of those that matched, the first to expire
 	details                []string
 }
 
-func (k knowledge) rule(t Task) (r ruling) {
+func (k ruleInputs) decide(t Task) (r decision) {
 	model := k.models[lookupName(t)]
 	allowed := k.catalog.Frameworks(t.GPUType, t.TaskType)
 	r.frameworks = allowed
@@ -63,7 +63,7 @@ func (k knowledge) rule(t Task) (r ruling) {
 	}
 	matched := 0
 	for _, framework := range r.frameworks {
-		if b, found := k.blocks.Find(placeOf(t, framework), r.signatures); found {
+		if b, found := k.blocks.Find(blockKey(t, framework), r.signatures); found {
 			matched++
 			if matched == 1 || b.Expires.Before(r.block.Expires) {
 				r.block = b
@@ -72,14 +72,14 @@ func (k knowledge) rule(t Task) (r ruling) {
 	}
 	switch {
 	case !model.Known():
-		r.standing = unknownArchitecture
+		r.blockStatus = unknownArchitecture
 	case len(r.frameworks) == 0:
-		r.standing = unknownCatalog
+		r.blockStatus = unknownCatalog
 	case matched == len(r.frameworks):
-		r.standing = blocked
+		r.blockStatus = blocked
 		r.details = append(r.details, denylist.Explain(r.block))
 	case matched > 0:
-		r.standing = partlyBlocked
+		r.blockStatus = partlyBlocked
 	}
 
 	memory := k.catalog[t.GPUType].MemoryBytes
@@ -104,13 +104,13 @@ func (k knowledge) rule(t Task) (r ruling) {
 	return r
 }
 
-func placeOf(t Task, framework string) ledger.BlockKey {
+func blockKey(t Task, framework string) ledger.BlockKey {
 	return ledger.BlockKey{GPUType: t.GPUType, Framework: framework, TaskType: t.TaskType}
 }
 
 // reasons are those for which a waiting task is cancelled, if there are any.
-func (r ruling) reasons() (reasons []string) {
-	if r.standing == blocked {
+func (r decision) reasons() (reasons []string) {
+	if r.blockStatus == blocked {
 		reasons = append(reasons, result.ReasonBlocked)
 	}
 	if r.fit == tooLarge {
@@ -127,7 +127,7 @@ var statusByReason = map[string]string{
 }
 
 // cancelled returns t as cancelled for the decision's reasons.
-func (r ruling) cancelled(t Task) Task {
+func (r decision) cancelled(t Task) Task {
 	t.State, t.Status, t.Reason = ledger.Cancelled, statusByReason[r.reasons()[0]], strings.Join(r.details, "; ")
 	return t
 }

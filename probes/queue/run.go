@@ -32,18 +32,18 @@ type RunOptions struct {
 type runner struct {
 	*Queue
 	options           RunOptions
-	reach             *testbed.Reach
+	connector         *testbed.Reach
 	catalog           plan.Catalog
 	hostPlan, builtIn *plan.Plan
 	plans             map[string]loadedPlan
 	hosts             map[string]launch.Host // by plan
-	passedOver        map[int64]string       // and why
+	skipped           map[int64]string       // and why
 }
 
 // Run runs the tasks that this host can serve, oldest first, until none is left, and returns those that ended. After
 // Ctrl-C, the current task goes back to the queue. So does one whose probe cannot go on, and the rest still run.
 func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err error) {
-	r := &runner{Queue: q, options: options, builtIn: builtIn(), plans: map[string]loadedPlan{}, hosts: map[string]launch.Host{}, passedOver: map[int64]string{}}
+	r := &runner{Queue: q, options: options, builtIn: builtIn(), plans: map[string]loadedPlan{}, hosts: map[string]launch.Host{}, skipped: map[int64]string{}}
 	if r.catalog, err = loadCatalog(options.Catalog); err != nil {
 		return nil, err
 	}
@@ -52,16 +52,16 @@ func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err 
 			return nil, probes.BadInput("%w", err)
 		}
 	}
-	if r.reach, err = testbed.NewReach(q.setup); err != nil {
+	if r.connector, err = testbed.NewReach(q.setup); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(q.setup.Out, 0o755); err != nil {
 		return nil, probes.BadInput("--out: %w", err)
 	}
-	if err := session.Recover(q.ledger, r.reach, q.progress.Say); err != nil {
+	if err := session.Recover(q.ledger, r.connector, q.progress.Say); err != nil {
 		return nil, err
 	}
-	defer r.explainRest()
+	defer r.reportSkipped()
 	failed := 0
 	for ctx.Err() == nil && (options.Limit == 0 || len(ended) < options.Limit) {
 		t, o, err := r.next(false)
@@ -74,18 +74,18 @@ func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err 
 			break
 		}
 		q.progress.Say("task %d: %s %s", t.ID, t.Probe, t.Model)
-		done, err := r.serve(ctx, *t, o)
+		done, err := r.runTask(ctx, *t, o)
 		if err != nil {
-			done = released(*t, "its last runner failed: "+err.Error())
+			done = requeued(*t, "its last runner failed: "+err.Error())
 			failed++
 		} else if done.State != ledger.Waiting {
 			done.Ended = q.now()
 		}
-		if err := q.settle(done); err != nil {
+		if err := q.finishTask(done); err != nil {
 			return ended, err
 		}
 		if done.State == ledger.Waiting {
-			r.passedOver[t.ID] = done.Reason
+			r.skipped[t.ID] = done.Reason
 			continue
 		}
 		q.progress.Say("task %d: %s", t.ID, done.Status)
@@ -98,7 +98,7 @@ func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err 
 }
 
 // next claims the oldest task that this host can serve, or returns nil.
-func (r *runner) next(evenSuspects bool) (*Task, offer, error) {
+func (r *runner) next(evenSuspects bool) (*Task, runConfig, error) {
 	for after := int64(0); ; {
 		waiting, err := ledger.Read(r.ledger, func(tx ledger.Tx) ([]Task, error) {
 			if err := reclaim(tx); err != nil {
@@ -107,16 +107,16 @@ func (r *runner) next(evenSuspects bool) (*Task, offer, error) {
 			return tx.WaitingAfter(after, page)
 		})
 		if len(waiting) == 0 {
-			return nil, offer{}, err
+			return nil, runConfig{}, err
 		}
 		for _, t := range waiting {
 			after = t.ID
-			if r.passedOver[t.ID] != "" || !evenSuspects && t.Reason == runnerDied && t.Claims >= suspectClaims {
+			if r.skipped[t.ID] != "" || !evenSuspects && t.Reason == runnerDied && t.Claims >= suspectClaims {
 				continue
 			}
-			o, whyNot := r.offerFor(t)
+			o, whyNot := r.configFor(t)
 			if whyNot != "" {
-				r.passedOver[t.ID] = whyNot
+				r.skipped[t.ID] = whyNot
 			} else if claimed, err := r.claim(t.ID); err != nil {
 				return nil, o, err
 			} else if claimed != nil {
@@ -128,9 +128,9 @@ func (r *runner) next(evenSuspects bool) (*Task, offer, error) {
 
 // reportSkipped says why tasks were left waiting, so that a runner that did nothing does not look as if the queue were
 // empty.
-func (r *runner) explainRest() {
+func (r *runner) reportSkipped() {
 	counts := map[string]int{}
-	for _, why := range r.passedOver {
+	for _, why := range r.skipped {
 		counts[why]++
 	}
 	for _, why := range slices.Sorted(maps.Keys(counts)) {

@@ -21,7 +21,7 @@ const (
 	unsupported = "BLOCKED_UNSUPPORTED_ARCHITECTURE"
 )
 
-func TestOnlyAnUnsupportedArchitectureTeachesABlock(t *testing.T) {
+func TestOnlyAnUnsupportedArchitectureAddsABlock(t *testing.T) {
 	s := newSite(t, "vllm")
 	s.add([]string{
 		s.model("new-class", "llama", "InventedLM"), s.model("sibling", "llama", "InventedLM"), s.model("plain", "llama", "LlamaLM"),
@@ -176,10 +176,10 @@ func TestAResultThatADeadRunnerLeftIsNotMadeAgain(t *testing.T) {
 	s.add([]string{s.model("m", "a", "A")})
 	s.run(RunOptions{})
 	stale := s.tasks()[0]
-	kit.Must(t, s.ledger.Transact(func(tx ledger.Tx) error { return tx.Update(released(stale, "its runner died")) }))
+	kit.Must(t, s.ledger.Transact(func(tx ledger.Tx) error { return tx.Update(requeued(stale, "its runner died")) }))
 	s.run(RunOptions{})
 	kit.Equal(t, "task and launches", s.summary()+", "+s.launches(), "m "+passed+", vllm:m")
-	if err := s.settle(stale); err == nil {
+	if err := s.finishTask(stale); err == nil {
 		t.Error("an earlier claim finished the task again")
 	}
 }

@@ -33,9 +33,9 @@ func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
 	wait := cmp.Or(c.Setup.Wait, defaultWait)
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	workers, errs := c.askAll(waiting, fleet)
+	workers, errs := c.awaitAll(waiting, fleet)
 
-	counted, trouble := 0, ""
+	counted, firstProblem := 0, ""
 	for i, w := range workers {
 		if testbed.IsOtherModel(errs[i]) && slices.Contains(errs, nil) {
 			continue
@@ -46,7 +46,7 @@ func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
 		if errs[i] != nil {
 			row.Error = errs[i].Error()
 			row.ReadySeconds = nil
-			trouble = cmp.Or(trouble, fmt.Sprintf("; %s: %s", w.Name, errs[i]))
+			firstProblem = cmp.Or(firstProblem, fmt.Sprintf("; %s: %s", w.Name, errs[i]))
 		} else {
 			up = append(up, replica{w, row.Replica})
 		}
@@ -63,15 +63,15 @@ func (c *check) await(ctx context.Context, fleet *launch.Fleet) (up []replica) {
 	case len(up) == counted && counted >= c.needed || c.enough(up):
 		c.pass(c.deployment.ID(), "ready", detail)
 	case waiting.Err() != nil:
-		c.miss(c.deployment.ID(), "ready", result.Failed, "FAIL_NOT_READY", fmt.Sprintf("%s within %s%s", detail, wait, trouble))
+		c.addProblem(c.deployment.ID(), "ready", result.Failed, "FAIL_NOT_READY", fmt.Sprintf("%s within %s%s", detail, wait, firstProblem))
 	default:
-		c.miss(c.deployment.ID(), "ready", result.Failed, "FAIL_NOT_READY", detail+trouble)
+		c.addProblem(c.deployment.ID(), "ready", result.Failed, "FAIL_NOT_READY", detail+firstProblem)
 	}
 	return up
 }
 
 // awaitAll waits for every worker, or for enough of them.
-func (c *check) askAll(ctx context.Context, fleet *launch.Fleet) ([]testbed.Worker, []error) {
+func (c *check) awaitAll(ctx context.Context, fleet *launch.Fleet) ([]testbed.Worker, []error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	workers, errs := make([]testbed.Worker, len(fleet.Workers)), make([]error, len(fleet.Workers))

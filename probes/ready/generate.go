@@ -18,33 +18,33 @@ func (c *check) generate(ctx context.Context, replicas []replica) {
 		return
 	}
 	c.Doing("%s: generating", c.deployment.ID())
-	var asking sync.WaitGroup
+	var wg sync.WaitGroup
 	for i, r := range replicas {
-		asking.Go(func() {
+		wg.Go(func() {
 			for _, form := range []string{"JSON", "SSE"} {
-				gate := c.ask(ctx, replicas, i, form)
+				gate := c.generateOne(ctx, replicas, i, form)
 				if ctx.Err() == nil {
 					c.Replicas[r.row].Generation = append(c.Replicas[r.row].Generation, gate)
 				}
 			}
 		})
 	}
-	asking.Wait()
+	wg.Wait()
 	if ctx.Err() != nil {
 		return
 	}
-	working, trouble := 0, ""
+	working, firstProblem := 0, ""
 	for _, r := range replicas {
 		gates := c.Replicas[r.row].Generation
 		if at := slices.IndexFunc(gates, func(g result.Gate) bool { return g.Verdict != result.Passed }); at >= 0 {
-			trouble = cmp.Or(trouble, fmt.Sprintf("; %s, in %s: %s", r.Name, gates[at].Name, gates[at].Detail))
+			firstProblem = cmp.Or(firstProblem, fmt.Sprintf("; %s, in %s: %s", r.Name, gates[at].Name, gates[at].Detail))
 		} else {
 			working++
 		}
 	}
-	detail := fmt.Sprintf("%d of %d replicas answer normally in JSON and SSE%s", working, len(replicas), trouble)
-	if trouble != "" {
-		c.miss(c.deployment.ID(), "generation", result.Failed, "FAIL_GENERATION", detail)
+	detail := fmt.Sprintf("%d of %d replicas answer normally in JSON and SSE%s", working, len(replicas), firstProblem)
+	if firstProblem != "" {
+		c.addProblem(c.deployment.ID(), "generation", result.Failed, "FAIL_GENERATION", detail)
 	} else {
 		c.pass(c.deployment.ID(), "generation", detail)
 	}
@@ -52,7 +52,7 @@ func (c *check) generate(ctx context.Context, replicas []replica) {
 
 // generateOne grades one answer of the ith replica. A prefill or a decoder is paired with one of the other role, since
 // SGLang's cannot answer alone.
-func (c *check) ask(ctx context.Context, replicas []replica, i int, form string) result.Gate {
+func (c *check) generateOne(ctx context.Context, replicas []replica, i int, form string) result.Gate {
 	r, profile := replicas[i], c.deployment.Profile
 	text := "Note " + client.Nonce() + ". " + client.Question(profile, i)
 	body := client.Chat{Model: r.Model.ID, Text: text, Stream: form == "SSE", Profile: profile}.Body()

@@ -52,13 +52,13 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Read
 	if err := s.Begin(); err != nil {
 		return nil, err
 	}
-	t := &tally{Readiness: &result.Readiness{Schema: result.ReadinessSchema, Warmgate: setup.Version}}
+	t := &summary{Readiness: &result.Readiness{Schema: result.ReadinessSchema, Warmgate: setup.Version}}
 	for _, d := range deployments {
-		c := &check{Session: s, tally: t, deployment: d, needed: options.Replicas}
+		c := &check{Session: s, summary: t, deployment: d, needed: options.Replicas}
 		err := c.run(ctx)
 		if ctx.Err() != nil {
 			t.Interrupted = true
-			t.miss(d.ID(), "finished", result.CouldNotTell, "BLOCKED_NOT_RUN", "the run was interrupted")
+			t.addProblem(d.ID(), "finished", result.CouldNotTell, "BLOCKED_NOT_RUN", "the run was interrupted")
 			break
 		}
 		if err != nil {
@@ -73,7 +73,7 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Read
 // check is the probe's work on one deployment.
 type check struct {
 	*session.Session
-	*tally
+	*summary
 	deployment plan.Deployment
 	needed     int
 }
@@ -103,7 +103,7 @@ func (c *check) run(ctx context.Context) error {
 	c.compare(workers)
 	c.countGPUs(workers)
 	if _, err := fleet.Stop(); err != nil {
-		c.miss(id, "teardown", result.Failed, "FAIL_TEARDOWN", fmt.Sprint(err))
+		c.addProblem(id, "teardown", result.Failed, "FAIL_TEARDOWN", fmt.Sprint(err))
 	}
 	return nil
 }

@@ -45,12 +45,12 @@ func (c *check) compare(replicas []replica) {
 	values := map[string]map[string]any{} // by setting, then by replica
 	for _, r := range replicas {
 		row := c.Replicas[r.row]
-		told := map[string]any{"model": row.Model, "engine": row.Engine}
-		maps.Copy(told, row.Config)
+		reported := map[string]any{"model": row.Model, "engine": row.Engine}
+		maps.Copy(reported, row.Config)
 		if row.Revision != "" {
-			told[engine.Revision] = row.Revision
+			reported[engine.Revision] = row.Revision
 		}
-		for name, value := range told {
+		for name, value := range reported {
 			if values[name] == nil {
 				values[name] = map[string]any{}
 			}
@@ -58,7 +58,7 @@ func (c *check) compare(replicas []replica) {
 		}
 	}
 	planned := c.planned()
-	var differing, untold, partly []string
+	var differing, unreported, partly []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		want, isPlanned := planned[name]
 		groups := [][]replica{ofRole(replicas, ""), ofRole(replicas, config.Prefill), ofRole(replicas, config.Decode)}
@@ -81,7 +81,7 @@ func (c *check) compare(replicas []replica) {
 			continue
 		}
 		if _, expected := c.deployment.Engine.Expect[name]; expected {
-			untold = append(untold, name)
+			unreported = append(unreported, name)
 		} else {
 			c.limit(fmt.Sprintf("%s does not report %s, so the plan's value went unchecked", c.deployment.Engine.Name, name))
 		}
@@ -89,9 +89,9 @@ func (c *check) compare(replicas []replica) {
 	id := c.deployment.ID()
 	switch {
 	case len(differing) > 0:
-		c.miss(id, "settings", result.Failed, "FAIL_SETTINGS_DIFFER", "these differ between replicas, or from the plan: "+strings.Join(differing, ", "))
-	case len(untold) > 0:
-		c.miss(id, "settings", result.CouldNotTell, "PARTIAL_COULD_NOT_TELL", "these are expected, but not every replica reports them: "+strings.Join(untold, ", "))
+		c.addProblem(id, "settings", result.Failed, "FAIL_SETTINGS_DIFFER", "these differ between replicas, or from the plan: "+strings.Join(differing, ", "))
+	case len(unreported) > 0:
+		c.addProblem(id, "settings", result.CouldNotTell, "PARTIAL_COULD_NOT_TELL", "these are expected, but not every replica reports them: "+strings.Join(unreported, ", "))
 	default:
 		c.pass(id, "settings", fmt.Sprintf("all %d that were read back agree", len(values)))
 	}
@@ -102,17 +102,17 @@ func (c *check) compare(replicas []replica) {
 func disagree(group []replica, values map[string]any, want any, isPlanned bool) bool {
 	seen := map[string]bool{}
 	if isPlanned {
-		seen[spell(want)] = true
+		seen[formatValue(want)] = true
 	}
 	for _, r := range group {
-		if value, told := values[r.Name]; told {
-			seen[spell(value)] = true
+		if value, reported := values[r.Name]; reported {
+			seen[formatValue(value)] = true
 		}
 	}
 	return len(seen) > 1
 }
 
-func spell(value any) string {
+func formatValue(value any) string {
 	if n, isFloat := value.(float64); isFloat && n == float64(int64(n)) {
 		value = int64(n)
 	}

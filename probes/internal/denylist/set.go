@@ -35,11 +35,11 @@ func Signatures(f hub.Facts, remoteCode bool) (all []string) {
 }
 
 // namesRejected matches the errors that say which of config.json's names was refused.
-var namesCulprit = regexp.MustCompile("[Aa]rchitectures \\['|model type `")
+var namesRejected = regexp.MustCompile("[Aa]rchitectures \\['|model type `")
 
 // failedSignature is the narrowest signature that explains a failure, or "". A new class under a common model type,
 // such as llama, must not block that whole type, so a type is blocked only if the engine names it as unknown.
-func blamed(f hub.Facts, remoteCode bool, detail string) (signature string) {
+func failedSignature(f hub.Facts, remoteCode bool, detail string) (signature string) {
 	all := Signatures(f, remoteCode)
 	switch {
 	case len(all) == 0:
@@ -48,7 +48,7 @@ func blamed(f hub.Facts, remoteCode bool, detail string) (signature string) {
 		return all[0]
 	case len(f.Architectures) == 0:
 		return ""
-	case namesCulprit.MatchString(detail) && !slices.ContainsFunc(f.Architectures, func(name string) bool { return strings.Contains(detail, "'"+name+"'") }):
+	case namesRejected.MatchString(detail) && !slices.ContainsFunc(f.Architectures, func(name string) bool { return strings.Contains(detail, "'"+name+"'") }):
 		return "" // It was a draft model, or the language model inside a wrapper that many others share.
 	}
 	return all[len(all)-1]
@@ -58,7 +58,7 @@ func blamed(f hub.Facts, remoteCode bool, detail string) (signature string) {
 type Set map[ledger.BlockKey]ledger.Block
 
 // Active returns the blocks that have not expired, and whose engine has not been reinstalled since.
-func InForce(tx ledger.Tx, now time.Time) (Set, error) {
+func Active(tx ledger.Tx, now time.Time) (Set, error) {
 	all, err := tx.Blocks(now)
 	set := Set{}
 	for _, b := range all {

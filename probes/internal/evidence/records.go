@@ -61,7 +61,7 @@ func Create(dir string, secrets ...string) (*Writer, error) {
 	w := &Writer{Dir: dir, file: file}
 	w.Append(header{schema}) // This comes before the secrets are set, since one may be a substring of the header.
 	for _, secret := range secrets {
-		if len(secret) >= leastSecret {
+		if len(secret) >= minSecret {
 			w.secrets = append(w.secrets, secret)
 		}
 	}

@@ -11,12 +11,12 @@ const (
 	hidden = "[hidden]"
 	// minSecret is the length below which a key is a dummy value such as "EMPTY". Hiding it would corrupt ordinary
 	// words.
-	leastSecret = 8
+	minSecret = 8
 )
 
 // Hide takes a secret out of text, as a Writer does out of its records.
 func Hide(text, secret string) string {
-	if len(secret) < leastSecret {
+	if len(secret) < minSecret {
 		return text
 	}
 	return strings.ReplaceAll(text, secret, hidden)

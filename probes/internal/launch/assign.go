@@ -26,7 +26,7 @@ const firstPort, portCount = 20000, 10000
 var errBusy = errors.New("the GPUs are busy")
 
 // reserve takes ports and GPUs for all of d's workers at once, so that two launches never each hold half.
-func (l *Launcher) claim(ctx context.Context, d plan.Deployment) (*claim, error) {
+func (l *Launcher) reserve(ctx context.Context, d plan.Deployment) (*reservation, error) {
 	me, err := Self()
 	if err != nil {
 		return nil, err
@@ -35,8 +35,8 @@ func (l *Launcher) claim(ctx context.Context, d plan.Deployment) (*claim, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &claim{ledger: l.Ledger}
-	c.record = record{
+	r := &reservation{ledger: l.Ledger}
+	r.record = record{
 		Version: recordVersion, ID: "warmgate-" + strings.ToLower(rand.Text()[:12]), Deployment: d.ID(), Owner: me, TempDir: tempDir,
 	}
 	backoff := pause.Backoff{Min: pollInterval, Max: 2 * time.Second}
@@ -45,14 +45,14 @@ func (l *Launcher) claim(ctx context.Context, d plan.Deployment) (*claim, error)
 		if err != nil {
 			return nil, err
 		}
-		c.holding.ID, err = l.Ledger.Hold(holdingKind, func(held []ledger.Holding) (_ string, err error) {
-			if c.Workers, err = assign(d, pool, held, me); err == nil {
-				c.holding.Record, err = c.encode()
+		r.holding.ID, err = l.Ledger.Hold(holdingKind, func(held []ledger.Holding) (_ string, err error) {
+			if r.Workers, err = assign(d, pool, held, me); err == nil {
+				r.holding.Record, err = r.encode()
 			}
-			return c.holding.Record, err
+			return r.holding.Record, err
 		})
 		if !errors.Is(err, errBusy) {
-			return c, err
+			return r, err
 		}
 		if try == 0 {
 			l.Say("%s: waiting for GPUs that other launches hold", d.ID())
@@ -91,7 +91,7 @@ func assign(d plan.Deployment, pool []string, held []ledger.Holding, me Process)
 	if len(free) < each*d.Topology.Workers() {
 		return nil, errBusy
 	}
-	for i, s := range seats(d.Topology) {
+	for i, s := range workerSpecs(d.Topology) {
 		w := workerRecord{Name: s.name, GPUs: slices.Clone(free[i*each : (i+1)*each])}
 		for p := range w.Ports {
 			if w.Ports[p], err = takePort(taken); err != nil {

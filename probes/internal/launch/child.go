@@ -14,8 +14,8 @@ import (
 
 // A child is a worker that this process starts.
 type child struct {
-	seat
-	line    line
+	workerSpec
+	line    startLine
 	index   int
 	logPath string
 
@@ -32,7 +32,7 @@ func (r *run) spawn(c *child) error {
 		return c.failed(MissingProgram, "%v", err)
 	}
 	// The worker is recorded before the fork, so that a crash at any moment leaves no process unaccounted for.
-	err = r.claim.amend(c.index, func(w *workerRecord) { w.Begun, w.Stop = true, r.stopLineOf(c.line) })
+	err = r.reservation.update(c.index, func(w *workerRecord) { w.Begun, w.Stop = true, r.stopLineOf(c.line) })
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (r *run) spawn(c *child) error {
 		return err
 	}
 	r.Say("%s: starting %s", r.deployment.ID(), c.name)
-	return r.claim.amend(c.index, func(w *workerRecord) { w.Leader = c.leader })
+	return r.reservation.update(c.index, func(w *workerRecord) { w.Leader = c.leader })
 }
 
 // exited reports whether the worker's leader has ended. It does not reap the leader: while that is a zombie, no other

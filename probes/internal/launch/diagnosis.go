@@ -9,7 +9,7 @@ import (
 	"unicode"
 )
 
-const longestDetail = 1000
+const maxDetail = 1000
 
 // The statuses with which env, docker and shells say that they could not run a program.
 const cannotExecute, notFound = 126, 127
@@ -19,15 +19,15 @@ func (f *Failure) explain(log string, words []string, exit *os.ProcessState) {
 	if f.Cause != Crashed && f.Cause != TimedOut {
 		return
 	}
-	lines := complaints(log, words)
-	for _, s := range signs {
+	lines := errorLines(log, words)
+	for _, s := range failurePatterns {
 		if line := last(lines, s.pattern); line != "" {
 			f.Cause, f.Detail = s.cause, line
 			switch s.cause {
 			case ContextTooLong:
-				f.SuggestedLength = number(lines, lengthSign)
+				f.SuggestedLength = number(lines, suggestedLength)
 			case GatedModel, MissingModel:
-				f.HTTPStatus = number(lines, statusSign)
+				f.HTTPStatus = number(lines, hubStatus)
 			}
 			return
 		}
@@ -38,7 +38,7 @@ func (f *Failure) explain(log string, words []string, exit *os.ProcessState) {
 			f.Cause = MissingProgram
 		}
 	}
-	if line := last(slices.DeleteFunc(slices.Clone(lines), aftermath.MatchString), errorLine); line != "" {
+	if line := last(slices.DeleteFunc(slices.Clone(lines), followOnError.MatchString), errorLine); line != "" {
 		f.Detail += ": " + line
 	} else if len(lines) > 0 {
 		f.Detail += "; its log ends: " + lines[len(lines)-1]
@@ -48,12 +48,12 @@ func (f *Failure) explain(log string, words []string, exit *os.ProcessState) {
 var colour = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
 
 // errorLines returns the log's lines that may describe a failure. Arguments that look like an error are masked first.
-func complaints(log string, words []string) (lines []string) {
+func errorLines(log string, words []string) (lines []string) {
 	for _, word := range words {
 		if _, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(word, "-") {
 			word = value
 		}
-		if slices.ContainsFunc(signs, func(s sign) bool { return s.pattern.MatchString(word) }) {
+		if slices.ContainsFunc(failurePatterns, func(s failurePattern) bool { return s.pattern.MatchString(word) }) {
 			log = strings.ReplaceAll(log, word, "…")
 		}
 	}
@@ -91,8 +91,8 @@ func number(lines []string, pattern *regexp.Regexp) int {
 
 // oneLine shortens an engine's message and removes its control characters, so that it is safe to print.
 func oneLine(text string) string {
-	if len(text) > longestDetail {
-		text = text[:longestDetail] + "…"
+	if len(text) > maxDetail {
+		text = text[:maxDetail] + "…"
 	}
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {

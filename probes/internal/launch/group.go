@@ -26,7 +26,7 @@ type group struct {
 	leader Process // zero if the owner died after the fork and before recording it
 	unique string
 	// verified are the processes that were seen in the group while it was known to be ours.
-	proven []status
+	verified []status
 }
 
 // members returns the group's live processes. It returns none if the id now belongs to another group.
@@ -45,27 +45,27 @@ func (g *group) members() ([]status, error) {
 		if leader.start != g.leader.Start {
 			return nil, nil
 		}
-	} else if !slices.ContainsFunc(members, g.vouches) {
+	} else if !slices.ContainsFunc(members, g.owns) {
 		return nil, nil
 	}
-	g.proven = members
+	g.verified = members
 	return members, nil
 }
 
 // owns reports whether s is provably one of this worker's processes.
-func (g *group) vouches(s status) bool {
-	seen := slices.ContainsFunc(g.proven, func(p status) bool { return p.pid == s.pid && p.start == s.start })
-	return seen || s.start >= g.leader.Start && g.marks(s)
+func (g *group) owns(s status) bool {
+	seen := slices.ContainsFunc(g.verified, func(p status) bool { return p.pid == s.pid && p.start == s.start })
+	return seen || s.start >= g.leader.Start && g.isMarked(s)
 }
 
-func (g *group) marks(s status) bool {
+func (g *group) isMarked(s status) bool {
 	environ, _ := environOf(s.pid) // A process whose environment cannot be read is not ours.
 	return slices.Contains(environ, markVariable+"="+g.unique)
 }
 
 // findLeader adopts the group of the oldest marked process, since its descendants may have formed other groups.
 func (g *group) findLeader(all []status) bool {
-	marked := slices.DeleteFunc(slices.Clone(all), func(s status) bool { return s.group <= 1 || !g.marks(s) })
+	marked := slices.DeleteFunc(slices.Clone(all), func(s status) bool { return s.group <= 1 || !g.isMarked(s) })
 	if len(marked) == 0 {
 		return false
 	}

@@ -105,6 +105,8 @@ func (h host) awaitTraces(n int) []trace {
 	return traces(h.t, h.Dir)
 }
 
+func (h host) path(name string) string { return filepath.Join(h.Dir, name) }
+
 func (h host) touch(name string) { kit.Must(h.t, os.WriteFile(h.path(name), nil, 0o600)) }
 
 func (h host) holdings() []ledger.Holding {

@@ -60,11 +60,11 @@ func (l *Launcher) Start(ctx context.Context, d plan.Deployment, logDir string) 
 	if _, err := Preview(d); err != nil {
 		return nil, err
 	}
-	claim, err := l.claim(ctx, d)
+	reservation, err := l.reserve(ctx, d)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{Launcher: l, deployment: d, claim: claim, before: l.read(claim.gpus())}
+	r := &run{Launcher: l, deployment: d, reservation: reservation, before: l.read(reservation.gpus())}
 	if err = r.prepare(logDir); err == nil {
 		err = r.startAll(ctx)
 	}

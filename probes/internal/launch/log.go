@@ -14,17 +14,17 @@ const (
 	logHead = 32 << 20
 	logTail = 2 << 20
 	// maxLine is how much output is buffered while waiting for the end of a line.
-	longestLine = 64 << 10
+	maxLine = 64 << 10
 	// maxPipeSize is the largest buffer that Linux lets a process give a pipe.
-	fullestPipe = 1 << 20
+	maxPipeSize = 1 << 20
 )
 
 // A logPipe carries a worker's output to its file, with secrets hidden.
 type logPipe struct {
-	pipe   *os.File
-	file   *cappedFile
-	hider  hider
-	copied chan struct{}
+	pipe     *os.File
+	file     *cappedFile
+	redactor redactor
+	copied   chan struct{}
 }
 
 // openLog creates a log file, and returns the write end of a pipe into it. The caller closes that end.
@@ -38,10 +38,10 @@ func openLog(path string, s *secrets) (*os.File, *logPipe, error) {
 		return nil, nil, errors.Join(err, file.Close())
 	}
 	l := &logPipe{pipe: pipe, file: &cappedFile{file: file, head: logHead, tailSize: logTail}, copied: make(chan struct{})}
-	l.hider = hider{secrets: s, write: l.file.write}
+	l.redactor = redactor{secrets: s, write: l.file.write}
 	go func() {
 		defer close(l.copied)
-		_, _ = io.Copy(&l.hider, pipe) // It ends with the writers, or at close's deadline.
+		_, _ = io.Copy(&l.redactor, pipe) // It ends with the writers, or at close's deadline.
 	}()
 	return output, l, nil
 }
@@ -52,36 +52,36 @@ func (l *logPipe) close() error {
 	<-l.copied
 	if raw, err := l.pipe.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { // It is still open.
-			rest := make([]byte, fullestPipe)
+			rest := make([]byte, maxPipeSize)
 			n, _ := syscall.Read(int(fd), rest) // An empty pipe fails, and does not block.
-			_, _ = l.hider.Write(rest[:max(n, 0)])
+			_, _ = l.redactor.Write(rest[:max(n, 0)])
 		})
 	}
-	l.hider.flush()
+	l.redactor.flush()
 	return errors.Join(l.pipe.Close(), l.file.close())
 }
 
 // A redactor hides secrets in a stream. It works on whole lines, so that a secret is found however writes split it.
-type hider struct {
+type redactor struct {
 	secrets *secrets
 	write   func(string)
 	pending string
 }
 
-func (h *hider) Write(p []byte) (int, error) {
-	text := h.pending + string(p)
+func (r *redactor) Write(p []byte) (int, error) {
+	text := r.pending + string(p)
 	end := strings.LastIndexAny(text, "\r\n") + 1
-	h.write(h.secrets.hide(text[:end]))
-	if h.pending = text[end:]; len(h.pending) > longestLine {
-		text = h.secrets.hide(h.pending)
-		end = max(len(text)-h.secrets.longest(), 0)
-		h.write(text[:end])
-		h.pending = text[end:]
+	r.write(r.secrets.hide(text[:end]))
+	if r.pending = text[end:]; len(r.pending) > maxLine {
+		text = r.secrets.hide(r.pending)
+		end = max(len(text)-r.secrets.longest(), 0)
+		r.write(text[:end])
+		r.pending = text[end:]
 	}
 	return len(p), nil
 }
 
-func (h *hider) flush() { h.write(h.secrets.hide(h.pending)) }
+func (r *redactor) flush() { r.write(r.secrets.hide(r.pending)) }
 
 // A cappedFile gets the head of a text as it comes, and the tail when it is closed.
 type cappedFile struct {

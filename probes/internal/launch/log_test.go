@@ -18,12 +18,12 @@ func TestSecretsAreHiddenHoweverWritesSplitThem(t *testing.T) {
 	for _, end := range []string{"\n", "\r", " "} { // The last makes one endless line.
 		text := strings.Repeat(`open-sesame, second line, q\"uote, `+hub+end, 4000) + "open-sesame-wider"
 		var log strings.Builder
-		h := hider{secrets: &s, write: func(text string) { log.WriteString(text) }}
+		h := redactor{secrets: &s, write: func(text string) { log.WriteString(text) }}
 		for len(text) > 0 {
 			n := min(random.IntN(700), len(text))
 			_, _ = h.Write([]byte(text[:n]))
 			text = text[n:]
-			kit.Equal(t, "it holds too much", len(h.pending) > longestLine, false)
+			kit.Equal(t, "it holds too much", len(h.pending) > maxLine, false)
 		}
 		h.flush()
 		kit.Equal(t, "log", log.String(), strings.Repeat("***, ***, ***, ***"+end, 4000)+"***")

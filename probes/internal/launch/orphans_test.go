@@ -36,7 +36,7 @@ func end(t *testing.T, processes ...Process) {
 }
 
 func (h host) rewrite(change func(*record)) {
-	c := claim{ledger: h.Ledger, holding: h.holdings()[0]}
+	c := reservation{ledger: h.Ledger, holding: h.holdings()[0]}
 	var err error
 	c.record, err = decode(c.holding)
 	kit.Must(h.t, err)

@@ -20,7 +20,7 @@ type expander struct {
 	err    error
 }
 
-func newExpander(d plan.Deployment, s seat) *expander {
+func newExpander(d plan.Deployment, s workerSpec) *expander {
 	p := d.Profile
 	return &expander{values: map[string]string{
 		"{model}": p.Model, "{revision}": p.Revision, "{served-name}": p.ID, "{image}": d.Engine.Image,

@@ -14,7 +14,7 @@ import (
 // a launch assigns is shown as placeholders. The error is a [*Failure].
 func Preview(d plan.Deployment) ([]string, error) {
 	var lines []string
-	for _, s := range seats(d.Topology) {
+	for _, s := range workerSpecs(d.Topology) {
 		l, err := compose(d, s, "")
 		if err != nil {
 			return nil, err

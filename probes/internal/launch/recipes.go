@@ -27,10 +27,10 @@ var recipes = map[inference.Engine]recipe{
 
 // A builder adds to a line that so far has only its program.
 type builder struct {
-	line *line
+	line *startLine
 	*expander
 	plan.Deployment
-	seat
+	workerSpec
 	key string
 }
 

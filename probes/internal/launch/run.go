@@ -17,23 +17,23 @@ import (
 // A run is one launch, from its reservation to its stop.
 type run struct {
 	*Launcher
-	deployment plan.Deployment
-	claim      *claim
-	before     []gpu.Device
-	began      time.Time
-	children   []*child // in the order of the reservation's workers
-	secrets    secrets
+	deployment  plan.Deployment
+	reservation *reservation
+	before      []gpu.Device
+	began       time.Time
+	children    []*child // in the order of the reservation's workers
+	secrets     secrets
 }
 
 // prepare builds every start line first, so that a bad one is found before any worker runs.
 func (r *run) prepare(logDir string) error {
-	if err := errors.Join(os.MkdirAll(logDir, 0o700), os.Mkdir(r.claim.scratch(), 0o700)); err != nil {
+	if err := errors.Join(os.MkdirAll(logDir, 0o700), os.Mkdir(r.reservation.scratch(), 0o700)); err != nil {
 		return err
 	}
 	r.secrets.add(r.Key, r.HandoffKey)
 	r.secrets.addNamed(os.Environ())
-	for i, s := range seats(r.deployment.Topology) {
-		s.take(r.claim.record, i)
+	for i, s := range workerSpecs(r.deployment.Topology) {
+		s.fill(r.reservation.record, i)
 		line, err := compose(r.deployment, s, r.Key)
 		if err != nil {
 			return err
@@ -44,7 +44,7 @@ func (r *run) prepare(logDir string) error {
 			}
 		}
 		r.secrets.addFrom(line)
-		r.children = append(r.children, &child{seat: s, line: line, index: i, logPath: filepath.Join(logDir, s.name+".log")})
+		r.children = append(r.children, &child{workerSpec: s, line: line, index: i, logPath: filepath.Join(logDir, s.name+".log")})
 	}
 	return nil
 }
@@ -58,7 +58,7 @@ func (r *run) startAll(parent context.Context) error {
 	var ready atomic.Int64
 	var watchers sync.WaitGroup
 	for _, c := range r.children {
-		if !r.takeTurn(ctx) {
+		if !r.acquireSlot(ctx) {
 			break
 		}
 		watchers.Go(func() {
@@ -87,7 +87,7 @@ func (r *run) startAll(parent context.Context) error {
 }
 
 // acquireSlot waits until another worker may start, and reports false if ctx ended first.
-func (r *run) takeTurn(ctx context.Context) bool {
+func (r *run) acquireSlot(ctx context.Context) bool {
 	select {
 	case <-ctx.Done():
 		return false

@@ -11,7 +11,7 @@ import (
 const (
 	mask = "***"
 	// minSecret is the length of the shortest secret. It keeps a setting such as USE_TOKEN=1 from hiding every 1.
-	shortestSecret = 4
+	minSecret = 4
 )
 
 var (
@@ -37,7 +37,7 @@ func (s *secrets) add(values ...string) {
 	for _, value := range values {
 		// Logs are cleaned a line at a time.
 		for _, part := range strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' }) {
-			if len(part) < shortestSecret || strings.EqualFold(part, "true") || strings.EqualFold(part, "false") {
+			if len(part) < minSecret || strings.EqualFold(part, "true") || strings.EqualFold(part, "false") {
 				continue
 			}
 			quoted := strconv.Quote(part)
@@ -75,7 +75,7 @@ func (s *secrets) addNamed(words []string) {
 	}
 }
 
-func (s *secrets) addFrom(l line) {
+func (s *secrets) addFrom(l startLine) {
 	s.addNamed(l.env)
 	s.addNamed(l.words)
 	s.addNamed(l.stop)

@@ -14,7 +14,7 @@ import (
 
 // stop undoes the launch. ctx only cuts short the wait for GPU memory.
 func (r *run) stop(ctx context.Context) (after []gpu.Device, err error) {
-	survivors := r.claim.stopWorkers(r.Grace, r.Say)
+	survivors := r.reservation.stopWorkers(r.Grace, r.Say)
 	for _, c := range r.children {
 		err = errors.Join(err, c.finish())
 		if c.ready != 0 && listens(c.address()) {
@@ -23,7 +23,7 @@ func (r *run) stop(ctx context.Context) (after []gpu.Device, err error) {
 	}
 	// The GPUs stay reserved during the wait, or the next launch's memory would be mistaken for a leak.
 	after = r.awaitMemory(ctx)
-	return after, errors.Join(err, r.claim.settle(survivors))
+	return after, errors.Join(err, r.reservation.release(survivors))
 }
 
 // abort stops a launch that err has ended, and finds the cause in the finished log.
@@ -46,7 +46,7 @@ func (r *run) awaitMemory(ctx context.Context) []gpu.Device {
 	ctx, cancel := context.WithTimeout(ctx, r.MemoryWait)
 	defer cancel()
 	for {
-		after := r.read(r.claim.gpus())
+		after := r.read(r.reservation.gpus())
 		if !slices.ContainsFunc(after, r.lacksMemory) || !pause.For(ctx, pollInterval) {
 			return after
 		}

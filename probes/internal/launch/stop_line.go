@@ -25,7 +25,7 @@ type stopLine struct {
 
 // stopLineOf returns a worker's stop line, if it has one. That keeps the worker's variables, such as DOCKER_HOST,
 // except those that hold secrets.
-func (r *run) stopLineOf(l line) *stopLine {
+func (r *run) stopLineOf(l startLine) *stopLine {
 	if len(l.stop) == 0 {
 		return nil
 	}
@@ -70,6 +70,6 @@ func (l *stopLine) run(timeout time.Duration) error {
 type firstBytes []byte
 
 func (b *firstBytes) Write(p []byte) (int, error) {
-	*b = append(*b, p[:min(len(p), longestLine-len(*b))]...)
+	*b = append(*b, p[:min(len(p), maxLine-len(*b))]...)
 	return len(p), nil
 }

@@ -11,13 +11,13 @@ type Account struct {
 
 	Active int
 	// MeanDuration is the mean time that its tasks took, or 0 if none has run.
-	Pace time.Duration
+	MeanDuration time.Duration
 }
 
 // Accounts lists all accounts, by name.
 func (tx Tx) Accounts() ([]Account, error) {
 	return collect(tx.tx, func(a *Account) []any {
-		return []any{&a.Name, &a.MostActive, &a.Reserved, &a.RecentDays, &a.Active, &a.Pace}
+		return []any{&a.Name, &a.MostActive, &a.Reserved, &a.RecentDays, &a.Active, &a.MeanDuration}
 	}, `SELECT name, most_active, reserved, recent_days, coalesce(active, 0), coalesce(pace, 0) FROM accounts LEFT JOIN (
 			SELECT account, count(*) FILTER (WHERE state IN (?1, ?2)) AS active,
 				CAST(avg(ended - started) FILTER (WHERE state = ?3) * 1000000 AS INTEGER) AS pace

@@ -75,7 +75,7 @@ func (l *Ledger) finish(what, update string, args ...any) error {
 // Attempts lists all of a run's attempts, oldest first.
 func (l *Ledger) Attempts(run string) ([]Attempt, error) {
 	all, err := collect(l.db, func(a *Attempt) []any {
-		return []any{&a.Run, &a.Case, &a.Number, &a.Round, &a.Digest, instant{&a.Started}, instant{&a.Ended}, &a.Outcome, &a.Seal}
+		return []any{&a.Run, &a.Case, &a.Number, &a.Round, &a.Digest, unixMillis{&a.Started}, unixMillis{&a.Ended}, &a.Outcome, &a.Seal}
 	}, `SELECT run, name, number, round, digest, started, ended, outcome, seal
 		FROM attempts JOIN cases ON cases.id = case_id WHERE run = ? ORDER BY attempts.rowid`, run)
 	return all, l.named(err)

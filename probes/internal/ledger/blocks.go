@@ -33,13 +33,13 @@ type Block struct {
 // Blocks lists the blocks that have not expired by now, oldest first.
 func (tx Tx) Blocks(now time.Time) ([]Block, error) {
 	return collect(tx.tx, func(b *Block) []any {
-		return []any{&b.ID, &b.GPUType, &b.Framework, &b.TaskType, &b.Signature, &b.Build, &b.Model, &b.Detail, &b.Logs, &b.Failures, instant{&b.Learned}, instant{&b.Expires}}
+		return []any{&b.ID, &b.GPUType, &b.Framework, &b.TaskType, &b.Signature, &b.Build, &b.Model, &b.Detail, &b.Logs, &b.Failures, unixMillis{&b.Learned}, unixMillis{&b.Expires}}
 	}, `SELECT id, gpu_type, framework, task_type, signature, build, model, detail, logs, failures, learned, expires
 		FROM blocks WHERE expires > ? ORDER BY id`, now.UnixMilli())
 }
 
 // AddBlock records b, or one more failure of the block with its key.
-func (tx Tx) Learn(b Block) error {
+func (tx Tx) AddBlock(b Block) error {
 	_, err := tx.tx.Exec(`INSERT INTO blocks (gpu_type, framework, task_type, signature, build, model, detail, logs, failures, learned, expires)
 		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 1, ?9, ?10)
 		ON CONFLICT DO UPDATE SET build = ?5, model = ?6, detail = ?7, logs = ?8, failures = failures + 1, expires = ?10`,
@@ -48,7 +48,7 @@ func (tx Tx) Learn(b Block) error {
 }
 
 // RemoveBlock removes a block, and reports whether there was one.
-func (tx Tx) Lift(id int64) (bool, error) {
+func (tx Tx) RemoveBlock(id int64) (bool, error) {
 	return changed(tx.tx, `DELETE FROM blocks WHERE id = ?`, id)
 }
 

@@ -6,9 +6,9 @@ import (
 )
 
 // instant scans Unix milliseconds, where 0 is the zero time.
-type instant struct{ *time.Time }
+type unixMillis struct{ *time.Time }
 
-func (i instant) Scan(value any) error {
+func (i unixMillis) Scan(value any) error {
 	milliseconds, ok := value.(int64)
 	if !ok {
 		return fmt.Errorf("a time is stored as %T", value)

@@ -61,9 +61,9 @@ func (tx Tx) tasks(where string, args ...any) ([]Task, error) {
 		return []any{
 			&t.ID, &t.Account, &t.Model, &t.Revision, &t.GPUType, &t.Framework, &t.TaskType, &t.Probe, &t.Shape, &t.TensorParallel, &t.Profile,
 			&t.Plan, &t.RemoteCode, &t.State, &t.Status, &t.Reason, &t.HTTPStatus,
-			instant{&t.Added},
-			instant{&t.Started},
-			instant{&t.Ended},
+			unixMillis{&t.Added},
+			unixMillis{&t.Started},
+			unixMillis{&t.Ended},
 			&t.Claims, &t.Runner, &t.Folder,
 		}
 	}, `SELECT `+taskColumns+` FROM tasks WHERE `+where, args...)
@@ -89,15 +89,15 @@ func (tx Tx) Tasks(states ...State) ([]Task, error) {
 }
 
 // WaitingAfter lists the next waiting tasks after the one with that id.
-func (tx Tx) WaitingAfter(id int64, most int) ([]Task, error) {
-	return tx.tasks(`state = ? AND id > ? ORDER BY id LIMIT ?`, Waiting, id, most)
+func (tx Tx) WaitingAfter(id int64, limit int) ([]Task, error) {
+	return tx.tasks(`state = ? AND id > ? ORDER BY id LIMIT ?`, Waiting, id, limit)
 }
 
 // Task returns the task with that id, or nil.
 func (tx Tx) Task(id int64) (*Task, error) { return first(tx.tasks(`id = ?`, id)) }
 
 // Duplicate returns the stored task that has the same key as t, or nil.
-func (tx Tx) Twin(t Task) (*Task, error) {
+func (tx Tx) Duplicate(t Task) (*Task, error) {
 	return first(tx.tasks(`(`+taskKey+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, t.key()...))
 }
 

@@ -18,18 +18,18 @@ import (
 
 const (
 	// cacheTTL bounds how long a branch is assumed not to have moved.
-	keptFor = 24 * time.Hour
-	atOnce  = 8
+	cacheTTL   = 24 * time.Hour
+	maxLookups = 8
 )
 
 // Info is what is known about a model. With an error, some or all of it is unknown.
-type Answer struct {
+type Info struct {
 	hub.Facts
 	Err error
 }
 
 // Denied is the status with which the hub refused the model, or 0.
-func (a Answer) Denied() int {
+func (a Info) Denied() int {
 	if refusal, ok := errors.AsType[*hub.StatusError](a.Err); ok && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden) {
 		return refusal.Status
 	}
@@ -55,7 +55,7 @@ func Name(model, revision, dir string) string {
 }
 
 // Cache looks up models, and stores the results in the ledger. It is safe for concurrent use.
-type Library struct {
+type Cache struct {
 	ledger   *ledger.Ledger
 	inquirer *hub.Inquirer
 	// ReadOnly keeps results out of the ledger, for a dry run.
@@ -63,19 +63,19 @@ type Library struct {
 }
 
 // NewCache returns a Cache that uses the hub named by the HF_* variables.
-func NewLibrary(l *ledger.Ledger) *Library { return &Library{ledger: l, inquirer: hub.NewInquirer()} }
+func NewCache(l *ledger.Ledger) *Cache { return &Cache{ledger: l, inquirer: hub.NewInquirer()} }
 
 // Lookup returns what is known about each name. Its error comes from the ledger: a failed look-up is in that model's
 // Info.
-func (l *Library) Look(ctx context.Context, names ...string) (map[string]Answer, error) {
-	answers, now := map[string]Answer{}, time.Now()
+func (c *Cache) Lookup(ctx context.Context, names ...string) (map[string]Info, error) {
+	infos, now := map[string]Info{}, time.Now()
 	var missing []string
-	err := l.ledger.Transact(func(tx ledger.Tx) error {
+	err := c.ledger.Transact(func(tx ledger.Tx) error {
 		for _, name := range names {
-			if _, seen := answers[name]; seen {
+			if _, seen := infos[name]; seen {
 				continue
 			}
-			stored, err := tx.ModelFacts(name, now.Add(-keptFor))
+			stored, err := tx.ModelFacts(name, now.Add(-cacheTTL))
 			if err != nil {
 				return err
 			}
@@ -83,20 +83,20 @@ func (l *Library) Look(ctx context.Context, names ...string) (map[string]Answer,
 			if json.Unmarshal([]byte(stored), &facts) != nil {
 				missing = append(missing, name)
 			}
-			answers[name] = Answer{Facts: facts}
+			infos[name] = Info{Facts: facts}
 		}
 		return nil
 	})
 	if err != nil || len(missing) == 0 {
-		return answers, err
+		return infos, err
 	}
-	for i, found := range l.fetch(ctx, missing) {
-		answers[missing[i]] = found
+	for i, found := range c.fetch(ctx, missing) {
+		infos[missing[i]] = found
 	}
-	return answers, l.ledger.Transact(func(tx ledger.Tx) error {
+	return infos, c.ledger.Transact(func(tx ledger.Tx) error {
 		for _, name := range missing {
 			// Local folders and incomplete look-ups are not cached.
-			if a := answers[name]; a.Err == nil && !a.Created.IsZero() && !filepath.IsAbs(name) && !l.ReadOnly {
+			if a := infos[name]; a.Err == nil && !a.Created.IsZero() && !filepath.IsAbs(name) && !c.ReadOnly {
 				encoded, _ := json.Marshal(a.Facts) // It was decoded from JSON.
 				if err := tx.SetModelFacts(name, string(encoded), now); err != nil {
 					return err
@@ -107,22 +107,22 @@ func (l *Library) Look(ctx context.Context, names ...string) (map[string]Answer,
 	})
 }
 
-func (l *Library) fetch(ctx context.Context, names []string) []Answer {
-	answers := make([]Answer, len(names))
-	slots := make(chan struct{}, atOnce)
+func (c *Cache) fetch(ctx context.Context, names []string) []Info {
+	infos := make([]Info, len(names))
+	slots := make(chan struct{}, maxLookups)
 	var wg sync.WaitGroup
 	for i, name := range names {
 		slots <- struct{}{}
 		wg.Go(func() {
-			a := &answers[i]
+			a := &infos[i]
 			if filepath.IsAbs(name) {
 				a.Facts, a.Err = hub.FolderFacts(name)
 			} else {
-				a.Facts, a.Err = l.inquirer.Facts(ctx, name)
+				a.Facts, a.Err = c.inquirer.Facts(ctx, name)
 			}
 			<-slots
 		})
 	}
 	wg.Wait()
-	return answers
+	return infos
 }

@@ -12,10 +12,10 @@ type End string
 
 // The ways in which a request can end.
 const (
-	Complete    End = "complete"
-	CallerLeft  End = "caller_left" // and so the recorder closed its connection to the engine
-	EngineBroke End = "engine_broke"
-	Cut         End = "cut" // by the probe
+	Complete     End = "complete"
+	CallerLeft   End = "caller_left" // and so the recorder closed its connection to the engine
+	EngineFailed End = "engine_broke"
+	Cut          End = "cut" // by the probe
 )
 
 // Receipt is one of the probe's requests as a worker got it, and that worker's reply.

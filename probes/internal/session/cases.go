@@ -215,16 +215,16 @@ func (r *run) finished() (n int) {
 // publish copies the ledger's attempts into the index, saves it and calls the judge. Attempts that only the index has
 // are kept.
 func (r *run) publish() error {
-	places := map[string]int{}
+	positions := map[string]int{}
 	for i, a := range r.index.Attempts {
-		places[a.Case] = i
+		positions[a.Case] = i
 	}
 	for _, a := range r.attempts {
-		if _, known := places[a.Name()]; !known {
-			places[a.Name()] = len(r.index.Attempts)
+		if _, known := positions[a.Name()]; !known {
+			positions[a.Name()] = len(r.index.Attempts)
 			r.index.Attempts = append(r.index.Attempts, result.Attempt{})
 		}
-		r.index.Attempts[places[a.Name()]] = result.Attempt{Case: a.Name(), Started: stamp(a.Started), Ended: stamp(a.Ended), Outcome: a.Outcome}
+		r.index.Attempts[positions[a.Name()]] = result.Attempt{Case: a.Name(), Started: stamp(a.Started), Ended: stamp(a.Ended), Outcome: a.Outcome}
 	}
 	if err := r.index.Save(r.Dir); err != nil {
 		return err

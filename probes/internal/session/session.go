@@ -56,7 +56,7 @@ func New(probe string, setup probes.Setup) (s *Session, err error) {
 			return nil, probes.BadInput("%w", err)
 		}
 	case setup.Sim:
-		s.Plan, s.Source = testbed.SimulatedPlan(), testbed.Simulators(testbed.Quick)
+		s.Plan, s.Source = testbed.SimulatedPlan(), testbed.Simulators(testbed.FastSimulator)
 	case len(running) > 0 && setup.RetryFailed:
 		return nil, probes.BadInput("--retry-failed needs --plan or --sim: attached engines may have changed since they passed")
 	case len(running) > 0:
@@ -92,16 +92,16 @@ func (s *Session) Begin() (err error) {
 		Ledger: l, GPUs: s.Setup.GPUs, Launch: s.Plan.Launch, Dir: s.Plan.Dir,
 		Key: s.Setup.Reach.BackendKey, HandoffKey: s.Setup.Reach.HandoffKey, Say: s.Say, MemoryWait: s.MemoryWait,
 	})
-	s.Source = denylist.Gate{
-		Source: launcher, Ledger: l, Library: models.NewLibrary(l), Reach: s.Reach, Dir: s.Plan.Dir, Ignore: s.Setup.IgnoreBlocks, Say: s.Say,
+	s.Source = denylist.Launcher{
+		Source: launcher, Ledger: l, Models: models.NewCache(l), Reach: s.Reach, Dir: s.Plan.Dir, Ignore: s.Setup.IgnoreBlocks, Say: s.Say,
 		GPUType: launch.HostOf(s.Plan.Launch, s.Setup.GPUs).GPUType, TaskType: cmp.Or(s.Setup.TaskType, denylist.DefaultTaskType),
 	}
 	return Recover(l, s.Reach, s.Say)
 }
 
 // Recover undoes what dead probes left on this host. Their engines go first, since a restored service needs its GPUs.
-func Recover(l *ledger.Ledger, reach *testbed.Reach, say func(string, ...any)) error {
-	return errors.Join(launch.StopOrphans(l, say), live.Keeper{Ledger: l, Reach: reach, Say: say}.Recover())
+func Recover(l *ledger.Ledger, connector *testbed.Reach, say func(string, ...any)) error {
+	return errors.Join(launch.StopOrphans(l, say), live.Keeper{Ledger: l, Reach: connector, Say: say}.Recover())
 }
 
 // Lock keeps other probes out of a folder until the file is closed, or this process dies.

@@ -38,7 +38,7 @@ type RouterOptions struct {
 }
 
 // SkipsEvents reports whether w's KV events must not be read, because its production router would then lose them.
-func (r *Reach) LeavesEvents(w Worker) bool {
+func (r *Reach) SkipsEvents(w Worker) bool {
 	return w.Kind == inference.TRTLLM && r.setup.Plan == "" && !r.setup.Sim && !r.setup.TakeEvents
 }
 
@@ -61,7 +61,7 @@ func (r *Reach) StartRouter(options RouterOptions) (*Router, error) {
 		if backend.Via != "" {
 			backend.Scheme = "http" // The recorder handles TLS to the engine.
 		}
-		if r.LeavesEvents(w) {
+		if r.SkipsEvents(w) {
 			backend.Events, backend.Replay = config.EventsOff, ""
 		}
 		cfg.Backends = append(cfg.Backends, backend)
@@ -91,18 +91,18 @@ func (r *Router) Serves(replica admin.Replica) bool {
 // Settle waits up to timeout until every replica serves or has failed attestation, and returns the replicas. Those
 // that failed get a further grace period, since event sockets can open after the HTTP port, and the router tries again
 // within seconds.
-func (r *Router) Settle(ctx context.Context, patience, grace time.Duration) (replicas []admin.Replica) {
-	const gap = 10 * time.Millisecond
+func (r *Router) Settle(ctx context.Context, timeout, grace time.Duration) (replicas []admin.Replica) {
+	const interval = 10 * time.Millisecond
 	all := func(is func(admin.Replica) bool) func() bool {
 		return func() bool {
 			replicas = r.Status().Replicas
 			return !slices.ContainsFunc(replicas, func(replica admin.Replica) bool { return !is(replica) })
 		}
 	}
-	Until(ctx, patience, gap, all(func(replica admin.Replica) bool {
+	Until(ctx, timeout, interval, all(func(replica admin.Replica) bool {
 		return r.Serves(replica) || replica.Cache != nil && replica.Cache.Step != "" && !replica.Cache.Undecided
 	}))
-	Until(ctx, grace, gap, all(r.Serves))
+	Until(ctx, grace, interval, all(r.Serves))
 	return replicas
 }
 
@@ -115,11 +115,11 @@ func (r *Router) Stop() {
 }
 
 // Until polls a condition, and reports whether it held before the timeout passed or ctx ended.
-func Until(ctx context.Context, patience, gap time.Duration, holds func() bool) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func Until(ctx context.Context, timeout, interval time.Duration, holds func() bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for !holds() {
-		if !pause.For(ctx, gap) {
+		if !pause.For(ctx, interval) {
 			return false
 		}
 	}

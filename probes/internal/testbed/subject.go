@@ -14,12 +14,12 @@ import (
 
 // Subject describes a fleet for a result.
 func Subject(d plan.Deployment, fleet *launch.Fleet, workers []Worker) result.Subject {
-	chosen, decoders := ByRole(workers)
+	candidates, decoders := ByRole(workers)
 	s := result.Subject{
 		Model: workers[0].Model.ID, Source: d.Profile.Model, Revision: d.Profile.Revision, Image: d.Engine.Image,
 		Engine:        Distinct(workers, func(w Worker) string { return string(w.Kind) }),
 		EngineVersion: Distinct(workers, func(w Worker) string { return w.Version }),
-		Topology:      d.Topology.Kind(), Shape: Shape(len(chosen), len(decoders)), Settings: maps.Clone(workers[0].Settings),
+		Topology:      d.Topology.Kind(), Shape: Shape(len(candidates), len(decoders)), Settings: maps.Clone(workers[0].Settings),
 	}
 	gpus := 0
 	for _, w := range workers {
@@ -34,8 +34,8 @@ func Subject(d plan.Deployment, fleet *launch.Fleet, workers []Worker) result.Su
 	if s.Source == s.Model {
 		s.Source = ""
 	}
-	if told, _ := s.Settings[engine.Revision].(string); told != "" {
-		s.Revision = told
+	if reported, _ := s.Settings[engine.Revision].(string); reported != "" {
+		s.Revision = reported
 	}
 	if gpus > 0 {
 		s.GPUs = &gpus
@@ -57,9 +57,9 @@ func Distinct[W any](workers []W, of func(W) string) string {
 }
 
 // Shape formats the numbers of workers that [ByRole] found, which may be fewer than were planned.
-func Shape(chosen, decoders int) string {
+func Shape(candidates, decoders int) string {
 	if decoders == 0 {
-		return strconv.Itoa(chosen)
+		return strconv.Itoa(candidates)
 	}
-	return plan.Topology{Prefills: chosen, Decoders: decoders}.Shape()
+	return plan.Topology{Prefills: candidates, Decoders: decoders}.Shape()
 }

@@ -8,14 +8,14 @@ import (
 )
 
 // cleanupReport builds a prune's report.
-type accounting struct {
+type cleanupReport struct {
 	*result.Cleanup
-	knowledge
+	ruleInputs
 	accountIndex map[string]int
 }
 
-func newAccounting(k knowledge, accounts []ledger.Account) accounting {
-	a := accounting{knowledge: k, accountIndex: map[string]int{}, Cleanup: &result.Cleanup{
+func newCleanupReport(k ruleInputs, accounts []ledger.Account) cleanupReport {
+	a := cleanupReport{ruleInputs: k, accountIndex: map[string]int{}, Cleanup: &result.Cleanup{
 		Schema: result.CleanupSchema, Accounts: len(accounts), UniqueModels: len(k.models), BlockCount: len(k.blocks),
 		AgeMode: "admission_only", AgeSkipped: result.AgeSkipped{CleanupDisabled: true, Reason: "admission_only"},
 		Catalog: map[string][]string{}, ConfigErrors: map[string]string{}, SizeErrors: map[string]string{}, AgeErrors: map[string]string{},
@@ -46,7 +46,7 @@ func newAccounting(k knowledge, accounts []ledger.Account) accounting {
 }
 
 // count adds a task to one counter of each rule, and reports whether it should be cancelled.
-func (a accounting) count(t Task, r ruling) (pruned result.PrunedTask, cancel bool) {
+func (a cleanupReport) count(t Task, r decision) (pruned result.PrunedTask, cancel bool) {
 	a.ActiveScanned++
 	if t.Framework == "" {
 		a.ArchitectureSkipped.FrameworkOpen++
@@ -59,14 +59,14 @@ func (a accounting) count(t Task, r ruling) (pruned result.PrunedTask, cancel bo
 		pruned = a.describe(t, r)
 	}
 	spared, memory := &a.ArchitectureSkipped, &a.MemorySkipped
-	if r.standing == blocked && cancel {
+	if r.blockStatus == blocked && cancel {
 		a.IncompatibleCount++
 		a.IncompatibleTasks = append(a.IncompatibleTasks, pruned)
 	} else {
 		*[...]*int{
 			unblocked: &spared.NoMatchingBlock, unknownArchitecture: &spared.ArchitectureUnknown, unknownCatalog: &spared.CatalogUnknown,
 			partlyBlocked: &spared.PartiallyBlocked, blocked: &spared.RunningProtected,
-		}[r.standing]++
+		}[r.blockStatus]++
 	}
 	if r.fit == tooLarge && cancel {
 		a.OOMCount++
@@ -81,12 +81,12 @@ func (a accounting) count(t Task, r ruling) (pruned result.PrunedTask, cancel bo
 	return pruned, cancel
 }
 
-func (a accounting) describe(t Task, r ruling) result.PrunedTask {
+func (a cleanupReport) describe(t Task, r decision) result.PrunedTask {
 	p := result.PrunedTask{
 		TaskID: t.ID, AccountIndex: a.accountIndex[t.Account], ModelID: t.Model, GPUType: t.GPUType, Framework: t.Framework, TaskType: t.TaskType,
 		Status: string(t.State), Reason: r.reasons()[0], Reasons: r.reasons(), Detail: strings.Join(r.details, "; "),
 	}
-	if r.standing == blocked {
+	if r.blockStatus == blocked {
 		p.Frameworks = r.frameworks
 		p.Signatures = r.signatures
 		p.Signature = r.block.Signature

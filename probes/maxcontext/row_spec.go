@@ -11,19 +11,19 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/testbed"
 )
 
-const mostRows = 10_000
+const maxRows = 10_000
 
 // rowSpec is what one row measures.
-type subject struct {
+type rowSpec struct {
 	id string
-	about
+	rowInfo
 	deployment   plan.Deployment
 	utilizations []float64       // just 0 where the start line takes none
 	replica      testbed.Running // if attached
 }
 
 // rowInfo identifies a row, even without its evidence.
-type about struct {
+type rowInfo struct {
 	Family         string `json:"family"` // shared by the rows that differ only in MaxSeqs
 	Model          string `json:"model"`
 	Engine         string `json:"engine,omitempty"`
@@ -34,7 +34,7 @@ type about struct {
 }
 
 // rowSpecs lists the rows, with the users of each family in rising order.
-func subjects(s *session.Session, users []int) (all []subject, err error) {
+func rowSpecs(s *session.Session, users []int) (all []rowSpec, err error) {
 	if s.Attached() {
 		return replicas(s, users), nil
 	}
@@ -43,8 +43,8 @@ func subjects(s *session.Session, users []int) (all []subject, err error) {
 		if len(users) > 0 {
 			sizes.MaxSeqs = users
 		}
-		if len(all)+len(s.Plan.Engines)*len(sizes.TensorParallel)*len(sizes.MaxSeqs) > mostRows {
-			return nil, probes.BadInput("%s: the sweep has more than %d rows", s.Plan.File, mostRows)
+		if len(all)+len(s.Plan.Engines)*len(sizes.TensorParallel)*len(sizes.MaxSeqs) > maxRows {
+			return nil, probes.BadInput("%s: the sweep has more than %d rows", s.Plan.File, maxRows)
 		}
 		if most := slices.Max(sizes.MaxSeqs); most > plan.MostUsers {
 			return nil, probes.BadInput("%s: the max-seqs of %s is %d, and this probe sends at most %d users", s.Plan.File, profile.ID, most, plan.MostUsers)
@@ -60,9 +60,9 @@ func subjects(s *session.Session, users []int) (all []subject, err error) {
 	return all, nil
 }
 
-func planned(d plan.Deployment, utilizations []float64) subject {
+func planned(d plan.Deployment, utilizations []float64) rowSpec {
 	p := d.Profile
-	c := subject{
+	c := rowSpec{
 		deployment: d, utilizations: utilizations,
 		Family: fmt.Sprintf("%s-tp%d", d.ID(), p.TensorParallel), Model: p.Model, Engine: d.Engine.Name,
 		TensorParallel: p.TensorParallel, MaxSeqs: p.MaxSeqs, Deferred: p.Deferred,
@@ -74,13 +74,13 @@ func planned(d plan.Deployment, utilizations []float64) subject {
 	return c
 }
 
-func replicas(s *session.Session, users []int) (all []subject) {
+func replicas(s *session.Session, users []int) (all []rowSpec) {
 	if len(users) == 0 {
 		users = []int{1}
 	}
 	for i, backend := range s.Setup.Reach.Backends {
 		for _, n := range users {
-			c := subject{
+			c := rowSpec{
 				replica: testbed.Running{backend},
 				Family:  fmt.Sprint("replica-", i+1), Model: s.Setup.Model, Replica: backend.Name, MaxSeqs: n,
 				deployment: plan.Deployment{Profile: s.Plan.Profiles[0], Engine: s.Plan.Engines[0], Topology: plan.Topology{Converged: 1}},
@@ -92,23 +92,23 @@ func replicas(s *session.Session, users []int) (all []subject) {
 	return all
 }
 
-func (a about) caseID() string { return fmt.Sprintf("%s-seqs%d", a.Family, a.MaxSeqs) }
+func (a rowInfo) caseID() string { return fmt.Sprintf("%s-seqs%d", a.Family, a.MaxSeqs) }
 
-func (c subject) with(s setting) plan.Deployment {
+func (c rowSpec) with(s setting) plan.Deployment {
 	d := c.deployment
 	d.Profile.MemoryUtilization, d.Profile.ContextLength = s.Utilization, s.Length
 	return d
 }
 
 // sameLine reports whether two settings give the same start line, so that a second launch would be a waste.
-func (c subject) sameLine(a, b setting) bool {
+func (c rowSpec) sameLine(a, b setting) bool {
 	first, err := launch.Preview(c.with(a))
 	second, _ := launch.Preview(c.with(b))
 	return err == nil && slices.Equal(first, second)
 }
 
 // newSearch starts at the model's limit, and leaves that to the engine where the start line allows.
-func (c subject) newSearch(planDir string) *search {
+func (c rowSpec) newSearch(planDir string) *search {
 	s := &search{
 		utilizations: c.utilizations, length: c.deployment.Profile.ContextLength, ceiling: c.deployment.Profile.ContextLength,
 		limit: configuredLimit(planDir, c.deployment.Profile), fixed: c.sameLine(setting{1, 1}, setting{1, 2}),
@@ -119,7 +119,7 @@ func (c subject) newSearch(planDir string) *search {
 	return s
 }
 
-func (c subject) preview(s *session.Session) []string {
+func (c rowSpec) preview(s *session.Session) []string {
 	if c.replica != nil {
 		return []string{c.replica[0].URL()}
 	}

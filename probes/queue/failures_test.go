@@ -66,7 +66,7 @@ func TestAFrameworkIsTheSameInAnyCase(t *testing.T) {
 	kit.Equal(t, "the catalog applied", len(c.Catalog), 1)
 }
 
-func TestAnotherArchitecturesRefusalTeachesNothing(t *testing.T) {
+func TestAnotherArchitecturesRefusalAddsNoBlock(t *testing.T) {
 	s := newSite(t, "vllm")
 	s.add([]string{s.model("m", "llava", "WrapperLM")})
 	s.run(RunOptions{})

@@ -30,7 +30,7 @@ type Options struct {
 }
 
 // Recorder listens on loopback, in plain HTTP. It adds no key of its own.
-type Tap struct {
+type Recorder struct {
 	Options
 	addr     string
 	server   *http.Server
@@ -46,102 +46,102 @@ type Tap struct {
 }
 
 // Start starts a recorder, which serves until Close.
-func Start(options Options) (*Tap, error) {
+func Start(options Options) (*Recorder, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	life, stop := context.WithCancel(context.Background())
-	t := &Tap{Options: options, addr: listener.Addr().String(), stop: stop}
-	t.server = &http.Server{
-		Handler: t, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
+	rec := &Recorder{Options: options, addr: listener.Addr().String(), stop: stop}
+	rec.server = &http.Server{
+		Handler: rec, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 		BaseContext: func(net.Listener) context.Context { return life },
 	}
-	t.handlers.Go(func() { _ = t.server.Serve(listener) }) // It ends only at Close.
-	return t, nil
+	rec.handlers.Go(func() { _ = rec.server.Serve(listener) }) // It ends only at Close.
+	return rec, nil
 }
 
 // Addr is the address that the recorder listens on.
-func (t *Tap) Addr() string { return t.addr }
+func (rec *Recorder) Addr() string { return rec.addr }
 
 // CutOff makes every request fail, health checks included, until it is called with false.
-func (t *Tap) CutOff(off bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.off = off
+func (rec *Recorder) CutOff(off bool) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	rec.off = off
 }
 
 // CutStream breaks the reply to one request once that many events have passed.
-func (t *Tap) CutStream(id string, events int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.cutID, t.cutAfter = id, events
+func (rec *Recorder) CutStream(id string, events int) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	rec.cutID, rec.cutAfter = id, events
 }
 
 // Idle reports whether a receipt has been recorded for each of the probe's requests so far.
-func (t *Tap) Idle() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.open == 0
+func (rec *Recorder) Idle() bool {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	return rec.open == 0
 }
 
 // Close breaks off the open requests, and returns once their receipts are recorded.
-func (t *Tap) Close() {
-	t.mu.Lock()
-	t.closed = true
-	t.mu.Unlock()
-	t.stop()
-	_ = t.server.Close() // Its only error is its listener's.
-	t.handlers.Wait()
+func (rec *Recorder) Close() {
+	rec.mu.Lock()
+	rec.closed = true
+	rec.mu.Unlock()
+	rec.stop()
+	_ = rec.server.Close() // Its only error is its listener's.
+	rec.handlers.Wait()
 }
 
 // admit counts a request, and returns the number of events after which to cut its reply, or 0 for never.
-func (t *Tap) admit(id string) (cutAfter int, admitted bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.off || t.closed {
+func (rec *Recorder) admit(id string) (cutAfter int, admitted bool) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	if rec.off || rec.closed {
 		return 0, false
 	}
-	t.handlers.Add(1)
+	rec.handlers.Add(1)
 	if id != "" {
-		t.open++
+		rec.open++
 	}
-	if id == t.cutID {
-		cutAfter = t.cutAfter
+	if id == rec.cutID {
+		cutAfter = rec.cutAfter
 	}
 	return cutAfter, true
 }
 
-func (t *Tap) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	receipt := Receipt{Worker: t.Worker.Name, ID: r.Header.Get(client.IDHeader), RouterID: r.Header.Get("X-Request-Id")}
-	cutAfter, admitted := t.admit(receipt.ID)
+func (rec *Recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	receipt := Receipt{Worker: rec.Worker.Name, ID: r.Header.Get(client.IDHeader), RouterID: r.Header.Get("X-Request-Id")}
+	cutAfter, admitted := rec.admit(receipt.ID)
 	if !admitted {
 		panic(http.ErrAbortHandler)
 	}
-	defer t.handlers.Done()
-	receipt.End = t.forward(w, r, &receipt, cutAfter)
+	defer rec.handlers.Done()
+	receipt.End = rec.forward(w, r, &receipt, cutAfter)
 	if receipt.ID != "" {
-		t.record(receipt)
+		rec.record(receipt)
 	}
 	if receipt.End != Complete {
 		panic(http.ErrAbortHandler) // Returning would end the reply as if it were whole.
 	}
 }
 
-func (t *Tap) record(r Receipt) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.closed && r.End != Complete {
+func (rec *Recorder) record(r Receipt) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	if rec.closed && r.End != Complete {
 		r.End = Cut
 	}
 	r.Ended = time.Now()
 	r.RequestSHA256 = evidence.Checksum(r.Request)
 	r.ReplySHA256 = evidence.Checksum(r.Reply)
-	t.Record(r)
-	t.open--
+	rec.Record(r)
+	rec.open--
 }
 
-func (t *Tap) forward(w http.ResponseWriter, r *http.Request, receipt *Receipt, cutAfter int) (end End) {
+func (rec *Recorder) forward(w http.ResponseWriter, r *http.Request, receipt *Receipt, cutAfter int) (end End) {
 	var err error
 	if receipt.Request, err = io.ReadAll(http.MaxBytesReader(w, r.Body, client.MaxReply)); err != nil {
 		return CallerLeft
@@ -150,17 +150,17 @@ func (t *Tap) forward(w http.ResponseWriter, r *http.Request, receipt *Receipt, 
 		if r.Context().Err() != nil {
 			return CallerLeft
 		}
-		return EngineBroke
+		return EngineFailed
 	}
-	out, err := http.NewRequestWithContext(r.Context(), r.Method, t.Worker.Scheme+"://"+t.Worker.Host+r.URL.RequestURI(), bytes.NewReader(receipt.Request))
+	out, err := http.NewRequestWithContext(r.Context(), r.Method, rec.Worker.Scheme+"://"+rec.Worker.Host+r.URL.RequestURI(), bytes.NewReader(receipt.Request))
 	if err != nil {
 		return CallerLeft
 	}
 	out.Header = r.Header.Clone()
 	if receipt.ID != "" {
-		maps.Copy(out.Header, t.Header)
+		maps.Copy(out.Header, rec.Header)
 	}
-	reply, err := t.Transport.RoundTrip(out)
+	reply, err := rec.Transport.RoundTrip(out)
 	if err != nil {
 		return broken()
 	}

@@ -32,21 +32,21 @@ func prompt(filler int) string {
 }
 
 // estimator predicts an engine's count of a prompt's tokens.
-type ruler struct {
+type estimator struct {
 	base    int     // with no filler
 	perWord float64 // of filler
 }
 
 // newEstimator takes the counts of two prompts, with no filler and with calibrationRounds of it.
-func newRuler(bare, filled int) (r ruler, plausible bool) {
-	r = ruler{base: bare, perWord: float64(filled-bare) / float64(calibrationRounds*len(words))}
+func newEstimator(bare, filled int) (r estimator, plausible bool) {
+	r = estimator{base: bare, perWord: float64(filled-bare) / float64(calibrationRounds*len(words))}
 	return r, bare > 0 && r.perWord >= 0.5
 }
 
 // slack is how many tokens a prediction may be off by. It is 0 if each word is one token.
-func (r ruler) slack() int { return int(math.Ceil(math.Abs(r.perWord-1) * float64(len(words)))) }
+func (e estimator) slack() int { return int(math.Ceil(math.Abs(e.perWord-1) * float64(len(words)))) }
 
 // filler is the most words that make a prompt of no more than that many tokens.
-func (r ruler) filler(tokens int) int { return max(int(float64(tokens-r.base)/r.perWord), 0) }
+func (e estimator) filler(tokens int) int { return max(int(float64(tokens-e.base)/e.perWord), 0) }
 
-func (r ruler) predict(filler int) int { return r.base + int(float64(filler)*r.perWord) }
+func (e estimator) predict(filler int) int { return e.base + int(float64(filler)*e.perWord) }

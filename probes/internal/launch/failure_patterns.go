@@ -6,47 +6,47 @@ import (
 )
 
 // A failurePattern matches what engines, their libraries and container tools print when they fail for one cause.
-type sign struct {
+type failurePattern struct {
 	cause   Cause
 	pattern *regexp.Regexp
 }
 
-func signOf(cause Cause, messages ...string) sign {
-	return sign{cause, regexp.MustCompile(strings.Join(messages, "|"))}
+func patternOf(cause Cause, messages ...string) failurePattern {
+	return failurePattern{cause, regexp.MustCompile(strings.Join(messages, "|"))}
 }
 
 // failurePatterns are in order of precedence, since one fault leads to others: a gated model is then also missing.
-var signs = []sign{
-	signOf(DiskFull, `[Nn]o space left on device`, `Disk quota exceeded`),
-	signOf(MissingImage,
+var failurePatterns = []failurePattern{
+	patternOf(DiskFull, `[Nn]o space left on device`, `Disk quota exceeded`),
+	patternOf(MissingImage,
 		// Not "Unable to find image locally", which is followed by a download.
 		`pull access denied`, `manifest unknown`, `manifest for \S+ not found`, `no matching manifest for`,
 		`No such image`, `failed to resolve reference`, `image not known`, `invalid reference format`),
-	signOf(MissingProgram,
+	patternOf(MissingProgram,
 		`executable file not found in`, `Error while finding module specification`, `python[\d.]*: No module named`,
 		`python[\d.]*: can't open file`, `error while loading shared libraries`),
-	signOf(GatedModel,
+	patternOf(GatedModel,
 		`trying to access a gated repo`, `Cannot access gated repo`, `is a gated repository`, `GatedRepoError`,
 		`GET failed \(40[13]\)`),
-	signOf(RemoteCode,
+	patternOf(RemoteCode,
 		`contains custom code which must be executed`, `requires you to execute the configuration file`,
 		"consider setting `trust_remote_code=True`"),
-	signOf(ContextTooLong,
+	patternOf(ContextTooLong,
 		`larger than the available KV cache`, `larger than the maximum number of tokens that can be stored in KV cache`,
 		`is greater than the derived (max_model_len|context_length)`),
-	signOf(OutOfMemory,
+	patternOf(OutOfMemory,
 		`(CUDA|HIP|CUDA error:|cudaMalloc failed:) out of memory`, `OutOfMemoryError`, `\bMemoryError\b`, `std::bad_alloc`,
 		`can't allocate memory`, `Cannot allocate memory`, `CUBLAS_STATUS_ALLOC_FAILED`,
 		`No available memory for the cache blocks`, `less than desired [GC]PU memory utilization`,
 		`less than requested memory for kv`, `less than the engine's budget`, `exceeds available Mamba cache blocks`,
 		`Not enough (GPU )?memory`, `leave no GPU memory for the KV cache`, `The memory capacity is unbalanced`,
 		`unable to allocate \S+ buffer`, `failed to allocate (buffer for \w+ cache|compute (pp |tg )?buffers)`),
-	signOf(TooFewGPUs,
+	patternOf(TooFewGPUs,
 		`larger than the number of available GPUs`, `invalid device ordinal`, `No CUDA GPUs are available`,
 		`could not select device driver`),
 	// This cause adds to the denylist. So it leaves out "failed to be inspected", which is a broken install, and a
 	// model that names no architecture at all.
-	signOf(UnsupportedArchitecture,
+	patternOf(UnsupportedArchitecture,
 		`Model architectures \['.+'\] are not supported for now`,
 		`Model architecture \S+ (was supported in vLLM until|is not supported in-tree anymore)`,
 		`but Transformers does not recognize this architecture`,
@@ -54,7 +54,7 @@ var signs = []sign{
 		`The Transformers implementation of '\w+' is not compatible with vLLM`,
 		`has no SG[Ll]ang implementation and the Transformers implementation is not compatible`,
 		`Unknown architecture for AutoModelForCausalLM: \w`, `(unknown|unsupported) model architecture: '[^']`),
-	signOf(MissingModel,
+	patternOf(MissingModel,
 		`is not a local folder and is not a valid model identifier`, `is not a valid git identifier`,
 		`(Repository|Revision) Not Found for url`, `Invalid repository ID or local directory`, `Repo id must (be in the form|use alphanumeric)`,
 		`does not appear to have a file named (config\.json|\S+\.(safetensors|bin))`, `Can't load the configuration of`,
@@ -63,9 +63,9 @@ var signs = []sign{
 }
 
 var (
-	lengthSign = regexp.MustCompile(`(?:estimated maximum model length is |can be stored in KV cache \(|` +
+	suggestedLength = regexp.MustCompile(`(?:estimated maximum model length is |can be stored in KV cache \(|` +
 		`derived max_model_len \(\w+=|derived context_length \()(\d+)`)
-	statusSign = regexp.MustCompile(`\b(4\d\d) Client Error|GET failed \((4\d\d)\)|Client error '(4\d\d) `)
+	hubStatus = regexp.MustCompile(`\b(4\d\d) Client Error|GET failed \((4\d\d)\)|Client error '(4\d\d) `)
 
 	// severity finds a line's level. The first match decides, since SGLang raises "ValueError: Warning: …" and also
 	// logs warnings that mention errors.
@@ -76,5 +76,5 @@ var (
 
 	errorLine = regexp.MustCompile(`\w(Error|Exception): |(?i:\berror\b[:,] |error response|error loading)`)
 	// followOnError matches what is printed after any failure, and so does not show the cause.
-	aftermath = regexp.MustCompile(`See (root cause|stack trace)|validation errors? for|Received sigquit|KeyboardInterrupt|EOFError`)
+	followOnError = regexp.MustCompile(`See (root cause|stack trace)|validation errors? for|Received sigquit|KeyboardInterrupt|EOFError`)
 )

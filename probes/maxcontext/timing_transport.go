@@ -10,7 +10,7 @@ import (
 )
 
 // timingTransport is a transport for one request, which records when each part of the reply arrived.
-type stopwatch struct {
+type timingTransport struct {
 	transport http.RoundTripper
 	began     time.Time
 
@@ -23,7 +23,7 @@ type read struct {
 	at   time.Duration
 }
 
-func (s *stopwatch) RoundTrip(r *http.Request) (*http.Response, error) {
+func (s *timingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	reply, err := s.transport.RoundTrip(r)
 	if err == nil {
 		s.ReadCloser, reply.Body = reply.Body, s
@@ -31,7 +31,7 @@ func (s *stopwatch) RoundTrip(r *http.Request) (*http.Response, error) {
 	return reply, err
 }
 
-func (s *stopwatch) Read(p []byte) (int, error) {
+func (s *timingTransport) Read(p []byte) (int, error) {
 	n, err := s.ReadCloser.Read(p)
 	s.reads = append(s.reads, read{n, time.Since(s.began)})
 	return n, err
@@ -39,7 +39,7 @@ func (s *stopwatch) Read(p []byte) (int, error) {
 
 // arrivals returns the time of each event that has text, in microseconds. An event with only a role does not count,
 // since it is sent before any token exists.
-func (s *stopwatch) arrivals(reply []byte) (times []int64) {
+func (s *timingTransport) arrivals(reply []byte) (times []int64) {
 	reads, received, parsed := s.reads, 0, 0
 	var at time.Duration
 	for line := range bytes.Lines(reply) {

@@ -16,9 +16,9 @@ import (
 )
 
 // rowRun is one attempt at a row.
-type sweep struct {
+type rowRun struct {
 	*session.Session
-	subject
+	rowSpec
 	judge    *judge
 	evidence *evidence.Writer
 
@@ -26,8 +26,8 @@ type sweep struct {
 	current        *outcome
 }
 
-func (w *sweep) run(ctx context.Context) error {
-	earlier := w.judge.earlier(w.about)
+func (w *rowRun) run(ctx context.Context) error {
+	earlier := w.judge.earlier(w.rowInfo)
 	switch {
 	case w.Deferred != "":
 		w.record(record{End: &ending{}})
@@ -42,13 +42,13 @@ func (w *sweep) run(ctx context.Context) error {
 	return nil
 }
 
-func (w *sweep) attach(ctx context.Context, earlier *dossier) error {
-	b, known := &begin{Fixed: true}, danger{}
+func (w *rowRun) attach(ctx context.Context, earlier *rowEvidence) error {
+	b, known := &begin{Fixed: true}, knownBounds{}
 	if earlier != nil {
 		best := earlier.best()
 		b.Seed = earlier.attempt
 		b.SeedLimit = earlier.limitedBy(best)
-		known = best.settled()
+		known = best.bounds()
 	}
 	w.record(record{Begin: b})
 	if err := w.launch(ctx, w.replica, setting{}, known); err != nil {
@@ -58,7 +58,7 @@ func (w *sweep) attach(ctx context.Context, earlier *dossier) error {
 	return nil
 }
 
-func (w *sweep) search(ctx context.Context, earlier *dossier) error {
+func (w *rowRun) search(ctx context.Context, earlier *rowEvidence) error {
 	s, b := w.newSearch(w.Plan.Dir), &begin{}
 	if earlier != nil {
 		s.seed(earlier)
@@ -72,7 +72,7 @@ func (w *sweep) search(ctx context.Context, earlier *dossier) error {
 		if err := w.launch(ctx, w.Source, s.next(), s.known); err != nil {
 			return err
 		}
-		s.learn(w.current)
+		s.update(w.current)
 	}
 	w.record(record{End: &ending{s.fault}})
 	return nil
@@ -80,7 +80,7 @@ func (w *sweep) search(ctx context.Context, earlier *dossier) error {
 
 // launch starts and measures one engine, and leaves the outcome in current. It fails only where the probe cannot go
 // on.
-func (w *sweep) launch(ctx context.Context, source testbed.Source, s setting, known danger) error {
+func (w *rowRun) launch(ctx context.Context, source testbed.Source, s setting, known knownBounds) error {
 	w.launches++
 	w.current = &outcome{setting: s}
 	w.record(record{Launch: &s})
@@ -109,8 +109,8 @@ func (w *sweep) launch(ctx context.Context, source testbed.Source, s setting, kn
 	return nil
 }
 
-func (w *sweep) measure(ctx context.Context, fleet *launch.Fleet, dir string, known danger) error {
-	waiting, cancel := context.WithTimeout(ctx, w.patience())
+func (w *rowRun) measure(ctx context.Context, fleet *launch.Fleet, dir string, known knownBounds) error {
+	waiting, cancel := context.WithTimeout(ctx, w.readyTimeout())
 	defer cancel()
 	worker, err := w.Await(waiting, fleet.Workers[0], fleet.Model)
 	if testbed.IsOtherModel(err) {
@@ -118,23 +118,23 @@ func (w *sweep) measure(ctx context.Context, fleet *launch.Fleet, dir string, kn
 	} else if err != nil {
 		return &launch.Failure{Cause: testbed.NotReady, Worker: worker.Name, Detail: w.Hide(err.Error())}
 	}
-	return (&gauge{sweep: w, worker: worker}).run(ctx, fleet, dir, known)
+	return (&measurer{rowRun: w, worker: worker}).run(ctx, fleet, dir, known)
 }
 
-func (w *sweep) patience() time.Duration { return cmp.Or(w.Setup.Wait, time.Minute) }
+func (w *rowRun) readyTimeout() time.Duration { return cmp.Or(w.Setup.Wait, time.Minute) }
 
-func (w *sweep) record(r record) {
+func (w *rowRun) record(r record) {
 	w.evidence.Append(r)
 	if w.current != nil {
 		w.current.add(r)
 	}
 }
 
-func (w *sweep) doing(format string, args ...any) {
+func (w *rowRun) doing(format string, args ...any) {
 	w.Doing("%s: %s%s", w.id, fmt.Sprintf(format, args...), w.judge.timeLeft())
 }
 
-func (w *sweep) describe(s setting) string {
+func (w *rowRun) describe(s setting) string {
 	if w.replica != nil {
 		return "waiting for " + w.Replica
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // A startLine is the commands and variables that start and stop one worker.
-type line struct {
+type startLine struct {
 	words   []string
 	env     []string // NAME=value; a later one wins
 	stop    []string
@@ -22,16 +22,16 @@ type line struct {
 var noTelemetry = []string{"DO_NOT_TRACK=1", "HF_HUB_DISABLE_TELEMETRY=1"}
 
 // compose builds a worker's start line. Its error is a [*Failure].
-func compose(d plan.Deployment, s seat, key string) (line, error) {
+func compose(d plan.Deployment, s workerSpec, key string) (startLine, error) {
 	recipe, known := recipes[inference.Engine(d.Engine.Kind)]
 	if !known {
-		return line{}, failf(BadStartLine, "%q is no kind of engine", d.Engine.Kind)
+		return startLine{}, failf(BadStartLine, "%q is no kind of engine", d.Engine.Kind)
 	}
 	if s.role != "" && inference.Engine(d.Engine.Kind) == inference.LlamaCpp {
-		return line{}, failf(UnsupportedTopology, "llama.cpp cannot split prefill from decode")
+		return startLine{}, failf(UnsupportedTopology, "llama.cpp cannot split prefill from decode")
 	}
 	x := newExpander(d, s)
-	l := line{env: slices.Concat(noTelemetry, recipe.env)}
+	l := startLine{env: slices.Concat(noTelemetry, recipe.env)}
 	if key != "" && recipe.keyVariable != "" {
 		l.env = append(l.env, recipe.keyVariable+"="+key)
 	}
@@ -60,7 +60,7 @@ func compose(d plan.Deployment, s seat, key string) (line, error) {
 type additions struct{ args, env []string }
 
 // additions returns the plan's extra arguments and variables: those for all workers, and then those for s's role.
-func (s seat) additions(e plan.Engine) (own additions) {
+func (s workerSpec) additions(e plan.Engine) (own additions) {
 	byRole := map[config.Role]plan.Additions{config.Prefill: e.Prefill, config.Decode: e.Decode}
 	for _, a := range []plan.Additions{e.Additions, byRole[s.role]} {
 		own.args = append(own.args, a.Args...)

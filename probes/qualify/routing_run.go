@@ -14,7 +14,7 @@ import (
 )
 
 // routingRun is the part of a trial that tests one routing, through a router of its own.
-type pass struct {
+type routingRun struct {
 	*trial
 	routing string
 	router  *testbed.Router
@@ -26,7 +26,7 @@ const healthInterval = time.Second
 
 // tuneRouter makes health checks more frequent, or the outage would be the longest phase. One failed check must still
 // not eject a worker, since SGLang fails its check after a step of 20 s.
-func hasten(cfg *config.Config) {
+func tuneRouter(cfg *config.Config) {
 	cfg.HealthInterval = healthInterval
 	// Speed is not graded. With the usual time-outs a slow engine would be ejected, or have a counted request routed
 	// by prefix.
@@ -34,11 +34,11 @@ func hasten(cfg *config.Config) {
 	cfg.TokenizeTimeout = cfg.HealthTimeout
 }
 
-func (p *pass) run(ctx context.Context) (err error) {
+func (p *routingRun) run(ctx context.Context) (err error) {
 	if ctx.Err() != nil {
 		return nil
 	}
-	if p.routing == exact && slices.ContainsFunc(p.chosen, p.LeavesEvents) {
+	if p.routing == exact && slices.ContainsFunc(p.candidates, p.SkipsEvents) {
 		p.evidence.Append(record{Routing: p.routing, Router: &routerState{EventsLeft: true}})
 		return nil
 	}
@@ -47,7 +47,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	for i, w := range workers {
 		workers[i].Via = p.through(w.Name, w.Via)
 	}
-	if p.router, err = p.StartRouter(testbed.RouterOptions{Workers: workers, Routing: p.routing, Tokenizer: p.tokenizer, LogFile: log, Tune: hasten}); err != nil {
+	if p.router, err = p.StartRouter(testbed.RouterOptions{Workers: workers, Routing: p.routing, Tokenizer: p.tokenizer, LogFile: log, Tune: tuneRouter}); err != nil {
 		return err
 	}
 	defer p.router.Stop()
@@ -72,9 +72,9 @@ func (p *pass) run(ctx context.Context) (err error) {
 	return nil
 }
 
-func (p *pass) doing(step string) { p.Doing("%s, %s: %s", p.deployment.ID(), p.routing, step) }
+func (p *routingRun) doing(step string) { p.Doing("%s, %s: %s", p.deployment.ID(), p.routing, step) }
 
-func (p *pass) through(hop, addr string) string {
+func (p *routingRun) through(hop, addr string) string {
 	if p.options.interpose == nil {
 		return addr
 	}
@@ -83,10 +83,10 @@ func (p *pass) through(hop, addr string) string {
 
 // awaitRouter waits until every worker is in full service or has failed attestation, and records the router's view. It
 // reports whether all are in service.
-func (p *pass) awaitRouter(ctx context.Context, afterOutage bool) bool {
+func (p *routingRun) awaitRouter(ctx context.Context, afterOutage bool) bool {
 	// A tokenizer may have to be downloaded, and attestation is several requests to each engine.
 	const slowStart = 8
-	replicas := p.router.Settle(ctx, slowStart*p.patience(), p.patience()/10)
+	replicas := p.router.Settle(ctx, slowStart*p.timeout(), p.timeout()/10)
 	state := &routerState{AfterOutage: afterOutage, TokenizerGiven: p.deployment.Profile.Tokenizer != "" || len(p.Setup.Reach.Tokenizers) > 0}
 	for _, r := range replicas {
 		state.Replicas = append(state.Replicas, replicaState{Name: r.Name, Ready: r.State == fleets.Ready, Reason: r.Reason + r.Pairing, Cache: r.Cache})
@@ -95,21 +95,21 @@ func (p *pass) awaitRouter(ctx context.Context, afterOutage bool) bool {
 	return !slices.ContainsFunc(replicas, func(r admin.Replica) bool { return !p.router.Serves(r) })
 }
 
-func (p *pass) replica(name string) admin.Replica {
+func (p *routingRun) replica(name string) admin.Replica {
 	replicas := p.router.Status().Replicas
 	return replicas[slices.IndexFunc(replicas, func(r admin.Replica) bool { return r.Name == name })]
 }
 
 // send routes a request, and records it.
-func (p *pass) send(ctx context.Context, r request, chat client.Chat) []string {
+func (p *routingRun) send(ctx context.Context, r request, chat client.Chat) []string {
 	out := client.Request{ID: p.nextID(r.Phase), URL: p.url, Body: chat.Body()}
 	out.Header = "X-Request-Id: " + out.ID + "\r\n" // The router's explanation is looked up by this id.
 	switch r.Phase {
 	case cancel:
 		out.LeaveAfter = eventsBeforeBreak
 	case cut:
-		for _, w := range p.answerers() {
-			p.taps[w.Name].CutStream(out.ID, eventsBeforeBreak)
+		for _, w := range p.responders() {
+			p.recorders[w.Name].CutStream(out.ID, eventsBeforeBreak)
 		}
 	}
 	r.Exchange = p.router.Client.Post(ctx, out)
@@ -119,11 +119,11 @@ func (p *pass) send(ctx context.Context, r request, chat client.Chat) []string {
 		}
 	}
 	p.evidence.Append(record{Routing: p.routing, Request: &r})
-	return p.tally(ctx, r)
+	return p.countPrompt(ctx, r)
 }
 
 // countPrompt adds a request's prompt tokens to each worker that got it, and returns those workers.
-func (p *pass) tally(ctx context.Context, r request) []string {
+func (p *routingRun) countPrompt(ctx context.Context, r request) []string {
 	reached := p.awaitReceipts(ctx, r.ID)
 	for _, name := range reached {
 		p.prompts[name] += float64(r.Answer().Usage.Prompt)
@@ -132,9 +132,9 @@ func (p *pass) tally(ctx context.Context, r request) []string {
 }
 
 // responders are the workers whose replies reach the client.
-func (t *trial) answerers() []testbed.Worker {
+func (t *trial) responders() []testbed.Worker {
 	if len(t.decoders) > 0 {
 		return t.decoders
 	}
-	return t.chosen
+	return t.candidates
 }

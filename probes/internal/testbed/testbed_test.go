@@ -23,7 +23,7 @@ func TestMain(m *testing.M) { kit.Main(m) }
 
 var chat = client.Chat{Model: sim.DefaultModel, Text: "hello", Stream: true}.Body()
 
-func reach(t *testing.T, setup probes.Setup) *Reach {
+func connector(t *testing.T, setup probes.Setup) *Reach {
 	setup.Reach = config.Default()
 	setup.Reach.BackendKey, setup.Reach.HandoffKey = "backend-key", "handoff-key"
 	r, err := NewReach(setup)
@@ -39,9 +39,9 @@ func attach(t *testing.T, model string, urls ...string) *launch.Fleet {
 	return fleet
 }
 
-func TestSurveyKeepsTheEnginesOfOneModel(t *testing.T) {
+func TestAwaitFleetKeepsTheEnginesOfOneModel(t *testing.T) {
 	x, y := kit.Sim(t, sim.Config{Models: []string{"x"}}).URL(), kit.Sim(t, sim.Config{Models: []string{"y"}}).URL()
-	r := reach(t, probes.Setup{})
+	r := connector(t, probes.Setup{})
 	workers, err := r.Survey(t.Context(), attach(t, "y", x, y))
 	kit.Must(t, err)
 	kit.Equal(t, "only b", len(workers) == 1 && workers[0].Name == "b", true)
@@ -63,7 +63,7 @@ func TestAWorkerThatWasOnlyHalfAskedIsNotReady(t *testing.T) {
 		interrupt()
 		<-r.Context().Done()
 	})
-	_, err := reach(t, probes.Setup{}).Await(ctx, attach(t, "", mock.URL+",engine=sglang").Workers[0], "")
+	_, err := connector(t, probes.Setup{}).Await(ctx, attach(t, "", mock.URL+",engine=sglang").Workers[0], "")
 	kit.Equal(t, "it failed", err != nil, true)
 }
 
@@ -74,7 +74,7 @@ func TestHandoffsMoveBlocksAndReturnTheLegThatFailed(t *testing.T) {
 		cfg.Role, cfg.APIKey, cfg.Blocks, cfg.HandoffTimeout = "prefill", "backend-key", 64, time.Hour
 		prefill := kit.Sim(t, cfg)
 		cfg.Role = "decode"
-		decoder, r := kit.Sim(t, cfg), reach(t, probes.Setup{})
+		decoder, r := kit.Sim(t, cfg), connector(t, probes.Setup{})
 		w, err := r.Survey(t.Context(), attach(t, "", prefill.URL(), decoder.URL()))
 		kit.Must(t, err)
 		kit.Equal(t, cfg.Engine, r.Handoff(t.Context(), "id", w[0], w[1], chat).Answer().Abnormal(), "")
@@ -85,7 +85,7 @@ func TestHandoffsMoveBlocksAndReturnTheLegThatFailed(t *testing.T) {
 			failing.SetFaults(sim.Faults{})
 		}
 	}
-	x := reach(t, probes.Setup{}).Handoff(t.Context(), "id", Worker{Kind: inference.LlamaCpp}, Worker{}, chat)
+	x := connector(t, probes.Setup{}).Handoff(t.Context(), "id", Worker{Kind: inference.LlamaCpp}, Worker{}, chat)
 	kit.Equal(t, "error", x.Error, "llamacpp engines have no prefill/decode protocol")
 }
 
@@ -96,7 +96,7 @@ func TestTheRouterHasItsOwnKeyAndTakesEventsOnlyIfAllowed(t *testing.T) {
 		routing     string
 		subscribers int
 	}{false: {"prefix", 0}, true: {"exact", 1}} {
-		trtllm, r := kit.Sim(t, sim.Config{Engine: "trtllm", Events: true, APIKey: "backend-key"}), reach(t, probes.Setup{TakeEvents: take})
+		trtllm, r := kit.Sim(t, sim.Config{Engine: "trtllm", Events: true, APIKey: "backend-key"}), connector(t, probes.Setup{TakeEvents: take})
 		workers, err := r.Survey(t.Context(), attach(t, "", trtllm.URL()))
 		kit.Must(t, err)
 		router, err := r.StartRouter(RouterOptions{Workers: workers, Routing: "exact", Tokenizer: tokenizer, LogFile: filepath.Join(t.TempDir(), "router.log")})
@@ -114,11 +114,11 @@ func TestTheRouterHasItsOwnKeyAndTakesEventsOnlyIfAllowed(t *testing.T) {
 }
 
 func TestSimulatorsLeaveNothing(t *testing.T) {
-	fleet, err := Simulators(Quick).Start(t.Context(), SimulatedPlan().Deployments()[1], "")
+	fleet, err := Simulators(FastSimulator).Start(t.Context(), SimulatedPlan().Deployments()[1], "")
 	kit.Must(t, err)
-	workers, err := reach(t, probes.Setup{}).Survey(t.Context(), fleet)
-	chosen, decoders := ByRole(workers)
-	kit.Equal(t, "2P1D", err == nil && len(chosen) == 2 && len(decoders) == 1, true)
+	workers, err := connector(t, probes.Setup{}).Survey(t.Context(), fleet)
+	candidates, decoders := ByRole(workers)
+	kit.Equal(t, "2P1D", err == nil && len(candidates) == 2 && len(decoders) == 1, true)
 	for range 2 {
 		_, err = fleet.Stop()
 		kit.Must(t, err)

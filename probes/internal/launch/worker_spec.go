@@ -13,7 +13,7 @@ import (
 const loopback = "127.0.0.1"
 
 // A workerSpec is what differs between a deployment's workers. It holds placeholders until fill is called.
-type seat struct {
+type workerSpec struct {
 	name    string
 	role    config.Role
 	unique  string // among all launches
@@ -25,9 +25,9 @@ type seat struct {
 
 const portsPerWorker = 4
 
-func seats(t plan.Topology) (all []seat) {
+func workerSpecs(t plan.Topology) (all []workerSpec) {
 	add := func(name string, role config.Role) {
-		all = append(all, seat{
+		all = append(all, workerSpec{
 			name: name, role: role, unique: "{name}", scratch: "TMPDIR", gpus: []string{"{gpus}"},
 			port: "{port}", eventsPort: "{events-port}", replayPort: "{replay-port}", sidePort: "{side-port}",
 		})
@@ -54,7 +54,7 @@ func letters(i int) string {
 }
 
 // fill replaces the placeholders with what was reserved for the worker at that index.
-func (s *seat) take(r record, index int) {
+func (s *workerSpec) fill(r record, index int) {
 	w := r.Workers[index]
 	s.unique = r.unique(w)
 	s.scratch = r.scratch()
@@ -64,11 +64,11 @@ func (s *seat) take(r record, index int) {
 	}
 }
 
-func (s seat) address() string { return net.JoinHostPort(loopback, s.port) }
+func (s workerSpec) address() string { return net.JoinHostPort(loopback, s.port) }
 
 // backend describes the worker to the router. It names only the ports that the plan uses itself: with a built-in start
 // line the engine announces its ports, which stays right even when the plan overrides them.
-func (s seat) backend(e plan.Engine) config.Backend {
+func (s workerSpec) backend(e plan.Engine) config.Backend {
 	own := s.additions(e)
 	uses := func(placeholder string) bool {
 		return slices.ContainsFunc(slices.Concat(e.Program, e.Command, own.args, own.env), func(word string) bool {

@@ -84,7 +84,7 @@ func TestLinesThatCannotBeMade(t *testing.T) {
 }
 
 func TestThePlansPlaceholdersAreOurs(t *testing.T) {
-	values := newExpander(deployment(1, nil), seat{}).values
+	values := newExpander(deployment(1, nil), workerSpec{}).values
 	kit.Equal(t, "placeholders", len(values), len(plan.Placeholders))
 	for _, name := range plan.Placeholders {
 		_, known := values["{"+name+"}"]

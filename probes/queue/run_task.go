@@ -17,11 +17,11 @@ import (
 )
 
 // runTask runs t and returns it as it should be stored. A task that names no framework tries each that is not blocked.
-func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
+func (r *runner) runTask(ctx context.Context, t Task, o runConfig) (Task, error) {
 	const interrupted = "the run was interrupted"
-	answers, err := r.library.Look(ctx, lookupName(t))
+	answers, err := r.modelCache.Lookup(ctx, lookupName(t))
 	if err != nil || ctx.Err() != nil {
-		return released(t, interrupted), err
+		return requeued(t, interrupted), err
 	}
 	model := answers[lookupName(t)]
 	if status := model.Denied(); status != 0 && !slices.ContainsFunc(o.plan.Engines, hasOwnAccess) {
@@ -29,7 +29,7 @@ func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 		t.State, t.Status, t.Reason, t.HTTPStatus, t.Folder = ledger.Done, advice.Status, advice.Reason, status, ""
 		return t, nil
 	}
-	k := knowledge{catalog: r.catalog, host: o.host, models: answers, blocks: denylist.Set{}}
+	k := ruleInputs{catalog: r.catalog, host: o.host, models: answers, blocks: denylist.Set{}}
 	var last verdict
 	for _, e := range o.plan.Engines {
 		// A result that a dead runner had finished is kept, even if its launch has since added a block.
@@ -40,18 +40,18 @@ func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 			}
 			named := t
 			named.Framework = plan.Framework(e.Name)
-			switch ruling := k.rule(named); {
-			case ruling.standing == blocked && t.Framework == "":
+			switch decision := k.decide(named); {
+			case decision.blockStatus == blocked && t.Framework == "":
 				continue
-			case len(ruling.reasons()) > 0:
+			case len(decision.reasons()) > 0:
 				t.Folder = ""
-				return ruling.cancelled(t), nil
+				return decision.cancelled(t), nil
 			}
 			if err := r.probe(ctx, t, o, e); err != nil {
 				return t, err
 			}
 			if v, finished = finishedIn(filepath.Join(t.Folder, e.Name), t.Probe); !finished {
-				return released(t, interrupted), nil
+				return requeued(t, interrupted), nil
 			}
 		}
 		last = v
@@ -67,23 +67,23 @@ func (r *runner) serve(ctx context.Context, t Task, o offer) (Task, error) {
 
 // exhausted decides what happens to a task that names no framework, when no engine here can launch it. Another host's
 // engine might, unless the catalog lists no other.
-func (r *runner) exhausted(t Task, o offer, k knowledge, last verdict) (_ Task, err error) {
+func (r *runner) exhausted(t Task, o runConfig, k ruleInputs, last verdict) (_ Task, err error) {
 	if k.blocks, err = r.activeBlocks(); err != nil {
 		return t, err
 	}
 	others := slices.ContainsFunc(r.catalog.Frameworks(t.GPUType, t.TaskType), func(name string) bool {
 		return !slices.ContainsFunc(o.plan.Engines, func(e plan.Engine) bool { return plan.Framework(e.Name) == name })
 	})
-	switch ruling := k.rule(t); {
-	case last.status != "" && (!others || ruling.standing == blocked):
+	switch decision := k.decide(t); {
+	case last.status != "" && (!others || decision.blockStatus == blocked):
 		return last.ended(t), nil
-	case len(ruling.reasons()) > 0:
+	case len(decision.reasons()) > 0:
 		t.Folder = ""
-		return ruling.cancelled(t), nil
+		return decision.cancelled(t), nil
 	case others:
-		return released(t, "every framework of this host is blocked for them, and the catalog has others"), nil
+		return requeued(t, "every framework of this host is blocked for them, and the catalog has others"), nil
 	}
-	return released(t, "every framework of this host is blocked for them; with a --catalog that lists no other, they are cancelled"), nil
+	return requeued(t, "every framework of this host is blocked for them; with a --catalog that lists no other, they are cancelled"), nil
 }
 
 // hasOwnAccess reports whether an engine has its own hub settings, with which it may get a model that this process is
@@ -97,15 +97,15 @@ func hasOwnAccess(e plan.Engine) bool {
 	return false
 }
 
-func (r *runner) blocksOf(e plan.Engine, o offer, t Task) (denylist.Set, error) {
+func (r *runner) blocksOf(e plan.Engine, o runConfig, t Task) (denylist.Set, error) {
 	if r.setup.IgnoreBlocks {
 		return nil, nil
 	}
-	return denylist.Gate{Ledger: r.ledger, GPUType: t.GPUType, Dir: o.plan.Dir, Say: r.progress.Say}.Current(e)
+	return denylist.Launcher{Ledger: r.ledger, GPUType: t.GPUType, Dir: o.plan.Dir, Say: r.progress.Say}.Current(e)
 }
 
 // probe runs the task's probe on one engine, as if from a plan with that one case.
-func (r *runner) probe(ctx context.Context, t Task, o offer, e plan.Engine) error {
+func (r *runner) probe(ctx context.Context, t Task, o runConfig, e plan.Engine) error {
 	single, setup := *o.plan, r.setup
 	single.Engines = []plan.Engine{e}
 	setup.Plan = cmp.Or(single.File, "the queue")

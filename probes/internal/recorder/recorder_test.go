@@ -16,26 +16,26 @@ import (
 
 func TestMain(m *testing.M) { kit.Main(m) }
 
-type tapped struct {
-	*Tap
+type fixture struct {
+	*Recorder
 	t        *testing.T
 	engine   *kit.Mock
 	receipts chan Receipt
 }
 
-func before(t *testing.T, engine *kit.Mock) tapped {
+func inFrontOf(t *testing.T, engine *kit.Mock) fixture {
 	worker, err := config.ParseBackend(engine.URL + ",name=w")
 	kit.Must(t, err)
 	receipts := make(chan Receipt, 8)
-	tap, err := Start(Options{
+	recorder, err := Start(Options{
 		Worker: worker, Transport: engine.Client().Transport, Header: http.Header{"X-Added": {"1"}}, Record: func(r Receipt) { receipts <- r },
 	})
 	kit.Must(t, err)
-	t.Cleanup(tap.Close)
-	return tapped{tap, t, engine, receipts}
+	t.Cleanup(recorder.Close)
+	return fixture{recorder, t, engine, receipts}
 }
 
-func (p tapped) post(r client.Request) client.Exchange {
+func (p fixture) post(r client.Request) client.Exchange {
 	r.URL = "http://" + p.Addr() + "/a%2Fb?c=d"
 	return client.Client{Transport: &http.Transport{}, Timeout: time.Minute}.Post(p.t.Context(), r)
 }
@@ -59,7 +59,7 @@ func TestBytesPassUnchangedAndGetAReceipt(t *testing.T) {
 		_, _ = io.WriteString(w, reply)
 	})
 	engine.StartTLS()
-	p := before(t, engine)
+	p := inFrontOf(t, engine)
 	x, r, got := p.post(client.Request{ID: "one", Header: "X-Request-Id: r\r\n", Body: []byte(request)}), <-p.receipts, engine.Last()
 	kit.Equal(t, "the engine got", got.Target+got.Body+got.Header.Get("X-Added")+got.Header.Get("Authorization"), "/a%2Fb?c=d"+request+"1")
 	kit.Equal(t, "the caller got", fmt.Sprint(x.Status, string(x.Reply), x.Error), "418"+reply)
@@ -70,7 +70,7 @@ func TestBytesPassUnchangedAndGetAReceipt(t *testing.T) {
 }
 
 func TestTheRoutersOwnRequestsGetNoReceipt(t *testing.T) {
-	p := before(t, kit.NewMock(t, nil))
+	p := inFrontOf(t, kit.NewMock(t, nil))
 	kit.Equal(t, "reply", string(p.post(client.Request{}).Reply), "{}")
 	p.Close()
 	kit.Equal(t, "receipts", len(p.receipts), 0)
@@ -78,7 +78,7 @@ func TestTheRoutersOwnRequestsGetNoReceipt(t *testing.T) {
 }
 
 func TestCuttingOffLeavesTheWorkerAlone(t *testing.T) {
-	p := before(t, kit.NewMock(t, nil))
+	p := inFrontOf(t, kit.NewMock(t, nil))
 	p.CutOff(true)
 	for _, id := range []string{"", "one"} {
 		kit.Equal(t, "status", p.post(client.Request{ID: id}).Status, 0)
@@ -91,7 +91,7 @@ func TestCuttingOffLeavesTheWorkerAlone(t *testing.T) {
 // A fast engine's whole stream can come in one read.
 func TestAStreamIsCutAtItsEventHoweverItArrives(t *testing.T) {
 	const first, rest = "data: 1\n\ndata: 2\r\n\r\n", "data: 3\n\ndata: [DONE]\n\n"
-	p := before(t, kit.NewMock(t, func(w http.ResponseWriter, _ *http.Request) {
+	p := inFrontOf(t, kit.NewMock(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		_, _ = io.WriteString(w, first+rest)
 	}))
@@ -105,7 +105,7 @@ func TestAStreamIsCutAtItsEventHoweverItArrives(t *testing.T) {
 func TestACutOrACallerThatLeavesReachesTheEngine(t *testing.T) {
 	for end, request := range map[End]client.Request{Cut: {ID: "cut"}, CallerLeft: {ID: "leaves", LeaveAfter: 2}} {
 		engine, left := hanging(t)
-		p := before(t, engine)
+		p := inFrontOf(t, engine)
 		p.CutStream("cut", 2)
 		p.post(request)
 		<-left
@@ -115,15 +115,15 @@ func TestACutOrACallerThatLeavesReachesTheEngine(t *testing.T) {
 
 func TestAnEnginesBreakIsPassedOn(t *testing.T) {
 	for _, wire := range []string{"", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n"} {
-		p := before(t, kit.NewMock(t, func(w http.ResponseWriter, _ *http.Request) { kit.Hijack(w, wire) }))
+		p := inFrontOf(t, kit.NewMock(t, func(w http.ResponseWriter, _ *http.Request) { kit.Hijack(w, wire) }))
 		kit.Equal(t, "the caller sees it", strings.Contains(p.post(client.Request{ID: "one"}).Error, "EOF"), true)
-		kit.Equal(t, "end", (<-p.receipts).End, EngineBroke)
+		kit.Equal(t, "end", (<-p.receipts).End, EngineFailed)
 	}
 }
 
 func TestCloseRecordsWhatWasOpen(t *testing.T) {
 	engine, left := hanging(t)
-	p := before(t, engine)
+	p := inFrontOf(t, engine)
 	answered := make(chan client.Exchange)
 	go func() { answered <- p.post(client.Request{ID: "one"}) }()
 	kit.Eventually(t, "the engine has it", func() bool { return len(engine.Received()) == 1 })

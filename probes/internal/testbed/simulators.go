@@ -19,7 +19,7 @@ import (
 type Simulators func(plan.Deployment) (sim.Config, error)
 
 // FastSimulator configures simulators that are as fast as they can be while a stream can still be cancelled.
-func Quick(plan.Deployment) (sim.Config, error) {
+func FastSimulator(plan.Deployment) (sim.Config, error) {
 	return sim.Config{PrefillRate: 1e6, DecodeStep: time.Millisecond, Blocks: 2048}, nil
 }
 

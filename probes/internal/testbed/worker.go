@@ -46,7 +46,7 @@ func (r *Reach) Await(ctx context.Context, w launch.Worker, model string) (Worke
 	var last error
 	backoff := pause.Backoff{Min: 10 * time.Millisecond, Max: time.Second}
 	for {
-		found, err := r.ask(ctx, w, model)
+		found, err := r.query(ctx, w, model)
 		found.Ready = cmp.Or(w.Ready, time.Since(began))
 		status := engine.StatusOf(err)
 		if status == http.StatusUnauthorized || status == http.StatusForbidden {
@@ -70,7 +70,7 @@ func IsOtherModel(err error) bool {
 	return ok
 }
 
-func (r *Reach) ask(waiting context.Context, w launch.Worker, model string) (Worker, error) {
+func (r *Reach) query(waiting context.Context, w launch.Worker, model string) (Worker, error) {
 	ctx, cancel := context.WithTimeout(waiting, queryTimeout)
 	defer cancel()
 	found, control := Worker{Worker: w}, r.Control(w.Backend)
@@ -106,11 +106,11 @@ func (r *Reach) Survey(ctx context.Context, fleet *launch.Fleet) ([]Worker, erro
 	waiting, cancel := context.WithTimeout(ctx, cmp.Or(r.setup.Wait, time.Minute))
 	defer cancel()
 	all, errs := make([]Worker, len(fleet.Workers)), make([]error, len(fleet.Workers))
-	var asking sync.WaitGroup
+	var wg sync.WaitGroup
 	for i, w := range fleet.Workers {
-		asking.Go(func() { all[i], errs[i] = r.Await(waiting, w, fleet.Model) })
+		wg.Go(func() { all[i], errs[i] = r.Await(waiting, w, fleet.Model) })
 	}
-	asking.Wait()
+	wg.Wait()
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -140,14 +140,14 @@ func (r *Reach) Serving(model string, all Running) Running {
 	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()
 	other := make([]bool, len(all))
-	var asking sync.WaitGroup
+	var wg sync.WaitGroup
 	for i, b := range all {
-		asking.Go(func() {
+		wg.Go(func() {
 			listing, err := r.Control(b).Models(ctx)
 			other[i] = err == nil && !slices.ContainsFunc(listing.Models, func(m engine.Model) bool { return m.ID == model })
 		})
 	}
-	asking.Wait()
+	wg.Wait()
 	kept := map[bool]bool{} // by whether the part is converged
 	for i, b := range all {
 		kept[b.Role == ""] = kept[b.Role == ""] || !other[i]
@@ -159,13 +159,13 @@ func (r *Reach) Serving(model string, all Running) Running {
 }
 
 // ByRole splits workers into the candidates that the routing policy chooses among, and the decoders.
-func ByRole(workers []Worker) (chosen, decoders []Worker) {
+func ByRole(workers []Worker) (candidates, decoders []Worker) {
 	for _, w := range workers {
 		if w.Role == config.Decode {
 			decoders = append(decoders, w)
 		} else {
-			chosen = append(chosen, w)
+			candidates = append(candidates, w)
 		}
 	}
-	return chosen, decoders
+	return candidates, decoders
 }
