@@ -45,6 +45,21 @@ type Setup struct {
 	GPUs gpu.Reader // nil for this host's
 }
 
+// NewSetup returns a Setup with the router's default settings, which saves results in out and prints no progress.
+// Each backend is a converged engine, written as for --backend. Other modules start from it, since they cannot
+// import the package that has those defaults.
+func NewSetup(out string, backends ...string) (Setup, error) {
+	setup := Setup{Out: out, Progress: io.Discard, Reach: config.Default()}
+	for _, spec := range backends {
+		backend, err := config.ParseBackend(spec)
+		if err != nil {
+			return Setup{}, BadInput("%w", err)
+		}
+		setup.Reach.Backends = append(setup.Reach.Backends, backend)
+	}
+	return setup, nil
+}
+
 // DefaultRequestTimeout lets a reasoning model think.
 const DefaultRequestTimeout = 5 * time.Minute
 
