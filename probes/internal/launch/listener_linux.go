@@ -37,8 +37,9 @@ func listeningSockets(address string) (sockets []string) {
 	if err != nil || host != "localhost" && !wanted.IsLoopback() {
 		return nil
 	}
-	ipv4, _ := proc.NetTCP() // A table that cannot be read lists no socket.
-	ipv6, _ := proc.NetTCP6()
+	// A table that cannot be read lists no socket.
+	ipv4, _ := proc.NetTCP()  //nolint:staticcheck // Its replacement is a netlink library, which a rare look-up does not justify.
+	ipv6, _ := proc.NetTCP6() //nolint:staticcheck // As above.
 	for _, socket := range slices.Concat(ipv4, ipv6) {
 		ip := socket.LocalAddr
 		atHost := ip.Equal(wanted) || ip.IsUnspecified() || host == "localhost" && ip.IsLoopback()
