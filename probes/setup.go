@@ -19,12 +19,12 @@ type Setup struct {
 	Ledger   string // empty for the user's own
 	Progress io.Writer
 
-	// Engines come from Plan, from Sim, or else are Reach.Backends.
+	// Engines come from Plan, from Sim, or else are Config.Backends.
 	Plan string
 	// Planned is used instead of reading Plan, if it is set. The queue sets it.
 	Planned *plan.Plan
 	Sim     bool
-	Reach   config.Config // the backends, and the keys, TLS settings and tokenizers for any engine
+	Config  config.Config // the backends, and the keys, TLS settings and tokenizers for any engine
 
 	// These apply to attached engines.
 	Model      string // where they serve several
@@ -49,13 +49,13 @@ type Setup struct {
 // Each backend is a converged engine, written as for --backend. Other modules start from it, since they cannot
 // import the package that has those defaults.
 func NewSetup(out string, backends ...string) (Setup, error) {
-	setup := Setup{Out: out, Progress: io.Discard, Reach: config.Default()}
+	setup := Setup{Out: out, Progress: io.Discard, Config: config.Default()}
 	for _, spec := range backends {
 		backend, err := config.ParseBackend(spec)
 		if err != nil {
 			return Setup{}, BadInput("%w", err)
 		}
-		setup.Reach.Backends = append(setup.Reach.Backends, backend)
+		setup.Config.Backends = append(setup.Config.Backends, backend)
 	}
 	return setup, nil
 }

@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"io"
 	"net/http"
 	"regexp"
 	"strings"
@@ -24,4 +25,18 @@ func TestStreamThatAsksForNoUsageIsCountedAndUnchanged(t *testing.T) {
 		kit.Equal(t, "usage after a handoff", strings.Contains(split.Post(kit.ChatPath, kit.ChatStream).OK(t).Body, "prompt_tokens"), false)
 		split.WaitMetric(8, "warmgate_tokens_total", `kind="completion"`)
 	})
+}
+
+func TestUsageThatSGLangWasStartedToSendReachesTheClient(t *testing.T) {
+	const usage = `{"choices":[],"usage":{"prompt_tokens":3,"completion_tokens":1}}`
+	engine := kit.NewMock(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/server_info" {
+			_, _ = io.WriteString(w, `{"stream_response_default_include_usage":true}`)
+		} else {
+			kit.Event(w, usage)
+		}
+	})
+	router := kit.StartReady(t, kit.Config(t, engine.URL+",engine=sglang"))
+	kit.Equal(t, "reply", router.Post(kit.ChatPath, kit.ChatStream).OK(t).Body, "data: "+usage+"\n\n")
+	kit.Equal(t, "request", engine.Last().Body, kit.ChatStream)
 }

@@ -100,10 +100,10 @@ func bindDryRun(cmd *cobra.Command, on *bool) {
 
 func (p *probeFlags) load() (setup probes.Setup, err error) {
 	setup = p.setup
-	if setup.Reach, err = p.reach.Load(os.Environ()); err != nil {
+	if setup.Config, err = p.reach.Load(os.Environ()); err != nil {
 		return setup, usageError(err)
 	}
-	if err := p.resolveLookups(&setup.Reach); err != nil {
+	if err := p.resolveLookups(&setup.Config); err != nil {
 		return setup, err
 	}
 	setup.Version, setup.Progress = buildVersion(), p.cmd.ErrOrStderr()

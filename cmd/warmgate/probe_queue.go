@@ -38,7 +38,7 @@ func onQueue(cmd *cobra.Command, run func(*queueFlags, *queue.Queue, []string) e
 	bindLedger(cmd, &f.setup.Ledger)
 	bindJSON(cmd, &f.json)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if f.setup.Reach, err = reachFromVariables(); err != nil {
+		if f.setup.Config, err = reachFromVariables(); err != nil {
 			return err
 		}
 		f.setup.Version, f.setup.Progress = buildVersion(), cmd.ErrOrStderr()

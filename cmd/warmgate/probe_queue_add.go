@@ -58,7 +58,7 @@ func queueAddCommand() *cobra.Command {
 		case len(args) == 1:
 			options.List = args[0]
 		}
-		options.Rules = queue.Rules{MostActive: given("max-active", &mostActive), Reserved: given("reserved", &reserved), RecentDays: given("recent-days", &recentDays)}
+		options.Rules = queue.Rules{MaxActive: given("max-active", &mostActive), Reserved: given("reserved", &reserved), RecentDays: given("recent-days", &recentDays)}
 		added, err := q.Add(cmd.Context(), options)
 		if err == nil {
 			err = f.print(added, func() { printAdded(cmd, added) })

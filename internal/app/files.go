@@ -16,7 +16,7 @@ import (
 type files struct {
 	certificate *tls.Certificate // nil without TLS
 	backendTLS  *tls.Config
-	capacity    *capacity.Book
+	capacity    *capacity.Results
 	discovery   discovery.Settings
 	accessLog   io.WriteCloser // nil for none
 }

@@ -32,7 +32,7 @@ func fullReport() *report {
 				Responses:  []routing.StoredResponse{{ID: "d", URL: "e", Model: "f", Key: "g", Made: 25}},
 				Placements: []routing.RankPlacements{{Of: place, Part: kvcache.PlacementsPart{Buckets: 16, Entries: []byte{17}}}},
 			}),
-			Polls: []enginePoll{{18, pollToWire(feed.Poll{Broke: "h", Unanswered: true, Undecodable: "i", Batches: []feed.Batch{{
+			Polls: []enginePoll{{18, pollToWire(feed.Poll{Interruption: "h", Unanswered: true, Undecodable: "i", Batches: []feed.Batch{{
 				Rank: 19, ID: 20, Undecodable: "j",
 				Events: []kvcache.Event{
 					{Type: kvcache.Stored, Hashes: []uint64{21}, Parent: 22, HasParent: true, BlockSize: 23, Tokens: []uint32{24}, Adapter: "k", Salt: "l", Counted: true},

@@ -144,7 +144,7 @@ func (w wireDelta) delta() routing.Delta {
 }
 
 func pollToWire(p feed.Poll) wirePoll {
-	return wirePoll{p.Broke, p.Unanswered, p.Undecodable, convertAll(p.Batches, func(b feed.Batch) wireBatch {
+	return wirePoll{p.Interruption, p.Unanswered, p.Undecodable, convertAll(p.Batches, func(b feed.Batch) wireBatch {
 		return wireBatch{b.Rank, b.ID, convertAll(b.Events, func(e kvcache.Event) wireEvent { return wireEvent(e) }), b.Undecodable}
 	})}
 }
@@ -154,5 +154,5 @@ func (w wirePoll) poll() feed.Poll {
 		events := convertAll(b.Events, func(e wireEvent) kvcache.Event { return kvcache.Event(e) })
 		return feed.Batch{Rank: b.Rank, ID: b.ID, Events: events, Undecodable: b.Undecodable}
 	})
-	return feed.Poll{Broke: w.Broke, Unanswered: w.Unanswered, Undecodable: w.Undecodable, Batches: batches}
+	return feed.Poll{Interruption: w.Broke, Unanswered: w.Unanswered, Undecodable: w.Undecodable, Batches: batches}
 }

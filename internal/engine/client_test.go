@@ -74,7 +74,7 @@ func TestEnginesAreRecognised(t *testing.T) {
 				t.Errorf("%s: %s has the entry %s", name, model.ID, model.Entry)
 			}
 		}
-		version, health := c.client.Version(t.Context(), c.kind), c.client.Health(t.Context())
+		version, health := c.client.About(t.Context(), c.kind).Version, c.client.Health(t.Context())
 		if !slices.Equal(ids, c.models) || version != c.version || health != nil {
 			t.Errorf("%s: models %q, version %q, health %v", name, ids, version, health)
 		}

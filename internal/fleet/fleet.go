@@ -43,7 +43,7 @@ type Settings struct {
 	HealthFailures int
 	RefuseFallback bool // a decoder never serves for want of a prefill
 	Clustered      bool
-	Capacity       *capacity.Book // nil for none
+	Capacity       *capacity.Results // nil for none
 
 	transport *http.Transport
 }

@@ -99,8 +99,12 @@ func (r *Replica) check(ctx context.Context, s *Settings, wasReady, hasSettings 
 		result.listing.Kind = inference.Engine(r.Engine)
 	}
 	if result.err = client.CheckKey(ctx, result.listing.Kind); result.err == nil && !wasReady {
-		result.version = client.Version(ctx, result.listing.Kind)
-		result.info, result.unfit, result.err = r.askEngineInfo(ctx, client, result.listing)
+		about := client.About(ctx, result.listing.Kind)
+		result.version = about.Version
+		result.info = &routing.EngineInfo{Kind: result.listing.Kind, StreamsUsage: about.StreamsUsage}
+		if r.Role != "" {
+			result.unfit, result.err = r.askHandoffInfo(ctx, client, result.listing, result.info)
+		}
 	}
 	if result.err == nil && s.Capacity != nil && (!wasReady || !hasSettings) {
 		result.settings, _ = client.Settings(ctx, result.listing.Kind, result.listing.Models[0]) // A setting that is unknown is taken to match.

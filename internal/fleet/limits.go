@@ -8,13 +8,13 @@ import (
 
 // renewLimits matches r with the measured results, and logs a change. The caller holds fleet.mu.
 func (r *Replica) renewLimits() {
-	book := r.fleet.Settings().Capacity
-	if book == nil || r.settings == nil {
+	results := r.fleet.Settings().Capacity
+	if results == nil || r.settings == nil {
 		r.limits = nil
 		return
 	}
 	model := r.listing.Models[0]
-	limits := book.For(capacity.Replica{
+	limits := results.For(capacity.Replica{
 		URL: r.URL(), Role: r.Role, Engine: string(r.listing.Kind), Version: r.version, Model: model.ID, Source: model.Root, Settings: r.settings,
 	})
 	if reflect.DeepEqual(r.limits, &limits) {

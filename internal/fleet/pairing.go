@@ -19,16 +19,12 @@ import (
 // hubID tells a hub's name from a folder, which may differ between hosts for one model.
 var hubID = regexp.MustCompile(`^[\w-][\w.-]*/[\w.-]+$`)
 
-// askEngineInfo learns what the router must know of an engine that has become healthy. Unfit says why it cannot play its role.
-func (r *Replica) askEngineInfo(ctx context.Context, client engine.Client, listing engine.Listing) (info *routing.EngineInfo, unfit string, err error) {
-	info = &routing.EngineInfo{Kind: listing.Kind}
-	if r.Role == "" {
-		return info, "", nil
-	}
+// askHandoffInfo adds to info what a prefill's or a decoder's handoffs need. Unfit says why it cannot play its role.
+func (r *Replica) askHandoffInfo(ctx context.Context, client engine.Client, listing engine.Listing, info *routing.EngineInfo) (unfit string, err error) {
 	// Only SGLang's answer is needed to send a leg. For the other engines, what is unknown is taken to match.
 	cache, err := client.Cache(ctx, info.Kind)
 	if err != nil && info.Kind == inference.SGLang && r.BootstrapPort == 0 && r.Role == config.Prefill {
-		return nil, "", err
+		return "", err
 	}
 	info.BootstrapHost, _, _ = net.SplitHostPort(r.Host) // It has a port.
 	info.BootstrapPort = cmp.Or(r.BootstrapPort, cache.BootstrapPort)
@@ -42,7 +38,7 @@ func (r *Replica) askEngineInfo(ctx context.Context, client engine.Client, listi
 	default:
 		info.Protocol = protocol
 	}
-	return info, unfit, nil
+	return unfit, nil
 }
 
 // describeMismatch says why two engines cannot exchange blocks. It is empty if they can.

@@ -30,7 +30,7 @@ func (c *campaign) startGuard() (stopGuard func(), err error) {
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	// The guard gets the resolved settings, whether they came from flags, a file or the environment.
-	reach := c.Setup.Reach
+	reach := c.Setup.Config
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WARMGATE_") }),
 		"WARMGATE_LEDGER="+c.Setup.Ledger, "WARMGATE_BACKEND_KEY="+reach.BackendKey, "WARMGATE_BACKEND_CA="+reach.BackendCA,
 		"WARMGATE_BACKEND_TLS_CERT="+reach.BackendTLSCert, "WARMGATE_BACKEND_TLS_KEY="+reach.BackendTLSKey)
@@ -68,7 +68,7 @@ func Guard(setup probes.Setup, pipe io.Reader) error {
 
 // Recover stops the engines that dead probes left on this host, and restores the services that they had stopped.
 func Recover(setup probes.Setup) error {
-	reach, err := testbed.NewReach(setup)
+	reach, err := testbed.NewConnector(setup)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func (c *campaign) stopLive() error {
 	if c.stopGuard, err = c.startGuard(); err != nil {
 		return err
 	}
-	c.restore, err = live.Keeper{Ledger: l, Reach: c.Reach, Say: c.Say}.Stop(*c.Live, c.Plan.Dir)
+	c.restore, err = live.Controller{Ledger: l, Connector: c.Connector, Say: c.Say}.Stop(*c.Live, c.Plan.Dir)
 	if c.restore != nil {
 		err = errors.Join(err, c.setLive(result.LiveBoundary{MutationPerformed: true, Restored: new(false), Detail: "the campaign has not restored it; see guard.log, or run `warmgate probe recover`"}))
 	}

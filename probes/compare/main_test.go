@@ -49,7 +49,7 @@ var roles = map[string]func(args []string) error{
 		return err
 	},
 	"guard": func([]string) error {
-		return Guard(probes.Setup{Ledger: os.Getenv("WARMGATE_LEDGER"), Reach: config.Default(), Progress: os.Stderr}, os.Stdin)
+		return Guard(probes.Setup{Ledger: os.Getenv("WARMGATE_LEDGER"), Config: config.Default(), Progress: os.Stderr}, os.Stdin)
 	},
 }
 
@@ -68,7 +68,7 @@ func TestMain(m *testing.M) {
 func setupIn(dir string) probes.Setup {
 	return probes.Setup{
 		Plan: filepath.Join(dir, "plan.yaml"), Out: filepath.Join(dir, "out"), Ledger: filepath.Join(dir, "ledger.db"),
-		Reach: config.Default(), Progress: io.Discard,
+		Config: config.Default(), Progress: io.Discard,
 	}
 }
 

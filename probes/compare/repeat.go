@@ -64,7 +64,7 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 			_, stopErr := started.Stop()
 			err = errors.Join(err, stopErr)
 		}()
-		workers, err = c.Survey(ctx, started)
+		workers, err = c.AwaitFleet(ctx, started)
 	}
 	if failure, ok := errors.AsType[*launch.Failure](err); ok {
 		advice := session.Advise(failure)

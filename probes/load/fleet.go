@@ -42,7 +42,7 @@ func (p *probe) throughRouter(ctx context.Context, routing string) (err error) {
 			err = errors.Join(err, fmt.Errorf("stopping the engines: %s", stopErr.Error())) // Not wrapped, or it could be taken for a failure to launch.
 		}
 	}()
-	workers, err := p.Survey(ctx, engines)
+	workers, err := p.AwaitFleet(ctx, engines)
 	if err != nil {
 		return err
 	}

@@ -76,8 +76,8 @@ func newProbe(setup probes.Setup, options Options) (p *probe, err error) {
 		if err != nil {
 			return nil, probes.BadInput("--url: %w", err)
 		}
-		setup.Reach.Backends = []config.Backend{server}
-	} else if setup.Plan == "" && !setup.Sim && len(setup.Reach.Backends) == 0 {
+		setup.Config.Backends = []config.Backend{server}
+	} else if setup.Plan == "" && !setup.Sim && len(setup.Config.Backends) == 0 {
 		return nil, probes.BadInput("nothing to measure: give --url URL, --backend URL, --prefill and --decode, --plan FILE or --sim")
 	}
 	if p.schedule, err = options.schedule(setup.Sim); err != nil {
@@ -111,7 +111,7 @@ func (p *probe) routing(given string) (string, error) {
 func (p *probe) preview(direct bool) error {
 	c := session.Case{ID: p.deployment.ID(), Preview: p.Preview(p.deployment)}
 	if direct {
-		c = session.Case{ID: p.Setup.Reach.Backends[0].URL()}
+		c = session.Case{ID: p.Setup.Config.Backends[0].URL()}
 	}
 	for _, pace := range p.paces {
 		c.Preview = append(c.Preview, fmt.Sprintf("%s workload, %s", p.base.Workload.Kind, describe(pace)))

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { kit.Main(m) }
 var short = result.Workload{InputTokens: 32, OutputTokens: 4}
 
 func newSetup(t *testing.T, backends ...string) probes.Setup {
-	return probes.Setup{Out: filepath.Join(t.TempDir(), "out"), Progress: io.Discard, Reach: kit.Config(t, backends...)}
+	return probes.Setup{Out: filepath.Join(t.TempDir(), "out"), Progress: io.Discard, Config: kit.Config(t, backends...)}
 }
 
 // saved returns the result as the next program would read it.
@@ -66,8 +66,8 @@ func TestURLOfAnEngineAndOfARouter(t *testing.T) {
 	o := Options{Workload: short, Requests: 6, Concurrencies: []int{3}, SLO: "e2e.p99=1h"}
 	for _, kind := range []string{"vllm", "sglang", "trtllm"} {
 		setup := newSetup(t)
-		setup.Reach.BackendKey = "the-engines-key"
-		o.URL = kit.Sim(t, sim.Config{Engine: kind, APIKey: setup.Reach.BackendKey}).URL() + "/v1/"
+		setup.Config.BackendKey = "the-engines-key"
+		o.URL = kit.Sim(t, sim.Config{Engine: kind, APIKey: setup.Config.BackendKey}).URL() + "/v1/"
 		l := saved(t, setup, o)
 		s := l.Subject
 		kit.Equal(t, "subject", fmt.Sprintln(s.Model, s.Engine, s.Shape, s.EngineVersion != "", l.Simulated), fmt.Sprintln(sim.DefaultModel, kind, "1", true, true))
@@ -88,7 +88,7 @@ func TestFleetsAreMeasuredThroughTheRouter(t *testing.T) {
 	kit.Equal(t, "second turns find their first", *l.Steps[0].CachedTokens >= 2*256, true)
 
 	setup = newSetup(t, kit.Sim(t, sim.Config{Role: "prefill"}).URL(), kit.Sim(t, sim.Config{Role: "decode"}).URL())
-	setup.Reach.Backends[0].Role, setup.Reach.Backends[1].Role = config.Prefill, config.Decode
+	setup.Config.Backends[0].Role, setup.Config.Backends[1].Role = config.Prefill, config.Decode
 	l = saved(t, setup, Options{Workload: short, Routing: "rr", Requests: 4, Concurrencies: []int{2}, SLO: "e2e.p99=1h"})
 	kit.Equal(t, "disaggregated", fmt.Sprintln(l.Subject.Shape, l.Steps[0].Succeeded, l.Capacity.InFlightPerReplica), fmt.Sprintln("1P1D", 4, l.Steps[0].PeakInFlight))
 }
@@ -129,7 +129,7 @@ func TestBadInputStartsNothing(t *testing.T) {
 	} {
 		setup := newSetup(t, server.URL, server.URL+"/p", server.URL+"/d")
 		if want == "probe compare" {
-			setup.Reach.Backends[1].Role, setup.Reach.Backends[2].Role = config.Prefill, config.Decode
+			setup.Config.Backends[1].Role, setup.Config.Backends[2].Role = config.Prefill, config.Decode
 		}
 		_, err := Run(t.Context(), setup, o)
 		if _, bad := errors.AsType[probes.InputError](err); !bad || !strings.Contains(err.Error(), want) {

@@ -20,7 +20,7 @@ const controlTimeout = 30 * time.Second
 
 // throughURL measures any server of the OpenAI API. If a model was given, the server need not even list its models.
 func (p *probe) throughURL(ctx context.Context) error {
-	server, model := p.Setup.Reach.Backends[0], p.Setup.Model
+	server, model := p.Setup.Config.Backends[0], p.Setup.Model
 	p.load.Subject = result.Subject{Model: model, URLs: []string{server.URL()}}
 	control := p.Control(server)
 	listing, err := p.listModels(ctx, control)
@@ -46,7 +46,7 @@ func (p *probe) throughURL(ctx context.Context) error {
 		p.notes = append(p.notes, "The URL did not describe itself as one engine, so its replicas, their kind and their version are unknown")
 	}
 	p.target.URL = server.URL()
-	p.target.Key = p.Setup.Reach.BackendKey
+	p.target.Key = p.Setup.Config.BackendKey
 	p.target.TLS = p.Transport.TLSClientConfig
 	p.target.Kind = w.Kind
 	return p.send(ctx)
@@ -79,7 +79,7 @@ func hint(status int) string {
 func isEngine(ctx context.Context, control engine.Client, w *testbed.Worker) bool {
 	ctx, cancel := context.WithTimeout(ctx, controlTimeout)
 	defer cancel()
-	if w.Version = control.Version(ctx, w.Kind); w.Version == "" {
+	if w.Version = control.About(ctx, w.Kind).Version; w.Version == "" {
 		return false
 	}
 	w.Settings, _ = control.Settings(ctx, w.Kind, w.Model) // Settings that the server does not report are left out.

@@ -166,7 +166,7 @@ func TestBadInputSendsNothing(t *testing.T) {
 	}
 	refused(Options{}, "can crash it")
 	refused(Options{Disruptive: true, MaxSeqs: []int{0}}, "0 is not from 1 to 4096")
-	setup.Reach.Backends[0].Role = config.Prefill
+	setup.Config.Backends[0].Role = config.Prefill
 	refused(Options{Disruptive: true}, "converged replicas only")
 	kit.Equal(t, "requests", len(mock.Received()), 0)
 }

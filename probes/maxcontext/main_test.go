@@ -78,9 +78,9 @@ func before(e *sim.Engine, intercept func(w http.ResponseWriter, r *http.Request
 func newSetup(t *testing.T, urls ...string) probes.Setup {
 	t.Parallel()
 	dir := t.TempDir()
-	setup := probes.Setup{Version: "test", Out: filepath.Join(dir, "out"), Ledger: filepath.Join(dir, "ledger.db"), Progress: &kit.Buffer{}, Reach: config.Default()}
+	setup := probes.Setup{Version: "test", Out: filepath.Join(dir, "out"), Ledger: filepath.Join(dir, "ledger.db"), Progress: &kit.Buffer{}, Config: config.Default()}
 	for i, address := range urls {
-		setup.Reach.Backends = append(setup.Reach.Backends, config.Backend{Name: fmt.Sprint("r", i+1), Scheme: "http", Host: strings.TrimPrefix(address, "http://"), Weight: 1})
+		setup.Config.Backends = append(setup.Config.Backends, config.Backend{Name: fmt.Sprint("r", i+1), Scheme: "http", Host: strings.TrimPrefix(address, "http://"), Weight: 1})
 	}
 	return setup
 }

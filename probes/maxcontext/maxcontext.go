@@ -69,7 +69,7 @@ func (o Options) check(s *session.Session) error {
 	}
 	switch {
 	case !s.Attached():
-	case slices.ContainsFunc(s.Setup.Reach.Backends, func(b config.Backend) bool { return b.Role != "" }):
+	case slices.ContainsFunc(s.Setup.Config.Backends, func(b config.Backend) bool { return b.Role != "" }):
 		return probes.BadInput("this probe measures converged replicas only: give --backend, with no --prefill or --decode")
 	case !o.Disruptive && s.Setup.DryRun == nil:
 		return probes.BadInput("this probe fills a replica's KV cache, which stalls its other requests and can crash it: drain the replica, and add --disruptive")

@@ -78,7 +78,7 @@ func replicas(s *session.Session, users []int) (all []rowSpec) {
 	if len(users) == 0 {
 		users = []int{1}
 	}
-	for i, backend := range s.Setup.Reach.Backends {
+	for i, backend := range s.Setup.Config.Backends {
 		for _, n := range users {
 			c := rowSpec{
 				replica: testbed.Running{backend},

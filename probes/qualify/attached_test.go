@@ -107,13 +107,13 @@ func TestKeysReachTLSWorkersAndNoFile(t *testing.T) {
 		inParallel(t, name, func(t *testing.T) {
 			h := newHarness(t, exact).attach(sim.Config{Engine: c.kind, APIKey: key, HandoffKey: handoffKey}, c.workers)
 			certificate, progress := kit.NewCertificate(t), &kit.Buffer{}
-			h.setup.Reach.BackendKey, h.setup.Reach.HandoffKey, h.setup.Reach.BackendCA, h.setup.Progress = key, handoffKey, certificate.CertFile, progress
-			for i, backend := range h.setup.Reach.Backends {
+			h.setup.Config.BackendKey, h.setup.Config.HandoffKey, h.setup.Config.BackendCA, h.setup.Progress = key, handoffKey, certificate.CertFile, progress
+			for i, backend := range h.setup.Config.Backends {
 				server := httptest.NewUnstartedServer(c.fault.before(backend.Host))
 				server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate.Pair}}
 				server.StartTLS()
 				t.Cleanup(server.Close)
-				h.setup.Reach.Backends[i].Scheme, h.setup.Reach.Backends[i].Host = "https", server.Listener.Addr().String()
+				h.setup.Config.Backends[i].Scheme, h.setup.Config.Backends[i].Host = "https", server.Listener.Addr().String()
 			}
 			if c.status == blockedByAttestation {
 				h.options.timeout = shortTimeout

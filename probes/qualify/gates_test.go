@@ -49,7 +49,7 @@ func withShortTimeout(inject func(*harness)) func(*harness) {
 // wrongTokenizer still loads, but merges nothing.
 func wrongTokenizer(h *harness) {
 	h.options.members = nil // An engine's tokenize route cannot stand in for a request with a response_format.
-	path := filepath.Join(h.setup.Reach.Tokenizers[""], "tokenizer.json")
+	path := filepath.Join(h.setup.Config.Tokenizers[""], "tokenizer.json")
 	content, err := os.ReadFile(path)
 	kit.Must(h.t, err)
 	kit.Must(h.t, os.WriteFile(path, []byte(strings.Replace(string(content), `"merges":`, `"merges":[],"unused":`, 1)), 0o644))

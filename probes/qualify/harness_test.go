@@ -55,7 +55,7 @@ func newHarness(t *testing.T, routings ...string) *harness {
 		t: t, options: Options{Routings: routings, members: terse},
 		engines: map[string]*sim.Engine{}, beforeRecorder: map[string]fault{}, behindRecorder: map[string]fault{}, recorders: map[string]string{},
 	}
-	h.setup = probes.Setup{Version: "test", Out: t.TempDir(), Ledger: filepath.Join(t.TempDir(), "ledger.db"), Progress: io.Discard, Reach: config.Default()}
+	h.setup = probes.Setup{Version: "test", Out: t.TempDir(), Ledger: filepath.Join(t.TempDir(), "ledger.db"), Progress: io.Discard, Config: config.Default()}
 	return h
 }
 
@@ -71,10 +71,10 @@ func (h *harness) attach(cfg sim.Config, names string) *harness {
 		role := map[byte]config.Role{'p': config.Prefill, 'd': config.Decode}[name[0]]
 		cfg.Role = string(role)
 		h.engines[name] = kit.Sim(h.t, quick(cfg))
-		h.setup.Reach.Backends = append(h.setup.Reach.Backends, config.Backend{Name: name, Scheme: "http", Host: h.engines[name].Addr(), Weight: 1, Role: role})
+		h.setup.Config.Backends = append(h.setup.Config.Backends, config.Backend{Name: name, Scheme: "http", Host: h.engines[name].Addr(), Weight: 1, Role: role})
 	}
-	h.setup.Reach.Tokenizers, h.setup.TakeEvents = map[string]string{"": h.t.TempDir()}, true
-	kit.Must(h.t, sim.WriteTokenizer(h.setup.Reach.Tokenizers[""]))
+	h.setup.Config.Tokenizers, h.setup.TakeEvents = map[string]string{"": h.t.TempDir()}, true
+	kit.Must(h.t, sim.WriteTokenizer(h.setup.Config.Tokenizers[""]))
 	return h
 }
 
@@ -89,9 +89,9 @@ func (h *harness) behindEveryRecorder(f fault) {
 func (h *harness) run() *result.Qualification {
 	h.t.Helper()
 	setup, options := h.setup, h.options
-	setup.Reach.Backends = slices.Clone(setup.Reach.Backends)
-	for i, backend := range setup.Reach.Backends {
-		setup.Reach.Backends[i].Host = inject(h.t, backend.Host, h.behindRecorder[backend.Name])
+	setup.Config.Backends = slices.Clone(setup.Config.Backends)
+	for i, backend := range setup.Config.Backends {
+		setup.Config.Backends[i].Host = inject(h.t, backend.Host, h.behindRecorder[backend.Name])
 	}
 	if len(h.beforeRecorder) > 0 {
 		options.interpose = func(hop, addr string) string {

@@ -110,7 +110,7 @@ func (p *routingRun) outage(ctx context.Context, shared string) {
 			p.send(ctx, request{Phase: survivor, Workers: []string{name}}, p.chat(shared, i == 1))
 		}
 		// If the worker came back before the router had noticed the outage, its ejection could fall in the next phase.
-		checks := time.Duration(p.Setup.Reach.HealthFailures) * healthInterval
+		checks := time.Duration(p.Setup.Config.HealthFailures) * healthInterval
 		testbed.Until(ctx, checks+p.timeout(), pollInterval, func() bool { return p.replica(name).State != fleets.Ready })
 		p.recorders[name].CutOff(false)
 		if !p.awaitRouter(ctx, true) {

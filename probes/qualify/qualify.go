@@ -52,7 +52,7 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Qual
 	for _, d := range s.Plan.Deployments() {
 		a := caseInfoOf(d, routings, s.Attached())
 		cases = append(cases, session.Case{
-			ID: d.ID(), About: a, Digest: d.Digest(routings, setup.Sim, setup.Reach.Tokenizers), Preview: append([]string{"routings: " + strings.Join(routings, ", ")}, s.Preview(d)...),
+			ID: d.ID(), About: a, Digest: d.Digest(routings, setup.Sim, setup.Config.Tokenizers), Preview: append([]string{"routings: " + strings.Join(routings, ", ")}, s.Preview(d)...),
 			Run: func(ctx context.Context, w *evidence.Writer) error {
 				return (&trial{Session: s, options: options, deployment: d, caseInfo: a, evidence: w}).run(ctx)
 			},

@@ -87,7 +87,7 @@ func (p *routingRun) awaitRouter(ctx context.Context, afterOutage bool) bool {
 	// A tokenizer may have to be downloaded, and attestation is several requests to each engine.
 	const slowStart = 8
 	replicas := p.router.Settle(ctx, slowStart*p.timeout(), p.timeout()/10)
-	state := &routerState{AfterOutage: afterOutage, TokenizerGiven: p.deployment.Profile.Tokenizer != "" || len(p.Setup.Reach.Tokenizers) > 0}
+	state := &routerState{AfterOutage: afterOutage, TokenizerGiven: p.deployment.Profile.Tokenizer != "" || len(p.Setup.Config.Tokenizers) > 0}
 	for _, r := range replicas {
 		state.Replicas = append(state.Replicas, replicaState{Name: r.Name, Ready: r.State == fleets.Ready, Reason: r.Reason + r.Pairing, Cache: r.Cache})
 	}

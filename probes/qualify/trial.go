@@ -56,7 +56,7 @@ func (t *trial) run(ctx context.Context) error {
 	started, err := t.Source.Start(ctx, t.deployment, t.evidence.Dir)
 	if err == nil {
 		defer t.tearDown(started)
-		t.workers, err = t.Survey(ctx, started)
+		t.workers, err = t.AwaitFleet(ctx, started)
 	}
 	if failure, ok := errors.AsType[*launch.Failure](err); ok {
 		t.evidence.Append(record{Failure: failure})

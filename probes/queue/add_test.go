@@ -16,7 +16,7 @@ func TestAdmissionReservesSlotsForRecentModels(t *testing.T) {
 	startHub(t)
 	s := newSite(t)
 	list := s.write("list.txt", "llama/a\nllama/b\nllama/a\nllama/c\nbroken/d\nrecent/e\nrecent/f\nrecent/g\n")
-	added, err := s.Add(t.Context(), AddOptions{List: list, Rules: Rules{MostActive: new(4), Reserved: new(2)}})
+	added, err := s.Add(t.Context(), AddOptions{List: list, Rules: Rules{MaxActive: new(4), Reserved: new(2)}})
 	kit.Must(t, err)
 	kit.Equal(t, "tasks", s.summary(), "a waiting; b waiting; e waiting; f waiting")
 	kit.Equal(t, "repeated", len(added.Known), 1)

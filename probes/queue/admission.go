@@ -10,7 +10,7 @@ import (
 )
 
 // Rules change the limits of the accounts that tasks are added to. A nil field leaves its limit as it is.
-type Rules struct{ MostActive, Reserved, RecentDays *int }
+type Rules struct{ MaxActive, Reserved, RecentDays *int }
 
 const (
 	defaultMaxActive  = 100
@@ -48,23 +48,23 @@ func readAccounts(tx ledger.Tx, rules Rules) (*accounts, error) {
 func (a *accounts) open(name string) (*ledger.Account, error) {
 	account := a.byName[name]
 	if account == nil {
-		account = &ledger.Account{Name: name, MostActive: defaultMaxActive, Reserved: defaultReserved, RecentDays: defaultRecentDays}
+		account = &ledger.Account{Name: name, MaxActive: defaultMaxActive, Reserved: defaultReserved, RecentDays: defaultRecentDays}
 		a.byName[name] = account
 	}
 	if a.rulesApplied[name] {
 		return account, nil
 	}
 	a.rulesApplied[name] = true
-	for field, rule := range map[*int]*int{&account.MostActive: a.rules.MostActive, &account.Reserved: a.rules.Reserved, &account.RecentDays: a.rules.RecentDays} {
+	for field, rule := range map[*int]*int{&account.MaxActive: a.rules.MaxActive, &account.Reserved: a.rules.Reserved, &account.RecentDays: a.rules.RecentDays} {
 		if rule != nil {
 			*field = *rule
 		}
 	}
 	switch {
-	case account.MostActive < 1 || account.Reserved < 0 || account.RecentDays < 1 || account.RecentDays > maxRecentDays:
+	case account.MaxActive < 1 || account.Reserved < 0 || account.RecentDays < 1 || account.RecentDays > maxRecentDays:
 		return nil, probes.BadInput("--max-active must be at least 1, --reserved at least 0, and --recent-days from 1 to %d", maxRecentDays)
-	case account.Reserved > account.MostActive:
-		return nil, probes.BadInput("%q would reserve %d of only %d slots: lower --reserved", name, account.Reserved, account.MostActive)
+	case account.Reserved > account.MaxActive:
+		return nil, probes.BadInput("%q would reserve %d of only %d slots: lower --reserved", name, account.Reserved, account.MaxActive)
 	}
 	return account, a.tx.SetAccount(*account)
 }
@@ -72,7 +72,7 @@ func (a *accounts) open(name string) (*ledger.Account, error) {
 // admit takes a slot for t, or says why there is none. A model whose age is unknown does not count as recent.
 func admit(account *ledger.Account, t Task, model models.Info, now time.Time) *Refusal {
 	recent := !model.Created.IsZero() && now.Sub(model.Created) <= time.Duration(account.RecentDays)*24*time.Hour
-	limit, rule := account.MostActive, "account_limit"
+	limit, rule := account.MaxActive, "account_limit"
 	why := fmt.Sprintf("%q has %d active tasks, and its limit is %d", account.Name, account.Active, limit)
 	if !recent {
 		limit -= account.Reserved
@@ -81,14 +81,14 @@ func admit(account *ledger.Account, t Task, model models.Info, now time.Time) *R
 		account.Active++
 		return nil
 	}
-	if account.Active < account.MostActive {
+	if account.Active < account.MaxActive {
 		age := "this one's age is unknown"
 		if !model.Created.IsZero() {
 			age = "this one is from " + model.Created.Format(time.DateOnly)
 		}
 		rule = "reserved_for_recent_models"
 		why = fmt.Sprintf("the last %d of %q's %d slots are for models at most %d days old, and %s",
-			account.Reserved, account.Name, account.MostActive, account.RecentDays, age)
+			account.Reserved, account.Name, account.MaxActive, account.RecentDays, age)
 	}
 	if limit == 0 {
 		return &Refusal{t, rule, why + "; try again with a lower --reserved"}

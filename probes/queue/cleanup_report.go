@@ -23,8 +23,8 @@ func newCleanupReport(k ruleInputs, accounts []ledger.Account) cleanupReport {
 	for i, account := range accounts {
 		a.accountIndex[account.Name] = i
 		a.AccountNames = append(a.AccountNames, account.Name)
-		a.Limits = append(a.Limits, account.MostActive)
-		a.OldLimits = append(a.OldLimits, account.MostActive-account.Reserved)
+		a.Limits = append(a.Limits, account.MaxActive)
+		a.OldLimits = append(a.OldLimits, account.MaxActive-account.Reserved)
 		a.RecentDays = max(a.RecentDays, account.RecentDays)
 		a.ReservedSlots = max(a.ReservedSlots, account.Reserved)
 	}

@@ -84,7 +84,7 @@ func (noGPUs) Devices() ([]gpu.Device, error) { return nil, nil }
 func setupIn(dir string) probes.Setup {
 	return probes.Setup{
 		Plan: filepath.Join(dir, "host.yaml"), Out: filepath.Join(dir, "out"), Ledger: filepath.Join(dir, "ledger.db"),
-		Reach: config.Default(), Progress: io.Discard, GPUs: noGPUs{},
+		Config: config.Default(), Progress: io.Discard, GPUs: noGPUs{},
 	}
 }
 

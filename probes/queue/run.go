@@ -32,7 +32,7 @@ type RunOptions struct {
 type runner struct {
 	*Queue
 	options           RunOptions
-	connector         *testbed.Reach
+	connector         *testbed.Connector
 	catalog           plan.Catalog
 	hostPlan, builtIn *plan.Plan
 	plans             map[string]loadedPlan
@@ -52,7 +52,7 @@ func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err 
 			return nil, probes.BadInput("%w", err)
 		}
 	}
-	if r.connector, err = testbed.NewReach(q.setup); err != nil {
+	if r.connector, err = testbed.NewConnector(q.setup); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(q.setup.Out, 0o755); err != nil {

@@ -18,7 +18,7 @@ import (
 
 func withRoles(setup probes.Setup, roles ...config.Role) probes.Setup {
 	for i, role := range roles {
-		setup.Reach.Backends[i].Role = role
+		setup.Config.Backends[i].Role = role
 	}
 	return setup
 }
@@ -86,7 +86,7 @@ func TestTheKeyReachesNoResult(t *testing.T) {
 	})
 	var progress kit.Buffer
 	setup := attached(t, engine.URL+",engine=sglang")
-	setup.Reach.BackendKey, setup.Progress = key, &progress
+	setup.Config.BackendKey, setup.Progress = key, &progress
 	r := probe(t, setup, Options{}, "FAIL_GENERATION")
 	kit.Equal(t, "settings", fmt.Sprint(r.Replicas[0].Config), "map[tp_size:2]")
 	mentions(t, r.Gates[1].Detail, "[hidden]")

@@ -40,7 +40,7 @@ func (g fakeGPUs) Devices() ([]gpu.Device, error) { return g, nil }
 func attached(t *testing.T, urls ...string) probes.Setup {
 	dir := t.TempDir()
 	return probes.Setup{
-		Out: filepath.Join(dir, "out"), Ledger: filepath.Join(dir, "ledger.db"), Progress: io.Discard, Reach: kit.Config(t, urls...), GPUs: fakeGPUs{},
+		Out: filepath.Join(dir, "out"), Ledger: filepath.Join(dir, "ledger.db"), Progress: io.Discard, Config: kit.Config(t, urls...), GPUs: fakeGPUs{},
 	}
 }
 

@@ -31,7 +31,7 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Read
 		return nil, err
 	}
 	defer s.Close()
-	switch given := len(setup.Reach.Backends); {
+	switch given := len(setup.Config.Backends); {
 	case s.Attached() && options.Replicas > given:
 		return nil, probes.BadInput("--replicas is %d, but only %d were given", options.Replicas, given)
 	case s.Attached() && options.Replicas > 0 && len(s.Plan.Topologies) > 1:

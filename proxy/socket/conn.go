@@ -78,10 +78,10 @@ func (c *Conn) Feed(sink Sink) error {
 	return err
 }
 
-// Ask writes a request as WriteAll does, and then reads the reply as Feed does. c must just have been found Quiet.
-// Ask reads even if the write fails, because the peer may have replied early. In plain text with a Watcher, it
+// WriteAndFeed writes a request as WriteAll does, and then reads the reply as Feed does. c must just have been found Quiet.
+// WriteAndFeed reads even if the write fails, because the peer may have replied early. In plain text with a Watcher, it
 // skips the first read, which would only find that the reply has not arrived.
-func (c *Conn) Ask(request [][]byte, sink Sink) (writeErr, err error) {
+func (c *Conn) WriteAndFeed(request [][]byte, sink Sink) (writeErr, err error) {
 	if c.tls != nil || c.tcp.watcher == nil {
 		return c.WriteAll(request), c.Feed(sink)
 	}

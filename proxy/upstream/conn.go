@@ -54,7 +54,7 @@ func (c *Conn) Send(request [][]byte, now time.Time, timeout time.Duration) erro
 		return c.Await()
 	}
 	c.begin(now, timeout)
-	return c.settle(c.socket.Ask(request, (*headSink)(c)))
+	return c.settle(c.socket.WriteAndFeed(request, (*headSink)(c)))
 }
 
 // Write is the first half of Send, after which the request's bytes are free. Await reports its failure.

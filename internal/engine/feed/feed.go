@@ -18,8 +18,8 @@ import (
 const (
 	resetDisconnected = "disconnected"
 	resetRestart      = "restart"
-	BrokeGap          = "gap"
-	BrokeUndecodable  = "undecodable"
+	ResetGap          = "gap"
+	ResetUndecodable  = "undecodable"
 )
 
 // Config says whose events to follow, and into which indexes.
@@ -30,9 +30,9 @@ type Config struct {
 	Indexes []*kvcache.Index     // by rank; only the feed writes to them
 	// Turn, if set, shares the polling of the engine at a URL with other routers.
 	Turn func(url string) Turn
-	// Broke, if set, is called when a rank's history was lost and its index emptied. It must not block.
+	// OnReset, if set, is called when a rank's history was lost and its index emptied. It must not block.
 	// The reason is "disconnected", "restart", "gap" or "undecodable".
-	Broke func(rank int, reason string)
+	OnReset func(rank int, reason string)
 }
 
 // Status describes a feed.

@@ -92,7 +92,7 @@ func (p *poller) pollEngine(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if len(result.Batches) > 0 || result.Broke+result.Undecodable != "" || time.Since(lastSent) > emptyPollInterval {
+		if len(result.Batches) > 0 || result.Interruption+result.Undecodable != "" || time.Since(lastSent) > emptyPollInterval {
 			p.turn.Pass(result)
 			lastSent = time.Now()
 		}
@@ -117,14 +117,14 @@ func (p *poller) poll(ctx context.Context) (result Poll) {
 	if errors.Is(err, engine.ErrUndecodable) {
 		result.Undecodable = err.Error()
 	} else if err != nil {
-		result.Broke = err.Error()
+		result.Interruption = err.Error()
 		result.Unanswered = true
 	}
 	if !result.Unanswered && p.keptOpen && dialled.Load() {
-		result.Broke = "the engine dropped its connection between two polls"
+		result.Interruption = "the engine dropped its connection between two polls"
 	}
 	p.keptOpen = !result.Unanswered && !closing
-	if result.Broke != "" {
+	if result.Interruption != "" {
 		clear(p.decoders)
 	}
 	for _, event := range events {
@@ -154,8 +154,8 @@ func (p *poller) hasRank(rank int) bool { return rank >= 0 && rank < len(p.ranks
 
 // applyPoll applies a poll to the indexes, and reports whether any events before it were missed.
 func (p *poller) applyPoll(result Poll) (missed bool) {
-	if result.Broke != "" {
-		p.disconnect(errors.New(result.Broke))
+	if result.Interruption != "" {
+		p.disconnect(errors.New(result.Interruption))
 	}
 	if result.Unanswered {
 		return false

@@ -28,8 +28,8 @@ func (r *rankState) setState(connected bool, problem string) {
 // resetIndex empties the index, because it may now hold blocks that the engine has dropped.
 func (r *rankState) resetIndex(reason string) {
 	r.index.Reset(false)
-	if r.feed.cfg.Broke != nil {
-		r.feed.cfg.Broke(r.number, reason)
+	if r.feed.cfg.OnReset != nil {
+		r.feed.cfg.OnReset(r.number, reason)
 	}
 }
 
@@ -57,7 +57,7 @@ func (r *rankState) apply(seq uint64, events []kvcache.Event, err error) {
 	case seq == 0:
 		r.index.Reset(true)
 	case r.nextKnown && seq != r.next:
-		r.resetIndex(BrokeGap)
+		r.resetIndex(ResetGap)
 	}
 	r.next = seq + 1
 	r.nextKnown = true
@@ -75,7 +75,7 @@ func (r *rankState) apply(seq uint64, events []kvcache.Event, err error) {
 
 // reject empties the index after events that could not be decoded, because they may have been removals.
 func (r *rankState) reject(cause error) {
-	r.resetIndex(BrokeUndecodable)
+	r.resetIndex(ResetUndecodable)
 	r.feed.update(func(totals *Status) {
 		totals.Undecodable++
 		r.problem = cause.Error()

@@ -89,7 +89,7 @@ func (s *subscription) catchUp(ctx context.Context) {
 	case err != nil:
 		if replayed > 0 { // The replay stopped part way, so the index holds a past state.
 			s.overlap = overlap{}
-			s.resetSequence(BrokeGap)
+			s.resetSequence(ResetGap)
 		}
 		s.setState(true, err.Error())
 	case !s.nextKnown && s.source.Replay != "": // The engine has never stored a block.

@@ -7,10 +7,10 @@ const CutOff = "they are left to the routers that this one is cut off from"
 
 // Poll is what one poll of TensorRT-LLM brought. Routers send these to one another.
 type Poll struct {
-	Broke       string // why the engine may have restarted before the batches
-	Unanswered  bool
-	Undecodable string // why the whole reply could not be read
-	Batches     []Batch
+	Interruption string // why the engine may have restarted before the batches
+	Unanswered   bool
+	Undecodable  string // why the whole reply could not be read
+	Batches      []Batch
 }
 
 // Batch is what one numbered event means.
@@ -23,7 +23,7 @@ type Batch struct {
 
 // Size is roughly the bytes that p takes to send.
 func (p Poll) Size() int {
-	size := 32 + len(p.Broke) + len(p.Undecodable)
+	size := 32 + len(p.Interruption) + len(p.Undecodable)
 	for _, batch := range p.Batches {
 		for _, e := range batch.Events {
 			size += 48 + 9*len(e.Hashes) + 5*len(e.Tokens) + len(e.Salt)

@@ -35,7 +35,7 @@ func follow(t *testing.T, cfg Config, tune ...func(*Feed)) *followed {
 	for len(cfg.Indexes) < max(len(cfg.Sources), 1) {
 		cfg.Indexes = append(cfg.Indexes, kvcache.NewIndex())
 	}
-	cfg.Broke = func(_ int, reason string) {
+	cfg.OnReset = func(_ int, reason string) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.resets = append(f.resets, reason)

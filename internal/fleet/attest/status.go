@@ -159,14 +159,14 @@ func (w *watch) suspectEncoder(i int) prompt.Encoder {
 
 // eventsLost is told that a rank's KV events were lost, and its index emptied.
 func (w *watch) eventsLost(_ int, reason string) {
-	if reason == feed.BrokeGap {
+	if reason == feed.ResetGap {
 		return // It is the same engine, and the index recovers by itself.
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.interruptions++
 	f := fail(stepEvents, "", "a batch of its KV events could not be decoded")
-	if reason != feed.BrokeUndecodable {
+	if reason != feed.ResetUndecodable {
 		f = fail(stepEvents, "", "its KV events broke off (%s), so it may have restarted", strings.TrimSuffix(reason+": "+w.feed.Status().Problem, ": "))
 		w.cache.ForgetPlacements()
 		w.attestAgain()

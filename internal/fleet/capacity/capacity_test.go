@@ -45,7 +45,7 @@ func TestMatching(t *testing.T) {
 		if c.replica != nil {
 			c.replica(&r)
 		}
-		if got := fmt.Sprint((&Book{c.entries, c.entries}).For(r)); !strings.HasPrefix(got, c.want) {
+		if got := fmt.Sprint((&Results{c.entries, c.entries}).For(r)); !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
@@ -82,7 +82,7 @@ func TestARateThatNothingBrokeAboveIsNoLimit(t *testing.T) {
 		"a chosen concurrency": {result.Pace{Concurrency: 4}, nil, true},
 	} {
 		load := &result.Load{Status: "PASS_WITHIN_SLO", Steps: []result.Measurement{{Pace: c.pace}}, Capacity: &result.Capacity{InFlightPerReplica: 4, BrokenBy: c.brokenBy}}
-		if err := new(Book).add("f", load); (err == nil) != c.taken {
+		if err := new(Results).add("f", load); (err == nil) != c.taken {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -36,12 +36,12 @@ var (
 )
 
 // For returns the limits of the results that match r.
-func (b *Book) For(r Replica) (l Limits) {
-	l.Context = l.choose(r, b.contexts, func(s result.Subject) string { return r.settingsMismatch(s, sizeSettings) })
+func (rs *Results) For(r Replica) (l Limits) {
+	l.Context = l.choose(r, rs.contexts, func(s result.Subject) string { return r.settingsMismatch(s, sizeSettings) })
 	if r.Role == config.Prefill {
 		return l // A request holds a decoder for as long as it runs, so decoders limit the fleet.
 	}
-	l.InFlight = l.choose(r, b.loads, func(s result.Subject) string {
+	l.InFlight = l.choose(r, rs.loads, func(s result.Subject) string {
 		if (s.Topology == "pd") != (r.Role == config.Decode) {
 			return "it was measured on a " + cmp.Or(s.Topology, "converged") + " fleet"
 		}

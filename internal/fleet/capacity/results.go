@@ -10,8 +10,8 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-// Book holds every limit in a set of result files. It never changes after Open.
-type Book struct{ contexts, loads []entry }
+// Results holds every limit in a set of result files. It never changes after Open.
+type Results struct{ contexts, loads []entry }
 
 type entry struct {
 	file    string
@@ -20,32 +20,32 @@ type entry struct {
 }
 
 // Open reads result files, or the folders that hold them. It returns nil if paths is empty.
-func Open(paths []string) (*Book, error) {
+func Open(paths []string) (*Results, error) {
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	b := &Book{}
+	rs := &Results{}
 	for _, path := range paths {
 		results, err := result.ReadAll(path)
 		if err != nil {
 			return nil, err
 		}
-		before := len(b.contexts) + len(b.loads)
+		before := len(rs.contexts) + len(rs.loads)
 		for _, r := range results {
-			if err := b.add(path, r); err != nil {
+			if err := rs.add(path, r); err != nil {
 				return nil, fmt.Errorf("%s: %w", path, err)
 			}
 		}
-		if len(b.contexts)+len(b.loads) == before {
+		if len(rs.contexts)+len(rs.loads) == before {
 			return nil, fmt.Errorf("%s: it has no verified length from `probe context`, and no load that met an SLO from `probe load`", path)
 		}
 	}
-	return b, nil
+	return rs, nil
 }
 
 var errSimulated = errors.New("it was measured on simulated engines, which says nothing of real ones")
 
-func (b *Book) add(file string, r result.Result) error {
+func (rs *Results) add(file string, r result.Result) error {
 	switch r := r.(type) {
 	case *result.Context:
 		for _, row := range r.Rows {
@@ -55,7 +55,7 @@ func (b *Book) add(file string, r result.Result) error {
 			case r.Schema == "":
 				return errors.New("it is another tool's, and names no engine or version")
 			case row.Status == result.ContextSuccess && row.MaxContext > 0 && row.Subject != nil:
-				b.contexts = append(b.contexts, entry{file, *row.Subject, row.MaxContext})
+				rs.contexts = append(rs.contexts, entry{file, *row.Subject, row.MaxContext})
 			}
 		}
 	case *result.Load:
@@ -71,7 +71,7 @@ func (b *Book) add(file string, r result.Result) error {
 		case r.Capacity.InFlightPerReplica <= 0:
 			return errors.New("it does not know how many replicas served it: measure with --backend, not through a --url")
 		default:
-			b.loads = append(b.loads, entry{file, r.Subject, r.Capacity.InFlightPerReplica})
+			rs.loads = append(rs.loads, entry{file, r.Subject, r.Capacity.InFlightPerReplica})
 		}
 	}
 	return nil

@@ -28,7 +28,7 @@ type Launcher struct {
 	Source            testbed.Source
 	Ledger            *ledger.Ledger
 	Models            *models.Cache
-	Reach             *testbed.Reach
+	Connector         *testbed.Connector
 	GPUType, TaskType string
 	Dir               string // the plan's
 	Ignore            bool   // launch in spite of a block
@@ -124,7 +124,7 @@ func (l Launcher) addBlock(ctx context.Context, d plan.Deployment, failure *laun
 func (l Launcher) succeeded(ctx context.Context, d plan.Deployment, fleet *launch.Fleet, signatures []string) error {
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
-	if version := l.Reach.Control(fleet.Workers[0].Backend).Version(ctx, inference.Engine(d.Engine.Kind)); version != "" {
+	if version := l.Connector.Control(fleet.Workers[0].Backend).About(ctx, inference.Engine(d.Engine.Kind)).Version; version != "" {
 		framework := plan.Framework(d.Engine.Name)
 		before, err := ledger.Read(l.Ledger, func(tx ledger.Tx) (string, error) { return tx.SwapVersion(l.GPUType, framework, version) })
 		if err == nil && before != "" && before != version {

@@ -43,16 +43,16 @@ func (j journal) encode() string {
 	return string(encoded)
 }
 
-// Keeper stops and restores live services.
-type Keeper struct {
-	Ledger *ledger.Ledger
-	Reach  *testbed.Reach
-	Say    func(format string, args ...any)
+// Controller stops and restores live services.
+type Controller struct {
+	Ledger    *ledger.Ledger
+	Connector *testbed.Connector
+	Say       func(format string, args ...any)
 }
 
 // Stop runs the service's stop line. A restore that is not nil must be called even with an error, since a stop that
 // failed may have partly happened. Ctrl-C interrupts neither.
-func (k Keeper) Stop(service plan.Live, dir string) (restore func() error, err error) {
+func (c Controller) Stop(service plan.Live, dir string) (restore func() error, err error) {
 	j := &journal{Version: journalVersion, Dir: dir, Restore: service.Restore, Seconds: service.Timeout.Seconds()}
 	for _, b := range service.Check {
 		j.Check = append(j.Check, b.URL())
@@ -60,7 +60,7 @@ func (k Keeper) Stop(service plan.Live, dir string) (restore func() error, err e
 	if j.Owner, err = launch.Self(); err != nil {
 		return nil, err
 	}
-	j.id, err = k.Ledger.Hold(holdingKind, func(held []ledger.Holding) (string, error) {
+	j.id, err = c.Ledger.Hold(holdingKind, func(held []ledger.Holding) (string, error) {
 		for _, h := range held {
 			// Whichever probe ended first would restore the service while the other still used its GPUs.
 			var other journal
@@ -74,56 +74,56 @@ func (k Keeper) Stop(service plan.Live, dir string) (restore func() error, err e
 		return nil, err
 	}
 	restore = func() error {
-		if err := k.restore(j); err != nil {
+		if err := c.restore(j); err != nil {
 			return fmt.Errorf("%w; `warmgate probe recover` tries once more", err)
 		}
-		return k.Ledger.Release(j.id)
+		return c.Ledger.Release(j.id)
 	}
-	k.Say("stopping the live service")
-	if err := k.run(j, service.Stop); err != nil {
+	c.Say("stopping the live service")
+	if err := c.run(j, service.Stop); err != nil {
 		return restore, fmt.Errorf("the live service's stop line failed: %w", err)
 	}
 	return restore, nil
 }
 
 // run runs a command and records its process in the journal, since the command outlives a crash of this one.
-func (k Keeper) run(j *journal, line []string) error {
+func (c Controller) run(j *journal, line []string) error {
 	return launch.RunLine(line, j.Dir, j.timeout(), func(p launch.Process) {
 		old := ledger.Holding{ID: j.id, Record: j.encode()}
 		j.Line = &p
-		_, _ = k.Ledger.Amend(old, j.encode()) // The service can be restored without this record.
+		_, _ = c.Ledger.Amend(old, j.encode()) // The service can be restored without this record.
 	})
 }
 
-func (k Keeper) restore(j *journal) error {
-	k.Say("restoring the live service")
-	if err := k.run(j, j.Restore); err != nil {
+func (c Controller) restore(j *journal) error {
+	c.Say("restoring the live service")
+	if err := c.run(j, j.Restore); err != nil {
 		return fmt.Errorf("the live service's restore line failed: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), j.timeout())
 	defer cancel()
 	for _, url := range j.Check {
-		if err := k.check(ctx, url); err != nil {
+		if err := c.check(ctx, url); err != nil {
 			return fmt.Errorf("the live service at %s is not back: %w", url, err)
 		}
 	}
-	k.Say("the live service answers again")
+	c.Say("the live service answers again")
 	return nil
 }
 
 // check sends a real chat, since an engine that cannot generate may still pass its health check.
-func (k Keeper) check(ctx context.Context, url string) error {
+func (c Controller) check(ctx context.Context, url string) error {
 	backend, err := config.ParseBackend(url)
 	if err != nil {
 		return err
 	}
-	w, err := k.Reach.Await(ctx, launch.Worker{Backend: backend}, "")
+	w, err := c.Connector.Await(ctx, launch.Worker{Backend: backend}, "")
 	if err != nil {
 		return err
 	}
 	chat := client.Chat{Model: w.Model.ID, Text: "Note " + client.Nonce() + ". " + client.Question(plan.Profile{}, 0)}
-	if why := k.Reach.Direct(ctx, "restored", w, chat.Body()).Answer().Abnormal(); why != "" {
-		return errors.New(k.Reach.Hide(why))
+	if why := c.Connector.Direct(ctx, "restored", w, chat.Body()).Answer().Abnormal(); why != "" {
+		return errors.New(c.Connector.Hide(why))
 	}
 	return nil
 }

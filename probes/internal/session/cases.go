@@ -191,7 +191,7 @@ func (r *run) begin(c Case) (a ledger.Attempt, w *evidence.Writer, err error) {
 		if slices.ContainsFunc(r.index.Attempts, func(earlier result.Attempt) bool { return earlier.Case == a.Name() }) {
 			continue
 		}
-		w, err = evidence.Create(filepath.Join(r.Dir, a.Name()), r.Setup.Reach.BackendKey, r.Setup.Reach.HandoffKey)
+		w, err = evidence.Create(filepath.Join(r.Dir, a.Name()), r.Setup.Config.BackendKey, r.Setup.Config.HandoffKey)
 	}
 	if err != nil {
 		return a, nil, err

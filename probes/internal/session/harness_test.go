@@ -46,7 +46,7 @@ type probe struct {
 
 func probeIn(dir string) *probe {
 	return &probe{
-		Sim: true, Jobs: 1, Out: filepath.Join(dir, "out"), Ledger: filepath.Join(dir, "ledger.db"), Progress: io.Discard, Reach: config.Default(),
+		Sim: true, Jobs: 1, Out: filepath.Join(dir, "out"), Ledger: filepath.Join(dir, "ledger.db"), Progress: io.Discard, Config: config.Default(),
 	}
 }
 

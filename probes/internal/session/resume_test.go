@@ -99,7 +99,7 @@ func TestRetryFailedRevivesNoPassThatALaterRunDropped(t *testing.T) {
 
 func TestNothingOfAttachedEnginesIsKept(t *testing.T) {
 	p := probeIn(t.TempDir())
-	p.Sim, p.Reach.Backends = false, []config.Backend{{Name: "never asked"}}
+	p.Sim, p.Config.Backends = false, []config.Backend{{Name: "never asked"}}
 	p.runUntil(t, "b", "ab", "a")
 	p.run(t, "abc", "a-r2 b-r2 c")
 	p.RetryFailed = true

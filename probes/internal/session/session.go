@@ -28,7 +28,7 @@ type Session struct {
 	Plan  *plan.Plan
 	Dir   string // of this probe's evidence
 	*progress.Printer
-	*testbed.Reach
+	*testbed.Connector
 	// Source is nil for a plan until Begin.
 	Source testbed.Source
 	// MemoryWait replaces the launcher's wait for GPU memory to return, unless it is 0.
@@ -44,10 +44,10 @@ func New(probe string, setup probes.Setup) (s *Session, err error) {
 		setup.GPUs = gpu.Local()
 	}
 	s = &Session{Setup: setup, Dir: evidence.Dir(setup.Out, probe), Printer: progress.New(setup.Progress)}
-	if s.Reach, err = testbed.NewReach(setup); err != nil {
+	if s.Connector, err = testbed.NewConnector(setup); err != nil {
 		return nil, err
 	}
-	running := testbed.Running(setup.Reach.Backends)
+	running := testbed.Running(setup.Config.Backends)
 	switch {
 	case setup.Planned != nil:
 		s.Plan = setup.Planned
@@ -90,18 +90,18 @@ func (s *Session) Begin() (err error) {
 	}
 	launcher := launch.New(launch.Options{
 		Ledger: l, GPUs: s.Setup.GPUs, Launch: s.Plan.Launch, Dir: s.Plan.Dir,
-		Key: s.Setup.Reach.BackendKey, HandoffKey: s.Setup.Reach.HandoffKey, Say: s.Say, MemoryWait: s.MemoryWait,
+		Key: s.Setup.Config.BackendKey, HandoffKey: s.Setup.Config.HandoffKey, Say: s.Say, MemoryWait: s.MemoryWait,
 	})
 	s.Source = denylist.Launcher{
-		Source: launcher, Ledger: l, Models: models.NewCache(l), Reach: s.Reach, Dir: s.Plan.Dir, Ignore: s.Setup.IgnoreBlocks, Say: s.Say,
+		Source: launcher, Ledger: l, Models: models.NewCache(l), Connector: s.Connector, Dir: s.Plan.Dir, Ignore: s.Setup.IgnoreBlocks, Say: s.Say,
 		GPUType: launch.HostOf(s.Plan.Launch, s.Setup.GPUs).GPUType, TaskType: cmp.Or(s.Setup.TaskType, denylist.DefaultTaskType),
 	}
-	return Recover(l, s.Reach, s.Say)
+	return Recover(l, s.Connector, s.Say)
 }
 
 // Recover undoes what dead probes left on this host. Their engines go first, since a restored service needs its GPUs.
-func Recover(l *ledger.Ledger, connector *testbed.Reach, say func(string, ...any)) error {
-	return errors.Join(launch.StopOrphans(l, say), live.Keeper{Ledger: l, Reach: connector, Say: say}.Recover())
+func Recover(l *ledger.Ledger, connector *testbed.Connector, say func(string, ...any)) error {
+	return errors.Join(launch.StopOrphans(l, say), live.Controller{Ledger: l, Connector: connector, Say: say}.Recover())
 }
 
 // Lock keeps other probes out of a folder until the file is closed, or this process dies.

@@ -97,7 +97,7 @@ func TestFilesInTheWayAreRefusedAndLeftAlone(t *testing.T) {
 
 func TestTheEnginesKeysStayOutOfTheEvidence(t *testing.T) {
 	p := probeIn(t.TempDir())
-	p.Reach.BackendKey, p.Reach.HandoffKey = "backend-key", "handoff-key"
+	p.Config.BackendKey, p.Config.HandoffKey = "backend-key", "handoff-key"
 	s, err := New("test", p.Setup)
 	kit.Must(t, err)
 	defer s.Close()

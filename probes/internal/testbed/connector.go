@@ -24,35 +24,35 @@ type Source interface {
 	Start(ctx context.Context, d plan.Deployment, logDir string) (*launch.Fleet, error)
 }
 
-// Reach makes clients for engines, with the user's key and TLS settings.
-type Reach struct {
+// Connector makes clients for engines, with the user's key and TLS settings.
+type Connector struct {
 	Transport *http.Transport
 	setup     probes.Setup
 }
 
-// NewReach reads the certificates that setup names.
-func NewReach(setup probes.Setup) (*Reach, error) {
-	tlsConfig, err := app.BackendTLS(setup.Reach)
+// NewConnector reads the certificates that setup names.
+func NewConnector(setup probes.Setup) (*Connector, error) {
+	tlsConfig, err := app.BackendTLS(setup.Config)
 	if err != nil {
 		return nil, probes.BadInput("%w", err)
 	}
 	const connectTimeout = 10 * time.Second
 	// Without reuse, no connection can be stale, and none is left open.
-	return &Reach{setup: setup, Transport: &http.Transport{
+	return &Connector{setup: setup, Transport: &http.Transport{
 		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: tlsConfig, TLSHandshakeTimeout: connectTimeout,
 		DisableKeepAlives: true, DisableCompression: true,
 	}}, nil
 }
 
 // Control returns a client for a worker's health, settings and metrics.
-func (r *Reach) Control(b config.Backend) engine.Client {
-	return engine.Client{Root: b.URL(), Key: r.setup.Reach.BackendKey, Transport: r.Transport}
+func (r *Connector) Control(b config.Backend) engine.Client {
+	return engine.Client{Root: b.URL(), Key: r.setup.Config.BackendKey, Transport: r.Transport}
 }
 
 // Client returns a client for inference requests to workers.
-func (r *Reach) Client() client.Client {
-	return client.Client{Transport: r.Transport, Key: r.setup.Reach.BackendKey, Timeout: cmp.Or(r.setup.RequestTimeout, probes.DefaultRequestTimeout)}
+func (r *Connector) Client() client.Client {
+	return client.Client{Transport: r.Transport, Key: r.setup.Config.BackendKey, Timeout: cmp.Or(r.setup.RequestTimeout, probes.DefaultRequestTimeout)}
 }
 
 // Hide takes the engines' key out of text that an engine wrote.
-func (r *Reach) Hide(text string) string { return evidence.Hide(text, r.setup.Reach.BackendKey) }
+func (r *Connector) Hide(text string) string { return evidence.Hide(text, r.setup.Config.BackendKey) }

@@ -24,24 +24,24 @@ func (w Worker) chatURL() string {
 }
 
 // Direct sends a chat straight to a converged worker.
-func (r *Reach) Direct(ctx context.Context, id string, w Worker, body []byte) client.Exchange {
+func (r *Connector) Direct(ctx context.Context, id string, w Worker, body []byte) client.Exchange {
 	return r.Client().Post(ctx, client.Request{ID: id, URL: w.chatURL(), Body: body})
 }
 
 // Handoff sends a chat to a prefill and a decoder with no router between. It returns the leg that failed, or else the answer.
-func (r *Reach) Handoff(ctx context.Context, id string, prefill, decoder Worker, body []byte) client.Exchange {
+func (r *Connector) Handoff(ctx context.Context, id string, prefill, decoder Worker, body []byte) client.Exchange {
 	protocol := pd.For(string(prefill.Kind))
 	if protocol == nil {
 		return client.Exchange{ID: id, Request: body, Error: string(prefill.Kind) + " engines have no prefill/decode protocol"}
 	}
 	request := &pd.Request{
-		API: pd.Chat, Body: body, Nonce: rand.Uint64(), Key: r.setup.Reach.HandoffKey,
+		API: pd.Chat, Body: body, Nonce: rand.Uint64(), Key: r.setup.Config.HandoffKey,
 		BootstrapPort: cmp.Or(prefill.BootstrapPort, prefill.Cache.BootstrapPort), PrefillRanks: prefill.Cache.Ranks,
 	}
 	request.PrefillHost, _, _ = net.SplitHostPort(prefill.Host) // It has a port.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &legSender{reach: r, id: id, prefill: prefill, decoder: decoder, cancel: cancel}
+	s := &legSender{connector: r, id: id, prefill: prefill, decoder: decoder, cancel: cancel}
 	transfer, err := pd.Run(ctx, protocol, request, s)
 	if err == nil {
 		err = transfer.Wait(math.MaxInt64) // The prefill's own result counts too, so it gets as long as ctx allows.
@@ -64,7 +64,7 @@ var (
 
 // legSender is a pd.Sender that keeps each leg's whole exchange.
 type legSender struct {
-	reach            *Reach
+	connector        *Connector
 	id               string
 	prefill, decoder Worker
 	cancel           context.CancelFunc
@@ -74,7 +74,7 @@ type legSender struct {
 }
 
 func (s *legSender) post(ctx context.Context, w Worker, leg pd.Leg) client.Exchange {
-	return s.reach.Client().Post(ctx, client.Request{ID: s.id, URL: w.chatURL(), Header: leg.Header, Body: bytes.Join(leg.Body, nil)})
+	return s.connector.Client().Post(ctx, client.Request{ID: s.id, URL: w.chatURL(), Header: leg.Header, Body: bytes.Join(leg.Body, nil)})
 }
 
 // SendPrefill leaves the writing to ReadPrefill, since the client does both in one call.

@@ -38,13 +38,13 @@ type RouterOptions struct {
 }
 
 // SkipsEvents reports whether w's KV events must not be read, because its production router would then lose them.
-func (r *Reach) SkipsEvents(w Worker) bool {
+func (r *Connector) SkipsEvents(w Worker) bool {
 	return w.Kind == inference.TRTLLM && r.setup.Plan == "" && !r.setup.Sim && !r.setup.TakeEvents
 }
 
 // StartRouter starts a router in this process. It does not wait for the workers to be ready.
-func (r *Reach) StartRouter(options RouterOptions) (*Router, error) {
-	cfg := r.setup.Reach
+func (r *Connector) StartRouter(options RouterOptions) (*Router, error) {
+	cfg := r.setup.Config
 	cfg.Listen, cfg.AdminListen = "127.0.0.1:0", "127.0.0.1:0"
 	cfg.Routing = options.Routing
 	cfg.RouteHeaders = true

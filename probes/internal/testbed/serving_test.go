@@ -17,7 +17,7 @@ func TestAModelPicksItsPartOfAMixedFleet(t *testing.T) {
 		kit.Must(t, err)
 		fleet = append(fleet, backend)
 	}
-	connector, err := testbed.NewReach(probes.Setup{Reach: config.Default()})
+	connector, err := testbed.NewConnector(probes.Setup{Config: config.Default()})
 	kit.Must(t, err)
 	for model, want := range map[string]int{"whole": 1, "split": 2, "absent": 3} {
 		kit.Equal(t, model, len(connector.Serving(model, fleet)), want)

@@ -23,10 +23,10 @@ func TestMain(m *testing.M) { kit.Main(m) }
 
 var chat = client.Chat{Model: sim.DefaultModel, Text: "hello", Stream: true}.Body()
 
-func connector(t *testing.T, setup probes.Setup) *Reach {
-	setup.Reach = config.Default()
-	setup.Reach.BackendKey, setup.Reach.HandoffKey = "backend-key", "handoff-key"
-	r, err := NewReach(setup)
+func connector(t *testing.T, setup probes.Setup) *Connector {
+	setup.Config = config.Default()
+	setup.Config.BackendKey, setup.Config.HandoffKey = "backend-key", "handoff-key"
+	r, err := NewConnector(setup)
 	kit.Must(t, err)
 	return r
 }
@@ -42,7 +42,7 @@ func attach(t *testing.T, model string, urls ...string) *launch.Fleet {
 func TestAwaitFleetKeepsTheEnginesOfOneModel(t *testing.T) {
 	x, y := kit.Sim(t, sim.Config{Models: []string{"x"}}).URL(), kit.Sim(t, sim.Config{Models: []string{"y"}}).URL()
 	r := connector(t, probes.Setup{})
-	workers, err := r.Survey(t.Context(), attach(t, "y", x, y))
+	workers, err := r.AwaitFleet(t.Context(), attach(t, "y", x, y))
 	kit.Must(t, err)
 	kit.Equal(t, "only b", len(workers) == 1 && workers[0].Name == "b", true)
 	for want, fleet := range map[string]*launch.Fleet{
@@ -50,7 +50,7 @@ func TestAwaitFleetKeepsTheEnginesOfOneModel(t *testing.T) {
 		`it serves "x", not "z"`:  attach(t, "z", x, y),
 		"WARMGATE_BACKEND_KEY":    attach(t, "", kit.Sim(t, sim.Config{APIKey: "another"}).URL()),
 	} {
-		_, err := r.Survey(t.Context(), fleet)
+		_, err := r.AwaitFleet(t.Context(), fleet)
 		if failure, ok := errors.AsType[*launch.Failure](err); !ok || failure.Cause != NotReady || !strings.Contains(failure.Detail, want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -75,7 +75,7 @@ func TestHandoffsMoveBlocksAndReturnTheLegThatFailed(t *testing.T) {
 		prefill := kit.Sim(t, cfg)
 		cfg.Role = "decode"
 		decoder, r := kit.Sim(t, cfg), connector(t, probes.Setup{})
-		w, err := r.Survey(t.Context(), attach(t, "", prefill.URL(), decoder.URL()))
+		w, err := r.AwaitFleet(t.Context(), attach(t, "", prefill.URL(), decoder.URL()))
 		kit.Must(t, err)
 		kit.Equal(t, cfg.Engine, r.Handoff(t.Context(), "id", w[0], w[1], chat).Answer().Abnormal(), "")
 		kit.Equal(t, cfg.Engine+" pulls", decoder.Stats().Pulls, 1)
@@ -97,7 +97,7 @@ func TestTheRouterHasItsOwnKeyAndTakesEventsOnlyIfAllowed(t *testing.T) {
 		subscribers int
 	}{false: {"prefix", 0}, true: {"exact", 1}} {
 		trtllm, r := kit.Sim(t, sim.Config{Engine: "trtllm", Events: true, APIKey: "backend-key"}), connector(t, probes.Setup{TakeEvents: take})
-		workers, err := r.Survey(t.Context(), attach(t, "", trtllm.URL()))
+		workers, err := r.AwaitFleet(t.Context(), attach(t, "", trtllm.URL()))
 		kit.Must(t, err)
 		router, err := r.StartRouter(RouterOptions{Workers: workers, Routing: "exact", Tokenizer: tokenizer, LogFile: filepath.Join(t.TempDir(), "router.log")})
 		kit.Must(t, err)
@@ -116,7 +116,7 @@ func TestTheRouterHasItsOwnKeyAndTakesEventsOnlyIfAllowed(t *testing.T) {
 func TestSimulatorsLeaveNothing(t *testing.T) {
 	fleet, err := Simulators(FastSimulator).Start(t.Context(), SimulatedPlan().Deployments()[1], "")
 	kit.Must(t, err)
-	workers, err := connector(t, probes.Setup{}).Survey(t.Context(), fleet)
+	workers, err := connector(t, probes.Setup{}).AwaitFleet(t.Context(), fleet)
 	candidates, decoders := ByRole(workers)
 	kit.Equal(t, "2P1D", err == nil && len(candidates) == 2 && len(decoders) == 1, true)
 	for range 2 {

@@ -41,7 +41,7 @@ func (e otherModelError) Error() string {
 }
 
 // Await polls a worker until it answers or ctx ends, and describes it. An empty model means the first that it serves.
-func (r *Reach) Await(ctx context.Context, w launch.Worker, model string) (Worker, error) {
+func (r *Connector) Await(ctx context.Context, w launch.Worker, model string) (Worker, error) {
 	began := time.Now()
 	var last error
 	backoff := pause.Backoff{Min: 10 * time.Millisecond, Max: time.Second}
@@ -70,7 +70,7 @@ func IsOtherModel(err error) bool {
 	return ok
 }
 
-func (r *Reach) query(waiting context.Context, w launch.Worker, model string) (Worker, error) {
+func (r *Connector) query(waiting context.Context, w launch.Worker, model string) (Worker, error) {
 	ctx, cancel := context.WithTimeout(waiting, queryTimeout)
 	defer cancel()
 	found, control := Worker{Worker: w}, r.Control(w.Backend)
@@ -91,7 +91,7 @@ func (r *Reach) query(waiting context.Context, w launch.Worker, model string) (W
 	if err := control.CheckKey(ctx, found.Kind); err != nil {
 		return found, err
 	}
-	found.Version = control.Version(ctx, found.Kind)
+	found.Version = control.About(ctx, found.Kind).Version
 	// An engine that does not report its settings still serves, so they are left unknown.
 	found.Settings, _ = control.Settings(ctx, found.Kind, found.Model)
 	if found.Cache, err = control.Cache(ctx, found.Kind); err != nil && waiting.Err() != nil {
@@ -100,9 +100,9 @@ func (r *Reach) query(waiting context.Context, w launch.Worker, model string) (W
 	return found, nil
 }
 
-// Survey waits for all of a fleet's workers, and leaves out those that do not serve the fleet's model. Its error is a
+// AwaitFleet waits for all of a fleet's workers, and leaves out those that do not serve the fleet's model. Its error is a
 // *launch.Failure, or ctx's error.
-func (r *Reach) Survey(ctx context.Context, fleet *launch.Fleet) ([]Worker, error) {
+func (r *Connector) AwaitFleet(ctx context.Context, fleet *launch.Fleet) ([]Worker, error) {
 	waiting, cancel := context.WithTimeout(ctx, cmp.Or(r.setup.Wait, time.Minute))
 	defer cancel()
 	all, errs := make([]Worker, len(fleet.Workers)), make([]error, len(fleet.Workers))
@@ -136,7 +136,7 @@ func (r *Reach) Survey(ctx context.Context, fleet *launch.Fleet) ([]Worker, erro
 
 // Serving leaves out a fleet's converged part, or its disaggregated part, if no engine of that part serves the model.
 // If neither part serves it, nothing is left out.
-func (r *Reach) Serving(model string, all Running) Running {
+func (r *Connector) Serving(model string, all Running) Running {
 	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()
 	other := make([]bool, len(all))
