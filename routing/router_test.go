@@ -284,3 +284,28 @@ func TestReplicaThatIsListedAgainGetsAnIDOfItsOwn(t *testing.T) {
 		t.Errorf("got %v, want %v", ids, want)
 	}
 }
+
+func TestMatchAllowsForAWaitingPrefixThatMustBeStoredAgain(t *testing.T) {
+	r := newTestRouter(t, Options{Settings: Settings{Routing: ByExactCache}}, Converged)
+	r.serve("abcd")
+	r.serve("wxyz")
+	r.pick("abcd1")
+	r.pick("56789")
+	// The engine takes the later request first, and evicts three blocks of the earlier one's prefix for it.
+	_, keys := keysOfText("abcd")
+	r.replicas[0].ranks()[0].index.Apply([]kvcache.Event{{Type: kvcache.Removed, Hashes: keys[1:]}})
+	r.store(0, "56789")
+	if got := predicted(r.pick("wxyzX")); got != 0 {
+		t.Errorf("predicted %d, though the two ahead need the whole cache", got)
+	}
+}
+
+func TestBlocksFromBeforeTheRouterStartedAreEvictedFirst(t *testing.T) {
+	r := newTestRouter(t, Options{Settings: Settings{Routing: ByExactCache}}, Converged)
+	r.store(0, "oldest")
+	r.serve("abcd")
+	r.pick("123456")
+	if got := predicted(r.pick("abcdX")); got != 4 {
+		t.Errorf("predicted %d, want 4", got)
+	}
+}

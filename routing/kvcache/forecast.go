@@ -23,6 +23,9 @@ type Forecast struct {
 	unused   list.List // of the samples that no request in flight uses, the next to be evicted first
 	released uint64    // counts the samples that have joined that list
 	waiting  []*Use    // requests whose new blocks are not in the index yet
+	inFlight int
+	// reached says that the engine has evicted a sample. Until then, the blocks that are unknown here are older than all the samples.
+	reached bool
 }
 
 type sample struct {
@@ -35,6 +38,7 @@ type sample struct {
 // Use is one request's use of the cache, from [Forecast.Add] to [Forecast.Release].
 type Use struct {
 	samples   []*sample
+	cached    int // how many of the samples were in the index when the request was added
 	newBlocks int
 	last      Key
 }
@@ -66,7 +70,7 @@ func (f *Forecast) Add(keys []Key, present int) *Use {
 	}
 	use := &Use{newBlocks: len(keys) - present, last: keys[len(keys)-1]}
 	_, limit := sampling(capacity)
-	for _, key := range keys[:min(len(keys), capacity)] {
+	for i, key := range keys[:min(len(keys), capacity)] {
 		if uint32(key) > limit {
 			continue
 		}
@@ -78,10 +82,15 @@ func (f *Forecast) Add(keys []Key, present int) *Use {
 		if s.element != nil {
 			f.unused.Remove(s.element)
 			s.element = nil
+			f.reached = f.reached || i >= present
+		}
+		if i < present {
+			use.cached++
 		}
 		s.users++
 		use.samples = append(use.samples, s)
 	}
+	f.inFlight++
 	f.dropStarted()
 	if use.newBlocks > 0 {
 		f.waiting = append(f.waiting, use)
@@ -94,6 +103,7 @@ func (f *Forecast) Release(use *Use) {
 	if use == nil {
 		return
 	}
+	f.inFlight--
 	if i := slices.Index(f.waiting, use); i >= 0 {
 		f.waiting = slices.Delete(f.waiting, i, i+1)
 	}
@@ -149,23 +159,27 @@ func (f *Forecast) Surviving(cached []Key, othersQueued int) int {
 
 // horizon returns the released number of the last sample that will be evicted, or 0 if none will.
 func (f *Forecast) horizon(capacity, othersQueued int) (released uint64) {
-	f.dropStarted()
 	stats := f.index.Stats()
-	ownDemand := 0
-	for _, use := range f.waiting {
-		ownDemand += use.newBlocks
-	}
-	evictions := ownDemand + othersQueued/max(stats.BlockSize, 1) - max(capacity-stats.Blocks, 0)
+	share, _ := sampling(capacity)
+	needed := f.neededBlocks(share)
+	// Each running request also holds a block that is not full yet, and so is in no event.
+	free := max(capacity-stats.Blocks-(f.inFlight-len(f.waiting)), 0)
+	evictions := needed + float64(othersQueued/max(stats.BlockSize, 1)-free)
 	if evictions <= 0 || stats.Inexact {
 		return 0
 	}
 	for e := f.unused.Front(); e != nil && !f.index.holds(e.Value.(*sample).key); e = f.unused.Front() {
 		f.forget(e)
 	}
-	// Generated text and other routers' prompts are unknown here, and take their part of the evictions.
-	share, _ := sampling(capacity)
-	known := min((float64(len(f.samples))/share-float64(ownDemand))/float64(max(stats.Blocks, 1)), 1)
-	count := int(math.Round(float64(evictions) * share * known))
+	// The blocks of generated text and of other routers' prompts are unknown here, and take their part of the evictions.
+	blocks := float64(max(stats.Blocks, 1))
+	known := min(float64(len(f.samples))/share-needed, blocks)
+	if f.reached {
+		evictions *= known / blocks
+	} else {
+		evictions -= blocks - known
+	}
+	count := int(math.Round(evictions * share))
 	for e := f.unused.Front(); e != nil && count > 0; e = e.Next() {
 		released = e.Value.(*sample).released
 		count--
@@ -173,9 +187,24 @@ func (f *Forecast) horizon(capacity, othersQueued int) (released uint64) {
 	return released
 }
 
+// neededBlocks is how many blocks the engine has yet to store for the waiting
+// requests. That includes those of their prefixes that it has evicted since they were sent.
+func (f *Forecast) neededBlocks(share float64) (needed float64) {
+	f.dropStarted()
+	for _, use := range f.waiting {
+		left := searchPrefix(use.cached, 0, func(i int) bool { return f.index.holds(use.samples[i].key) })
+		needed += float64(use.newBlocks) + float64(use.cached-left)/share
+		f.reached = f.reached || left < use.cached
+	}
+	return needed
+}
+
 // dropStarted forgets the demand of the requests whose blocks the engine has stored.
 func (f *Forecast) dropStarted() {
 	f.waiting = slices.DeleteFunc(f.waiting, func(use *Use) bool { return f.index.holds(use.last) })
 }
 
-func (f *Forecast) forget(e *list.Element) { delete(f.samples, f.unused.Remove(e).(*sample).key) }
+func (f *Forecast) forget(e *list.Element) {
+	delete(f.samples, f.unused.Remove(e).(*sample).key)
+	f.reached = true
+}
