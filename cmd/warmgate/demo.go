@@ -13,6 +13,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/app/demo"
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/config/setting"
 )
 
 func demoCommand() *cobra.Command {
@@ -24,9 +25,9 @@ func demoCommand() *cobra.Command {
 	cfg := config.Default()
 	var once bool
 	define(cmd, []flag{
-		{"listen", address(&cfg.Listen), cfg.Listen + ", or a free port", "address that serves clients"},
-		{"admin-listen", address(&cfg.AdminListen), cfg.AdminListen + ", or a free port", "address that serves metrics and the admin API"},
-		{"once", toggle(&once), "", "exit after the comparison"},
+		{"listen", config.Address(&cfg.Listen), cfg.Listen + ", or a free port", "address that serves clients"},
+		{"admin-listen", config.Address(&cfg.AdminListen), cfg.AdminListen + ", or a free port", "address that serves metrics and the admin API"},
+		{"once", setting.Switch(&once), "", "exit after the comparison"},
 	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		ctx, out := cmd.Context(), cmd.OutOrStdout()

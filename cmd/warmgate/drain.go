@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/human"
 )
@@ -33,8 +34,8 @@ func drainCommand() *cobra.Command {
 	var asJSON, wait, undo bool
 	bindJSON(cmd, &asJSON)
 	define(cmd, []flag{
-		{"wait", toggle(&wait), "", "return once its last request, from any router, has ended; exit with 3 if a router cannot be asked"},
-		{"undo", toggle(&undo), "", "send it requests again"},
+		{"wait", setting.Switch(&wait), "", "return once its last request, from any router, has ended; exit with 3 if a router cannot be asked"},
+		{"undo", setting.Switch(&undo), "", "send it requests again"},
 	})
 	exclusive(cmd, "wait", "undo")
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {

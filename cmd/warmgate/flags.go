@@ -9,38 +9,36 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/warmgate/warmgate/internal/config/setting"
 )
 
 // A flag is one row of a command's --help and of docs/commands.md.
 type flag struct {
-	name   string
-	value  flagValue
-	preset string // the default in words, where the value does not start out as it
-	usage  string
+	name        string
+	value       setting.Value
+	defaultText string // the default in words, where the value does not start out as it
+	usage       string
 }
 
 // define adds flags to cmd, in the order that --help shows them.
 func define(cmd *cobra.Command, flags []flag) {
 	cmd.Flags().SortFlags = false
 	for _, f := range flags {
-		if f.value.choices != nil {
-			f.usage += ": " + strings.Join(f.value.choices, ", ")
-		}
-		added := cmd.Flags().VarPF(f.value, f.name, "", f.usage)
-		added.DefValue = cmp.Or(f.preset, added.DefValue)
-		if f.value.label == switchLabel {
-			added.NoOptDefVal = "true"
-		}
-		offer(cmd, f.name, f.value.choices)
+		added := f.value.AddFlag(cmd.Flags(), f.name, f.usage)
+		added.DefValue = cmp.Or(f.defaultText, added.DefValue)
+		completeWords(cmd, f.name, f.value.Choices)
 	}
 }
 
+func toggle(field *bool) setting.Value { return setting.Switch(field) }
+
 func bindJSON(cmd *cobra.Command, on *bool) {
-	define(cmd, []flag{{"json", toggle(on), "", "print the result as JSON"}})
+	define(cmd, []flag{{"json", setting.Switch(on), "", "print the result as JSON"}})
 }
 
-// offer lets the shell complete a flag's words, if it has any.
-func offer(cmd *cobra.Command, name string, words []string) {
+// completeWords lets the shell complete a flag's words, if it has any.
+func completeWords(cmd *cobra.Command, name string, words []string) {
 	if words != nil {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
 	}

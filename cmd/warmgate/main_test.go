@@ -43,7 +43,7 @@ func TestExitCodesAndMessages(t *testing.T) {
 		{"serve --backend " + taken + " --routing least-lod", 2, `"least-load"`},
 		{"serve --backend " + taken + " --listen " + taken, 1, "address already in use"},
 		{"sim --engine vlm", 2, "vllm"},
-		{"demo --listen 8080", 2, `--listen: "8080" is not an address`},
+		{"demo --listen 8080", 2, "--listen: 8080 has no host; write 127.0.0.1:8080"},
 		{"drain", 2, "drain needs NAME"},
 		{"drain a b", 2, "takes one NAME"},
 		{"__complete probe load --routing=", 0, "least-load"},

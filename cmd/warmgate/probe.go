@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/report"
 	"github.com/warmgate/warmgate/probes/result"
@@ -45,13 +46,13 @@ type probeFlags struct {
 func bindProbe(cmd *cobra.Command) *probeFlags {
 	p := &probeFlags{cmd: cmd}
 	define(cmd, []flag{
-		{"sim", toggle(&p.setup.Sim), "", "use simulated engines"},
-		{"plan", file(&p.setup.Plan), "", "launch the engines of this YAML plan"},
+		{"sim", setting.Switch(&p.setup.Sim), "", "use simulated engines"},
+		{"plan", setting.File(&p.setup.Plan), "", "launch the engines of this YAML plan"},
 	})
-	p.reach = config.BindReach(cmd.Flags())
+	p.reach = config.BindProbe(cmd.Flags())
 	define(cmd, []flag{
-		{"model", name(&p.setup.Model), "", "the model, where attached engines serve several"},
-		{"ready-timeout", duration(&p.setup.Wait), "1m; 20m for probe ready", "longest wait for attached engines to be ready"},
+		{"model", setting.Name(&p.setup.Model), "", "the model, where attached engines serve several"},
+		{"ready-timeout", setting.Duration(&p.setup.Wait), "1m; 20m for probe ready", "longest wait for attached engines to be ready"},
 	})
 	bindRun(cmd, &p.setup)
 	bindLedger(cmd, &p.setup.Ledger)
@@ -67,10 +68,10 @@ func bindProbe(cmd *cobra.Command) *probeFlags {
 // bindResume adds the flags of a probe that keeps its cases in the ledger.
 func (p *probeFlags) bindResume() {
 	define(p.cmd, []flag{
-		{"take-events", toggle(&p.setup.TakeEvents), "", "read attached TensorRT-LLM engines' KV events, which their own router then loses"},
-		{"jobs", count(&p.setup.Jobs), "1", "cases at once, as GPUs allow"},
-		{"fresh", toggle(&p.setup.Fresh), "", "start over, rather than resume an interrupted run"},
-		{"retry-failed", toggle(&p.setup.RetryFailed), "", "keep the passes in --out, and run the other cases again"},
+		{"take-events", setting.Switch(&p.setup.TakeEvents), "", "read attached TensorRT-LLM engines' KV events, which their own router then loses"},
+		{"jobs", setting.Count(&p.setup.Jobs), "1", "cases at once, as GPUs allow"},
+		{"fresh", setting.Switch(&p.setup.Fresh), "", "start over, rather than resume an interrupted run"},
+		{"retry-failed", setting.Switch(&p.setup.RetryFailed), "", "keep the passes in --out, and run the other cases again"},
 	})
 	exclusive(p.cmd, "fresh", "retry-failed")
 }
@@ -78,24 +79,24 @@ func (p *probeFlags) bindResume() {
 func bindRun(cmd *cobra.Command, setup *probes.Setup) {
 	setup.RequestTimeout = probes.DefaultRequestTimeout
 	define(cmd, []flag{
-		{"request-timeout", duration(&setup.RequestTimeout), "", "longest wait for one answer"},
-		{"ignore-blocks", toggle(&setup.IgnoreBlocks), "", "launch even what is known not to launch"},
+		{"request-timeout", setting.Duration(&setup.RequestTimeout), "", "longest wait for one answer"},
+		{"ignore-blocks", setting.Switch(&setup.IgnoreBlocks), "", "launch even what is known not to launch"},
 	})
 	bindOut(cmd, &setup.Out)
 }
 
 func bindOut(cmd *cobra.Command, dir *string) {
 	*dir = "warmgate-results"
-	define(cmd, []flag{{"out", folder(dir), "", "folder for the result, its reports and its evidence"}})
+	define(cmd, []flag{{"out", setting.Folder(dir), "", "folder for the result, its reports and its evidence"}})
 }
 
 func bindLedger(cmd *cobra.Command, path *string) {
 	*path = os.Getenv("WARMGATE_LEDGER")
-	define(cmd, []flag{{"ledger", file(path), "~/.local/state/warmgate/ledger.db", "SQLite file of cases, attempts and tasks (or set WARMGATE_LEDGER)"}})
+	define(cmd, []flag{{"ledger", setting.File(path), "~/.local/state/warmgate/ledger.db", "SQLite file of cases, attempts and tasks (or set WARMGATE_LEDGER)"}})
 }
 
 func bindDryRun(cmd *cobra.Command, on *bool) {
-	define(cmd, []flag{{"dry-run", toggle(on), "", "print what would be done, and do none of it"}})
+	define(cmd, []flag{{"dry-run", setting.Switch(on), "", "print what would be done, and do none of it"}})
 }
 
 func (p *probeFlags) load() (setup probes.Setup, err error) {
@@ -115,7 +116,7 @@ func (p *probeFlags) load() (setup probes.Setup, err error) {
 
 // reachFromVariables serves a command that has no flags for the engines' key and certificates.
 func reachFromVariables() (config.Config, error) {
-	reach, err := config.BindReach(new(pflag.FlagSet)).Load(os.Environ())
+	reach, err := config.BindProbe(new(pflag.FlagSet)).Load(os.Environ())
 	if err != nil {
 		return reach, usageError(err)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/compare"
 	"github.com/warmgate/warmgate/probes/result"
@@ -42,7 +43,7 @@ func recoverCommand() *cobra.Command {
 	var setup probes.Setup
 	bindLedger(cmd, &setup.Ledger)
 	var guard bool
-	define(cmd, []flag{{"guard", toggle(&guard), "", "wait for the parent process to die first"}})
+	define(cmd, []flag{{"guard", setting.Switch(&guard), "", "wait for the parent process to die first"}})
 	hide(cmd, "guard")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		// The restored service is checked with the key and certificates that WARMGATE_* name.

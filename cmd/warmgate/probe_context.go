@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/maxcontext"
 	"github.com/warmgate/warmgate/probes/result"
@@ -22,8 +23,8 @@ func contextCommand() *cobra.Command {
 	hide(cmd, "take-events", "prefill", "decode")
 	var options maxcontext.Options
 	define(cmd, []flag{
-		{"max-seqs", list(&options.MaxSeqs, count), "the plan's; 1 for attached replicas", "numbers of users at once"},
-		{"disruptive", toggle(&options.Disruptive), "", "accept that attached replicas may stall or crash"},
+		{"max-seqs", setting.List(&options.MaxSeqs, setting.Count), "the plan's; 1 for attached replicas", "numbers of users at once"},
+		{"disruptive", setting.Switch(&options.Disruptive), "", "accept that attached replicas may stall or crash"},
 	})
 	runProbe(flags, func(setup probes.Setup) (*result.Context, error) {
 		return maxcontext.Run(cmd.Context(), setup, options)

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/load"
 	"github.com/warmgate/warmgate/probes/result"
@@ -24,27 +25,27 @@ func loadCommand() *cobra.Command {
 	var o load.Options
 	var seed int
 	w := &o.Workload
-	define(cmd, []flag{{"url", text(&o.URL, "URL"), "", "send straight to this OpenAI-compatible server, with no router of the probe's own"}})
+	define(cmd, []flag{{"url", setting.Text(&o.URL).WithLabel("URL"), "", "send straight to this OpenAI-compatible server, with no router of the probe's own"}})
 	flags := bindProbe(cmd)
 	define(cmd, []flag{
-		{"routing", word(&o.Routing, config.Choices("routing")...), "the plan's only one, else exact", "how a replica is picked"},
-		{"rate", list(&o.Rates, number), "", "requests a second; several make a sweep"},
-		{"arrivals", word(&o.Arrivals, "poisson", "constant"), "poisson", "spacing of requests at a rate"},
-		{"concurrency", list(&o.Concurrencies, count), fmt.Sprint(load.DefaultConcurrency), "requests at once; several make a sweep"},
-		{"speed", list(&o.Speeds, number), "1", "factor on a trace's own clock; several make a sweep"},
-		{"requests", count(&o.Requests), "", "end each step after this many requests"},
-		{"duration", duration(&o.Duration), fmt.Sprint(load.DefaultDuration, "; 3s with --sim; a whole file"), "how long each step sends"},
-		{"slo", text(&o.SLO, "LIMIT,..."), "", "limits such as ttft.p99=800ms,tpot.p99=40ms, to check the pace given or to search for a rate"},
-		{"max-rate", number(&o.MaxRate), fmt.Sprint(load.DefaultMaxRate), "most requests a second that a search tries"},
-		{"workload", word(&w.Kind, "unique", "shared-prefix", "chat"), "unique", "kind of made-up requests"},
-		{"input-tokens", count(&w.InputTokens), "1024; 128 for shared-prefix; 256 for chat", "new prompt tokens of a request"},
-		{"output-tokens", count(&w.OutputTokens), "128", "tokens of an answer"},
-		{"prefix-tokens", count(&w.PrefixTokens), "2048 for shared-prefix", "shared tokens before the new ones"},
-		{"prefixes", count(&w.Prefixes), "8 for shared-prefix; 1 for chat", "different prefixes"},
-		{"turns", count(&w.Turns), "4", "requests in a chat"},
-		{"file", file(&w.File), "", "send the requests in this JSONL file"},
-		{"trace", file(&o.Trace), "", "replay this Mooncake trace"},
-		{"seed", countFrom(&seed, 0), "", "fixes arrivals; text is new each time"},
+		{"routing", setting.Word(&o.Routing, config.Choices("routing")...), "the plan's only one, else exact", "how a replica is picked"},
+		{"rate", setting.List(&o.Rates, setting.Number), "", "requests a second; several make a sweep"},
+		{"arrivals", setting.Word(&o.Arrivals, "poisson", "constant"), "poisson", "spacing of requests at a rate"},
+		{"concurrency", setting.List(&o.Concurrencies, setting.Count), fmt.Sprint(load.DefaultConcurrency), "requests at once; several make a sweep"},
+		{"speed", setting.List(&o.Speeds, setting.Number), "1", "factor on a trace's own clock; several make a sweep"},
+		{"requests", setting.Count(&o.Requests), "", "end each step after this many requests"},
+		{"duration", setting.Duration(&o.Duration), fmt.Sprint(load.DefaultDuration, "; 3s with --sim; a whole file"), "how long each step sends"},
+		{"slo", setting.Text(&o.SLO).WithLabel("LIMIT,..."), "", "limits such as ttft.p99=800ms,tpot.p99=40ms, to check the pace given or to search for a rate"},
+		{"max-rate", setting.Number(&o.MaxRate), fmt.Sprint(load.DefaultMaxRate), "most requests a second that a search tries"},
+		{"workload", setting.Word(&w.Kind, "unique", "shared-prefix", "chat"), "unique", "kind of made-up requests"},
+		{"input-tokens", setting.Count(&w.InputTokens), "1024; 128 for shared-prefix; 256 for chat", "new prompt tokens of a request"},
+		{"output-tokens", setting.Count(&w.OutputTokens), "128", "tokens of an answer"},
+		{"prefix-tokens", setting.Count(&w.PrefixTokens), "2048 for shared-prefix", "shared tokens before the new ones"},
+		{"prefixes", setting.Count(&w.Prefixes), "8 for shared-prefix; 1 for chat", "different prefixes"},
+		{"turns", setting.Count(&w.Turns), "4", "requests in a chat"},
+		{"file", setting.File(&w.File), "", "send the requests in this JSONL file"},
+		{"trace", setting.File(&o.Trace), "", "replay this Mooncake trace"},
+		{"seed", setting.CountFrom(&seed, 0), "", "fixes arrivals; text is new each time"},
 	})
 	for _, other := range []string{"plan", "sim", "backend", "prefill", "decode", "routing"} {
 		exclusive(cmd, "url", other)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/qualify"
 	"github.com/warmgate/warmgate/probes/result"
@@ -23,8 +24,8 @@ func qualifyCommand() *cobra.Command {
 	flags.bindResume()
 	var options qualify.Options
 	define(cmd, []flag{
-		{"routing", words(&options.Routings, "rr", "exact"), "the plan's, else both", "routings to grade"},
-		{"baseline", text(&options.Baseline, "FILE|DIR"), "", "an earlier result; print what changed, and fail on a regression"},
+		{"routing", setting.Words(&options.Routings, "rr", "exact"), "the plan's, else both", "routings to grade"},
+		{"baseline", setting.Text(&options.Baseline).WithLabel("FILE|DIR"), "", "an earlier result; print what changed, and fail on a regression"},
 	})
 	runProbe(flags, func(setup probes.Setup) (*result.Qualification, error) {
 		return qualify.Run(cmd.Context(), setup, options)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/human"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/queue"
@@ -23,15 +24,15 @@ func queueAddCommand() *cobra.Command {
 	}
 	options := queue.AddOptions{Defaults: map[string]string{}}
 	// A column's value is checked with the list's own, so it is kept as written.
-	column := func(name, label, preset, usage string) flag {
-		return flag{name, flagValue{label: label, set: func(value string) error {
+	column := func(name, label, defaultText, usage string) flag {
+		return flag{name, setting.Value{Label: label, Store: func(value string) error {
 			options.Defaults[name] = value
 			return nil
-		}}, preset, usage}
+		}}, defaultText, usage}
 	}
 	mostActive, reserved, recentDays := 100, 5, 7
 	define(cmd, []flag{
-		{"plan", file(&options.Plan), "", "add this plan's cases; a FILE that ends in .yaml or .yml needs no flag"},
+		{"plan", setting.File(&options.Plan), "", "add this plan's cases; a FILE that ends in .yaml or .yml needs no flag"},
 		column("account", "NAME", "the account named default", "the tasks' owner"),
 		column("gpu-type", "NAME", "this host's", "the GPU to run on"),
 		column("task-type", "NAME", "text-generation", "what the models do"),
@@ -39,9 +40,9 @@ func queueAddCommand() *cobra.Command {
 		column("framework", "NAME", "left open", "an engine of the runner's plan"),
 		column("topology", "SHAPE", "2 for qualify, else 1", "the workers, such as 2 or 2P1D"),
 		column("tensor-parallel", "N", "1", "GPUs for each worker"),
-		{"max-active", count(&mostActive), "", "from now on, the most tasks of these accounts that wait or run"},
-		{"reserved", countFrom(&reserved, 0), "", "from now on, how many of those are kept for recent models"},
-		{"recent-days", count(&recentDays), "", "from now on, the age up to which a model is recent"},
+		{"max-active", setting.Count(&mostActive), "", "from now on, the most tasks of these accounts that wait or run"},
+		{"reserved", setting.CountFrom(&reserved, 0), "", "from now on, how many of those are kept for recent models"},
+		{"recent-days", setting.Count(&recentDays), "", "from now on, the age up to which a model is recent"},
 	})
 	given := func(name string, value *int) *int {
 		if cmd.Flags().Changed(name) {

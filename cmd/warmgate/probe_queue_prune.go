@@ -9,12 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/probes/queue"
 	"github.com/warmgate/warmgate/probes/report"
 )
 
 func bindCatalog(cmd *cobra.Command, path *string) {
-	define(cmd, []flag{{"catalog", file(path), "", "YAML file with each type of GPU's memory and frameworks"}})
+	define(cmd, []flag{{"catalog", setting.File(path), "", "YAML file with each type of GPU's memory and frameworks"}})
 }
 
 func queuePruneCommand() *cobra.Command {

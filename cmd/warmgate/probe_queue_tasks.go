@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/probes/queue"
 	"github.com/warmgate/warmgate/probes/result"
 )
@@ -20,8 +21,8 @@ func queueListCommand() *cobra.Command {
 		states  []string
 	)
 	define(cmd, []flag{
-		{"account", name(&account), "", "only the tasks of this owner"},
-		{"state", words(&states, "waiting", "running", "done", "cancelled", "deferred"), "", "only those in these states"},
+		{"account", setting.Name(&account), "", "only the tasks of this owner"},
+		{"state", setting.Words(&states, "waiting", "running", "done", "cancelled", "deferred"), "", "only those in these states"},
 	})
 	onQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
 		tasks, err := q.Tasks(account, states...)
@@ -55,9 +56,9 @@ func queueRunCommand() *cobra.Command {
 		return exitFor(result.Overall(outcomes...))
 	})
 	define(cmd, []flag{
-		{"plan", file(&f.setup.Plan), "", "launch the engines of this YAML plan"},
-		{"gpu-type", name(&options.GPUType), "the plan's, else NVML's", "this host's GPUs"},
-		{"limit", count(&options.Limit), "", "stop after this many tasks"},
+		{"plan", setting.File(&f.setup.Plan), "", "launch the engines of this YAML plan"},
+		{"gpu-type", setting.Name(&options.GPUType), "the plan's, else NVML's", "this host's GPUs"},
+		{"limit", setting.Count(&options.Limit), "", "stop after this many tasks"},
 	})
 	bindCatalog(cmd, &options.Catalog)
 	bindRun(cmd, &f.setup)
@@ -67,7 +68,7 @@ func queueRunCommand() *cobra.Command {
 func queueDeferCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "defer ID...", Short: "Put tasks off until you retry them", Args: operands}
 	reason := "no reason given"
-	define(cmd, []flag{{"reason", text(&reason, "TEXT"), "", "why, for the record"}})
+	define(cmd, []flag{{"reason", setting.Text(&reason), "", "why, for the record"}})
 	return onIDs(cmd, "deferred", func(q *queue.Queue, ids []int64) error { return q.Defer(reason, ids...) })
 }
 

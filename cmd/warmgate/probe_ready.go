@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/ready"
 	"github.com/warmgate/warmgate/probes/result"
@@ -19,7 +20,7 @@ func readyCommand() *cobra.Command {
 	flags := bindProbe(cmd)
 	flags.awaitsPods = true
 	var options ready.Options
-	define(cmd, []flag{{"replicas", count(&options.Replicas), "all of them", "attached replicas that must be ready, or converged ones to launch"}})
+	define(cmd, []flag{{"replicas", setting.Count(&options.Replicas), "all of them", "attached replicas that must be ready, or converged ones to launch"}})
 	runProbe(flags, func(setup probes.Setup) (*result.Readiness, error) {
 		return ready.Run(cmd.Context(), setup, options)
 	})

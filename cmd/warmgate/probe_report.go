@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/probes/report"
 	"github.com/warmgate/warmgate/probes/result"
 )
@@ -23,9 +24,9 @@ func reportCommand() *cobra.Command {
 	bindJSON(cmd, &asJSON)
 	var html, junit, csv string
 	define(cmd, []flag{
-		{"html", file(&html), "", "also write one self-contained page"},
-		{"junit", file(&junit), "", "also write JUnit XML"},
-		{"csv", file(&csv), "", "also write CSV"},
+		{"html", setting.File(&html), "", "also write one self-contained page"},
+		{"junit", setting.File(&junit), "", "also write JUnit XML"},
+		{"csv", setting.File(&csv), "", "also write CSV"},
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		results, err := result.ReadAll(args[0])

@@ -29,7 +29,7 @@ SIGTERM or Ctrl-C lets open requests finish; a second one cuts them.`,
 		Args: cobra.NoArgs,
 	}
 	loader := config.Bind(cmd.Flags())
-	cmd.Flags().VisitAll(func(f *pflag.Flag) { offer(cmd, f.Name, config.Choices(f.Name)) })
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { completeWords(cmd, f.Name, config.Choices(f.Name)) })
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		reloads := make(chan os.Signal, 1)
 		signal.Notify(reloads, syscall.SIGHUP)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/sim"
 )
 
@@ -75,35 +77,35 @@ func bindSim(cmd *cobra.Command) *simFlags {
 	}
 	const freePort = "a free port on the host of --listen"
 	define(cmd, []flag{
-		{"engine", word(&o.Engine, "vllm", "sglang", "trtllm"), "", "dialect to speak"},
-		{"listen", address(&o.listen), "", "address that serves clients"},
-		{"model", list(&o.Models, name), sim.DefaultModel, "the model; further names are its aliases"},
-		{"adapter", list(&o.Adapters, name), "", "LoRA adapters"},
-		{"block-size", count(&o.BlockSize), "16; 32 for trtllm", "tokens in a cache block"},
-		{"blocks", count(&o.Blocks), fmt.Sprint(sim.DefaultBlocks, ", or enough for --context-length"), "blocks in the cache"},
-		{"context-length", count(&o.MaxModelLen), fmt.Sprint(sim.DefaultMaxModelLen, ", or what the cache holds"), "most tokens of prompt plus output"},
-		{"max-seqs", count(&o.MaxBatch), "", "most sequences that run at once"},
-		{"queue-size", count(&o.MaxQueue), "", "most sequences that wait; more get 503"},
-		{"prefill-rate", number(&o.PrefillRate), "", "uncached prompt tokens computed a second"},
-		{"decode-step", duration(&o.DecodeStep), "", "time of a decode step, plus 1/64 of it for each sequence"},
-		{"instant", toggle(&o.Instant), "", "answer without waiting"},
-		{"idle-timeout", duration(&o.KeepAlive), "", "how long an idle client connection is kept"},
-		{"ranks", count(&o.Ranks), "", "data-parallel ranks, each with its own cache, scheduler and events"},
-		{"no-events", toggle(&o.noEvents), "", "publish no KV events"},
-		{"events-listen", address(&o.EventsAddr), freePort, "address of rank 0's events; further ranks take the next ports"},
-		{"replay-listen", address(&o.ReplayAddr), freePort, "address of rank 0's replay socket, likewise"},
-		{"no-replay", toggle(&o.NoReplay), "", "open no replay socket"},
-		{"replay-buffer", count(&o.ReplayBuffer), "", "batches kept for replay, or events for trtllm's drain"},
-		{"event-form", word(&o.EventForm, "map", "array", "unknown"), "", "form of events"},
-		{"unannounced", toggle(&o.Unannounced), "", "do not tell where the events are"},
-		{"role", word(&o.Role, noRole, "prefill", "decode"), noRole, "part to play in handoffs"},
-		{"bootstrap-listen", address(&o.BootstrapAddr), freePort, "address that decoders pull from"},
-		{"handoff-timeout", duration(&o.HandoffTimeout), "", "how long blocks are held, and a leg waits for the other"},
-		{"no-disagg-id", toggle(&o.NoDisaggID), "", "refuse disagg_request_id and the other newer fields, as TensorRT-LLM 1.2 does"},
-		{"render", toggle(&o.Render), "", "serve the render routes"},
-		{"no-tokenize", toggle(&o.NoTokenize), "", "answer the tokenize routes with 404"},
-		{"no-cached-tokens", toggle(&o.NoCachedTokens), "", "leave cached tokens out of usage"},
-		{"write-tokenizer", folder(&o.tokenizerDir), "", "write the tokenizer and chat template as a Hugging Face folder, and exit"},
+		{"engine", setting.Word(&o.Engine, "vllm", "sglang", "trtllm"), "", "dialect to speak"},
+		{"listen", config.Address(&o.listen), "", "address that serves clients"},
+		{"model", setting.List(&o.Models, setting.Name), sim.DefaultModel, "the model; further names are its aliases"},
+		{"adapter", setting.List(&o.Adapters, setting.Name), "", "LoRA adapters"},
+		{"block-size", setting.Count(&o.BlockSize), "16; 32 for trtllm", "tokens in a cache block"},
+		{"blocks", setting.Count(&o.Blocks), fmt.Sprint(sim.DefaultBlocks, ", or enough for --context-length"), "blocks in the cache"},
+		{"context-length", setting.Count(&o.MaxModelLen), fmt.Sprint(sim.DefaultMaxModelLen, ", or what the cache holds"), "most tokens of prompt plus output"},
+		{"max-seqs", setting.Count(&o.MaxBatch), "", "most sequences that run at once"},
+		{"queue-size", setting.Count(&o.MaxQueue), "", "most sequences that wait; more get 503"},
+		{"prefill-rate", setting.Number(&o.PrefillRate), "", "uncached prompt tokens computed a second"},
+		{"decode-step", setting.Duration(&o.DecodeStep), "", "time of a decode step, plus 1/64 of it for each sequence"},
+		{"instant", setting.Switch(&o.Instant), "", "answer without waiting"},
+		{"idle-timeout", setting.Duration(&o.KeepAlive), "", "how long an idle client connection is kept"},
+		{"ranks", setting.Count(&o.Ranks), "", "data-parallel ranks, each with its own cache, scheduler and events"},
+		{"no-events", setting.Switch(&o.noEvents), "", "publish no KV events"},
+		{"events-listen", config.Address(&o.EventsAddr), freePort, "address of rank 0's events; further ranks take the next ports"},
+		{"replay-listen", config.Address(&o.ReplayAddr), freePort, "address of rank 0's replay socket, likewise"},
+		{"no-replay", setting.Switch(&o.NoReplay), "", "open no replay socket"},
+		{"replay-buffer", setting.Count(&o.ReplayBuffer), "", "batches kept for replay, or events for trtllm's drain"},
+		{"event-form", setting.Word(&o.EventForm, "map", "array", "unknown"), "", "form of events"},
+		{"unannounced", setting.Switch(&o.Unannounced), "", "do not tell where the events are"},
+		{"role", setting.Word(&o.Role, noRole, "prefill", "decode"), noRole, "part to play in handoffs"},
+		{"bootstrap-listen", config.Address(&o.BootstrapAddr), freePort, "address that decoders pull from"},
+		{"handoff-timeout", setting.Duration(&o.HandoffTimeout), "", "how long blocks are held, and a leg waits for the other"},
+		{"no-disagg-id", setting.Switch(&o.NoDisaggID), "", "refuse disagg_request_id and the other newer fields, as TensorRT-LLM 1.2 does"},
+		{"render", setting.Switch(&o.Render), "", "serve the render routes"},
+		{"no-tokenize", setting.Switch(&o.NoTokenize), "", "answer the tokenize routes with 404"},
+		{"no-cached-tokens", setting.Switch(&o.NoCachedTokens), "", "leave cached tokens out of usage"},
+		{"write-tokenizer", setting.Folder(&o.tokenizerDir), "", "write the tokenizer and chat template as a Hugging Face folder, and exit"},
 	})
 	return o
 }

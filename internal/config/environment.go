@@ -47,14 +47,14 @@ func (env environment) layer() (layer, error) {
 	}
 	l := layer{}
 	known := append([]string{configVariable}, secretVariables...)
-	for _, s := range new(draft).settings() {
+	for _, s := range new(builder).settings() {
 		name := variable(s.name)
 		known = append(known, name)
 		if env[name] == "" {
 			continue
 		}
 		texts := []string{env[name]}
-		if s.kind.isList() {
+		if s.value.IsList() {
 			texts = listItem.FindAllString(env[name], -1)
 		}
 		for _, text := range texts {

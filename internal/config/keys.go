@@ -29,19 +29,19 @@ func (s secret) keys() ([]APIKey, error) {
 		here := origin(fmt.Sprintf(place, s.origin, i+1))
 		key, err := parseKey(entry)
 		if err != nil {
-			return nil, here.blame(err)
+			return nil, here.wrap(err)
 		}
 		if first, taken := secrets[key.Secret]; taken {
-			return nil, here.blame(fmt.Errorf("the same secret as at %s", first))
+			return nil, here.wrap(fmt.Errorf("the same secret as at %s", first))
 		}
 		if first, taken := names[key.Name]; taken {
-			return nil, here.blame(fmt.Errorf("the same name as at %s", first))
+			return nil, here.wrap(fmt.Errorf("the same name as at %s", first))
 		}
 		names[key.Name], secrets[key.Secret] = here, here
 		keys = append(keys, key)
 	}
 	if len(keys) == 0 {
-		return nil, s.blame(errors.New("holds no keys; to serve without client keys, remove the setting"))
+		return nil, s.wrap(errors.New("holds no keys; to serve without client keys, remove the setting"))
 	}
 	return keys, nil
 }

@@ -7,18 +7,19 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/human"
 )
 
-func backends(c *Config, role Role) kind {
-	return kind{
-		label: "SPEC",
-		clear: func() {
+func backends(c *Config, role Role) setting.Value {
+	return setting.Value{
+		Label: "SPEC",
+		Clear: func() {
 			c.Backends = slices.DeleteFunc(c.Backends, func(b Backend) bool { return b.Role == role })
 			c.Lookups = slices.DeleteFunc(c.Lookups, func(l Lookup) bool { return l.Each.Role == role })
 		},
-		fromMap: backendFromMap,
-		set: func(spec string) error {
+		FromMap: backendFromMap,
+		Store: func(spec string) error {
 			if isLookup(spec) {
 				return c.addLookup(role, spec)
 			}
@@ -65,43 +66,44 @@ func listedTwice(url string, first, second Role) error {
 	return fmt.Errorf("%s is listed twice; to send it more requests, give it a weight", url)
 }
 
-// backendFromMap writes a map as a SPEC. It checks each pair first, while its line is known.
-func backendFromMap(pairs []pair) ([]item, error) {
+// backendFromMap rewrites a map as a SPEC. It checks each entry first, while its line is known.
+func backendFromMap(entries []setting.Entry) ([]setting.Node, error) {
 	keys := append([]string{"url"}, backendOptions...)
-	var url *item
+	var url *setting.Node
 	var options strings.Builder
-	for _, p := range pairs {
-		key, err := human.Choose("key", p.key, keys)
+	for _, e := range entries {
+		key, err := human.Choose("key", e.Key.Text, keys)
 		if err != nil {
-			return nil, p.blame(err)
+			return nil, e.Value.Wrap(err)
 		}
-		if strings.Contains(p.text, ",") {
-			return nil, p.blame(fmt.Errorf("%s cannot hold a comma", key))
+		if strings.Contains(e.Value.Text, ",") {
+			return nil, e.Value.Errorf("%s cannot hold a comma", key)
 		}
-		if err := new(Backend).setOption(key, p.text); err != nil {
-			return nil, p.blame(err)
+		if err := new(Backend).setOption(key, e.Value.Text); err != nil {
+			return nil, e.Value.Wrap(err)
 		}
 		switch {
 		case key != "url":
-			fmt.Fprintf(&options, ",%s=%s", key, p.text)
+			fmt.Fprintf(&options, ",%s=%s", key, e.Value.Text)
 		case url == nil:
-			url = &p.item
+			url = &e.Value
 		default:
-			return nil, p.blame(errors.New("url is given twice; start each backend with a dash"))
+			return nil, e.Value.Errorf("url is given twice; start each backend with a dash")
 		}
 	}
 	if url == nil {
-		return nil, pairs[0].blame(errors.New("this backend has no url"))
+		return nil, entries[0].Value.Errorf("this backend has no url")
 	}
-	return []item{{url.origin, url.text + options.String()}}, nil
+	url.Text += options.String()
+	return []setting.Node{*url}, nil
 }
 
-func aliases(field *map[string]string) kind {
-	return kind{
-		label:   "NAME=MODEL",
-		clear:   func() { *field = nil },
-		fromMap: aliasesFromMap,
-		set: func(text string) error {
+func aliases(field *map[string]string) setting.Value {
+	return setting.Value{
+		Label:   "NAME=MODEL",
+		Clear:   func() { *field = nil },
+		FromMap: assignmentsFromMap,
+		Store: func(text string) error {
 			name, model, _ := strings.Cut(text, "=")
 			name, model = strings.TrimSpace(name), strings.TrimSpace(model)
 			if name == "" || model == "" || strings.ContainsFunc(name+model, unicode.IsControl) {
@@ -122,24 +124,26 @@ func aliases(field *map[string]string) kind {
 	}
 }
 
-func aliasesFromMap(pairs []pair) ([]item, error) {
-	items := make([]item, len(pairs))
-	for i, p := range pairs {
-		if strings.Contains(p.key, "=") {
-			return nil, p.blame(fmt.Errorf("the name %s cannot hold an equals sign", human.Quote(p.key)))
+// assignmentsFromMap rewrites each entry of a map as KEY=VALUE.
+func assignmentsFromMap(entries []setting.Entry) ([]setting.Node, error) {
+	items := make([]setting.Node, len(entries))
+	for i, e := range entries {
+		if strings.Contains(e.Key.Text, "=") {
+			return nil, e.Value.Errorf("the name %s cannot hold an equals sign", human.Quote(e.Key.Text))
 		}
-		items[i] = item{p.origin, p.key + "=" + p.text}
+		items[i] = e.Value
+		items[i].Text = e.Key.Text + "=" + e.Value.Text
 	}
 	return items, nil
 }
 
-func tokenizers(field *map[string]string) kind {
-	return kind{
-		label:   "[MODEL=]DIR|HUB_ID[@REV]",
-		role:    folderOrName,
-		clear:   func() { *field = nil },
-		fromMap: aliasesFromMap,
-		set: func(text string) error {
+func tokenizers(field *map[string]string) setting.Value {
+	return setting.Value{
+		Label:   "[MODEL=]DIR|HUB_ID[@REV]",
+		Path:    setting.FolderOrID,
+		Clear:   func() { *field = nil },
+		FromMap: assignmentsFromMap,
+		Store: func(text string) error {
 			model, source, named := strings.Cut(text, "=")
 			if !named {
 				model, source = "", text
@@ -160,13 +164,13 @@ func tokenizers(field *map[string]string) kind {
 	}
 }
 
-func inputFiles(field *[]string) kind {
-	return kind{
-		label: "FILE",
-		role:  input,
-		clear: func() { *field = nil },
-		get:   func() any { return *field },
-		set: func(path string) error {
+func inputFiles(field *[]string) setting.Value {
+	return setting.Value{
+		Label: "FILE",
+		Path:  setting.InputPath,
+		Clear: func() { *field = nil },
+		Get:   func() any { return *field },
+		Store: func(path string) error {
 			if path == "" {
 				return errors.New("a path is missing")
 			}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 )
@@ -14,11 +13,11 @@ import (
 type Loader struct {
 	configFile string
 	flags      layer
-	reachOnly  bool
+	forProbe   bool
 }
 
-// reachSettings say where engines are and how to talk to them.
-var reachSettings = []string{
+// probeSettings are the settings that say where engines are and how to talk to them.
+var probeSettings = []string{
 	"backend", "prefill", "decode", "kubeconfig", "tokenizer",
 	"backend-ca", "backend-tls-cert", "backend-tls-key", "backend-key-file", "handoff-key-file",
 }
@@ -26,35 +25,35 @@ var reachSettings = []string{
 // Bind registers every flag of `warmgate serve`. Parse the flags before calling Load.
 func Bind(flags *pflag.FlagSet) *Loader { return bind(flags, false) }
 
-// BindReach is Bind for a probe. It heeds only the settings that reach engines, so that a production
-// router's file and variables can be used as they are, and it does not insist on backends.
-func BindReach(flags *pflag.FlagSet) *Loader { return bind(flags, true) }
+// BindProbe is Bind for a probe. It reads only the settings for connecting to engines, so that a production
+// router's file and variables can be used as they are, and it does not require backends.
+func BindProbe(flags *pflag.FlagSet) *Loader { return bind(flags, true) }
 
-func (l *Loader) ignores(setting string, _ []item) bool {
-	return l.reachOnly && !slices.Contains(reachSettings, setting)
+func (l *Loader) ignores(name string, _ []item) bool {
+	return l.forProbe && !slices.Contains(probeSettings, name)
 }
 
-func bind(flags *pflag.FlagSet, reachOnly bool) *Loader {
-	l := &Loader{flags: layer{}, reachOnly: reachOnly}
+func bind(flags *pflag.FlagSet, forProbe bool) *Loader {
+	l := &Loader{flags: layer{}, forProbe: forProbe}
 	flags.SortFlags = false // The table's order keeps related settings together.
 	flags.StringVar(&l.configFile, "config", "", "read settings from this YAML `FILE`, whose keys are the names of serve's flags")
-	for _, s := range new(draft).settings() {
+	for _, s := range new(builder).settings() {
 		if l.ignores(s.name, nil) {
 			continue
 		}
-		usage := s.usage
-		if s.kind.choices != nil {
-			usage += ": " + strings.Join(s.kind.choices, ", ")
+		// The flag only records its text, for Load to parse. If it refused the text, pflag would
+		// print that in the error, with any password in it.
+		recorder := s.value
+		recorder.Store = func(text string) error {
+			l.flags[s.name] = append(l.flags[s.name], item{origin("--" + s.name), text})
+			return nil
 		}
-		flag := flags.VarPF(recorder{s, l.flags}, s.name, "", usage)
-		if s.kind.label == switchLabel {
-			flag.NoOptDefVal = "true"
-		}
+		recorder.AddFlag(flags, s.name, s.usage).DefValue = s.defaultText
 	}
 	return l
 }
 
-// Load returns valid settings, or an error that says where the fault was written. A flag beats a
+// Load returns valid settings, or an error that says where the mistake was written. A flag beats a
 // variable of environ, which beats the file. Every call reads the files again.
 func (l *Loader) Load(environ []string) (Config, error) {
 	env := newEnvironment(environ)
@@ -62,52 +61,31 @@ func (l *Loader) Load(environ []string) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	d := newDraft()
+	b := newBuilder()
 	var file layer
 	if path := cmp.Or(l.configFile, env[configVariable]); path != "" {
 		if file, err = readYAML(path); err != nil {
 			return Config{}, err
 		}
-		d.Files = append(d.Files, path)
+		b.Files = append(b.Files, path)
 	}
 	for _, source := range []layer{file, variables, l.flags} {
 		maps.DeleteFunc(source, l.ignores)
-		if err := d.apply(source); err != nil {
+		if err := b.apply(source); err != nil {
 			return Config{}, err
 		}
 	}
-	if err := d.readSecrets(env, l.flags); err != nil {
+	if err := b.readSecrets(env, l.flags); err != nil {
 		return Config{}, err
 	}
-	if err := d.listFiles(); err != nil {
+	if err := b.listFiles(); err != nil {
 		return Config{}, err
 	}
-	if d.origins["backend"]+d.origins["prefill"]+d.origins["decode"] == "" && !l.reachOnly {
+	if b.origins["backend"]+b.origins["prefill"]+b.origins["decode"] == "" && !l.forProbe {
 		return Config{}, errors.New("no backends: give --backend URL, or write `backend: []` in the config file to start with none")
 	}
-	if err := d.validate(); err != nil {
+	if err := b.validate(); err != nil {
 		return Config{}, err
 	}
-	return d.Config, nil
+	return b.Config, nil
 }
-
-// A recorder keeps a flag's text for Load to judge. If Set refused it, pflag would print it, password and all.
-type recorder struct {
-	setting setting
-	flags   layer
-}
-
-func (r recorder) Set(text string) error {
-	name := r.setting.name
-	r.flags[name] = append(r.flags[name], item{origin("--" + name), text})
-	return nil
-}
-
-func (r recorder) String() string {
-	if items := r.flags[r.setting.name]; len(items) > 0 {
-		return items[len(items)-1].text
-	}
-	return r.setting.preset
-}
-
-func (r recorder) Type() string { return r.setting.kind.label }

@@ -124,11 +124,11 @@ func (l *Lookup) setURL(text string) error {
 			return fmt.Errorf("the port of %s is not between 1 and 65535", human.Quote(text))
 		}
 	}
-	return l.settlePlace()
+	return l.checkByMethod()
 }
 
-// settlePlace checks what differs between the methods.
-func (l *Lookup) settlePlace() error {
+// checkByMethod checks what differs between the methods.
+func (l *Lookup) checkByMethod() error {
 	switch {
 	case l.Method == DNS && l.Each.Scheme == "https":
 		return errors.New("dns+https finds addresses, but certificates are issued to names: use srv+https, whose records name each replica")

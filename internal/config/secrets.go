@@ -19,29 +19,29 @@ type secret struct {
 // WARMGATE_ADMIN_TOKEN_FILE names, or "" if neither is set.
 func AdminToken(environ []string) (string, error) {
 	env := newEnvironment(environ)
-	setting := fileSetting(adminTokenVariable)
-	d := draft{adminTokenFile: env[variable(setting)], origins: map[string]origin{setting: origin(variable(setting))}}
-	s, err := d.secret(adminTokenVariable, &d.adminTokenFile, env, nil)
+	fileKey := fileSetting(adminTokenVariable)
+	b := builder{adminTokenFile: env[variable(fileKey)], origins: map[string]origin{fileKey: origin(variable(fileKey))}}
+	s, err := b.secret(adminTokenVariable, &b.adminTokenFile, env, nil)
 	if err != nil {
 		return "", err
 	}
 	return s.token()
 }
 
-func (d *draft) readSecrets(env environment, flags layer) error {
-	apiKeys, err := d.secret(apiKeysVariable, &d.apiKeysFile, env, flags)
+func (b *builder) readSecrets(env environment, flags layer) error {
+	apiKeys, err := b.secret(apiKeysVariable, &b.apiKeysFile, env, flags)
 	if err != nil {
 		return err
 	}
-	if d.APIKeys, err = apiKeys.keys(); err != nil {
+	if b.APIKeys, err = apiKeys.keys(); err != nil {
 		return err
 	}
-	if d.ClusterListen != "" {
-		clusterKeys, err := d.secret(clusterKeyVariable, &d.clusterKeyFile, env, flags)
+	if b.ClusterListen != "" {
+		clusterKeys, err := b.secret(clusterKeyVariable, &b.clusterKeyFile, env, flags)
 		if err != nil {
 			return err
 		}
-		if d.ClusterKeys, err = clusterKeys.clusterKeys(); err != nil {
+		if b.ClusterKeys, err = clusterKeys.clusterKeys(); err != nil {
 			return err
 		}
 	}
@@ -49,11 +49,11 @@ func (d *draft) readSecrets(env environment, flags layer) error {
 		variable    string
 		path, value *string
 	}{
-		{backendKeyVariable, &d.backendKeyFile, &d.BackendKey},
-		{handoffKeyVariable, &d.handoffKeyFile, &d.HandoffKey},
-		{adminTokenVariable, &d.adminTokenFile, &d.AdminToken},
+		{backendKeyVariable, &b.backendKeyFile, &b.BackendKey},
+		{handoffKeyVariable, &b.handoffKeyFile, &b.HandoffKey},
+		{adminTokenVariable, &b.adminTokenFile, &b.AdminToken},
 	} {
-		s, err := d.secret(single.variable, single.path, env, flags)
+		s, err := b.secret(single.variable, single.path, env, flags)
 		if err != nil {
 			return err
 		}
@@ -66,11 +66,11 @@ func (d *draft) readSecrets(env environment, flags layer) error {
 
 // secret reads the named variable or the file at path. As for any setting, the variable beats a
 // path from YAML and yields to a path from a flag.
-func (d *draft) secret(name string, path *string, env environment, flags layer) (secret, error) {
-	setting := fileSetting(name)
-	if env[name] != "" && flags[setting] == nil {
-		if env[variable(setting)] != "" {
-			return secret{}, fmt.Errorf("both %s and %s are set; unset one", name, variable(setting))
+func (b *builder) secret(name string, path *string, env environment, flags layer) (secret, error) {
+	fileKey := fileSetting(name)
+	if env[name] != "" && flags[fileKey] == nil {
+		if env[variable(fileKey)] != "" {
+			return secret{}, fmt.Errorf("both %s and %s are set; unset one", name, variable(fileKey))
 		}
 		*path = "" // Overridden, so it need not exist and is not watched.
 		return secret{origin: origin(name), text: env[name]}, nil
@@ -80,7 +80,7 @@ func (d *draft) secret(name string, path *string, env environment, flags layer) 
 	}
 	text, err := human.ReadText(*path)
 	if err != nil {
-		return secret{}, d.origins[setting].blame(err)
+		return secret{}, b.origins[fileKey].wrap(err)
 	}
 	return secret{origin: origin(*path), text: text, isFile: true}, nil
 }
@@ -98,7 +98,7 @@ func (s secret) token() (string, error) {
 	}
 	token := strings.TrimSpace(s.text)
 	if err := checkSecret(token); err != nil {
-		return "", s.blame(err)
+		return "", s.wrap(err)
 	}
 	return token, nil
 }

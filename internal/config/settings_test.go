@@ -62,8 +62,8 @@ func TestManualListsEverySetting(t *testing.T) {
 	for _, row := range regexp.MustCompile(`(?m)^\|(.*?)\|(.*?)\| (yes|no) \|`).FindAllStringSubmatch(manual(t), -1) {
 		documented = append(documented, fmt.Sprintf("%s=%s live=%t\n", strings.Trim(row[1], " `"), strings.Trim(row[2], " `"), row[3] == "yes"))
 	}
-	for _, s := range new(draft).settings() {
-		actual = append(actual, fmt.Sprintf("%s=%s live=%t\n", s.name, s.preset, !s.restart))
+	for _, s := range new(builder).settings() {
+		actual = append(actual, fmt.Sprintf("%s=%s live=%t\n", s.name, s.defaultText, !s.restart))
 	}
 	equal(t, documented, actual)
 }

@@ -2,14 +2,56 @@ package config
 
 import (
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/proxy/http1"
 )
+
+// Address is a HOST:PORT to listen on.
+func Address(field *string) setting.Value {
+	return setting.Scalar(field, parseAddress).WithLabel("HOST:PORT")
+}
+
+func level(field *slog.Level) setting.Value {
+	var name string
+	v := setting.Word(&name, "debug", "info", "warn", "error")
+	storeName := v.Store
+	v.Get = func() any { return *field }
+	v.Store = func(text string) error {
+		if err := storeName(text); err != nil {
+			return err
+		}
+		return field.UnmarshalText([]byte(name))
+	}
+	return v
+}
+
+// inputFile accepts an empty path, with which a flag turns off what the YAML file turned on.
+func inputFile(field *string) setting.Value {
+	anyPath := func(path string) (string, error) { return path, nil }
+	return setting.Scalar(field, anyPath).WithLabel("FILE").WithPath(setting.InputPath)
+}
+
+func outputFile(field *string) setting.Value { return inputFile(field).WithPath(setting.OutputPath) }
+
+// secretFile refuses an empty path, so that an unset shell variable cannot turn a check off.
+func secretFile(field *string) setting.Value { return setting.File(field).WithPath(setting.InputPath) }
+
+func headerName(field *string) setting.Value {
+	return setting.Scalar(field, func(name string) (string, error) {
+		if name != "" && !http1.IsToken([]byte(name)) {
+			return "", fmt.Errorf("%s is not a header's name, such as X-Session-Id", human.Quote(name))
+		}
+		return name, nil
+	}).WithLabel("HEADER")
+}
 
 func parseAddress(text string) (string, error) {
 	if isPort(text) {

@@ -4,15 +4,17 @@ import (
 	"log/slog"
 	"testing"
 	"time"
+
+	"github.com/warmgate/warmgate/internal/config/setting"
 )
 
-func settingOf(t *testing.T, name string) kind {
+func settingOf(t *testing.T, name string) setting.Value {
 	t.Helper()
 	s, err := settingFor(name)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return s.kind
+	return s.value
 }
 
 func TestValuesAsPeopleWriteThem(t *testing.T) {
@@ -44,8 +46,8 @@ func TestValuesAsPeopleWriteThem(t *testing.T) {
 		{"listen", "LocalHost:80", "localhost:80"},
 	} {
 		k := settingOf(t, tc.setting)
-		if err := k.set(tc.text); err != nil || k.get() != tc.want {
-			t.Errorf("%s %q = %v, %v; want %v", tc.setting, tc.text, k.get(), err, tc.want)
+		if err := k.Set(tc.text); err != nil || k.Get() != tc.want {
+			t.Errorf("%s %q = %v, %v; want %v", tc.setting, tc.text, k.Get(), err, tc.want)
 		}
 	}
 }
@@ -79,6 +81,6 @@ func TestWrongValuesGetTheFix(t *testing.T) {
 		{"alias", "a=b,c=d", "give each separately"},
 		{"api-keys-file", "", "is empty"},
 	} {
-		wantError(t, settingOf(t, tc[0]).set(tc[1]), tc[2])
+		wantError(t, settingOf(t, tc[0]).Set(tc[1]), tc[2])
 	}
 }

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -32,6 +34,35 @@ func TestYAMLAsPeopleWriteIt(t *testing.T) {
 	}
 }
 
+func TestAnchorsAndMerges(t *testing.T) {
+	got := launch{yaml: `
+x-big: &big {engine: vllm, weight: 2}
+backend:
+  - {url: a:1, <<: *big}
+  - {url: b:1, <<: *big, weight: 3}
+queue-timeout: &wait 7s
+send-timeout: *wait
+`}.load(t)
+	want := launch{yaml: "backend:\n- a:1,engine=vllm,weight=2\n- b:1,engine=vllm,weight=3\nqueue-timeout: 7s\nsend-timeout: 7s"}.load(t)
+	equal(t, got, want)
+}
+
+func TestAliasesCannotExpandWithoutBound(t *testing.T) {
+	var yaml strings.Builder
+	yaml.WriteString("x-0: &a0 [a:1]\n")
+	for i := range 60 {
+		fmt.Fprintf(&yaml, "x-%[2]d: &a%[2]d [*a%[1]d, *a%[1]d]\n", i, i+1)
+	}
+	launch{yaml: yaml.String()}.refused(t, "with its aliases written out, the file is larger than 8 MiB")
+}
+
+func TestATokenizerFolderInAMapIsRelativeToTheFile(t *testing.T) {
+	c := launch{args: "--config etc/c.yaml", files: map[string]string{"etc/c.yaml": "backend: []\ntokenizer: {m: ./small}"}}.load(t)
+	small, err := filepath.Abs("etc/small")
+	equal(t, err, nil)
+	equal(t, c.Tokenizers, map[string]string{"m": small})
+}
+
 func TestOnlyAnExplicitEmptyListStartsWithNoBackends(t *testing.T) {
 	equal(t, launch{yaml: "backend: []\nalias: {}"}.load(t).Backends, nil)
 	launch{yaml: "backend:\n  # - a:1\nalias:\n"}.refused(t, "no backends")
@@ -54,34 +85,37 @@ func TestPathsAreRelativeToTheFile(t *testing.T) {
 }
 
 var badYAML = map[string]string{
-	"\nmax-bdoy: 1":                          `c.yaml:2: unknown key "max-bdoy"; did you mean "max-body"?`,
-	"backends: [a:1]":                        `did you mean "backend"?`,
-	"max-body: 1\n\nMax_Body: 2":             "c.yaml:3: max-body is already set on line 1",
-	"retries: 1\nretries: 1":                 "c.yaml:2: retries is already set on line 1",
-	"# note\nrouting: least-lod":             `c.yaml:2: routing: unknown value "least-lod"`,
-	"\nqueue-timeout: 30":                    `c.yaml:2: queue-timeout: "30" has no unit; write 30s`,
-	"api-keys-file:\nretries: 1":             "c.yaml:1: api-keys-file: a value is missing",
-	"retries: [1]":                           "c.yaml:1: retries: expected a single value",
-	"backend-key: hunter2":                   "set WARMGATE_BACKEND_KEY, or name a file with backend-key-file",
-	"ann:hunter2":                            `c.yaml:1: expected lines of "key: value"`,
-	"retries: 1\n---\nretries: 2":            "c.yaml:3: a second YAML document",
-	"alias:\n  a: caf\xe9":                   "c.yaml:2: alias: the value is not UTF-8",
-	"alias:\n  a: b\n  a: c":                 `c.yaml:3: alias: "a" is given twice`,
-	"alias:\n  a=b: c":                       "c.yaml:2: alias: the name",
-	"backend:\n- a:1\n- http://a:1/v1":       "c.yaml:3: backend: http://a:1 is listed twice",
-	"backend:\n- a:1\n- b:1,name=a:1":        `c.yaml:3: backend: http://a:1 and http://b:1 are both named "a:1"`,
-	"backend:\n- url: a:1\n  wieght: 2":      `c.yaml:3: backend: unknown key "wieght"`,
-	"backend:\n- url: a:1\n  engine: vlm":    `c.yaml:3: backend: unknown engine "vlm"`,
-	"backend:\n- url: a:1\n  weight: 1,5":    "c.yaml:3: backend: weight cannot hold a comma",
-	"backend:\n  url: a:1\n  url: b:1":       "c.yaml:3: backend: url is given twice",
-	"backend:\n- name: x":                    "c.yaml:2: backend: this backend has no url",
-	"backend:\n- url: http://u:hunter2@a":    "c.yaml:2: backend: a backend URL cannot hold a user",
-	"backend: http://u:hunter2@a\nlisten: '": "c.yaml:2: invalid YAML",
-	"backend:\n\t- a:1":                      "indent with spaces",
-	"listen: [::1]:8080":                     "in quotes",
-	"backend:\n- [::1]:8080":                 "in quotes",
-	"access-log: -\nretries: 1":              "in quotes",
-	"a: &a [x, x]\nb: &b [*a, *a]":           "c.yaml:1: YAML's &anchors, *aliases",
+	"\nmax-bdoy: 1":                                            `c.yaml:2: unknown key "max-bdoy"; did you mean "max-body"?`,
+	"backends: [a:1]":                                          `did you mean "backend"?`,
+	"max-body: 1\n\nMax_Body: 2":                               "c.yaml:3: max-body is already set on line 1",
+	"retries: 1\nretries: 1":                                   "c.yaml:2: retries is already set on line 1",
+	"# note\nrouting: least-lod":                               `c.yaml:2: routing: unknown value "least-lod"`,
+	"\nqueue-timeout: 30":                                      `c.yaml:2: queue-timeout: "30" has no unit; write 30s`,
+	"api-keys-file:\nretries: 1":                               "c.yaml:1: api-keys-file: a value is missing",
+	"retries: [1]":                                             "c.yaml:1: retries: expected a single value",
+	"backend-key: hunter2":                                     "set WARMGATE_BACKEND_KEY, or name a file with backend-key-file",
+	"ann:hunter2":                                              `c.yaml:1: expected lines of "key: value"`,
+	"retries: 1\n---\nretries: 2":                              "c.yaml:3: a second YAML document",
+	"alias:\n  a: caf\xe9":                                     "c.yaml:2: the value is not UTF-8",
+	"alias:\n  a: b\n  a: c":                                   `c.yaml:3: alias: "a" is given twice`,
+	"alias:\n  a=b: c":                                         "c.yaml:2: alias: the name",
+	"backend:\n- a:1\n- http://a:1/v1":                         "c.yaml:3: backend: http://a:1 is listed twice",
+	"backend:\n- a:1\n- b:1,name=a:1":                          `c.yaml:3: backend: http://a:1 and http://b:1 are both named "a:1"`,
+	"backend:\n- url: a:1\n  wieght: 2":                        `c.yaml:3: backend: unknown key "wieght"`,
+	"backend:\n- url: a:1\n  engine: vlm":                      `c.yaml:3: backend: unknown engine "vlm"`,
+	"backend:\n- url: a:1\n  weight: 1,5":                      "c.yaml:3: backend: weight cannot hold a comma",
+	"backend:\n  url: a:1\n  url: b:1":                         "c.yaml:3: backend: url is given twice",
+	"backend:\n- name: x":                                      "c.yaml:2: backend: this backend has no url",
+	"backend:\n- url: http://u:hunter2@a":                      "c.yaml:2: backend: a backend URL cannot hold a user",
+	"backend: http://u:hunter2@a\nlisten: '":                   "c.yaml:2: invalid YAML",
+	"backend:\n\t- a:1":                                        "indent with spaces",
+	"listen: [::1]:8080":                                       "in quotes",
+	"backend:\n- [::1]:8080":                                   "in quotes",
+	"access-log: -\nretries: 1":                                "in quotes",
+	"\nretries: *few":                                          `c.yaml:2: no anchor named "few"`,
+	"x-a: &a {wieght: 2}\nbackend:\n- {url: a, <<: *a}":        `c.yaml:1: backend: unknown key "wieght"`,
+	"x-a: &a {name: a, name: b}\nbackend:\n- {url: a, <<: *a}": `c.yaml:1: "name" is already set on line 1`,
+	"retries: !!int 1":                                         "c.yaml:1: YAML's !tags",
 }
 
 func TestBadYAML(t *testing.T) {
@@ -109,9 +143,9 @@ func FuzzYAML(f *testing.F) {
 		if !ok {
 			return
 		}
-		l, err := yamlFile("c.yaml").layer(text)
+		l, err := parseYAML("c.yaml", text)
 		if err == nil {
-			err = newDraft().apply(l)
+			err = newBuilder().apply(l)
 		}
 		if err != nil && !strings.HasPrefix(err.Error(), "c.yaml:") {
 			t.Errorf("error %q does not say where", err)

@@ -7,30 +7,31 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/human"
 )
 
-func (p *Plan) readArm(n node) (Arm, error) {
+func (p *Plan) readArm(n setting.Node) (Arm, error) {
 	arm := Arm{Routing: "least-load", Topology: Topology{Converged: 1}}
 	var sizing Sizing
-	keys := fields{
-		"name":     scalar(&arm.Name, fileName),
-		"profile":  scalar(&arm.Profile, named("profile", p.Profiles, func(p Profile) string { return p.ID })),
-		"engine":   scalar(&arm.Engine, named("engine", p.Engines, func(e Engine) string { return e.Name })),
-		"topology": scalar(&arm.Topology, ParseTopology),
-		"routing":  scalar(&arm.Routing, oneOf(config.Choices("routing")...)),
-		"control":  scalar(&arm.Control, fileName),
+	keys := setting.Keys{
+		"name":     setting.Scalar(&arm.Name, parseFileName),
+		"profile":  setting.Scalar(&arm.Profile, named("profile", p.Profiles, func(p Profile) string { return p.ID })),
+		"engine":   setting.Scalar(&arm.Engine, named("engine", p.Engines, func(e Engine) string { return e.Name })),
+		"topology": setting.Scalar(&arm.Topology, ParseTopology),
+		"routing":  setting.Word(&arm.Routing, config.Choices("routing")...),
+		"control":  setting.Scalar(&arm.Control, parseFileName),
 	}
-	maps.Copy(keys, sizing.fields())
-	switch err := keys.decode(n); {
+	maps.Copy(keys, sizing.keys())
+	switch err := keys.Decode(n); {
 	case err != nil:
 		return arm, err
 	case arm.Name == "":
-		return arm, n.errorf("this arm has no name")
+		return arm, n.Errorf("this arm has no name")
 	case arm.Profile.ID == "" && len(p.Profiles) > 1:
-		return arm, n.errorf("%s must say which profile it runs", arm.Name)
+		return arm, n.Errorf("%s must say which profile it runs", arm.Name)
 	case arm.Engine.Name == "" && len(p.Engines) > 1:
-		return arm, n.errorf("%s must say which engine it runs", arm.Name)
+		return arm, n.Errorf("%s must say which engine it runs", arm.Name)
 	}
 	if arm.Profile.ID == "" {
 		arm.Profile = p.Profiles[0]
@@ -60,22 +61,22 @@ func named[T any](noun string, all []T, name func(T) string) func(string) (T, er
 	}
 }
 
-func readLive(n node) (*Live, error) {
+func readLive(n setting.Node) (*Live, error) {
 	live := &Live{Timeout: 30 * time.Minute}
-	err := fields{
-		"stop":    into(&live.Stop, readCommand),
-		"restore": into(&live.Restore, readCommand),
-		"check":   list(&live.Check, parsed(config.ParseBackend), config.Backend.URL),
-		"timeout": scalar(&live.Timeout, human.ParseTimeout),
-	}.decode(n)
+	err := setting.Keys{
+		"stop":    setting.Into(&live.Stop, readCommand),
+		"restore": setting.Into(&live.Restore, readCommand),
+		"check":   setting.Unique(&live.Check, setting.Parsed(config.ParseBackend), config.Backend.URL),
+		"timeout": setting.Duration(&live.Timeout),
+	}.Decode(n)
 	switch {
 	case err != nil:
 	case live.Stop == nil || live.Restore == nil || live.Check == nil:
-		err = n.errorf("it needs stop, restore and check: a service is not stopped without a way to bring it back and see that it is")
+		err = n.Errorf("it needs stop, restore and check: a service is not stopped without a way to bring it back and see that it is")
 	default:
 		for _, name := range Placeholders {
 			if uses(name, live.Stop, live.Restore) {
-				return nil, n.errorf("{%s} has no value here", name)
+				return nil, n.Errorf("{%s} has no value here", name)
 			}
 		}
 	}

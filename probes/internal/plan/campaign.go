@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/human"
 	"github.com/warmgate/warmgate/probes/result"
 )
@@ -27,15 +28,15 @@ type Campaign struct {
 	RankBy     string
 	Live       *Live
 
-	section node
+	section setting.Node
 }
 
 // Blame puts the place of one of the section's keys before an error that the generator finds in it.
 func (c *Campaign) Blame(key string, err error) error {
-	if n, given := c.section.get(key); given {
-		return n.blame(err)
+	if n, given := c.section.Get(key); given {
+		return n.Wrap(err)
 	}
-	return c.section.blame(err)
+	return c.section.Wrap(err)
 }
 
 // Arm is a deployment behind a routing.
@@ -60,47 +61,47 @@ var rankedFigures = []string{
 }
 
 // decodeCampaign comes after the other sections, whose profiles and engines it names.
-func (p *Plan) decodeCampaign(root node) error {
-	n, given := root.get("compare")
+func (p *Plan) decodeCampaign(root setting.Node) error {
+	n, given := root.Get("compare")
 	if !given {
 		return nil
 	}
 	c := &Campaign{section: n, Repeats: 3}
 	var perReplica int
-	err := fields{
-		"id":                      scalar(&c.ID, fileName),
-		"arms":                    list(&c.Arms, p.readArm, func(a Arm) string { return a.Name }),
-		"workload":                p.workloadFields(&c.Workload).decode,
-		"concurrency":             scalar(&c.Pace.Concurrency, atLeast(1)),
-		"concurrency-per-replica": scalar(&perReplica, atLeast(1)),
-		"rate":                    scalar(&c.Pace.Rate, human.ParsePositive),
-		"arrivals":                scalar(&c.Pace.Arrivals, oneOf("poisson", "constant")),
-		"speed":                   scalar(&c.Pace.Speed, human.ParsePositive),
-		"requests":                scalar(&c.Requests, atLeast(1)),
-		"repeats":                 scalar(&c.Repeats, atLeast(2)),
-		"slo":                     scalar(&c.SLO, anyText),
-		"rank-by":                 scalar(&c.RankBy, oneOf(rankedFigures...)),
-		"live":                    into(&c.Live, readLive),
-	}.decode(n)
+	err := setting.Keys{
+		"id":                      setting.Scalar(&c.ID, parseFileName),
+		"arms":                    setting.Unique(&c.Arms, p.readArm, func(a Arm) string { return a.Name }),
+		"workload":                p.workloadKeys(&c.Workload),
+		"concurrency":             setting.Count(&c.Pace.Concurrency),
+		"concurrency-per-replica": setting.Count(&perReplica),
+		"rate":                    setting.Number(&c.Pace.Rate),
+		"arrivals":                setting.Word(&c.Pace.Arrivals, "poisson", "constant"),
+		"speed":                   setting.Number(&c.Pace.Speed),
+		"requests":                setting.Count(&c.Requests),
+		"repeats":                 setting.CountFrom(&c.Repeats, 2),
+		"slo":                     setting.Text(&c.SLO),
+		"rank-by":                 setting.Word(&c.RankBy, rankedFigures...),
+		"live":                    setting.Into(&c.Live, readLive),
+	}.Decode(n)
 	if err != nil {
 		return err
 	}
 	if err := c.settlePace(perReplica); err != nil {
-		return n.blame(err)
+		return n.Wrap(err)
 	}
 	p.Campaign = c
 	return c.check(n)
 }
 
-func (p *Plan) workloadFields(w *result.Workload) fields {
-	return fields{
-		"kind":          scalar(&w.Kind, oneOf("unique", "shared-prefix", "chat", "file", "trace")),
-		"input-tokens":  scalar(&w.InputTokens, atLeast(1)),
-		"output-tokens": scalar(&w.OutputTokens, atLeast(1)),
-		"prefix-tokens": scalar(&w.PrefixTokens, atLeast(1)),
-		"prefixes":      scalar(&w.Prefixes, atLeast(1)),
-		"turns":         scalar(&w.Turns, atLeast(1)),
-		"file":          scalar(&w.File, p.beside),
+func (p *Plan) workloadKeys(w *result.Workload) setting.Keys {
+	return setting.Keys{
+		"kind":          setting.Word(&w.Kind, "unique", "shared-prefix", "chat", "file", "trace"),
+		"input-tokens":  setting.Count(&w.InputTokens),
+		"output-tokens": setting.Count(&w.OutputTokens),
+		"prefix-tokens": setting.Count(&w.PrefixTokens),
+		"prefixes":      setting.Count(&w.Prefixes),
+		"turns":         setting.Count(&w.Turns),
+		"file":          setting.Scalar(&w.File, p.beside),
 	}
 }
 
@@ -135,17 +136,17 @@ func (c *Campaign) settlePace(perReplica int) error {
 	return nil
 }
 
-func (c *Campaign) check(n node) error {
-	arms, _ := n.get("arms")
+func (c *Campaign) check(n setting.Node) error {
+	arms, _ := n.Get("arms")
 	switch {
 	case len(c.Arms) < 2:
-		return n.errorf("a comparison needs at least two arms")
+		return n.Errorf("a comparison needs at least two arms")
 	case c.Repeats > maxRepeats:
-		return n.errorf("%d repeats are more than %d", c.Repeats, maxRepeats)
+		return n.Errorf("%d repeats are more than %d", c.Repeats, maxRepeats)
 	}
 	for i, arm := range c.Arms {
 		if arm.Control != "" && (arm.Control == arm.Name || !slices.ContainsFunc(c.Arms, func(a Arm) bool { return a.Name == arm.Control })) {
-			return arms.elements()[i].errorf("the control of %s, %s, is not another arm", arm.Name, human.Quote(arm.Control))
+			return arms.Items()[i].Errorf("the control of %s, %s, is not another arm", arm.Name, human.Quote(arm.Control))
 		}
 	}
 	return nil

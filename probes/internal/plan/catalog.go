@@ -3,6 +3,7 @@ package plan
 import (
 	"strings"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/human"
 )
 
@@ -30,7 +31,7 @@ func LoadCatalog(path string) (Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := parseTree(path, text)
+	root, err := setting.ParseYAML(path, text)
 	if err == nil {
 		err = checkVersion(root)
 	}
@@ -38,24 +39,26 @@ func LoadCatalog(path string) (Catalog, error) {
 		return nil, err
 	}
 	c := Catalog{}
-	if err := (fields{"version": scalar(new(int), atLeast(1)), "gpus": c.decode}).decode(root); err != nil {
+	keys := setting.Keys{"version": setting.Count(new(int)), "gpus": setting.DecoderFunc(c.decode)}
+	if err := keys.Decode(root); err != nil {
 		return nil, err
 	}
 	if len(c) == 0 {
-		return nil, root.errorf("the catalog has no gpus")
+		return nil, root.Errorf("the catalog has no gpus")
 	}
 	return c, nil
 }
 
-func (c Catalog) decode(n node) error {
-	gpus, err := n.pairs()
+func (c Catalog) decode(n setting.Node) error {
+	gpus, err := n.Entries()
 	for _, g := range gpus {
-		name, entry := GPUType(g.key.text), CatalogEntry{Frameworks: map[string][]string{}}
+		name := GPUType(g.Key.Text)
 		if _, repeated := c[name]; repeated {
-			return g.key.errorf("%s is listed twice", human.Quote(name))
+			return g.Key.Errorf("%s is listed twice", human.Quote(name))
 		}
-		memory := func(text string) (int64, error) { return human.ParseSize(text, 1<<20) }
-		if err := (fields{"memory": scalar(&entry.MemoryBytes, memory), "frameworks": entry.decodeFrameworks}).decode(g.value); err != nil {
+		entry := CatalogEntry{Frameworks: map[string][]string{}}
+		keys := setting.Keys{"memory": setting.Size(&entry.MemoryBytes, 1<<20), "frameworks": setting.DecoderFunc(entry.decodeFrameworks)}
+		if err := keys.Decode(g.Value); err != nil {
 			return err
 		}
 		c[name] = entry
@@ -63,20 +66,23 @@ func (c Catalog) decode(n node) error {
 	return err
 }
 
-func (e CatalogEntry) decodeFrameworks(n node) error {
-	byType := n.entries
-	if !n.isMap() {
-		byType = []entry{{value: n}}
+// decodeFrameworks reads one list for every task type, or a map of lists by task type.
+func (e CatalogEntry) decodeFrameworks(n setting.Node) (err error) {
+	byTaskType := []setting.Entry{{Value: n}}
+	if n.IsMap() {
+		if byTaskType, err = n.Entries(); err != nil {
+			return err
+		}
 	}
-	for _, of := range byType {
+	for _, list := range byTaskType {
 		var names []string
-		if err := list(&names, parsed(fileName), itself)(of.value); err != nil {
+		if err := setting.UniqueScalars(&names, parseFileName).Decode(list.Value); err != nil {
 			return err
 		}
 		for i, name := range names {
 			names[i] = Framework(name)
 		}
-		e.Frameworks[strings.ToLower(of.key.text)] = names
+		e.Frameworks[strings.ToLower(list.Key.Text)] = names
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/human"
 )
 
@@ -45,16 +46,16 @@ func ParseTopology(text string) (Topology, error) {
 }
 
 // decodeGPUs takes no bare number, which could be an index or a count.
-func (l *Launch) decodeGPUs(n node) error {
-	if n.isList() {
-		return list(&l.GPUs, parsed(parseGPU), itself)(n)
+func (l *Launch) decodeGPUs(n setting.Node) error {
+	if n.IsList() {
+		return setting.UniqueScalars(&l.GPUs, parseGPU).Decode(n)
 	}
-	switch strings.ToLower(n.text) {
+	switch strings.ToLower(n.Text) {
 	case "auto":
 	case "none":
 		l.NoGPUs = true
 	default:
-		return n.errorf("expected auto, none, or a list of indexes or UUIDs such as [0, 1]")
+		return n.Errorf("expected auto, none, or a list of indexes or UUIDs such as [0, 1]")
 	}
 	return nil
 }

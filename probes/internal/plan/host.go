@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/warmgate/warmgate/internal/config/setting"
 )
 
 // Kinds are the engines that have a built-in start line.
@@ -23,10 +25,10 @@ func LoadHost(path string) (*Plan, error) {
 	})
 }
 
-func (p *Plan) checkHost(root node) error {
+func (p *Plan) checkHost(root setting.Node) error {
 	p.Profiles = nil
 	if len(p.Engines) == 0 {
-		return root.errorf("the plan has no engines; add some, as in engines: [vllm]")
+		return root.Errorf("the plan has no engines; add some, as in engines: [vllm]")
 	}
 	return (&Plan{Profiles: []Profile{{ID: "every model in the queue"}}}).checkRemoteCode(root)
 }

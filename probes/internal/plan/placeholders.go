@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/human"
 )
 
@@ -19,23 +20,23 @@ var Placeholders = []string{
 var bracedWord = regexp.MustCompile(`([${]?)\{([A-Za-z][\w-]*)\}`)
 
 // readTemplate reads an argument or a variable's value. Its errors quote no more than a placeholder.
-func readTemplate(n node) (string, error) {
-	text, err := verbatim(n)
+func readTemplate(n setting.Node) (string, error) {
+	text, err := n.Scalar()
 	if err != nil {
 		return "", err
 	}
 	if strings.ContainsRune(text, 0) {
-		return "", n.errorf("no program can be given a NUL character")
+		return "", n.Errorf("no program can be given a NUL character")
 	}
 	for _, match := range bracedWord.FindAllStringSubmatch(text, -1) {
 		before, word := match[1], match[2]
 		switch known := slices.Contains(Placeholders, word); {
 		case before == "$":
-			return "", n.errorf("there is no shell to expand %s; placeholders have no $", human.Quote(match[0]))
+			return "", n.Errorf("there is no shell to expand %s; placeholders have no $", human.Quote(match[0]))
 		case before == "{" && known:
-			return "", n.errorf("write {%s} with single braces", word)
+			return "", n.Errorf("write {%s} with single braces", word)
 		case before == "" && !known: // Other words in double braces belong to a chat template.
-			return "", n.blame(human.Unknown("placeholder", word, Placeholders))
+			return "", n.Wrap(human.Unknown("placeholder", word, Placeholders))
 		}
 	}
 	return text, nil

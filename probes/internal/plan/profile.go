@@ -12,46 +12,49 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/human"
 )
 
+const maxTensorParallel = 1024
+
 var (
-	probesMembers = []string{"model", "messages", "stream", "stream_options"}
-	unsafeRun     = regexp.MustCompile(`[^a-z0-9._-]+`)
+	reservedMembers = []string{"model", "messages", "stream", "stream_options"}
+	unsafeRun       = regexp.MustCompile(`[^a-z0-9._-]+`)
 )
 
-func (p *Plan) readProfile(n node) (Profile, error) {
+func (p *Plan) readProfile(n setting.Node) (Profile, error) {
 	profile := Profile{TensorParallel: 1}
-	if n.isScalar() {
-		return profile, n.errorf("a profile is a map; write model: before a model's name")
+	if n.IsScalar() {
+		return profile, n.Errorf("a profile is a map; write model: before a model's name")
 	}
-	keys := fields{
-		"id":                scalar(&profile.ID, fileName),
-		"model":             scalar(&profile.Model, operand),
-		"revision":          scalar(&profile.Revision, operand),
-		"catalog-state":     scalar(&profile.CatalogState, anyText),
-		"tokenizer":         scalar(&profile.Tokenizer, p.findTokenizer),
-		"trust-remote-code": scalar(&profile.TrustRemoteCode, human.ParseSwitch),
-		"deferred":          scalar(&profile.Deferred, parseDeferral),
-		"prompts":           list(&profile.Prompts, parsed(anyText), itself),
-		"max-tokens":        scalar(&profile.MaxTokens, atLeast(0)),
-		"extra-body":        into(&profile.ExtraBody, jsonObject[jsontext.Value]),
-		"checks":            list(&profile.Checks, parsed(oneOf("json", "tools")), itself),
+	keys := setting.Keys{
+		"id":                setting.Scalar(&profile.ID, parseFileName),
+		"model":             setting.Scalar(&profile.Model, parseOperand),
+		"revision":          setting.Scalar(&profile.Revision, parseOperand),
+		"catalog-state":     setting.Text(&profile.CatalogState),
+		"tokenizer":         setting.Scalar(&profile.Tokenizer, p.findTokenizer),
+		"trust-remote-code": setting.Switch(&profile.TrustRemoteCode),
+		"deferred":          setting.Scalar(&profile.Deferred, parseDeferral),
+		"prompts":           setting.UniqueScalars(&profile.Prompts, setting.NonEmpty),
+		"max-tokens":        setting.CountFrom(&profile.MaxTokens, 0),
+		"extra-body":        setting.Into(&profile.ExtraBody, setting.JSONObject[jsontext.Value]),
+		"checks":            setting.UniqueScalars(&profile.Checks, setting.OneOf("json", "tools")),
 	}
-	maps.Copy(keys, profile.fields())
-	if err := keys.decode(n); err != nil {
+	maps.Copy(keys, profile.keys())
+	if err := keys.Decode(n); err != nil {
 		return profile, err
 	}
 	if profile.Model == "" {
-		return profile, n.errorf("this profile has no model")
+		return profile, n.Errorf("this profile has no model")
 	}
 	if profile.ID == "" {
 		profile.ID = idOf(profile.Model)
 		if !safeName.MatchString(profile.ID) {
-			return profile, n.errorf("no file name can be made of %s; give this profile an id", human.Quote(profile.Model))
+			return profile, n.Errorf("no file name can be made of %s; give this profile an id", human.Quote(profile.Model))
 		}
 	}
-	body, _ := n.get("extra-body")
+	body, _ := n.Get("extra-body")
 	return profile, profile.checkExtraBody(body)
 }
 
@@ -59,22 +62,23 @@ func idOf(model string) string {
 	return strings.Trim(unsafeRun.ReplaceAllString(strings.ToLower(path.Base(model)), "-"), "._-")
 }
 
-func (s *Sizing) fields() fields {
-	return fields{
-		"tensor-parallel":    scalar(&s.TensorParallel, parseTensorParallel),
-		"context-length":     scalar(&s.ContextLength, atLeast(1)),
-		"memory-utilization": scalar(&s.MemoryUtilization, parseUtilization),
-		"max-seqs":           scalar(&s.MaxSeqs, atLeast(1)),
+func (s *Sizing) keys() setting.Keys {
+	return setting.Keys{
+		"tensor-parallel":    setting.Scalar(&s.TensorParallel, countUpTo(maxTensorParallel)),
+		"context-length":     setting.Count(&s.ContextLength),
+		"memory-utilization": setting.Scalar(&s.MemoryUtilization, parseUtilization),
+		"max-seqs":           setting.Count(&s.MaxSeqs),
 	}
 }
 
-func (p Profile) checkExtraBody(body node) error {
-	for _, e := range body.entries {
-		switch member := e.key.text; {
-		case slices.Contains(probesMembers, member):
-			return e.key.errorf("extra-body: the probes set %s themselves", member)
-		case member == "max_tokens" && p.MaxTokens > 0:
-			return e.key.errorf("extra-body: max_tokens is already set by max-tokens")
+func (p Profile) checkExtraBody(body setting.Node) error {
+	entries, _ := body.Entries() // Decoding has already checked it.
+	for _, e := range entries {
+		switch {
+		case slices.Contains(reservedMembers, e.Key.Text):
+			return e.Key.Errorf("extra-body: the probes set %s themselves", e.Key.Text)
+		case e.Key.Text == "max_tokens" && p.MaxTokens > 0:
+			return e.Key.Errorf("extra-body: max_tokens is already set by max-tokens")
 		}
 	}
 	return nil
@@ -82,7 +86,7 @@ func (p Profile) checkExtraBody(body node) error {
 
 // findTokenizer tells a folder beside the plan from a hub id.
 func (p *Plan) findTokenizer(text string) (string, error) {
-	if _, err := operand(text); err != nil || filepath.IsAbs(text) {
+	if _, err := parseOperand(text); err != nil || filepath.IsAbs(text) {
 		return text, err
 	}
 	beside := filepath.Join(p.Dir, text)
@@ -104,21 +108,4 @@ func parseDeferral(text string) (string, error) {
 		return "", errors.New("say why, as in deferred: waiting for access")
 	}
 	return "", nil
-}
-
-func parseTensorParallel(text string) (int, error) {
-	const most = 1024
-	gpus, err := human.ParseCount(text, 1)
-	if gpus > most {
-		return 0, fmt.Errorf("%d is more than %d", gpus, most)
-	}
-	return gpus, err
-}
-
-func parseUtilization(text string) (float64, error) {
-	share, err := human.ParseShare(text)
-	if err == nil && share == 0 {
-		err = errors.New("must be more than 0; leave it out for the engine's default")
-	}
-	return share, err
 }

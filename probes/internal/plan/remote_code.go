@@ -3,21 +3,23 @@ package plan
 import (
 	"slices"
 	"strings"
+
+	"github.com/warmgate/warmgate/internal/config/setting"
 )
 
 // checkRemoteCode keeps an engine, which every profile shares, from opting in for a profile that has not.
-func (p *Plan) checkRemoteCode(root node) error {
+func (p *Plan) checkRemoteCode(root setting.Node) error {
 	wary := slices.IndexFunc(p.Profiles, func(profile Profile) bool { return !profile.TrustRemoteCode })
 	if wary < 0 {
 		return nil
 	}
-	engines, _ := root.get("engines")
-	for _, engine := range engines.elements() {
+	engines, _ := root.Get("engines")
+	for _, engine := range engines.Items() {
 		for _, key := range []string{"program", "command", "args", "env", "prefill", "decode"} {
-			part, _ := engine.get(key)
-			if n, found := part.find(trustsRemoteCode); found {
-				n.key = key
-				return n.errorf("this would run the remote code of %s; set trust-remote-code: true on each profile that needs it instead", p.Profiles[wary].ID)
+			part, _ := engine.Get(key)
+			if n, found := part.Find(trustsRemoteCode); found {
+				n.Key = key
+				return n.Errorf("this would run the remote code of %s; set trust-remote-code: true on each profile that needs it instead", p.Profiles[wary].ID)
 			}
 		}
 	}
@@ -31,18 +33,4 @@ func trustsRemoteCode(word string) bool {
 	//nolint:gocritic // The order is meant: Python's argparse takes any prefix of a flag.
 	abbreviated := len(flag) >= len("--tr") && strings.HasPrefix("--"+option, flag)
 	return abbreviated || strings.Contains(word, option) && flag != "--no-"+option
-}
-
-// find returns the first key or value in n whose text matches.
-func (n node) find(matches func(string) bool) (node, bool) {
-	parts := slices.Clone(n.items)
-	for _, e := range n.entries {
-		parts = append(parts, e.key, e.value)
-	}
-	for _, part := range parts {
-		if match, found := part.find(matches); found {
-			return match, true
-		}
-	}
-	return n, matches(n.text)
 }

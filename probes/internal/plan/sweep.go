@@ -1,11 +1,9 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 
-	"github.com/warmgate/warmgate/internal/human"
+	"github.com/warmgate/warmgate/internal/config/setting"
 )
 
 // MostUsers bounds a sweep's max-seqs, since each is a stream that the probe holds open.
@@ -18,20 +16,12 @@ type Sweep struct {
 	MaxSeqs           []int
 }
 
-func (s *Sweep) decode(n node) error {
-	return fields{
-		"tensor-parallel":    list(&s.TensorParallel, parsed(parseTensorParallel), strconv.Itoa),
-		"memory-utilization": list(&s.MemoryUtilization, parsed(parseUtilization), func(share float64) string { return fmt.Sprint(share) }),
-		"max-seqs":           list(&s.MaxSeqs, parsed(parseUsers), strconv.Itoa),
-	}.decode(n)
-}
-
-func parseUsers(text string) (int, error) {
-	users, err := human.ParseCount(text, 1)
-	if users > MostUsers {
-		return 0, fmt.Errorf("%d is more than %d", users, MostUsers)
+func (s *Sweep) keys() setting.Keys {
+	return setting.Keys{
+		"tensor-parallel":    setting.UniqueScalars(&s.TensorParallel, countUpTo(maxTensorParallel)),
+		"memory-utilization": setting.UniqueScalars(&s.MemoryUtilization, parseUtilization),
+		"max-seqs":           setting.UniqueScalars(&s.MaxSeqs, countUpTo(MostUsers)),
 	}
-	return users, err
 }
 
 // For fills in the defaults, and narrows the sweep to a profile: its tensor-parallel is the least that is tried,
