@@ -28,8 +28,6 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 		"Latin-1 comment":  strings.NewReplacer("a:1\n", "a:1 # caf\xe9\n").Replace,
 		"UTF-16LE":         utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16BE":         utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16LE, no BOM": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"UTF-16BE, no BOM": utf16(unicode.BigEndian, unicode.IgnoreBOM),
 	} {
 		t.Run(name, func(t *testing.T) {
 			equal(t, launch{yaml: save(yaml), files: map[string]string{"keys": save(keys), "key": save(key)}}.load(t), want)
@@ -40,4 +38,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 func TestFilesThatAreNotSettings(t *testing.T) {
 	launch{yaml: strings.Repeat("#", 1<<20+1)}.refused(t, "c.yaml is larger than 1 MiB")
 	launch{yaml: "\x7fELF\x02\x01\x00\x00"}.refused(t, "c.yaml is not a text file")
+	for _, yaml := range []string{"a\x00:\x00", "\x00a\x00:"} {
+		launch{yaml: yaml}.refused(t, "UTF-16 without a byte order mark; save it as UTF-8")
+	}
 }

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/warmgate/warmgate/internal/human"
 )
 
 const (
@@ -40,12 +42,12 @@ func (f *Facts) readConfig(r io.Reader) error {
 		DType         any      `json:"dtype"`
 		TorchDType    any      `json:"torch_dtype"`
 	}
-	text, err := io.ReadAll(io.LimitReader(r, maxListing))
+	text, err := io.ReadAll(human.UTF8Reader(io.LimitReader(r, maxListing)))
 	if err != nil {
 		return err
 	}
 	// Python writes these for some models' limits, and they are not JSON.
-	plain := strings.NewReplacer(": Infinity", ": null", " Infinity", " null", ": NaN", ": null", "\ufeff", "").Replace(string(text))
+	plain := strings.NewReplacer(": Infinity", ": null", " Infinity", " null", ": NaN", ": null").Replace(string(text))
 	if err := json.Unmarshal([]byte(plain), &config); err != nil {
 		return fmt.Errorf("%s is not a model's settings: %w", configFile, err)
 	}

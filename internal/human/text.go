@@ -2,6 +2,8 @@
 package human
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,10 +13,18 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// ErrNotText describes input with NUL bytes in it. Callers put "FILE is" or "the file is" before it.
+var ErrNotText = errors.New("not a text file, or is UTF-16 without a byte order mark; save it as UTF-8")
+
+// UTF8Reader drops a byte order mark, and converts UTF-16 that has one. Other bytes pass unchanged.
+func UTF8Reader(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
 // maxFileSize is room for thousands of replicas or keys.
 const maxFileSize = 1 << 20
 
-// ReadText returns a file as clean UTF-8, however an editor saved it.
+// ReadText returns a file as [DecodeText] does, and refuses one over 1 MiB.
 func ReadText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -30,29 +40,21 @@ func ReadText(path string) (string, error) {
 	}
 	text, ok := DecodeText(data)
 	if !ok {
-		return "", fmt.Errorf("%s is not a text file; save it as UTF-8", path)
+		return "", fmt.Errorf("%s is %w", path, ErrNotText)
 	}
 	return text, nil
 }
 
-// invisibles mends line ends, and what comes along unseen with text pasted from a page.
+// invisibles normalizes line ends, and the invisible characters that come with text pasted from a web page.
 var invisibles = strings.NewReplacer(
 	"\r\r\n", "\n", "\r\n", "\n", "\r", "\n",
 	"\u00a0", " ", "\u200b", "", "\ufeff", "",
 )
 
-// DecodeText turns bytes that are not UTF-8 into U+FFFD, so that they do no harm in a comment.
+// DecodeText returns data as UTF-8 with plain line ends and no trailing spaces, and reports whether it is text.
+// Invalid bytes become U+FFFD, so that they do no harm in a comment.
 func DecodeText(data []byte) (text string, ok bool) {
-	// With no byte order mark, UTF-16 shows by the zero half of its first character.
-	unmarked := unicode.UTF8
-	switch {
-	case len(data) < 2:
-	case data[0] == 0:
-		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case data[1] == 0:
-		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data)
+	data, err := io.ReadAll(UTF8Reader(bytes.NewReader(data)))
 	if err != nil {
 		return "", false
 	}

@@ -1,6 +1,7 @@
 package result
 
 import (
+	"bytes"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -11,8 +12,6 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/warmgate/warmgate/internal/human"
 )
@@ -63,10 +62,15 @@ func parse(path string, data []byte) (Result, error) {
 	if len(data) > maxBytes {
 		return nil, fmt.Errorf("%s:1: too large: over %d MiB", path, maxBytes>>20)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	text, err := io.ReadAll(human.UTF8Reader(bytes.NewReader(data)))
 	if err != nil {
 		return nil, fmt.Errorf("%s:1: %w", path, err)
 	}
+	if bytes.IndexByte(text, 0) >= 0 {
+		return nil, fmt.Errorf("%s:1: the file is %w", path, human.ErrNotText)
+	}
+	// Another tool's file may hold a name in Latin-1, which is no reason to refuse it.
+	text = bytes.ToValidUTF8(text, []byte("\ufffd"))
 	r, err := decode(text)
 	if err != nil {
 		line, cause := explain(text, err)

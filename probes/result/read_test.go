@@ -116,6 +116,7 @@ func TestBadFileGivesLineAndCause(t *testing.T) {
 		{"[{\"model\": \"m\", \"configured_len\": 1, \"status\": \"success\"},\n{\"tp\": \"2\"}]", "2: wrong type: /1/tp must be a whole number"},
 		{"[{\"model\": \"m\", \"status\": \"success\",\n\"configured_len\": -1}]", "2: out of range: /0/configured_len is -1"},
 		{"{\"campaign_id\": \"c\", \"live_boundary\": {\n\"restored\": \"no\"}}", "2: wrong type: /live_boundary/restored must be true or false"},
+		{"{\x00}\x00", "1: the file is not a text file, or is UTF-16 without a byte order mark"},
 		{"[1]", "1: unknown kind of result"},
 		{"null", "1: unknown kind of result"},
 		{"\n" + strings.Repeat("[", maxDepth+1), "2: too deep"},

@@ -56,7 +56,7 @@ func parseBody(line []byte) (Body, error) {
 
 func checkObject(line []byte) error {
 	switch {
-	case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
+	case !utf8.Valid(line):
 		return errors.New("not UTF-8 text: save the file as UTF-8")
 	case line[0] != '{':
 		return errors.New("want one JSON object a line")

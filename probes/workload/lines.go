@@ -9,24 +9,27 @@ import (
 	"io"
 	"iter"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/warmgate/warmgate/internal/human"
 )
 
-// padding has the byte order mark, since files that were joined have one at each seam.
+// padding includes the byte order mark, since concatenated files have one where each begins.
 const padding = " \t\r\ufeff"
 
-// readLines parses each line that is not blank, and holds one at a time. An error names its line and ends the sequence.
+// readLines parses each line that is not blank, with only one in memory at a time. An error names its line and ends the sequence.
 func readLines[T any](r io.Reader, longest int, parse func(line []byte) (T, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
-		lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+		lines := bufio.NewScanner(human.UTF8Reader(r))
 		lines.Buffer(nil, longest)
 		number := 1
 		for ; lines.Scan(); number++ {
 			line := bytes.Trim(lines.Bytes(), padding)
 			if len(line) == 0 {
 				continue
+			}
+			if bytes.IndexByte(line, 0) >= 0 {
+				yield(none, fmt.Errorf("line %d: the file is %w", number, human.ErrNotText))
+				return
 			}
 			value, err := parse(line)
 			if err != nil {

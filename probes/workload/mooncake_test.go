@@ -67,6 +67,7 @@ func TestBadLineIsNamedByNumber(t *testing.T) {
 		{edit("50", "-50"), "output_length"},
 		{edit("0, 1", ""), "hash_ids: 0 ids for 600 tokens"},
 		{edit("0, 1", "0, 1, 2"), "hash_ids: 3 ids for 600 tokens"},
+		{"{\x00}\x00", "the file is not a text file, or is UTF-16 without a byte order mark"},
 		{strings.Repeat("x", 2*maxLine), "longer than 1 MiB"},
 	} {
 		got, err := readAll(strings.NewReader(firstLine + "\n\n" + tc.line + "\n" + secondLine))
