@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// The wait for a hub that does not answer delays start-up even when the cache would have done.
+	// resolveTimeout is short because a hub that does not answer delays start-up, even if the model is cached.
 	resolveTimeout = 10 * time.Second
 	maxRedirects   = 10
 )
@@ -27,12 +27,12 @@ func newClient() *client {
 		ResponseHeaderTimeout: 30 * time.Second,
 		DisableKeepAlives:     true, // a handful of requests, once
 	}
-	return &client{&http.Client{Transport: transport, CheckRedirect: guardToken}, endpoint(), token()}
+	return &client{&http.Client{Transport: transport, CheckRedirect: checkRedirect}, endpoint(), token()}
 }
 
-// guardToken keeps the token from the hosts that large files are redirected to. By itself, net/http
+// checkRedirect keeps the token from the hosts that large files are redirected to. By itself, net/http
 // would pass it on to subdomains, other ports and plain HTTP.
-func guardToken(next *http.Request, earlier []*http.Request) error {
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
 	if len(earlier) >= maxRedirects {
 		return errors.New("too many redirects")
 	}
@@ -69,7 +69,7 @@ func (c *client) fileURL(m model, file string) string {
 	return fmt.Sprintf("%s/%s/resolve/%s/%s", c.endpoint, m.id, url.PathEscape(m.revision), file)
 }
 
-// StatusError is the hub's answer other than 200.
+// StatusError is a reply from the hub with a status other than 200.
 type StatusError struct {
 	Status     int
 	RetryAfter time.Duration
@@ -92,7 +92,7 @@ func (c *client) send(ctx context.Context, method, address string) (*http.Respon
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {
-		// Without its URL, which after a redirect is a signed one.
+		// The error's URL is dropped, since after a redirect it holds a signature.
 		if urlErr, ok := errors.AsType[*url.Error](err); ok {
 			err = urlErr.Err
 		}
@@ -100,20 +100,20 @@ func (c *client) send(ctx context.Context, method, address string) (*http.Respon
 	}
 	if resp.StatusCode != http.StatusOK {
 		resp.Body.Close()
-		seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31) // Without it, the caller chooses.
-		return nil, &StatusError{resp.StatusCode, time.Duration(seconds) * time.Second, c.explain(resp.StatusCode)}
+		seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31) // It is 0 if the header is missing.
+		return nil, &StatusError{resp.StatusCode, time.Duration(seconds) * time.Second, c.statusCause(resp.StatusCode)}
 	}
 	return resp, nil
 }
 
-func (c *client) explain(status int) error {
+func (c *client) statusCause(status int) error {
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		advice := "set HF_TOKEN to the token of an account that has access"
 		if c.token != "" {
 			advice = "check that the token is valid and that its account has accepted the model's terms"
 		}
-		// The hub does not tell strangers whether a private model exists.
+		// The hub does not tell unauthorized clients whether a private model exists.
 		return fmt.Errorf("%w (HTTP %d): the model is gated, private or misspelt; %s", ErrDenied, status, advice)
 	case http.StatusNotFound:
 		return fmt.Errorf("%w on the hub: the model, the revision or the file does not exist", ErrNotFound)

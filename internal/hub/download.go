@@ -15,11 +15,11 @@ import (
 const (
 	downloadTimeout  = 5 * time.Minute
 	maxTokenizerSize = 256 << 20
-	maxCompanionSize = 16 << 20
+	maxOptionalSize  = 16 << 20
 )
 
-// companions are the other files that say how a prompt is made. No model has all of them.
-var companions = []string{
+// optionalFiles are the other files that say how a prompt is made. No model has all of them.
+var optionalFiles = []string{
 	"tokenizer_config.json",
 	"special_tokens_map.json",
 	"chat_template.jinja",
@@ -39,13 +39,14 @@ func (c *client) download(ctx context.Context, m model) (dir string, err error) 
 	if err != nil {
 		return "", err
 	}
-	pinned, dir := model{m.id, commit}, repo.snapshot(commit)
-	for _, file := range companions {
-		if err := c.save(ctx, pinned, dir, file, maxCompanionSize); err != nil && !errors.Is(err, ErrNotFound) {
+	pinned := model{m.id, commit}
+	dir = repo.snapshot(commit)
+	for _, file := range optionalFiles {
+		if err := c.save(ctx, pinned, dir, file, maxOptionalSize); err != nil && !errors.Is(err, ErrNotFound) {
 			return "", fmt.Errorf("%s: %w", file, err)
 		}
 	}
-	// These two come last because Find goes by them: it must not see a folder that is half filled.
+	// The tokenizer and the ref are written last, because Find takes them as the sign of a complete folder.
 	if err := c.save(ctx, pinned, dir, tokenizerFile, maxTokenizerSize); err != nil {
 		return "", fmt.Errorf("%s: %w", tokenizerFile, err)
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// These read the variables that huggingface_hub does, in its order of precedence.
+// These functions read the variables that huggingface_hub does, in its order of precedence.
 
 func endpoint() string {
 	return strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")

@@ -17,11 +17,11 @@ import (
 
 const (
 	configFile = "config.json"
-	// maxListing is above the file list of a model with ten thousand shards.
+	// maxListing is larger than the file list of a model with ten thousand shards.
 	maxListing = 16 << 20
 )
 
-// Facts are what can be learned of a model without loading it. A zero value is unknown.
+// Facts is the metadata that can be read without loading a model. A zero value is unknown.
 type Facts struct {
 	ModelType     string   `json:"model_type"`
 	Architectures []string `json:"architectures"`
@@ -29,7 +29,7 @@ type Facts struct {
 	WeightBytes int64     `json:"weight_bytes"`
 	Created     time.Time `json:"created,omitzero"`
 
-	wide bool // they are stored as float32
+	isFloat32 bool // the weights are stored as float32
 }
 
 // Known reports whether the model's config.json said what it is.
@@ -46,12 +46,14 @@ func (f *Facts) readConfig(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	// Python writes these for some models' limits, and they are not JSON.
+	// Python writes Infinity and NaN for some models' limits, although JSON has neither.
 	plain := strings.NewReplacer(": Infinity", ": null", " Infinity", " null", ": NaN", ": null").Replace(string(text))
 	if err := json.Unmarshal([]byte(plain), &config); err != nil {
 		return fmt.Errorf("%s is not a model's settings: %w", configFile, err)
 	}
-	f.ModelType, f.Architectures, f.wide = config.ModelType, config.Architectures, config.DType == "float32" || config.TorchDType == "float32"
+	f.ModelType = config.ModelType
+	f.Architectures = config.Architectures
+	f.isFloat32 = config.DType == "float32" || config.TorchDType == "float32"
 	if !f.Known() {
 		return errors.New(configFile + " names no model_type or architectures")
 	}
@@ -60,9 +62,10 @@ func (f *Facts) readConfig(r io.Reader) error {
 
 var shardNumber = regexp.MustCompile(`[-._]\d+(-of-|$)`)
 
-// weigh takes the smallest set of weights at the top of a repository, which may hold the same ones in several
-// forms. With GGUF among them it is unknown: an engine loads one of many, and may keep part of it off the GPU.
-func (f *Facts) weigh(sizes map[string]int64) {
+// setWeightBytes takes the smallest set of weight files at the top of a repository, which may hold the same
+// weights in several formats. If there is a GGUF file the size stays unknown: an engine loads one of many, and
+// may keep part of it off the GPU.
+func (f *Facts) setWeightBytes(sizes map[string]int64) {
 	sets := map[string]int64{}
 	for name, size := range sizes {
 		if strings.HasSuffix(name, ".gguf") {
@@ -80,8 +83,8 @@ func (f *Facts) weigh(sizes map[string]int64) {
 	for _, size := range sets {
 		f.WeightBytes = min(cmp.Or(f.WeightBytes, size), size)
 	}
-	if f.wide {
-		f.WeightBytes /= 2 // Engines load those in half precision.
+	if f.isFloat32 {
+		f.WeightBytes /= 2 // Engines load float32 weights in half precision.
 	}
 }
 
@@ -103,14 +106,14 @@ func FolderFacts(dir string) (f Facts, err error) {
 	if err := f.readConfig(config); err != nil {
 		return Facts{}, err
 	}
-	entries, _ := os.ReadDir(dir) // Unlisted weights are unknown.
+	entries, _ := os.ReadDir(dir) // If the folder cannot be listed, the size stays unknown.
 	sizes := map[string]int64{}
 	for _, entry := range entries {
 		if info, err := os.Stat(filepath.Join(dir, entry.Name())); err == nil {
 			sizes[entry.Name()] = info.Size()
 		}
 	}
-	f.weigh(sizes)
+	f.setWeightBytes(sizes)
 	f.Created = info.ModTime().UTC()
 	return f, nil
 }

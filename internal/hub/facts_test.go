@@ -21,7 +21,7 @@ func TestWeightsAreCountedOnce(t *testing.T) {
 		0:  {"model-q4.gguf": 10, "model-q8.gguf": 20, "model.safetensors": 40},
 	} {
 		var f Facts
-		f.weigh(sizes)
+		f.setWeightBytes(sizes)
 		if f.WeightBytes != want {
 			t.Errorf("%v: got %d, want %d", sizes, f.WeightBytes, want)
 		}
@@ -37,7 +37,7 @@ func inquirerOf(t *testing.T, handler http.HandlerFunc) *Inquirer {
 	return NewInquirer()
 }
 
-func TestALimitedLookUpIsMadeAgain(t *testing.T) {
+func TestARateLimitedLookUpIsRetried(t *testing.T) {
 	var requests atomic.Int32
 	q := inquirerOf(t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
@@ -55,7 +55,7 @@ func TestALimitedLookUpIsMadeAgain(t *testing.T) {
 	}
 }
 
-func TestAHubThatAsksForALongRestIsLeftAlone(t *testing.T) {
+func TestALongRetryAfterStopsFurtherRequests(t *testing.T) {
 	var requests atomic.Int32
 	q := inquirerOf(t, func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)

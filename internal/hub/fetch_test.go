@@ -183,7 +183,7 @@ func TestFailedFetchLeavesNothingToFind(t *testing.T) {
 			_, _ = io.WriteString(w, "{")
 		}},
 		"config.json: larger than 16 MiB": {"GET config.json", func(w http.ResponseWriter, _ *http.Request) {
-			_, _ = w.Write(make([]byte, maxCompanionSize+1))
+			_, _ = w.Write(make([]byte, maxOptionalSize+1))
 		}},
 		"names no commit": {"HEAD " + tokenizerFile, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("X-Repo-Commit", "../elsewhere")

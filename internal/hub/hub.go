@@ -55,7 +55,7 @@ func Fetch(ctx context.Context, name string) (dir string, err error) {
 	if err == nil {
 		return dir, nil
 	}
-	// A refusal is the hub's answer, which an old copy must not hide.
+	// If the hub denies access or no longer has the model, an old copy must not hide that.
 	if !errors.Is(err, ErrDenied) && !errors.Is(err, ErrNotFound) && !errors.Is(ctx.Err(), context.Canceled) {
 		if dir, err := m.cached(); err == nil {
 			return dir, nil

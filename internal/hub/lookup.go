@@ -16,23 +16,22 @@ import (
 
 const (
 	lookupTimeout = 15 * time.Second // for each request
-	// After this much waiting in all, a hub that limits our rate is asked no more.
-	maxBackOff   = 2 * time.Minute
-	firstBackOff = time.Second
+	// maxTotalWait bounds the sum of the waits for a rate limit. After it, no more requests are sent.
+	maxTotalWait = 2 * time.Minute
 	// A hub that fails this many requests in a row is down, and waiting on it for each model would take hours.
 	maxFailures = 8
 )
 
 var errGivenUp = errors.New("the hub was not asked, since it keeps failing or limiting our rate")
 
-// Inquirer looks up many models. It is safe for concurrent use, and all its users back off together.
+// Inquirer looks up the metadata of many models. It is safe for concurrent use, and a rate limit delays all its callers.
 type Inquirer struct {
 	client *client
 
 	mu       sync.Mutex
-	restTill time.Time
-	rested   time.Duration
-	failures int
+	retryAt  time.Time     // no request is sent before this
+	waited   time.Duration // for rate limits, in all
+	failures int           // in a row
 }
 
 // NewInquirer reads the HF_* variables.
@@ -46,8 +45,8 @@ func (q *Inquirer) Facts(ctx context.Context, name string) (f Facts, err error) 
 		return f, err
 	}
 	if repo, err := m.repository(); err == nil && repo.commit(m.revision) != "" {
-		f, _ = FolderFacts(repo.snapshot(repo.commit(m.revision))) // The hub may know more.
-		f.Created = time.Time{}                                    // That was when it was downloaded.
+		f, _ = FolderFacts(repo.snapshot(repo.commit(m.revision))) // An error only means that the hub is asked.
+		f.Created = time.Time{}                                    // The folder's time is that of the download.
 	}
 	cached := f.Known()
 	switch {
@@ -68,40 +67,54 @@ func (q *Inquirer) Facts(ctx context.Context, name string) (f Facts, err error) 
 		} `json:"siblings"`
 	}
 	address := fmt.Sprintf("%s/api/models/%s/revision/%s?blobs=true", q.client.endpoint, m.id, url.PathEscape(m.revision))
-	if err := q.get(ctx, address, func(r io.Reader) error { return json.NewDecoder(io.LimitReader(r, maxListing)).Decode(&listing) }); err != nil {
+	readListing := func(r io.Reader) error { return json.NewDecoder(io.LimitReader(r, maxListing)).Decode(&listing) }
+	if err := q.get(ctx, address, readListing); err != nil {
 		return f, errors.New("its size and age are unknown: " + err.Error())
 	}
 	sizes := map[string]int64{}
 	for _, file := range listing.Files {
 		sizes[file.Name] = file.Size
 	}
-	f.Created, f.WeightBytes = listing.Created, 0
-	f.weigh(sizes)
+	f.Created = listing.Created
+	f.WeightBytes = 0 // The listing replaces what the cache showed.
+	f.setWeightBytes(sizes)
 	return f, nil
 }
 
+// get repeats a request for as long as the hub answers 429.
 func (q *Inquirer) get(ctx context.Context, address string, read func(io.Reader) error) error {
-	for backOff := firstBackOff; ; backOff *= 2 {
-		if err := q.awaitTurn(ctx); err != nil {
+	backoff := pause.Backoff{Min: time.Second, Max: maxTotalWait}
+	for {
+		if err := q.waitToSend(ctx); err != nil {
 			return err
 		}
 		err := q.getOnce(ctx, address, read)
 		refusal, answered := errors.AsType[*StatusError](err)
-		limited := answered && refusal.Status == http.StatusTooManyRequests
-		q.mu.Lock()
-		switch now := time.Now(); {
-		case limited && !now.Before(q.restTill): // Otherwise another request has been told the same.
-			rest := max(refusal.RetryAfter, backOff)
-			q.restTill, q.rested = now.Add(rest), q.rested+rest
-		case errors.Is(err, errUnreachable):
-			q.failures++
-		case !limited:
-			q.failures = 0
-		}
-		q.mu.Unlock()
-		if !limited {
+		if !answered || refusal.Status != http.StatusTooManyRequests {
+			q.recordResult(err)
 			return err
 		}
+		q.delayRequests(max(refusal.RetryAfter, backoff.Next()))
+	}
+}
+
+func (q *Inquirer) recordResult(err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if errors.Is(err, errUnreachable) {
+		q.failures++
+	} else {
+		q.failures = 0
+	}
+}
+
+// delayRequests holds back every request, unless another one has already met the same rate limit.
+func (q *Inquirer) delayRequests(delay time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if now := time.Now(); !now.Before(q.retryAt) {
+		q.retryAt = now.Add(delay)
+		q.waited += delay
 	}
 }
 
@@ -116,14 +129,15 @@ func (q *Inquirer) getOnce(ctx context.Context, address string, read func(io.Rea
 	return read(reply.Body)
 }
 
-func (q *Inquirer) awaitTurn(ctx context.Context) error {
+func (q *Inquirer) waitToSend(ctx context.Context) error {
 	q.mu.Lock()
-	rest, givenUp := time.Until(q.restTill), q.rested > maxBackOff || q.failures >= maxFailures
+	delay := time.Until(q.retryAt)
+	givenUp := q.waited > maxTotalWait || q.failures >= maxFailures
 	q.mu.Unlock()
 	if givenUp {
 		return errGivenUp
 	}
-	if !pause.For(ctx, rest) {
+	if !pause.For(ctx, delay) {
 		return ctx.Err()
 	}
 	return nil

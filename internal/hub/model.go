@@ -59,7 +59,7 @@ func (r repository) commit(revision string) string {
 	if commitHash.MatchString(revision) {
 		return revision
 	}
-	ref, _ := os.ReadFile(r.ref(revision)) // unreadable is as good as unknown
+	ref, _ := os.ReadFile(r.ref(revision)) // An unreadable ref counts as unknown.
 	return commitHash.FindString(strings.TrimSpace(string(ref)))
 }
 
