@@ -30,7 +30,8 @@ func demoCommand() *cobra.Command {
 		{"once", setting.Switch(&once), "", "exit after the comparison"},
 	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		ctx, out := cmd.Context(), cmd.OutOrStdout()
+		ctx := cmd.Context()
+		out := cmd.OutOrStdout()
 		anyPort := !cmd.Flags().Changed("listen") && !cmd.Flags().Changed("admin-listen")
 		fleet, err := demo.Start(ctx, cfg, routerOptions(cmd), anyPort)
 		if err != nil {
@@ -45,7 +46,7 @@ func demoCommand() *cobra.Command {
 		}
 		printResults(out, results)
 		if !once {
-			printInvitation(out, fleet)
+			printNextSteps(out, fleet)
 			<-ctx.Done()
 		}
 		return nil
@@ -66,7 +67,7 @@ func printResults(out io.Writer, results []demo.Result) {
 	_ = table.Flush() // A closed terminal is no reason to stop serving.
 }
 
-func printInvitation(out io.Writer, fleet *demo.Fleet) {
+func printNextSteps(out io.Writer, fleet *demo.Fleet) {
 	fmt.Fprintf(out, `
 Serving with exact routing until Ctrl-C. In another terminal, try:
 

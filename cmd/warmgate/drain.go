@@ -40,7 +40,7 @@ func drainCommand() *cobra.Command {
 	exclusive(cmd, "wait", "undo")
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		if client, err := newClient(); err == nil && len(args) == 0 {
-			status, _ := client.Status(cmd.Context()) // With no router there is nothing to offer.
+			status, _ := client.Status(cmd.Context()) // With no router there is nothing to complete.
 			for _, replica := range status.Replicas {
 				names = append(names, human.Printable(replica.Name))
 			}
@@ -67,7 +67,8 @@ func drainCommand() *cobra.Command {
 			replica.InFlight, replica.Handoffs, replica.PeerInFlight, replica.PeerHandoffs = 0, 0, 0, 0
 			verdict = &drainVerdict{Drained: doubts == nil, Doubts: append([]string{}, doubts...)}
 		}
-		switch out := cmd.OutOrStdout(); {
+		out := cmd.OutOrStdout()
+		switch {
 		case asJSON:
 			err = json.NewEncoder(out).Encode(drainResult{replica, verdict})
 		case doubts != nil:
@@ -88,7 +89,8 @@ func drainCommand() *cobra.Command {
 	return cmd
 }
 
-// awaitDrain returns once nothing is in flight from the routers that answer, with a doubt for those that do not.
+// awaitDrain returns once nothing is in flight from the routers that answer. The doubts say which other
+// routers may still send to the replica.
 func awaitDrain(cmd *cobra.Command, client *admin.Client, replica string) (doubts []string, err error) {
 	progress := cmd.ErrOrStderr()
 	end, err := client.WaitIdle(cmd.Context(), replica, func(d admin.Draining) {

@@ -17,7 +17,7 @@ import (
 type flag struct {
 	name        string
 	value       setting.Value
-	defaultText string // the default in words, where the value does not start out as it
+	defaultText string // the default that help shows, if the field's initial value is not it
 	usage       string
 }
 
@@ -80,13 +80,14 @@ func operands(cmd *cobra.Command, args []string) error {
 
 // noneEmpty keeps an unset shell variable from passing for an argument.
 func noneEmpty(cmd *cobra.Command, args []string) error {
-	if _, wanted, _ := strings.Cut(cmd.Use, " "); slices.Contains(args, "") {
+	_, wanted, _ := strings.Cut(cmd.Use, " ")
+	if slices.Contains(args, "") {
 		return fmt.Errorf("%s needs %s, but was given an empty argument", cmd.Name(), wanted)
 	}
 	return nil
 }
 
-// flagError words a bad value as the settings of serve do.
+// flagError reports a bad value in the same form as serve does: "--flag: cause".
 func flagError(_ *cobra.Command, err error) error {
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		return fmt.Errorf("--%s: %w", bad.GetFlag().Name, bad.Unwrap())

@@ -36,7 +36,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	// Whatever fails before this hook is a fault in the command line.
+	// Any error before this hook runs is a mistake in the command line.
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 
@@ -57,7 +57,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return 1
 }
 
-// exitError ends the program with a code, when the output has said all there is to say.
+// exitError ends the program with a code, for a command that has already printed its result.
 type exitError int
 
 const errCouldNotTell exitError = 3
@@ -78,7 +78,7 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
-// usageError marks err as the user's to fix.
+// usageError marks err as bad usage or input, which exits with 2.
 func usageError(err error) error { return probes.BadInput("%w", err) }
 
 func versionTemplate() string {

@@ -36,11 +36,11 @@ func groupOf(cmd *cobra.Command) *cobra.Command {
 
 // probeFlags are those that every probe takes.
 type probeFlags struct {
-	cmd          *cobra.Command
-	setup        probes.Setup
-	reach        *config.Loader
-	json, dryRun bool
-	awaitsPods   bool // look-ups also give the pods that are not ready yet
+	cmd            *cobra.Command
+	setup          probes.Setup
+	loader         *config.Loader
+	json, dryRun   bool
+	includeUnready bool // look-ups also give the pods that are not ready yet
 }
 
 func bindProbe(cmd *cobra.Command) *probeFlags {
@@ -49,7 +49,7 @@ func bindProbe(cmd *cobra.Command) *probeFlags {
 		{"sim", setting.Switch(&p.setup.Sim), "", "use simulated engines"},
 		{"plan", setting.File(&p.setup.Plan), "", "launch the engines of this YAML plan"},
 	})
-	p.reach = config.BindProbe(cmd.Flags())
+	p.loader = config.BindProbe(cmd.Flags())
 	define(cmd, []flag{
 		{"model", setting.Name(&p.setup.Model), "", "the model, where attached engines serve several"},
 		{"ready-timeout", setting.Duration(&p.setup.Wait), "1m; 20m for probe ready", "longest wait for attached engines to be ready"},
@@ -101,29 +101,30 @@ func bindDryRun(cmd *cobra.Command, on *bool) {
 
 func (p *probeFlags) load() (setup probes.Setup, err error) {
 	setup = p.setup
-	if setup.Config, err = p.reach.Load(os.Environ()); err != nil {
+	if setup.Config, err = p.loader.Load(os.Environ()); err != nil {
 		return setup, usageError(err)
 	}
 	if err := p.resolveLookups(&setup.Config); err != nil {
 		return setup, err
 	}
-	setup.Version, setup.Progress = buildVersion(), p.cmd.ErrOrStderr()
+	setup.Version = buildVersion()
+	setup.Progress = p.cmd.ErrOrStderr()
 	if p.dryRun {
 		setup.DryRun = p.cmd.OutOrStdout()
 	}
 	return setup, nil
 }
 
-// reachFromVariables serves a command that has no flags for the engines' key and certificates.
-func reachFromVariables() (config.Config, error) {
-	reach, err := config.BindProbe(new(pflag.FlagSet)).Load(os.Environ())
+// engineSettingsFromEnv reads the engines' key and certificates for a command that has no flags for them.
+func engineSettingsFromEnv() (config.Config, error) {
+	cfg, err := config.BindProbe(new(pflag.FlagSet)).Load(os.Environ())
 	if err != nil {
-		return reach, usageError(err)
+		return cfg, usageError(err)
 	}
-	return reach, nil
+	return cfg, nil
 }
 
-// runProbe makes a command of a probe. A dry run has no result.
+// runProbe makes the command run probe and print its result. A dry run has no result.
 func runProbe[T any, R interface {
 	*T
 	result.Result
@@ -134,7 +135,7 @@ func runProbe[T any, R interface {
 		if err != nil {
 			return err
 		}
-		defer outliveTerminal(cmd)()
+		defer surviveHangup(cmd)()
 		r, err := probe(setup)
 		if r == nil {
 			return err

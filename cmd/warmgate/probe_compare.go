@@ -47,7 +47,7 @@ func recoverCommand() *cobra.Command {
 	hide(cmd, "guard")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		// The restored service is checked with the key and certificates that WARMGATE_* name.
-		if setup.Config, err = reachFromVariables(); err != nil {
+		if setup.Config, err = engineSettingsFromEnv(); err != nil {
 			return err
 		}
 		setup.Progress = cmd.ErrOrStderr()

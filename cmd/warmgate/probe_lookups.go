@@ -8,18 +8,18 @@ import (
 )
 
 // resolveLookups replaces look-ups with the replicas that they list now: a probe grades a fixed fleet.
-func (p *probeFlags) resolveLookups(reach *config.Config) error {
-	if len(reach.Lookups) == 0 || p.setup.Plan != "" || p.setup.Sim || p.cmd.Flags().Changed("url") {
+func (p *probeFlags) resolveLookups(cfg *config.Config) error {
+	if len(cfg.Lookups) == 0 || p.setup.Plan != "" || p.setup.Sim || p.cmd.Flags().Changed("url") {
 		return nil
 	}
-	settings, err := discovery.NewSettings(*reach)
+	settings, err := discovery.NewSettings(*cfg)
 	if err != nil {
 		return usageError(err)
 	}
-	if reach.Backends, err = discovery.Resolve(p.cmd.Context(), settings, p.awaitsPods); err != nil {
+	if cfg.Backends, err = discovery.Resolve(p.cmd.Context(), settings, p.includeUnready); err != nil {
 		fmt.Fprintln(p.cmd.ErrOrStderr(), "warmgate:", cell(err.Error()))
-		return errCouldNotTell // Nothing was learnt of the engines.
+		return errCouldNotTell // No engine was checked, so this is not a failure.
 	}
-	reach.Lookups = nil
+	cfg.Lookups = nil
 	return nil
 }

@@ -32,16 +32,17 @@ type queueFlags struct {
 	json  bool
 }
 
-// onQueue makes a command that runs with the ledger open.
-func onQueue(cmd *cobra.Command, run func(*queueFlags, *queue.Queue, []string) error) *queueFlags {
+// withQueue makes cmd open the queue, call run and close the queue.
+func withQueue(cmd *cobra.Command, run func(*queueFlags, *queue.Queue, []string) error) *queueFlags {
 	f := &queueFlags{Command: cmd}
 	bindLedger(cmd, &f.setup.Ledger)
 	bindJSON(cmd, &f.json)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if f.setup.Config, err = reachFromVariables(); err != nil {
+		if f.setup.Config, err = engineSettingsFromEnv(); err != nil {
 			return err
 		}
-		f.setup.Version, f.setup.Progress = buildVersion(), cmd.ErrOrStderr()
+		f.setup.Version = buildVersion()
+		f.setup.Progress = cmd.ErrOrStderr()
 		q, err := queue.Open(f.setup)
 		if err != nil {
 			return err

@@ -23,14 +23,14 @@ func queueAddCommand() *cobra.Command {
 		Args:  cobra.MatchAll(cobra.MaximumNArgs(1), noneEmpty),
 	}
 	options := queue.AddOptions{Defaults: map[string]string{}}
-	// A column's value is checked with the list's own, so it is kept as written.
+	// These flags are defaults for the list's columns. They are kept as written, and checked with each row.
 	column := func(name, label, defaultText, usage string) flag {
 		return flag{name, setting.Value{Label: label, Store: func(value string) error {
 			options.Defaults[name] = value
 			return nil
 		}}, defaultText, usage}
 	}
-	mostActive, reserved, recentDays := 100, 5, 7
+	maxActive, reserved, recentDays := 100, 5, 7
 	define(cmd, []flag{
 		{"plan", setting.File(&options.Plan), "", "add this plan's cases; a FILE that ends in .yaml or .yml needs no flag"},
 		column("account", "NAME", "the account named default", "the tasks' owner"),
@@ -40,7 +40,7 @@ func queueAddCommand() *cobra.Command {
 		column("framework", "NAME", "left open", "an engine of the runner's plan"),
 		column("topology", "SHAPE", "2 for qualify, else 1", "the workers, such as 2 or 2P1D"),
 		column("tensor-parallel", "N", "1", "GPUs for each worker"),
-		{"max-active", setting.Count(&mostActive), "", "from now on, the most tasks of these accounts that wait or run"},
+		{"max-active", setting.Count(&maxActive), "", "from now on, the most tasks of these accounts that wait or run"},
 		{"reserved", setting.CountFrom(&reserved, 0), "", "from now on, how many of those are kept for recent models"},
 		{"recent-days", setting.Count(&recentDays), "", "from now on, the age up to which a model is recent"},
 	})
@@ -50,16 +50,17 @@ func queueAddCommand() *cobra.Command {
 		}
 		return nil
 	}
-	onQueue(cmd, func(f *queueFlags, q *queue.Queue, args []string) error {
+	withQueue(cmd, func(f *queueFlags, q *queue.Queue, args []string) error {
+		hasFile, hasPlan := len(args) == 1, options.Plan != ""
 		switch {
-		case len(args) == 1 == (options.Plan != ""):
+		case hasFile == hasPlan:
 			return probes.BadInput("give one file: a list of models, or a plan")
-		case len(args) == 1 && slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(args[0]))):
+		case hasFile && slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(args[0]))):
 			options.Plan = args[0]
-		case len(args) == 1:
+		case hasFile:
 			options.List = args[0]
 		}
-		options.Rules = queue.Rules{MaxActive: given("max-active", &mostActive), Reserved: given("reserved", &reserved), RecentDays: given("recent-days", &recentDays)}
+		options.Rules = queue.Rules{MaxActive: given("max-active", &maxActive), Reserved: given("reserved", &reserved), RecentDays: given("recent-days", &recentDays)}
 		added, err := q.Add(cmd.Context(), options)
 		if err == nil {
 			err = f.print(added, func() { printAdded(cmd, added) })

@@ -23,7 +23,7 @@ func queuePruneCommand() *cobra.Command {
 	var options queue.PruneOptions
 	bindCatalog(cmd, &options.Catalog)
 	bindDryRun(cmd, &options.DryRun)
-	f := onQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
+	f := withQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
 		cleanup, err := q.Prune(cmd.Context(), options)
 		if err != nil {
 			return err
@@ -40,7 +40,7 @@ func queuePruneCommand() *cobra.Command {
 func queueBlocksCommand() *cobra.Command {
 	list := func(cmd *cobra.Command) *cobra.Command {
 		cmd.Args = cobra.NoArgs
-		onQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
+		withQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
 			blocks, err := q.Blocks()
 			if err != nil {
 				return err
@@ -53,7 +53,7 @@ func queueBlocksCommand() *cobra.Command {
 	remove := &cobra.Command{Use: "remove ID...", Short: "Forget blocks", Args: operands}
 	cmd.AddCommand(
 		list(&cobra.Command{Use: "list", Short: "List the blocks in force"}),
-		onIDs(remove, "removed", func(q *queue.Queue, ids []int64) error { return q.RemoveBlocks(ids...) }),
+		withIDs(remove, "removed", func(q *queue.Queue, ids []int64) error { return q.RemoveBlocks(ids...) }),
 	)
 	return cmd
 }

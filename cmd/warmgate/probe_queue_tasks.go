@@ -24,7 +24,7 @@ func queueListCommand() *cobra.Command {
 		{"account", setting.Name(&account), "", "only the tasks of this owner"},
 		{"state", setting.Words(&states, "waiting", "running", "done", "cancelled", "deferred"), "", "only those in these states"},
 	})
-	onQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
+	withQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
 		tasks, err := q.Tasks(account, states...)
 		if err != nil {
 			return err
@@ -37,8 +37,8 @@ func queueListCommand() *cobra.Command {
 func queueRunCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "run", Short: "Run the tasks that this host can serve, until none is left", Args: cobra.NoArgs}
 	var options queue.RunOptions
-	f := onQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
-		defer outliveTerminal(cmd)()
+	f := withQueue(cmd, func(f *queueFlags, q *queue.Queue, _ []string) error {
+		defer surviveHangup(cmd)()
 		ended, err := q.Run(cmd.Context(), options)
 		if err == nil || len(ended) > 0 {
 			err = errors.Join(err, f.print(ended, func() { printTasks(cmd.OutOrStdout(), ended, "No task ran to its end.") }))
@@ -69,17 +69,17 @@ func queueDeferCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "defer ID...", Short: "Put tasks off until you retry them", Args: operands}
 	reason := "no reason given"
 	define(cmd, []flag{{"reason", setting.Text(&reason), "", "why, for the record"}})
-	return onIDs(cmd, "deferred", func(q *queue.Queue, ids []int64) error { return q.Defer(reason, ids...) })
+	return withIDs(cmd, "deferred", func(q *queue.Queue, ids []int64) error { return q.Defer(reason, ids...) })
 }
 
 func queueRetryCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "retry ID...", Short: "Return ended or deferred tasks to the queue", Args: operands}
-	return onIDs(cmd, "waiting", func(q *queue.Queue, ids []int64) error { return q.Retry(cmd.Context(), ids...) })
+	return withIDs(cmd, "waiting", func(q *queue.Queue, ids []int64) error { return q.Retry(cmd.Context(), ids...) })
 }
 
-// onIDs makes a command that changes all that its arguments name, or none.
-func onIDs(cmd *cobra.Command, outcome string, change func(*queue.Queue, []int64) error) *cobra.Command {
-	onQueue(cmd, func(f *queueFlags, q *queue.Queue, args []string) error {
+// withIDs makes cmd apply change to the ids in its arguments, to all of them or none.
+func withIDs(cmd *cobra.Command, outcome string, change func(*queue.Queue, []int64) error) *cobra.Command {
+	withQueue(cmd, func(f *queueFlags, q *queue.Queue, args []string) error {
 		ids, err := parseIDs(args)
 		if err == nil {
 			err = change(q, ids)

@@ -18,7 +18,7 @@ func readyCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	flags := bindProbe(cmd)
-	flags.awaitsPods = true
+	flags.includeUnready = true
 	var options ready.Options
 	define(cmd, []flag{{"replicas", setting.Count(&options.Replicas), "all of them", "attached replicas that must be ready, or converged ones to launch"}})
 	runProbe(flags, func(setup probes.Setup) (*result.Readiness, error) {

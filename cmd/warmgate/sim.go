@@ -41,7 +41,8 @@ Switch faults on and off with PUT /sim/faults.`,
 		if o.Role == noRole {
 			o.Role = ""
 		}
-		o.APIKey, o.HandoffKey = os.Getenv("WARMGATE_SIM_API_KEY"), os.Getenv("WARMGATE_SIM_HANDOFF_KEY")
+		o.APIKey = os.Getenv("WARMGATE_SIM_API_KEY")
+		o.HandoffKey = os.Getenv("WARMGATE_SIM_HANDOFF_KEY")
 		engine, err := sim.Start(o.listen, o.Config)
 		if _, badAddress := errors.AsType[*net.AddrError](err); badAddress || errors.Is(err, sim.ErrConfig) {
 			return usageError(err)

@@ -46,7 +46,7 @@ func parseSpec(role Role, spec string) (Backend, error) {
 	if err := b.setOptions(parts[1:]); err != nil {
 		return Backend{}, err
 	}
-	b.complete()
+	b.fillDefaults()
 	return b, nil
 }
 
@@ -81,8 +81,8 @@ func (b *Backend) setOptions(options []string) error {
 	return nil
 }
 
-// complete fills in what follows from Host.
-func (b *Backend) complete() {
+// fillDefaults derives the name, and any missing host of the event addresses, from Host.
+func (b *Backend) fillDefaults() {
 	// An address copied from the engine's own settings names no host.
 	host, _, _ := net.SplitHostPort(b.Host)
 	for _, endpoint := range []*string{&b.Events, &b.Replay} {
@@ -136,7 +136,8 @@ func parseEndpoint(key, text string) (string, error) {
 	if host == "*" || host == "0.0.0.0" || host == "::" {
 		host = ""
 	}
-	if n, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || n == 0 || host != "" && !isHost(host) {
+	n, portErr := strconv.ParseUint(port, 10, 16)
+	if err != nil || portErr != nil || n == 0 || host != "" && !isHost(host) {
 		return "", fmt.Errorf("%s %s is not an address such as tcp://gpu1:5557", key, human.Quote(text))
 	}
 	return net.JoinHostPort(host, port), nil
@@ -154,11 +155,11 @@ func (b *Backend) setURL(text string) error {
 	if err != nil || !isToken(text) || !isHost(u.Hostname()) || strings.HasSuffix(u.Host, ":") {
 		return fmt.Errorf("%s is not a URL such as http://gpu1:8000 or http://[fd00::1]:8000", human.Quote(text))
 	}
-	usualPort, ok := map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	defaultPort, ok := map[string]string{"http": "80", "https": "443"}[u.Scheme]
 	if !ok {
 		return human.Unknown("scheme", u.Scheme, []string{"http", "https"})
 	}
-	port, err := strconv.ParseUint(cmp.Or(u.Port(), usualPort), 10, 16)
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPort), 10, 16)
 	if err != nil || port == 0 {
 		return fmt.Errorf("the port of %s is not between 1 and 65535", human.Quote(text))
 	}
@@ -168,7 +169,7 @@ func (b *Backend) setURL(text string) error {
 	return err
 }
 
-// prefixOf drops the /v1 that ends the base URLs of OpenAI clients; every route brings its own.
+// prefixOf drops the /v1 that ends the base URLs of OpenAI clients; every route already starts with it.
 func prefixOf(escapedPath string) (string, error) {
 	prefix := strings.TrimRight(escapedPath, "/")
 	if prefix != "" && path.Clean(prefix) != prefix {

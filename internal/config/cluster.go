@@ -64,19 +64,19 @@ func (b *builder) validateCluster() error {
 	case len(b.ClusterKeys) > 0:
 		return nil
 	case !isLoopback(host):
-		return b.origins["cluster-listen"].wrap(errKeyless(b.ClusterListen))
+		return b.origins["cluster-listen"].wrap(errNeedsClusterKey(b.ClusterListen))
 	case advertised != "" && !isLoopback(advertised):
-		return b.origins["cluster-advertise"].wrap(errKeyless(advertised))
+		return b.origins["cluster-advertise"].wrap(errNeedsClusterKey(advertised))
 	}
 	for _, address := range b.Join {
 		if at, err := netip.ParseAddrPort(address); err == nil && !at.Addr().IsLoopback() {
-			return b.origins["join"].wrap(errKeyless(at.Addr().String()))
+			return b.origins["join"].wrap(errNeedsClusterKey(at.Addr().String()))
 		}
 	}
 	return nil
 }
 
-func errKeyless(address string) error {
+func errNeedsClusterKey(address string) error {
 	return fmt.Errorf("%s is beyond loopback, so gossip needs a key; give every router the same %s (`openssl rand -base64 %d`) or --cluster-key-file",
 		address, clusterKeyVariable, clusterKeySize)
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Config is everything that `warmgate serve` can be told. Default returns a usable one.
+// Config holds every setting of `warmgate serve`. Default returns the defaults.
 type Config struct {
 	Listen       string
 	AdminListen  string
@@ -73,8 +73,8 @@ type Config struct {
 
 	ClusterListen    string   // empty for a router on its own
 	ClusterAdvertise string   // host:port; port 0 is ClusterListen's
-	Join             []string // likewise
-	ClusterKeys      [][]byte // the first encrypts
+	Join             []string // host:port, as for ClusterAdvertise
+	ClusterKeys      [][]byte // the first one encrypts
 
 	// Files lists every file that these settings were read from or name, except the access log.
 	Files []string
@@ -98,9 +98,9 @@ type Backend struct {
 	Events, Replay string
 	Role           Role
 	BootstrapPort  int // 0 to ask the engine
-	// Via is dialled in place of Host, for HTTP alone. A probe's tap listens there.
+	// Via is dialled in place of Host, for HTTP alone. A probe's recorder listens there.
 	Via string
-	// Terminating is set by discovery for one that is being shut down, and so is to be drained.
+	// Terminating is set by discovery for a replica that is shutting down, so that the router drains it.
 	Terminating bool
 }
 

@@ -38,7 +38,8 @@ func newEnvironment(environ []string) environment {
 	return env
 }
 
-// layer takes an empty variable for an unset one, as templates write them, unless that would open the router.
+// layer treats an empty variable as unset, since deployment templates write them. The exception is
+// the clients' keys, where that would turn authentication off.
 func (env environment) layer() (layer, error) {
 	for _, name := range []string{apiKeysVariable, apiKeysVariable + "_FILE"} {
 		if value, set := env[name]; set && value == "" && env[apiKeysVariable]+env[apiKeysVariable+"_FILE"] == "" {
@@ -71,7 +72,7 @@ func (env environment) checkSpelling(known []string) error {
 		meant, edits := human.Nearest(name, known)
 		nearMiss := 2
 		if len(meant) <= len("WARMGATE_JOIN") {
-			nearMiss = 1 // Two edits make another word of a short one.
+			nearMiss = 1 // Two edits can turn a short name into an unrelated one.
 		}
 		if name != meant && edits <= nearMiss {
 			return fmt.Errorf("unknown variable %s; did you mean %s?", name, meant)

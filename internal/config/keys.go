@@ -10,15 +10,17 @@ import (
 
 var comment = regexp.MustCompile(`(?m)(^|[ \t])#.*$`)
 
-// keys reads the secret as a list of clients' keys. Its errors give places and never names,
-// since a secret with a colon in it would pass for one.
+// keys reads the secret as a list of clients' keys. Its errors give a key's position and never
+// its name, since the start of a bare secret with a colon in it is read as a name.
 func (s secret) keys() ([]APIKey, error) {
 	if s.origin == "" {
 		return nil, nil
 	}
-	entries, place := strings.Split(s.text, ","), "%s entry %d"
+	entries := strings.Split(s.text, ",")
+	place := "%s entry %d"
 	if s.isFile {
-		entries, place = strings.Split(comment.ReplaceAllString(s.text, ""), "\n"), "%s:%d"
+		entries = strings.Split(comment.ReplaceAllString(s.text, ""), "\n")
+		place = "%s:%d"
 	}
 	var keys []APIKey
 	names, secrets := map[string]origin{}, map[string]origin{}

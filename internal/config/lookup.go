@@ -30,7 +30,7 @@ type Lookup struct {
 	Name      string // a DNS name, or a service
 	Namespace string // the service's; empty for the router's own
 	Port      string // a number; for a service, also a name or empty; for SRV, empty
-	// Each is what its replicas have in common. It has no Name or Host, and its Events and Replay no host.
+	// Each holds the settings that all its replicas share. It has no Name or Host, and its Events and Replay no host.
 	Each Backend
 }
 
@@ -46,11 +46,11 @@ func (l Lookup) String() string {
 	return fmt.Sprintf("%s+%s://%s%s", l.Method, l.Each.Scheme, place, l.Each.Prefix)
 }
 
-// Replica is the one that l has found at host and port.
+// Replica returns the backend for a replica that l has found at host and port.
 func (l Lookup) Replica(host string, port int) Backend {
 	b := l.Each
 	b.Host = net.JoinHostPort(host, strconv.Itoa(port))
-	b.complete()
+	b.fillDefaults()
 	return b
 }
 
@@ -102,13 +102,15 @@ func (l *Lookup) setURL(text string) error {
 		return err
 	}
 	l.Method = Method(method)
-	// By hand, since package url takes no name for a port.
+	// The URL is split by hand because package url refuses a named port.
 	scheme, rest, _ := strings.Cut(rest, "://")
 	place, path, _ := strings.Cut(rest, "/")
 	var hasPort bool
 	l.Name, l.Port, hasPort = strings.Cut(strings.ToLower(place), ":")
 	root, err := url.Parse("http://host/" + path)
-	if _, notIP := netip.ParseAddr(l.Name); err != nil || notIP == nil || !isToken(text) || !isHost(l.Name) || hasPort && !kubernetesName.MatchString(l.Port) {
+	_, ipErr := netip.ParseAddr(l.Name)
+	isIP := ipErr == nil
+	if err != nil || isIP || !isToken(text) || !isHost(l.Name) || hasPort && !kubernetesName.MatchString(l.Port) {
 		return fmt.Errorf("%s is not %s", human.Quote(text), lookupForms[l.Method])
 	}
 	if l.Each.Scheme, err = human.Choose("scheme", scheme, []string{"http", "https"}); err != nil {
@@ -127,7 +129,7 @@ func (l *Lookup) setURL(text string) error {
 	return l.checkByMethod()
 }
 
-// checkByMethod checks what differs between the methods.
+// checkByMethod applies the rules and defaults that differ between the methods.
 func (l *Lookup) checkByMethod() error {
 	switch {
 	case l.Method == DNS && l.Each.Scheme == "https":
@@ -137,7 +139,7 @@ func (l *Lookup) checkByMethod() error {
 	case l.Method == SRV && l.Port != "":
 		return fmt.Errorf("SRV records give the ports: leave out :%s", l.Port)
 	case l.Method == Kubernetes:
-		// The service's DNS name says the same, and is what people have at hand.
+		// A service's full DNS name is accepted too, since people often have it at hand.
 		labels := strings.Split(l.Name, ".")
 		if len(labels) > 2 && labels[2] == "svc" {
 			labels = labels[:2]

@@ -72,7 +72,7 @@ func (b *builder) secret(name string, path *string, env environment, flags layer
 		if env[variable(fileKey)] != "" {
 			return secret{}, fmt.Errorf("both %s and %s are set; unset one", name, variable(fileKey))
 		}
-		*path = "" // Overridden, so it need not exist and is not watched.
+		*path = "" // The file is overridden, so it need not exist and is not watched.
 		return secret{origin: origin(name), text: env[name]}, nil
 	}
 	if *path == "" {

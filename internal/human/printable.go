@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// Printable keeps text from users and engines from acting on whatever shows it. It spells out
+// Printable makes text from users and engines safe to show in a terminal or a log. It writes
 // control characters, line breaks, bidi marks and invalid bytes as Go escapes, such as \x1b.
 func Printable(text string) string {
 	var out strings.Builder

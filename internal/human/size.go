@@ -22,7 +22,8 @@ func ParseSize(text string, least int64) (int64, error) {
 	unit := strings.ToLower(text[len(digits):])
 	n, isNumber := ParseNumber(digits)
 	scale, isUnit := sizeUnits[unit]
-	switch bytes := math.Round(n * scale); {
+	bytes := math.Round(n * scale)
+	switch {
 	case isNumber && (unit == "k" || unit == "m" || unit == "g"):
 		return 0, fmt.Errorf("%[1]s could be binary or decimal; write %[2]g%[3]siB or %[2]g%[3]sB", Quote(text), n, strings.ToUpper(unit))
 	case !isNumber || !isUnit:

@@ -37,7 +37,7 @@ func ParsePositive(text string) (float64, error) {
 // ParseCount reads a whole number that is not below least.
 func ParseCount(text string, least int) (int, error) {
 	n, ok := ParseNumber(text)
-	// In much of the world 1.000 is a thousand, so no decimal point is taken on trust.
+	// In much of the world 1.000 is a thousand, so a decimal point is refused.
 	decimal := strings.Contains(text, ".") && !strings.ContainsAny(text, "eE")
 	switch {
 	case !ok || decimal || n != math.Trunc(n):

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Fold drops what differs between max-body, MAX_BODY and maxBody.
+// Fold drops case and separators, so that max-body, MAX_BODY and maxBody are equal.
 func Fold(text string) string {
 	return strings.Map(func(r rune) rune {
 		if strings.ContainsRune("-_. ", r) {
@@ -17,7 +17,7 @@ func Fold(text string) string {
 	}, strings.ToLower(text))
 }
 
-// Choose returns the word that text spells. The noun says in an error what text was meant to be.
+// Choose returns the word that equals text after [Fold]. An error calls text an unknown noun.
 func Choose(noun, text string, words []string) (string, error) {
 	folded := Fold(text)
 	for _, word := range words {

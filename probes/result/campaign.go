@@ -66,7 +66,7 @@ type Arm struct {
 	Repeats []Repeat            `json:"repeats"`
 }
 
-// Estimate is a mean over repeats, with its 95% confidence interval. That is nil with only one.
+// Estimate is a mean over repeats, with its 95% confidence interval. Low and High are nil with only one repeat.
 type Estimate struct {
 	Mean float64  `json:"mean"`
 	Low  *float64 `json:"low"`
@@ -80,7 +80,7 @@ type Repeat struct {
 	Telemetry   Telemetry   `json:"telemetry"`
 }
 
-// Telemetry is what the GPUs and engines reported during a measurement. Nil was not available.
+// Telemetry is what the GPUs and engines reported during a measurement. A nil field was not available.
 type Telemetry struct {
 	PowerWatts     *float64 `json:"power_watts"` // the mean, summed over GPUs
 	Celsius        *float64 `json:"celsius"`     // the highest
@@ -101,7 +101,7 @@ type Comparison struct {
 	Verdict    string   `json:"verdict"` // "better", "worse" or "too close to call"
 }
 
-// TelemetryBoundary says what was kept, and what could not be.
+// TelemetryBoundary lists the telemetry that was kept, and the telemetry that could not be.
 type TelemetryBoundary struct {
 	Retained    []string `json:"retained"`
 	NotRetained []string `json:"not_consistently_retained"`
@@ -117,7 +117,7 @@ type LiveBoundary struct {
 	Detail              string `json:"detail,omitempty"`
 }
 
-// Outcome follows the status word. Another tool's file has none, and shows nothing that could pass.
+// Outcome follows the status word. Another tool's file has none, so it is Partial.
 func (c *Campaign) Outcome() Outcome {
 	if c.Status == "" {
 		return Partial

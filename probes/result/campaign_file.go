@@ -11,13 +11,13 @@ import (
 
 func (*Campaign) schema() string { return CampaignSchema }
 
-func (*Campaign) resembles(file gjson.Result) bool {
+func (*Campaign) matchesForeign(file gjson.Result) bool {
 	return file.Get("campaign_id").Exists() && (file.Get("hardware").Exists() || file.Get("live_boundary").Exists())
 }
 
-// target takes from another tool's file only what is known to mean the same as in ours.
-func (c *Campaign) target(file gjson.Result) any {
-	if ours(file) {
+// decodeTarget takes from another tool's file only what is known to mean the same as in ours.
+func (c *Campaign) decodeTarget(file gjson.Result) any {
+	if isOurs(file) {
 		return c
 	}
 	return &struct {
@@ -28,8 +28,8 @@ func (c *Campaign) target(file gjson.Result) any {
 	}{&c.Schema, &c.ID, &c.Telemetry, &c.Live}
 }
 
-func (c *Campaign) finish(file gjson.Result) error {
-	if !ours(file) {
+func (c *Campaign) afterDecode(file gjson.Result) error {
+	if !isOurs(file) {
 		c.Foreign = readForeignCampaign(file)
 		return nil
 	}
@@ -44,18 +44,18 @@ func (c *Campaign) finish(file gjson.Result) error {
 }
 
 func (a Arm) check(at string) error {
-	flaws := []error{
+	errs := []error{
 		checkWord(at+"/status", "status word", a.Status, ArmMeasured, ArmRejected, ArmBlocked, ArmIncomplete),
 		checkRange(at+"/rank", a.Rank, maxEntries),
 		checkKnownRange(at+"/subject/gpus", a.Subject.GPUs, maxGPUs),
-		checkGates(at+"/gates", a.Gates),
+		checkEach(at+"/gates", a.Gates, Gate.check),
 		checkEach(at+"/repeats", a.Repeats, func(r Repeat, at string) error { return r.Measurement.check(at + "/measurement") }),
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.Figures)) {
 		at := string(jsontext.Pointer(at + "/figures").AppendToken(name))
-		flaws = append(flaws, checkRange(at+"/mean", a.Figures[name].Mean, maxFigure), a.Figures[name].check(at))
+		errs = append(errs, checkRange(at+"/mean", a.Figures[name].Mean, maxFigure), a.Figures[name].check(at))
 	}
-	return cmp.Or(flaws...)
+	return cmp.Or(errs...)
 }
 
 func (c Comparison) check(at string) error {
@@ -64,7 +64,7 @@ func (c Comparison) check(at string) error {
 
 func (e Estimate) check(at string) error {
 	if e.Low != nil && e.High != nil && *e.Low > *e.High {
-		return &flawError{at + "/low", "out of range: the interval's low is above its high"}
+		return &valueError{at + "/low", "out of range: the interval's low is above its high"}
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ type ForeignArm struct {
 
 func readForeignCampaign(file gjson.Result) *ForeignCampaign {
 	f := &ForeignCampaign{original: jsontext.Value(file.Raw)}
-	var loose Group
+	var topLevel Group
 	for key, value := range file.ForEach {
 		switch name := clip(key.Str); {
 		case slices.Contains([]string{"schema", "campaign_id", "telemetry_boundary"}, name):
@@ -51,16 +51,16 @@ func readForeignCampaign(file gjson.Result) *ForeignCampaign {
 			}
 			f.Groups = append(f.Groups, group)
 		default:
-			f.add(&loose, name, value)
+			f.add(&topLevel, name, value)
 		}
 	}
-	f.Groups = append(f.Groups, loose)
+	f.Groups = append(f.Groups, topLevel)
 	return f
 }
 
 func (f *ForeignCampaign) add(group *Group, name string, value gjson.Result) {
-	if name != "arms" || !value.IsArray() || slices.ContainsFunc(value.Array(), isPlain) {
-		group.note(name, value)
+	if name != "arms" || !value.IsArray() || slices.ContainsFunc(value.Array(), isScalar) {
+		group.addValue(name, value)
 		return
 	}
 	for i, arm := range value.Array() {
@@ -77,27 +77,27 @@ func (f *ForeignCampaign) addArm(under, name string, object gjson.Result) {
 		case key.Str == "status" && value.Str != "":
 			arm.Status = value.Str
 		default:
-			arm.note(key.Str, value)
+			arm.addValue(key.Str, value)
 		}
 	}
 	f.Arms = append(f.Arms, arm)
 }
 
-// note flattens a value.
-func (g *Group) note(path string, value gjson.Result) {
+// addValue adds a value, flattened to one entry for each dotted path.
+func (g *Group) addValue(path string, value gjson.Result) {
 	path = clip(path)
 	if value.IsObject() {
 		for key, value := range value.ForEach {
-			g.note(path+"."+key.Str, value)
+			g.addValue(path+"."+key.Str, value)
 		}
 		return
 	}
 	var texts []string
 	for i, item := range value.Array() { // which makes a list of a single value
-		if isPlain(item) {
+		if isScalar(item) {
 			texts = append(texts, cmp.Or(item.Str, item.Raw))
 		} else {
-			g.note(fmt.Sprint(path, ".", i+1), item)
+			g.addValue(fmt.Sprint(path, ".", i+1), item)
 		}
 	}
 	if len(texts) > 0 {
@@ -105,7 +105,7 @@ func (g *Group) note(path string, value gjson.Result) {
 	}
 }
 
-func isPlain(value gjson.Result) bool { return value.Type != gjson.JSON }
+func isScalar(value gjson.Result) bool { return value.Type != gjson.JSON }
 
-// clip bounds a name that many values will repeat.
+// clip shortens a name, since the path of every value below it repeats it.
 func clip(name string) string { return fmt.Sprintf("%.200s", name) }

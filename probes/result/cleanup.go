@@ -32,7 +32,7 @@ type Cleanup struct {
 	RecentDays    int `json:"recentModelDays"`
 	ReservedSlots int `json:"recentModelReserveSlots"`
 
-	// Age limits admission and evicts nothing, so no task of ours is ever an overflow.
+	// A model's age only limits new tasks and never cancels one, so the overflow fields are empty in our files.
 	AgeMode          string            `json:"ageCleanupMode"`
 	AgeSkipped       AgeSkipped        `json:"agePolicySkipped"`
 	AgesKnown        int               `json:"modelAgeMetadataComplete"`
@@ -78,7 +78,7 @@ type AgeSkipped struct {
 	Reason          string `json:"reason"`
 }
 
-// ArchitectureSkipped counts the tasks that the blocks spared, by reason.
+// ArchitectureSkipped counts the tasks that the denylist did not cancel, by reason.
 type ArchitectureSkipped struct {
 	NoMatchingBlock          int `json:"noMatchingBlock"`
 	ArchitectureUnknown      int `json:"modelArchitectureUnknown"`
@@ -96,7 +96,7 @@ func (s ArchitectureSkipped) Total() int {
 	return s.NoMatchingBlock + s.ArchitectureUnknown + s.PartiallyBlocked + s.CatalogUnknown + s.RunningProtected + s.SubmissionContextDiffers + s.SubmissionContextUnknown
 }
 
-// MemorySkipped counts the tasks that the memory rule spared, by reason.
+// MemorySkipped counts the tasks that the memory rule did not cancel, by reason.
 type MemorySkipped struct {
 	Fits             int `json:"fitsKnownCapacity"`
 	CapacityUnknown  int `json:"gpuCapacityUnknown"`
@@ -104,7 +104,7 @@ type MemorySkipped struct {
 	RunningProtected int `json:"runningProtected"`
 }
 
-// Total is all of them.
+// Total is the sum of the counts.
 func (s MemorySkipped) Total() int {
 	return s.Fits + s.CapacityUnknown + s.SizeUnknown + s.RunningProtected
 }

@@ -4,8 +4,8 @@ import "github.com/tidwall/gjson"
 
 func (*Cleanup) schema() string { return CleanupSchema }
 
-func (*Cleanup) resembles(file gjson.Result) bool {
+func (*Cleanup) matchesForeign(file gjson.Result) bool {
 	return file.Get("activeScanned").Exists() && file.Get("cancelledCount").Exists()
 }
 
-func (*Cleanup) finish(gjson.Result) error { return nil }
+func (*Cleanup) afterDecode(gjson.Result) error { return nil }

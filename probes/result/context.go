@@ -43,7 +43,7 @@ type ContextRow struct {
 
 	// MaxContextAll is the length that MaxSeqs users were shown to hold at once. Nil is unknown.
 	MaxContextAll *int            `json:"max_context_all_users,omitzero"`
-	LimitedBy     string          `json:"limited_by,omitempty"` // what stands in the way of a longer MaxContext
+	LimitedBy     string          `json:"limited_by,omitempty"` // what prevents a longer MaxContext
 	Engine        string          `json:"engine,omitempty"`     // its name in the plan, or the kind of an attached one
 	Replica       string          `json:"replica,omitempty"`    // if attached
 	Cause         string          `json:"cause,omitempty"`
@@ -53,7 +53,7 @@ type ContextRow struct {
 	Launches      []ContextLaunch `json:"launches,omitempty"`
 }
 
-// ContextLaunch is one start of an engine in the search, and what came of it.
+// ContextLaunch is one start of an engine in the search, and its result.
 type ContextLaunch struct {
 	Utilization float64 `json:"util,omitzero"`
 	Length      int     `json:"length"` // 0 left it to the engine

@@ -8,22 +8,22 @@ import (
 
 func (*Context) schema() string { return ContextSchema }
 
-// resembles also knows such a file once Encode has wrapped it.
-func (*Context) resembles(file gjson.Result) bool {
+// matchesForeign accepts another tool's list of rows, either bare or as Encode writes it back, under "rows".
+func (*Context) matchesForeign(file gjson.Result) bool {
 	if !file.IsArray() && file.Get("schema").Str == "" {
 		file = file.Get("rows")
 	}
 	return file.IsArray() && file.Get("0.model").Exists() && (file.Get("0.configured_len").Exists() || file.Get("0.max_context_1_user").Exists())
 }
 
-func (c *Context) target(file gjson.Result) any {
+func (c *Context) decodeTarget(file gjson.Result) any {
 	if file.IsArray() {
 		return &c.Rows
 	}
 	return c
 }
 
-func (c *Context) finish(file gjson.Result) error {
+func (c *Context) afterDecode(file gjson.Result) error {
 	rows := "/rows"
 	if file.IsArray() {
 		rows = ""

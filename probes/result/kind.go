@@ -14,16 +14,16 @@ type Result interface {
 
 	// schema is "warmgate.NAME/vN", with the newest version that this build reads.
 	schema() string
-	// resembles recognises another tool's file of this kind.
-	resembles(file gjson.Result) bool
-	// finish follows decoding. It takes what other tools spell differently from the file, and checks status words.
-	finish(file gjson.Result) error
+	// matchesForeign recognises another tool's file of this kind.
+	matchesForeign(file gjson.Result) bool
+	// afterDecode reads the values that other tools store under other names, and checks status words and ranges.
+	afterDecode(file gjson.Result) error
 }
 
-// A reshaped result may have another shape in another tool's file.
-type reshaped interface {
-	// target is what the file is decoded into.
-	target(file gjson.Result) any
+// customTarget is implemented by results that have another shape in another tool's file.
+type customTarget interface {
+	// decodeTarget is what the file is decoded into.
+	decodeTarget(file gjson.Result) any
 }
 
 // kinds returns an empty result of each kind, in the order that a folder's files are shown.
@@ -36,7 +36,7 @@ const schemaPrefix = "warmgate."
 // Ours reports whether Warmgate wrote a file with this schema.
 func Ours(schema string) bool { return strings.HasPrefix(schema, schemaPrefix) }
 
-func ours(file gjson.Result) bool { return Ours(file.Get("schema").Str) }
+func isOurs(file gjson.Result) bool { return Ours(file.Get("schema").Str) }
 
 // Name is the base of a result's file names, such as "qualification".
 func Name(r Result) string {
@@ -51,25 +51,25 @@ func splitSchema(schema string) (name string, version int) {
 	return name, version
 }
 
-// recognise knows our files by their schema, and others by their shape.
-func recognise(file gjson.Result) (Result, error) {
+// detectKind recognises our files by their schema, and others by their shape.
+func detectKind(file gjson.Result) (Result, error) {
 	schema := file.Get("schema").Str
-	ours := ours(file)
+	ours := isOurs(file)
 	name, version := splitSchema(schema)
 	var known []string
 	for _, kind := range kinds() {
 		kindName, newest := splitSchema(kind.schema())
 		named := ours && name == kindName && version > 0
 		if named && version > newest {
-			return nil, &flawError{"/schema", fmt.Sprintf("schema %.60q is newer than this build's %q: upgrade warmgate", schema, kind.schema())}
+			return nil, &valueError{"/schema", fmt.Sprintf("schema %.60q is newer than this build's %q: upgrade warmgate", schema, kind.schema())}
 		}
-		if named || !ours && kind.resembles(file) {
+		if named || !ours && kind.matchesForeign(file) {
 			return kind, nil
 		}
 		known = append(known, kindName)
 	}
 	if schema != "" {
-		return nil, &flawError{"/schema", fmt.Sprintf("unknown kind of result %.60q; this build reads %s", schema, strings.Join(known, ", "))}
+		return nil, &valueError{"/schema", fmt.Sprintf("unknown kind of result %.60q; this build reads %s", schema, strings.Join(known, ", "))}
 	}
-	return nil, &flawError{"", "unknown kind of result; this build reads " + strings.Join(known, ", ")}
+	return nil, &valueError{"", "unknown kind of result; this build reads " + strings.Join(known, ", ")}
 }

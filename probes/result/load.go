@@ -35,7 +35,7 @@ type Limit struct {
 // Capacity is the highest load that met the SLO.
 type Capacity struct {
 	Rate float64 `json:"rate"`
-	// BrokenBy names the limits that broke just above it. With none, it is only a lower bound.
+	// BrokenBy names the limits that were exceeded just above this rate. With none, the rate is only a lower bound.
 	BrokenBy []string `json:"broken_by"`
 	// InFlightPerReplica is the requests that each replica (of a pd fleet, each decoder) then held at once.
 	// It is 0 where the number of replicas is unknown.

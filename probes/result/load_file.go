@@ -8,9 +8,9 @@ import (
 
 func (*Load) schema() string { return LoadSchema }
 
-func (*Load) resembles(gjson.Result) bool { return false }
+func (*Load) matchesForeign(gjson.Result) bool { return false }
 
-func (l *Load) finish(gjson.Result) error {
+func (l *Load) afterDecode(gjson.Result) error {
 	return cmp.Or(
 		checkStatus("/status", l.Status),
 		checkKnownRange("/subject/gpus", l.Subject.GPUs, maxGPUs),

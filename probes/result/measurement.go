@@ -10,9 +10,9 @@ type Subject struct {
 	Image         string   `json:"image,omitempty"`
 	Topology      string   `json:"topology,omitempty"` // "converged" or "pd"
 	Shape         string   `json:"shape,omitempty"`    // "2", or "2P1D"
-	Routing       string   `json:"routing,omitempty"`  // empty if no router of ours stood before it
+	Routing       string   `json:"routing,omitempty"`  // empty if the requests did not go through our router
 	URLs          []string `json:"urls,omitempty"`     // of attached engines
-	// Settings are those read back on which all of its workers agree.
+	// Settings are the settings that all its workers reported with the same value.
 	Settings  map[string]any `json:"settings,omitempty"`
 	Hardware  []string       `json:"hardware,omitempty"` // one for each GPU
 	GPUs      *int           `json:"gpus"`
@@ -38,7 +38,7 @@ type Pace struct {
 	Speed       float64 `json:"speed,omitzero"` // of a trace's clock
 }
 
-// Spread sums up durations, in milliseconds.
+// Spread summarizes durations, in milliseconds.
 type Spread struct {
 	Count int     `json:"count"`
 	Mean  float64 `json:"mean"`
@@ -48,7 +48,7 @@ type Spread struct {
 	Max   float64 `json:"max"`
 }
 
-// Measurement is one stretch of traffic. Latencies are of the requests that succeeded, from when each was due.
+// Measurement is one period of traffic. Latencies cover the requests that succeeded, timed from when each was due to be sent.
 // Tokens are the engine's counts; what it did not count is nil.
 type Measurement struct {
 	Pace
@@ -74,7 +74,7 @@ type Measurement struct {
 	TPOT        *Spread `json:"tpot_ms"`
 	Gap         *Spread `json:"itl_ms"`
 	E2E         *Spread `json:"e2e_ms"`
-	// Lag is how late the generator sent. GeneratorBound says that it was too late for the figures to be the server's.
+	// Lag is how late the generator sent. GeneratorBound says that it was so late that the figures measure the generator, not the server.
 	Lag            *Spread `json:"lag_ms"`
 	GeneratorBound bool    `json:"generator_bound"`
 
@@ -84,14 +84,15 @@ type Measurement struct {
 	Simulated bool `json:"simulated,omitzero"`
 	// EndedEarly says that sending stopped once the SLO could no longer be met.
 	EndedEarly bool `json:"ended_early,omitzero"`
-	// Unchecked lists the limits of the SLO that nothing measured, as tpot where the server counts no tokens.
+	// Unchecked lists the limits of the SLO that could not be measured, such as tpot where the server counts no tokens.
 	Unchecked []string `json:"unchecked,omitempty"`
 	// Broke lists the limits of the SLO that were not kept, such as "ttft.p99", and "errors" and "backlog".
 	Broke    []string  `json:"broke,omitempty"`
 	Canaries *Canaries `json:"canaries,omitzero"`
 }
 
-// Canaries counts the answers that lacked the code which their own prompt asked for, and those that had another's.
+// Canaries counts the answers that lacked the code which their prompt asked them to repeat (Missing), and
+// those that held another request's code (Foreign).
 type Canaries struct {
 	Checked int    `json:"checked"`
 	Missing int    `json:"missing"`

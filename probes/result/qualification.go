@@ -20,7 +20,7 @@ type Qualification struct {
 	Schema    string    `json:"schema"` // empty in another tool's file
 	Warmgate  string    `json:"warmgateVersion"`
 	Written   time.Time `json:"written,omitzero"`
-	Simulated bool      `json:"simulated"` // some row is
+	Simulated bool      `json:"simulated"` // true if any row is
 
 	Status         string            `json:"status"`
 	EngineVersions map[string]string `json:"engineVersions"`
@@ -31,7 +31,7 @@ type Qualification struct {
 	Limits               []string `json:"limits"`
 	Rows                 []Cell   `json:"rows"`
 
-	// Attempts are all on record, failed and interrupted ones included, oldest first.
+	// Attempts lists every attempt, failed and interrupted ones included, oldest first.
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Changes are those since the --baseline. Nil means that none was given.
 	Changes []Change `json:"changes,omitzero"`
@@ -87,7 +87,7 @@ type GPUReturn struct {
 	FreeAfter  *uint64 `json:"freeBytesAfter"`
 }
 
-// Ascent is how one worker came up, in seconds since its case began.
+// Ascent is when one worker started and became ready, in seconds since its case began.
 type Ascent struct {
 	Worker  string  `json:"worker"`
 	Started float64 `json:"startedSeconds"`
@@ -117,7 +117,7 @@ func (q *Qualification) Outcome() Outcome {
 		all = append(all, OutcomeOf(row.Status))
 	}
 	if q.Status == MatrixInterrupted {
-		all = append(all, Partial) // What it lacks beside its baseline is no regression yet.
+		all = append(all, Partial) // Cells that it has not run yet are not regressions.
 	} else if slices.ContainsFunc(q.Changes, func(c Change) bool { return c.Regression }) {
 		all = append(all, Fail)
 	}

@@ -2,30 +2,27 @@ package result
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 
 	"github.com/tidwall/gjson"
 )
 
 func (*Qualification) schema() string { return QualificationSchema }
 
-func (*Qualification) resembles(file gjson.Result) bool {
+func (*Qualification) matchesForeign(file gjson.Result) bool {
 	return file.Get("rows.0.profileId").Exists() || file.Get("rows").Exists() && file.Get("engineVersions").Exists()
 }
 
-func (q *Qualification) finish(gjson.Result) error {
-	statuses := []string{MatrixPassed, MatrixBlockers, MatrixInterrupted}
-	if q.Schema == QualificationSchema && q.Status != "" && !slices.Contains(statuses, q.Status) {
-		return &flawError{"/status", fmt.Sprintf("unknown status word %.60q: it must be one of %v", q.Status, statuses)}
-	}
-	for i, row := range q.Rows {
-		at := fmt.Sprintf("/rows/%d", i)
-		if err := cmp.Or(checkStatus(at+"/status", row.Status), checkGates(at+"/gates", row.Gates)); err != nil {
+func (q *Qualification) afterDecode(gjson.Result) error {
+	if q.Schema == QualificationSchema && q.Status != "" {
+		if err := checkWord("/status", "status word", q.Status, MatrixPassed, MatrixBlockers, MatrixInterrupted); err != nil {
 			return err
 		}
 	}
-	return checkEach("/attempts", q.Attempts, Attempt.check)
+	return cmp.Or(checkEach("/rows", q.Rows, Cell.check), checkEach("/attempts", q.Attempts, Attempt.check))
+}
+
+func (c Cell) check(at string) error {
+	return cmp.Or(checkStatus(at+"/status", c.Status), checkEach(at+"/gates", c.Gates, Gate.check))
 }
 
 // Recount sets Counts from the rows.

@@ -73,7 +73,7 @@ func parse(path string, data []byte) (Result, error) {
 	text = bytes.ToValidUTF8(text, []byte("\ufffd"))
 	r, err := decode(text)
 	if err != nil {
-		line, cause := explain(text, err)
+		line, cause := locateError(text, err)
 		return nil, fmt.Errorf("%s:%d: %s", path, line, human.Printable(cause))
 	}
 	return r, nil
@@ -84,16 +84,16 @@ func decode(text []byte) (Result, error) {
 		return nil, err
 	}
 	file := gjson.ParseBytes(text)
-	r, err := recognise(file)
+	r, err := detectKind(file)
 	if err != nil {
 		return nil, err
 	}
 	var target any = r
-	if r, ok := r.(reshaped); ok {
-		target = r.target(file)
+	if r, ok := r.(customTarget); ok {
+		target = r.decodeTarget(file)
 	}
 	if err := json.Unmarshal(text, target); err != nil {
 		return nil, err
 	}
-	return r, r.finish(file)
+	return r, r.afterDecode(file)
 }

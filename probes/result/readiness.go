@@ -24,7 +24,7 @@ type Readiness struct {
 	Limits       []string     `json:"limits"`
 }
 
-// Replica is what one engine said of itself.
+// Replica is what one engine reported about itself.
 type Replica struct {
 	Replica  int    `json:"replica"`
 	Case     string `json:"case,omitempty"`
@@ -38,7 +38,7 @@ type Replica struct {
 	Config map[string]any `json:"config"`
 
 	StartedSeconds float64  `json:"started_seconds_since_script,omitzero"` // unknown in another tool's file
-	ReadySeconds   *float64 `json:"ready_seconds_since_script"`            // nil if it never was
+	ReadySeconds   *float64 `json:"ready_seconds_since_script"`            // nil if it never became ready
 	// Generation has a gate each for JSON and SSE. It is empty if none was tried.
 	Generation []Gate   `json:"generation,omitempty"`
 	GPUs       []string `json:"gpu_uuids,omitempty"`

@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,26 +11,24 @@ import (
 
 func (*Readiness) schema() string { return ReadinessSchema }
 
-func (*Readiness) resembles(file gjson.Result) bool {
+func (*Readiness) matchesForeign(file gjson.Result) bool {
 	return file.Get("replicas").Exists() && file.Get("passed").Exists()
 }
 
-func (r *Readiness) finish(file gjson.Result) error {
+func (r *Readiness) afterDecode(file gjson.Result) error {
 	if r.Status != "" {
 		if err := checkStatus("/status", r.Status); err != nil {
 			return err
 		}
 	}
-	for i, replica := range r.Replicas {
-		if err := checkGates(fmt.Sprintf("/replicas/%d/generation", i), replica.Generation); err != nil {
-			return err
-		}
-	}
-	if err := checkGates("/gates", r.Gates); err != nil || r.DistinctGPUs != nil {
+	err := cmp.Or(checkEach("/replicas", r.Replicas, Replica.check), checkEach("/gates", r.Gates, Gate.check))
+	if err != nil || r.DistinctGPUs != nil {
 		return err
 	}
 	return r.countGPUs(file)
 }
+
+func (r Replica) check(at string) error { return checkEach(at+"/generation", r.Generation, Gate.check) }
 
 // countGPUs adds up another tool's counts by model, such as unique_H100s.
 func (r *Readiness) countGPUs(file gjson.Result) error {
@@ -40,7 +39,7 @@ func (r *Readiness) countGPUs(file gjson.Result) error {
 		}
 		count, err := strconv.ParseUint(value.Raw, 10, 31)
 		if err != nil {
-			return &flawError{"/" + key.Str, fmt.Sprintf("wrong type: /%.100s must be a count of GPUs", key.Str)}
+			return &valueError{"/" + key.Str, fmt.Sprintf("wrong type: /%.100s must be a count of GPUs", key.Str)}
 		}
 		total += int(count)
 		r.DistinctGPUs = &total

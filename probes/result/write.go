@@ -15,7 +15,7 @@ import (
 func Encode(w io.Writer, r Result) error {
 	var content any = r
 	if c, ok := r.(*Campaign); ok && c.Foreign != nil {
-		content = c.Foreign.original // Our fields would claim what it does not say.
+		content = c.Foreign.original // Our own fields would add values that the original does not have.
 	}
 	data, err := json.Marshal(content, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package workload reads traffic to replay, and makes up text to send.
+// Package workload reads traffic to replay, and generates text to send.
 package workload
 
 import (
@@ -34,10 +34,11 @@ type Request struct {
 // An error names its line and ends the sequence.
 func ReadMooncake(r io.Reader) iter.Seq2[Request, error] { return readLines(r, maxLine, parseMooncake) }
 
-// ReplayMooncake is ReadMooncake for a caller that keeps to the trace's clock without holding the trace:
+// ReplayMooncake is ReadMooncake for a caller that replays the trace as it reads it:
 // times count from the first line's, and may not go back.
 func ReplayMooncake(r io.Reader) iter.Seq2[Request, error] {
-	origin, latest := time.Duration(-1), time.Duration(0)
+	origin := time.Duration(-1) // until the first line is read
+	var latest time.Duration
 	return readLines(r, maxLine, func(line []byte) (Request, error) {
 		request, err := parseMooncake(line)
 		if err != nil {
@@ -81,7 +82,7 @@ func parseMooncake(line []byte) (Request, error) {
 		At:    time.Duration(*record.Timestamp * float64(time.Millisecond)),
 		Input: int(*record.Input), Output: int(*record.Output), Blocks: record.Blocks,
 	}
-	// A trace cut into blocks of another size would otherwise give wrong hit rates in silence.
+	// A trace cut into blocks of another size would otherwise silently give wrong hit rates.
 	if n := len(r.Blocks); n < r.Input/BlockSize || n > r.Input/BlockSize+1 {
 		return Request{}, fmt.Errorf("hash_ids: %d ids for %d tokens: want one for each %d", n, r.Input, BlockSize)
 	}

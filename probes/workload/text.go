@@ -12,14 +12,14 @@ var words = [1 << bitsPerWord]string{
 	"next", "same", "new", "old", "long", "short", "warm", "cold", "model", "answer", "question", "word", "story", "river", "light", "morning",
 }
 
-// BytesPerWord is a little more than a word takes on average.
+// BytesPerWord is a little more than a word takes on average, with its space.
 const BytesPerWord = 5
 
-// Text makes up passages that need no escaping in JSON. Its value is a nonce, which they spell from their
-// first word on: no cache that one Text has filled is of use to another.
+// Text generates passages of random words that need no escaping in JSON. Its value is the seed. Passages of
+// different seeds differ from their first words, so one run gets no cache hits from another's.
 type Text uint64
 
-// NewText returns one that has not been used.
+// NewText returns a Text with a random seed.
 func NewText() Text { return Text(rand.Uint64()) }
 
 // Append adds the first n words of a passage, each after a space.
@@ -42,7 +42,8 @@ func (t Text) AppendPrompt(to []byte, r Request) []byte {
 	left := r.Input
 	for _, id := range r.Blocks {
 		n := min(left, BlockSize)
-		to, left = t.Append(to, id, n), left-n
+		to = t.Append(to, id, n)
+		left -= n
 	}
 	return NewText().Append(to, 0, left) // A last, partial block may have no id.
 }

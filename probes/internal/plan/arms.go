@@ -16,8 +16,8 @@ func (p *Plan) readArm(n setting.Node) (Arm, error) {
 	var sizing Sizing
 	keys := setting.Keys{
 		"name":     setting.Scalar(&arm.Name, parseFileName),
-		"profile":  setting.Scalar(&arm.Profile, named("profile", p.Profiles, func(p Profile) string { return p.ID })),
-		"engine":   setting.Scalar(&arm.Engine, named("engine", p.Engines, func(e Engine) string { return e.Name })),
+		"profile":  setting.Scalar(&arm.Profile, byName("profile", p.Profiles, func(p Profile) string { return p.ID })),
+		"engine":   setting.Scalar(&arm.Engine, byName("engine", p.Engines, func(e Engine) string { return e.Name })),
 		"topology": setting.Scalar(&arm.Topology, ParseTopology),
 		"routing":  setting.Word(&arm.Routing, config.Choices("routing")...),
 		"control":  setting.Scalar(&arm.Control, parseFileName),
@@ -39,16 +39,19 @@ func (p *Plan) readArm(n setting.Node) (Arm, error) {
 	if arm.Engine.Name == "" {
 		arm.Engine = p.Engines[0]
 	}
-	own := &arm.Profile.Sizing
-	*own = Sizing{
-		cmp.Or(sizing.TensorParallel, own.TensorParallel), cmp.Or(sizing.ContextLength, own.ContextLength),
-		cmp.Or(sizing.MemoryUtilization, own.MemoryUtilization), cmp.Or(sizing.MaxSeqs, own.MaxSeqs),
+	// The arm's sizes override its profile's.
+	base := arm.Profile.Sizing
+	arm.Profile.Sizing = Sizing{
+		TensorParallel:    cmp.Or(sizing.TensorParallel, base.TensorParallel),
+		ContextLength:     cmp.Or(sizing.ContextLength, base.ContextLength),
+		MemoryUtilization: cmp.Or(sizing.MemoryUtilization, base.MemoryUtilization),
+		MaxSeqs:           cmp.Or(sizing.MaxSeqs, base.MaxSeqs),
 	}
 	return arm, nil
 }
 
-// named looks a name up among all.
-func named[T any](noun string, all []T, name func(T) string) func(string) (T, error) {
+// byName returns a parser that finds an item of all by its name.
+func byName[T any](noun string, all []T, name func(T) string) func(string) (T, error) {
 	return func(text string) (none T, err error) {
 		var names []string
 		for _, item := range all {
@@ -69,22 +72,22 @@ func readLive(n setting.Node) (*Live, error) {
 		"check":   setting.Unique(&live.Check, setting.Parsed(config.ParseBackend), config.Backend.URL),
 		"timeout": setting.Duration(&live.Timeout),
 	}.Decode(n)
-	switch {
-	case err != nil:
-	case live.Stop == nil || live.Restore == nil || live.Check == nil:
-		err = n.Errorf("it needs stop, restore and check: a service is not stopped without a way to bring it back and see that it is")
-	default:
-		for _, name := range Placeholders {
-			if uses(name, live.Stop, live.Restore) {
-				return nil, n.Errorf("{%s} has no value here", name)
-			}
+	if err != nil {
+		return nil, err
+	}
+	if live.Stop == nil || live.Restore == nil || live.Check == nil {
+		return nil, n.Errorf("it needs stop, restore and check: a service is not stopped without a way to bring it back and see that it is")
+	}
+	for _, name := range Placeholders {
+		if uses(name, live.Stop, live.Restore) {
+			return nil, n.Errorf("{%s} has no value here", name)
 		}
 	}
-	return live, err
+	return live, nil
 }
 
-// beside resolves a path against the plan's folder.
-func (p *Plan) beside(path string) (string, error) {
+// resolvePath resolves a path against the plan's folder.
+func (p *Plan) resolvePath(path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(p.Dir, path)
 	}

@@ -31,7 +31,7 @@ type Campaign struct {
 	section setting.Node
 }
 
-// Blame puts the place of one of the section's keys before an error that the generator finds in it.
+// Blame puts the file and line of one of the section's keys before an error that the load generator found in its value.
 func (c *Campaign) Blame(key string, err error) error {
 	if n, given := c.section.Get(key); given {
 		return n.Wrap(err)
@@ -44,23 +44,23 @@ type Arm struct {
 	Name string
 	Deployment
 	Routing string
-	Control string // the arm that it differs from in one thing
+	Control string // the arm to compare it with, which differs in one setting
 }
 
-// Live is a service that has to make way for the campaign.
+// Live is a running service that is stopped for the campaign, and restored afterwards.
 type Live struct {
 	Stop, Restore []string
 	Check         []config.Backend // where it answers once it is back
 	Timeout       time.Duration    // for each command, and for the check
 }
 
-// rankedFigures are those that arms can be ranked by. Of those that end in _ms, less is better.
+// rankedFigures are the figures that arms can be ranked by. For those that end in _ms, less is better.
 var rankedFigures = []string{
 	"output_tokens_per_second", "output_tokens_per_second_per_gpu", "requests_per_second", "requests_per_second_per_gpu",
 	"goodput", "goodput_per_gpu", "ttft_p50_ms", "ttft_p99_ms", "tpot_p50_ms", "tpot_p99_ms", "e2e_p50_ms", "e2e_p99_ms",
 }
 
-// decodeCampaign comes after the other sections, whose profiles and engines it names.
+// decodeCampaign runs after the other sections are decoded, because arms refer to profiles and engines by name.
 func (p *Plan) decodeCampaign(root setting.Node) error {
 	n, given := root.Get("compare")
 	if !given {
@@ -86,7 +86,7 @@ func (p *Plan) decodeCampaign(root setting.Node) error {
 	if err != nil {
 		return err
 	}
-	if err := c.settlePace(perReplica); err != nil {
+	if err := c.fillDefaults(perReplica); err != nil {
 		return n.Wrap(err)
 	}
 	p.Campaign = c
@@ -101,11 +101,12 @@ func (p *Plan) workloadKeys(w *result.Workload) setting.Keys {
 		"prefix-tokens": setting.Count(&w.PrefixTokens),
 		"prefixes":      setting.Count(&w.Prefixes),
 		"turns":         setting.Count(&w.Turns),
-		"file":          setting.Scalar(&w.File, p.beside),
+		"file":          setting.Scalar(&w.File, p.resolvePath),
 	}
 }
 
-func (c *Campaign) settlePace(perReplica int) error {
+// fillDefaults derives the pace, the number of requests and the ranking from the keys that were given.
+func (c *Campaign) fillDefaults(perReplica int) error {
 	pace := &c.Pace
 	given := slices.DeleteFunc([]float64{float64(pace.Concurrency), float64(perReplica), pace.Rate, pace.Speed}, func(n float64) bool { return n == 0 })
 	switch {
@@ -116,10 +117,12 @@ func (c *Campaign) settlePace(perReplica int) error {
 	case pace.Arrivals != "":
 		return errors.New("arrivals needs a rate")
 	case pace.Speed > 0 || len(given) == 0 && c.Workload.Kind == "trace":
-		pace.Arrivals, pace.Speed = "trace", cmp.Or(pace.Speed, 1)
+		pace.Arrivals = "trace"
+		pace.Speed = cmp.Or(pace.Speed, 1)
 	default:
 		c.PerReplica = pace.Concurrency == 0
-		pace.Arrivals, pace.Concurrency = "concurrency", cmp.Or(pace.Concurrency, perReplica, 8)
+		pace.Arrivals = "concurrency"
+		pace.Concurrency = cmp.Or(pace.Concurrency, perReplica, 8)
 	}
 	if c.Workload.File == "" {
 		c.Requests = cmp.Or(c.Requests, 100)

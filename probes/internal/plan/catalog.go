@@ -7,7 +7,7 @@ import (
 	"github.com/warmgate/warmgate/internal/human"
 )
 
-// Catalog says what each type of GPU is and may run, by GPUType.
+// Catalog lists the memory and the allowed frameworks of each type of GPU, by GPUType.
 type Catalog map[string]CatalogEntry
 
 // CatalogEntry is one type of GPU.
@@ -17,7 +17,7 @@ type CatalogEntry struct {
 	Frameworks map[string][]string
 }
 
-// Frameworks is nil where the catalog does not say.
+// Frameworks returns those allowed for a task type on a GPU, or nil if the catalog does not say.
 func (c Catalog) Frameworks(gpuType, taskType string) []string {
 	if own := c[gpuType].Frameworks[taskType]; own != nil {
 		return own
@@ -25,7 +25,7 @@ func (c Catalog) Frameworks(gpuType, taskType string) []string {
 	return c[gpuType].Frameworks[""]
 }
 
-// LoadCatalog reads and checks one. An error in it reads "FILE:LINE: cause".
+// LoadCatalog reads and checks a catalog. An error in it reads "FILE:LINE: cause".
 func LoadCatalog(path string) (Catalog, error) {
 	text, err := human.ReadText(path)
 	if err != nil {

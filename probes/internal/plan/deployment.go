@@ -68,8 +68,8 @@ func (d Deployment) ID() string {
 	return d.Engine.Name + "-" + topology + "-" + d.Profile.ID
 }
 
-// Digest changes with anything in d, or in the further values.
+// Digest is a hash of d and of any further values.
 func (d Deployment) Digest(further ...any) string {
-	encoded, _ := json.Marshal([]any{d, further}, json.Deterministic(true)) // A plan holds only what JSON can.
+	encoded, _ := json.Marshal([]any{d, further}, json.Deterministic(true)) // Every field of a checked plan can be encoded.
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }

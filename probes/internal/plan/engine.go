@@ -57,7 +57,7 @@ func (a *Additions) keys() setting.Keys {
 	return setting.Keys{"args": setting.Into(&a.Args, readWords), "env": setting.Into(&a.Env, readEnv)}
 }
 
-// words are all of a that may hold placeholders.
+// words returns the arguments and the variables' values, all of which may hold placeholders.
 func (a Additions) words() []string {
 	return slices.AppendSeq(slices.Clone(a.Args), maps.Values(a.Env))
 }

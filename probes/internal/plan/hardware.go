@@ -10,7 +10,7 @@ import (
 	"github.com/warmgate/warmgate/internal/human"
 )
 
-// MaxWorkers is the most that a topology has of each role.
+// MaxWorkers limits the workers of each role in a topology.
 const MaxWorkers = 256
 
 var (
@@ -45,7 +45,7 @@ func ParseTopology(text string) (Topology, error) {
 	return Topology{Converged: counts[0], Prefills: counts[1], Decoders: counts[2]}, nil
 }
 
-// decodeGPUs takes no bare number, which could be an index or a count.
+// decodeGPUs refuses a bare number, which could mean an index or a count.
 func (l *Launch) decodeGPUs(n setting.Node) error {
 	if n.IsList() {
 		return setting.UniqueScalars(&l.GPUs, parseGPU).Decode(n)

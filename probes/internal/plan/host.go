@@ -17,13 +17,8 @@ func Default(dir string) *Plan {
 	return &Plan{Dir: dir, Topologies: []Topology{Converged}, Routings: []string{"rr", "exact"}, Launch: Launch{Parallel: 2, Timeout: 30 * time.Minute}}
 }
 
-// LoadHost reads a plan for its engines and GPUs, on which other people's models will run. It needs no profiles.
-func LoadHost(path string) (*Plan, error) {
-	return loadWith(path, func(file, dir, text string) (*Plan, error) {
-		p := Default(dir)
-		return p.read(file, text, p.checkHost)
-	})
-}
+// LoadHost reads only the engines and GPUs of a plan, for a host that runs the queue's models. It needs no profiles.
+func LoadHost(path string) (*Plan, error) { return loadFile(path, []check{(*Plan).checkHost}) }
 
 func (p *Plan) checkHost(root setting.Node) error {
 	p.Profiles = nil
@@ -33,13 +28,13 @@ func (p *Plan) checkHost(root setting.Node) error {
 	return (&Plan{Profiles: []Profile{{ID: "every model in the queue"}}}).checkRemoteCode(root)
 }
 
-// GPUType gives the names of one kind of GPU one spelling: "NVIDIA H100 80GB" is "nvidia-h100-80gb".
+// GPUType normalizes a GPU's name: "NVIDIA H100 80GB" is "nvidia-h100-80gb".
 func GPUType(name string) string { return strings.Join(strings.Fields(strings.ToLower(name)), "-") }
 
-// Framework is what the queue calls an engine of that name, in any case.
+// Framework normalizes an engine's name as the queue stores it.
 func Framework(name string) string { return strings.ToLower(name) }
 
-// ProfileOf is the profile that a plan has for a model of which it says nothing else.
+// ProfileOf returns the default profile of a model.
 func ProfileOf(model string) Profile {
-	return Profile{ID: cmp.Or(fmt.Sprintf("%.96s", idOf(model)), "model"), Model: model, TensorParallel: 1}
+	return Profile{ID: cmp.Or(fmt.Sprintf("%.96s", defaultID(model)), "model"), Model: model, TensorParallel: 1}
 }

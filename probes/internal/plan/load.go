@@ -15,9 +15,14 @@ const (
 )
 
 // Load reads and checks a plan. An error in it reads "FILE:LINE: cause".
-func Load(path string) (*Plan, error) { return loadWith(path, parse) }
+func Load(path string) (*Plan, error) { return loadFile(path, planChecks) }
 
-func loadWith(path string, parse func(file, dir, text string) (*Plan, error)) (*Plan, error) {
+// A check runs once the plan's sections are decoded.
+type check func(p *Plan, root setting.Node) error
+
+var planChecks = []check{(*Plan).checkDeployments, (*Plan).checkRemoteCode, (*Plan).decodeCampaign}
+
+func loadFile(path string, checks []check) (*Plan, error) {
 	text, err := human.ReadText(path)
 	if err != nil {
 		return nil, err
@@ -26,23 +31,25 @@ func loadWith(path string, parse func(file, dir, text string) (*Plan, error)) (*
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, dir, text)
+	return parse(path, dir, text, checks)
 }
 
-func parse(file, dir, text string) (*Plan, error) {
-	p := Default(dir)
-	return p.read(file, text, p.checkDeployments, p.checkRemoteCode, p.decodeCampaign)
-}
-
-func (p *Plan) read(file, text string, checks ...setting.DecoderFunc) (*Plan, error) {
+func parse(file, dir, text string, checks []check) (*Plan, error) {
 	root, err := setting.ParseYAML(file, text)
 	if err != nil {
 		return nil, err
 	}
+	// The version is checked first, since a newer plan has keys that this build does not know.
+	if err := checkVersion(root); err != nil {
+		return nil, err
+	}
+	p := Default(dir)
 	p.File = file
-	// The version goes first, since a newer plan has keys that we do not know.
-	for _, step := range append([]setting.DecoderFunc{checkVersion, p.decodeSections}, checks...) {
-		if err := step(root); err != nil {
+	if err := p.decodeSections(root); err != nil {
+		return nil, err
+	}
+	for _, check := range checks {
+		if err := check(p, root); err != nil {
 			return nil, err
 		}
 	}

@@ -56,7 +56,7 @@ launch: {parallel: 1, timeout: 5 minutes}
 
 func load(t *testing.T, text string) *Plan {
 	t.Helper()
-	p, err := parse("plan.yaml", "/plans", text)
+	p, err := parse("plan.yaml", "/plans", text, planChecks)
 	kit.Must(t, err)
 	return p
 }
@@ -146,7 +146,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	}
 }
 
-func TestATokenizerIsSoughtBesideThePlan(t *testing.T) {
+func TestATokenizerFolderIsRelativeToThePlan(t *testing.T) {
 	t.Chdir(t.TempDir())
 	kit.Must(t, os.MkdirAll("plans/org/near", 0o700))
 	kit.Must(t, os.MkdirAll("org/far", 0o700))
@@ -170,7 +170,7 @@ func TestManual(t *testing.T) {
 		examples = append(examples, example)
 	}
 	same(t, len(load(t, examples[1]).Deployments()), 12)
-	_, err = parse("plan.yaml", "/plans", strings.Replace(examples[1], "revision", "revison", 1))
+	_, err = parse("plan.yaml", "/plans", strings.Replace(examples[1], "revision", "revison", 1), planChecks)
 	if err == nil || !strings.Contains(string(page), err.Error()) {
 		t.Errorf("the manual does not show %v", err)
 	}

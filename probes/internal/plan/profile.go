@@ -49,7 +49,7 @@ func (p *Plan) readProfile(n setting.Node) (Profile, error) {
 		return profile, n.Errorf("this profile has no model")
 	}
 	if profile.ID == "" {
-		profile.ID = idOf(profile.Model)
+		profile.ID = defaultID(profile.Model)
 		if !safeName.MatchString(profile.ID) {
 			return profile, n.Errorf("no file name can be made of %s; give this profile an id", human.Quote(profile.Model))
 		}
@@ -58,7 +58,7 @@ func (p *Plan) readProfile(n setting.Node) (Profile, error) {
 	return profile, profile.checkExtraBody(body)
 }
 
-func idOf(model string) string {
+func defaultID(model string) string {
 	return strings.Trim(unsafeRun.ReplaceAllString(strings.ToLower(path.Base(model)), "-"), "._-")
 }
 
@@ -84,7 +84,7 @@ func (p Profile) checkExtraBody(body setting.Node) error {
 	return nil
 }
 
-// findTokenizer tells a folder beside the plan from a hub id.
+// findTokenizer returns the path of a folder beside the plan if there is one, and otherwise takes text for a hub id.
 func (p *Plan) findTokenizer(text string) (string, error) {
 	if _, err := parseOperand(text); err != nil || filepath.IsAbs(text) {
 		return text, err
@@ -99,7 +99,7 @@ func (p *Plan) findTokenizer(text string) (string, error) {
 	return text, nil
 }
 
-// parseDeferral keeps "false" from becoming a reason.
+// parseDeferral reads the reason for deferring a profile. "false" means that it is not deferred.
 func parseDeferral(text string) (string, error) {
 	switch deferred, err := human.ParseSwitch(text); {
 	case err != nil:

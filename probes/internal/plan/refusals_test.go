@@ -93,7 +93,7 @@ var refusals = map[string]string{
 
 func refused(t *testing.T, text, want string) {
 	t.Helper()
-	_, err := parse("plan.yaml", "/plans", text)
+	_, err := parse("plan.yaml", "/plans", text, planChecks)
 	if message := fmt.Sprint(err); !placed.MatchString(message) || !strings.Contains(message, want) || strings.Contains(message, "hunter2") {
 		t.Errorf("%.200q\ngot  %v\nwant %s", text, err, want)
 	}
@@ -156,7 +156,7 @@ func FuzzPlan(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		p, err := parse("plan.yaml", "/plans", strings.ToValidUTF8(text, "\ufffd"))
+		p, err := parse("plan.yaml", "/plans", strings.ToValidUTF8(text, "\ufffd"), planChecks)
 		if err != nil {
 			if !placed.MatchString(err.Error()) {
 				t.Fatalf("%q is not FILE:LINE: cause", err)

@@ -7,10 +7,11 @@ import (
 	"github.com/warmgate/warmgate/internal/config/setting"
 )
 
-// checkRemoteCode keeps an engine, which every profile shares, from opting in for a profile that has not.
+// checkRemoteCode refuses --trust-remote-code in an engine's start line unless every profile has opted in,
+// since all profiles share that line.
 func (p *Plan) checkRemoteCode(root setting.Node) error {
-	wary := slices.IndexFunc(p.Profiles, func(profile Profile) bool { return !profile.TrustRemoteCode })
-	if wary < 0 {
+	untrusted := slices.IndexFunc(p.Profiles, func(profile Profile) bool { return !profile.TrustRemoteCode })
+	if untrusted < 0 {
 		return nil
 	}
 	engines, _ := root.Get("engines")
@@ -19,7 +20,7 @@ func (p *Plan) checkRemoteCode(root setting.Node) error {
 			part, _ := engine.Get(key)
 			if n, found := part.Find(trustsRemoteCode); found {
 				n.Key = key
-				return n.Errorf("this would run the remote code of %s; set trust-remote-code: true on each profile that needs it instead", p.Profiles[wary].ID)
+				return n.Errorf("this would run the remote code of %s; set trust-remote-code: true on each profile that needs it instead", p.Profiles[untrusted].ID)
 			}
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/warmgate/warmgate/internal/config/setting"
 )
 
-// MostUsers bounds a sweep's max-seqs, since each is a stream that the probe holds open.
+// MostUsers limits a sweep's max-seqs, since each user is a stream that the probe holds open.
 const MostUsers = 4096
 
 // Sweep is the sizes that `probe context` tries. An empty list stands for its default.
@@ -24,8 +24,8 @@ func (s *Sweep) keys() setting.Keys {
 	}
 }
 
-// For fills in the defaults, and narrows the sweep to a profile: its tensor-parallel is the least that is tried,
-// and its memory-utilization and max-seqs the most. Utilizations fall, and the other lists rise.
+// For fills in the defaults, and narrows the sweep to a profile: its tensor-parallel is the lowest that is tried,
+// and its memory-utilization and max-seqs the highest. Utilizations are in descending order, and the other lists ascending.
 func (s Sweep) For(p Profile) Sweep {
 	s.TensorParallel = slices.DeleteFunc(slices.Sorted(slices.Values(s.TensorParallel)), func(gpus int) bool { return gpus < p.TensorParallel })
 	if len(s.TensorParallel) == 0 {
@@ -37,14 +37,14 @@ func (s Sweep) For(p Profile) Sweep {
 	return s
 }
 
-// upTo returns the sizes in rising order, ending with most unless that is 0.
-func upTo[T int | float64](most T, sizes []T, defaults ...T) []T {
+// upTo returns the sizes in ascending order, ending with limit unless that is 0.
+func upTo[T int | float64](limit T, sizes []T, defaults ...T) []T {
 	if len(sizes) == 0 {
 		sizes = defaults
 	}
 	sizes = slices.Sorted(slices.Values(sizes))
-	if most == 0 {
+	if limit == 0 {
 		return sizes
 	}
-	return append(slices.DeleteFunc(sizes, func(size T) bool { return size >= most }), most)
+	return append(slices.DeleteFunc(sizes, func(size T) bool { return size >= limit }), limit)
 }

@@ -16,7 +16,7 @@ func TestProfilesNarrowTheSweep(t *testing.T) {
 		{"tensor-parallel: 2, memory-utilization: 0.96, max-seqs: 8", "tensor-parallel: [1, 2, 4]", "{[2 4] [0.96 0.95 0.9] [1 4 8]}"},
 		{"tensor-parallel: 8, memory-utilization: 0.5, max-seqs: 2", "tensor-parallel: [1, 2]", "{[8] [0.5] [1 2]}"},
 	} {
-		p, err := parse("plan.yaml", "/plans", fmt.Sprintf("engines: vllm\nprofiles: [{%s}]\ncontext: {%s}", strings.TrimSuffix("model: m, "+c.sizes, ", "), c.section))
+		p, err := parse("plan.yaml", "/plans", fmt.Sprintf("engines: vllm\nprofiles: [{%s}]\ncontext: {%s}", strings.TrimSuffix("model: m, "+c.sizes, ", "), c.section), planChecks)
 		kit.Must(t, err)
 		kit.Equal(t, c.sizes+" in "+c.section, fmt.Sprint(p.Context.For(p.Profiles[0])), c.want)
 	}
@@ -31,7 +31,7 @@ func TestBadSweepsAreRefused(t *testing.T) {
 		"memory-utilization: [0.9, 90%]": "already listed",
 		"memory-utilization: [0]":        "must be more than 0",
 	} {
-		_, err := parse("plan.yaml", "/plans", "engines: vllm\nprofiles: [{model: m}]\ncontext: {"+section+"}")
+		_, err := parse("plan.yaml", "/plans", "engines: vllm\nprofiles: [{model: m}]\ncontext: {"+section+"}", planChecks)
 		if err == nil || !strings.HasPrefix(err.Error(), "plan.yaml:3: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", section, err, want)
 		}

@@ -8,51 +8,33 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"slices"
 	"time"
 )
 
-// A flawError is a well-formed value that a result cannot hold.
-type flawError struct {
+// A valueError is a well-formed value that a result cannot hold.
+type valueError struct {
 	at    string // a JSON pointer
 	cause string
 }
 
-func (f *flawError) Error() string { return f.cause }
+func (e *valueError) Error() string { return e.cause }
 
-func checkStatus(at, status string) error {
-	switch {
-	case status == "":
-		return &flawError{at, at + " is missing"}
-	case OutcomeOf(status) == "":
-		return &flawError{at, fmt.Sprintf("unknown status word %.60q: it must start with PASS, PARTIAL, BLOCKED, DEFERRED or FAIL", status)}
-	}
-	return nil
-}
-
-func checkGates(at string, gates []Gate) error {
-	verdicts := []Verdict{Passed, Failed, CouldNotTell, Unchecked}
-	for i, gate := range gates {
-		if !slices.Contains(verdicts, gate.Verdict) {
-			return &flawError{fmt.Sprintf("%s/%d/verdict", at, i), fmt.Sprintf("unknown verdict %.60q: it must be one of %v", gate.Verdict, verdicts)}
-		}
-	}
-	return nil
-}
-
-// explain puts an error from decode in the terms of the file.
-func explain(text []byte, err error) (line int, cause string) {
-	offset, cause := int64(0), err.Error()
-	if f, ok := errors.AsType[*flawError](err); ok {
+// locateError returns the line of an error from decode, and its cause in words that refer to the file.
+func locateError(text []byte, err error) (line int, cause string) {
+	var offset int64
+	cause = err.Error()
+	if f, ok := errors.AsType[*valueError](err); ok {
 		offset = offsetOf(text, jsontext.Pointer(f.at))
 	} else if e, ok := errors.AsType[*json.SemanticError](err); ok {
 		offset = offsetOf(text, e.JSONPointer)
 		cause = fmt.Sprintf("wrong type: %.100s must be %s", e.JSONPointer, describeType(e.GoType))
 	} else if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset, cause = min(e.ByteOffset, int64(len(text))), fmt.Sprintf("%.200v", e.Err)
+		offset = min(e.ByteOffset, int64(len(text)))
+		cause = fmt.Sprintf("%.200v", e.Err)
 		switch {
 		case errors.Is(e, io.ErrUnexpectedEOF):
-			offset, cause = int64(len(bytes.TrimRight(text, " \t\r\n"))), "the file is cut short"
+			offset = int64(len(bytes.TrimRight(text, " \t\r\n")))
+			cause = "the file is cut short"
 		case errors.Is(e, jsontext.ErrDuplicateName):
 			cause = fmt.Sprintf("duplicate key %.60q", e.JSONPointer.LastToken())
 		}
@@ -60,7 +42,7 @@ func explain(text []byte, err error) (line int, cause string) {
 	return 1 + bytes.Count(text[:offset], []byte("\n")), cause
 }
 
-// offsetOf finds a value or, if that is missing, the innermost one that should hold it.
+// offsetOf returns the position of the value at target or, if that is missing, of its nearest parent.
 func offsetOf(text []byte, target jsontext.Pointer) (offset int64) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
 	deepest := -1
@@ -74,7 +56,8 @@ func offsetOf(text []byte, target jsontext.Pointer) (offset int64) {
 				_ = decoder.SkipValue() // An error comes again from ReadToken.
 			}
 		case len(at) > deepest:
-			deepest, offset = len(at), decoder.InputOffset()
+			deepest = len(at)
+			offset = decoder.InputOffset()
 		}
 	}
 	return offset
