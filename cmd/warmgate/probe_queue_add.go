@@ -30,7 +30,9 @@ func queueAddCommand() *cobra.Command {
 			return nil
 		}}, defaultText, usage}
 	}
-	maxActive, reserved, recentDays := 100, 5, 7
+	maxActive := 100
+	reserved := 5
+	recentDays := 7
 	define(cmd, []flag{
 		{"plan", setting.File(&options.Plan), "", "add this plan's cases; a FILE that ends in .yaml or .yml needs no flag"},
 		column("account", "NAME", "the account named default", "the tasks' owner"),

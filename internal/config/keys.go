@@ -53,7 +53,8 @@ func parseKey(entry string) (APIKey, error) {
 	name, text, named := strings.Cut(entry, ":")
 	if !named {
 		sum := sha256.Sum256([]byte(entry))
-		name, text = fmt.Sprintf("key-%x", sum[:4]), entry
+		name = fmt.Sprintf("key-%x", sum[:4])
+		text = entry
 	}
 	key := APIKey{Name: strings.TrimSpace(name), Secret: strings.TrimSpace(text)}
 	switch {

@@ -147,7 +147,8 @@ func (l *Lookup) checkByMethod() error {
 		if len(labels) > 2 || !kubernetesName.MatchString(labels[0]) || !kubernetesName.MatchString(labels[len(labels)-1]) {
 			return fmt.Errorf("%s is not SERVICE or SERVICE.NAMESPACE", human.Quote(l.Name))
 		}
-		l.Name, l.Namespace = labels[0], strings.Join(labels[1:], "")
+		l.Name = labels[0]
+		l.Namespace = strings.Join(labels[1:], "")
 	}
 	return nil
 }

@@ -41,7 +41,8 @@ func readForeignCampaign(file gjson.Result) *ForeignCampaign {
 		switch name := clip(key.Str); {
 		case slices.Contains([]string{"schema", "campaign_id", "telemetry_boundary"}, name):
 		case value.IsObject():
-			group, isEngine := Group{Name: name}, value.Get("image").Exists()
+			group := Group{Name: name}
+			isEngine := value.Get("image").Exists()
 			for key, value := range value.ForEach {
 				if value.IsObject() && isEngine && key.Str != "common" {
 					f.addArm(name, key.Str, value)

@@ -91,6 +91,12 @@ func TestWindowsTextReadsAsClean(t *testing.T) {
 	}
 }
 
+func TestAByteThatIsNotUTF8DoesNotRefuseAResult(t *testing.T) {
+	r, err := parse("f", []byte("{\"passed\": true, \"replicas\": [{\"model\": \"caf\xe9\"}]}"))
+	must(t, err)
+	equal(t, "model", r.(*Readiness).Replicas[0].Model, "caf\ufffd")
+}
+
 func TestBadFileGivesLineAndCause(t *testing.T) {
 	const head = "{\n\"schema\": \"warmgate.qualification/v1\",\n"
 	for _, c := range []struct{ text, want string }{

@@ -12,7 +12,7 @@ var words = [1 << bitsPerWord]string{
 	"next", "same", "new", "old", "long", "short", "warm", "cold", "model", "answer", "question", "word", "story", "river", "light", "morning",
 }
 
-// BytesPerWord is a little more than a word takes on average, with its space.
+// BytesPerWord is a little more than a word takes on average.
 const BytesPerWord = 5
 
 // Text generates passages of random words that need no escaping in JSON. Its value is the seed. Passages of
