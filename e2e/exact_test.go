@@ -63,6 +63,7 @@ func (f *fleet) checkExactRouting(t *testing.T, tokenizer string) {
 	t.Run("another template than the engine's", func(t *testing.T) {
 		a.start(t, "--tokenizer", installed(t, "model"))
 		a.checkTools(t)
+		a.checkTemplateIsNamed(t)
 	})
 	t.Run("engine restart", a.checkEngineRestart)
 	t.Logf("%d predictions checked", a.requests)
@@ -240,6 +241,16 @@ func (a *audit) checkTools(t *testing.T) {
 	d.extra = nil
 	if previous, now := d.last, a.next(t, d); now.cached > previous.prompt/4 {
 		t.Errorf("without tools %+v, after %+v with them", now, previous)
+	}
+}
+
+func (a *audit) checkTemplateIsNamed(t *testing.T) {
+	for _, e := range a.engines {
+		cache := a.router.status(t, e).Get("cache")
+		note := cache.Get("note").String()
+		if !strings.Contains(note, "--chat-template") || !strings.Contains(note, "chat_template.jinja") || cache.Get("apis.completions.tokens").String() != "local" {
+			t.Errorf("want the cause and the fix, and completions still tokenized in process, have %s", cache.Raw)
+		}
 	}
 }
 

@@ -49,6 +49,7 @@ func (f *fleet) runCommonChecks(t *testing.T) {
 	t.Run("same text as direct", f.checkSameText)
 	t.Run("every replica serves", f.checkEveryReplicaServes)
 	t.Run("token metrics", f.checkTokenMetrics)
+	t.Run("stream without usage", f.checkStreamWithoutUsage)
 	t.Run("tokenize", f.checkTokenize)
 	t.Run("errors", f.checkErrors)
 	t.Run("cancel", f.checkCancel)

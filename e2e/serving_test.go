@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -110,6 +111,34 @@ func (f *fleet) checkTokenMetrics(t *testing.T) {
 	}
 	if total.prompt == 0 || total.completion == 0 || total.cached == 0 {
 		t.Errorf("the engines reported %+v in all, which leaves a counter untested", total)
+	}
+}
+
+// varyingFields differ between two answers to one request.
+var varyingFields = regexp.MustCompile(`"id":"[^"]*"|"created":\d+|"(timings|usage)":\{.*\}`)
+
+func (f *fleet) checkStreamWithoutUsage(t *testing.T) {
+	for path, prompt := range map[string]string{
+		"/v1/chat/completions": `"messages":[{"role":"user","content":"Count to ten."}]`, "/v1/completions": `"prompt":"1, 2, 3,"`,
+	} {
+		body := fmt.Sprintf(`{"model":%q,"stream":true,"temperature":0,"max_tokens":4,%s}`, model, prompt)
+		before := map[*engine]tokens{}
+		for _, e := range f.engines {
+			f.router.awaitStatus(t, e, "in_flight", "0")
+			before[e] = f.router.tokens(t, e)
+		}
+		routed := f.router.alice.fetch(t, http.MethodPost, path, body).ok(t)
+		e := f.served(t, routed)
+		direct := e.fetch(t, http.MethodPost, path, body).ok(t)
+		if varyingFields.ReplaceAllString(routed.body.Raw, "") != varyingFields.ReplaceAllString(direct.body.Raw, "") {
+			t.Errorf("%s through the router:\n%s\ndirect:\n%s", path, routed.body.Raw, direct.body.Raw)
+		}
+		f.router.await(t, 5*time.Second, func() error {
+			if now := f.router.tokens(t, e); now.completion != before[e].completion+4 || now.prompt <= before[e].prompt {
+				return fmt.Errorf("%s: the counters of %s went from %+v to %+v", path, e.name, before[e], now)
+			}
+			return nil
+		})
 	}
 }
 

@@ -31,8 +31,6 @@ func define(cmd *cobra.Command, flags []flag) {
 	}
 }
 
-func toggle(field *bool) setting.Value { return setting.Switch(field) }
-
 func bindJSON(cmd *cobra.Command, on *bool) {
 	define(cmd, []flag{{"json", setting.Switch(on), "", "print the result as JSON"}})
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/warmgate/warmgate/internal/config/setting"
 )
 
 const clearScreen = "\x1b[H\x1b[2J"
@@ -22,7 +24,7 @@ func statusCommand() *cobra.Command {
 	newClient := adminFlag(cmd)
 	var asJSON, watch bool
 	bindJSON(cmd, &asJSON)
-	define(cmd, []flag{{"watch", toggle(&watch), "", "print again every second; with --json, a line each time"}})
+	define(cmd, []flag{{"watch", setting.Switch(&watch), "", "print again every second; with --json, a line each time"}})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, err := newClient()
 		if err != nil {
