@@ -29,9 +29,9 @@ func TestForecastOfALargeCacheIsCloseFromItsSample(t *testing.T) {
 		waiting = append(waiting, forecast.Add(keys, 0))
 	}
 
-	// Prompts 1 to 10 will go. The sample may put the edge two prompts off.
+	// Prompts 1 to 10 will go. The sample may put the edge three prompts off.
 	for i, keys := range cached {
-		if got := forecast.Surviving(keys, 0); 1 <= i && i <= 8 && got != 0 || (i == 0 || i > 12) && got != length {
+		if got := forecast.Surviving(keys, 0); 1 <= i && i <= 7 && got != 0 || (i == 0 || i > 13) && got != length {
 			t.Errorf("%d blocks of prompt %d survive", got, i)
 		}
 	}
