@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 )
 
 // dialect is all that differs between the engines on the wire.
@@ -30,15 +32,13 @@ type dialect struct {
 	pinsByBody           bool // routed_dp_rank is honoured
 
 	leg                func(*exchange, jobSpec) (leg, error) // reads a request's part in a handoff
-	handoffMetrics     func(Config) ([]metric, []histogram)  // nil if there are none
 	usesBootstrapRooms bool                                  // both legs run at once, and a worker plays only its own role
 	takesPromptIDs     bool                                  // a chat's prompt_token_ids replace its rendered messages
 
 	eventFormat eventFormat // for ZeroMQ; nil where events are drained over HTTP
 
 	metricsPath string
-	rankLabel   string // tells the ranks' series apart, if there are several
-	metrics     func(Config) []metric
+	metrics     func(cfg Config, rank int, s Stats) []prometheus.Metric
 }
 
 var dialects = map[string]*dialect{"vllm": vllm(), "sglang": sglang(), "trtllm": trtllm()}

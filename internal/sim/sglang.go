@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 )
 
 func sglang() *dialect {
@@ -38,25 +40,24 @@ func sglang() *dialect {
 		joinsPartsWithSpaces: true,
 		pinsByBody:           true,
 		leg:                  (*exchange).sglangLeg,
-		handoffMetrics:       sglangHandoffMetrics,
 		usesBootstrapRooms:   true,
 		eventFormat:          sglangEvent,
-		rankLabel:            "dp_rank",
 		metricsPath:          "/metrics",
 		metrics:              sglangMetrics,
 	}
 }
 
-func sglangMetrics(cfg Config) []metric {
-	model := labels{"model_name": cfg.Models[0]}
-	return []metric{
-		{"sglang:num_running_reqs", model, running},
-		{"sglang:num_queue_reqs", model, waiting},
-		{"sglang:token_usage", model, cacheUsage(cfg)},
-		{"sglang:prompt_tokens_total", model, promptTokens},
-		{"sglang:cached_tokens_total", model, cachedTokens},
-		{"sglang:realtime_tokens_total", labels{"model_name": cfg.Models[0], "mode": "decode"}, decodedTokens},
-	}
+func sglangMetrics(cfg Config, rank int, s Stats) []prometheus.Metric {
+	model := modelLabels(cfg, rank)
+	decoding := modelLabels(cfg, rank)
+	decoding["mode"] = "decode"
+	return append(sglangHandoffMetrics(cfg.Role, model, s),
+		series("sglang:num_running_reqs", model, s.Running),
+		series("sglang:num_queue_reqs", model, s.Waiting),
+		series("sglang:token_usage", model, cacheUsage(cfg, s)),
+		series("sglang:prompt_tokens_total", model, s.PromptTokens),
+		series("sglang:cached_tokens_total", model, s.CachedTokens),
+		series("sglang:realtime_tokens_total", decoding, s.DecodedTokens))
 }
 
 func (x *exchange) sglangModelInfo() error {

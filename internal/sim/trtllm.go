@@ -1,6 +1,10 @@
 package sim
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
 
 // The top-level fields that TensorRT-LLM accepts. It refuses all others.
 const (
@@ -51,19 +55,18 @@ func trtllm() *dialect {
 		takesPromptIDs:    true,
 		cutsFailedStreams: true,
 		metricsPath:       "/prometheus/metrics",
-		rankLabel:         "dp_rank",
 		metrics:           trtllmMetrics,
 	}
 }
 
-func trtllmMetrics(cfg Config) []metric {
-	model := labels{"model_name": cfg.Models[0]}
-	return []metric{
-		{"trtllm_num_requests_running", model, running},
-		{"trtllm_num_requests_waiting", model, waiting},
-		{"trtllm_kv_cache_utilization", model, cacheUsage(cfg)},
-		{"trtllm_kv_cache_max_blocks", model, constant(cfg.Blocks)},
-		{"trtllm_kv_cache_tokens_per_block", model, constant(cfg.BlockSize)},
+func trtllmMetrics(cfg Config, rank int, s Stats) []prometheus.Metric {
+	model := modelLabels(cfg, rank)
+	return []prometheus.Metric{
+		series("trtllm_num_requests_running", model, s.Running),
+		series("trtllm_num_requests_waiting", model, s.Waiting),
+		series("trtllm_kv_cache_utilization", model, cacheUsage(cfg, s)),
+		series("trtllm_kv_cache_max_blocks", model, cfg.Blocks),
+		series("trtllm_kv_cache_tokens_per_block", model, cfg.BlockSize),
 	}
 }
 

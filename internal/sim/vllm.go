@@ -3,6 +3,8 @@ package sim
 import (
 	"strconv"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 )
 
 func vllm() *dialect {
@@ -27,9 +29,7 @@ func vllm() *dialect {
 		returnsTokenIDs: true,
 		pinsByHeader:    true,
 		leg:             (*exchange).vllmLeg,
-		handoffMetrics:  vllmHandoffMetrics,
 		eventFormat:     vllmEvent,
-		rankLabel:       "engine",
 		metricsPath:     "/metrics",
 		metrics:         vllmMetrics,
 	}
@@ -44,24 +44,23 @@ func vllmPermission() object {
 	}
 }
 
-func vllmMetrics(cfg Config) []metric {
-	model := labels{"engine": "0", "model_name": cfg.Models[0]}
+func vllmMetrics(cfg Config, rank int, s Stats) []prometheus.Metric {
+	model := labels{"engine": strconv.Itoa(rank), "model_name": cfg.Models[0]}
 	cache := labels{
-		"engine":                "0",
+		"engine":                strconv.Itoa(rank),
 		"block_size":            strconv.Itoa(cfg.BlockSize),
 		"num_gpu_blocks":        strconv.Itoa(cfg.Blocks),
 		"kv_cache_size_tokens":  strconv.Itoa(cfg.capacity()),
 		"enable_prefix_caching": "True",
 	}
-	return []metric{
-		{"vllm:num_requests_running", model, running},
-		{"vllm:num_requests_waiting", model, waiting},
-		{"vllm:kv_cache_usage_perc", model, cacheUsage(cfg)},
-		{"vllm:prefix_cache_queries_total", model, promptTokens},
-		{"vllm:prefix_cache_hits_total", model, cachedTokens},
-		{"vllm:prompt_tokens_total", model, promptTokens},
-		{"vllm:generation_tokens_total", model, generatedTokens},
-		{"vllm:num_preemptions_total", model, preemptions},
-		{"vllm:cache_config_info", cache, constant(1)},
-	}
+	return append(vllmHandoffMetrics(cfg.Role, model, s),
+		series("vllm:num_requests_running", model, s.Running),
+		series("vllm:num_requests_waiting", model, s.Waiting),
+		series("vllm:kv_cache_usage_perc", model, cacheUsage(cfg, s)),
+		series("vllm:prefix_cache_queries_total", model, s.PromptTokens),
+		series("vllm:prefix_cache_hits_total", model, s.CachedTokens),
+		series("vllm:prompt_tokens_total", model, s.PromptTokens),
+		series("vllm:generation_tokens_total", model, s.GeneratedTokens),
+		series("vllm:num_preemptions_total", model, s.Preemptions),
+		series("vllm:cache_config_info", cache, 1))
 }

@@ -125,7 +125,7 @@ func TestVLLMMetricsAreTheRealEngines(t *testing.T) {
 	_, want := captured(t, "metrics")
 	got := start(t, Config{}).get("/metrics").expect(t, http.StatusOK)
 	types := regexp.MustCompile(`# TYPE .*\n`).FindAllString(got.body, -1)
-	equal(t, "metrics", len(types), len(vllmMetrics(Config{Models: []string{""}})))
+	equal(t, "metrics", len(types), len(vllmMetrics(Config{Models: []string{""}}, 0, Stats{})))
 	for _, line := range types {
 		equal(t, "vLLM has "+line, strings.Contains(want.body, line), true)
 	}
