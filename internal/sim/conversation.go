@@ -95,11 +95,11 @@ func (e *Engine) chatPrompt(c conversation) (prompt, error) {
 		images = append(images, m.Content.images...)
 	}
 	afterRole := roleEnd
-	if e.faults.get().OtherTemplate {
+	if e.faults.Load().OtherTemplate {
 		afterRole = otherRoleEnd
 	}
 	p := textPrompt(c.render(afterRole))
-	if most := e.faults.get().TruncateTo; most > 0 {
+	if most := e.faults.Load().TruncateTo; most > 0 {
 		p.tokens = p.tokens[:min(len(p.tokens), most)]
 	}
 	p.images = make(map[int]digest, len(images))

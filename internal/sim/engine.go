@@ -29,7 +29,7 @@ type Engine struct {
 	ranks      []*scheduler
 	roundRobin atomic.Uint64 // requests that were not pinned to a rank
 	requests   requestCounters
-	faults     faultSwitch
+	faults     atomic.Pointer[activeFaults]
 	responses  responseStore
 	handoffs   handoffTable
 	lastCode   atomic.Pointer[string]

@@ -31,7 +31,7 @@ func (e *Engine) Subscribers() (n int) {
 	return n
 }
 
-// listenForEvents opens all the ZeroMQ ports or none.
+// listenForEvents opens the ZeroMQ ports. If it fails, the caller closes those that it has opened.
 func (e *Engine) listenForEvents() (err error) {
 	if !e.cfg.Events || e.dialect.eventFormat == nil {
 		return nil
@@ -44,7 +44,6 @@ func (e *Engine) listenForEvents() (err error) {
 		return nil
 	}
 	if e.replayPorts, err = listenConsecutive(cmp.Or(e.cfg.ReplayAddr, free), e.cfg.Ranks); err != nil {
-		e.eventPorts.close()
 		return fmt.Errorf("replay: %w", err)
 	}
 	return nil
@@ -96,11 +95,9 @@ func (e *Engine) announcedHost(p ports) string {
 
 // listenConsecutive listens on n consecutive ports, starting at addr's. Port 0 stands for any free run of ports.
 func listenConsecutive(addr string, n int) (p ports, err error) {
+	_, port, _ := net.SplitHostPort(addr)
 	for range portAttempts {
-		if p, err = listenFrom(addr, n); err == nil {
-			break
-		}
-		if _, port, _ := net.SplitHostPort(addr); port != "0" {
+		if p, err = listenFrom(addr, n); err == nil || port != "0" {
 			break
 		}
 	}

@@ -78,11 +78,6 @@ func (x *exchange) decodeAndCheckModel(request any, model *string) error {
 	return err
 }
 
-// newJob makes a job of spec, on the rank that the request is pinned to if any.
-func (x *exchange) newJob(spec jobSpec) (*job, error) {
-	return x.newJobOn(x.pinnedRank(spec.modelSelector), spec)
-}
-
 // run makes a job of spec and completes it.
 func (x *exchange) run(spec jobSpec) (*job, error) {
 	j, err := x.newJob(spec)

@@ -3,7 +3,6 @@ package sim
 import (
 	"encoding/json/v2"
 	"errors"
-	"sync"
 )
 
 // Faults are the ways in which an engine misbehaves. The zero value is a healthy engine.
@@ -38,53 +37,34 @@ type Faults struct {
 
 // SetFaults replaces the engine's faults, and so releases what the old ones stalled.
 func (e *Engine) SetFaults(faults Faults) {
-	e.faults.mu.Lock()
-	defer e.faults.mu.Unlock()
-	e.faults.current = faults
-	if e.faults.changed != nil {
-		close(e.faults.changed)
-		e.faults.changed = nil
+	if old := e.faults.Swap(&activeFaults{faults, make(chan struct{})}); old != nil {
+		close(old.replaced)
 	}
 }
 
-type faultSwitch struct {
-	mu      sync.Mutex
-	current Faults
-	changed chan struct{}
-}
+// activeFaults is the faults of one call to SetFaults. It is read-only.
+type activeFaults struct {
+	Faults
 
-func (s *faultSwitch) get() Faults {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.current
-}
-
-// load returns the faults, and a channel that is closed when they are next set.
-func (s *faultSwitch) load() (Faults, <-chan struct{}) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.changed == nil {
-		s.changed = make(chan struct{})
-	}
-	return s.current, s.changed
+	replaced chan struct{} // closed by the next call
 }
 
 // stallWhile blocks for as long as stalls is true of the engine's faults, and returns the faults that released it.
 func (x *exchange) stallWhile(stalls func(Faults) bool) (Faults, error) {
-	faults, changed := x.faults.load()
-	if stalls(faults) {
+	active := x.faults.Load()
+	if stalls(active.Faults) {
 		x.requests.stalled.Add(1)
 		defer x.requests.stalled.Add(-1)
 	}
-	for stalls(faults) {
+	for stalls(active.Faults) {
 		select {
-		case <-changed:
-			faults, changed = x.faults.load()
+		case <-active.replaced:
+			active = x.faults.Load()
 		case <-x.context().Done():
-			return faults, errClientLeft
+			return active.Faults, errClientLeft
 		}
 	}
-	return faults, nil
+	return active.Faults, nil
 }
 
 // inference counts a route's requests and subjects them to the faults.
@@ -110,7 +90,7 @@ func inference(answer route) route {
 
 func faultError(status int) *apiError { return newError(status, "", "Simulated fault.") }
 
-func (x *exchange) getFaults() error { return x.reply(x.faults.get()) }
+func (x *exchange) getFaults() error { return x.reply(x.faults.Load().Faults) }
 
 func (x *exchange) putFaults() error {
 	var f Faults

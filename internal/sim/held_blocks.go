@@ -76,7 +76,7 @@ func (e *Engine) awaitTransfer(ctx context.Context, held *heldBlocks) error {
 // transferFailure returns the reason that q's blocks cannot be sent to this decoder, or "" if they can.
 func (e *Engine) transferFailure(request transferRequest, q *sequence) string {
 	switch {
-	case request.Faulty || e.faults.get().FailTransfer:
+	case request.Faulty || e.faults.Load().FailTransfer:
 		return "simulated fault"
 	case request.Layout != e.layout():
 		return "the decoder has another engine, model or block size"

@@ -31,6 +31,7 @@ type jobSpec struct {
 	prompts     []prompt
 	choices     *int // for each prompt; 1 if nil
 	limit       *int // output tokens; the model's natural length if nil
+	rank        *int // overrides the rank that the request is pinned to
 	prefillOnly bool
 }
 
@@ -58,12 +59,13 @@ type token struct {
 	first, last bool
 }
 
-func (e *Engine) newJobOn(pinnedRank *int, spec jobSpec) (*job, error) {
-	adapter, err := e.adapter(spec.Model)
+// newJob validates spec, and assigns the job to a rank.
+func (x *exchange) newJob(spec jobSpec) (*job, error) {
+	adapter, err := x.adapter(spec.Model)
 	if err != nil {
 		return nil, err
 	}
-	j := &job{id: cmp.Or(spec.id, newID()), created: time.Now().Unix(), model: cmp.Or(adapter, e.cfg.Models[0]), choices: 1, progress: newSignal()}
+	j := &job{id: cmp.Or(spec.id, newID()), created: time.Now().Unix(), model: cmp.Or(adapter, x.cfg.Models[0]), choices: 1, progress: newSignal()}
 	if spec.choices != nil {
 		j.choices = *spec.choices
 	}
@@ -78,7 +80,7 @@ func (e *Engine) newJobOn(pinnedRank *int, spec jobSpec) (*job, error) {
 	tokens := 0
 	for _, p := range spec.prompts {
 		p.adapter, p.salt = adapter, spec.CacheSalt
-		length, finishReason, err := spec.outputLength(p, e.cfg.MaxModelLen)
+		length, finishReason, err := spec.outputLength(p, x.cfg.MaxModelLen)
 		if err != nil {
 			return nil, err
 		}
@@ -87,15 +89,15 @@ func (e *Engine) newJobOn(pinnedRank *int, spec jobSpec) (*job, error) {
 			return nil, badRequest("n", "A request may have at most %d tokens over all its sequences.", maxJobTokens)
 		}
 		for range j.choices {
-			q := newSequence(p, length, e.cfg.BlockSize, j.progress)
+			q := newSequence(p, length, x.cfg.BlockSize, j.progress)
 			q.finishReason = finishReason
 			j.sequences = append(j.sequences, q)
 		}
 	}
-	if j.rank, err = e.pickRank(pinnedRank); err != nil {
+	if j.rank, err = x.pickRank(cmp.Or(spec.rank, x.pinnedRank(spec.modelSelector))); err != nil {
 		return nil, err
 	}
-	j.rank.assigned.Add(1)
+	j.rank.count(func(s *Stats) { s.Requests++ })
 	return j, nil
 }
 
@@ -190,7 +192,7 @@ func (j *job) follow(ctx context.Context, emit func(token) error) error {
 			return err
 		}
 	}
-	j.rank.finished.Add(1)
+	j.rank.count(func(s *Stats) { s.Finished++ })
 	return nil
 }
 

@@ -37,10 +37,8 @@ func (x *exchange) newGeneration(spec jobSpec) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.rank == nil {
-		l.rank = x.pinnedRank(spec.modelSelector)
-	}
-	j, err := x.newJobOn(l.rank, spec)
+	spec.rank = l.rank
+	j, err := x.newJob(spec)
 	if err != nil {
 		if l.onInvalid != nil {
 			l.onInvalid()

@@ -14,8 +14,7 @@ import (
 type scheduler struct {
 	cfg                     Config
 	wakePrefill, wakeDecode signal
-	faults                  *faultSwitch
-	assigned, finished      atomic.Int64 // requests
+	faults                  *atomic.Pointer[activeFaults]
 
 	mu         sync.Mutex
 	cache      *cache
@@ -26,7 +25,7 @@ type scheduler struct {
 	totals     Stats
 }
 
-func newScheduler(cfg Config, faults *faultSwitch, sink eventSink) *scheduler {
+func newScheduler(cfg Config, faults *atomic.Pointer[activeFaults], sink eventSink) *scheduler {
 	s := &scheduler{cfg: cfg, faults: faults, wakePrefill: newSignal(), wakeDecode: newSignal(), events: eventBatcher{sink: sink}}
 	s.cache = newCache(cfg.Blocks, s.events.removed)
 	return s
@@ -70,7 +69,7 @@ func (s *scheduler) flush() bool {
 	}
 	s.cache.reset()
 	s.events.cleared()
-	s.events.commit(s.faults.get())
+	s.events.commit(s.faults.Load().Faults)
 	return true
 }
 
@@ -99,7 +98,7 @@ func (s *scheduler) prefill(ctx context.Context) bool {
 	q := s.waiting[0]
 	length := len(q.context.tokens)
 	reusable := (length - 1) / s.cfg.BlockSize // the last token is always computed, for its logits
-	faults := s.faults.get()
+	faults := s.faults.Load().Faults
 	if faults.ForgetCache {
 		reusable = 0
 	}
@@ -188,7 +187,7 @@ func (s *scheduler) advance(q *sequence) {
 		s.unload(q)
 		s.waiting = slices.Insert(s.waiting, 0, q)
 	}
-	s.events.commit(s.faults.get())
+	s.events.commit(s.faults.Load().Faults)
 	q.steps.Add(1) // only now may the token be sent
 	q.progress.raise()
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"sync"
 	"testing"
@@ -33,7 +34,9 @@ func inVirtualTime(t *testing.T, cfg Config, test func(*testScheduler)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := &testScheduler{Engine: &Engine{cfg: cfg, ranks: []*scheduler{newScheduler(cfg, new(faultSwitch), nil)}}, t: t}
+		r := &testScheduler{Engine: &Engine{cfg: cfg, dialect: dialects[cfg.Engine]}, t: t}
+		r.SetFaults(Faults{})
+		r.ranks = []*scheduler{newScheduler(cfg, &r.faults, nil)}
 		go r.ranks[0].run(t.Context())
 		test(r)
 		r.jobs.Wait()
@@ -44,7 +47,8 @@ func inVirtualTime(t *testing.T, cfg Config, test func(*testScheduler)) {
 
 // send submits a prompt. Its outcome may be read after jobs.Wait.
 func (r *testScheduler) send(ctx context.Context, tokens []int, limit int) *outcome {
-	j, err := r.newJobOn(nil, jobSpec{prompts: []prompt{{tokens: tokens}}, limit: &limit})
+	x := &exchange{Engine: r.Engine, r: new(http.Request)}
+	j, err := x.newJob(jobSpec{prompts: []prompt{{tokens: tokens}}, limit: &limit})
 	if err == nil {
 		err = r.ranks[0].submit(j.sequences)
 	}

@@ -56,7 +56,7 @@ func (s schema) instance() string {
 }
 
 func (e *Engine) scriptFor(c conversation, format responseFormat) script {
-	faults := e.faults.get()
+	faults := e.faults.Load()
 	last := c.Messages[len(c.Messages)-1].Content.text
 	structured := func(s schema, tool string) script {
 		text := s.instance()

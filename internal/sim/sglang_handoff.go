@@ -75,7 +75,7 @@ func (x *exchange) sglangLeg(spec jobSpec) (leg, error) {
 func (x *exchange) sglangPrefillLeg(b bootstrap, pinned *int) (leg, error) {
 	implied := room{ID: b.Rooms[0]}.rank(x.cfg.Ranks)
 	rank := cmp.Or(pinned, &implied)
-	if x.faults.get().OmitHandoff {
+	if x.faults.Load().OmitHandoff {
 		return leg{rank: rank, firstTokenOnly: true}, nil
 	}
 	var handoffs []*handoff

@@ -91,7 +91,7 @@ func (e *Engine) pull(ctx context.Context, addr string, request transferRequest,
 	defer cancel()
 	request.Prompt = choices[0].seed
 	request.Layout = e.layout()
-	request.Faulty = e.faults.get().FailTransfer
+	request.Faulty = e.faults.Load().FailTransfer
 	r, err := sendTransferRequest(ctx, addr, request)
 	switch {
 	case err != nil && ctx.Err() != nil:

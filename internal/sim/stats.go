@@ -1,6 +1,9 @@
 package sim
 
-import "sync/atomic"
+import (
+	"reflect"
+	"sync/atomic"
+)
 
 // Stats counts what an engine has done since Start, and what it is doing now.
 // A request has one sequence for each of its prompts and choices.
@@ -32,6 +35,14 @@ type Stats struct {
 	PulledTokens     int
 }
 
+// add adds every counter of other to s. All the fields of Stats must be ints.
+func (s *Stats) add(other Stats) {
+	sum, more := reflect.ValueOf(s).Elem(), reflect.ValueOf(other)
+	for i := range sum.NumField() {
+		sum.Field(i).SetInt(sum.Field(i).Int() + more.Field(i).Int())
+	}
+}
+
 type requestCounters struct {
 	received, aborted, stalled atomic.Int64
 }
@@ -41,26 +52,7 @@ type requestCounters struct {
 func (e *Engine) Stats() Stats {
 	sum := Stats{Aborted: int(e.requests.aborted.Load())}
 	for rank := range e.ranks {
-		s := e.RankStats(rank)
-		sum.Finished += s.Finished
-		sum.Running += s.Running
-		sum.Waiting += s.Waiting
-		sum.UsedBlocks += s.UsedBlocks
-		sum.Preemptions += s.Preemptions
-		sum.PromptTokens += s.PromptTokens
-		sum.CachedTokens += s.CachedTokens
-		sum.GeneratedTokens += s.GeneratedTokens
-		sum.DecodedTokens += s.DecodedTokens
-		sum.Transfers += s.Transfers
-		sum.Pulls += s.Pulls
-		sum.FailedTransfers += s.FailedTransfers
-		sum.FailedBootstraps += s.FailedBootstraps
-		sum.Held += s.Held
-		sum.AwaitingPeer += s.AwaitingPeer
-		sum.Expired += s.Expired
-		sum.Recomputed += s.Recomputed
-		sum.SentTokens += s.SentTokens
-		sum.PulledTokens += s.PulledTokens
+		sum.add(e.RankStats(rank))
 	}
 	sum.Stalled = int(e.requests.stalled.Load())
 	sum.Requests = int(e.requests.received.Load())
@@ -71,9 +63,13 @@ func (e *Engine) Stats() Stats {
 // valid ones that it was given. Aborted and Stalled are counted for the whole engine only.
 func (e *Engine) RankStats(rank int) Stats {
 	s := e.ranks[rank]
-	finished := s.finished.Load()
-	stats := s.snapshot()
-	stats.Finished, stats.Requests = int(finished), int(s.assigned.Load())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats := s.totals
+	stats.Running, stats.Waiting, stats.UsedBlocks = len(s.decoding), len(s.waiting), s.cache.used
+	if s.prefilling != nil {
+		stats.Running++
+	}
 	return stats
 }
 
@@ -87,17 +83,6 @@ func (e *Engine) CacheBlocks() (ever, now int) {
 		s.mu.Unlock()
 	}
 	return ever, now
-}
-
-func (s *scheduler) snapshot() Stats {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	stats := s.totals
-	stats.Running, stats.Waiting, stats.UsedBlocks = len(s.decoding), len(s.waiting), s.cache.used
-	if s.prefilling != nil {
-		stats.Running++
-	}
-	return stats
 }
 
 // count applies a change to the rank's counters.

@@ -46,7 +46,7 @@ func (x *exchange) stream(j *job, f framing, events streamer) error {
 	if failure, ok := errors.AsType[*apiError](err); err != nil && (!ok || !failure.late || x.dialect.lateHeaders) {
 		return err
 	}
-	s := &stream{framing: f, x: x, faults: x.faults.get()}
+	s := &stream{framing: f, x: x, faults: x.faults.Load().Faults}
 	if x.dialect.usesBootstrapRooms && x.cfg.Role == rolePrefill {
 		s.faults.ErrorAfter = min(s.faults.ErrorAfter, 1) // the stream may have no second event
 	}

@@ -29,7 +29,7 @@ func (x *exchange) trtllmLeg(spec jobSpec) (leg, error) {
 }
 
 func (x *exchange) trtllmContextLeg(p disaggParams) leg {
-	faults := x.faults.get()
+	faults := x.faults.Load()
 	keepsBlocks := !faults.OmitHandoff && !faults.FinishAtPrefill
 	return leg{firstTokenOnly: true, keepsBlocks: keepsBlocks, after: func(_ context.Context, j *job) error {
 		q := j.sequences[0]

@@ -32,7 +32,7 @@ func (x *exchange) vllmLeg(jobSpec) (leg, error) {
 		return leg{}, err
 	case req.Params.RemotePrefill:
 		return x.vllmDecodeLeg(req.Params)
-	case req.Params.RemoteDecode && !x.faults.get().OmitHandoff:
+	case req.Params.RemoteDecode && !x.faults.Load().OmitHandoff:
 		return leg{keepsBlocks: true, after: x.vllmHoldBlocks}, nil
 	}
 	return leg{}, nil
