@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/miekg/dns"
 	"golang.org/x/net/dns/dnsmessage"
 )
 
@@ -19,7 +20,7 @@ type DNSServer struct {
 	Resolver *net.Resolver
 
 	mu      sync.Mutex
-	records map[string][]dnsmessage.Resource
+	records map[string][]dns.RR
 	faults  map[dnsmessage.Type]Fault
 	queries int
 }
@@ -41,12 +42,13 @@ func NewDNSServer(t testing.TB) *DNSServer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &DNSServer{records: map[string][]dnsmessage.Resource{}, faults: map[dnsmessage.Type]Fault{}}
+	s := &DNSServer{records: map[string][]dns.RR{}, faults: map[dnsmessage.Type]Fault{}}
 	s.Resolver = &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "udp", conn.LocalAddr().String())
 	}}
 	var serving sync.WaitGroup
-	serving.Go(func() { s.serve(conn) })
+	server := &dns.Server{PacketConn: conn, Handler: dns.HandlerFunc(s.answer)}
+	serving.Go(func() { _ = server.ActivateAndServe() }) // It ends with an error when conn is closed.
 	t.Cleanup(func() {
 		conn.Close()
 		serving.Wait()
@@ -56,22 +58,18 @@ func NewDNSServer(t testing.TB) *DNSServer {
 
 // Set makes name exist, with these records: addresses, or "PRIORITY WEIGHT PORT TARGET".
 func (s *DNSServer) Set(name string, records ...string) {
-	var resources []dnsmessage.Resource
+	var resources []dns.RR
 	for _, text := range records {
-		r := dnsmessage.Resource{Header: dnsmessage.ResourceHeader{Name: dnsmessage.MustNewName(name), Class: dnsmessage.ClassINET}}
+		kind := "SRV"
 		switch address, _ := netip.ParseAddr(text); {
 		case address.Is4():
-			r.Header.Type, r.Body = dnsmessage.TypeA, &dnsmessage.AResource{A: address.As4()}
+			kind = "A"
 		case address.Is6():
-			r.Header.Type, r.Body = dnsmessage.TypeAAAA, &dnsmessage.AAAAResource{AAAA: address.As16()}
-		default:
-			var srv dnsmessage.SRVResource
-			var target string
-			if _, err := fmt.Sscan(text, &srv.Priority, &srv.Weight, &srv.Port, &target); err != nil {
-				panic(err)
-			}
-			srv.Target = dnsmessage.MustNewName(target)
-			r.Header.Type, r.Body = dnsmessage.TypeSRV, &srv
+			kind = "AAAA"
+		}
+		r, err := dns.NewRR(fmt.Sprintf("%s 0 IN %s %s", name, kind, text))
+		if err != nil {
+			panic(err)
 		}
 		resources = append(resources, r)
 	}
@@ -103,42 +101,26 @@ func (s *DNSServer) Queries() int {
 	return s.queries
 }
 
-func (s *DNSServer) serve(conn net.PacketConn) {
-	packet := make([]byte, 1500)
-	for {
-		n, from, err := conn.ReadFrom(packet)
-		if err != nil {
-			return
-		}
-		var query dnsmessage.Message
-		if query.Unpack(packet[:n]) != nil || len(query.Questions) != 1 {
-			continue
-		}
-		if reply := s.answer(query); reply != nil {
-			packed, _ := reply.Pack()
-			_, _ = conn.WriteTo(packed, from) // A lost reply is a timeout to the test.
-		}
-	}
-}
-
-func (s *DNSServer) answer(query dnsmessage.Message) *dnsmessage.Message {
+func (s *DNSServer) answer(w dns.ResponseWriter, query *dns.Msg) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.queries++
-	question := query.Questions[0]
-	reply := &dnsmessage.Message{ID: query.ID, Response: true, Authoritative: true, Questions: query.Questions}
-	switch records, exists := s.records[question.Name.String()]; {
-	case s.faults[question.Type] == Silence:
-		return nil
-	case s.faults[question.Type] == ServerFailure:
-		reply.RCode = dnsmessage.RCodeServerFailure
+	question := query.Question[0]
+	fault := s.faults[dnsmessage.Type(question.Qtype)]
+	reply := new(dns.Msg).SetReply(query)
+	reply.Authoritative, reply.Compress = true, true
+	switch records, exists := s.records[question.Name]; {
+	case fault == Silence:
+		return
+	case fault == ServerFailure:
+		reply.Rcode = dns.RcodeServerFailure
 	case !exists:
-		reply.RCode = dnsmessage.RCodeNameError
+		reply.Rcode = dns.RcodeNameError
 	default:
-		reply.Answers = slices.DeleteFunc(slices.Clone(records), func(r dnsmessage.Resource) bool { return r.Header.Type != question.Type })
-		if n := len(reply.Answers); n > 0 { // Round robin, as real servers do.
-			reply.Answers = slices.Concat(reply.Answers[s.queries%n:], reply.Answers[:s.queries%n])
+		reply.Answer = slices.DeleteFunc(slices.Clone(records), func(r dns.RR) bool { return r.Header().Rrtype != question.Qtype })
+		if n := len(reply.Answer); n > 0 { // Round robin, as real servers do.
+			reply.Answer = slices.Concat(reply.Answer[s.queries%n:], reply.Answer[:s.queries%n])
 		}
 	}
-	return reply
+	_ = w.WriteMsg(reply) // A lost reply is a timeout to the test.
 }
