@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,11 +21,12 @@ func (t *trial) watchMetric(ctx context.Context) (confirm func() error, err erro
 	if !t.proxy.hasAdmin {
 		return func() error { return nil }, nil
 	}
-	before, err := t.scrape(ctx, t.measure.metric)
+	metric := cmp.Or(t.measure.metric, "warmgate_requests_total")
+	before, err := t.scrape(ctx, metric)
 	return func() error {
-		after, err := t.scrape(ctx, t.measure.metric)
+		after, err := t.scrape(ctx, metric)
 		if err == nil && after <= before {
-			err = fmt.Errorf("%s did not rise: %g before, %g after", t.measure.metric, before, after)
+			err = fmt.Errorf("%s did not rise: %g before, %g after", metric, before, after)
 		}
 		return err
 	}, err
@@ -94,11 +95,6 @@ func confirmReplicas(ctx context.Context, s proxyConfig) error {
 		}
 	}
 	return nil
-}
-
-// confirmExact fails unless each of a fresh process's requests was routed exactly.
-func (t *trial) confirmExact(ctx context.Context) error {
-	return errors.Join(t.confirmMatched(ctx, "exact"), confirmReplicas(ctx, t.config))
 }
 
 // confirmMatched fails unless each of a fresh process's requests was placed by that kind of match.

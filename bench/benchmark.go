@@ -36,7 +36,7 @@ func benchmark(ctx context.Context, opts *options) (*report.Report, error) {
 		case m.compare != nil:
 			outcome.Results = append(outcome.Results, m.compare(ctx, s, m)...)
 		default:
-			outcome.Results = append(outcome.Results, s.compare(ctx, m)...)
+			outcome.Results = append(outcome.Results, summarize(m, opts.proxies, s.interleave(ctx, m))...)
 		}
 		outcome.Rounds = max(outcome.Rounds, opts.roundsOf(m))
 		if err := context.Cause(ctx); err != nil {

@@ -8,7 +8,10 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/warmgate/warmgate/bench/internal/report"
 )
@@ -18,7 +21,7 @@ func prepareOutputs(opts *options) error {
 	if opts.profileDir != "" {
 		err := os.MkdirAll(opts.profileDir, 0o750)
 		if err == nil {
-			err = discard(os.CreateTemp(opts.profileDir, ""))
+			err = mayWrite(opts.profileDir)
 		}
 		if err != nil {
 			return fmt.Errorf("-profile: %w", err)
@@ -38,30 +41,20 @@ func checkWritable(path string) error {
 	if path == "" {
 		return nil
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		err = discard(os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600))
-		if errors.Is(err, fs.ErrExist) {
-			return nil // a link to a file that is yet to be written
-		}
-		return err
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return mayWrite(filepath.Dir(path))
+	case err == nil && info.IsDir():
+		return fmt.Errorf("%s: is a directory", path)
 	}
-	if info.Mode().Type() == fs.ModeNamedPipe {
-		return nil // Closing it would end its reader's input.
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	return file.Close()
+	return mayWrite(path)
 }
 
-// discard removes a file that was created only to see that it could be.
-func discard(file *os.File, err error) error {
-	if err != nil {
-		return err
+func mayWrite(path string) error {
+	if err := unix.Access(path, unix.W_OK); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	return errors.Join(file.Close(), os.Remove(file.Name()))
+	return nil
 }
 
 // save writes the files that were asked for.

@@ -28,7 +28,7 @@ type measure struct {
 	tokenInterval time.Duration // the backend's pace, or zero for whole replies
 	engine        string        // whose requests are split, if any
 	simulated     *sim.Config   // if set, replicas are simulated engines and are picked by their caches
-	metric        string        // Warmgate's counter that this traffic must raise
+	metric        string        // Warmgate's counter that this traffic must raise, if not that of requests
 
 	rows        []contender // if nil, every proxy in front of one backend
 	together    bool        // the rows run at the same time
@@ -36,7 +36,7 @@ type measure struct {
 
 	// take starts traffic and returns a sample of each figure. The trial ends the traffic afterwards.
 	take func(context.Context, *trial) ([]report.Sample, error)
-	// compare, if set, takes the place of [session.compare].
+	// compare, if set, runs the trials and summarizes them in a way of its own.
 	compare func(context.Context, *session, measure) []report.Result
 }
 

@@ -32,7 +32,6 @@ var exactCPU = measure{
 
 	rows:      rowsOf(usualReplicas, smg, vllmRouter, warmgate),
 	simulated: instantEngine(2048),
-	metric:    "warmgate_requests_total",
 	take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
 		t.client.RunChats(ctx, chatTokens, chatsAtOnce)
 		if err := t.awaitReplies(ctx, turnsToFill); err != nil {

@@ -26,7 +26,6 @@ var streamHeap = measure{
 		{row: largePrompts, proxy: warmgate, promptSize: 64 << 10},
 	},
 	tokenInterval: streamMemory.tokenInterval,
-	metric:        "warmgate_requests_total",
 	take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
 		liveHeap := func() (int64, error) { return fetch.LiveHeap(ctx, t.config.admin, t.config.adminToken) }
 		return t.samplePerStream(ctx, load.ChatRequest(t.promptSize, true), liveHeap)

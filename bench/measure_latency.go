@@ -20,7 +20,6 @@ var percentiles = []float64{50, 99}
 var addedLatency = measure{
 	name:    "latency",
 	rows:    append([]contender{{row: direct}}, rowsOf(1, smg, vllmRouter, warmgate)...),
-	metric:  "warmgate_requests_total",
 	compare: compareLatency,
 }
 

@@ -21,7 +21,6 @@ var streamMemory = measure{
 	rounds: 3,
 
 	tokenInterval: time.Second, // keeps every stream alive without saturating a core
-	metric:        "warmgate_requests_total",
 	take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
 		return t.samplePerStream(ctx, load.ChatRequest(1<<10, true), t.process.RSS)
 	},

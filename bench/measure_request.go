@@ -22,8 +22,7 @@ func requestCPU(bodyKB int) measure {
 			Targets: relayTargets,
 		}},
 
-		rows:   append(rowsOf(1, allProxies...), contender{row: withPrefixRouting, proxy: warmgate, byPrefix: true}),
-		metric: "warmgate_requests_total",
+		rows: append(rowsOf(1, allProxies...), contender{row: withPrefixRouting, proxy: warmgate, byPrefix: true}),
 		take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
 			t.client.Repeat(ctx, load.ChatRequest(bodyKB<<10, false), load.ChatReply, connections)
 			return t.sampleCPU(ctx)

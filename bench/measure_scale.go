@@ -28,7 +28,7 @@ var (
 // scaling compares Warmgate with itself at larger sizes. The cost of a request may grow at most in proportion to the
 // size.
 func scaling(routing, traffic string, promptSize int, take func(context.Context, *trial) ([]report.Sample, error)) measure {
-	m := measure{name: "scale-" + routing, rounds: 3, metric: "warmgate_requests_total", take: take}
+	m := measure{name: "scale-" + routing, rounds: 3, take: take}
 	if routing == "exact" {
 		m.simulated = instantEngine(1 << 14)
 	}

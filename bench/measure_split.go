@@ -23,7 +23,6 @@ func splitCPU(engine string, bodyKB int) measure {
 
 		rows:   []contender{{row: converged, proxy: warmgate}, {row: warmgate.name, proxy: warmgate, split: true}},
 		engine: engine,
-		metric: "warmgate_requests_total",
 		take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
 			t.client.Repeat(ctx, load.ChatRequest(bodyKB<<10, false), load.SplitReply, connections)
 			return t.sampleCPU(ctx)

@@ -35,8 +35,7 @@ var liveTrace = measure{
 		Models: []string{load.Model}, Events: true, KeepAlive: time.Hour,
 		Blocks: 1 << 15, MaxModelLen: 1 << 19, PrefillRate: 10_000, DecodeStep: 25 * time.Millisecond,
 	},
-	metric: "warmgate_requests_total",
-	take:   sampleTrace,
+	take: sampleTrace,
 }
 
 func traceFigure(name, title, unit string, target report.Target) report.Measure {

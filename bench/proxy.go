@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/warmgate/warmgate/bench/internal/host"
-	"github.com/warmgate/warmgate/internal/testkit/ports"
 )
 
 const (
@@ -67,17 +65,6 @@ type proxyConfig struct {
 	byPrefix   bool   // replicas are picked by the prompts that they were sent
 	engine     string // the backends' kind, if it matters
 	adminToken string
-}
-
-func newProxyConfig(ctx context.Context, dir string, backends []string) (proxyConfig, error) {
-	s := proxyConfig{dir: dir, backends: backends, adminToken: rand.Text()}
-	for _, addr := range []*string{&s.listen, &s.admin} {
-		var err error
-		if *addr, err = ports.Spare(ctx); err != nil {
-			return proxyConfig{}, err
-		}
-	}
-	return s, nil
 }
 
 // writeConfig saves a configuration file and returns its path.

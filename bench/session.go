@@ -28,11 +28,7 @@ type series struct {
 	fault  error
 }
 
-// compare returns a result for each of m's figures.
-func (s *session) compare(ctx context.Context, m measure) []report.Result {
-	return summarize(m, s.opts.proxies, s.interleave(ctx, m))
-}
-
+// summarize returns a result for each of m's figures.
 func summarize(m measure, proxies []proxy, taken map[string]*series) (results []report.Result) {
 	for i, figure := range m.figures {
 		var rows []string

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/warmgate/warmgate/bench/internal/load"
 	"github.com/warmgate/warmgate/bench/internal/report"
 	"github.com/warmgate/warmgate/internal/sim"
+	"github.com/warmgate/warmgate/internal/testkit/ports"
 )
 
 const (
@@ -81,12 +83,10 @@ func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ []report
 		t.client = load.NewClient(addrs[0], fail)
 		return t.takeChecked(ctx)
 	}
-	if t.config, err = newProxyConfig(ctx, dir, addrs); err != nil {
-		return nil, err
-	}
+	t.config = proxyConfig{dir: dir, backends: addrs, adminToken: rand.Text()}
 	t.config.engine, t.config.split = t.measure.engine, t.split
 	t.config.byCache, t.config.byPrefix = t.measure.simulated != nil, t.byPrefix
-	if t.process, err = t.startProxy(log, fail); err != nil {
+	if t.process, err = t.startProxy(ctx, log, fail); err != nil {
 		return nil, err
 	}
 	defer t.process.Stop()
@@ -107,10 +107,15 @@ func (t *trial) checkReady(ctx context.Context) error {
 	return t.proxy.confirm(ctx, t.config)
 }
 
-func (t *trial) startProxy(log *os.File, onExit func(error)) (*host.Process, error) {
+func (t *trial) startProxy(ctx context.Context, log *os.File, onExit func(error)) (*host.Process, error) {
 	path, err := host.Locate(*t.opts.programs[t.proxy.name])
 	if err != nil {
 		return nil, err
+	}
+	for _, addr := range []*string{&t.config.listen, &t.config.admin} {
+		if *addr, err = ports.Spare(ctx); err != nil {
+			return nil, err
+		}
 	}
 	cmd := &exec.Cmd{Path: path, Args: []string{path}, Stdout: log, Stderr: log}
 	if err := t.proxy.configure(cmd, t.config); err != nil {
@@ -140,7 +145,7 @@ func (t *trial) takeChecked(ctx context.Context) ([]report.Sample, error) {
 		err = t.confirmSplit(ctx)
 	}
 	if t.proxy.hasAdmin && t.config.byCache {
-		err = t.confirmExact(ctx)
+		err = errors.Join(t.confirmMatched(ctx, "exact"), confirmReplicas(ctx, t.config))
 	}
 	if t.byPrefix {
 		err = t.confirmMatched(ctx, "prefix")

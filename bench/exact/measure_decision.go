@@ -109,7 +109,7 @@ func (s *session) measure(ctx context.Context, reference *reference, r *report.F
 			middle, messages = s.sent, len(s.chat.Messages)
 		}
 	}
-	want, theirs, err := reference.retokenize(middle)
+	want, theirs, err := reference.tokenize([][]uint32{middle})
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ func measureTokenizing(_ context.Context, b *bench) (round, error) {
 }
 
 func (b *bench) tokenizeCold(r *report.Figures, c corpus) error {
-	want, theirs, err := b.reference.tokenize(c.texts...)
+	want, theirs, err := b.reference.tokenize(c.texts)
 	if err != nil {
 		return err
 	}

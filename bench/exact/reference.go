@@ -65,17 +65,9 @@ func installReference(ctx context.Context, python string) (string, error) {
 	return installed, nil
 }
 
-// tokenize returns the ids of all the texts, and the CPU time that a freshly loaded tokenizer takes for them.
-func (r *reference) tokenize(texts ...string) ([]uint32, time.Duration, error) {
-	return r.ask(texts)
-}
-
-// retokenize is tokenize for the text that ids stand for.
-func (r *reference) retokenize(ids []uint32) ([]uint32, time.Duration, error) {
-	return r.ask([][]uint32{ids})
-}
-
-func (r *reference) ask(prompts any) ([]uint32, time.Duration, error) {
+// tokenize returns the ids of all the prompts, and the CPU time that a freshly loaded tokenizer takes for them. The
+// prompts are a []string, or a [][]uint32 of ids that stand for the texts.
+func (r *reference) tokenize(prompts any) ([]uint32, time.Duration, error) {
 	var answer struct {
 		IDs         []uint32
 		Nanoseconds time.Duration
@@ -92,5 +84,5 @@ func (r *reference) ask(prompts any) ([]uint32, time.Duration, error) {
 
 func (r *reference) stop() {
 	r.orders.Close()
-	_ = r.cmd.Wait() // ask has reported any failure
+	_ = r.cmd.Wait() // tokenize has reported any failure
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
-	"io"
 	"net/http/httputil"
 
 	"github.com/valyala/fasthttp"
@@ -34,30 +33,10 @@ func readReply(r *bufio.Reader, reply *fasthttp.Response) error {
 // checkStream reads one streamed response, and fails unless it holds every event that the
 // backend sent, in order, and ends cleanly. It calls onToken as each token arrives.
 func checkStream(r *bufio.Reader, onToken func(n int)) error {
-	body, err := openStream(r)
+	events, err := openStream(r)
 	if err != nil {
 		return err
 	}
-	return checkEvents(body, onToken)
-}
-
-func openStream(r *bufio.Reader) (body io.Reader, _ error) {
-	var reply fasthttp.Response
-	if err := reply.Header.Read(r); err != nil {
-		return nil, fmt.Errorf("read stream header: %w", err)
-	}
-	const chunked = -1
-	if status := reply.StatusCode(); status != fasthttp.StatusOK || reply.Header.ContentLength() != chunked {
-		_ = reply.ReadBody(r, 0) // only to explain the failure
-		return nil, fmt.Errorf("status %d and no stream: %.300q", status, reply.Body())
-	}
-	return httputil.NewChunkedReader(r), nil
-}
-
-func checkEvents(body io.Reader, onToken func(n int)) error {
-	events := bufio.NewScanner(body)
-	events.Split(splitEvents)
-
 	tokens := 0
 	for events.Scan() && string(events.Bytes()) == tokenEvent(tokens) {
 		onToken(tokens)
@@ -73,6 +52,22 @@ func checkEvents(body io.Reader, onToken func(n int)) error {
 		events.Scan()
 	}
 	return nil
+}
+
+// openStream reads the header of a streamed response, and returns its events.
+func openStream(r *bufio.Reader) (*bufio.Scanner, error) {
+	var reply fasthttp.Response
+	if err := reply.Header.Read(r); err != nil {
+		return nil, fmt.Errorf("read stream header: %w", err)
+	}
+	const chunked = -1
+	if status := reply.StatusCode(); status != fasthttp.StatusOK || reply.Header.ContentLength() != chunked {
+		_ = reply.ReadBody(r, 0) // only to explain the failure
+		return nil, fmt.Errorf("status %d and no stream: %.300q", status, reply.Body())
+	}
+	events := bufio.NewScanner(httputil.NewChunkedReader(r))
+	events.Split(splitEvents)
+	return events, nil
 }
 
 // splitEvents is a [bufio.SplitFunc] whose tokens are events with their blank line.

@@ -69,12 +69,10 @@ func (c *Client) Replay(ctx context.Context, trace []workload.Request, form Prom
 
 // checkCompletion fails unless the stream ends with r's usage. It calls onFirst at the first event.
 func checkCompletion(replies *bufio.Reader, r workload.Request, onFirst func()) error {
-	body, err := openStream(replies)
+	events, err := openStream(replies)
 	if err != nil {
 		return err
 	}
-	events := bufio.NewScanner(body)
-	events.Split(splitEvents)
 	var last []byte
 	for events.Scan() {
 		if string(events.Bytes()) == doneEvent {
