@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -23,6 +24,7 @@ type child struct {
 	cmd            *exec.Cmd // nil until it runs
 	leader         Process
 	started, ready time.Duration
+	answered       atomic.Bool
 }
 
 func (r *run) spawn(c *child) error {
@@ -58,16 +60,10 @@ func (r *run) spawn(c *child) error {
 	return r.reservation.update(c.index, func(w *workerRecord) { w.Leader = c.leader })
 }
 
-// exited reports whether the worker's leader has ended. It does not reap the leader: while that is a zombie, no other
-// group can get its id.
-func (c *child) exited() bool {
-	alive, known := c.leader.Alive()
-	return known && !alive
-}
-
-// finish collects the exit status and completes the log.
+// finish collects the exit status and completes the log. The leader is not reaped before this, since no other group
+// can get its id while it is a zombie.
 func (c *child) finish() error {
-	if c.cmd != nil && c.exited() {
+	if c.cmd != nil && c.leader.Dead() {
 		_ = c.cmd.Wait() // The status is in ProcessState.
 	}
 	if c.log == nil {

@@ -14,8 +14,7 @@ type Fleet struct {
 	Workers []Worker
 	// Model is the name that the engines serve, or empty if only they know it.
 	Model string
-	// Tokenizer is a folder that suits the router, or the profile's own choice if that is still to be
-	// downloaded, or empty if the router should look for one itself.
+	// Tokenizer is a folder with the model's own tokenizer, or empty if the router should look for one itself.
 	Tokenizer string
 	// GPUs are those assigned, as they were before the launch. It is empty where NVML cannot see them.
 	GPUs []gpu.Device

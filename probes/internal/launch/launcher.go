@@ -6,6 +6,8 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/plan"
@@ -39,7 +41,7 @@ type Options struct {
 // Launcher starts deployments on this host. It is safe for concurrent use.
 type Launcher struct {
 	Options
-	starting chan struct{} // a token for each worker that is not ready yet
+	starting *semaphore.Weighted // held by each worker that is not ready yet
 }
 
 // New returns a Launcher, with defaults for the options that are unset.
@@ -50,7 +52,7 @@ func New(o Options) *Launcher {
 	if o.Say == nil {
 		o.Say = func(string, ...any) {}
 	}
-	return &Launcher{o, make(chan struct{}, max(o.Launch.Parallel, 1))}
+	return &Launcher{o, semaphore.NewWeighted(int64(max(o.Launch.Parallel, 1)))}
 }
 
 // Start returns when all of d's workers are ready. They outlive ctx, and run until the fleet's Stop. The error is a

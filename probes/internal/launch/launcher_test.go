@@ -58,7 +58,7 @@ func TestCtrlCDuringALaunch(t *testing.T) {
 	cancel()
 	kit.Equal(t, "error", (<-done).err, context.Canceled)
 	kit.Equal(t, "engines started", len(traces(t, h.Dir)), 2)
-	kit.Equal(t, "turns still held", len(h.starting), 0)
+	kit.Equal(t, "all turns are free", h.starting.TryAcquire(int64(h.Launch.Parallel)), true)
 	h.checkClean()
 }
 

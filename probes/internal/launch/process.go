@@ -57,6 +57,12 @@ func (p Process) Alive() (alive, known bool) {
 	return s.start == p.Start && !s.zombie, true
 }
 
+// Dead reports whether p is known to have ended.
+func (p Process) Dead() bool {
+	alive, known := p.Alive()
+	return known && !alive
+}
+
 // status is what the operating system reports about a process.
 type status struct {
 	pid, parent, group int

@@ -16,38 +16,32 @@ const (
 	maxCheckInterval = 250 * time.Millisecond
 )
 
-// awaitReady returns an error unless c answers before it exits, runs out of time, or ctx ends.
-func (r *run) awaitReady(ctx context.Context, c *child) error {
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	timeout := time.AfterFunc(r.Launch.Timeout, func() { end(c.failed(TimedOut, "it was not ready after %v", r.Launch.Timeout)) })
-	defer timeout.Stop()
-
-	// A check can hang, so the process is watched beside it.
-	answered := make(chan error, 1)
-	go func() { answered <- r.awaitAnswer(ctx, c) }()
-	for poll := time.Tick(pollInterval); ; {
-		select {
-		case err := <-answered:
-			if err == nil {
-				c.ready = time.Since(r.began)
-				r.Say("%s: %s is ready after %v", r.deployment.ID(), c.name, (c.ready - c.started).Round(100*time.Millisecond))
-			}
-			return err
-		case <-poll:
-			if c.exited() {
-				end(c.failed(Crashed, "it ended before it was ready"))
-			}
+// watch returns a failure as soon as c exits, or else ctx's error. It runs beside the checks, since one can hang.
+func (c *child) watch(ctx context.Context) error {
+	for pause.For(ctx, pollInterval) {
+		switch {
+		case !c.leader.Dead():
+		case c.answered.Load():
+			return c.failed(Crashed, "it ended while others were starting")
+		default:
+			return c.failed(Crashed, "it ended before it was ready")
 		}
 	}
+	return ctx.Err()
 }
 
-func (r *run) awaitAnswer(ctx context.Context, c *child) error {
+// awaitReady returns an error unless c answers before it runs out of time, or ctx ends.
+func (r *run) awaitReady(ctx context.Context, c *child) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, r.Launch.Timeout, c.failed(TimedOut, "it was not ready after %v", r.Launch.Timeout))
+	defer cancel()
 	client := engine.Client{Root: "http://" + c.address(), Key: r.Key, Transport: &http.Transport{DisableKeepAlives: true}}
 	backoff := pause.Backoff{Min: 10 * time.Millisecond, Max: maxCheckInterval}
 	for backoff.Wait(ctx) {
 		err := check(ctx, client)
 		if err == nil {
+			c.ready = time.Since(r.began)
+			c.answered.Store(true)
+			r.Say("%s: %s is ready after %v", r.deployment.ID(), c.name, (c.ready - c.started).Round(100*time.Millisecond))
 			return nil
 		}
 		if engine.StatusOf(err) == http.StatusUnauthorized {

@@ -9,8 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/pause"
+	"github.com/warmgate/warmgate/internal/hub"
 	"github.com/warmgate/warmgate/metrics/gpu"
+	"github.com/warmgate/warmgate/probes/internal/models"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
@@ -58,24 +59,20 @@ func (r *run) startAll(parent context.Context) error {
 	var ready atomic.Int64
 	var watchers sync.WaitGroup
 	for _, c := range r.children {
-		if !r.acquireSlot(ctx) {
+		if r.starting.Acquire(ctx, 1) != nil {
 			break
 		}
 		watchers.Go(func() {
+			defer r.starting.Release(1) // A failure has ended ctx by then, so no further worker starts.
 			err := r.spawn(c)
 			if err == nil {
+				watchers.Go(func() { end(c.watch(ctx)) })
 				err = r.awaitReady(ctx, c)
 			}
 			if err != nil {
-				end(err) // This comes before the slot is released, so that no further worker starts.
+				end(err)
 			} else if ready.Add(1) == int64(len(r.children)) {
 				end(allReady)
-			}
-			<-r.starting
-			for pause.For(ctx, pollInterval) {
-				if c.exited() {
-					end(c.failed(Crashed, "it ended while others were starting"))
-				}
 			}
 		})
 	}
@@ -86,24 +83,13 @@ func (r *run) startAll(parent context.Context) error {
 	return parent.Err()
 }
 
-// acquireSlot waits until another worker may start, and reports false if ctx ended first.
-func (r *run) acquireSlot(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case r.starting <- struct{}{}:
-	}
-	if ctx.Err() != nil {
-		<-r.starting
-		return false
-	}
-	return true
-}
-
 func (r *run) fleet() *Fleet {
 	d := r.deployment
+	// The router could not find the tokenizer alone, since engines report neither their working folder nor their
+	// revision. By now they have filled the hub's cache.
+	tokenizer, _ := hub.Find(models.Name(d.Profile.Model, d.Profile.Revision, r.Dir))
 	fleet := &Fleet{
-		Model: servedName(d), GPUs: r.before, Tokenizer: r.tokenizer(d.Profile),
+		Model: servedName(d), GPUs: r.before, Tokenizer: tokenizer,
 		Stop: sync.OnceValues(func() ([]gpu.Device, error) { return r.stop(context.Background()) }),
 	}
 	for _, c := range r.children {

@@ -44,9 +44,9 @@ func compose(d plan.Deployment, s workerSpec, key string) (startLine, error) {
 		}
 		recipe.build(&builder{&l, x, d, s, key})
 	}
-	own := s.additions(d.Engine)
-	l.words = append(l.words, x.words(own.args)...)
-	l.env = append(l.env, x.variables(own.env)...)
+	args, env := s.additions(d.Engine)
+	l.words = append(l.words, x.words(args)...)
+	l.env = append(l.env, x.variables(env)...)
 	l.stop = x.words(d.Engine.Stop)
 	if len(l.words) == 0 {
 		x.refuse("the start line is empty")
@@ -57,18 +57,16 @@ func compose(d plan.Deployment, s workerSpec, key string) (startLine, error) {
 	return l, x.err
 }
 
-type additions struct{ args, env []string }
-
 // additions returns the plan's extra arguments and variables: those for all workers, and then those for s's role.
-func (s workerSpec) additions(e plan.Engine) (own additions) {
+func (s workerSpec) additions(e plan.Engine) (args, env []string) {
 	byRole := map[config.Role]plan.Additions{config.Prefill: e.Prefill, config.Decode: e.Decode}
 	for _, a := range []plan.Additions{e.Additions, byRole[s.role]} {
-		own.args = append(own.args, a.Args...)
+		args = append(args, a.Args...)
 		for _, name := range slices.Sorted(maps.Keys(a.Env)) {
-			own.env = append(own.env, name+"="+a.Env[name])
+			env = append(env, name+"="+a.Env[name])
 		}
 	}
-	return own
+	return args, env
 }
 
 var namingFlag = regexp.MustCompile(`^(--served[-_]model[-_]name|--alias|-a)(=|$)`)

@@ -17,7 +17,7 @@ func (r *run) stop(ctx context.Context) (after []gpu.Device, err error) {
 	survivors := r.reservation.stopWorkers(r.Grace, r.Say)
 	for _, c := range r.children {
 		err = errors.Join(err, c.finish())
-		if c.ready != 0 && listens(c.address()) {
+		if c.answered.Load() && listens(c.address()) {
 			err = errors.Join(err, fmt.Errorf("%s still listens on %s, outside its process group: its engine needs a stop line that works", c.name, c.address()))
 		}
 	}

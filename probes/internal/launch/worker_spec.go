@@ -69,9 +69,9 @@ func (s workerSpec) address() string { return net.JoinHostPort(loopback, s.port)
 // backend describes the worker to the router. It names only the ports that the plan uses itself: with a built-in start
 // line the engine announces its ports, which stays right even when the plan overrides them.
 func (s workerSpec) backend(e plan.Engine) config.Backend {
-	own := s.additions(e)
+	args, env := s.additions(e)
 	uses := func(placeholder string) bool {
-		return slices.ContainsFunc(slices.Concat(e.Program, e.Command, own.args, own.env), func(word string) bool {
+		return slices.ContainsFunc(slices.Concat(e.Program, e.Command, args, env), func(word string) bool {
 			return strings.Contains(word, placeholder)
 		})
 	}

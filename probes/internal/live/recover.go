@@ -18,10 +18,9 @@ func (c Controller) Recover() error {
 			c.Say("a stopped live service was recorded by another version of warmgate, which must restore it")
 			continue
 		}
-		if alive, known := j.Owner.Alive(); alive || !known {
-			continue
+		if j.Owner.Dead() {
+			err = errors.Join(err, c.adopt(h, &j))
 		}
-		err = errors.Join(err, c.adopt(h, &j))
 	}
 	return err
 }
