@@ -44,15 +44,11 @@ func (q *Queue) Add(ctx context.Context, options AddOptions) (added Added, err e
 }
 
 func (q *Queue) insert(tx ledger.Tx, tasks []Task, rules Rules, ages map[string]models.Info) (added Added, err error) {
-	all, err := readAccounts(tx, rules)
+	accounts, err := rules.apply(tx, tasks)
 	if err != nil {
 		return added, err
 	}
 	for _, t := range tasks {
-		account, err := all.open(t.Account)
-		if err != nil {
-			return added, err
-		}
 		if duplicate, err := tx.Duplicate(t); err != nil {
 			return added, err
 		} else if duplicate != nil {
@@ -61,7 +57,7 @@ func (q *Queue) insert(tx ledger.Tx, tasks []Task, rules Rules, ages map[string]
 		}
 		t.Added = q.now().UTC()
 		if t.State == ledger.Waiting {
-			if refusal := admit(account, t, ages[lookupName(t)], t.Added); refusal != nil {
+			if refusal := admit(accounts[t.Account], t, ages[lookupName(t)], t.Added); refusal != nil {
 				added.Refused = append(added.Refused, *refusal)
 				continue
 			}
@@ -98,32 +94,26 @@ func (q *Queue) agesThatMatter(ctx context.Context, tasks []Task, rules Rules) (
 // Retry returns tasks that have ended, or were deferred, to the queue.
 func (q *Queue) Retry(ctx context.Context, ids ...int64) error {
 	var names []string
-	err := q.ledger.Transact(func(tx ledger.Tx) error {
-		for _, id := range ids {
-			if t, err := tx.Task(id); err != nil {
-				return err
-			} else if t != nil {
-				names = append(names, lookupName(*t))
-			}
+	for _, id := range ids {
+		if t, err := q.ledger.Task(id); err != nil {
+			return err
+		} else if t != nil {
+			names = append(names, lookupName(*t))
 		}
-		return nil
-	})
-	if err != nil {
-		return err
 	}
 	ages, err := q.modelCache.Lookup(ctx, names...)
 	if err != nil {
 		return err
 	}
-	var all *accounts
+	var all map[string]*ledger.Account
 	return q.edit(ids, func(tx ledger.Tx, t *Task) (err error) {
 		if all == nil {
-			all, err = readAccounts(tx, Rules{})
+			all, err = readAccounts(tx)
 		}
 		if err != nil || t.State == ledger.Waiting {
 			return err
 		}
-		if refusal := admit(all.byName[t.Account], *t, ages[lookupName(*t)], q.now()); refusal != nil {
+		if refusal := admit(all[t.Account], *t, ages[lookupName(*t)], q.now()); refusal != nil {
 			return errors.New(refusal.Reason)
 		}
 		*t = Task{ID: t.ID, State: ledger.Waiting, Claims: t.Claims}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -27,46 +28,41 @@ type Refusal struct {
 	Reason string `json:"reason"`
 }
 
-// accounts keeps count of the tasks admitted within one transaction.
-type accounts struct {
-	tx           ledger.Tx
-	rules        Rules
-	byName       map[string]*ledger.Account
-	rulesApplied map[string]bool
-}
-
-func readAccounts(tx ledger.Tx, rules Rules) (*accounts, error) {
+// readAccounts returns the accounts by name, so that one transaction can keep count of the tasks that it admits.
+func readAccounts(tx ledger.Tx) (map[string]*ledger.Account, error) {
 	all, err := tx.Accounts()
-	a := &accounts{tx, rules, map[string]*ledger.Account{}, map[string]bool{}}
-	for i := range all {
-		a.byName[all[i].Name] = &all[i]
+	byName := map[string]*ledger.Account{}
+	for _, account := range all {
+		byName[account.Name] = &account
 	}
-	return a, err
+	return byName, err
 }
 
-// open returns an account, creating it if need be. The first time, it applies the rules to it and stores it.
-func (a *accounts) open(name string) (*ledger.Account, error) {
-	account := a.byName[name]
-	if account == nil {
-		account = &ledger.Account{Name: name, MaxActive: defaultMaxActive, Reserved: defaultReserved, RecentDays: defaultRecentDays}
-		a.byName[name] = account
-	}
-	if a.rulesApplied[name] {
-		return account, nil
-	}
-	a.rulesApplied[name] = true
-	for field, rule := range map[*int]*int{&account.MaxActive: a.rules.MaxActive, &account.Reserved: a.rules.Reserved, &account.RecentDays: a.rules.RecentDays} {
-		if rule != nil {
-			*field = *rule
+// apply stores the rules in the accounts of these tasks, creating those that are new, and returns them by name.
+func (r Rules) apply(tx ledger.Tx, tasks []Task) (map[string]*ledger.Account, error) {
+	stored, err := readAccounts(tx)
+	accounts := map[string]*ledger.Account{}
+	for _, t := range tasks {
+		if err == nil && accounts[t.Account] == nil {
+			fresh := &ledger.Account{Name: t.Account, MaxActive: defaultMaxActive, Reserved: defaultReserved, RecentDays: defaultRecentDays}
+			accounts[t.Account] = cmp.Or(stored[t.Account], fresh)
+			err = r.store(tx, accounts[t.Account])
 		}
 	}
+	return accounts, err
+}
+
+func (r Rules) store(tx ledger.Tx, account *ledger.Account) error {
+	account.MaxActive = *cmp.Or(r.MaxActive, &account.MaxActive)
+	account.Reserved = *cmp.Or(r.Reserved, &account.Reserved)
+	account.RecentDays = *cmp.Or(r.RecentDays, &account.RecentDays)
 	switch {
 	case account.MaxActive < 1 || account.Reserved < 0 || account.RecentDays < 1 || account.RecentDays > maxRecentDays:
-		return nil, probes.BadInput("--max-active must be at least 1, --reserved at least 0, and --recent-days from 1 to %d", maxRecentDays)
+		return probes.BadInput("--max-active must be at least 1, --reserved at least 0, and --recent-days from 1 to %d", maxRecentDays)
 	case account.Reserved > account.MaxActive:
-		return nil, probes.BadInput("%q would reserve %d of only %d slots: lower --reserved", name, account.Reserved, account.MaxActive)
+		return probes.BadInput("%q would reserve %d of only %d slots: lower --reserved", account.Name, account.Reserved, account.MaxActive)
 	}
-	return account, a.tx.SetAccount(*account)
+	return tx.SetAccount(*account)
 }
 
 // admit takes a slot for t, or says why there is none. A model whose age is unknown does not count as recent.

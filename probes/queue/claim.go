@@ -20,11 +20,7 @@ const runnerDied = "its runner died"
 // be checked from here.
 func abandoned(t Task) bool {
 	var runner launch.Process
-	if t.State != ledger.Running || json.Unmarshal([]byte(t.Runner), &runner) != nil {
-		return false
-	}
-	alive, known := runner.Alive()
-	return known && !alive
+	return t.State == ledger.Running && json.Unmarshal([]byte(t.Runner), &runner) == nil && runner.Dead()
 }
 
 // requeued returns t in the waiting state. It keeps its folder, so that the next runner resumes what is there.

@@ -58,23 +58,17 @@ func (q *Queue) Tasks(account string, states ...string) ([]Task, error) {
 		}
 		wanted = append(wanted, ledger.State(state))
 	}
-	tasks, err := ledger.Read(q.ledger, func(tx ledger.Tx) ([]Task, error) {
-		if err := reclaim(tx); err != nil {
-			return nil, err
-		}
-		return tx.Tasks(wanted...)
-	})
+	if err := q.ledger.Transact(reclaim); err != nil {
+		return nil, err
+	}
+	tasks, err := q.ledger.Tasks(wanted...)
 	return slices.DeleteFunc(tasks, func(t Task) bool { return account != "" && t.Account != account }), err
 }
 
 // Blocks lists the active blocks, oldest first.
 func (q *Queue) Blocks() ([]Block, error) {
-	set, err := q.activeBlocks()
+	set, err := denylist.Active(q.ledger.Tx, q.now())
 	return slices.SortedFunc(maps.Values(set), func(a, b Block) int { return cmp.Compare(a.ID, b.ID) }), err
-}
-
-func (q *Queue) activeBlocks() (denylist.Set, error) {
-	return ledger.Read(q.ledger, func(tx ledger.Tx) (denylist.Set, error) { return denylist.Active(tx, q.now()) })
 }
 
 // RemoveBlocks removes all the given blocks or, if one does not exist, none.

@@ -99,13 +99,11 @@ func (q *Queue) Run(ctx context.Context, options RunOptions) (ended []Task, err 
 
 // next claims the oldest task that this host can serve, or returns nil.
 func (r *runner) next(evenSuspects bool) (*Task, runConfig, error) {
+	if err := r.ledger.Transact(reclaim); err != nil {
+		return nil, runConfig{}, err
+	}
 	for after := int64(0); ; {
-		waiting, err := ledger.Read(r.ledger, func(tx ledger.Tx) ([]Task, error) {
-			if err := reclaim(tx); err != nil {
-				return nil, err
-			}
-			return tx.WaitingAfter(after, page)
-		})
+		waiting, err := r.ledger.WaitingAfter(after, page)
 		if len(waiting) == 0 {
 			return nil, runConfig{}, err
 		}

@@ -68,7 +68,7 @@ func (r *runner) runTask(ctx context.Context, t Task, o runConfig) (Task, error)
 // exhausted decides what happens to a task that names no framework, when no engine here can launch it. Another host's
 // engine might, unless the catalog lists no other.
 func (r *runner) exhausted(t Task, o runConfig, k ruleInputs, last verdict) (_ Task, err error) {
-	if k.blocks, err = r.activeBlocks(); err != nil {
+	if k.blocks, err = denylist.Active(r.ledger.Tx, r.now()); err != nil {
 		return t, err
 	}
 	others := slices.ContainsFunc(r.catalog.Frameworks(t.GPUType, t.TaskType), func(name string) bool {

@@ -67,9 +67,7 @@ func (l Launcher) keep(e plan.Engine, why string, holds func(ledger.Block) bool)
 }
 
 func (l Launcher) lookup(ctx context.Context, p plan.Profile) (models.Info, error) {
-	name := models.Name(p.Model, p.Revision, l.Dir)
-	infos, err := l.Models.Lookup(ctx, name)
-	return infos[name], err
+	return l.Models.Info(ctx, models.Name(p.Model, p.Revision, l.Dir))
 }
 
 // Start implements testbed.Source. The model is looked up only if there is a block to match, or one to add.
@@ -117,7 +115,7 @@ func (l Launcher) addBlock(ctx context.Context, d plan.Deployment, failure *laun
 		return err
 	}
 	l.Say("learned a block: %s on %s with %s", b.Signature, b.GPUType, b.Framework)
-	return l.Ledger.Transact(func(tx ledger.Tx) error { return tx.AddBlock(b) })
+	return l.Ledger.AddBlock(b)
 }
 
 // succeeded removes the blocks that match the model, and all of the engine's blocks if its version is new.

@@ -16,7 +16,7 @@ type Account struct {
 
 // Accounts lists all accounts, by name.
 func (tx Tx) Accounts() ([]Account, error) {
-	return collect(tx.tx, func(a *Account) []any {
+	return collect(tx, func(a *Account) []any {
 		return []any{&a.Name, &a.MaxActive, &a.Reserved, &a.RecentDays, &a.Active, &a.MeanDuration}
 	}, `SELECT name, most_active, reserved, recent_days, coalesce(active, 0), coalesce(pace, 0) FROM accounts LEFT JOIN (
 			SELECT account, count(*) FILTER (WHERE state IN (?1, ?2)) AS active,
@@ -27,7 +27,6 @@ func (tx Tx) Accounts() ([]Account, error) {
 
 // SetAccount stores a's rules.
 func (tx Tx) SetAccount(a Account) error {
-	_, err := tx.tx.Exec(`INSERT INTO accounts VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET most_active = ?2, reserved = ?3, recent_days = ?4`,
+	return tx.exec(`INSERT INTO accounts VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET most_active = ?2, reserved = ?3, recent_days = ?4`,
 		a.Name, a.MaxActive, a.Reserved, a.RecentDays)
-	return err
 }

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"database/sql"
 	"fmt"
 	"strconv"
 	"time"
@@ -30,53 +29,48 @@ func (a Attempt) Name() string {
 }
 
 // BeginRound goes on with a run's last round if that was interrupted and fresh is false, and otherwise starts the next.
-func (l *Ledger) BeginRound(run string, fresh bool) (round int, err error) {
-	err = l.write(func(tx *sql.Tx) error {
-		return tx.QueryRow(`INSERT INTO runs VALUES (?, 1, 0)
-			ON CONFLICT DO UPDATE SET round = round + (finished OR ?), finished = 0 RETURNING round`, run, fresh).Scan(&round)
-	})
-	return round, err
+func (tx Tx) BeginRound(run string, fresh bool) (round int, err error) {
+	return scalar[int](tx, `INSERT INTO runs VALUES (?, 1, 0)
+		ON CONFLICT DO UPDATE SET round = round + (finished OR ?), finished = 0 RETURNING round`, run, fresh)
 }
 
 // EndRound records that every case of the run's round has finished.
-func (l *Ledger) EndRound(run string) error {
-	return l.finish("run "+run, `UPDATE runs SET finished = 1 WHERE id = ?`, run)
+func (tx Tx) EndRound(run string) error {
+	return tx.finish("run "+run, `UPDATE runs SET finished = 1 WHERE id = ?`, run)
 }
 
 // Begin records the start of a, whose number the caller chose.
 func (l *Ledger) Begin(a Attempt) error {
-	return l.write(func(tx *sql.Tx) error {
-		var id int64
-		err := tx.QueryRow(`INSERT INTO cases (run, name) VALUES (?, ?) ON CONFLICT DO UPDATE SET name = name RETURNING id`, a.Run, a.Case).Scan(&id)
-		if err == nil {
-			_, err = tx.Exec(`INSERT INTO attempts (case_id, number, round, digest, started) VALUES (?, ?, ?, ?, ?)`,
-				id, a.Number, a.Round, a.Digest, a.Started.UnixMilli())
+	return l.Transact(func(tx Tx) error {
+		id, err := scalar[int64](tx, `INSERT INTO cases (run, name) VALUES (?, ?) ON CONFLICT DO UPDATE SET name = name RETURNING id`, a.Run, a.Case)
+		if err != nil {
+			return err
 		}
-		return err
+		return tx.exec(`INSERT INTO attempts (case_id, number, round, digest, started) VALUES (?, ?, ?, ?, ?)`,
+			id, a.Number, a.Round, a.Digest, a.Started.UnixMilli())
 	})
 }
 
 // End records how a ended.
-func (l *Ledger) End(a Attempt) error {
-	return l.finish("attempt "+a.Name(), `UPDATE attempts SET ended = ?, outcome = ?, seal = ?
+func (tx Tx) End(a Attempt) error {
+	return tx.finish("attempt "+a.Name(), `UPDATE attempts SET ended = ?, outcome = ?, seal = ?
 		WHERE number = ? AND case_id = (SELECT id FROM cases WHERE run = ? AND name = ?)`,
 		a.Ended.UnixMilli(), a.Outcome, a.Seal, a.Number, a.Run, a.Case)
 }
 
 // finish runs an update that must find its row.
-func (l *Ledger) finish(what, update string, args ...any) error {
-	found, err := changed(l.db, update, args...)
+func (tx Tx) finish(what, update string, args ...any) error {
+	found, err := scalar[bool](tx, update+` RETURNING true`, args...)
 	if err == nil && !found {
-		err = fmt.Errorf("%s was never begun", what)
+		return tx.named(fmt.Errorf("%s was never begun", what))
 	}
-	return l.named(err)
+	return err
 }
 
 // Attempts lists all of a run's attempts, oldest first.
-func (l *Ledger) Attempts(run string) ([]Attempt, error) {
-	all, err := collect(l.db, func(a *Attempt) []any {
+func (tx Tx) Attempts(run string) ([]Attempt, error) {
+	return collect(tx, func(a *Attempt) []any {
 		return []any{&a.Run, &a.Case, &a.Number, &a.Round, &a.Digest, unixMillis{&a.Started}, unixMillis{&a.Ended}, &a.Outcome, &a.Seal}
 	}, `SELECT run, name, number, round, digest, started, ended, outcome, seal
 		FROM attempts JOIN cases ON cases.id = case_id WHERE run = ? ORDER BY attempts.rowid`, run)
-	return all, l.named(err)
 }

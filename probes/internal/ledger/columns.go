@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// instant scans Unix milliseconds, where 0 is the zero time.
+// unixMillis scans Unix milliseconds, where 0 is the zero time.
 type unixMillis struct{ *time.Time }
 
 func (i unixMillis) Scan(value any) error {
@@ -18,4 +18,11 @@ func (i unixMillis) Scan(value any) error {
 		*i.Time = time.UnixMilli(milliseconds).UTC()
 	}
 	return nil
+}
+
+func milliseconds(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
 }

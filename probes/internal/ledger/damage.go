@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,12 +23,12 @@ func inspect(path string, info fs.FileInfo) error {
 }
 
 // checkWhole finds a file cut within its last page, which SQLite would pad with zeros.
-func checkWhole(tx *sql.Tx, path string) error {
+func checkWhole(tx Tx) error {
 	var pageSize int64
-	if err := tx.QueryRow(`PRAGMA page_size`).Scan(&pageSize); err != nil {
+	if err := tx.querier.QueryRow(`PRAGMA page_size`).Scan(&pageSize); err != nil {
 		return fmt.Errorf("it cannot be read: %w", err)
 	}
-	info, err := os.Stat(path)
+	info, err := os.Stat(tx.path)
 	if err == nil && info.Size()%pageSize != 0 {
 		return errors.New("it is corrupt: its last page is cut short")
 	}

@@ -1,7 +1,5 @@
 package ledger
 
-import "database/sql"
-
 // Holding is something that a probe must undo, such as a process that it started. It is recorded first, so
 // that a later run can undo it after a crash.
 type Holding struct {
@@ -11,42 +9,30 @@ type Holding struct {
 
 // Hold records the holding that choose returns. No other process can add a holding while choose runs.
 func (l *Ledger) Hold(kind string, choose func(held []Holding) (record string, err error)) (id int64, err error) {
-	var refusal error
-	err = l.write(func(tx *sql.Tx) error {
-		held, err := holdings(tx, kind)
+	return Read(l, func(tx Tx) (int64, error) {
+		held, err := tx.Holdings(kind)
 		if err != nil {
-			return err
+			return 0, err
 		}
-		var record string
-		if record, refusal = choose(held); refusal != nil {
-			return nil
+		record, err := choose(held)
+		if err != nil {
+			return 0, err
 		}
-		return tx.QueryRow(`INSERT INTO holdings (kind, record) VALUES (?, ?) RETURNING id`, kind, record).Scan(&id)
+		return scalar[int64](tx, `INSERT INTO holdings (kind, record) VALUES (?, ?) RETURNING id`, kind, record)
 	})
-	if refusal != nil {
-		return 0, refusal
-	}
-	return id, err
 }
 
 // Amend replaces a holding's record, unless that has changed since it was read.
-func (l *Ledger) Amend(old Holding, record string) (amended bool, err error) {
-	amended, err = changed(l.db, `UPDATE holdings SET record = ? WHERE id = ? AND record = ?`, record, old.ID, old.Record)
-	return amended, l.named(err)
+func (tx Tx) Amend(old Holding, record string) (amended bool, err error) {
+	return scalar[bool](tx, `UPDATE holdings SET record = ? WHERE id = ? AND record = ? RETURNING true`, record, old.ID, old.Record)
 }
 
 // Release forgets a holding that has been undone.
-func (l *Ledger) Release(id int64) error {
-	_, err := l.db.Exec(`DELETE FROM holdings WHERE id = ?`, id)
-	return l.named(err)
+func (tx Tx) Release(id int64) error {
+	return tx.exec(`DELETE FROM holdings WHERE id = ?`, id)
 }
 
 // Holdings lists the holdings of one kind, oldest first.
-func (l *Ledger) Holdings(kind string) ([]Holding, error) {
-	held, err := holdings(l.db, kind)
-	return held, l.named(err)
-}
-
-func holdings(q querier, kind string) ([]Holding, error) {
-	return collect(q, func(h *Holding) []any { return []any{&h.ID, &h.Record} }, `SELECT id, record FROM holdings WHERE kind = ? ORDER BY id`, kind)
+func (tx Tx) Holdings(kind string) ([]Holding, error) {
+	return collect(tx, func(h *Holding) []any { return []any{&h.ID, &h.Record} }, `SELECT id, record FROM holdings WHERE kind = ? ORDER BY id`, kind)
 }

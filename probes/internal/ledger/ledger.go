@@ -16,8 +16,8 @@ import (
 // Ledger is an open ledger file, safe for concurrent use. Its methods take no context, since what happened must be
 // recorded after Ctrl-C too.
 type Ledger struct {
-	db   *sql.DB
-	path string
+	Tx
+	db *sql.DB
 }
 
 // DefaultPath is one file for each user, so that any later run finds what a crashed one left behind.
@@ -34,15 +34,21 @@ func DefaultPath() (string, error) {
 }
 
 // Open creates or migrates the ledger at path. One that is corrupt, newer or another program's is left untouched.
-func Open(path string) (*Ledger, error) {
-	l, err := open(path, migrations)
+func Open(path string) (*Ledger, error) { return open(path, migrations) }
+
+func open(path string, steps []string) (*Ledger, error) {
+	db, err := connect(path)
+	l := &Ledger{Tx{db, path}, db}
 	if err != nil {
-		return nil, fmt.Errorf("ledger %s: %w", path, err)
+		return nil, l.named(err)
+	}
+	if err := l.Transact(func(tx Tx) error { return tx.named(migrate(tx, steps)) }); err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
 	return l, nil
 }
 
-func open(path string, steps []string) (*Ledger, error) {
+func connect(path string) (*sql.DB, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -57,17 +63,7 @@ func open(path string, steps []string) (*Ledger, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	l := &Ledger{db: db, path: path}
-	err = l.transact(func(tx *sql.Tx) error {
-		if err := checkWhole(tx, absolute); err != nil {
-			return err
-		}
-		return migrate(tx, steps)
-	})
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return l, nil
+	return db, nil
 }
 
 // create makes the file if it is missing. The file is private, since it holds command lines that a later run executes.
@@ -90,58 +86,3 @@ func create(path string) error {
 
 // Close releases the file.
 func (l *Ledger) Close() error { return l.db.Close() }
-
-func (l *Ledger) transact(do func(*sql.Tx) error) error {
-	tx, err := l.db.Begin()
-	if err != nil {
-		return err
-	}
-	if err := do(tx); err != nil {
-		_ = tx.Rollback() // The first error is the one that matters.
-		return err
-	}
-	return tx.Commit()
-}
-
-// write is transact, with the ledger's name on its errors.
-func (l *Ledger) write(do func(*sql.Tx) error) error { return l.named(l.transact(do)) }
-
-func (l *Ledger) named(err error) error {
-	if err != nil {
-		return fmt.Errorf("ledger %s: %w", l.path, err)
-	}
-	return nil
-}
-
-// querier is a database or a transaction.
-type querier interface {
-	Query(query string, args ...any) (*sql.Rows, error)
-	Exec(query string, args ...any) (sql.Result, error)
-}
-
-// changed runs a statement, and reports whether it touched a row.
-func changed(q querier, statement string, args ...any) (bool, error) {
-	done, err := q.Exec(statement, args...)
-	if err != nil {
-		return false, err
-	}
-	n, err := done.RowsAffected()
-	return n > 0, err
-}
-
-// collect scans each row into the fields that columns points at.
-func collect[T any](q querier, columns func(*T) []any, query string, args ...any) (all []T, err error) {
-	rows, err := q.Query(query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var row T
-		if err := rows.Scan(columns(&row)...); err != nil {
-			return nil, err
-		}
-		all = append(all, row)
-	}
-	return all, rows.Err()
-}

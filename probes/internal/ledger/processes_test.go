@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"database/sql"
 	"fmt"
 	"io"
 	"os"
@@ -69,9 +68,9 @@ func TestAKillInMidWriteLosesOnlyThatWrite(t *testing.T) {
 	if path := os.Getenv(childLedger); path != "" {
 		l := opened(t, path)
 		gives[int64](t, 1)(l.Hold("launch", record("kept")))
-		kit.Must(t, l.write(func(tx *sql.Tx) error {
+		kit.Must(t, l.Transact(func(tx Tx) error {
 			// More than the cache holds, so that half a transaction reaches the file.
-			_, err := tx.Exec(`PRAGMA cache_size = 1; UPDATE holdings SET record = hex(zeroblob(200000))`)
+			err := tx.exec(`PRAGMA cache_size = 1; UPDATE holdings SET record = hex(zeroblob(200000))`)
 			kit.Must(t, err)
 			kit.Must(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
 			select {}

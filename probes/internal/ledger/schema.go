@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"database/sql"
 	"errors"
 	"fmt"
 )
@@ -100,10 +99,13 @@ CREATE TABLE model_facts (
 ) STRICT;
 `}
 
-func migrate(tx *sql.Tx, steps []string) error {
+func migrate(tx Tx, steps []string) error {
+	if err := checkWhole(tx); err != nil {
+		return err
+	}
 	var owner, version, tables int
 	var integrity string
-	err := tx.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema), (SELECT quick_check FROM pragma_quick_check LIMIT 1)
+	err := tx.querier.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema), (SELECT quick_check FROM pragma_quick_check LIMIT 1)
 		FROM pragma_application_id, pragma_user_version`).Scan(&owner, &version, &tables, &integrity)
 	switch {
 	case err != nil:
@@ -118,10 +120,10 @@ func migrate(tx *sql.Tx, steps []string) error {
 		return nil
 	}
 	for i, step := range steps[version:] {
-		if _, err := tx.Exec(step); err != nil {
+		if _, err := tx.querier.Exec(step); err != nil {
 			return fmt.Errorf("migrating to version %d: %w", version+i+1, err)
 		}
 	}
-	_, err = tx.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, len(steps)))
+	_, err = tx.querier.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, len(steps)))
 	return err
 }

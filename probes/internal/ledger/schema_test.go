@@ -11,7 +11,7 @@ import (
 )
 
 func column(l *Ledger, query string) ([]string, error) {
-	return collect(l.db, func(text *string) []any { return []any{text} }, query)
+	return collect(l.Tx, func(text *string) []any { return []any{text} }, query)
 }
 
 func TestVersion1OpensWhole(t *testing.T) {

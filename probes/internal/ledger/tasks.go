@@ -57,7 +57,7 @@ func (t *Task) key() []any {
 }
 
 func (tx Tx) tasks(where string, args ...any) ([]Task, error) {
-	return collect(tx.tx, func(t *Task) []any {
+	return collect(tx, func(t *Task) []any {
 		return []any{
 			&t.ID, &t.Account, &t.Model, &t.Revision, &t.GPUType, &t.Framework, &t.TaskType, &t.Probe, &t.Shape, &t.TensorParallel, &t.Profile,
 			&t.Plan, &t.RemoteCode, &t.State, &t.Status, &t.Reason, &t.HTTPStatus,
@@ -102,15 +102,15 @@ func (tx Tx) Duplicate(t Task) (*Task, error) {
 }
 
 // Add stores t and sets its id. Its account must already be stored.
-func (tx Tx) Add(t *Task) error {
-	return tx.tx.QueryRow(`INSERT INTO tasks (`+taskKey+`, plan, remote_code, state, status, reason, added)
+func (tx Tx) Add(t *Task) (err error) {
+	t.ID, err = scalar[int64](tx, `INSERT INTO tasks (`+taskKey+`, plan, remote_code, state, status, reason, added)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id`,
-		append(t.key(), t.Plan, t.RemoteCode, t.State, t.Status, t.Reason, milliseconds(t.Added))...).Scan(&t.ID)
+		append(t.key(), t.Plan, t.RemoteCode, t.State, t.Status, t.Reason, milliseconds(t.Added))...)
+	return err
 }
 
 // Update stores t's state and progress.
 func (tx Tx) Update(t Task) error {
-	_, err := tx.tx.Exec(`UPDATE tasks SET state = ?, status = ?, reason = ?, http_status = ?, started = ?, ended = ?, claims = ?, runner = ?, folder = ? WHERE id = ?`,
+	return tx.exec(`UPDATE tasks SET state = ?, status = ?, reason = ?, http_status = ?, started = ?, ended = ?, claims = ?, runner = ?, folder = ? WHERE id = ?`,
 		t.State, t.Status, t.Reason, t.HTTPStatus, milliseconds(t.Started), milliseconds(t.Ended), t.Claims, t.Runner, t.Folder, t.ID)
-	return err
 }

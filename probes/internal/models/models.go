@@ -8,9 +8,12 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/warmgate/warmgate/internal/hub"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
@@ -68,61 +71,36 @@ func NewCache(l *ledger.Ledger) *Cache { return &Cache{ledger: l, inquirer: hub.
 // Lookup returns what is known about each name. Its error comes from the ledger: a failed look-up is in that model's
 // Info.
 func (c *Cache) Lookup(ctx context.Context, names ...string) (map[string]Info, error) {
-	infos, now := map[string]Info{}, time.Now()
-	var missing []string
-	err := c.ledger.Transact(func(tx ledger.Tx) error {
-		for _, name := range names {
-			if _, seen := infos[name]; seen {
-				continue
-			}
-			stored, err := tx.ModelFacts(name, now.Add(-cacheTTL))
-			if err != nil {
-				return err
-			}
-			var facts hub.Facts
-			if json.Unmarshal([]byte(stored), &facts) != nil {
-				missing = append(missing, name)
-			}
-			infos[name] = Info{Facts: facts}
-		}
-		return nil
-	})
-	if err != nil || len(missing) == 0 {
-		return infos, err
-	}
-	for i, found := range c.fetch(ctx, missing) {
-		infos[missing[i]] = found
-	}
-	return infos, c.ledger.Transact(func(tx ledger.Tx) error {
-		for _, name := range missing {
-			// Local folders and incomplete look-ups are not cached.
-			if a := infos[name]; a.Err == nil && !a.Created.IsZero() && !filepath.IsAbs(name) && !c.ReadOnly {
-				encoded, _ := json.Marshal(a.Facts) // It was decoded from JSON.
-				if err := tx.SetModelFacts(name, string(encoded), now); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
-}
-
-func (c *Cache) fetch(ctx context.Context, names []string) []Info {
-	infos := make([]Info, len(names))
-	slots := make(chan struct{}, maxLookups)
-	var wg sync.WaitGroup
-	for i, name := range names {
-		slots <- struct{}{}
-		wg.Go(func() {
-			a := &infos[i]
-			if filepath.IsAbs(name) {
-				a.Facts, a.Err = hub.FolderFacts(name)
-			} else {
-				a.Facts, a.Err = c.inquirer.Facts(ctx, name)
-			}
-			<-slots
+	infos := map[string]Info{}
+	var mu sync.Mutex
+	var lookups errgroup.Group
+	lookups.SetLimit(maxLookups)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		lookups.Go(func() error {
+			info, err := c.Info(ctx, name)
+			mu.Lock()
+			defer mu.Unlock()
+			infos[name] = info
+			return err
 		})
 	}
-	wg.Wait()
-	return infos
+	return infos, lookups.Wait()
+}
+
+// Info is Lookup for one name. Local folders and incomplete look-ups are not cached.
+func (c *Cache) Info(ctx context.Context, name string) (info Info, err error) {
+	if filepath.IsAbs(name) {
+		info.Facts, info.Err = hub.FolderFacts(name)
+		return info, nil
+	}
+	stored, err := c.ledger.ModelFacts(name, time.Now().Add(-cacheTTL))
+	if err != nil || json.Unmarshal([]byte(stored), &info.Facts) == nil {
+		return info, err
+	}
+	info.Facts, info.Err = c.inquirer.Facts(ctx, name)
+	if info.Err != nil || info.Created.IsZero() || c.ReadOnly {
+		return info, nil
+	}
+	encoded, _ := json.Marshal(info.Facts) // It was decoded from JSON.
+	return info, c.ledger.SetModelFacts(name, string(encoded), time.Now())
 }
