@@ -95,25 +95,16 @@ func (j *judge) Publish(index evidence.Index) error {
 
 // publishUnfinished adds what was measured for rows that an interruption cut short.
 func (j *judge) publishUnfinished() error {
-	if j.unfinished() == 0 {
+	if j.index.Unfinished() == 0 {
 		return nil
 	}
 	return j.Publish(j.index)
 }
 
-func (j *judge) unfinished() (rows int) {
-	for _, e := range j.index.Cases {
-		if e.Attempt == "" {
-			rows++
-		}
-	}
-	return rows
-}
-
 func (j *judge) timeLeft() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.eta.left(time.Now(), j.unfinished())
+	return j.eta.left(time.Now(), j.index.Unfinished())
 }
 
 // earlier finds the nearest row with fewer users in a's family that succeeded, or that was blocked in this run. It

@@ -32,6 +32,16 @@ type Entry struct {
 	Seal    string         `json:"seal"`
 }
 
+// Unfinished counts the cases that have no attempt yet.
+func (x Index) Unfinished() (n int) {
+	for _, e := range x.Cases {
+		if e.Attempt == "" {
+			n++
+		}
+	}
+	return n
+}
+
 type sealedIndex struct {
 	Schema string         `json:"schema"`
 	SHA256 string         `json:"sha256"` // of Index, without its spaces

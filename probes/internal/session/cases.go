@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/ledger"
@@ -46,7 +48,7 @@ type run struct {
 
 	mu       sync.Mutex
 	index    evidence.Index
-	attempts []ledger.Attempt
+	attempts []ledger.Attempt // as the ledger last gave them
 }
 
 // Run runs the cases that the last run in this folder left unfinished, or all if it left none.
@@ -63,29 +65,16 @@ func (s *Session) Run(ctx context.Context, cases []Case, judge Judge) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	jobs := cmp.Or(s.Setup.Jobs, 1)
 	if s.Setup.Sim {
 		jobs = cmp.Or(s.Setup.Jobs, len(cases))
 	}
-	errs := make([]error, len(cases))
-	slots := make(chan struct{}, jobs)
-	var running sync.WaitGroup
+	running, ctx := errgroup.WithContext(ctx)
+	running.SetLimit(jobs)
 	for _, i := range todo {
-		slots <- struct{}{}
-		if ctx.Err() != nil {
-			break
-		}
-		running.Go(func() {
-			if errs[i] = r.attempt(ctx, i, cases[i]); errs[i] != nil {
-				stop()
-			}
-			<-slots
-		})
+		running.Go(func() error { return r.attempt(ctx, i, cases[i]) })
 	}
-	running.Wait()
-	if err := errors.Join(errs...); err != nil || r.finished() < len(cases) {
+	if err := running.Wait(); err != nil || r.index.Unfinished() > 0 {
 		return err
 	}
 	return s.ledger.EndRound(r.index.Run)
@@ -134,7 +123,7 @@ func (r *run) kept(c Case, old evidence.Index) (ledger.Attempt, bool) {
 		}
 		indexed := slices.ContainsFunc(old.Cases, func(e evidence.Entry) bool { return e.Attempt == a.Name() })
 		// An interrupted --retry-failed had kept passes from earlier rounds.
-		resumed := slices.ContainsFunc(old.Cases, func(e evidence.Entry) bool { return e.Attempt == "" }) && !r.Setup.Fresh && !r.Attached()
+		resumed := old.Unfinished() > 0 && !r.Setup.Fresh && !r.Attached()
 		counts := a.Round == r.round || indexed && resumed
 		if r.Setup.RetryFailed {
 			counts = (counts || indexed) && a.Outcome == result.Pass
@@ -145,6 +134,9 @@ func (r *run) kept(c Case, old evidence.Index) (ledger.Attempt, bool) {
 }
 
 func (r *run) attempt(ctx context.Context, i int, c Case) error {
+	if ctx.Err() != nil {
+		return nil
+	}
 	a, w, err := r.begin(c)
 	if err != nil {
 		return err
@@ -170,8 +162,7 @@ func (r *run) attempt(ctx context.Context, i int, c Case) error {
 	if err := r.ledger.End(a); err != nil {
 		return err
 	}
-	r.attempts = append(r.attempts, a)
-	r.Say("%s: %s (%d of %d cases done)", a.Name(), a.Outcome, r.finished(), len(r.index.Cases))
+	r.Say("%s: %s (%d of %d cases done)", a.Name(), a.Outcome, len(r.index.Cases)-r.index.Unfinished(), len(r.index.Cases))
 	return r.publish()
 }
 
@@ -196,25 +187,18 @@ func (r *run) begin(c Case) (a ledger.Attempt, w *evidence.Writer, err error) {
 	if err != nil {
 		return a, nil, err
 	}
-	r.attempts = append(r.attempts, a)
 	if err := errors.Join(r.ledger.Begin(a), r.publish()); err != nil {
 		return a, nil, errors.Join(err, w.Close())
 	}
 	return a, w, nil
 }
 
-func (r *run) finished() (n int) {
-	for _, entry := range r.index.Cases {
-		if entry.Attempt != "" {
-			n++
-		}
-	}
-	return n
-}
-
 // publish copies the ledger's attempts into the index, saves it and calls the judge. Attempts that only the index has
 // are kept.
-func (r *run) publish() error {
+func (r *run) publish() (err error) {
+	if r.attempts, err = r.ledger.Attempts(r.index.Run); err != nil {
+		return err
+	}
 	positions := map[string]int{}
 	for i, a := range r.index.Attempts {
 		positions[a.Case] = i
@@ -224,13 +208,10 @@ func (r *run) publish() error {
 			positions[a.Name()] = len(r.index.Attempts)
 			r.index.Attempts = append(r.index.Attempts, result.Attempt{})
 		}
-		r.index.Attempts[positions[a.Name()]] = result.Attempt{Case: a.Name(), Started: stamp(a.Started), Ended: stamp(a.Ended), Outcome: a.Outcome}
+		r.index.Attempts[positions[a.Name()]] = result.Attempt{Case: a.Name(), Started: a.Started, Ended: a.Ended, Outcome: a.Outcome}
 	}
 	if err := r.index.Save(r.Dir); err != nil {
 		return err
 	}
 	return r.judge.Publish(r.index)
 }
-
-// stamp rounds a time to the ledger's precision, so that an attempt reads the same after a resume.
-func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
