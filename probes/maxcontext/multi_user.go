@@ -1,7 +1,9 @@
 package maxcontext
 
 import (
+	"bytes"
 	"context"
+	"net/http"
 	"sync"
 	"time"
 
@@ -99,23 +101,33 @@ func (s *multiUserSearch) send(ctx context.Context, length, answer int) trial {
 	for i := range requests {
 		requests[i] = s.fresh(filler, answer, true)
 	}
-	exchanges, timings := make([]client.Exchange, len(requests)), make([]timingTransport, len(requests))
+	through := s.router.Client
+	through.Timeout = s.timeout(s.MaxSeqs)
+	exchanges := make([]client.Exchange, len(requests))
 	var users sync.WaitGroup
 	began := time.Now()
 	for i, r := range requests {
-		timings[i] = timingTransport{transport: s.Transport, began: began}
-		through := s.router.Client
-		through.Transport = &timings[i]
-		through.Timeout = s.timeout(s.MaxSeqs)
 		users.Go(func() { exchanges[i] = through.Post(ctx, r) })
 	}
 	users.Wait()
 	t := trial{Users: s.MaxSeqs, Length: length, FitsCapacity: length == s.expected}
-	for i, x := range exchanges {
-		s.add(&t, x, s.estimator.predict(filler), answer).Arrivals = timings[i].arrivals(x.Reply)
+	for _, x := range exchanges {
+		s.add(&t, x, s.estimator.predict(filler), answer).Arrivals = arrivals(x, began)
 	}
 	if t.Cause == "" {
 		t.Held, t.Cause, t.Detail = overlap(t.Requests, s.current.engine.BlockSize)
 	}
 	return t
+}
+
+// arrivals returns the time of each event that has text, in microseconds since began. An event with only a role does
+// not count, since it is sent before any token exists.
+func arrivals(x client.Exchange, began time.Time) (times []int64) {
+	lines := bytes.Split(x.Reply, []byte("\n"))
+	for i, at := range x.LineTimes {
+		if data, ok := bytes.CutPrefix(lines[i], []byte("data:")); ok && hasText(client.Exchange{Status: http.StatusOK, Reply: data}.Answer()) {
+			times = append(times, at.Sub(began).Microseconds())
+		}
+	}
+	return times
 }

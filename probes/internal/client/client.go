@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,6 +55,8 @@ type Exchange struct {
 	Left  bool      `json:"left,omitzero"`
 	Began time.Time `json:"began"`
 	Ended time.Time `json:"ended"`
+	// LineTimes is when each whole line of Reply arrived.
+	LineTimes []time.Time `json:"-"`
 }
 
 // Post sends a request and reads the reply. It returns no error, since a failure is recorded in the Exchange.
@@ -98,6 +101,8 @@ func (c Client) post(ctx context.Context, r Request, x *Exchange) error {
 	for piece := make([]byte, 32<<10); ; {
 		n, err := reply.Body.Read(piece)
 		x.Reply = append(x.Reply, piece[:n]...)
+		lines := bytes.Count(piece[:n], []byte("\n"))
+		x.LineTimes = append(x.LineTimes, slices.Repeat([]time.Time{time.Now()}, lines)...)
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil

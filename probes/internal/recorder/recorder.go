@@ -3,15 +3,14 @@
 package recorder
 
 import (
+	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"io"
 	"log"
 	"maps"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -32,9 +31,7 @@ type Options struct {
 // Recorder listens on loopback, in plain HTTP. It adds no key of its own.
 type Recorder struct {
 	Options
-	addr     string
 	server   *http.Server
-	stop     context.CancelFunc
 	handlers sync.WaitGroup
 
 	mu       sync.Mutex
@@ -51,18 +48,14 @@ func Start(options Options) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	life, stop := context.WithCancel(context.Background())
-	rec := &Recorder{Options: options, addr: listener.Addr().String(), stop: stop}
-	rec.server = &http.Server{
-		Handler: rec, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
-		BaseContext: func(net.Listener) context.Context { return life },
-	}
+	rec := &Recorder{Options: options}
+	rec.server = &http.Server{Addr: listener.Addr().String(), Handler: rec, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	rec.handlers.Go(func() { _ = rec.server.Serve(listener) }) // It ends only at Close.
 	return rec, nil
 }
 
 // Addr is the address that the recorder listens on.
-func (rec *Recorder) Addr() string { return rec.addr }
+func (rec *Recorder) Addr() string { return rec.server.Addr }
 
 // CutOff makes every request fail, health checks included, until it is called with false.
 func (rec *Recorder) CutOff(off bool) {
@@ -90,8 +83,7 @@ func (rec *Recorder) Close() {
 	rec.mu.Lock()
 	rec.closed = true
 	rec.mu.Unlock()
-	rec.stop()
-	_ = rec.server.Close() // Its only error is its listener's.
+	_ = rec.server.Close() // This cancels the open requests too. Its only error is its listener's.
 	rec.handlers.Wait()
 }
 
@@ -171,21 +163,17 @@ func (rec *Recorder) forward(w http.ResponseWriter, r *http.Request, receipt *Re
 	maps.Copy(w.Header(), reply.Header)
 	w.Header().Del("Connection")
 	w.WriteHeader(reply.StatusCode)
-	for piece := make([]byte, 32<<10); ; {
-		n, readErr := reply.Body.Read(piece)
-		if cutAfter > 0 {
-			if upTo, reached := untilEvent(cutAfter, receipt.Reply, piece[:n]); reached {
-				n, readErr = upTo, nil
-			}
-		}
+	// The reply passes a line at a time, so that a cut falls at its event even if one read holds the whole stream.
+	for lines := bufio.NewReader(reply.Body); ; {
+		line, readErr := lines.ReadSlice('\n')
 		if receipt.ID != "" && len(receipt.Reply) <= client.MaxReply {
-			receipt.Reply = append(receipt.Reply, piece[:n]...)
+			receipt.Reply = append(receipt.Reply, line...)
 		}
-		_, err := w.Write(piece[:n])
+		_, err := w.Write(line)
 		switch {
 		case errors.Is(readErr, io.EOF):
 			return Complete
-		case readErr != nil:
+		case readErr != nil && !errors.Is(readErr, bufio.ErrBufferFull):
 			return broken()
 		case err != nil || http.NewResponseController(w).Flush() != nil:
 			return CallerLeft
@@ -193,16 +181,4 @@ func (rec *Recorder) forward(w http.ResponseWriter, r *http.Request, receipt *Re
 			return Cut
 		}
 	}
-}
-
-// untilEvent returns how many bytes of piece complete a stream's nth event. The cut must fall inside the piece, since
-// one read may hold all the rest of a fast engine's answer.
-func untilEvent(n int, sent, piece []byte) (length int, reached bool) {
-	for line := range bytes.Lines(piece) {
-		length += len(line)
-		if client.CountEvents(slices.Concat(sent, piece[:length])) >= n {
-			return length, true
-		}
-	}
-	return length, false
 }
