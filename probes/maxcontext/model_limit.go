@@ -2,48 +2,32 @@ package maxcontext
 
 import (
 	"cmp"
-	"encoding/json/v2"
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/warmgate/warmgate/internal/hub"
+	"github.com/warmgate/warmgate/internal/human"
 	"github.com/warmgate/warmgate/probes/internal/launch"
+	"github.com/warmgate/warmgate/probes/internal/models"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-const maxConfig = 16 << 20
-
 // configuredLimit reads a model's limit from its config.json, in a folder or the hub's cache. It is 0 if unknown.
 func configuredLimit(planDir string, p plan.Profile) int {
-	dir := p.Model
+	dir := models.Name(p.Model, p.Revision, planDir)
 	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(planDir, dir)
-	}
-	if _, err := os.Stat(dir); err != nil {
-		if dir, err = hub.Find(strings.TrimSuffix(p.Model+"@"+p.Revision, "@")); err != nil {
+		var err error
+		if dir, err = hub.Find(dir); err != nil {
 			return 0
 		}
 	}
-	file, err := os.Open(filepath.Join(dir, "config.json"))
-	if err != nil {
-		return 0
-	}
-	defer file.Close()
-	type sizes struct {
-		Positions int `json:"max_position_embeddings"`
-	}
-	var config struct {
-		sizes
-		Text sizes `json:"text_config"` // of a model that also sees or hears
-	}
-	if json.UnmarshalRead(io.LimitReader(file, maxConfig), &config) != nil {
-		return 0
-	}
-	return max(cmp.Or(config.Text.Positions, config.Positions), 0)
+	config, _ := human.ReadText(filepath.Join(dir, "config.json")) // A file that cannot be read gives no limit.
+	// A model that also sees or hears has its limit under text_config.
+	limits := gjson.GetMany(config, "text_config.max_position_embeddings", "max_position_embeddings")
+	return int(max(cmp.Or(limits[0].Int(), limits[1].Int()), 0))
 }
 
 var (

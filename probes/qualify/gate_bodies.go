@@ -5,6 +5,8 @@ import (
 	"encoding/json/jsontext"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/probes/internal/client"
 	"github.com/warmgate/warmgate/probes/internal/recorder"
@@ -97,23 +99,14 @@ func sameBut(a, b []byte, apart ...string) bool {
 }
 
 func membersBut(object []byte, apart []string) (members []string, ok bool) {
-	decoder := jsontext.NewDecoder(bytes.NewReader(object), jsontext.AllowInvalidUTF8(true))
-	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
+	// gjson alone would accept broken JSON, and a member that is there twice.
+	if value := jsontext.Value(object); value.Kind() != '{' || !value.IsValid(jsontext.AllowInvalidUTF8(true)) {
 		return nil, false
 	}
-	for decoder.PeekKind() == '"' {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return nil, false
-		}
-		name := token.String()
-		value, err := decoder.ReadValue()
-		if err != nil {
-			return nil, false
-		}
-		if !slices.Contains(apart, name) {
-			members = append(members, name, string(value))
+	for name, value := range gjson.ParseBytes(object).ForEach {
+		if !slices.Contains(apart, name.Str) {
+			members = append(members, name.Str, value.Raw)
 		}
 	}
-	return members, decoder.PeekKind() == '}'
+	return members, true
 }
