@@ -146,16 +146,21 @@ func (x *exchange) streamChoices(j *job, format choiceFormat, includeUsage bool)
 			}
 			if t.last {
 				c["finish_reason"] = q.finishReason
-				if !includeUsage { // Otherwise the usage chunk carries it.
+				if x.dialect.fingerprintsStreams && !includeUsage { // Otherwise the usage chunk carries it.
 					event["system_fingerprint"] = Version
 				}
 			}
 			s.send(event)
 		},
 		end: func(s *stream) {
-			if includeUsage {
-				s.send(chunk().with(object{"usage": x.openAIUsage(j, format.reportsStored), "system_fingerprint": Version}))
+			if !includeUsage {
+				return
 			}
+			event := chunk().with(object{"usage": x.openAIUsage(j, format.reportsStored)})
+			if x.dialect.fingerprintsStreams {
+				event["system_fingerprint"] = Version
+			}
+			s.send(event)
 		},
 	})
 }

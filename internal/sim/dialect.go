@@ -25,6 +25,7 @@ type dialect struct {
 	adoptsRequestID      bool // a reply's id is made from the X-Request-Id header
 	nullOnCacheMiss      bool // usage has no prompt_tokens_details unless something was cached
 	lateHeaders          bool // a stream's headers wait for its first event
+	fingerprintsStreams  bool // a stream's last event has system_fingerprint
 	cutsFailedStreams    bool // a failed stream has no error event
 	returnsTokenIDs      bool // return_token_ids is honoured
 	joinsPartsWithSpaces bool // a message's parts are joined by spaces, not newlines

@@ -9,7 +9,8 @@ import (
 
 func vllm() *dialect {
 	return &dialect{
-		blockSize: 16,
+		blockSize:           16,
+		fingerprintsStreams: true,
 		routes: map[string]route{
 			"GET /version":             (*exchange).version,
 			"POST /tokenize":           (*exchange).tokenize,

@@ -52,7 +52,7 @@ func readList(path string, base Task, say func(string, ...any)) ([]Task, error) 
 	case len(data) > maxList:
 		err = fmt.Errorf("%s is larger than %d MiB", path, maxList>>20)
 	case !readable:
-		err = fmt.Errorf("%s is not text; save it as CSV in UTF-8", path)
+		err = fmt.Errorf("%s is %w", path, human.ErrNotText)
 	case startsJSONL.MatchString(text):
 		err = l.readJSONL(text)
 	case startsArray.MatchString(text):
