@@ -16,16 +16,12 @@ func describeContext(d *layout.Document, c *result.Context, id string) {
 		cards    layout.Cards
 		tally    = layout.Tally{}
 		flagged  int
-		models   []string
-		byModel  = map[string][]contextRow{}
+		rows     []contextRow
 	)
 	for i := range c.Rows {
 		row := contextRow{&c.Rows[i], result.Ours(c.Schema), fmt.Sprint(id, "row-", i)}
 		d.Simulated = d.Simulated || row.Subject != nil && row.Subject.Simulated
-		if byModel[row.Model] == nil {
-			models = append(models, row.Model)
-		}
-		byModel[row.Model] = append(byModel[row.Model], row)
+		rows = append(rows, row)
 		tally[row.Outcome()]++
 		if row.Outcome() != result.Pass {
 			findings.Add(row.finding(), row.Model, layout.Value{Text: row.configuration(), Card: row.card})
@@ -36,6 +32,7 @@ func describeContext(d *layout.Document, c *result.Context, id string) {
 		d.Tests = append(d.Tests, row.test())
 		cards = append(cards, row.details())
 	}
+	models := layout.GroupBy(rows, func(r contextRow) string { return r.Model })
 	d.Summary = fmt.Sprintf("%s of %s: %s.", plural(len(c.Rows), "row"), plural(len(models), "model"), tally)
 	var flag layout.Note
 	if flagged > 0 {
@@ -50,8 +47,8 @@ func describeContext(d *layout.Document, c *result.Context, id string) {
 
 	var tables, charts []layout.Block
 	for _, model := range models {
-		tables = append(tables, lengthTable(byModel[model]))
-		charts = append(charts, lengthChart(byModel[model]))
+		tables = append(tables, lengthTable(model))
+		charts = append(charts, lengthChart(model))
 	}
 	d.AddToPage("Context by configuration", append([]layout.Block{flag}, charts...)...)
 	d.Add("Lengths, in tokens", append(tables, flag)...)

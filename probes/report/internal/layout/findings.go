@@ -9,10 +9,7 @@ import (
 )
 
 // Findings say what did not pass, why, and what to do. Those that say the same are shown once.
-type Findings struct {
-	groups []*findingGroup
-	index  map[Finding]*findingGroup
-}
+type Findings []occurrence
 
 // Finding is a problem, without the places where it was seen.
 type Finding struct {
@@ -22,47 +19,39 @@ type Finding struct {
 	NextStep string
 }
 
+// An occurrence is a finding in one place of one subject, such as a profile.
+type occurrence struct {
+	Finding
+	Subject string
+	Place   Value
+}
+
+// A findingGroup has all the occurrences of one finding, by subject.
 type findingGroup struct {
 	Finding
 	Count    int
-	Subjects []*subject
-	index    map[string]*subject
-}
-
-// A subject, such as a profile, has a finding in one or more places.
-type subject struct {
-	Name   string
-	Places []Value
+	Subjects [][]occurrence
 }
 
 // Add records where a finding was seen. The subject may be empty.
-func (f *Findings) Add(finding Finding, name string, place Value) {
-	group := f.index[finding]
-	if group == nil {
-		if f.index == nil {
-			f.index = map[Finding]*findingGroup{}
-		}
-		group = &findingGroup{Finding: finding, index: map[string]*subject{}}
-		f.index[finding] = group
-		f.groups = append(f.groups, group)
-	}
-	if group.index[name] == nil {
-		group.index[name] = &subject{Name: name}
-		group.Subjects = append(group.Subjects, group.index[name])
-	}
-	group.index[name].Places = append(group.index[name].Places, place)
-	group.Count++
+func (f *Findings) Add(finding Finding, subject string, place Value) {
+	*f = append(*f, occurrence{finding, subject, place})
 }
 
 // worstFirst puts failures first, and what the user deferred last.
-func (f Findings) worstFirst() []*findingGroup {
+func (f Findings) worstFirst() (groups []findingGroup) {
+	for _, same := range GroupBy(f, func(o occurrence) Finding { return o.Finding }) {
+		subjects := GroupBy(same, func(o occurrence) string { return o.Subject })
+		groups = append(groups, findingGroup{same[0].Finding, len(same), subjects})
+	}
 	order := []result.Outcome{result.Fail, result.Blocked, result.Partial, result.Deferred}
-	return slices.SortedStableFunc(slices.Values(f.groups), func(a, b *findingGroup) int {
+	slices.SortStableFunc(groups, func(a, b findingGroup) int {
 		return slices.Index(order, a.Outcome) - slices.Index(order, b.Outcome)
 	})
+	return groups
 }
 
-func (f Findings) empty() bool { return len(f.groups) == 0 }
+func (f Findings) empty() bool { return len(f) == 0 }
 
 func (f Findings) writeText(t *terminal) {
 	for i, group := range f.worstFirst() {
@@ -83,24 +72,25 @@ func (f Findings) writeText(t *terminal) {
 }
 
 // where names together the subjects that have the finding in the same places.
-func (g *findingGroup) where() []string {
-	var lines []string
-	names := map[string][]string{}
-	for _, subject := range g.Subjects {
-		var texts []string
-		for _, place := range subject.Places {
-			texts = append(texts, place.Text)
+func (g findingGroup) where() (lines []string) {
+	for _, subjects := range GroupBy(g.Subjects, placesText) {
+		var names []string
+		for _, occurrences := range subjects {
+			names = append(names, occurrences[0].Subject)
 		}
-		places := strings.Join(texts, ", ")
-		if names[places] == nil {
-			lines = append(lines, places)
+		line := placesText(subjects[0])
+		if joined := strings.Join(names, ", "); joined != "" {
+			line = joined + " on " + line
 		}
-		names[places] = append(names[places], subject.Name)
-	}
-	for i, places := range lines {
-		if subjects := strings.Join(names[places], ", "); subjects != "" {
-			lines[i] = subjects + " on " + places
-		}
+		lines = append(lines, line)
 	}
 	return lines
+}
+
+func placesText(occurrences []occurrence) string {
+	var texts []string
+	for _, o := range occurrences {
+		texts = append(texts, o.Place.Text)
+	}
+	return strings.Join(texts, ", ")
 }
