@@ -14,7 +14,7 @@ import (
 )
 
 // describe turns a result into the document that every format but CSV shows. The ids of its cards start with id.
-func describe(r result.Result, id string) (*layout.Document, error) {
+func describe(r result.Result, id string) *layout.Document {
 	d := &layout.Document{Name: result.Name(r), Outcome: r.Outcome()}
 	switch r := r.(type) {
 	case *result.Qualification:
@@ -30,27 +30,19 @@ func describe(r result.Result, id string) (*layout.Document, error) {
 	case *result.Cleanup:
 		describeCleanup(d, r)
 	default:
-		return nil, fmt.Errorf("no report for %s results", d.Name)
+		panic("no report for " + d.Name + " results") // Only package result can add a kind.
 	}
-	return d, nil
+	return d
 }
 
 // Text writes a result for a terminal.
 func Text(w io.Writer, r result.Result) error {
-	d, err := describe(r, "")
-	if err != nil {
-		return err
-	}
-	return layout.Text(w, d)
+	return layout.Text(w, describe(r, ""))
 }
 
 // JUnit writes a result as JUnit XML. Failures and regressions fail, and what could not be told is skipped.
 func JUnit(w io.Writer, r result.Result) error {
-	d, err := describe(r, "")
-	if err != nil {
-		return err
-	}
-	return layout.JUnit(w, d)
+	return layout.JUnit(w, describe(r, ""))
 }
 
 // HTML writes results as one page, which has no script and makes no request.
@@ -60,10 +52,7 @@ func HTML(w io.Writer, results ...result.Result) error {
 	}
 	documents := make([]*layout.Document, len(results))
 	for i, r := range results {
-		var err error
-		if documents[i], err = describe(r, fmt.Sprintf("result-%d-", i)); err != nil {
-			return err
-		}
+		documents[i] = describe(r, fmt.Sprintf("result-%d-", i))
 	}
 	return layout.HTML(w, documents)
 }

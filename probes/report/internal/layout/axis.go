@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 )
@@ -22,6 +23,11 @@ func axisTo(limit float64) Axis {
 		}
 	}
 	return Axis{10 * unit}
+}
+
+// orZero lets an axis cover a value that may be unknown, since every axis starts at 0.
+func orZero(value *float64) float64 {
+	return *cmp.Or(value, new(0.0))
 }
 
 // At is where a value lies, as an SVG length.

@@ -1,13 +1,9 @@
 package layout
 
-// pageOnly is embedded in every chart. A terminal shows the tables and leaves out the charts.
-type pageOnly struct{}
-
-func (pageOnly) writeText(*terminal) {}
+import "slices"
 
 // Bars compare lengths with their limits, on one axis.
 type Bars struct {
-	pageOnly
 	Title, Unit string
 	// The names of a bar's three values, for the legend. An empty one is left out.
 	Outer, Inner, Limit string
@@ -35,7 +31,6 @@ func (b Bars) empty() bool { return len(b.Bars) == 0 }
 
 // Intervals show estimates on one axis.
 type Intervals struct {
-	pageOnly
 	Title         string
 	Ranked        []Interval
 	Unranked      []Interval // drawn hollow, under UnrankedTitle
@@ -53,13 +48,8 @@ type Interval struct {
 // Axis covers every bound.
 func (v Intervals) Axis() Axis {
 	most := 0.0
-	for _, group := range [][]Interval{v.Ranked, v.Unranked} {
-		for _, interval := range group {
-			most = max(most, interval.Mean)
-			if interval.High != nil {
-				most = max(most, *interval.High)
-			}
-		}
+	for _, interval := range slices.Concat(v.Ranked, v.Unranked) {
+		most = max(most, interval.Mean, orZero(interval.High))
 	}
 	return axisTo(most)
 }

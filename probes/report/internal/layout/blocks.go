@@ -106,9 +106,3 @@ type Card struct {
 }
 
 func (c Cards) empty() bool { return len(c) == 0 }
-
-func (c Cards) writeText(t *terminal) {
-	for _, card := range c {
-		t.wrap("  ", card.Title+": "+card.Status.Text)
-	}
-}

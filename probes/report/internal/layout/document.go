@@ -28,13 +28,18 @@ type Section struct {
 	PageOnly bool // too long for a terminal
 }
 
-// A Block draws itself in a terminal. On a page, the template named after its type draws it.
+// A Block is a part of a section. On a page, the template named after its type draws it.
 type Block interface {
-	writeText(t *terminal)
 	empty() bool
 }
 
-// Add appends a section of those blocks that have content, if any has.
+// A textBlock can also draw itself in a terminal, as charts and cards cannot.
+type textBlock interface {
+	writeText(t *terminal)
+}
+
+// Add appends a section of those blocks that have content, if any has. Unless the document is a card's body, they must
+// be blocks that a terminal can draw.
 func (d *Document) Add(title string, blocks ...Block) {
 	d.add(Section{Title: title}, blocks)
 }

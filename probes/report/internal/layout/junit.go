@@ -53,7 +53,7 @@ func JUnit(w io.Writer, d *Document) error {
 		Name:       "warmgate." + d.Name,
 		Tests:      len(d.Tests),
 		Properties: []junitProperty{{"simulated", strconv.FormatBool(d.Simulated)}},
-		Output:     lines(append([]string{d.Summary, d.Source}, d.Warnings...)),
+		Output:     printableLines(append([]string{d.Summary, d.Source}, d.Warnings...)),
 	}
 	if d.Simulated {
 		// Many viewers show only names, so the label goes there.
@@ -62,10 +62,10 @@ func JUnit(w io.Writer, d *Document) error {
 	}
 	for _, test := range d.Tests {
 		c := junitCase{Class: suite.Name, Name: human.Printable(test.Name)}
-		message := &junitMessage{human.Printable(test.Message), lines(test.Details)}
+		message := &junitMessage{human.Printable(test.Message), printableLines(test.Details)}
 		switch test.Outcome {
 		case result.Pass:
-			c.Output = lines(append([]string{test.Message}, test.Details...))
+			c.Output = printableLines(append([]string{test.Message}, test.Details...))
 		case result.Fail:
 			c.Failure = message
 			suite.Failures++
@@ -86,7 +86,8 @@ func JUnit(w io.Writer, d *Document) error {
 	return err
 }
 
-func lines(texts []string) string {
+// printableLines joins texts with line breaks, which are then the only control characters.
+func printableLines(texts []string) string {
 	safe := make([]string, len(texts))
 	for i, text := range texts {
 		safe[i] = human.Printable(text)

@@ -3,7 +3,8 @@ package layout
 import (
 	"math"
 	"strconv"
-	"strings"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Number shows a value to three digits, or whole with its thousands marked.
@@ -11,12 +12,7 @@ func Number(value float64) string {
 	if size := math.Abs(value); size < 999.5 || !(size < 1e15) {
 		return strconv.FormatFloat(value, 'g', 3, 64)
 	}
-	digits := strconv.FormatFloat(value, 'f', 0, 64)
-	first := len(digits) - len(strings.TrimPrefix(digits, "-"))
-	for i := len(digits) - 3; i > first; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
+	return humanize.Comma(int64(math.RoundToEven(value)))
 }
 
 // tick is Number for an axis, where room is short.

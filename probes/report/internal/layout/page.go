@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/warmgate/warmgate/internal/human"
 	"github.com/warmgate/warmgate/probes/result"
 )
 
@@ -58,10 +57,6 @@ func HTML(w io.Writer, documents []*Document) error {
 	}
 	// The escapes that Printable adds hold no markup, so it is applied to the whole page at once and no template can
 	// forget it.
-	lines := strings.Split(page.String(), "\n")
-	for i, line := range lines {
-		lines[i] = human.Printable(line)
-	}
-	_, err = io.WriteString(w, strings.Join(lines, "\n"))
+	_, err = io.WriteString(w, printableLines(strings.Split(page.String(), "\n")))
 	return err
 }

@@ -11,8 +11,6 @@ import (
 // Plots stand side by side.
 type Plots []Plot
 
-func (Plots) writeText(*terminal) {}
-
 func (p Plots) empty() bool { return len(p) == 0 }
 
 // Plot has curves over the same steps.

@@ -35,7 +35,7 @@ func Text(w io.Writer, d *Document) error {
 			if i > 0 {
 				t.line("")
 			}
-			block.writeText(t)
+			block.(textBlock).writeText(t)
 		}
 	}
 	// The top has scrolled away by now.

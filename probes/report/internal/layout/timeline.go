@@ -1,9 +1,6 @@
 package layout
 
-import (
-	"fmt"
-	"math"
-)
+import "fmt"
 
 // Timeline shows when workers started and became ready.
 type Timeline []TimelineRow
@@ -39,21 +36,9 @@ func Seconds(s float64) string {
 func (l Timeline) Axis() Axis {
 	latest := 0.0
 	for _, row := range l {
-		for _, at := range []*float64{row.Started, row.Ready} {
-			if at != nil {
-				latest = math.Max(latest, *at)
-			}
-		}
+		latest = max(latest, orZero(row.Started), orZero(row.Ready))
 	}
 	return axisTo(latest)
 }
 
 func (l Timeline) empty() bool { return len(l) == 0 }
-
-func (l Timeline) writeText(t *terminal) {
-	var facts Facts
-	for _, row := range l {
-		facts.Add(row.Name, row.Caption())
-	}
-	facts.writeText(t)
-}
