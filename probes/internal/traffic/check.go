@@ -60,7 +60,7 @@ func Check(o Options) error {
 }
 
 func (o Options) check() error {
-	if err := cmp.Or(checkWorkload(o.Workload), checkPace(o.Pace), checkSLO(o.SLO)); err != nil {
+	if err := cmp.Or(checkWorkload(o.Workload), checkPace(o.Pace)); err != nil {
 		return err
 	}
 	output := o.Workload.OutputTokens

@@ -51,10 +51,10 @@ func measure(ctx context.Context, o Options, requests iter.Seq2[*request, error]
 	defer stop()
 	r := &run{Options: o, runSize: e, tally: newTally(o, e.requests), send: send, began: time.Now(), stop: stop}
 	defer r.reportProgress()()
-	if pace := o.pacer(e); pace != nil {
-		err = r.openLoop(ctx, sending, next, pace)
-	} else {
+	if o.Pace.Arrivals == Concurrency {
 		err = r.closedLoop(ctx, sending, next)
+	} else {
+		err = r.openLoop(ctx, sending, next)
 	}
 	gaveUp := sending.Err() != nil && ctx.Err() == nil
 	r.pending.Wait()
@@ -64,14 +64,14 @@ func measure(ctx context.Context, o Options, requests iter.Seq2[*request, error]
 }
 
 // openLoop makes each request before it is due, so that making it is no part of its latency.
-func (r *run) openLoop(ctx, sending context.Context, next func() (*request, error, bool), pace pacer) error {
+func (r *run) openLoop(ctx, sending context.Context, next func() (*request, error, bool)) error {
 	var due time.Duration
 	for n := range r.requests {
 		request, err, more := next()
 		if err != nil || !more {
 			return err
 		}
-		due = pace(n, due, request.at)
+		due = r.nextDue(n, due, request.at)
 		at := r.began.Add(due)
 		// An overdue timer is ready at once, so the pause alone might not notice that sending has stopped.
 		if sending.Err() != nil || !pause.For(sending, time.Until(at)) {

@@ -65,12 +65,8 @@ func parseLimit(text string) (result.Limit, error) {
 
 func checkSLO(limits []result.Limit) error {
 	for i, l := range limits {
-		switch positive := l.Milliseconds > 0; {
-		case !slices.Contains(metrics, l.Metric):
-			return human.Unknown("metric", l.Metric, metrics)
-		case !slices.Contains(statistics, l.Statistic):
-			return human.Unknown("statistic", l.Statistic, statistics)
-		case !positive:
+		switch {
+		case l.Milliseconds <= 0:
 			return fmt.Errorf("the limit on %s must be above 0", nameOf(l))
 		case slices.ContainsFunc(limits[:i], func(other result.Limit) bool { return nameOf(other) == nameOf(l) }):
 			return fmt.Errorf("%s is given twice", nameOf(l))

@@ -66,7 +66,7 @@ func (s *source) traced(shape workload.Request) *request {
 func (s *source) turn(n int) *request {
 	w, c := s.Workload, s.resume()
 	if c.turns == 0 && w.Prefixes > 0 {
-		// The seed is complemented so that this choice is independent of the pacer's.
+		// The seed is complemented so that this choice is independent of the arrival times.
 		prefix := randomFor(^s.Seed, n).IntN(w.Prefixes)
 		c.messages = s.shared.Append(beginMessage(nil, w.PrefixTokens+w.InputTokens), uint64(prefix), w.PrefixTokens)
 	} else {

@@ -109,9 +109,10 @@ func TestInterruptKeepsWhatWasMeasured(t *testing.T) {
 func TestPoissonIsIrregularAtExactlyItsRate(t *testing.T) {
 	e := runSize{requests: 20_000, span: 2000 * time.Second}
 	gapsOf := func(seed uint64) (gaps []float32) {
+		r := &run{Pace: result.Pace{Arrivals: Poisson}, Seed: seed, runSize: e}
 		var due time.Duration
 		for n := 1; n < e.requests; n++ {
-			next := poisson(e, seed)(n, due, 0)
+			next := r.nextDue(n, due, 0)
 			gaps, due = append(gaps, float32(milliseconds(next-due))), next
 		}
 		return gaps

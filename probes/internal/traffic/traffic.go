@@ -45,7 +45,7 @@ type Options struct {
 	Pace      result.Pace
 	Requests  int
 	Duration  time.Duration
-	SLO       []result.Limit
+	SLO       []result.Limit // from ParseSLO, which checks it
 	ExtraBody map[string]jsontext.Value
 	// GiveUp stops sending as soon as the SLO can no longer be met. What was sent is still awaited.
 	GiveUp bool
