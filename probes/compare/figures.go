@@ -69,22 +69,17 @@ var telemetryKinds = []struct{ name, figure string }{
 }
 
 func telemetryBoundary(arms []result.Arm) result.TelemetryBoundary {
-	b := result.TelemetryBoundary{NotRetained: []string{"host memory pressure"}}
-	// count returns how many arms have any of the figures, and how many were measured.
-	count := func(figures ...string) (having, all int) {
-		for _, arm := range arms {
-			if len(arm.Repeats) > 0 {
-				all++
-			}
-			for _, figure := range figures {
-				if _, has := arm.Figures[figure]; has {
-					having++
-					break
-				}
-			}
+	measured := 0
+	armsWith := map[string]int{} // by figure
+	for _, arm := range arms {
+		if len(arm.Repeats) > 0 {
+			measured++
 		}
-		return having, all
+		for figure := range arm.Figures {
+			armsWith[figure]++
+		}
 	}
+	b := result.TelemetryBoundary{NotRetained: []string{"host memory pressure"}}
 	keep := func(name string, kept bool) {
 		if kept {
 			b.Retained = append(b.Retained, name)
@@ -93,11 +88,9 @@ func telemetryBoundary(arms []result.Arm) result.TelemetryBoundary {
 		}
 	}
 	for _, kind := range telemetryKinds {
-		having, all := count(kind.figure)
-		keep(kind.name, all > 0 && having == all)
+		keep(kind.name, measured > 0 && armsWith[kind.figure] == measured)
 	}
 	// Only arms that use speculative decoding have these figures.
-	having, _ := count("speculative_acceptance", "speculative_accept_length")
-	keep("speculative acceptance counters", having > 0)
+	keep("speculative acceptance counters", armsWith["speculative_acceptance"]+armsWith["speculative_accept_length"] > 0)
 	return b
 }
