@@ -32,14 +32,14 @@ func TestConcurrentChatsVLLM(t *testing.T) {
 		if run.evicted == 0 || run.waitedInRouter < concurrentChats {
 			t.Errorf("want evictions and a queue in the router, have %+v", run)
 		}
-		run.require(t, 0.6)
+		run.require(t, 0.65)
 	})
 	t.Run("queueing in the engines", func(t *testing.T) {
 		run := runConcurrentChats(t, engines)
 		if run.evicted == 0 || run.waitedInRouter > 0 || run.secondsInEngineQueues < concurrentChats {
 			t.Errorf("want evictions and queues in the engines alone, have %+v", run)
 		}
-		run.require(t, 0.6)
+		run.require(t, 0.65)
 	})
 }
 
@@ -126,5 +126,8 @@ func (run *concurrentRun) require(t *testing.T, leastEqual float64) {
 		run.equal, total, run.tooHigh, run.wholeMisses, run.tooLow, 100*float64(run.tokensOff)/float64(run.used.prompt), 100*run.used.hitRate())
 	if total != concurrentChats*concurrentTurns || float64(run.equal) < leastEqual*float64(total) {
 		t.Errorf("want %d predictions, and at least %.0f%% of them equal", concurrentChats*concurrentTurns, 100*leastEqual)
+	}
+	if int64(run.tokensOff) > run.used.prompt/5 {
+		t.Error("want the predictions off by at most a fifth of the prompt tokens")
 	}
 }
