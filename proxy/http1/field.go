@@ -5,24 +5,15 @@ import (
 	"strings"
 )
 
-// Is reports whether text equals lower, ignoring ASCII case. lower must be in lower case.
-func Is(text []byte, lower string) bool { return len(text) == len(lower) && HasPrefix(text, lower) }
+// Is reports whether text equals ascii, ignoring case. Equal lengths rule out the non-ASCII letters that Unicode
+// folds to "k" and "s".
+func Is(text []byte, ascii string) bool {
+	return len(text) == len(ascii) && bytes.EqualFold(text, []byte(ascii))
+}
 
-// HasPrefix reports whether text starts with lower, ignoring ASCII case. lower must be in lower case.
-func HasPrefix(text []byte, lower string) bool {
-	if len(text) < len(lower) {
-		return false
-	}
-	for i := range len(lower) {
-		c := text[i]
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
-		}
-		if c != lower[i] {
-			return false
-		}
-	}
-	return true
+// HasPrefix reports whether text starts with ascii, ignoring case.
+func HasPrefix(text []byte, ascii string) bool {
+	return len(text) >= len(ascii) && bytes.EqualFold(text[:len(ascii)], []byte(ascii))
 }
 
 // hasToken reports whether a comma-separated field value holds token.

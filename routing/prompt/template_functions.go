@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ardanlabs/jinja"
+	"github.com/ncruces/go-strftime"
 )
 
 // maxRange is the limit of Jinja's own sandbox.
@@ -39,7 +40,11 @@ var functions = func() map[string]jinja.Value {
 		if len(args) == 0 {
 			return emptyString, nil
 		}
-		return jinja.NewString(strftime(time.Now(), str(args[0]))), nil
+		if sizeOf(args[0]) > maxSource { // Two bytes of a format can become dozens.
+			return emptyString, runaway("a time format is too large")
+		}
+		// The Jinja library's own version mistakes plain text in the format for a Go layout.
+		return jinja.NewString(strftime.Format(withoutZone.Replace(str(args[0])), time.Now())), nil
 	})
 	for name, repeats := range growingFilters {
 		define("__"+name, boundedFilter(builtin("__filter_"+name), repeats))
@@ -117,31 +122,5 @@ func argumentSize(arg jinja.Value) float64 {
 	}
 }
 
-var timeLayouts = map[string]string{
-	"Y": "2006", "y": "06", "m": "01", "-m": "1", "B": "January", "b": "Jan", "d": "02", "-d": "2", "e": "_2", "j": "002",
-	"A": "Monday", "a": "Mon", "H": "15", "I": "03", "-I": "3", "M": "04", "S": "05", "p": "PM",
-	"F": time.DateOnly, "T": time.TimeOnly, "%": "%",
-	"Z": "", "z": "", // Python's now() has no zone.
-}
-
-// strftime formats a time as Python does. The library's version mistakes plain text in the format for a Go layout.
-func strftime(now time.Time, format string) string {
-	var b strings.Builder
-	for {
-		text, rest, found := strings.Cut(format, "%")
-		b.WriteString(text)
-		if !found {
-			return b.String()
-		}
-		code := rest[:min(len(rest), 1)]
-		if code == "-" {
-			code = rest[:min(len(rest), 2)]
-		}
-		if layout, ok := timeLayouts[code]; ok {
-			b.WriteString(now.Format(layout))
-		} else {
-			b.WriteString("%" + code)
-		}
-		format = rest[len(code):]
-	}
-}
+// withoutZone removes the zone's codes from a strftime format, because Python's now() has no zone.
+var withoutZone = strings.NewReplacer("%%", "%%", "%Z", "", "%z", "")

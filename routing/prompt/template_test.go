@@ -36,6 +36,7 @@ func TestRunawayTemplatesAreStopped(t *testing.T) {
 		`{% set s = 'x' * 999999 %}{{ range(99999) | join(s) }}`:                                     "result",
 		`{{ [1] | tojson(indent=10 ** 12) }}`:                                                        "result",
 		ns + `{% for a in [1, ns] %}{% if a == 1 %}{% set ns.v = [loop] %}{% endif %}{% endfor %}`:   "stores a loop",
+		`{{ strftime_now('%c' * 9999999) }}`:                                                         "too large",
 		`{{ [1] | batch(10 ** 12, 0) }}`:                                                             "result",
 	} {
 		m := withTemplate(t, source)

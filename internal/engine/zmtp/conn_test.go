@@ -85,7 +85,7 @@ func longHead(flags byte, size uint64) string {
 }
 
 func TestSubscriberSpeaksEachVersion(t *testing.T) {
-	large := strings.Repeat("x", 3*firstChunk+1)
+	large := strings.Repeat("x", 192<<10+1)
 	message := "\x01\x02kv\x01\x00" + longHead(2, uint64(len(large))) + large
 	for name, c := range map[string]struct{ peer, want string }{
 		"3.0": {greetingOf("\x03\x00", "NULL") + readyPUB, "\x00\x03\x01kv"},

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 )
 
 // maxMessage bounds a message, all its frames together.
@@ -15,7 +14,6 @@ const maxMessage = 256 << 20
 const (
 	maxFrames  = 16
 	maxCommand = 64 << 10
-	firstChunk = 64 << 10
 )
 
 const (
@@ -46,21 +44,12 @@ func readFrame(in *bufio.Reader, limit int) (flags byte, body []byte, err error)
 	if size > uint64(limit) {
 		return 0, nil, fmt.Errorf("%w: a frame claims %d bytes", ErrTooLarge, size)
 	}
-	body, err = readBody(in, int(size))
-	return flags, body, err
-}
-
-// readBody grows its buffer as the bytes arrive, because size comes from the peer and may be false.
-func readBody(in io.Reader, size int) ([]byte, error) {
-	var body []byte
-	for have := 0; have < size; have = len(body) {
-		more := min(size-have, max(have, firstChunk))
-		body = slices.Grow(body, more)[:have+more]
-		if _, err := io.ReadFull(in, body[have:]); err != nil {
-			return nil, err
-		}
+	// The buffer grows as the bytes arrive, because size comes from the peer and may be false.
+	body, err = io.ReadAll(io.LimitReader(in, int64(size)))
+	if err == nil && len(body) < int(size) {
+		err = io.ErrUnexpectedEOF
 	}
-	return body, nil
+	return flags, body, err
 }
 
 func appendFrame(wire []byte, flags byte, body []byte) []byte {
