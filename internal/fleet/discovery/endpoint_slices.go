@@ -9,6 +9,7 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 )
 
 // answerFrom turns all of a service's slices into an answer. Its endpoints may still hold duplicates.
@@ -53,9 +54,8 @@ func endpointOf(listed discoveryv1.Endpoint, port int) (e endpoint, ok bool) {
 	if ref := listed.TargetRef; ref != nil && ref.Kind == "Pod" && len(validation.IsDNS1123Subdomain(ref.Name)) == 0 {
 		e.pod, e.podID = ref.Name, string(ref.UID)
 	}
-	is := listed.Conditions
-	e.terminating = is.Terminating != nil && *is.Terminating
-	e.notReady = is.Ready != nil && !*is.Ready && !e.terminating
+	e.terminating = ptr.Deref(listed.Conditions.Terminating, false)
+	e.notReady = !ptr.Deref(listed.Conditions.Ready, true) && !e.terminating
 	return e, true
 }
 

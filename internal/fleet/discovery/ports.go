@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/warmgate/warmgate/internal/config"
 )
@@ -62,14 +63,9 @@ func choosePort(l config.Lookup, all []discoveryv1.EndpointSlice) (func(discover
 func portsOf(slice discoveryv1.EndpointSlice) map[string]int {
 	ports := map[string]int{}
 	for _, port := range slice.Ports {
-		if port.Port == nil || port.Protocol != nil && *port.Protocol != corev1.ProtocolTCP {
-			continue
+		if port.Port != nil && ptr.Deref(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
+			ports[ptr.Deref(port.Name, "")] = int(*port.Port)
 		}
-		name := ""
-		if port.Name != nil {
-			name = *port.Name
-		}
-		ports[name] = int(*port.Port)
 	}
 	return ports
 }

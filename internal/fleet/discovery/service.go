@@ -35,7 +35,7 @@ func (s service) query(ctx context.Context) answer {
 	return a
 }
 
-// list reads the latest state, in one piece. A Reflector would take any cached one, which may be old.
+// list reads the latest state, in one piece. It names no version, so the server cannot answer from an old cache.
 func (s service) list(ctx context.Context) (*discoveryv1.EndpointSliceList, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()

@@ -3,54 +3,48 @@ package discovery
 import (
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	"k8s.io/klog/v2"
+
+	"github.com/warmgate/warmgate/internal/pause"
 )
 
-// maxRetryDelay, plus jitter, bounds how long a router takes to notice that the API server is back. A Reflector's
-// default is a minute.
-const maxRetryDelay = 3 * time.Second
+const (
+	// maxRetryDelay bounds how long a router takes to notice that the API server is back.
+	maxRetryDelay = 3 * time.Second
+	// minWatch is the shortest watch that is resumed at once, so that a server that ends every watch is not flooded.
+	minWatch = time.Second
+)
 
 func (s service) follow(ctx context.Context, report func(answer)) {
 	defer s.closeIdleConnections()
 	routeGlobalClientLog(s.log)
-	ctx = withClientLog(ctx, s.log)
-	w := &serviceWatch{service: s, changed: make(chan struct{}, 1)}
-	calls := plainListWatch{&cache.ListWatch{ListWithContextFunc: w.relist, WatchFuncWithContext: w.startWatch}}
-	reflector := cache.NewReflectorWithOptions(calls, &discoveryv1.EndpointSlice{}, w, cache.ReflectorOptions{
-		Name: s.lookup.String(), Logger: new(klog.FromContext(ctx)),
-		Backoff: &wait.Backoff{Duration: s.retry, Factor: 2, Jitter: 0.5, Cap: maxRetryDelay, Steps: math.MaxInt32},
-	})
-	var reflecting sync.WaitGroup
-	defer reflecting.Wait()
-	reflecting.Go(func() { reflector.RunWithContext(ctx) })
+	w := &serviceWatch{service: s, latest: make(chan answer, 1)}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { w.run(withClientLog(ctx, s.log)) })
 
 	missing := removalDelay{delay: s.removal}
+	var latest answer
 	var expiry <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-w.changed:
+		case latest = <-w.latest:
 		case <-expiry:
 		}
-		a := w.answer()
+		a := latest
 		expiry = nil
 		if a.listed {
 			var delayed bool
-			if a.endpoints, delayed = missing.add(a.endpoints, time.Now()); delayed {
+			if a.endpoints, delayed = missing.add(slices.Clone(a.endpoints), time.Now()); delayed {
 				expiry = time.After(s.removal / 4)
 			}
 		}
@@ -59,133 +53,102 @@ func (s service) follow(ctx context.Context, report func(answer)) {
 	}
 }
 
-// plainListWatch makes a Reflector list and then watch, which every API server supports, rather than use a
-// streaming list.
-type plainListWatch struct{ *cache.ListWatch }
-
-func (plainListWatch) IsWatchListSemanticsUnSupported() bool { return true }
-
-// serviceWatch is both a Reflector's ListerWatcher and its store. That lets it see the failures that a Reflector
-// does not report.
+// serviceWatch lists a service's slices and then watches them. It does not use client-go's Reflector, which
+// reports no failures, never notices a dead connection, and may start from an old list.
 type serviceWatch struct {
 	service
-	changed chan struct{}
-	silent  atomic.Bool // the last watch did not end on time
+	latest chan answer // holds only the newest answer
 
-	mu     sync.Mutex
 	slices map[string]discoveryv1.EndpointSlice // by name; nil until the first list
 	// failure is cleared by a successful watch, not by a list. Otherwise a role with only the verb list would make
 	// the look-up flap.
 	failure error
 }
 
-func (w *serviceWatch) answer() (a answer) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+// run follows the service until ctx ends. After a failure it lists again rather than resume its watch, because a
+// server that is restored from a backup may never reach the version that the watch would resume from.
+func (w *serviceWatch) run(ctx context.Context) {
+	retry := pause.Backoff{Min: w.retry, Max: maxRetryDelay}
+	for ; ctx.Err() == nil; retry.Wait(ctx) {
+		list, err := w.list(ctx)
+		if err != nil {
+			w.fail("list", err)
+			continue
+		}
+		w.slices = map[string]discoveryv1.EndpointSlice{}
+		for _, slice := range list.Items {
+			w.slices[slice.Name] = slice
+		}
+		w.publish()
+		for version := w.watchFrom(ctx, list.ResourceVersion); version != ""; version = w.watchFrom(ctx, version) {
+			retry.Reset()
+		}
+	}
+}
+
+// watchFrom applies the events of one short watch, and returns the version to resume from, or "" if a new list is
+// needed. If the server does not end the watch in time, the connection is taken to be dead.
+func (w *serviceWatch) watchFrom(ctx context.Context, version string) string {
+	ctx, cancel := context.WithTimeout(ctx, w.watch+w.timeout)
+	defer cancel()
+	start := time.Now()
+	options := metav1.ListOptions{Watch: true, ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(w.watch.Seconds()))}
+	events, err := w.request(options).Watch(ctx)
+	if _, open := events.(*watch.StreamWatcher); err == nil && !open {
+		err = errSilent // client-go makes an empty watch of a connection that timed out or was closed.
+	}
+	if err != nil {
+		if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) { // An expired version is routine.
+			w.fail("watch", err)
+		}
+		return ""
+	}
+	defer events.Stop()
+	w.failure = nil
+	w.publish()
+
+	for event := range events.ResultChan() {
+		slice, ok := event.Object.(*discoveryv1.EndpointSlice)
+		if !ok { // The event is an error, usually that the version has expired.
+			version = ""
+			break
+		}
+		version = slice.ResourceVersion
+		switch event.Type {
+		case watch.Added, watch.Modified:
+			w.slices[slice.Name] = *slice
+		case watch.Deleted:
+			delete(w.slices, slice.Name)
+		}
+		w.publish()
+	}
+	if ctx.Err() != nil {
+		w.fail("watch", errSilent)
+		return ""
+	}
+	if time.Since(start) < minWatch {
+		return ""
+	}
+	return version
+}
+
+func (w *serviceWatch) fail(verb string, err error) {
+	w.failure = w.describeError(verb, err)
+	w.publish()
+}
+
+// publish replaces any answer that has not been received yet, so it never blocks.
+func (w *serviceWatch) publish() {
+	var a answer
 	if w.slices != nil {
 		a = w.answerFrom(slices.Collect(maps.Values(w.slices)))
 	}
 	if w.failure != nil {
 		a.err = w.failure
 	}
-	return a
-}
-
-func (w *serviceWatch) change(edit func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	edit()
 	select {
-	case w.changed <- struct{}{}:
+	case <-w.latest:
 	default:
 	}
+	w.latest <- a
 }
-
-// fail returns an error that makes the Reflector list again, rather than resume its watch: a server
-// that comes back from a backup may never reach the version that a watch would resume from.
-func (w *serviceWatch) fail(verb string, err error) error {
-	err = w.describeError(verb, err)
-	w.change(func() { w.failure = err })
-	return err
-}
-
-func (w *serviceWatch) relist(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	w.silent.Store(false)
-	list, err := w.list(ctx)
-	if err != nil {
-		return nil, w.fail("list", err)
-	}
-	return list, nil
-}
-
-// startWatch asks for a short watch. If the server does not end it in time, the connection is taken to be dead.
-func (w *serviceWatch) startWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	if w.silent.Swap(false) {
-		return nil, w.fail("watch", errSilent)
-	}
-	options.Watch = true
-	options.TimeoutSeconds = new(int64(w.watch.Seconds()))
-	ctx, cancel := context.WithCancel(ctx)
-	overdue := time.AfterFunc(w.watch+w.timeout, func() {
-		w.silent.Store(true)
-		_ = w.fail("watch", errSilent) // The Reflector gets the error when it next asks for a watch.
-		cancel()
-	})
-	end := func() {
-		overdue.Stop()
-		cancel()
-	}
-
-	events, err := w.request(options).Watch(ctx)
-	if _, open := events.(*watch.StreamWatcher); err == nil && !open {
-		err = errSilent // client-go makes an empty watch of a connection that timed out or was closed.
-	}
-	if err == nil {
-		w.change(func() { w.failure = nil })
-		return timedWatch{events, end}, nil
-	}
-	end()
-	if w.silent.Swap(false) {
-		err = errSilent
-	}
-	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
-		return nil, err // Routine: the Reflector lists again.
-	}
-	return nil, w.fail("watch", err)
-}
-
-type timedWatch struct {
-	watch.Interface
-	end func()
-}
-
-func (t timedWatch) Stop() {
-	t.Interface.Stop()
-	t.end()
-}
-
-func (w *serviceWatch) Add(object any) error { return w.Update(object) }
-
-func (w *serviceWatch) Update(object any) error {
-	slice := object.(*discoveryv1.EndpointSlice)
-	w.change(func() { w.slices[slice.Name] = *slice })
-	return nil
-}
-
-func (w *serviceWatch) Delete(object any) error {
-	w.change(func() { delete(w.slices, object.(*discoveryv1.EndpointSlice).Name) })
-	return nil
-}
-
-func (w *serviceWatch) Replace(objects []any, _ string) error {
-	w.change(func() {
-		w.slices = map[string]discoveryv1.EndpointSlice{}
-		for _, object := range objects {
-			slice := object.(*discoveryv1.EndpointSlice)
-			w.slices[slice.Name] = *slice
-		}
-	})
-	return nil
-}
-
-func (*serviceWatch) Resync() error { return nil }
