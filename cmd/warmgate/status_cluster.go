@@ -6,38 +6,38 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/human"
 )
 
-func printCluster(out io.Writer, cluster *admin.Cluster) {
-	if cluster == nil {
+func printCluster(out io.Writer, status *cluster.Status) {
+	if status == nil {
 		return
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nROUTER\tSTATE\tIN FLIGHT\tADDRESS\tVERSION\tNOTE")
-	for i, m := range cluster.Members {
+	for i, m := range status.Members {
 		inFlight := ""
-		if m.State == admin.Alive {
+		if m.State == cluster.Alive {
 			inFlight = fmt.Sprint(m.InFlight)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cell(m.Name), cell(m.State), cell(inFlight), cell(m.Address), cell(m.Version), cell(memberNote(m, i == 0)))
 	}
 	_ = table.Flush() // The caller checks its writer.
-	if cluster.JoinError != "" {
-		fmt.Fprintln(out, "\nCannot join a router:", human.Printable(cluster.JoinError))
+	if status.JoinError != "" {
+		fmt.Fprintln(out, "\nCannot join a router:", human.Printable(status.JoinError))
 	}
 }
 
-func memberNote(m admin.Member, self bool) string {
+func memberNote(m cluster.Member, self bool) string {
 	switch {
 	case self:
 		return "this router"
-	case m.State == admin.Alive && !m.Hears:
+	case m.State == cluster.Alive && !m.Hears:
 		return "this router's reports do not reach it; check its address"
-	case m.State == admin.Alive && !m.InSync:
+	case m.State == cluster.Alive && !m.InSync:
 		return "its added and drained replicas differ"
-	case m.State == admin.Alive:
+	case m.State == cluster.Alive:
 		return ""
 	case m.Heard == nil:
 		return "no report has come from it"

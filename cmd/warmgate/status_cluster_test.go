@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
@@ -38,18 +39,18 @@ func TestDrainWaitPassesOnlyIfEveryRouterAnswers(t *testing.T) {
 		peer, flag, want string
 		code             int
 	}{
-		{admin.Alive, "--json=false", "a is drained\n", 0},
-		{admin.Lost, "--json=false", "a is drained on the routers that answer\nwarmgate: could not tell peer;", 3},
-		{admin.Alive, "--json", `"drained":true,"doubts":[]}`, 0},
-		{admin.Lost, "--json", `"drained":false,"doubts":["could not tell peer;`, 3},
-		{admin.Lost, "--json", "}\nwarmgate: could not tell peer;", 3},
+		{cluster.Alive, "--json=false", "a is drained\n", 0},
+		{cluster.Lost, "--json=false", "a is drained on the routers that answer\nwarmgate: could not tell peer;", 3},
+		{cluster.Alive, "--json", `"drained":true,"doubts":[]}`, 0},
+		{cluster.Lost, "--json", `"drained":false,"doubts":["could not tell peer;`, 3},
+		{cluster.Lost, "--json", "}\nwarmgate: could not tell peer;", 3},
 	} {
 		replica := admin.Replica{Name: "a", State: fleet.Draining}
-		members := []admin.Member{{Name: "self", State: admin.Alive, InSync: true}, {Name: "peer", State: c.peer, InSync: c.peer == admin.Alive}}
+		members := []cluster.Member{{Name: "self", State: cluster.Alive, InSync: true}, {Name: "peer", State: c.peer, InSync: c.peer == cluster.Alive}}
 		router := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var reply any = replica
 			if r.Method == http.MethodGet {
-				reply = admin.Status{Replicas: []admin.Replica{replica}, Cluster: &admin.Cluster{Members: members}}
+				reply = admin.Status{Replicas: []admin.Replica{replica}, Cluster: &cluster.Status{Members: members}}
 			}
 			if err := json.NewEncoder(w).Encode(reply); err != nil {
 				t.Error(err)

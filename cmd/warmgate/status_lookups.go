@@ -5,10 +5,10 @@ import (
 	"io"
 	"text/tabwriter"
 
-	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/fleet/discovery"
 )
 
-func printLookups(out io.Writer, lookups []admin.Lookup) {
+func printLookups(out io.Writer, lookups []discovery.Status) {
 	if len(lookups) == 0 {
 		return
 	}

@@ -42,7 +42,7 @@ func NewClient(address, token string) (*Client, error) {
 	}
 	return &Client{root: root, token: token, http: http.Client{
 		Timeout:       clientTimeout,
-		Transport:     &http.Transport{DisableKeepAlives: true}, // No proxy is to see the token.
+		Transport:     &http.Transport{DisableKeepAlives: true}, // It ignores HTTP_PROXY, so that no proxy sees the token.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
 }
@@ -89,13 +89,13 @@ func (c *Client) do(ctx context.Context, method, path string, result any) error 
 	var failure struct {
 		Error struct{ Code, Message string }
 	}
-	_ = json.Unmarshal(body, &failure) // Any other reply leaves it empty.
+	_ = json.Unmarshal(body, &failure) // A reply that is not an error leaves failure empty.
 	switch {
 	case failure.Error.Code == "invalid_admin_token":
 		return errors.New("the router refused the admin token: set WARMGATE_ADMIN_TOKEN, or run as the router's user on its machine")
 	case failure.Error.Code == "replica_not_found" || failure.Error.Code == "request_not_found":
 		return errors.New(failure.Error.Message)
-	case reply.StatusCode == http.StatusBadRequest && bytes.Contains(body, []byte("HTTPS server")): // net/http's own words
+	case reply.StatusCode == http.StatusBadRequest && bytes.Contains(body, []byte("HTTPS server")): // This is net/http's message.
 		return fmt.Errorf("%s uses TLS: give --admin https://%s", c.root, c.root.Host)
 	case reply.StatusCode != http.StatusOK || json.Unmarshal(body, result) != nil:
 		return fmt.Errorf("%s answered %s: is it the admin listener (--admin-listen), not the front door?", c.root, reply.Status)

@@ -33,21 +33,21 @@ func (s server) add(w http.ResponseWriter, r *http.Request) {
 		writeError(w, inference.Errorf(http.StatusBadRequest, "invalid_backend", "%v.", err).About(key))
 		return
 	}
-	s.report(w, http.StatusCreated, backend.Name, s.fleet.Add(backend, request[key]))
+	s.writeResult(w, http.StatusCreated, backend.Name, s.fleet.Add(backend, request[key]))
 }
 
 func (s server) remove(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")
-	s.report(w, http.StatusOK, name, s.fleet.Remove(name))
+	s.writeResult(w, http.StatusOK, name, s.fleet.Remove(name))
 }
 
 func (s server) drain(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")
-	s.report(w, http.StatusOK, name, s.fleet.Drain(name, r.Method == http.MethodPost))
+	s.writeResult(w, http.StatusOK, name, s.fleet.Drain(name, r.Method == http.MethodPost))
 }
 
-// report answers a change with the replica's status after it.
-func (s server) report(w http.ResponseWriter, status int, name string, err error) {
+// writeResult answers a change with its error, or with the replica's new status.
+func (s server) writeResult(w http.ResponseWriter, status int, name string, err error) {
 	switch {
 	case errors.Is(err, fleet.ErrExists):
 		writeError(w, inference.Errorf(http.StatusConflict, "replica_exists", "%v.", err))
@@ -57,20 +57,20 @@ func (s server) report(w http.ResponseWriter, status int, name string, err error
 		replica := fleet.Status{Name: name, State: fleet.Leaving, Reason: "removed", Models: []string{}}
 		for _, candidate := range s.fleet.Status() {
 			if candidate.Name == name {
-				replica = candidate // The last is the newest.
+				replica = candidate // Of two with one name, the last is the newer.
 			}
 		}
 		writeJSON(w, status, replica)
 	}
 }
 
-// hint names the replica that was meant by its URL, or by its name and role as status prints them.
-// It does not guess at slips of the pen: a name one letter away is usually another replica's.
+// hint suggests a replica's name to a caller who gave its URL, or its name and role as status prints them. It does
+// not correct typos, because a name that differs by one letter is usually another replica's.
 func (s server) hint(given string) string {
-	word, _, _ := strings.Cut(strings.TrimSpace(given), " ") // A name has no spaces.
-	backend, err := config.ParseReplica("", word)
+	name, _, _ := strings.Cut(strings.TrimSpace(given), " ") // A name has no spaces.
+	backend, err := config.ParseReplica("", name)
 	for _, replica := range s.fleet.Status() {
-		if replica.Name == word || err == nil && replica.URL == backend.URL() {
+		if replica.Name == name || err == nil && replica.URL == backend.URL() {
 			return fmt.Sprintf("Did you mean %q?", replica.Name)
 		}
 	}

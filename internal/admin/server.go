@@ -10,22 +10,24 @@ import (
 	"strings"
 
 	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/fleet/attest"
+	"github.com/warmgate/warmgate/internal/fleet/discovery"
 	"github.com/warmgate/warmgate/routing"
 )
 
 // Status is the reply of GET /api/v1/status.
 type Status struct {
-	Version  string    `json:"version"`
-	Ready    bool      `json:"ready"`
-	Reason   string    `json:"reason"` // why it is not ready
-	Routing  string    `json:"routing"`
-	Queued   int       `json:"queued"`
-	Cluster  *Cluster  `json:"cluster"` // null for a router on its own
-	Replicas []Replica `json:"replicas"`
+	Version  string          `json:"version"`
+	Ready    bool            `json:"ready"`
+	Reason   string          `json:"reason"` // why it is not ready
+	Routing  string          `json:"routing"`
+	Queued   int             `json:"queued"`
+	Cluster  *cluster.Status `json:"cluster"` // null for a router on its own
+	Replicas []Replica       `json:"replicas"`
 	// Discovery lists the look-ups that find replicas.
-	Discovery []Lookup `json:"discovery"`
+	Discovery []discovery.Status `json:"discovery"`
 	// ConfigError says why the last reload was refused. The settings from before it are still in force.
 	ConfigError string `json:"config_error"`
 }
@@ -36,7 +38,7 @@ type Replica struct {
 	Cache *attest.Report `json:"cache"` // null unless it is healthy and routed to by cache
 }
 
-// Router is what the admin API shows and steers.
+// Router is the running router, as the admin API needs it.
 type Router interface {
 	Ready() (ready bool, reason string)
 	Status() Status
@@ -68,7 +70,7 @@ func Handler(router Router, replicas *fleet.Fleet, metrics http.Handler) http.Ha
 		"GET /debug/pprof/profile":             pprof.Profile,
 		"GET /debug/pprof/trace":               pprof.Trace,
 	} {
-		mux.Handle(pattern, s.guard(handler))
+		mux.Handle(pattern, s.requireToken(handler))
 	}
 	return mux
 }
@@ -92,7 +94,8 @@ func (s server) explain(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, http.StatusOK, explanation)
 }
 
-func (s server) guard(next http.Handler) http.Handler {
+// requireToken compares digests, so that the time taken does not reveal the token's length.
+func (s server) requireToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		given, wanted := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.router.AdminToken()))

@@ -47,7 +47,7 @@ func GenerateToken(address netip.AddrPort) (token, path string, err error) {
 }
 
 // savedToken returns the generated token of the router at one of this machine's addresses, or "".
-// It never returns one for another machine, which would be handed a secret that is not its own.
+// It returns none if any address is another machine's, because the token would then be sent to that machine.
 func savedToken(addresses []netip.Addr, port uint16) string {
 	for _, address := range addresses {
 		if !isLocal(address.Unmap()) {

@@ -6,18 +6,19 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/pause"
 )
 
-const idlePollGap = 200 * time.Millisecond
+const idlePollInterval = 200 * time.Millisecond
 
-// Draining is how far a drain has come.
+// Draining is the progress of a drain.
 type Draining struct {
 	InFlight    int      // from all routers
-	Unconfirmed []string // routers that have yet to say that they know of it
-	Lost        []string // routers that cannot be asked
-	JoinError   string   // there may be routers that this one has never found
+	Unconfirmed []string // routers that have not yet confirmed the drain
+	Lost        []string // routers that cannot be reached
+	JoinError   string   // if set, there may be routers that this one has never joined
 }
 
 func (d Draining) idle() bool { return d.InFlight == 0 && d.Unconfirmed == nil }
@@ -37,7 +38,7 @@ func (c *Client) WaitIdle(ctx context.Context, name string, report func(Draining
 			last = now
 			report(now)
 		}
-		if !pause.For(ctx, idlePollGap) {
+		if !pause.For(ctx, idlePollInterval) {
 			return last, ctx.Err()
 		}
 	}
@@ -58,7 +59,7 @@ func (s Status) draining(name string) (d Draining, err error) {
 	}
 	d.JoinError = s.Cluster.JoinError
 	for _, member := range s.Cluster.Members {
-		if member.State == Lost {
+		if member.State == cluster.Lost {
 			d.Lost = append(d.Lost, member.Name)
 		} else if !member.InSync {
 			d.Unconfirmed = append(d.Unconfirmed, member.Name)

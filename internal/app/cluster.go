@@ -3,14 +3,14 @@ package app
 import (
 	"fmt"
 
-	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine/feed"
 )
 
-// listenCluster returns what attestation needs to share events. For a router on its own, that is nil.
-func (r *Router) listenCluster(cfg config.Config) (turn func(url string) feed.Turn, err error) {
+// listenCluster opens the cluster port, and returns the function that elects a reader for an engine's events.
+// That is nil for a router on its own.
+func (r *Router) listenCluster(cfg config.Config) (elect func(url string) feed.Election, err error) {
 	if cfg.ClusterListen == "" {
 		return nil, nil
 	}
@@ -21,25 +21,20 @@ func (r *Router) listenCluster(cfg config.Config) (turn func(url string) feed.Tu
 	if r.cluster, err = cluster.Listen(options, clusterSettings(cfg), parts); err != nil {
 		return nil, ListenError{fmt.Errorf("--cluster-listen: %w", err)}
 	}
-	return r.cluster.Turn, nil
+	return r.cluster.Elect, nil
 }
 
 func (r *Router) countMembers() map[string]int {
-	byState := map[string]int{admin.Alive: 0, admin.Silent: 0, admin.Lost: 0}
+	byState := map[string]int{cluster.Alive: 0, cluster.Silent: 0, cluster.Lost: 0}
 	for _, m := range r.cluster.Status().Members {
 		byState[m.State]++
 	}
 	return byState
 }
 
-func (r *Router) clusterStatus() *admin.Cluster {
+func (r *Router) clusterStatus() *cluster.Status {
 	if r.cluster == nil {
 		return nil
 	}
-	status := r.cluster.Status()
-	c := &admin.Cluster{JoinError: status.JoinError, Encrypted: status.Encrypted}
-	for _, m := range status.Members {
-		c.Members = append(c.Members, admin.Member(m))
-	}
-	return c
+	return new(r.cluster.Status())
 }

@@ -1,17 +1,6 @@
 package app
 
-import (
-	"github.com/warmgate/warmgate/internal/admin"
-	"github.com/warmgate/warmgate/metrics"
-)
-
-func (r *Router) lookups() []admin.Lookup {
-	all := []admin.Lookup{}
-	for _, l := range r.discoverer.Status() {
-		all = append(all, admin.Lookup(l))
-	}
-	return all
-}
+import "github.com/warmgate/warmgate/metrics"
 
 func (r *Router) lookupStates() (states []metrics.LookupState) {
 	for _, l := range r.discoverer.Status() {

@@ -8,12 +8,12 @@ import (
 	"github.com/hashicorp/memberlist"
 )
 
-// delegate is what memberlist calls. It holds its own lock while it tells of members.
+// delegate receives memberlist's callbacks. memberlist holds its own lock during NotifyJoin and NotifyLeave.
 type delegate struct{ *Node }
 
 func (d delegate) NotifyMsg(message []byte) { d.receive(message) }
 
-// LocalState gives the edits to a router that joins, which has them by the time that it serves.
+// LocalState sends the fleet's edits as part of a join, so that a new router has them before it serves.
 func (d delegate) LocalState(join bool) []byte {
 	if !join {
 		return nil
@@ -38,19 +38,19 @@ func (delegate) NotifyUpdate(*memberlist.Node)   {}
 func (delegate) NodeMeta(int) []byte             { return nil }
 func (delegate) GetBroadcasts(_, _ int) [][]byte { return nil }
 
-// listLog takes memberlist's log, which is also its only word of what it drops.
-type listLog struct{ Parts }
+// memberlistLog receives memberlist's log, which is the only place where memberlist reports the traffic that it drops.
+type memberlistLog struct{ Parts }
 
-// Words of its errors about traffic that is under another key, or is not gossip.
-var foreignWords = []string{"decrypt", "Decrypt", "not encrypted", "encryption is not configured", "checksum", "unacceptable label", "Failed to decode"}
+// foreignPhrases appear in memberlist's errors about traffic that has another key, or is not gossip.
+var foreignPhrases = []string{"decrypt", "Decrypt", "not encrypted", "encryption is not configured", "checksum", "unacceptable label", "Failed to decode"}
 
-func (l listLog) Write(line []byte) (int, error) {
+func (l memberlistLog) Write(line []byte) (int, error) {
 	text := string(bytes.TrimSpace(line))
 	if strings.HasPrefix(text, "[DEBUG]") {
-		return len(line), nil // One for each report.
+		return len(line), nil // memberlist logs a debug line for every report.
 	}
-	for _, word := range foreignWords {
-		if strings.Contains(text, word) {
+	for _, phrase := range foreignPhrases {
+		if strings.Contains(text, phrase) {
 			l.Metrics.Dropped(droppedForeign, 1)
 			break
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
@@ -56,7 +57,7 @@ func TestEditsOnBothSidesOfAPartitionConverge(t *testing.T) {
 	add(t, right, extra+",name=late")
 	kit.Must(t, drain(t, left, "a", true))
 	kit.Must(t, drain(t, left, "b", true))
-	kit.Must(t, drain(t, right, "a", false)) // It changes nothing there, but is the operator's last word.
+	kit.Must(t, drain(t, right, "a", false)) // It changes nothing there, but is the operator's latest edit.
 	c.heal()
 	for _, r := range c.all {
 		r.WaitState("early", "")
@@ -89,7 +90,7 @@ func TestDrainWaitsForEveryRouter(t *testing.T) {
 	busy.Post(kit.ChatPath, kit.Chat).Refused(t, http.StatusServiceUnavailable, "no_ready_replica")
 
 	c.cutOff(busy)
-	c.waitCount(asked, admin.Lost, 1)
+	c.waitCount(asked, cluster.Lost, 1)
 	end, err = client(t, asked).WaitIdle(t.Context(), "a", func(admin.Draining) {})
 	kit.Must(t, err)
 	kit.Equal(t, "lost", len(end.Lost), 1)

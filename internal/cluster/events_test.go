@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
@@ -28,7 +29,7 @@ func (c *routers) waitOneReaderEach() {
 	})
 }
 
-// stored is the blocks that r has been told of, less those that the engines have stored.
+// stored returns the blocks that r's events have shown, less those that the engines have stored.
 func (c *routers) stored(r *router) (surplus int64) {
 	for i, replica := range r.Status().Replicas {
 		ever, _ := c.engines[i].CacheBlocks()
@@ -37,7 +38,7 @@ func (c *routers) stored(r *router) (surplus int64) {
 	return surplus
 }
 
-// exactTurns has each router in turn serve the chats, and expects it to foresee every hit.
+// exactTurns has each router in turn serve the chats, and expects it to predict every hit.
 func (c *routers) exactTurns(what string, chats []*chat) {
 	c.t.Helper()
 	for _, r := range c.all {
@@ -51,7 +52,7 @@ func (c *routers) exactTurns(what string, chats []*chat) {
 			allHit(c.t, what, all)
 		}
 		for _, other := range c.all {
-			kit.Eventually(c.t, what+": every router hears of every block", func() bool { return c.stored(other) >= before[other] })
+			kit.Eventually(c.t, what+": every router learns of every block", func() bool { return c.stored(other) >= before[other] })
 			kit.Eventually(c.t, what+": no load is left to outweigh a hit", func() bool {
 				return !slices.ContainsFunc(other.Status().Replicas, func(r admin.Replica) bool { return r.PeerInFlight > 0 })
 			})
@@ -92,14 +93,14 @@ func TestSmallerSideOfAPartitionLeavesTheEventsAlone(t *testing.T) {
 	inside, outside := c.all[0], c.all[2]
 	c.cutOff(outside)
 	seed := uint64(0)
-	kit.Eventually(t, "the router that is cut off gives way", func() bool {
+	kit.Eventually(t, "the router that is cut off stops reading", func() bool {
 		seed++
 		turns(t, inside, newChats(1, seed))
 		return strings.Contains(outside.Replica("a").Cache.Reason, "cut off")
 	})
 	outside.Post(kit.ChatPath, kit.Chat).OK(t)
 	kit.Eventually(t, "it reads nothing", func() bool { return outside.reading() == 0 })
-	kit.Equal(t, "alive inside", inside.count(admin.Alive), 2)
+	kit.Equal(t, "alive inside", inside.count(cluster.Alive), 2)
 
 	c.heal()
 	c.waitOneReaderEach()

@@ -7,8 +7,8 @@ import (
 	"github.com/hashicorp/memberlist"
 )
 
-// rotate makes keys the ring's, with no moment at which one that stays is missing.
-// The ring refuses only a key of the wrong size, and the removal of the one in use.
+// rotate replaces the ring's keys. It adds before it removes, so a key that stays is never missing. The errors are
+// ignored because the ring refuses only a key of the wrong size, and the removal of the key in use.
 func rotate(ring *memberlist.Keyring, keys [][]byte) {
 	for _, key := range keys {
 		_ = ring.AddKey(key)

@@ -2,13 +2,16 @@ package cluster
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/warmgate/warmgate/routing"
 )
 
-// maxBacklog bounds the news that waits for one peer. With a page of the past, it fits memberlist's 20 MiB.
+// maxBacklog bounds the deltas that wait for one peer. With a page of a snapshot, they fit memberlist's 20 MiB.
 const maxBacklog = 12 << 20
 
 // link sends one peer its reports, one at a time, so that a slow peer holds up no other.
@@ -18,26 +21,30 @@ type link struct {
 	stop context.CancelFunc
 	done chan struct{}
 
-	// Guarded by Node.mu.
-	backlog []queued
-	owed    bool // the peer lacks news that is no longer in the backlog
+	// These fields are guarded by Node.mu.
+	backlog       []queued
+	needsSnapshot bool // the peer lacks deltas that are no longer in the backlog
 
-	// The rest is its goroutine's own.
-	number       uint64
-	past         *pager
-	sentState    *state
-	sentAt       time.Time
-	sentRecalled bool
-	editsAt      time.Time
+	// Only the link's goroutine uses the rest.
+	number           uint64
+	sentState        *state
+	sentAt           time.Time
+	sentSnapshotDone bool
+	editsAt          time.Time
+	nextPage         func() (routing.Delta, bool) // nil unless a snapshot is being sent
+	stopSnapshot     func()
+	page             *batch // of the snapshot; kept until it has been sent
 }
 
+// queued is a batch in a link's backlog.
 type queued struct {
 	batch
 	size int
 	at   time.Time
 }
 
-// push wakes the link, with news if b has some. What is too old or too much gives way to catching up.
+// push queues b, unless it is empty, and wakes the link. Batches that are too old or too many are dropped, and the
+// peer is sent a snapshot instead.
 func (l *link) push(b queued) {
 	if b.size > 0 {
 		l.backlog = append(l.backlog, b)
@@ -45,8 +52,9 @@ func (l *link) push(b queued) {
 	total := 0
 	for i, q := range slices.Backward(l.backlog) {
 		total += q.size
-		if total > maxBacklog || b.at.Sub(q.at) > silence {
-			l.backlog, l.owed = slices.Delete(l.backlog, 0, i+1), true
+		if total > maxBacklog || b.at.Sub(q.at) > peerTimeout {
+			l.backlog = slices.Delete(l.backlog, 0, i+1)
+			l.needsSnapshot = true
 			break
 		}
 	}
@@ -63,7 +71,9 @@ func (l *link) signal() {
 func (n *Node) runLink(ctx context.Context, p *peer) {
 	l := p.link
 	defer func() {
-		l.past.close()
+		if l.nextPage != nil {
+			l.stopSnapshot()
+		}
 		n.expire(p)
 		close(l.done)
 	}()
@@ -74,7 +84,7 @@ func (n *Node) runLink(ctx context.Context, p *peer) {
 		case <-ctx.Done():
 			return
 		}
-		r, s, taken := n.compose(p)
+		r, s, taken := n.nextReport(p)
 		if r == nil {
 			continue
 		}
@@ -85,10 +95,11 @@ func (n *Node) runLink(ctx context.Context, p *peer) {
 			n.mu.Unlock()
 		} else {
 			n.parts.Metrics.Sent(len(message))
-			l.number, l.sentState, l.sentRecalled, l.sentAt = r.Number, s, r.Recalled, time.Now()
-			l.past.turn()
-			if !l.past.ended() {
-				l.signal() // The past goes as fast as the peer takes it.
+			l.number, l.sentAt = r.Number, time.Now()
+			l.sentState, l.sentSnapshotDone = s, r.Recalled
+			l.page = nil
+			if l.nextPage != nil {
+				l.signal() // A snapshot is sent as fast as the peer accepts it.
 			}
 		}
 		if s.Leaving {
@@ -97,33 +108,44 @@ func (n *Node) runLink(ctx context.Context, p *peer) {
 	}
 }
 
-// compose returns nil if there is nothing to say yet. It takes the backlog.
-func (n *Node) compose(p *peer) (r *report, s *state, taken []queued) {
+// nextReport builds p's next report, or returns nil if none is due. It empties the backlog, and returns what it took
+// so that the caller can put that back if the send fails.
+func (n *Node) nextReport(p *peer) (r *report, s *state, taken []queued) {
 	l, now := p.link, time.Now()
 	n.mu.Lock()
-	s, taken, l.backlog = n.state, l.backlog, nil
+	s = n.state
+	taken, l.backlog = l.backlog, nil
 	r = &report{From: n.name, To: p.name, Version: n.options.Version, Link: l.id, Number: l.number + 1, Missed: p.missed, State: *s}
-	// A peer that has spoken knows of this router, and so will not drop what it is sent.
+	// Edits and snapshots wait for a report from the peer, because it drops reports until it knows of this router.
 	r.Hears = p.alive(now)
-	changed := l.sentState != nil && l.sentState.Digest != s.Digest
-	r.HasEdits = r.Hears && p.state.Digest != s.Digest && (changed || now.Sub(l.editsAt) > heartbeat)
-	if r.Hears && l.owed && l.past.ended() {
-		l.past, l.owed = newPager(n.parts.Router.Snapshot()), false
+	edited := l.sentState != nil && l.sentState.Digest != s.Digest
+	r.HasEdits = r.Hears && p.state.Digest != s.Digest && (edited || now.Sub(l.editsAt) > heartbeatInterval)
+	if r.Hears && l.needsSnapshot && l.nextPage == nil {
+		l.nextPage, l.stopSnapshot = iter.Pull(n.parts.Router.Snapshot())
+		l.needsSnapshot = false
 	}
-	owed := l.owed
+	needsSnapshot := l.needsSnapshot
 	n.mu.Unlock()
 
 	for _, q := range taken {
 		r.Batches = append(r.Batches, q.batch)
 	}
-	if page, some := l.past.page(); some {
-		r.Batches = append(r.Batches, batch{News: deltaToWire(page)})
+	if l.nextPage != nil && l.page == nil {
+		if delta, more := l.nextPage(); more {
+			l.page = &batch{News: deltaToWire(delta)}
+		} else {
+			l.nextPage = nil
+		}
 	}
-	r.Recalled = !owed && l.past.ended()
+	if l.page != nil {
+		r.Batches = append(r.Batches, *l.page)
+	}
+	r.Recalled = !needsSnapshot && l.nextPage == nil
 	if r.HasEdits {
 		r.Edits, l.editsAt = convertAll(n.parts.Fleet.Edits(), editToWire), now
 	}
-	if s == l.sentState && r.Batches == nil && !r.HasEdits && r.Recalled == l.sentRecalled && now.Sub(l.sentAt) < heartbeat {
+	unchanged := s == l.sentState && r.Batches == nil && !r.HasEdits && r.Recalled == l.sentSnapshotDone
+	if unchanged && now.Sub(l.sentAt) < heartbeatInterval {
 		return nil, nil, nil
 	}
 	return r, s, taken

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
@@ -34,7 +34,7 @@ func TestPeersLoadCountsUntilThePeerDies(t *testing.T) {
 			c.hold(busy, 3)
 			c.waitPeerLoad(other, "a", 3)
 			kit.Must(t, drain(t, busy, "b", false))
-			c.waitWhole()
+			c.waitInSync()
 			c.flush(busy, other)
 			for _, s := range turns(t, other, newChats(4, 1)) {
 				kit.Equal(t, "replica", s.replica, "b")
@@ -47,7 +47,7 @@ func TestPeersLoadCountsUntilThePeerDies(t *testing.T) {
 			c.waitPeerLoad(other, "a", 3)
 			c.cutOff(busy)
 			c.stop(busy)
-			c.waitCount(other, admin.Lost, 1)
+			c.waitCount(other, cluster.Lost, 1)
 			c.waitPeerLoad(other, "a", 0)
 		})
 	}

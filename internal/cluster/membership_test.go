@@ -9,13 +9,13 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/app"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
 
-func TestRestartAtTheSameAddressLeavesNoGhost(t *testing.T) {
+func TestRestartAtTheSameAddressReplacesTheOldMember(t *testing.T) {
 	c := newRouters(t, "rr", 1, sim.Config{}).start(2)
 	first, second := c.all[0], c.all[1]
 	c.cutOff(first)
@@ -24,7 +24,7 @@ func TestRestartAtTheSameAddressLeavesNoGhost(t *testing.T) {
 	cfg := c.config
 	cfg.ClusterListen = first.address // It names nobody to join: the other finds it.
 	c.all = append(c.all, c.startOne(cfg))
-	c.waitWhole()
+	c.waitInSync()
 	kit.Eventually(t, "only the two are listed", func() bool { return len(second.Status().Cluster.Members) == 2 })
 }
 
@@ -40,7 +40,7 @@ func TestWrongKeyIsNamedAndKeysRotate(t *testing.T) {
 	c.all = append(c.all, second)
 	cfg.ClusterKeys, c.config.ClusterKeys = [][]byte{key(2), key(1)}, [][]byte{key(1), key(2)}
 	kit.Must(t, errors.Join(second.Reload(cfg), first.Reload(c.config)))
-	c.waitWhole()
+	c.waitInSync()
 	cfg.ClusterKeys, c.config.ClusterKeys = [][]byte{key(2)}, [][]byte{key(2)}
 	kit.Must(t, errors.Join(second.Reload(cfg), first.Reload(c.config)))
 	c.flush(first, second)
@@ -63,7 +63,7 @@ func TestJoinByNameFindsARouterThatStartsLater(t *testing.T) {
 	cfg = c.config
 	cfg.ClusterListen = later
 	c.all = []*router{first, c.startOne(cfg)}
-	c.waitWhole()
+	c.waitInSync()
 	kit.Eventually(t, "the error goes", func() bool { return first.Status().Cluster.JoinError == "" })
 
 	_, err := app.Start(cfg, app.Options{Log: io.Discard})
@@ -90,6 +90,6 @@ func TestUnreadableMessagesAreCountedAndDropped(t *testing.T) {
 	}
 	r.WaitMetric(1, "warmgate_cluster_dropped_total", `reason="version"`)
 	r.WaitMetric(2, "warmgate_cluster_dropped_total", `reason="corrupt"`)
-	c.waitCount(r, admin.Silent, 1)
+	c.waitCount(r, cluster.Silent, 1)
 	r.Post(kit.ChatPath, kit.Chat).OK(t)
 }

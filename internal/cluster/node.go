@@ -1,5 +1,7 @@
-// Package cluster lets routers share what each cannot see for itself. memberlist finds the members, tells
-// when one is lost and encrypts; each router then reports to every other, at a fixed pace.
+// Package cluster shares load, drains, placements, sessions and stored responses between routers. memberlist finds
+// the members, detects lost ones and encrypts the traffic. Each router then sends every other a report at a fixed
+// interval. A report holds the router's state, and a delta of what has happened since the last report. A peer that
+// is new, or has missed a delta, is also sent a snapshot.
 package cluster
 
 import (
@@ -19,20 +21,20 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/warmgate/warmgate/internal/fleet"
-	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/metrics"
 	"github.com/warmgate/warmgate/routing"
 )
 
 const (
-	// pace is the time between reports while there is something to say, and heartbeat while there is not.
-	pace      = 50 * time.Millisecond
-	heartbeat = 500 * time.Millisecond
-	// silence is how long a peer's word holds.
-	silence = 3 * time.Second
+	// reportInterval is the time between reports while anything changes, and heartbeatInterval while nothing does.
+	reportInterval    = 50 * time.Millisecond
+	heartbeatInterval = 500 * time.Millisecond
+	// peerTimeout is how long a peer counts as alive after its last report.
+	peerTimeout = 3 * time.Second
 	// streamTimeout bounds one exchange over TCP.
 	streamTimeout = 3 * time.Second
-	warmUpWait    = 10 * time.Second
+	// snapshotWait bounds how long a starting router waits for its peers' snapshots.
+	snapshotWait = 10 * time.Second
 	// leaveTimeout bounds each step of leaving.
 	leaveTimeout = time.Second
 )
@@ -40,10 +42,10 @@ const (
 // Settings can change while a node runs.
 type Settings struct {
 	Join []string // HOST:PORT, where port 0 is the node's own
-	Keys [][]byte // the first encrypts; with none, the node keeps to loopback
+	Keys [][]byte // the first encrypts; with none, the node gossips only on loopback
 }
 
-// Options say where a node is.
+// Options are fixed for as long as a node runs.
 type Options struct {
 	Listen, Advertise string
 	Version           string
@@ -53,7 +55,7 @@ type Options struct {
 	Resolver *net.Resolver
 }
 
-// Parts is the router that a node speaks for.
+// Parts are the components of the router that a node reads and updates.
 type Parts struct {
 	Fleet   *fleet.Fleet
 	Router  *routing.Router
@@ -61,7 +63,7 @@ type Parts struct {
 	Log     *slog.Logger
 }
 
-// Node is one router's place in a cluster. It is safe for concurrent use.
+// Node is one router's membership of a cluster. It is safe for concurrent use.
 type Node struct {
 	parts     Parts
 	options   Options
@@ -70,30 +72,30 @@ type Node struct {
 	keyring   *memberlist.Keyring // nil with no key
 	list      *memberlist.Memberlist
 
-	life    context.Context
-	end     context.CancelFunc
+	ctx     context.Context
+	cancel  context.CancelFunc
 	running sync.WaitGroup
-	serial  atomic.Uint64 // numbers links and requests to catch up
+	serial  atomic.Uint64 // numbers links and requests for snapshots
 	ticking sync.Mutex
 
-	mu         sync.Mutex
-	join       []string
-	joinError  string
-	sought     bool // the first search for peers has ended
-	peers      map[string]*peer
-	lost       map[string]lostPeer // by address
-	state      *state              // the latest; never changed in place
-	stopping   bool                // it reads no more events for others
-	leaving    bool
-	complained time.Time
-	turns
+	mu          sync.Mutex
+	join        []string
+	joinError   string
+	joinTried   bool // the first attempt to join has ended
+	peers       map[string]*peer
+	lost        map[string]lostPeer // by address
+	state       *state              // the latest; never changed in place
+	stopping    bool                // this router no longer offers to read events
+	leaving     bool
+	lastDropLog time.Time
+	elections
 }
 
-// Listen takes the node's address. Start must follow, once the fleet and dispatcher are configured.
+// Listen takes the node's address. Start must follow, once the fleet and the router are configured.
 func Listen(options Options, settings Settings, parts Parts) (*Node, error) {
 	n := &Node{
 		parts: parts, options: options, name: newName(), join: settings.Join, state: &state{},
-		peers: map[string]*peer{}, lost: map[string]lostPeer{}, byEngine: map[uint64]*turn{},
+		peers: map[string]*peer{}, lost: map[string]lostPeer{}, byEngine: map[uint64]*election{},
 	}
 	var err error
 	if settings.Keys != nil {
@@ -101,24 +103,24 @@ func Listen(options Options, settings Settings, parts Parts) (*Node, error) {
 			return nil, err
 		}
 	}
-	n.life, n.end = context.WithCancel(context.Background())
-	if n.transport, err = listen(n.life, options, n.keyring == nil, n.listLogger()); err != nil {
-		n.end()
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	if n.transport, err = listen(n.ctx, options, n.keyring == nil, n.listLogger()); err != nil {
+		n.cancel()
 		return nil, err
 	}
 	return n, nil
 }
 
-// newName makes a restarted router a new member, so that nothing of its last life is taken for its own.
+// newName has a random suffix, so that peers do not confuse a restarted router with its previous process.
 func newName() string {
 	host, _ := os.Hostname() // The suffix alone will do.
 	host, _, _ = strings.Cut(host, ".")
 	return fmt.Sprintf("%s-%06x", host, rand.N(1<<24))
 }
 
-func (n *Node) listLogger() *log.Logger { return log.New(listLog{n.parts}, "", 0) }
+func (n *Node) listLogger() *log.Logger { return log.New(memberlistLog{n.parts}, "", 0) }
 
-// Start joins the others. It waits a while for what they know, so that the router has it before it serves.
+// Start joins the cluster. It waits a while for the peers' snapshots, so that the router has them before it serves.
 func (n *Node) Start() {
 	config := memberlist.DefaultLANConfig()
 	config.Name, config.Label, config.Keyring = n.name, "warmgate", n.keyring
@@ -131,35 +133,39 @@ func (n *Node) Start() {
 		panic(err) // Listen has done all that can fail.
 	}
 	n.parts.Log.Info("gossiping", "name", n.name, "address", n.Address(), "encrypted", n.keyring != nil)
-	sought := make(chan struct{})
-	n.running.Go(func() { n.seek(sought) })
+	n.running.Go(n.keepJoining)
 	n.running.Go(func() {
-		for tick := time.Tick(pace); ; {
+		for tick := time.Tick(reportInterval); ; {
 			select {
 			case <-tick:
 				n.tick()
-			case <-n.life.Done():
+			case <-n.ctx.Done():
 				return
 			}
 		}
 	})
-	select {
-	case <-sought:
-	case <-time.After(firstSearchWait):
-	}
-	for giveUp := time.Now().Add(warmUpWait); !n.warm() && time.Now().Before(giveUp); {
-		pause.For(n.life, pace/5)
-	}
-	n.tick() // It counts the peers.
+	n.waitUntil(firstJoinWait, func() bool { return n.joinTried })
+	n.waitUntil(snapshotWait, n.hasSnapshots)
+	n.tick() // The router learns how many peers it has.
 }
 
-// warm reports whether every peer that is likely to has sent its past.
-func (n *Node) warm() bool {
+// waitUntil polls done, with n.mu held, until it reports true or the timeout has passed.
+func (n *Node) waitUntil(timeout time.Duration, done func() bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	for deadline := time.Now().Add(timeout); !done() && time.Now().Before(deadline); {
+		n.mu.Unlock()
+		time.Sleep(reportInterval / 5)
+		n.mu.Lock()
+	}
+}
+
+// hasSnapshots reports whether every peer has sent its snapshot, apart from those that reports do not reach.
+func (n *Node) hasSnapshots() bool {
 	now := time.Now()
 	for _, p := range n.peers {
-		if settled := now.Sub(p.found) > 2*heartbeat; !p.recalled && (!settled || p.alive(now) && p.hears) {
+		isNew := now.Sub(p.joinedAt) <= 2*heartbeatInterval
+		if !p.snapshotDone && (isNew || p.alive(now) && p.hears) {
 			return false
 		}
 	}
@@ -169,7 +175,7 @@ func (n *Node) warm() bool {
 // Address is where other routers reach this one.
 func (n *Node) Address() netip.AddrPort { return n.transport.advertised }
 
-// Configure replaces the settings. A node that has keys keeps having some.
+// Configure replaces the settings. It can rotate the keys, but cannot turn encryption on or off.
 func (n *Node) Configure(s Settings) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -179,14 +185,14 @@ func (n *Node) Configure(s Settings) {
 	}
 }
 
-// Stopping hands the engines whose events this router reads to others. It goes on sharing all else.
+// Stopping lets other routers take over the engines whose events this one reads. Everything else is still shared.
 func (n *Node) Stopping() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.stopping = true
 }
 
-// Leave sends the last news and a farewell, and stops.
+// Leave sends each peer a last report, which says that this router is leaving, and stops the node.
 func (n *Node) Leave() {
 	n.mu.Lock()
 	n.stopping, n.leaving = true, true
@@ -196,7 +202,7 @@ func (n *Node) Leave() {
 	}
 	n.mu.Unlock()
 	n.tick()
-	ctx, cancel := context.WithTimeout(n.life, leaveTimeout)
+	ctx, cancel := context.WithTimeout(n.ctx, leaveTimeout)
 	defer cancel()
 	for _, l := range links {
 		select {
@@ -204,9 +210,9 @@ func (n *Node) Leave() {
 		case <-ctx.Done():
 		}
 	}
-	_ = n.list.Leave(leaveTimeout) // Those that miss it find out by themselves.
+	_ = n.list.Leave(leaveTimeout) // Peers that miss this message detect the loss by themselves.
 	n.mu.Lock()
-	n.end() // Under the lock, so that no link starts after it.
+	n.cancel() // The lock ensures that no link starts after this.
 	n.mu.Unlock()
 	n.running.Wait()
 	_ = n.list.Shutdown() // It never fails.

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"maps"
 	"net/netip"
 	"sync"
 	"time"
@@ -10,56 +9,58 @@ import (
 	"github.com/warmgate/warmgate/routing"
 )
 
-// A peer that went with no farewell may only be cut off. Up to maxLost are sought for lostLife.
+// A peer that disappears without leaving may only be cut off, so up to maxLost of them are retried for lostRetention.
 const (
-	lostLife = time.Hour
-	maxLost  = 64
+	lostRetention = time.Hour
+	maxLost       = 64
 )
 
-// peer is another router, for as long as memberlist takes it to be there.
+// peer is another router, for as long as memberlist lists it as a member.
 type peer struct {
-	name    string
-	address netip.AddrPort
-	found   time.Time
-	link    *link
+	name     string
+	address  netip.AddrPort
+	joinedAt time.Time
+	link     *link
 
 	receiving sync.Mutex // taken before Node.mu
 	load      routing.PeerLoad
 
-	// Guarded by Node.mu.
-	heard           time.Time // zero before its first report
-	version         string
-	state           state
-	loaded          bool // its load counts
-	gone            bool
-	hears, recalled bool // as its last report says
+	// These fields are guarded by Node.mu.
+	lastReport          time.Time // zero before its first report
+	version             string
+	state               state
+	loaded              bool // its load counts
+	gone                bool
+	hears, snapshotDone bool // as its last report says
 
 	theirLink, theirNumber uint64 // of its last report
-	missed, theyMissed     uint64 // each side's last request to catch up
+	missed, theyMissed     uint64 // each side's last request for a snapshot
 }
 
 func (p *peer) alive(now time.Time) bool {
-	return !p.gone && !p.state.Leaving && now.Sub(p.heard) < silence
+	return !p.gone && !p.state.Leaving && now.Sub(p.lastReport) < peerTimeout
 }
 
-// expected reports whether p has only just been found, and has yet to speak.
-func (p *peer) expected(now time.Time) bool { return p.heard.IsZero() && now.Sub(p.found) < silence }
+// justJoined reports whether p has joined so recently that its first report is still due.
+func (p *peer) justJoined(now time.Time) bool {
+	return p.lastReport.IsZero() && now.Sub(p.joinedAt) < peerTimeout
+}
 
 type lostPeer struct {
-	name, version string
-	heard, lost   time.Time
-	dead          bool // its host refuses connections, so it is not just cut off
+	name, version    string
+	lastReport, lost time.Time
+	dead             bool // its host refuses connections, so it is not just cut off
 }
 
 func (n *Node) addPeer(name string, address netip.AddrPort) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if address == n.Address() || n.peers[name] != nil || n.life.Err() != nil {
+	if address == n.Address() || n.peers[name] != nil || n.ctx.Err() != nil {
 		return
 	}
-	ctx, stop := context.WithCancel(n.life)
-	p := &peer{name: name, address: address, found: time.Now(), link: &link{
-		id: n.serial.Add(1), owed: true, wake: make(chan struct{}, 1), stop: stop, done: make(chan struct{}),
+	ctx, stop := context.WithCancel(n.ctx)
+	p := &peer{name: name, address: address, joinedAt: time.Now(), link: &link{
+		id: n.serial.Add(1), needsSnapshot: true, wake: make(chan struct{}, 1), stop: stop, done: make(chan struct{}),
 	}}
 	n.peers[name] = p
 	if n.lost[address.String()].name == name {
@@ -81,9 +82,9 @@ func (n *Node) losePeer(name string) {
 		n.parts.Log.Info("router left", "router", name)
 		return
 	}
-	// memberlist passes on routers that were dead before this one started.
-	if !p.heard.IsZero() && len(n.lost) < maxLost {
-		n.lost[p.address.String()] = lostPeer{name: name, version: p.version, heard: p.heard, lost: time.Now()}
+	// A peer that never reported is not listed, because memberlist also gossips about routers that died long ago.
+	if !p.lastReport.IsZero() && len(n.lost) < maxLost {
+		n.lost[p.address.String()] = lostPeer{name: name, version: p.version, lastReport: p.lastReport, lost: time.Now()}
 	}
 	n.parts.Log.Warn("router lost", "router", name, "address", p.address)
 }
@@ -95,8 +96,8 @@ func (n *Node) removePeer(p *peer) {
 	delete(n.peers, p.name)
 }
 
-// replaceAt forgets the routers that had the address from which p has just spoken.
-func (n *Node) replaceAt(p *peer) {
+// removeReplaced forgets any other router at p's address. p has just reported from there, so it has replaced them.
+func (n *Node) removeReplaced(p *peer) {
 	delete(n.lost, p.address.String())
 	for _, other := range n.peers {
 		if other != p && other.address == p.address && !p.state.Leaving {
@@ -104,8 +105,4 @@ func (n *Node) replaceAt(p *peer) {
 			n.parts.Log.Info("router restarted", "router", other.name, "as", p.name)
 		}
 	}
-}
-
-func (n *Node) forgetLost(now time.Time) {
-	maps.DeleteFunc(n.lost, func(_ string, l lostPeer) bool { return now.Sub(l.lost) > lostLife })
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Why something was dropped.
+// These are the reasons in warmgate_cluster_dropped_total.
 const (
 	droppedVersion  = "version"
 	droppedCorrupt  = "corrupt"
@@ -13,20 +13,20 @@ const (
 	droppedOverflow = "overflow"
 )
 
-// complaintGap spaces out the log's lines about a peer that says the same wrong thing twenty times a second.
-const complaintGap = time.Minute
+// dropLogInterval limits the log lines about dropped messages, which a peer may send twenty times a second.
+const dropLogInterval = time.Minute
 
 func (n *Node) receive(message []byte) {
 	n.parts.Metrics.Received(len(message))
 	r := n.decode(message)
-	if r == nil || r.To != n.name { // It may be for a router that had this address before.
+	if r == nil || r.To != n.name { // The report may be for a router that had this address before.
 		return
 	}
 	n.mu.Lock()
 	p := n.peers[r.From]
 	n.mu.Unlock()
 	if p == nil {
-		return // Once memberlist has told of it, its numbers will show what was missed.
+		return // Once memberlist announces the peer, its report numbers will show the gap.
 	}
 	p.receiving.Lock()
 	defer p.receiving.Unlock()
@@ -37,18 +37,19 @@ func (n *Node) receive(message []byte) {
 	for _, b := range r.Batches {
 		n.parts.Router.Apply(b.News.delta())
 	}
-	// Before its digest is shown, for a drain that waits.
+	// The load is set before the digest, so that `drain --wait` never sees a new digest with an old load.
 	n.parts.Router.SetPeerLoad(&p.load, convertAll(r.State.Loads, wireLoad.load))
 
 	n.mu.Lock()
 	for _, b := range r.Batches {
 		n.deliver(b.Polls)
 	}
-	p.state, p.version, p.heard, p.loaded = r.State, r.Version, time.Now(), true
-	p.hears, p.recalled = r.Hears, r.Recalled
+	p.state, p.version = r.State, r.Version
+	p.lastReport, p.loaded = time.Now(), true
+	p.hears, p.snapshotDone = r.Hears, r.Recalled
 	gone := p.gone
 	if !gone {
-		n.replaceAt(p)
+		n.removeReplaced(p)
 	}
 	n.mu.Unlock()
 	if gone {
@@ -56,7 +57,7 @@ func (n *Node) receive(message []byte) {
 	}
 }
 
-// admit refuses a report that was overtaken, and notes what either side has missed.
+// admit refuses a report that is older than the last one. It also notes when either side needs a snapshot.
 func (n *Node) admit(p *peer, r *report) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -70,13 +71,13 @@ func (n *Node) admit(p *peer, r *report) bool {
 		p.missed = n.serial.Add(1)
 	}
 	if r.Missed > p.theyMissed {
-		p.theyMissed, p.link.owed = r.Missed, true
+		p.theyMissed, p.link.needsSnapshot = r.Missed, true
 	}
 	p.theirNumber = r.Number
 	return true
 }
 
-// decode returns nil for a message that it has counted as dropped.
+// decode returns nil if a message cannot be read, and counts it as dropped.
 func (n *Node) decode(message []byte) *report {
 	r, err := decode(message)
 	if errors.Is(err, errVersion) {
@@ -100,8 +101,8 @@ func (n *Node) drop(reason string, cause error) {
 	n.parts.Metrics.Dropped(reason, 1)
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if time.Since(n.complained) > complaintGap {
-		n.complained = time.Now()
+	if time.Since(n.lastDropLog) > dropLogInterval {
+		n.lastDropLog = time.Now()
 		n.parts.Log.Warn("a router's message was dropped", "reason", reason, "error", cause)
 	}
 }

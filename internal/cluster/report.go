@@ -15,15 +15,16 @@ const wireVersion = 1
 
 var errVersion = errors.New("unknown version")
 
-// report is what one router says to another.
+// report is the message that one router sends another. Its field names are the wire format, and never change.
 type report struct {
 	From, To string
 	Version  string // of the program
-	// Link rises each time that From finds To anew, and Number counts that link's reports from 1.
+	// Link rises each time that To joins From again, and Number counts that link's reports from 1.
 	Link, Number uint64
-	// Missed changes when From has missed reports, and so asks for all that To knows.
+	// Missed changes when From has missed reports, and so asks To for a snapshot.
 	Missed uint64
-	// Hears says that To's reports reach From, and Recalled that From has sent all that it knew.
+	// Hears says that To's reports reach From. Recalled, an old name that the wire format keeps, says that From has
+	// finished sending its snapshot.
 	Hears, Recalled bool
 
 	State    state
@@ -32,19 +33,21 @@ type report struct {
 	Batches  []batch
 }
 
-// state is how a router stands. Each replaces the last.
+// state is a router's current load and roles. Each state replaces the last, so a lost one does no harm.
 type state struct {
 	Loads []wireLoad
-	// Digest is of its edits, and no newer than Loads: a drain that it covers has no request that Loads lacks.
+	// Digest hashes the router's fleet edits. It is read before Loads, so Loads counts every request that was sent
+	// to a replica before a drain that Digest covers.
 	Digest uint64
-	// Of the engines whose events are deleted on read, it could read Following and does read Reading. Both are sorted.
+	// Following lists the engines whose events the router offers to read, and Reading those that it does read.
+	// Both are sorted.
 	Following, Reading []uint64
 	Leaving            bool
 }
 
-// batch is what has happened on a router.
+// batch is what happened on a router during one tick, or one page of a snapshot.
 type batch struct {
-	News  wireDelta
+	News  wireDelta // the wire format keeps this old name for a delta
 	Polls []enginePoll
 }
 

@@ -93,22 +93,22 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
-func TestBacklogGivesWayToCatchingUp(t *testing.T) {
+func TestFullBacklogIsReplacedByASnapshot(t *testing.T) {
 	now := time.Now()
-	for name, second := range map[string]queued{"too much": {size: maxBacklog, at: now}, "too old": {size: 1, at: now.Add(2 * silence)}} {
+	for name, second := range map[string]queued{"too much": {size: maxBacklog, at: now}, "too old": {size: 1, at: now.Add(2 * peerTimeout)}} {
 		l := &link{}
 		l.push(queued{size: 2, at: now})
-		if l.owed {
-			t.Errorf("%s: owed at once", name)
+		if l.needsSnapshot {
+			t.Errorf("%s: a snapshot is needed at once", name)
 		}
 		l.push(second)
-		if !l.owed || len(l.backlog) != 1 || l.backlog[0].size != second.size {
-			t.Errorf("%s: owed %t, backlog %+v", name, l.owed, l.backlog)
+		if !l.needsSnapshot || len(l.backlog) != 1 || l.backlog[0].size != second.size {
+			t.Errorf("%s: needs a snapshot %t, backlog %+v", name, l.needsSnapshot, l.backlog)
 		}
 	}
 }
 
-func TestMissedReportAsksToCatchUpAndLateOneIsRefused(t *testing.T) {
+func TestMissedReportAsksForASnapshotAndLateOneIsRefused(t *testing.T) {
 	n, p := &Node{}, &peer{link: &link{}}
 	for _, step := range []struct {
 		link, number uint64
@@ -120,7 +120,7 @@ func TestMissedReportAsksToCatchUpAndLateOneIsRefused(t *testing.T) {
 		}
 	}
 	n.admit(p, &report{Link: 8, Number: 3, Missed: 1})
-	if !p.link.owed {
-		t.Error("a request to catch up was not noted")
+	if !p.link.needsSnapshot {
+		t.Error("a request for a snapshot was not noted")
 	}
 }

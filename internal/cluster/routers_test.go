@@ -15,6 +15,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/app"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
@@ -51,7 +52,7 @@ func newRouters(t *testing.T, routing string, engines int, engine sim.Config) *r
 	return c
 }
 
-// start adds n routers that join the first, and waits until all have heard from all.
+// start adds n routers that join the first, and waits until each has a report from every other.
 func (c *routers) start(n int) *routers {
 	c.t.Helper()
 	for range n {
@@ -61,7 +62,7 @@ func (c *routers) start(n int) *routers {
 		}
 		c.all = append(c.all, c.startOne(cfg))
 	}
-	c.waitWhole()
+	c.waitInSync()
 	return c
 }
 
@@ -87,19 +88,19 @@ func (c *routers) startOne(cfg config.Config) *router {
 	return r
 }
 
-func (c *routers) waitWhole() {
+func (c *routers) waitInSync() {
 	c.t.Helper()
 	for _, r := range c.all {
 		kit.Eventually(c.t, "a router is in sync with all others", func() bool {
 			members := r.Status().Cluster.Members
-			inSync := slices.DeleteFunc(members, func(m admin.Member) bool { return !m.InSync })
+			inSync := slices.DeleteFunc(members, func(m cluster.Member) bool { return !m.InSync })
 			return len(inSync) == len(c.all)
 		})
 	}
 }
 
 func (r *router) count(state string) int {
-	return len(slices.DeleteFunc(r.Status().Cluster.Members, func(m admin.Member) bool { return m.State != state }))
+	return len(slices.DeleteFunc(r.Status().Cluster.Members, func(m cluster.Member) bool { return m.State != state }))
 }
 
 func (c *routers) waitCount(r *router, state string, n int) {
@@ -112,7 +113,7 @@ func (c *routers) cutOff(r *router) { c.cut.Store(r.address, true) }
 func (c *routers) heal() {
 	c.t.Helper()
 	c.cut.Clear()
-	c.waitWhole()
+	c.waitInSync()
 }
 
 // stop takes a router out. If it was cut off first, the others see it die.
@@ -190,7 +191,7 @@ func allHit(t *testing.T, what string, all []served) {
 	t.Helper()
 	for i, s := range all {
 		if s.predicted == 0 || s.reported == 0 {
-			t.Errorf("%s: chat %d: %+v, want a hit that was foreseen", what, i, s)
+			t.Errorf("%s: chat %d: %+v, want a hit that was predicted", what, i, s)
 		}
 	}
 }

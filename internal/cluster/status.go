@@ -6,28 +6,33 @@ import (
 	"time"
 )
 
-// The states of a member, as this router sees it.
+// These are the states of a member, as this router sees it.
 const (
 	Alive  = "alive"
-	Silent = "silent" // it sends no reports, but memberlist has not given it up
-	Lost   = "lost"   // it went without saying so: it has died, or is cut off
+	Silent = "silent" // it sends no reports, but memberlist still lists it
+	Lost   = "lost"   // it disappeared without leaving: it has died, or is cut off
 )
 
 // Status is the cluster as one router sees it.
 type Status struct {
-	Members []Member // this router first
+	Members []Member `json:"members"` // this router first
 	// JoinError says why an address of --join gave no member at the last try.
-	JoinError string
-	Encrypted bool
+	JoinError string `json:"join_error"`
+	Encrypted bool   `json:"encrypted"`
 }
 
-// Member is a router. It has the fields of admin.Member, which says what they mean.
+// Member is one router.
 type Member struct {
-	Name, Address, Version, State string
-	Heard                         *time.Time
-	// InSync also says that the load reported for it is from after this router's edits.
-	InSync, Hears     bool
-	InFlight, Reading int
+	Name    string     `json:"name"`
+	Address string     `json:"address"`
+	Version string     `json:"version"`
+	State   string     `json:"state"`
+	Heard   *time.Time `json:"heard"` // of its last report; null for this router, and before its first
+	// InSync says that it has the same added and drained replicas, and that its load is from after those edits.
+	InSync   bool `json:"in_sync"`
+	Hears    bool `json:"hears"` // this router's reports reach it
+	InFlight int  `json:"in_flight"`
+	Reading  int  `json:"reading"` // TensorRT-LLM replicas whose events it reads for the cluster
 }
 
 // Status describes the members.
@@ -40,8 +45,8 @@ func (n *Node) Status() Status {
 	members := []Member{self.alive(n.state)}
 	for _, p := range n.peers {
 		m := Member{Name: p.name, Address: p.address.String(), Version: p.version, State: Silent}
-		if !p.heard.IsZero() {
-			m.Heard = new(p.heard.UTC())
+		if !p.lastReport.IsZero() {
+			m.Heard = new(p.lastReport.UTC())
 		}
 		if p.alive(now) {
 			m.InSync, m.Hears = p.state.Digest == digest, p.hears
@@ -52,7 +57,7 @@ func (n *Node) Status() Status {
 		}
 	}
 	for address, l := range n.lost {
-		members = append(members, Member{Name: l.name, Address: address, Version: l.version, State: Lost, Heard: new(l.heard.UTC())})
+		members = append(members, Member{Name: l.name, Address: address, Version: l.version, State: Lost, Heard: new(l.lastReport.UTC())})
 	}
 	slices.SortFunc(members[1:], func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
 	return Status{members, n.joinError, n.keyring != nil}

@@ -1,11 +1,12 @@
 package cluster
 
 import (
+	"maps"
 	"reflect"
 	"time"
 )
 
-// tick gathers what there is to say, and gives it to each link.
+// tick reads the router's state and delta, and queues them on each link.
 func (n *Node) tick() {
 	n.ticking.Lock()
 	defer n.ticking.Unlock()
@@ -16,33 +17,34 @@ func (n *Node) tick() {
 
 	n.mu.Lock()
 	now := time.Now()
-	// Under one lock, so that an engine is let go of no earlier than its last poll is sent.
+	// The engines and the polls are read under one lock, so that no report gives up an engine before its last poll.
 	s.Following, s.Reading = n.engines(now)
 	b := queued{batch{deltaToWire(delta), n.polls}, delta.Size() + n.pollBytes, now}
-	n.polls, n.pollBytes, s.Leaving = nil, 0, n.leaving
+	n.polls, n.pollBytes = nil, 0
+	s.Leaving = n.leaving
 	if !reflect.DeepEqual(s, n.state) {
 		n.state = s
 	}
 	var silent []*peer
-	heard := 0
+	alive := 0
 	for _, p := range n.peers {
 		p.link.push(b)
 		if p.alive(now) {
-			heard++
+			alive++
 		} else if p.loaded {
 			silent = append(silent, p)
 		}
 	}
-	n.forgetLost(now)
+	maps.DeleteFunc(n.lost, func(_ string, l lostPeer) bool { return now.Sub(l.lost) > lostRetention })
 	n.mu.Unlock()
 
 	for _, p := range silent {
 		n.expire(p)
 	}
-	n.parts.Router.SetPeers(heard)
+	n.parts.Router.SetPeers(alive)
 }
 
-// expire drops a silent peer's load, unless it has just spoken.
+// expire drops a silent peer's load, unless a report has just arrived from it.
 func (n *Node) expire(p *peer) {
 	p.receiving.Lock()
 	defer p.receiving.Unlock()

@@ -14,21 +14,21 @@ import (
 	"github.com/hashicorp/memberlist"
 )
 
-// portTries allows for a free TCP port whose UDP twin is taken.
+// portTries allows for a free TCP port whose number is taken for UDP.
 const portTries = 10
 
 var errKeyless = errors.New("without a key, gossip keeps to loopback")
 
-// transport is memberlist's own, with streams that are ordered and end with the node.
+// transport wraps memberlist's, so that messages arrive in order and connections close when the node stops.
 type transport struct {
 	memberlist.Transport
-	life       context.Context
+	ctx        context.Context
 	advertised netip.AddrPort
 	keyless    bool
 	reach      func(string) bool
 }
 
-func listen(life context.Context, options Options, keyless bool, logger *log.Logger) (*transport, error) {
+func listen(ctx context.Context, options Options, keyless bool, logger *log.Logger) (*transport, error) {
 	bind, err := resolveOwn(options.Listen)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func listen(life context.Context, options Options, keyless bool, logger *log.Log
 	if err != nil {
 		return nil, err
 	}
-	t := &transport{Transport: inner, life: life, keyless: keyless, reach: options.Reach}
+	t := &transport{Transport: inner, ctx: ctx, keyless: keyless, reach: options.Reach}
 	if t.advertised, err = advertised(inner, options.Advertise); err != nil {
 		return nil, errors.Join(fmt.Errorf("set --cluster-advertise to the address at which other routers reach this one: %w", err), inner.Shutdown())
 	}
@@ -55,7 +55,7 @@ func resolveOwn(address string) (netip.AddrPort, error) {
 	}
 	ip := resolved.AddrPort().Addr().Unmap()
 	if !ip.IsValid() || ip.IsUnspecified() {
-		ip = netip.IPv4Unspecified() // Go takes this one for both families.
+		ip = netip.IPv4Unspecified() // Go listens on both families for this address.
 	}
 	return netip.AddrPortFrom(ip, uint16(resolved.Port)), nil
 }
@@ -87,7 +87,7 @@ func (t *transport) allow(address string) error {
 
 func (t *transport) WriteTo(packet []byte, address string) (time.Time, error) {
 	if t.allow(address) != nil {
-		return time.Now(), nil // memberlist never suspects a peer for an error of the sender's own.
+		return time.Now(), nil // An error would stop memberlist from suspecting the peer.
 	}
 	return t.Transport.WriteTo(packet, address)
 }
@@ -96,23 +96,23 @@ func (t *transport) DialTimeout(address string, timeout time.Duration) (net.Conn
 	if err := t.allow(address); err != nil {
 		return nil, err
 	}
-	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(t.life, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(t.ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	_ = conn.SetDeadline(time.Now().Add(timeout)) // memberlist sets none for a user's message.
-	return stream{conn.(*net.TCPConn), context.AfterFunc(t.life, func() { _ = conn.Close() })}, nil
+	_ = conn.SetDeadline(time.Now().Add(timeout)) // memberlist sets no deadline when it sends a report.
+	return stream{conn.(*net.TCPConn), context.AfterFunc(t.ctx, func() { _ = conn.Close() })}, nil
 }
 
 type stream struct {
 	*net.TCPConn
-	forget func() bool
+	stopAfterFunc func() bool
 }
 
 // Close waits for the peer to close, which it does once it has dealt with the message.
 // Each message has a connection of its own, so the next could otherwise overtake it.
 func (s stream) Close() error {
-	defer s.forget()
+	defer s.stopAfterFunc()
 	if s.CloseWrite() == nil {
 		_, _ = io.Copy(io.Discard, s.TCPConn)
 	}

@@ -36,9 +36,10 @@ type wireDelta struct {
 	Prompts   []wirePrompt
 	Sessions  []wireSession
 	Responses []wireResponse
-	Memories  []wirePlacements
+	Memories  []wirePlacements // the wire format keeps this old name for placements
 }
 
+// wireRank is a rank of a replica. The wire format keeps Place, an old name, for the fields of this type.
 type wireRank struct {
 	URL  string
 	Rank int
@@ -71,7 +72,7 @@ type wirePart struct {
 }
 
 type wirePoll struct {
-	Broke       string
+	Broke       string // the wire format keeps this old name for Interruption
 	Unanswered  bool
 	Undecodable string
 	Batches     []wireBatch

@@ -28,8 +28,8 @@ type Config struct {
 	Client  engine.Client
 	Sources []engine.EventSource // by rank; TensorRT-LLM has none, and is polled through Client
 	Indexes []*kvcache.Index     // by rank; only the feed writes to them
-	// Turn, if set, shares the polling of the engine at a URL with other routers.
-	Turn func(url string) Turn
+	// Elect, if set, shares the polling of the engine at a URL with other routers.
+	Elect func(url string) Election
 	// OnReset, if set, is called when a rank's history was lost and its index emptied. It must not block.
 	// The reason is "disconnected", "restart", "gap" or "undecodable".
 	OnReset func(rank int, reason string)

@@ -23,8 +23,8 @@ var errNoPeerPolls = errors.New("no router passes them on")
 // and sends the results to the others.
 type poller struct {
 	*Feed
-	turn   Turn
-	client engine.Client
+	election Election
+	client   engine.Client
 
 	// These fields are used only while this router is the one that polls.
 	decoders []rankDecoder
@@ -38,11 +38,11 @@ type rankDecoder struct {
 
 // runPoller follows the engine until ctx ends.
 func (f *Feed) runPoller(ctx context.Context) {
-	p := poller{Feed: f, turn: alone{}, client: f.cfg.Client}
-	if f.cfg.Turn != nil {
-		p.turn = f.cfg.Turn(p.client.Root)
+	p := poller{Feed: f, election: alone{}, client: f.cfg.Client}
+	if f.cfg.Elect != nil {
+		p.election = f.cfg.Elect(p.client.Root)
 	}
-	defer p.turn.Close()
+	defer p.election.Close()
 	// A lost connection is the only sign of a quick restart, so the polls get a connection that no other request
 	// shares or replaces.
 	if shared, ok := p.client.Transport.(*http.Transport); ok {
@@ -58,12 +58,12 @@ func (f *Feed) runPoller(ctx context.Context) {
 	}
 }
 
-// receiveFromPeers applies the polls that another router sends, until it is this router's turn to poll.
+// receiveFromPeers applies the polls that another router sends, until this router is elected to poll.
 func (p *poller) receiveFromPeers(ctx context.Context) {
 	ticks := time.Tick(p.pollInterval)
-	for lastReceived := time.Now(); ctx.Err() == nil && !p.turn.Mine(); {
+	for lastReceived := time.Now(); ctx.Err() == nil && !p.election.Elected(); {
 		select {
-		case result := <-p.turn.Passed():
+		case result := <-p.election.Shared():
 			p.applyPoll(result)
 			lastReceived = time.Now()
 		case now := <-ticks:
@@ -73,12 +73,12 @@ func (p *poller) receiveFromPeers(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
-	for range len(p.turn.Passed()) {
-		p.applyPoll(<-p.turn.Passed())
+	for range len(p.election.Shared()) {
+		p.applyPoll(<-p.election.Shared())
 	}
 }
 
-// pollEngine polls the engine for as long as it is this router's turn.
+// pollEngine polls the engine for as long as this router is elected.
 func (p *poller) pollEngine(ctx context.Context) {
 	p.decoders = make([]rankDecoder, len(p.ranks))
 	p.keptOpen = false
@@ -87,17 +87,17 @@ func (p *poller) pollEngine(ctx context.Context) {
 	}
 	var lastSent time.Time
 	retry := newBackoff()
-	for ctx.Err() == nil && p.turn.Mine() {
+	for ctx.Err() == nil && p.election.Elected() {
 		result := p.poll(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		if len(result.Batches) > 0 || result.Interruption+result.Undecodable != "" || time.Since(lastSent) > emptyPollInterval {
-			p.turn.Pass(result)
+			p.election.Share(result)
 			lastSent = time.Now()
 		}
 		if p.applyPoll(result) {
-			p.turn.Missed()
+			p.election.RecordGap()
 		}
 		if result.Unanswered || result.Undecodable != "" {
 			retry.Wait(ctx)

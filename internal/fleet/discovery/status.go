@@ -8,13 +8,13 @@ import (
 
 // Status describes a look-up to an operator.
 type Status struct {
-	Lookup   string
-	Role     config.Role
-	Up       bool
-	Reason   string    // why it is not up
-	Since    time.Time // when Up or Reason last changed
-	Replicas int       // given to the fleet
-	NotReady int       // pods that are left out
+	Lookup   string      `json:"lookup"`
+	Role     config.Role `json:"role"`
+	Up       bool        `json:"up"`
+	Reason   string      `json:"reason"`    // why it is not up
+	Since    time.Time   `json:"since"`     // when Up or Reason last changed
+	Replicas int         `json:"replicas"`  // given to the fleet; while it is down, from its last good list
+	NotReady int         `json:"not_ready"` // pods that are left out until Kubernetes calls them ready
 }
 
 // Status describes every look-up, oldest first.

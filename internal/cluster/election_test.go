@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func TestWhoGivesWayOnGaps(t *testing.T) {
+func TestWhichSideStopsReadingAfterGaps(t *testing.T) {
 	for name, c := range map[string]struct {
 		lost   []lostPeer
 		apart  time.Duration
@@ -16,21 +16,21 @@ func TestWhoGivesWayOnGaps(t *testing.T) {
 		"equal, with a later name": {lost: []lostPeer{{name: "a"}}, yields: true},
 		"equal, with the first":    {lost: []lostPeer{{name: "x"}}},
 		"a survivor":               {lost: []lostPeer{{name: "a", dead: true}, {name: "b", dead: true}}},
-		"gaps that are far apart":  {lost: []lostPeer{{name: "x"}, {name: "y"}}, apart: 2 * gapLife},
+		"gaps that are far apart":  {lost: []lostPeer{{name: "x"}, {name: "y"}}, apart: 2 * gapWindow},
 		"alone":                    {},
 	} {
-		n := &Node{name: "m", sought: true, lost: map[string]lostPeer{}, byEngine: map[uint64]*turn{}}
+		n := &Node{name: "m", joinTried: true, lost: map[string]lostPeer{}, byEngine: map[uint64]*election{}}
 		n.parts.Log = slog.New(slog.DiscardHandler)
 		for _, l := range c.lost {
 			n.lost[l.name] = l
 		}
-		own := n.Turn("http://a:1").(*turn)
-		for range contested {
-			own.Missed()
+		own := n.Elect("http://a:1").(*election)
+		for range maxGaps {
+			own.RecordGap()
 			own.lastGap = own.lastGap.Add(-c.apart)
 		}
-		if following, _ := n.engines(time.Now()); own.Mine() == c.yields || (len(following) == 0) != c.yields {
-			t.Errorf("%s: reads %t, and offers to read %d", name, own.Mine(), len(following))
+		if following, _ := n.engines(time.Now()); own.Elected() == c.yields || (len(following) == 0) != c.yields {
+			t.Errorf("%s: reads %t, and offers to read %d", name, own.Elected(), len(following))
 		}
 	}
 }

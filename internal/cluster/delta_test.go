@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
@@ -31,8 +31,8 @@ func TestPlacementsConvergeAfterAPartition(t *testing.T) {
 	c.cutOff(outside)
 	turns(t, outside, theirs)
 	turns(t, inside, ours)
-	c.waitCount(inside, admin.Lost, 1)
-	c.waitCount(outside, admin.Lost, 2)
+	c.waitCount(inside, cluster.Lost, 1)
+	c.waitCount(outside, cluster.Lost, 2)
 	kit.Equal(t, "lost, as a metric", outside.Metric("warmgate_cluster_members", `state="lost"`), 2)
 	allHit(t, "while cut off", turns(t, outside, theirs))
 
@@ -41,7 +41,7 @@ func TestPlacementsConvergeAfterAPartition(t *testing.T) {
 	allHit(t, "theirs", turns(t, inside, theirs))
 	c.flush(inside, outside) // Also of its load: one request that has ended would outweigh so short a chat.
 	allHit(t, "ours", turns(t, outside, ours))
-	kit.Equal(t, "lost", inside.count(admin.Lost)+outside.count(admin.Lost), 0)
+	kit.Equal(t, "lost", inside.count(cluster.Lost)+outside.count(cluster.Lost), 0)
 }
 
 func TestSessionsStayAcrossRouters(t *testing.T) {
@@ -77,22 +77,22 @@ func TestStoredResponsesKeepTheirOwnerAcrossRouters(t *testing.T) {
 	reply := first.Post("/v1/responses", `{"model":"sim-model","input":"Hi"}`, owner).OK(t)
 	path := "/v1/responses/" + regexp.MustCompile(`resp_[\w-]+`).FindString(reply.Body)
 
-	c.stop(first) // Its farewell carries the news.
-	kit.Equal(t, "lost", second.count(admin.Lost), 0)
+	c.stop(first) // Its last report carries the delta.
+	kit.Equal(t, "lost", second.count(cluster.Lost), 0)
 	cfg := c.config
 	cfg.Join = []string{second.address}
 	for _, r := range []*kit.Router{kit.StartReady(t, cfg), second.Router} { // A newcomer knows as soon as it serves.
 		kit.Equal(t, "holder", r.Get(path, owner).OK(t).Replica(), reply.Replica())
 		r.Get(path, other).Refused(t, http.StatusNotFound, "response_not_found")
 	}
-	kit.Equal(t, "lost", second.count(admin.Lost), 0)
+	kit.Equal(t, "lost", second.count(cluster.Lost), 0)
 }
 
-func TestFollowUpMayOutrunItsNews(t *testing.T) {
+func TestFollowUpMayArriveBeforeItsDelta(t *testing.T) {
 	c := newRouters(t, "rr", 2, sim.Config{})
 	c.config.APIKeys = []config.APIKey{{Name: "owner", Secret: "one"}}
 	c.start(2)
-	// A loaded machine may hold news up for longer than a request looks, but not every time.
+	// A loaded machine may delay a delta for longer than a request waits, but not every time.
 	kit.Eventually(t, "ten follow-ups in a row, each on the other router at once, find their response", func() bool {
 		previous := ""
 		for i := range 10 {

@@ -19,50 +19,48 @@ import (
 )
 
 const (
-	searchGap       = time.Second
-	firstSearchWait = 2 * time.Second
-	lookupTimeout   = 5 * time.Second
-	// maxSought bounds the addresses that one name gives.
-	maxSought = 256
+	joinInterval  = time.Second
+	firstJoinWait = 2 * time.Second
+	lookupTimeout = 5 * time.Second
+	// maxJoinAddresses bounds the addresses that one name gives.
+	maxJoinAddresses = 256
 )
 
-// seek keeps looking for the routers that are not members. memberlist gives up on one after half a
+// keepJoining keeps trying to join the routers that are not members. memberlist gives up on a router after half a
 // minute, so this is what heals a longer partition.
-func (n *Node) seek(sought chan<- struct{}) {
-	for first := true; n.life.Err() == nil; first = false {
+func (n *Node) keepJoining() {
+	for n.ctx.Err() == nil {
 		problem := ""
-		if err := n.search(); err != nil {
+		if err := n.joinAll(); err != nil {
 			problem = fmt.Sprintf("%.300s", err)
 		}
 		n.mu.Lock()
-		if problem != "" && n.joinError == "" && n.life.Err() == nil {
+		if problem != "" && n.joinError == "" && n.ctx.Err() == nil {
 			n.parts.Log.Warn("cannot join a router; trying on", "error", problem)
 		}
-		n.joinError, n.sought = problem, true
+		n.joinError, n.joinTried = problem, true
 		n.mu.Unlock()
-		if first {
-			close(sought)
-		}
-		pause.For(n.life, searchGap)
+		pause.For(n.ctx, joinInterval)
 	}
 }
 
-// search returns the first failure to reach an address of --join. The status tells of lost peers by itself.
-func (n *Node) search() error {
+// joinAll tries the addresses of --join and the lost peers. It returns only the first failure of the former,
+// because the status already lists lost peers.
+func (n *Node) joinAll() error {
 	n.mu.Lock()
 	names, lost := n.join, slices.Collect(maps.Keys(n.lost))
 	n.mu.Unlock()
 	failures := make([]error, len(names))
-	var searches sync.WaitGroup
+	var attempts sync.WaitGroup
 	for i, name := range names {
-		searches.Go(func() {
+		attempts.Go(func() {
 			addresses, err := n.resolve(name)
-			failures[i] = cmp.Or(err, n.meet(addresses))
+			failures[i] = cmp.Or(err, n.joinAddresses(addresses))
 		})
 	}
 	for _, address := range lost {
-		searches.Go(func() {
-			err := n.meet([]string{address})
+		attempts.Go(func() {
+			err := n.joinAddresses([]string{address})
 			n.mu.Lock()
 			defer n.mu.Unlock()
 			if l, still := n.lost[address]; still {
@@ -71,7 +69,7 @@ func (n *Node) search() error {
 			}
 		})
 	}
-	searches.Wait()
+	attempts.Wait()
 	return cmp.Or(failures...)
 }
 
@@ -80,34 +78,34 @@ func (n *Node) resolve(name string) (addresses []string, err error) {
 	if port == "0" {
 		port = strconv.Itoa(int(n.Address().Port()))
 	}
-	ctx, cancel := context.WithTimeout(n.life, lookupTimeout)
+	ctx, cancel := context.WithTimeout(n.ctx, lookupTimeout)
 	defer cancel()
 	ips, err := n.options.Resolver.LookupNetIP(ctx, "ip", host)
 	// A name with both families gives each router twice, and it may listen on only one.
 	ownFamily := func(ip netip.Addr) bool { return ip.Unmap().Is4() == n.Address().Addr().Is4() }
-	mixed := slices.ContainsFunc(ips, ownFamily)
-	for _, ip := range ips[:min(len(ips), maxSought)] {
-		if !mixed || ownFamily(ip) {
+	hasOwnFamily := slices.ContainsFunc(ips, ownFamily)
+	for _, ip := range ips[:min(len(ips), maxJoinAddresses)] {
+		if !hasOwnFamily || ownFamily(ip) {
 			addresses = append(addresses, net.JoinHostPort(ip.Unmap().String(), port))
 		}
 	}
 	return addresses, err
 }
 
-// meet joins those of the addresses at which there is no member, all at once.
-func (n *Node) meet(addresses []string) error {
+// joinAddresses joins, in parallel, each of the addresses that has no member yet.
+func (n *Node) joinAddresses(addresses []string) error {
 	failures := make([]error, len(addresses))
-	var meetings sync.WaitGroup
+	var attempts sync.WaitGroup
 	for i, address := range addresses {
 		if !n.hasMemberAt(address) {
-			meetings.Go(func() {
+			attempts.Go(func() {
 				if _, err := n.list.Join([]string{address}); err != nil {
-					failures[i] = explain(err)
+					failures[i] = withAdvice(err)
 				}
 			})
 		}
 	}
-	meetings.Wait()
+	attempts.Wait()
 	return cmp.Or(failures...)
 }
 
@@ -116,15 +114,16 @@ func (n *Node) hasMemberAt(address string) bool {
 	defer n.mu.Unlock()
 	now := time.Now()
 	for _, p := range n.peers {
-		if p.address.String() == address && (p.alive(now) || p.expected(now)) {
+		if p.address.String() == address && (p.alive(now) || p.justJoined(now)) {
 			return true
 		}
 	}
 	return n.leaving || address == n.Address().String()
 }
 
-func explain(err error) error {
-	err = cmp.Or(errors.Unwrap(err), err) // The one error in memberlist's list of them.
+// withAdvice adds advice to an error from memberlist's Join.
+func withAdvice(err error) error {
+	err = cmp.Or(errors.Unwrap(err), err) // memberlist returns a list, which holds one error here.
 	switch text := err.Error(); {
 	case strings.Contains(text, "crypt"):
 		return fmt.Errorf("%w; give every router the same cluster key, and join its cluster port", err)
