@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/pause"
 )
 
@@ -56,7 +57,7 @@ func cutOff(ctx context.Context, bed *testbed) error {
 		return err
 	}
 	return r.await(ctx, "has lost the others", func(s admin.Status) bool {
-		return s.Cluster.Members[1].State == admin.Lost && s.Cluster.Members[2].State == admin.Lost
+		return s.Cluster.Members[1].State == cluster.Lost && s.Cluster.Members[2].State == cluster.Lost
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/sim"
 )
 
@@ -62,7 +63,7 @@ func (bed *testbed) settle(ctx context.Context) error {
 	mayAttest := bed.clustered || len(bed.routers) == 1 || bed.mode.engine != "trtllm"
 	for _, r := range bed.routers {
 		err := r.await(ctx, "has settled", func(s admin.Status) bool {
-			if bed.clustered && (len(s.Cluster.Members) != len(bed.routers) || slices.ContainsFunc(s.Cluster.Members, func(m admin.Member) bool { return !m.InSync })) {
+			if bed.clustered && (len(s.Cluster.Members) != len(bed.routers) || slices.ContainsFunc(s.Cluster.Members, func(m cluster.Member) bool { return !m.InSync })) {
 				return false
 			}
 			return !slices.ContainsFunc(s.Replicas, func(r admin.Replica) bool { return r.Cache == nil || mayAttest && r.Cache.Routing != bed.mode.routing })

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/fleet/discovery"
 	"github.com/warmgate/warmgate/internal/fleet/discovery/discoverytest"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
@@ -48,7 +49,7 @@ func TestProbesResolveLookups(t *testing.T) {
 
 func TestStatusShowsAFailedLookup(t *testing.T) {
 	var out strings.Builder
-	printStatus(&out, admin.Status{Discovery: []admin.Lookup{{Lookup: "k8s+http://v", Role: "decode", Reason: "gone\x1b", Replicas: 2, NotReady: 1}}})
+	printStatus(&out, admin.Status{Discovery: []discovery.Status{{Lookup: "k8s+http://v", Role: "decode", Reason: "gone\x1b", Replicas: 2, NotReady: 1}}})
 	if want := `k8s+http://v (decode) down, keeping its last list 2 1 gone\x1b`; !strings.Contains(strings.Join(strings.Fields(out.String()), " "), want) {
 		t.Errorf("no %q in:\n%s", want, &out)
 	}

@@ -98,7 +98,7 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 	}
 	r.routing = routing.New(routing.Options{Settings: routingSettings(cfg), MaxResponses: cfg.MaxResponses, MaxDecisions: cfg.MaxDecisions})
 	r.fleet = fleet.New(r.routing, r.log, r.metrics, r.watcher)
-	turn, err := r.listenCluster(cfg)
+	elect, err := r.listenCluster(cfg)
 	if err != nil {
 		r.watcher.Close()
 		return nil, errors.Join(err, r.proxyListener.Close(), r.adminListener.Close(), files.close())
@@ -112,7 +112,7 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 		proxyOptions.TLS = r.serverTLS()
 	}
 	r.proxy = proxy.New(proxyOptions)
-	r.attestor = attest.New(r.proxy.Probe, turn, r.log)
+	r.attestor = attest.New(r.proxy.Probe, elect, r.log)
 	r.fleet.OnReady(r.attestor.Watch)
 	r.discoverer = discovery.New(r.fleet, r.log, options.Resolver)
 	r.metrics.ExportLookups(r.lookupStates)

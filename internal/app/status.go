@@ -52,7 +52,7 @@ func waitFor(ctx context.Context, n int, what string, count func() int) error {
 // Status describes the router and its replicas.
 func (r *Router) Status() admin.Status {
 	// The cluster is read before the replicas, so that the load shown for a router that knows of a drain is from after it.
-	status := admin.Status{Version: r.options.Version, Cluster: r.clusterStatus(), Replicas: r.replicas(), Discovery: r.lookups()}
+	status := admin.Status{Version: r.options.Version, Cluster: r.clusterStatus(), Replicas: r.replicas(), Discovery: r.discoverer.Status()}
 	status.Ready, status.Reason = r.Ready()
 	for _, queued := range r.routing.Queued() {
 		status.Queued += queued

@@ -28,18 +28,18 @@ func TestWeightsAreCountedOnce(t *testing.T) {
 	}
 }
 
-func inquirerOf(t *testing.T, handler http.HandlerFunc) *Inquirer {
+func clientOf(t *testing.T, handler http.HandlerFunc) *MetadataClient {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	for name, value := range map[string]string{"HF_ENDPOINT": server.URL, "HF_HOME": t.TempDir(), "HF_HUB_CACHE": t.TempDir(), "HF_HUB_OFFLINE": "0"} {
 		t.Setenv(name, value)
 	}
-	return NewInquirer()
+	return NewMetadataClient()
 }
 
 func TestARateLimitedLookUpIsRetried(t *testing.T) {
 	var requests atomic.Int32
-	q := inquirerOf(t, func(w http.ResponseWriter, r *http.Request) {
+	q := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case requests.Add(1) == 1:
 			w.WriteHeader(http.StatusTooManyRequests)
@@ -57,7 +57,7 @@ func TestARateLimitedLookUpIsRetried(t *testing.T) {
 
 func TestALongRetryAfterStopsFurtherRequests(t *testing.T) {
 	var requests atomic.Int32
-	q := inquirerOf(t, func(w http.ResponseWriter, _ *http.Request) {
+	q := clientOf(t, func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
 		w.Header().Set("Retry-After", "3600")
 		w.WriteHeader(http.StatusTooManyRequests)
@@ -73,7 +73,7 @@ func TestALongRetryAfterStopsFurtherRequests(t *testing.T) {
 }
 
 func TestACachedModelIsNotGated(t *testing.T) {
-	q := inquirerOf(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	q := clientOf(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
 	commit := strings.Repeat("a", 40)
 	if _, err := q.Facts(t.Context(), "org/model@"+commit); !errors.Is(err, ErrDenied) {
 		t.Errorf("before it is cached: %v", err)

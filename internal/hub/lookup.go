@@ -24,8 +24,8 @@ const (
 
 var errGivenUp = errors.New("the hub was not asked, since it keeps failing or limiting our rate")
 
-// Inquirer looks up the metadata of many models. It is safe for concurrent use, and a rate limit delays all its callers.
-type Inquirer struct {
+// MetadataClient looks up the metadata of many models. It is safe for concurrent use, and a rate limit delays all its callers.
+type MetadataClient struct {
 	client *client
 
 	mu       sync.Mutex
@@ -34,12 +34,12 @@ type Inquirer struct {
 	failures int           // in a row
 }
 
-// NewInquirer reads the HF_* variables.
-func NewInquirer() *Inquirer { return &Inquirer{client: newClient()} }
+// NewMetadataClient reads the HF_* variables.
+func NewMetadataClient() *MetadataClient { return &MetadataClient{client: newClient()} }
 
 // Facts looks org/model[@revision] up in the cache, then on the hub. With an error, some facts may still be known.
 // A refusal is a [*StatusError], unless the cache had the model.
-func (q *Inquirer) Facts(ctx context.Context, name string) (f Facts, err error) {
+func (q *MetadataClient) Facts(ctx context.Context, name string) (f Facts, err error) {
 	m, err := parseModel(name)
 	if err != nil {
 		return f, err
@@ -82,7 +82,7 @@ func (q *Inquirer) Facts(ctx context.Context, name string) (f Facts, err error) 
 }
 
 // get repeats a request for as long as the hub answers 429.
-func (q *Inquirer) get(ctx context.Context, address string, read func(io.Reader) error) error {
+func (q *MetadataClient) get(ctx context.Context, address string, read func(io.Reader) error) error {
 	backoff := pause.Backoff{Min: time.Second, Max: maxTotalWait}
 	for {
 		if err := q.waitToSend(ctx); err != nil {
@@ -98,7 +98,7 @@ func (q *Inquirer) get(ctx context.Context, address string, read func(io.Reader)
 	}
 }
 
-func (q *Inquirer) recordResult(err error) {
+func (q *MetadataClient) recordResult(err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if errors.Is(err, errUnreachable) {
@@ -109,7 +109,7 @@ func (q *Inquirer) recordResult(err error) {
 }
 
 // delayRequests holds back every request, unless another one has already met the same rate limit.
-func (q *Inquirer) delayRequests(delay time.Duration) {
+func (q *MetadataClient) delayRequests(delay time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if now := time.Now(); !now.Before(q.retryAt) {
@@ -118,7 +118,7 @@ func (q *Inquirer) delayRequests(delay time.Duration) {
 	}
 }
 
-func (q *Inquirer) getOnce(ctx context.Context, address string, read func(io.Reader) error) error {
+func (q *MetadataClient) getOnce(ctx context.Context, address string, read func(io.Reader) error) error {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	reply, err := q.client.send(ctx, http.MethodGet, address)
@@ -129,7 +129,7 @@ func (q *Inquirer) getOnce(ctx context.Context, address string, read func(io.Rea
 	return read(reply.Body)
 }
 
-func (q *Inquirer) waitToSend(ctx context.Context) error {
+func (q *MetadataClient) waitToSend(ctx context.Context) error {
 	q.mu.Lock()
 	delay := time.Until(q.retryAt)
 	givenUp := q.waited > maxTotalWait || q.failures >= maxFailures

@@ -80,20 +80,20 @@ func (c *campaign) prepare() (err error) {
 	c.Workload = traffic.WithDefaults(c.Workload)
 	if c.SLO != "" {
 		if c.slo, err = traffic.ParseSLO(c.SLO); err != nil {
-			return c.Blame("slo", err)
+			return c.WrapError("slo", err)
 		}
 	}
 	if err := traffic.Check(c.traffic(c.Arms[0], 0)); err != nil {
-		return c.Blame("workload", err)
+		return c.WrapError("workload", err)
 	}
 	if whole, perGPU := strings.CutSuffix(c.RankBy, "_per_gpu"); perGPU {
 		if why := c.whyNoGPUs(); why != "" {
-			return c.Blame("rank-by", fmt.Errorf("%s needs GPUs, and %s; correct the plan's gpus, or rank by %s", c.RankBy, why, whole))
+			return c.WrapError("rank-by", fmt.Errorf("%s needs GPUs, and %s; correct the plan's gpus, or rank by %s", c.RankBy, why, whole))
 		}
 	}
 	if c.Live != nil && c.Setup.DryRun == nil {
 		if err := launch.CheckLine(c.Live.Restore, c.Plan.Dir); err != nil {
-			return c.Blame("live", fmt.Errorf("the service could not be restored: %w", err))
+			return c.WrapError("live", fmt.Errorf("the service could not be restored: %w", err))
 		}
 	}
 	return nil

@@ -63,8 +63,8 @@ func Run(ctx context.Context, setup probes.Setup, options Options) (*result.Cont
 
 func (o Options) check(s *session.Session) error {
 	for _, users := range o.MaxSeqs {
-		if users < 1 || users > plan.MostUsers {
-			return probes.BadInput("--max-seqs: %d is not from 1 to %d", users, plan.MostUsers)
+		if users < 1 || users > plan.MaxUsers {
+			return probes.BadInput("--max-seqs: %d is not from 1 to %d", users, plan.MaxUsers)
 		}
 	}
 	switch {

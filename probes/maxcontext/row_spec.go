@@ -46,8 +46,8 @@ func rowSpecs(s *session.Session, users []int) (all []rowSpec, err error) {
 		if len(all)+len(s.Plan.Engines)*len(sizes.TensorParallel)*len(sizes.MaxSeqs) > maxRows {
 			return nil, probes.BadInput("%s: the sweep has more than %d rows", s.Plan.File, maxRows)
 		}
-		if most := slices.Max(sizes.MaxSeqs); most > plan.MostUsers {
-			return nil, probes.BadInput("%s: the max-seqs of %s is %d, and this probe sends at most %d users", s.Plan.File, profile.ID, most, plan.MostUsers)
+		if most := slices.Max(sizes.MaxSeqs); most > plan.MaxUsers {
+			return nil, probes.BadInput("%s: the max-seqs of %s is %d, and this probe sends at most %d users", s.Plan.File, profile.ID, most, plan.MaxUsers)
 		}
 		for _, engine := range s.Plan.Engines {
 			for _, profile.TensorParallel = range sizes.TensorParallel {

@@ -111,7 +111,7 @@ func (ev *cellEvidence) describe(c *result.Cell) {
 	c.Shape = testbed.Shape(len(ev.candidates), len(ev.decoders))
 	for _, w := range ev.fleet.Workers {
 		c.Simulated = c.Simulated || w.Simulated
-		c.Timeline = append(c.Timeline, result.Ascent{Worker: w.Name, Started: w.Started, Ready: w.Ready})
+		c.Timeline = append(c.Timeline, result.WorkerStartup{Worker: w.Name, Started: w.Started, Ready: w.Ready})
 	}
 	for _, device := range ev.fleet.GPUs {
 		c.Hardware = append(c.Hardware, device.Label())

@@ -40,7 +40,7 @@ func describeForeignCampaign(d *layout.Document, c *result.Campaign) {
 	d.Add("Telemetry", telemetryFacts(c.Telemetry))
 }
 
-func notedText(values []result.Noted) string {
+func notedText(values []result.NamedValue) string {
 	texts := make([]string, len(values))
 	for i, value := range values {
 		texts[i] = value.Name + "=" + value.Text

@@ -87,7 +87,7 @@ func gpuTable(gpus []result.GPUReturn) layout.Table {
 	return table
 }
 
-func timelineOf(all []result.Ascent) (timeline layout.Timeline) {
+func timelineOf(all []result.WorkerStartup) (timeline layout.Timeline) {
 	for _, startup := range all {
 		line := layout.TimelineRow{Name: startup.Worker, Started: &startup.Started}
 		if startup.Ready > 0 {

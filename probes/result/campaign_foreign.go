@@ -21,11 +21,11 @@ type ForeignCampaign struct {
 // Group is a named set of values.
 type Group struct {
 	Name   string
-	Values []Noted
+	Values []NamedValue
 }
 
-// Noted is a value as text, under its dotted path.
-type Noted struct{ Name, Text string }
+// NamedValue is a value as text, under its dotted path.
+type NamedValue struct{ Name, Text string }
 
 // ForeignArm is an entry of a list called "arms", or an object beside an engine's image.
 type ForeignArm struct {
@@ -102,7 +102,7 @@ func (g *Group) addValue(path string, value gjson.Result) {
 		}
 	}
 	if len(texts) > 0 {
-		g.Values = append(g.Values, Noted{path, strings.Join(texts, "; ")})
+		g.Values = append(g.Values, NamedValue{path, strings.Join(texts, "; ")})
 	}
 }
 

@@ -74,9 +74,9 @@ type Cell struct {
 	EngineVersion string      `json:"engineVersion,omitempty"`
 	Simulated     bool        `json:"simulated"`
 
-	Case     string   `json:"case,omitempty"` // its attempt, and that attempt's folder under evidence/qualify/
-	Gates    []Gate   `json:"gates,omitempty"`
-	Timeline []Ascent `json:"timeline,omitempty"`
+	Case     string          `json:"case,omitempty"` // its attempt, and that attempt's folder under evidence/qualify/
+	Gates    []Gate          `json:"gates,omitempty"`
+	Timeline []WorkerStartup `json:"timeline,omitempty"`
 }
 
 // GPUReturn is one GPU's free memory before a launch and after its teardown. Nil is unknown.
@@ -87,8 +87,8 @@ type GPUReturn struct {
 	FreeAfter  *uint64 `json:"freeBytesAfter"`
 }
 
-// Ascent is when one worker started and became ready, in seconds since its case began.
-type Ascent struct {
+// WorkerStartup is when one worker started and became ready, in seconds since its case began.
+type WorkerStartup struct {
 	Worker  string  `json:"worker"`
 	Started float64 `json:"startedSeconds"`
 	Ready   float64 `json:"readySeconds"`

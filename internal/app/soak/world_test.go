@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/admin"
+	"github.com/warmgate/warmgate/internal/cluster"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
@@ -124,7 +124,7 @@ func (w *world) waitWhole() {
 	w.waitForNone("not whole", func() (faults []string) {
 		for _, r := range w.routers {
 			status := r.Status()
-			inSync := slices.DeleteFunc(status.Cluster.Members, func(m admin.Member) bool { return !m.InSync })
+			inSync := slices.DeleteFunc(status.Cluster.Members, func(m cluster.Member) bool { return !m.InSync })
 			if len(inSync) != len(w.routers) || len(status.Replicas) != len(w.engines) {
 				faults = append(faults, fmt.Sprintf("%s has %d routers in sync and %d replicas", r.URL, len(inSync), len(status.Replicas)))
 			}

@@ -42,7 +42,7 @@ type Sender func(ctx context.Context, pin routing.Pin, path string, body []byte)
 // Attestor is safe for concurrent use.
 type Attestor struct {
 	send   Sender
-	turn   func(url string) feed.Turn
+	elect  func(url string) feed.Election
 	log    *slog.Logger
 	models modelCache
 	rounds sync.RWMutex // read-held by each round, so that Pause can wait for them
@@ -54,9 +54,9 @@ type Attestor struct {
 	byReplica map[string]*watch
 }
 
-// New returns an attestor. Turn is nil for a router on its own. Call Configure next.
-func New(send Sender, turn func(url string) feed.Turn, log *slog.Logger) *Attestor {
-	return &Attestor{send: send, turn: turn, log: log, supersede: func() {}, byReplica: map[string]*watch{}}
+// New returns an attestor. elect is nil for a router on its own. Call Configure next.
+func New(send Sender, elect func(url string) feed.Election, log *slog.Logger) *Attestor {
+	return &Attestor{send: send, elect: elect, log: log, supersede: func() {}, byReplica: map[string]*watch{}}
 }
 
 // Configure replaces the settings. A new policy starts every replica afresh; any other change only attests them again.

@@ -45,7 +45,7 @@ func (w *watch) discover(ctx context.Context) *failure {
 	var events *feed.Feed
 	if w.exact && w.replica.Events != config.EventsOff && (len(cache.Sources) > 0 || w.kind == inference.TRTLLM) {
 		events = feed.New(feed.Config{
-			Kind: w.kind, Client: w.replica.Client(), Sources: cache.Sources, Indexes: opened.Indexes(), Turn: w.attestor.turn, OnReset: w.eventsLost,
+			Kind: w.kind, Client: w.replica.Client(), Sources: cache.Sources, Indexes: opened.Indexes(), Elect: w.attestor.elect, OnReset: w.eventsLost,
 		})
 	}
 	w.mu.Lock()

@@ -59,14 +59,14 @@ func Name(model, revision, dir string) string {
 
 // Cache looks up models, and stores the results in the ledger. It is safe for concurrent use.
 type Cache struct {
-	ledger   *ledger.Ledger
-	inquirer *hub.Inquirer
+	ledger *ledger.Ledger
+	client *hub.MetadataClient
 	// ReadOnly keeps results out of the ledger, for a dry run.
 	ReadOnly bool
 }
 
 // NewCache returns a Cache that uses the hub named by the HF_* variables.
-func NewCache(l *ledger.Ledger) *Cache { return &Cache{ledger: l, inquirer: hub.NewInquirer()} }
+func NewCache(l *ledger.Ledger) *Cache { return &Cache{ledger: l, client: hub.NewMetadataClient()} }
 
 // Lookup returns what is known about each name. Its error comes from the ledger: a failed look-up is in that model's
 // Info.
@@ -97,7 +97,7 @@ func (c *Cache) Info(ctx context.Context, name string) (info Info, err error) {
 	if err != nil || json.Unmarshal([]byte(stored), &info.Facts) == nil {
 		return info, err
 	}
-	info.Facts, info.Err = c.inquirer.Facts(ctx, name)
+	info.Facts, info.Err = c.client.Facts(ctx, name)
 	if info.Err != nil || info.Created.IsZero() || c.ReadOnly {
 		return info, nil
 	}

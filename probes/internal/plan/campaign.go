@@ -31,8 +31,8 @@ type Campaign struct {
 	section setting.Node
 }
 
-// Blame puts the file and line of one of the section's keys before an error that the load generator found in its value.
-func (c *Campaign) Blame(key string, err error) error {
+// WrapError puts the file and line of one of the section's keys before an error that the load generator found in its value.
+func (c *Campaign) WrapError(key string, err error) error {
 	if n, given := c.section.Get(key); given {
 		return n.Wrap(err)
 	}

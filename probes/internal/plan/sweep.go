@@ -6,8 +6,8 @@ import (
 	"github.com/warmgate/warmgate/internal/config/setting"
 )
 
-// MostUsers limits a sweep's max-seqs, since each user is a stream that the probe holds open.
-const MostUsers = 4096
+// MaxUsers limits a sweep's max-seqs, since each user is a stream that the probe holds open.
+const MaxUsers = 4096
 
 // Sweep is the sizes that `probe context` tries. An empty list stands for its default.
 type Sweep struct {
@@ -20,7 +20,7 @@ func (s *Sweep) keys() setting.Keys {
 	return setting.Keys{
 		"tensor-parallel":    setting.UniqueScalars(&s.TensorParallel, countUpTo(maxTensorParallel)),
 		"memory-utilization": setting.UniqueScalars(&s.MemoryUtilization, parseUtilization),
-		"max-seqs":           setting.UniqueScalars(&s.MaxSeqs, countUpTo(MostUsers)),
+		"max-seqs":           setting.UniqueScalars(&s.MaxSeqs, countUpTo(MaxUsers)),
 	}
 }
 
