@@ -22,7 +22,7 @@ const prefillGrace = time.Second
 type forwarder struct {
 	server   *Server
 	settings *settings
-	// ctx ends when the client has gone.
+	// ctx ends when the client has gone. Unless that happens, it serves the next request too.
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -39,14 +39,21 @@ func (f *forwarder) begin(s *Server) {
 	*f = forwarder{
 		server:   s,
 		settings: s.settings.Load(),
+		ctx:      f.ctx,
+		cancel:   f.cancel,
 		request:  outbound{header: f.request.header[:0]},
 		target:   leg{forwarder: f, head: f.target.head},
 		prefill:  leg{forwarder: f, head: f.prefill.head},
 		handoff:  handoff{forwarder: f, reply: f.handoff.reply},
 		answer:   answer{forwarder: f, observer: f.answer.observer, rewriter: f.answer.rewriter},
 	}
-	f.ctx, f.cancel = context.WithCancel(context.Background())
-	f.request.routed = routing.Request{ID: newRequestID(), Route: "(none)", Arrived: time.Now()}
+	if f.ctx == nil || f.clientGone() {
+		f.ctx, f.cancel = context.WithCancel(context.Background())
+	}
+	routed := &f.request.routed
+	routed.ID = newRequestID()
+	routed.Route = "(none)"
+	routed.Arrived = time.Now()
 }
 
 func newRequestID() string {
@@ -144,7 +151,6 @@ func (f *forwarder) retry(failed *failure) error {
 
 // end releases all that the request holds and completes its record, however it went.
 func (f *forwarder) end(outcome routing.Outcome) {
-	defer f.cancel()
 	if outcome.Cause == "" && outcome.Status >= http.StatusBadRequest {
 		outcome.Cause = statusCause(outcome.Status)
 	}

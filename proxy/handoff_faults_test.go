@@ -126,7 +126,8 @@ func TestNoPrefillLeft(t *testing.T) {
 			kit.Must(t, f.prefills[0].Close())
 			// The first finds that it is gone, and the second knows.
 			for _, code := range []string{"engine_unreachable", "no_ready_replica"} {
-				if reply := f.Post(kit.ChatPath, kit.Chat); kind == "sglang" || fallback == "refuse" {
+				reply := f.Post(kit.ChatPath, kit.Chat)
+				if kind == "sglang" || fallback == "refuse" {
 					reply.Refused(t, http.StatusServiceUnavailable, code)
 					kit.Equal(t, "decode legs", total(f.decoders, received), 0)
 				} else {

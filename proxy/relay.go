@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -67,9 +68,7 @@ func (a *answer) copyBody() (err error) {
 	}
 	if a.removing && a.outErr == nil {
 		// What the remover holds came from the engine, so the client gets it even if the stream has broken since.
-		if writeErr := a.write(a.remover.Flush()); err == nil {
-			err = writeErr
-		}
+		err = cmp.Or(err, a.write(a.remover.Flush()))
 	}
 	return err
 }

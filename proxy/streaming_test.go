@@ -68,7 +68,8 @@ func TestEveryFramingOfACutReplyIsAFailure(t *testing.T) {
 		old := strings.Replace(rawPost(kit.ChatStream), "HTTP/1.1", "HTTP/1.0", 1)
 		reply := router.Raw(old).Reply()
 		kit.Equal(t, raw+" over HTTP/1.0", reply.Err == nil, whole)
-		if _, body, _ := strings.Cut(raw, "\r\n\r\n"); whole {
+		_, body, _ := strings.Cut(raw, "\r\n\r\n")
+		if whole {
 			kit.Equal(t, "body over HTTP/1.0", reply.Body, body)
 		}
 		router.WaitIdle()

@@ -25,6 +25,7 @@ type Lease struct {
 	// held lists the reservations that count as load. It is guarded by the router's lock.
 	held      []*Reservation
 	heldArray [2]*Reservation
+	first     Reservation // most requests need no other, and so allocate none
 	// holdsBlocks is the prefill that has finished, until its decoder has answered.
 	holdsBlocks *Replica
 }

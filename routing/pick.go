@@ -22,14 +22,15 @@ const (
 var errNoReplica = inference.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica is ready.")
 
 // Pick reserves a replica for a request, and a prefill too where the model is disaggregated. If all that could
-// serve it are full, it waits in its model's queue. The request belongs to the lease until [Lease.Done].
+// serve it are full, it waits in its model's queue. The request must not be changed or copied until [Lease.Done].
 //
 // The error is that of ctx, or an [*inference.Error] to send to the client. See also [Router.Refused].
 func (r *Router) Pick(ctx context.Context, request *Request) (*Lease, error) {
 	if request.Arrived.IsZero() {
 		request.Arrived = r.now()
 	}
-	l := &Lease{router: r, request: request}
+	l := &request.lease
+	*l = Lease{router: r, request: request}
 	l.held = l.heldArray[:0]
 	placed := false
 	defer func() { // This also runs after a panic.

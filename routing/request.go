@@ -39,6 +39,7 @@ type Request struct {
 	Record Record
 
 	decision decisionRef
+	lease    Lease // it is here so that a caller who reuses requests allocates nothing
 }
 
 // Pin names one data-parallel rank of one replica.

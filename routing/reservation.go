@@ -32,7 +32,11 @@ type Reservation struct {
 
 // reserve counts the request against a location at once, so that the next decision sees it. The caller holds the lock.
 func (l *Lease) reserve(at *location, c Candidate, policy string, now time.Time) *Reservation {
-	res := &Reservation{Endpoint: at.Endpoint, lease: l, policy: policy, rank: at.rank, match: at.match, cached: c.Cached}
+	res := &l.first
+	if res.lease != nil {
+		res = new(Reservation)
+	}
+	*res = Reservation{Endpoint: at.Endpoint, lease: l, policy: policy, rank: at.rank, match: at.match, cached: c.Cached}
 	res.Replica.inFlight.Add(1)
 	l.held = append(l.held, res)
 	if pin := l.request.Pin; pin != nil && pin.Replica == res.Replica {

@@ -56,7 +56,8 @@ func TestALongPromptGoesOnlyWhereItFits(t *testing.T) {
 				kit.Equal(t, "replica", r.Post(kit.ChatPath, body).OK(t).Replica(), "b")
 			}
 			kit.Eventually(t, "a short prompt goes to the small one", func() bool { return r.Post(kit.ChatPath, kit.Chat).OK(t).Replica() == "a" })
-			if tooLong := r.Post(kit.ChatPath, chatOf(9000, 1)); routing == "exact" {
+			tooLong := r.Post(kit.ChatPath, chatOf(9000, 1))
+			if routing == "exact" {
 				tooLong.Refused(t, 400, "context_length_exceeded")
 			} else {
 				kit.Equal(t, "an estimate is left to the longest engine", tooLong.OK(t).Replica(), "b")
