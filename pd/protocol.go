@@ -47,7 +47,7 @@ type Leg struct {
 	Header string   // further header lines, each ending in CRLF
 }
 
-// Handoff is what follows a prefill: a decode leg, or the whole answer if the prefill finished it.
+// Handoff is the step that follows a prefill: a decode leg, or the whole answer if the prefill finished it.
 type Handoff struct {
 	Leg
 	Answer   []byte

@@ -24,8 +24,8 @@ type Sender interface {
 	CancelDecode()
 }
 
-// Transfer is an attempt that has got as far as its answer.
-type Transfer struct {
+// Attempt is an attempt that has got as far as its answer.
+type Attempt struct {
 	// Answer is the whole answer if the prefill finished it, and otherwise nil: the answer is then the decoder's.
 	Answer   []byte
 	Streamed bool // Answer is server-sent events
@@ -44,17 +44,17 @@ const (
 )
 
 // Run sends the legs of a request that has passed [Protocol.Check], in the protocol's order. When one leg fails,
-// Run cancels the other and returns the sender's error for the first. After a success, call [Transfer.Wait].
+// Run cancels the other and returns the sender's error for the first. After a success, call [Attempt.Wait].
 //
 // If the prefill [RefusesID], Run sets request.Anonymous and sends that leg once more.
-func Run(ctx context.Context, protocol Protocol, request *Request, sender Sender) (*Transfer, error) {
+func Run(ctx context.Context, protocol Protocol, request *Request, sender Sender) (*Attempt, error) {
 	if protocol.Traits().Concurrent {
 		return runAtOnce(ctx, protocol, request, sender)
 	}
 	return runInTurn(ctx, protocol, request, sender)
 }
 
-func runInTurn(ctx context.Context, protocol Protocol, request *Request, sender Sender) (*Transfer, error) {
+func runInTurn(ctx context.Context, protocol Protocol, request *Request, sender Sender) (*Attempt, error) {
 	if err := sender.SendPrefill(ctx, protocol.Prefill(request)); err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func runInTurn(ctx context.Context, protocol Protocol, request *Request, sender 
 			return nil, err
 		}
 	}
-	return &Transfer{Answer: handoff.Answer, Streamed: handoff.Streamed}, nil
+	return &Attempt{Answer: handoff.Answer, Streamed: handoff.Streamed}, nil
 }
 
 func refusedForID(err error) bool {
@@ -81,15 +81,15 @@ func refusedForID(err error) bool {
 }
 
 // runAtOnce writes the prefill leg first, so that a prefill that is down leaves no decoder waiting.
-func runAtOnce(ctx context.Context, protocol Protocol, request *Request, sender Sender) (_ *Transfer, err error) {
+func runAtOnce(ctx context.Context, protocol Protocol, request *Request, sender Sender) (_ *Attempt, err error) {
 	if err := sender.SendPrefill(ctx, protocol.Prefill(request)); err != nil {
 		return nil, err
 	}
 	prefill := make(chan error, 1)
-	t := &Transfer{sender: sender, prefill: prefill}
+	a := &Attempt{sender: sender, prefill: prefill}
 	go func() {
 		_, err := sender.ReadPrefill(ctx)
-		if err != nil && t.settledBy.CompareAndSwap(unsettled, byPrefill) {
+		if err != nil && a.settledBy.CompareAndSwap(unsettled, byPrefill) {
 			sender.CancelDecode() // It would wait five minutes for blocks that will not come.
 		}
 		prefill <- err
@@ -99,8 +99,8 @@ func runAtOnce(ctx context.Context, protocol Protocol, request *Request, sender 
 		if answering {
 			return
 		}
-		prefillErr := t.Wait(0)
-		if t.settledBy.Load() == byPrefill {
+		prefillErr := a.Wait(0)
+		if a.settledBy.Load() == byPrefill {
 			err = prefillErr
 		}
 	}()
@@ -108,36 +108,36 @@ func runAtOnce(ctx context.Context, protocol Protocol, request *Request, sender 
 	handoff, _ := protocol.Decode(request, nil) // With no reply to read, it cannot fail.
 	confirmed, err := sender.SendDecode(ctx, handoff)
 	if confirmed {
-		t.Confirm()
+		a.Confirm()
 	}
-	if err != nil || t.settledBy.Load() == byPrefill {
+	if err != nil || a.settledBy.Load() == byPrefill {
 		return nil, err
 	}
 	answering = true
-	return t, nil
+	return a, nil
 }
 
 // Confirm notes that the decoder has generated text, so that a failure of the prefill no longer cancels it.
-func (t *Transfer) Confirm() { t.settledBy.CompareAndSwap(unsettled, byDecoder) }
+func (a *Attempt) Confirm() { a.settledBy.CompareAndSwap(unsettled, byDecoder) }
 
 // Wait returns once the prefill leg has ended, with that leg's error. A concurrent prefill's reply may trail the
 // decoder's, and closing it early can abort the transfer, so the leg is cancelled only after the grace period.
-func (t *Transfer) Wait(grace time.Duration) (err error) {
-	if t.prefill == nil {
+func (a *Attempt) Wait(grace time.Duration) (err error) {
+	if a.prefill == nil {
 		return nil
 	}
-	t.Confirm()
+	a.Confirm()
 	var giveUp <-chan time.Time
 	// A prefill that has failed is about to end, and cancelling it would lose its reply.
-	if len(t.prefill) == 0 && t.settledBy.Load() != byPrefill {
+	if len(a.prefill) == 0 && a.settledBy.Load() != byPrefill {
 		giveUp = time.After(grace)
 	}
 	select {
-	case err = <-t.prefill:
+	case err = <-a.prefill:
 	case <-giveUp:
-		t.sender.CancelPrefill()
-		err = <-t.prefill
+		a.sender.CancelPrefill()
+		err = <-a.prefill
 	}
-	t.prefill = nil
+	a.prefill = nil
 	return err
 }

@@ -69,7 +69,7 @@ func (l *scriptedLeg) cancelled() bool {
 	}
 }
 
-func runChat(t *testing.T, engine string, s *scriptedSender) (*Transfer, error) {
+func runChat(t *testing.T, engine string, s *scriptedSender) (*Attempt, error) {
 	return Run(t.Context(), For(engine), &Request{API: Chat, Body: []byte(`{"messages":[]}`)}, s)
 }
 
@@ -91,12 +91,12 @@ func TestLateFailureOfThePrefillCancelsOnlyAnUnconfirmedDecoder(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := newSender(scriptedLeg{delay: time.Minute, err: errPrefill}, scriptedLeg{delay: time.Second})
 			s.confirms = confirms
-			transfer, err := runChat(t, "sglang", s)
+			attempt, err := runChat(t, "sglang", s)
 			if err != nil {
 				t.Fatal(err)
 			}
 			<-time.After(time.Hour) // The clock is virtual.
-			if err := transfer.Wait(0); !errors.Is(err, errPrefill) || s.decode.cancelled() == confirms {
+			if err := attempt.Wait(0); !errors.Is(err, errPrefill) || s.decode.cancelled() == confirms {
 				t.Errorf("confirms %t: got %v, and cancelled is %t", confirms, err, s.decode.cancelled())
 			}
 		})
@@ -106,11 +106,11 @@ func TestLateFailureOfThePrefillCancelsOnlyAnUnconfirmedDecoder(t *testing.T) {
 func TestTrailingPrefillGetsItsGracePeriod(t *testing.T) {
 	for grace, want := range map[time.Duration]error{time.Second: errCancelled, time.Hour: nil} {
 		synctest.Test(t, func(t *testing.T) {
-			transfer, err := runChat(t, "sglang", newSender(scriptedLeg{delay: time.Minute}, scriptedLeg{}))
+			attempt, err := runChat(t, "sglang", newSender(scriptedLeg{delay: time.Minute}, scriptedLeg{}))
 			if err != nil {
 				t.Fatal(err)
 			}
-			if err := transfer.Wait(grace); !errors.Is(err, want) {
+			if err := attempt.Wait(grace); !errors.Is(err, want) {
 				t.Errorf("with %v of grace: got %v, want %v", grace, err, want)
 			}
 		})

@@ -29,18 +29,18 @@ func (sglang) Check(api API, body []byte) error {
 }
 
 func (sglang) Prefill(r *Request) Leg {
-	return Leg{Body: openai.Splice(nil, r.Body, meeting(r)...)}
+	return Leg{Body: openai.Splice(nil, r.Body, bootstrapFields(r)...)}
 }
 
 func (sglang) Decode(r *Request, _ []byte) (Handoff, error) {
-	changes := meeting(r)
+	changes := bootstrapFields(r)
 	if r.PrefillRanks > 1 {
 		changes = append(changes, openai.Set("disagg_prefill_dp_rank", strconv.AppendInt(nil, int64(r.PrefillRank), 10)))
 	}
 	return Handoff{Body: openai.Splice(nil, r.Body, changes...)}, nil
 }
 
-func meeting(r *Request) []openai.Change {
+func bootstrapFields(r *Request) []openai.Change {
 	name := r.PrefillHost
 	if strings.Contains(name, ":") {
 		name = "[" + name + "]"
@@ -48,7 +48,7 @@ func meeting(r *Request) []openai.Change {
 	host, _ := jsontext.AppendQuote(nil, name) // Invalid UTF-8 is replaced, and then names no host.
 	port := strconv.AppendInt(nil, int64(cmp.Or(r.BootstrapPort, defaultBootstrapPort)), 10)
 
-	// A room names its prefill's rank, as its remainder. Two bits are spared: the sign, and room to count up.
+	// SGLang takes room % ranks for the prefill's rank. The shift keeps rooms within an int64, with headroom for one room for each prompt.
 	ranks := uint64(max(r.PrefillRanks, 1))
 	first := r.Nonce>>2/ranks*ranks + uint64(r.PrefillRank)
 	prompts := 1

@@ -27,16 +27,16 @@ var (
 type failure struct {
 	routing.Failure
 	leg *leg
-	// reply is for the client if no retry follows. If it is nil, the engine's own reply is relayed.
-	reply  *inference.Error
-	detail error // for the log
+	// ownError is the router's error for the client if no retry follows. It is nil if the engine's reply is relayed instead.
+	ownError *inference.Error
+	detail   error // for the log
 }
 
 func (f *failure) Error() string { return f.Cause }
 
 // failWith returns a failure for which the client would get an error of the router's own.
 func (l *leg) failWith(status int, cause, message string) *failure {
-	return &failure{Leg: l.slot, Cause: cause, leg: l, reply: &inference.Error{Status: status, Code: cause, Message: message}}
+	return &failure{Leg: l.slot, Cause: cause, leg: l, ownError: &inference.Error{Status: status, Code: cause, Message: message}}
 }
 
 // failWithReply returns a failure for which the client would get the reply that the leg has received.

@@ -88,8 +88,8 @@ func (f *forwarder) start() *inference.Error {
 		if !errors.Is(err, routing.ErrNoRetry) {
 			return clientError(err)
 		}
-		if failed.reply != nil {
-			return failed.reply
+		if failed.ownError != nil {
+			return failed.ownError
 		}
 		f.answer.from(failed.leg)
 		break
@@ -154,12 +154,12 @@ func (f *forwarder) end(outcome routing.Outcome) {
 	if outcome.Cause == "" && outcome.Status >= http.StatusBadRequest {
 		outcome.Cause = statusCause(outcome.Status)
 	}
-	if transfer := f.handoff.transfer; transfer != nil {
+	if attempt := f.handoff.transfer; attempt != nil {
 		grace := prefillGrace
 		if outcome.Cause != "" {
 			grace = 0
 		}
-		_ = transfer.Wait(grace) // The leg has recorded its own failure.
+		_ = attempt.Wait(grace) // The leg has recorded its own failure.
 	}
 	f.request.forgetBody()
 	f.prefill.release()

@@ -17,8 +17,8 @@ var errDecoderRefused = errors.New("the decoder refused the request")
 type handoff struct {
 	forwarder  *forwarder
 	concurrent bool
-	reply      replyBuffer  // the prefill's
-	transfer   *pd.Transfer // nil unless the attempt has its answer
+	reply      replyBuffer // the prefill's
+	transfer   *pd.Attempt // nil unless the attempt has its answer
 }
 
 // run makes the attempt. It returns nil if that has given the forwarder its answer.
@@ -34,7 +34,7 @@ func (h *handoff) run() *failure {
 	wasAnonymous := request.Anonymous
 	h.concurrent = engine.Protocol.Traits().Concurrent
 	var err error
-	h.transfer, err = pd.Run(f.ctx, engine.Protocol, request, h)
+	h.attempt, err = pd.Run(f.ctx, engine.Protocol, request, h)
 	if request.Anonymous && !wasAnonymous {
 		engine.RefusesID.Store(true)
 		f.server.trace.Retried(prefill.Replica.Name, "older_protocol")
@@ -51,10 +51,10 @@ func (h *handoff) run() *failure {
 		f.answer.fromMemory(&f.prefill, f.prefill.conn.Reply, refusal.Body)
 		return nil
 	}
-	if err == nil && h.transfer.Answer != nil {
+	if err == nil && h.attempt.Answer != nil {
 		f.lease.CheckHandoff(true)
 		h.answerFromPrefill()
-		f.answer.fromMemory(&f.prefill, plainHead(h.transfer.Streamed), h.transfer.Answer)
+		f.answer.fromMemory(&f.prefill, plainHead(h.attempt.Streamed), h.attempt.Answer)
 		f.answer.observer.Usage = h.reply.observer.Usage // A stream lacks it unless the client asked.
 	}
 	return nil
@@ -71,7 +71,7 @@ func (h *handoff) answerFromPrefill() {
 func (h *handoff) SendPrefill(_ context.Context, content pd.Leg) error {
 	f, l := h.forwarder, &h.forwarder.prefill
 	l.release() // The leg may be sent a second time.
-	// A concurrent prefill gets the client's stream settings, and its usage is what its prediction is checked by.
+	// A concurrent prefill streams too, so it must also be asked for the usage that its prediction is checked with.
 	if h.concurrent && f.request.addsUsage(l.slot.Engine) {
 		content.Body = f.request.view.AddUsage(content.Body)
 	}

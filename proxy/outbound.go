@@ -29,7 +29,7 @@ type outbound struct {
 // describe tells the router what was read from the body.
 func (o *outbound) describe() {
 	r := &o.routed
-	r.API, r.Uncached = o.route.API, o.route.Uncached
+	r.API, r.NotCacheable = o.route.API, o.route.NotCacheable
 	r.Body, r.Header = o.view.Body, o.header
 	r.Model, r.Salt = string(o.view.Model), string(o.view.Salt)
 	if r.Response == "" {

@@ -116,8 +116,8 @@ func (a *answer) countTexts(texts int, now time.Time) {
 		texts--
 		f.lease.FirstToken(now)
 		p.tokenGap = f.server.trace.FirstToken(&f.request.routed.Record)
-		if transfer := f.handoff.transfer; transfer != nil {
-			transfer.Confirm()
+		if attempt := f.handoff.transfer; attempt != nil {
+			attempt.Confirm()
 		}
 	}
 	// Events that arrive together share the gap, so that the count stays one for each event.

@@ -21,10 +21,10 @@ const lockedItems = 256
 // Delta is what one router knows that the others in its cluster cannot see for themselves.
 // Applying a delta twice, or deltas in any order, does no harm.
 type Delta struct {
-	Prompts    []SentPrompt
-	Sessions   []SessionMove
-	Responses  []StoredResponse
-	Placements []RankPlacements // only in a snapshot
+	Prompts   []SentPrompt
+	Sessions  []SessionMove
+	Responses []StoredResponse
+	Sketches  []RankSketches // only in a snapshot
 }
 
 // RankID names one data-parallel rank of a replica, on every router alike.
@@ -52,10 +52,10 @@ type StoredResponse struct {
 	Made                int64 // Unix nanoseconds
 }
 
-// RankPlacements is a part of the text that prefix routing remembers for a rank.
-type RankPlacements struct {
+// RankSketches is a part of the text that prefix routing remembers for a rank.
+type RankSketches struct {
 	Of   RankID
-	Part kvcache.PlacementsPart
+	Part kvcache.SketchPart
 }
 
 // Size is roughly the bytes that d takes to send. It is 0 for an empty delta.
@@ -69,7 +69,7 @@ func (d *Delta) Size() (size int) {
 	for _, r := range d.Responses {
 		size += 22 + len(r.ID) + len(r.URL) + len(r.Model) + len(r.Key)
 	}
-	for _, p := range d.Placements {
+	for _, p := range d.Sketches {
 		size += 16 + len(p.Of.URL) + len(p.Part.Entries)
 	}
 	return size
@@ -148,11 +148,11 @@ func (r *Router) Apply(delta Delta) {
 			continue
 		}
 		if rank := replica.cacheOrDefault().rank(p.To.Rank); rank != nil {
-			rank.placements.Load().Remember(p.Chain)
+			rank.sketches.Load().Remember(p.Chain)
 		}
 	}
-	for _, p := range delta.Placements {
-		r.applyPlacements(p)
+	for _, p := range delta.Sketches {
+		r.applySketches(p)
 	}
 }
 

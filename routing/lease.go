@@ -67,7 +67,7 @@ func (l *Lease) begin(p placement) {
 func (l *Lease) PrefillDone(outcome Outcome) (prediction Prediction) {
 	r, prefill, now := l.router, l.prefill, l.router.now()
 	if outcome.Cause == "" {
-		prefill.RecordProgress(now) // It has succeeded only once its decoder has.
+		prefill.RecordProgress(now) // The prefill's success is recorded later, when its decoder answers.
 		prediction = prefill.checkPrediction(outcome)
 		l.prefillEnded = now
 		l.request.Record.PrefillTime = max(now.Sub(prefill.sent), 1)
@@ -92,7 +92,7 @@ func (l *Lease) CheckHandoff(present bool) (proceed bool) {
 	if present {
 		return true
 	}
-	if l.router.settings.Load().RefuseFallback {
+	if l.router.settings.Load().RequirePrefill {
 		return false
 	}
 	l.inHandoff = false

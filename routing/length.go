@@ -22,7 +22,7 @@ var outputLimits = []string{"max_tokens", "max_completion_tokens", "max_output_t
 // resolveLength keeps a long request to the replicas that it fits. Only a prompt whose tokens were counted is
 // refused here. One that merely looks too long goes where there is most room, and that engine decides.
 func (l *Lease) resolveLength(p *pool) *inference.Error {
-	if p == nil || p.shortestContext == 0 || l.request.Uncached {
+	if p == nil || p.shortestContext == 0 || l.request.NotCacheable {
 		return nil
 	}
 	output := outputLimit(l.request.Body)

@@ -66,7 +66,7 @@ func (p *promptReader) matchReplica(ctx context.Context, e *Endpoint) {
 
 func (p *promptKeys) lookUp(rank *rankCache, chain int) int {
 	if chain == bySketch {
-		return rank.placements.Load().Match(p.sketch.Chain)
+		return rank.sketches.Load().Match(p.sketch.Chain)
 	}
 	return rank.index.Match(p.chains[chain].keys)
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/warmgate/warmgate/routing/prompt"
 )
 
-// An engine that fails to tokenize a body under ordinaryBody in time is not asked again for slowRest.
+// An engine that fails to tokenize a body under largeBodyBytes in time is not asked again for tokenizeCooldown.
 const (
-	ordinaryBody = 256 << 10
-	slowRest     = 10 * time.Second
+	largeBodyBytes   = 256 << 10
+	tokenizeCooldown = 10 * time.Second
 )
 
 // maxPooledTokens keeps one huge prompt from pinning its buffers in the pools.
@@ -48,7 +48,7 @@ type tokenization struct {
 	encoding Encoding
 	ids      []uint32 // nil once the chains have been made
 	count    int
-	whole    bool
+	whole    bool   // the tokens cover all of the prompt, and do not stop at its first image
 	fallback string // why there are no tokens
 }
 
@@ -69,7 +69,7 @@ type promptReader struct {
 // readPrompt tokenizes or sketches a prompt as the pool's replicas need it, and matches it with their caches.
 // It returns nil for a request that no cache can help.
 func (r *Router) readPrompt(ctx context.Context, request *Request, pool *pool) *promptKeys {
-	if pool == nil || len(pool.ready) == 0 || request.Uncached {
+	if pool == nil || len(pool.ready) == 0 || request.NotCacheable {
 		return nil
 	}
 	p := promptPool.Get().(*promptKeys)
@@ -186,8 +186,8 @@ func (p *promptReader) encode(ctx context.Context, cache *ReplicaCache, config *
 	if config.Observer != nil {
 		config.Observer.EncodeFailed(err)
 	}
-	if remote && len(request.Body) < ordinaryBody && !errors.Is(err, prompt.ErrBusy) {
-		cache.slowUntil.Store(new(cache.replica.router.now().Add(slowRest)))
+	if remote && len(request.Body) < largeBodyBytes && !errors.Is(err, prompt.ErrBusy) {
+		cache.slowUntil.Store(new(cache.replica.router.now().Add(tokenizeCooldown)))
 	}
 	return tokenization{encoding: encoding, ids: buffer, fallback: fallbackTokenize}
 }

@@ -37,10 +37,10 @@ type ReplicaCache struct {
 
 // rankCache is the cache and the load of one data-parallel rank.
 type rankCache struct {
-	cache      *ReplicaCache
-	number     int
-	index      *kvcache.Index                     // for exact routing
-	placements atomic.Pointer[kvcache.Placements] // for prefix routing
+	cache    *ReplicaCache
+	number   int
+	index    *kvcache.Index                      // for exact routing
+	sketches atomic.Pointer[kvcache.SketchTable] // for prefix routing
 
 	// The rest is guarded by the router's lock.
 	requests int
@@ -106,7 +106,7 @@ func newReplicaCache(replica *Replica, ranks, tokens int) *ReplicaCache {
 		c.ranks = append(c.ranks, &rankCache{cache: c, number: number, index: index, forecast: kvcache.NewForecast(index, tokens)})
 	}
 	c.SetExact(ExactConfig{Fallback: FallbackAttesting})
-	c.ForgetPlacements()
+	c.ForgetSketches()
 	return c
 }
 
@@ -122,11 +122,11 @@ func (c *ReplicaCache) Indexes() []*kvcache.Index {
 // SetExact takes effect for the next request.
 func (c *ReplicaCache) SetExact(config ExactConfig) { c.exact.Store(&config) }
 
-// ForgetPlacements forgets which text was sent to the replica, as is right after the engine has restarted.
-func (c *ReplicaCache) ForgetPlacements() {
+// ForgetSketches forgets which text was sent to the replica, as is right after the engine has restarted.
+func (c *ReplicaCache) ForgetSketches() {
 	tokens := min(max(cmp.Or(c.tokens, defaultRemembered), minRemembered), maxRemembered)
 	for _, rank := range c.ranks {
-		rank.placements.Store(kvcache.NewPlacements(tokens / prompt.ChunkTokens))
+		rank.sketches.Store(kvcache.NewSketchTable(tokens / prompt.ChunkTokens))
 	}
 }
 

@@ -19,8 +19,8 @@ type Request struct {
 	// Body is a well-formed JSON object. Header holds whole HTTP header lines, for the trace context of a
 	// call to an engine's tokenizer. The router reads both only during [Router.Pick].
 	Body, Header []byte
-	// Uncached is set for a request that runs no model on a text, which no prefix cache can help.
-	Uncached bool
+	// NotCacheable is set where no prefix cache can help, as for /tokenize or an audio transcription.
+	NotCacheable bool
 
 	// Model is the name that the client gave. It may be empty where the fleet serves one model.
 	Model string

@@ -104,7 +104,7 @@ func (res *Reservation) Sent(now time.Time) {
 	if rank == nil {
 		return
 	}
-	rank.placements.Load().Remember(p.sketch.Chain)
+	rank.sketches.Load().Remember(p.sketch.Chain)
 	res.lease.router.outbox.addPrompt(rank.id(), p.sketch.Chain)
 	if res.match.exact() {
 		rank.index.Expect(p.chains[res.match.chain].keys, now)

@@ -48,8 +48,8 @@ type Settings struct {
 	TokenizeTimeout time.Duration
 	// LocalPrefill lets a decoder do the prefill itself if at most this many tokens are uncached. With 0 it never does.
 	LocalPrefill int
-	// RefuseFallback keeps a decoder from serving a whole request when no prefill can take part.
-	RefuseFallback bool
+	// RequirePrefill keeps a decoder from serving a whole request when no prefill can take part.
+	RequirePrefill bool
 }
 
 func (s *Settings) routesByCache() bool { return s.Routing == ByExactCache || s.Routing == ByPrefix }
@@ -77,7 +77,7 @@ type Router struct {
 
 	responses  responseTable
 	outbox     outbox
-	earlyParts earlyPlacements
+	earlyParts earlySketches
 
 	// mu guards the fields below, and is taken only by withLock.
 	mu        sync.Mutex

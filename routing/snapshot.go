@@ -9,7 +9,7 @@ import (
 const (
 	pageSize = 1 << 20
 
-	// Placements that arrive before their replica's cache is opened are kept for earlyLife, up to maxEarly bytes.
+	// Sketches that arrive before their replica's cache is opened are kept for earlyLife, up to maxEarly bytes.
 	earlyLife = time.Minute
 	maxEarly  = 128 << 20
 )
@@ -20,7 +20,7 @@ func (r *Router) Snapshot() iter.Seq[Delta] {
 		var page Delta
 		size := 0
 		for piece := range r.snapshotPieces {
-			page.Placements = append(page.Placements, piece.Placements...)
+			page.Sketches = append(page.Sketches, piece.Sketches...)
 			page.Sessions = append(page.Sessions, piece.Sessions...)
 			page.Responses = append(page.Responses, piece.Responses...)
 			size += piece.Size()
@@ -52,8 +52,8 @@ func (r *Router) snapshotPieces(yield func(Delta) bool) {
 	}
 	for _, e := range r.view.Load().endpoints {
 		for _, rank := range e.Replica.ranks() {
-			for part := range rank.placements.Load().Parts() {
-				if !yield(Delta{Placements: []RankPlacements{{rank.id(), part}}}) {
+			for part := range rank.sketches.Load().Parts() {
+				if !yield(Delta{Sketches: []RankSketches{{rank.id(), part}}}) {
 					return
 				}
 			}
@@ -61,16 +61,16 @@ func (r *Router) snapshotPieces(yield func(Delta) bool) {
 	}
 }
 
-// earlyPlacements holds the placements of replicas whose caches are not open yet.
+// earlySketches holds the sketches of replicas whose caches are not open yet.
 // A router that starts gets its peers' snapshots before it has checked its replicas.
-type earlyPlacements struct {
+type earlySketches struct {
 	mu    sync.Mutex
-	byURL map[string][]RankPlacements
+	byURL map[string][]RankSketches
 	size  int
 	since time.Time
 }
 
-func (r *Router) applyPlacements(p RankPlacements) {
+func (r *Router) applySketches(p RankSketches) {
 	e := &r.earlyParts
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -83,7 +83,7 @@ func (r *Router) applyPlacements(p RankPlacements) {
 		}
 	}
 	if e.byURL == nil {
-		e.byURL = map[string][]RankPlacements{}
+		e.byURL = map[string][]RankSketches{}
 		e.since = r.now()
 	}
 	if e.size+len(p.Part.Entries) <= maxEarly {
@@ -92,8 +92,8 @@ func (r *Router) applyPlacements(p RankPlacements) {
 	}
 }
 
-// mergeInto gives a cache that has just been opened the placements that waited for it.
-func (e *earlyPlacements) mergeInto(cache *ReplicaCache) {
+// mergeInto gives a cache that has just been opened the sketches that waited for it.
+func (e *earlySketches) mergeInto(cache *ReplicaCache) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, p := range e.byURL[cache.replica.URL] {
@@ -103,7 +103,7 @@ func (e *earlyPlacements) mergeInto(cache *ReplicaCache) {
 	delete(e.byURL, cache.replica.URL)
 }
 
-func (e *earlyPlacements) expire(now time.Time) {
+func (e *earlySketches) expire(now time.Time) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if len(e.byURL) == 0 || now.Sub(e.since) > earlyLife {
@@ -111,8 +111,8 @@ func (e *earlyPlacements) expire(now time.Time) {
 	}
 }
 
-func (c *ReplicaCache) merge(p RankPlacements) {
+func (c *ReplicaCache) merge(p RankSketches) {
 	if rank := c.rank(p.Of.Rank); rank != nil {
-		rank.placements.Load().Merge(p.Part)
+		rank.sketches.Load().Merge(p.Part)
 	}
 }

@@ -53,7 +53,7 @@ func newView(endpoints []Endpoint, s *Settings) *view {
 		e := &endpoints[i]
 		e.Weight = cmp.Or(e.Weight, 1)
 		e.Engine = cmp.Or(e.Engine, genericEngine)
-		e.servesAlone = e.Replica.Role == Decode && e.Engine.Protocol != nil && e.Engine.Protocol.Traits().ServesWhole && !s.RefuseFallback
+		e.servesAlone = e.Replica.Role == Decode && e.Engine.Protocol != nil && e.Engine.Protocol.Traits().ServesWhole && !s.RequirePrefill
 		if v.add(e) {
 			listed = append(listed, e)
 		}

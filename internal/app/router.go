@@ -112,7 +112,7 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 		proxyOptions.TLS = r.serverTLS()
 	}
 	r.proxy = proxy.New(proxyOptions)
-	r.attestor = attest.New(r.proxy.Probe, elect, r.log)
+	r.attestor = attest.New(r.proxy.SendPinned, elect, r.log)
 	r.fleet.OnReady(r.attestor.Watch)
 	r.discoverer = discovery.New(r.fleet, r.log, options.Resolver)
 	r.metrics.ExportLookups(r.lookupStates)

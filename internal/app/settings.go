@@ -13,14 +13,14 @@ import (
 
 // The functions in this file give each part of the router its share of the settings.
 
-func refusesFallback(cfg config.Config) bool { return cfg.PrefillFallback == "refuse" }
+func requiresPrefill(cfg config.Config) bool { return cfg.PrefillFallback == "refuse" }
 
 func routingSettings(cfg config.Config) routing.Settings {
 	return routing.Settings{
 		Routing: cfg.Routing, Aliases: cfg.Aliases,
 		MaxInFlight: cfg.MaxInFlight, QueueSize: cfg.QueueSize, QueueTimeout: cfg.QueueTimeout,
 		Retries: cfg.Retries, RetryBudget: cfg.RetryBudget, HungAfter: cfg.HealthTimeout,
-		TokenizeTimeout: cfg.TokenizeTimeout, LocalPrefill: cfg.LocalPrefillTokens, RefuseFallback: refusesFallback(cfg),
+		TokenizeTimeout: cfg.TokenizeTimeout, LocalPrefill: cfg.LocalPrefillTokens, RequirePrefill: requiresPrefill(cfg),
 	}
 }
 
@@ -44,7 +44,7 @@ func fleetSettings(cfg config.Config, files files) fleet.Settings {
 	return fleet.Settings{
 		Key: cfg.BackendKey, TLS: files.backendTLS, ConnectTimeout: cfg.ConnectTimeout,
 		HealthInterval: cfg.HealthInterval, HealthTimeout: cfg.HealthTimeout, HealthFailures: cfg.HealthFailures,
-		RefuseFallback: refusesFallback(cfg), Capacity: files.capacity, Clustered: cfg.ClusterListen != "",
+		RequirePrefill: requiresPrefill(cfg), Capacity: files.capacity, Clustered: cfg.ClusterListen != "",
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
 
-func TestPlacementsReachPeersAndNewcomers(t *testing.T) {
+func TestSketchesReachPeersAndNewcomers(t *testing.T) {
 	c := newRouters(t, "prefix", 3, sim.Config{Ranks: 2}).start(2)
 	first, second, chats := c.all[0], c.all[1], newChats(8, 1)
 	turns(t, first, chats)
@@ -25,7 +25,7 @@ func TestPlacementsReachPeersAndNewcomers(t *testing.T) {
 	allHit(t, "on a newcomer", turns(t, newcomer, chats))
 }
 
-func TestPlacementsConvergeAfterAPartition(t *testing.T) {
+func TestSketchesConvergeAfterAPartition(t *testing.T) {
 	c := newRouters(t, "prefix", 3, sim.Config{}).start(3)
 	inside, outside, theirs, ours := c.all[0], c.all[2], newChats(8, 1), newChats(8, 2)
 	c.cutOff(outside)

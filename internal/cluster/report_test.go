@@ -27,10 +27,10 @@ func fullReport() *report {
 		Edits: []wireEdit{editToWire(fleet.Edit{Name: "c", Drain: true, On: true, At: 12, Role: "decode", Spec: "c:1"})},
 		Batches: []batch{{
 			News: deltaToWire(routing.Delta{
-				Prompts:    []routing.SentPrompt{{To: place, Chain: []uint64{13}}},
-				Sessions:   []routing.SessionMove{{Key: 14, To: place, Moved: 15}},
-				Responses:  []routing.StoredResponse{{ID: "d", URL: "e", Model: "f", Key: "g", Made: 25}},
-				Placements: []routing.RankPlacements{{Of: place, Part: kvcache.PlacementsPart{Buckets: 16, Entries: []byte{17}}}},
+				Prompts:   []routing.SentPrompt{{To: place, Chain: []uint64{13}}},
+				Sessions:  []routing.SessionMove{{Key: 14, To: place, Moved: 15}},
+				Responses: []routing.StoredResponse{{ID: "d", URL: "e", Model: "f", Key: "g", Made: 25}},
+				Sketches:  []routing.RankSketches{{Of: place, Part: kvcache.SketchPart{Buckets: 16, Entries: []byte{17}}}},
 			}),
 			Polls: []enginePoll{{18, pollToWire(feed.Poll{Interruption: "h", Unanswered: true, Undecodable: "i", Batches: []feed.Batch{{
 				Rank: 19, ID: 20, Undecodable: "j",

@@ -36,7 +36,7 @@ type wireDelta struct {
 	Prompts   []wirePrompt
 	Sessions  []wireSession
 	Responses []wireResponse
-	Memories  []wirePlacements // the wire format keeps this old name for placements
+	Memories  []wireSketches // the wire format keeps this old name for sketches
 }
 
 // wireRank is a rank of a replica. The wire format keeps Place, an old name, for the fields of this type.
@@ -61,7 +61,7 @@ type wireResponse struct {
 	Made                int64
 }
 
-type wirePlacements struct {
+type wireSketches struct {
 	Place wireRank
 	Part  wirePart
 }
@@ -125,7 +125,7 @@ func deltaToWire(d routing.Delta) wireDelta {
 		convertAll(d.Prompts, func(p routing.SentPrompt) wirePrompt { return wirePrompt{wireRank(p.To), p.Chain} }),
 		convertAll(d.Sessions, func(s routing.SessionMove) wireSession { return wireSession{s.Key, wireRank(s.To), s.Moved} }),
 		convertAll(d.Responses, func(r routing.StoredResponse) wireResponse { return wireResponse(r) }),
-		convertAll(d.Placements, func(p routing.RankPlacements) wirePlacements { return wirePlacements{wireRank(p.Of), wirePart(p.Part)} }),
+		convertAll(d.Sketches, func(p routing.RankSketches) wireSketches { return wireSketches{wireRank(p.Of), wirePart(p.Part)} }),
 	}
 }
 
@@ -138,8 +138,8 @@ func (w wireDelta) delta() routing.Delta {
 			return routing.SessionMove{Key: s.Key, To: routing.RankID(s.Place), Moved: s.Moved}
 		}),
 		Responses: convertAll(w.Responses, func(r wireResponse) routing.StoredResponse { return routing.StoredResponse(r) }),
-		Placements: convertAll(w.Memories, func(p wirePlacements) routing.RankPlacements {
-			return routing.RankPlacements{Of: routing.RankID(p.Place), Part: kvcache.PlacementsPart(p.Part)}
+		Sketches: convertAll(w.Memories, func(p wireSketches) routing.RankSketches {
+			return routing.RankSketches{Of: routing.RankID(p.Place), Part: kvcache.SketchPart(p.Part)}
 		}),
 	}
 }

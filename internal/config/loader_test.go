@@ -128,6 +128,12 @@ func TestLoadReadsFilesAgain(t *testing.T) {
 	write(t, "c.yaml", "")
 	_, err = loader.Load(nil)
 	wantError(t, err, "c.yaml is empty")
+
+	for _, null := range []string{"null", "~"} {
+		write(t, "c.yaml", null+"\n")
+		_, err = loader.Load(nil)
+		wantError(t, err, "c.yaml:1: the file holds only "+null)
+	}
 }
 
 func TestFlagErrorsNameTheFlag(t *testing.T) {

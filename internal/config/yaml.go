@@ -27,6 +27,10 @@ func parseYAML(path, text string) (layer, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A tool that renders the file may write a lone null, and a reload must not then drop every setting.
+	if root.IsNull() && root.Text != "" {
+		return nil, root.Errorf("the file holds only %s, and no settings", root.Text)
+	}
 	entries, err := root.WithoutExtensions().AllEntries()
 	if err != nil {
 		return nil, err

@@ -23,13 +23,13 @@ const (
 // Subject is what an edit is about.
 type Subject struct {
 	Name  string
-	Drain bool // else it is about the replica's being in the fleet
+	Drain bool // otherwise the subject is whether the replica is in the fleet
 }
 
 // Edit is an operator's latest change to a subject. Routers that have the same edits agree, in whatever order they came.
 type Edit struct {
 	Subject
-	On bool
+	On bool  // the replica is drained if the subject is its drain, and otherwise added
 	At int64 // Unix nanoseconds, and always later than the edit that it replaced
 
 	// Role and Spec describe an added replica.

@@ -41,7 +41,7 @@ type Settings struct {
 	HealthInterval time.Duration
 	HealthTimeout  time.Duration
 	HealthFailures int
-	RefuseFallback bool // a decoder never serves for want of a prefill
+	RequirePrefill bool // a decoder never serves for want of a prefill
 	Clustered      bool
 	Capacity       *capacity.Results // nil for none
 

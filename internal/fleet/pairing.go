@@ -94,7 +94,7 @@ func (r *Replica) pairingFault() string {
 	case paired:
 	case r.Role == config.Prefill:
 		faults = append(faults, "it has no decoder")
-	case r.info.Protocol.Traits().ServesWhole && !r.fleet.Settings().RefuseFallback:
+	case r.info.Protocol.Traits().ServesWhole && !r.fleet.Settings().RequirePrefill:
 		faults = append(faults, "it has no prefill, and serves alone")
 	default:
 		faults = append(faults, "it has no prefill, and serves nothing")

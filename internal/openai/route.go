@@ -20,11 +20,11 @@ const (
 
 // Route is a path that is forwarded to engines. No other is: engines have unguarded admin routes.
 type Route struct {
-	Name     string // the path as metrics and logs show it
-	API      inference.API
-	Encoding Encoding
-	Methods  []string
-	Uncached bool // it runs no model on a text, so no prefix cache can help
+	Name         string // the path as metrics and logs show it
+	API          inference.API
+	Encoding     Encoding
+	Methods      []string
+	NotCacheable bool // no prefix cache can help, as for /tokenize or an audio transcription
 }
 
 var (

@@ -2,6 +2,8 @@ package maxcontext
 
 import (
 	"cmp"
+	"io"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -15,6 +17,9 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
+// maxConfigBytes leaves room for a config that lists the quantization of every layer.
+const maxConfigBytes = 16 << 20
+
 // configuredLimit reads a model's limit from its config.json, in a folder or the hub's cache. It is 0 if unknown.
 func configuredLimit(planDir string, p plan.Profile) int {
 	dir := models.Name(p.Model, p.Revision, planDir)
@@ -24,9 +29,14 @@ func configuredLimit(planDir string, p plan.Profile) int {
 			return 0
 		}
 	}
-	config, _ := human.ReadText(filepath.Join(dir, "config.json")) // A file that cannot be read gives no limit.
+	file, err := os.Open(filepath.Join(dir, "config.json"))
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	config, _ := io.ReadAll(io.LimitReader(human.UTF8Reader(file), maxConfigBytes)) // A file that cannot be read gives no limit.
 	// A model that also sees or hears has its limit under text_config.
-	limits := gjson.GetMany(config, "text_config.max_position_embeddings", "max_position_embeddings")
+	limits := gjson.GetManyBytes(config, "text_config.max_position_embeddings", "max_position_embeddings")
 	return int(max(cmp.Or(limits[0].Int(), limits[1].Int()), 0))
 }
 

@@ -123,10 +123,14 @@ func (s *multiUserSearch) send(ctx context.Context, length, answer int) trial {
 // arrivals returns the time of each event that has text, in microseconds since began. An event with only a role does
 // not count, since it is sent before any token exists.
 func arrivals(x client.Exchange, began time.Time) (times []int64) {
-	lines := bytes.Split(x.Reply, []byte("\n"))
-	for i, at := range x.LineTimes {
-		if data, ok := bytes.CutPrefix(lines[i], []byte("data:")); ok && hasText(client.Exchange{Status: http.StatusOK, Reply: data}.Answer()) {
-			times = append(times, at.Sub(began).Microseconds())
+	end, reads := 0, x.Reads
+	for line := range bytes.Lines(x.Reply) {
+		end += len(line)
+		for reads[0].Length < end {
+			reads = reads[1:]
+		}
+		if data, ok := bytes.CutPrefix(line, []byte("data:")); ok && hasText(client.Exchange{Status: http.StatusOK, Reply: data}.Answer()) {
+			times = append(times, reads[0].At.Sub(began).Microseconds())
 		}
 	}
 	return times

@@ -24,8 +24,8 @@ type Forecast struct {
 	released uint64    // counts the samples that have joined that list
 	waiting  []*Use    // requests whose new blocks are not in the index yet
 	inFlight int
-	// reached says that the engine has evicted a sample. Until then, the blocks that are unknown here are older than all the samples.
-	reached bool
+	// sampleEvicted says that the engine has evicted a sample. Until then, the blocks that are unknown here are older than all the samples.
+	sampleEvicted bool
 }
 
 type sample struct {
@@ -56,7 +56,7 @@ func (f *Forecast) capacity() int {
 	return 0
 }
 
-// sampling returns the share of blocks that are followed, and the greatest low half that their keys have.
+// sampling returns the share of blocks that are followed. A block is followed if the low 32 bits of its key are at most limit.
 func sampling(capacity int) (share float64, limit uint32) {
 	share = min(maxSamples/float64(capacity), 1)
 	return share, uint32(share * math.MaxUint32)
@@ -82,7 +82,7 @@ func (f *Forecast) Add(keys []Key, present int) *Use {
 		if s.element != nil {
 			f.unused.Remove(s.element)
 			s.element = nil
-			f.reached = f.reached || i >= present
+			f.sampleEvicted = f.sampleEvicted || i >= present
 		}
 		if i < present {
 			use.cached++
@@ -174,7 +174,7 @@ func (f *Forecast) horizon(capacity, othersQueued int) (released uint64) {
 	// The blocks of generated text and of other routers' prompts are unknown here, and take their part of the evictions.
 	blocks := float64(max(stats.Blocks, 1))
 	known := min(float64(len(f.samples))/share-needed, blocks)
-	if f.reached {
+	if f.sampleEvicted {
 		evictions *= known / blocks
 	} else {
 		evictions -= blocks - known
@@ -194,7 +194,7 @@ func (f *Forecast) neededBlocks(share float64) (needed float64) {
 	for _, use := range f.waiting {
 		left := searchPrefix(use.cached, 0, func(i int) bool { return f.index.holds(use.samples[i].key) })
 		needed += float64(use.newBlocks) + float64(use.cached-left)/share
-		f.reached = f.reached || left < use.cached
+		f.sampleEvicted = f.sampleEvicted || left < use.cached
 	}
 	return needed
 }
@@ -206,5 +206,5 @@ func (f *Forecast) dropStarted() {
 
 func (f *Forecast) forget(e *list.Element) {
 	delete(f.samples, f.unused.Remove(e).(*sample).key)
-	f.reached = true
+	f.sampleEvicted = true
 }

@@ -271,11 +271,11 @@ func TestMillionPrefixesStoredAndEvictedLeaveNoHeap(t *testing.T) {
 	}
 }
 
-func TestPlacementsForgetLikeACache(t *testing.T) {
+func TestSketchTableForgetLikeACache(t *testing.T) {
 	chain := func(first uint32, n int) []uint64 {
 		return Keys(nil, Root("", ""), slices.Repeat([]uint32{first}, n), 1)
 	}
-	p := NewPlacements(1000)
+	p := NewSketchTable(1000)
 	p.Remember(chain(1, 100))
 	p.Remember(chain(2, 100))
 	for i := range uint32(17) {

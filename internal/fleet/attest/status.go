@@ -168,7 +168,7 @@ func (w *watch) eventsLost(_ int, reason string) {
 	f := fail(stepEvents, "", "a batch of its KV events could not be decoded")
 	if reason != feed.ResetUndecodable {
 		f = fail(stepEvents, "", "its KV events broke off (%s), so it may have restarted", strings.TrimSuffix(reason+": "+w.feed.Status().Problem, ": "))
-		w.cache.ForgetPlacements()
+		w.cache.ForgetSketches()
 		w.attestAgain()
 	}
 	if w.failure == nil {

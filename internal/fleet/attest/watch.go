@@ -60,7 +60,7 @@ func (w *watch) run(ctx context.Context) {
 		w.stopFeed()
 		if w.cache != nil { // Whatever ended the watch may have emptied the engine's cache.
 			w.cache.SetExact(routing.ExactConfig{Fallback: stepPending})
-			w.cache.ForgetPlacements()
+			w.cache.ForgetSketches()
 		}
 	}()
 	retry := pause.Backoff{Min: firstRetry}

@@ -110,6 +110,7 @@ func (w *serviceWatch) watchFrom(ctx context.Context, version string) string {
 	for event := range events.ResultChan() {
 		slice, ok := event.Object.(*discoveryv1.EndpointSlice)
 		if !ok { // The event is an error, usually that the version has expired.
+			w.log.Debug("a Kubernetes watch ended with an error", "error", apierrors.FromObject(event.Object))
 			version = ""
 			break
 		}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -55,8 +54,14 @@ type Exchange struct {
 	Left  bool      `json:"left,omitzero"`
 	Began time.Time `json:"began"`
 	Ended time.Time `json:"ended"`
-	// LineTimes is when each whole line of Reply arrived.
-	LineTimes []time.Time `json:"-"`
+	// Reads says when each part of Reply arrived.
+	Reads []Read `json:"-"`
+}
+
+// Read is the moment at which a reply had reached a length.
+type Read struct {
+	Length int
+	At     time.Time
 }
 
 // Post sends a request and reads the reply. It returns no error, since a failure is recorded in the Exchange.
@@ -101,8 +106,7 @@ func (c Client) post(ctx context.Context, r Request, x *Exchange) error {
 	for piece := make([]byte, 32<<10); ; {
 		n, err := reply.Body.Read(piece)
 		x.Reply = append(x.Reply, piece[:n]...)
-		lines := bytes.Count(piece[:n], []byte("\n"))
-		x.LineTimes = append(x.LineTimes, slices.Repeat([]time.Time{time.Now()}, lines)...)
+		x.Reads = append(x.Reads, Read{len(x.Reply), time.Now()})
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
 // inspect refuses, without opening it, a file that SQLite would change just by looking, or that cannot be trusted.
@@ -28,7 +29,11 @@ func checkWhole(tx Tx) error {
 	if err := tx.querier.QueryRow(`PRAGMA page_size`).Scan(&pageSize); err != nil {
 		return fmt.Errorf("it cannot be read: %w", err)
 	}
-	info, err := os.Stat(tx.path)
+	path, err := filepath.Abs(tx.path) // SQLite was given this cleaned path too.
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
 	if err == nil && info.Size()%pageSize != 0 {
 		return errors.New("it is corrupt: its last page is cut short")
 	}

@@ -73,10 +73,13 @@ func NewCache(l *ledger.Ledger) *Cache { return &Cache{ledger: l, client: hub.Ne
 func (c *Cache) Lookup(ctx context.Context, names ...string) (map[string]Info, error) {
 	infos := map[string]Info{}
 	var mu sync.Mutex
-	var lookups errgroup.Group
+	lookups, ledgerFailed := errgroup.WithContext(context.WithoutCancel(ctx))
 	lookups.SetLimit(maxLookups)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		lookups.Go(func() error {
+			if ledgerFailed.Err() != nil {
+				return nil // Each further name could wait a minute for the same lock.
+			}
 			info, err := c.Info(ctx, name)
 			mu.Lock()
 			defer mu.Unlock()

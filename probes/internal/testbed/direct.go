@@ -42,15 +42,15 @@ func (r *Connector) Handoff(ctx context.Context, id string, prefill, decoder Wor
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s := &legSender{connector: r, id: id, prefill: prefill, decoder: decoder, cancel: cancel}
-	transfer, err := pd.Run(ctx, protocol, request, s)
+	attempt, err := pd.Run(ctx, protocol, request, s)
 	if err == nil {
-		err = transfer.Wait(math.MaxInt64) // The prefill's own result counts too, so it gets as long as ctx allows.
+		err = attempt.Wait(math.MaxInt64) // The prefill's own result counts too, so it gets as long as ctx allows.
 	}
 	switch {
-	case errors.Is(err, errDecodeFailed) || err == nil && transfer.Answer == nil:
+	case errors.Is(err, errDecodeFailed) || err == nil && attempt.Answer == nil:
 		return s.decoded
 	case err == nil:
-		s.prefilled.Reply, s.prefilled.Events = transfer.Answer, transfer.Streamed
+		s.prefilled.Reply, s.prefilled.Events = attempt.Answer, attempt.Streamed
 	case errors.Is(err, pd.ErrNoHandoff):
 		s.prefilled.Status, s.prefilled.Error = 0, err.Error()
 	}

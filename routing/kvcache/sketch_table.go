@@ -8,19 +8,19 @@ import (
 // ways is how many slots a chunk may take: one cache line.
 const ways = 8
 
-// Placements guesses what a replica caches from the text that was sent to it. Like the
+// SketchTable guesses what a replica caches from the sketches of the prompts that were sent to it. Like the
 // replica, it forgets a chunk once a cache's worth of new ones has come since its last use.
 // Its size is fixed, it is safe for concurrent use, and a race costs at most one entry.
-type Placements struct {
+type SketchTable struct {
 	// Each slot is half of a chunk's hash and the clock at its last use.
 	buckets  [][ways]atomic.Uint64
 	clock    atomic.Uint32 // new chunks so far
 	capacity uint32
 }
 
-// NewPlacements returns a memory of up to capacity chunks, which takes 16 bytes for each.
-func NewPlacements(capacity int) *Placements {
-	return &Placements{buckets: make([][ways]atomic.Uint64, 2*capacity/ways+1), capacity: uint32(capacity)}
+// NewSketchTable returns a table of up to capacity chunks, which takes 16 bytes for each.
+func NewSketchTable(capacity int) *SketchTable {
+	return &SketchTable{buckets: make([][ways]atomic.Uint64, 2*capacity/ways+1), capacity: uint32(capacity)}
 }
 
 func tagOf(chunk uint64) uint64 { return chunk>>32 | 1 }
@@ -34,17 +34,17 @@ func ageOf(entry uint64, now uint32) int64 {
 }
 
 // slot returns the chunk's slot if it is remembered, or else the one to take for it.
-func (p *Placements) slot(chunk uint64, now uint32) (slot *atomic.Uint64, remembered bool) {
-	return p.slotIn(slotFor(chunk, len(p.buckets)), tagOf(chunk), now)
+func (t *SketchTable) slot(chunk uint64, now uint32) (slot *atomic.Uint64, remembered bool) {
+	return t.slotIn(slotFor(chunk, len(t.buckets)), tagOf(chunk), now)
 }
 
-func (p *Placements) slotIn(number int, tag uint64, now uint32) (slot *atomic.Uint64, remembered bool) {
-	bucket, oldest := &p.buckets[number], int64(-1)
+func (t *SketchTable) slotIn(number int, tag uint64, now uint32) (slot *atomic.Uint64, remembered bool) {
+	bucket, oldest := &t.buckets[number], int64(-1)
 	for i := range bucket {
 		entry := bucket[i].Load()
 		age := ageOf(entry, now)
 		if entry>>32 == tag {
-			return &bucket[i], age < int64(p.capacity)
+			return &bucket[i], age < int64(t.capacity)
 		}
 		if age > oldest {
 			slot, oldest = &bucket[i], age
@@ -54,21 +54,21 @@ func (p *Placements) slotIn(number int, tag uint64, now uint32) (slot *atomic.Ui
 }
 
 // Match returns how many leading chunks of a chain are remembered.
-func (p *Placements) Match(chain []uint64) int {
-	now := p.clock.Load()
+func (t *SketchTable) Match(chain []uint64) int {
+	now := t.clock.Load()
 	return searchPrefix(len(chain), 0, func(i int) bool {
-		_, remembered := p.slot(chain[i], now)
+		_, remembered := t.slot(chain[i], now)
 		return remembered
 	})
 }
 
 // Remember notes that a chain was sent. Its end is forgotten before its start.
-func (p *Placements) Remember(chain []uint64) {
-	chain = chain[:min(len(chain), int(p.capacity))]
-	known := p.Match(chain)
-	now := p.clock.Add(uint32(len(chain) - known))
+func (t *SketchTable) Remember(chain []uint64) {
+	chain = chain[:min(len(chain), int(t.capacity))]
+	known := t.Match(chain)
+	now := t.clock.Add(uint32(len(chain) - known))
 	for i, chunk := range chain {
-		slot, _ := p.slot(chunk, now)
+		slot, _ := t.slot(chunk, now)
 		slot.Store(tagOf(chunk)<<32 | uint64(now-uint32(max(i-known, 0))))
 	}
 }

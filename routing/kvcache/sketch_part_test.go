@@ -5,10 +5,10 @@ import (
 	"testing"
 )
 
-func TestMergedPlacementsKeepTheirAges(t *testing.T) {
+func TestMergedSketchTableKeepTheirAges(t *testing.T) {
 	const capacity, length = 40_000, 100 // more than one part
 	random := rand.New(rand.NewPCG(1, 2))
-	fill := func(p *Placements, n int) (chains [][]uint64) {
+	fill := func(p *SketchTable, n int) (chains [][]uint64) {
 		for range n {
 			chain := make([]uint64, length)
 			for i := range chain {
@@ -19,18 +19,18 @@ func TestMergedPlacementsKeepTheirAges(t *testing.T) {
 		}
 		return chains
 	}
-	held := func(p *Placements, chains [][]uint64) (n int) {
+	held := func(p *SketchTable, chains [][]uint64) (n int) {
 		for _, chain := range chains {
 			n += p.Match(chain)
 		}
 		return n * 100 / (len(chains) * length)
 	}
-	from, to, otherSize := NewPlacements(capacity), NewPlacements(capacity), NewPlacements(capacity/2)
+	from, to, otherSize := NewSketchTable(capacity), NewSketchTable(capacity), NewSketchTable(capacity/2)
 	forgotten, older, newer, own := fill(from, 50), fill(from, 200), fill(from, 200), fill(to, 10)
 	for part := range from.Parts() {
 		to.Merge(part)
 		otherSize.Merge(part)
-		to.Merge(PlacementsPart{part.Buckets, part.Entries[1:]})
+		to.Merge(SketchPart{part.Buckets, part.Entries[1:]})
 	}
 	// A full bucket costs an entry now and then.
 	if f, o, n, m := held(to, forgotten), held(to, older), held(to, newer), held(to, own); f > 0 || min(o, n, m) < 90 {

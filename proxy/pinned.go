@@ -10,9 +10,9 @@ import (
 	"github.com/warmgate/warmgate/routing"
 )
 
-// Probe posts a request of the router's own to one rank of a replica, by the path that
+// SendPinned posts a request of the router's own to one rank of a replica, by the path that
 // clients' requests take, and discards the answer. It is not retried elsewhere, and not traced.
-func (s *Server) Probe(ctx context.Context, pin routing.Pin, path string, body []byte) (outcome routing.Outcome, err error) {
+func (s *Server) SendPinned(ctx context.Context, pin routing.Pin, path string, body []byte) (outcome routing.Outcome, err error) {
 	f := new(forwarder)
 	f.begin(s)
 	defer context.AfterFunc(ctx, f.Abort)()
