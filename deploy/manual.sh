@@ -5,7 +5,7 @@ set -euo pipefail
 out=${1:?usage: deploy/manual.sh FOLDER}
 
 mkdir -p "$out"
-cp -R LICENSE README.md docs "$out"
+cp -R LICENSE README.md CHANGELOG.md docs "$out"
 for page in docs/*.md; do
 	# shellcheck disable=SC2016 # The backquotes are Markdown's.
 	sed -E 's,\[([^]]*)\]\(\.\./((e2e|internal)/[^)#]*)[^)]*\),\1 (`\2` in the source),g' "$page" >"$out/$page"

@@ -33,7 +33,7 @@ func recordAll(m *Metrics, replica string) {
 	trace := Trace{Metrics: m}
 	record := routing.Record{Model: "m", Replica: replica, QueueWait: time.Second, TTFT: 2 * time.Second, Duration: 4 * time.Second, Status: http.StatusOK}
 	record.Usage = inference.Usage{Prompt: 5, Completion: 6, Cached: 7, Reported: true}
-	trace.FirstToken(&record)(3 * time.Second)
+	trace.FirstToken("m", replica, record.TTFT)(3 * time.Second)
 	trace.Ended(&routing.Request{Route: "/r", Record: record}, nil)
 	m.seriesOf("m", replica).ended("/r", &routing.Record{Status: http.StatusBadGateway, Cause: "cut", Duration: time.Hour})
 	trace.Retried(replica, "refused")

@@ -32,9 +32,9 @@ func (t Trace) Prefilled(model, replica string, took time.Duration, prediction r
 }
 
 // FirstToken implements proxy.Trace.
-func (t Trace) FirstToken(record *routing.Record) (tokenGap func(time.Duration)) {
-	s := t.Metrics.seriesOf(record.Model, record.Replica)
-	s.firstToken.Observe(record.TTFT.Seconds())
+func (t Trace) FirstToken(model, replica string, wait time.Duration) (tokenGap func(time.Duration)) {
+	s := t.Metrics.seriesOf(model, replica)
+	s.firstToken.Observe(wait.Seconds())
 	return s.tokenGap
 }
 

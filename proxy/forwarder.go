@@ -154,7 +154,7 @@ func (f *forwarder) end(outcome routing.Outcome) {
 	if outcome.Cause == "" && outcome.Status >= http.StatusBadRequest {
 		outcome.Cause = statusCause(outcome.Status)
 	}
-	if attempt := f.handoff.transfer; attempt != nil {
+	if attempt := f.handoff.attempt; attempt != nil {
 		grace := prefillGrace
 		if outcome.Cause != "" {
 			grace = 0

@@ -18,7 +18,7 @@ type handoff struct {
 	forwarder  *forwarder
 	concurrent bool
 	reply      replyBuffer // the prefill's
-	transfer   *pd.Attempt // nil unless the attempt has its answer
+	attempt    *pd.Attempt // nil unless the attempt has its answer
 }
 
 // run makes the attempt. It returns nil if that has given the forwarder its answer.
@@ -84,13 +84,28 @@ func (h *handoff) SendPrefill(_ context.Context, content pd.Leg) error {
 }
 
 // ReadPrefill implements pd.Sender.
-func (h *handoff) ReadPrefill(context.Context) ([]byte, error) {
+func (h *handoff) ReadPrefill(context.Context) (_ []byte, err error) {
 	f, l := h.forwarder, &h.forwarder.prefill
+	defer func() { // This may run on a goroutine of its own, where a panic would end the process.
+		if cause := recover(); cause != nil {
+			f.server.logPanic(cause)
+			failed := l.failWith(errInternal.Status, errInternal.Code, errInternal.Message)
+			failed.Accepted = true
+			err = failed
+		}
+	}()
+	// The decoder may be streaming by now, so a leg that fails gives up at once all that the client cannot need.
 	if failed := h.readPrefill(); failed != nil {
+		if !failed.HasReply {
+			l.release()
+		}
 		f.lease.PrefillDone(routing.Outcome{Cause: failed.Cause})
 		return nil, failed
 	}
 	if status := l.conn.Reply.Status; status >= http.StatusBadRequest {
+		if h.concurrent { // Otherwise pd.Run may send the leg again.
+			f.lease.PrefillDone(routing.Outcome{Status: status, Cause: statusCause(status)})
+		}
 		return nil, &pd.Refusal{Status: status, Body: h.reply.body}
 	}
 	l.release()

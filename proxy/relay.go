@@ -115,8 +115,9 @@ func (a *answer) countTexts(texts int, now time.Time) {
 		p.lastText = now
 		texts--
 		f.lease.FirstToken(now)
-		p.tokenGap = f.server.trace.FirstToken(&f.request.routed.Record)
-		if attempt := f.handoff.transfer; attempt != nil {
+		record := &f.request.routed.Record
+		p.tokenGap = f.server.trace.FirstToken(record.Model, record.Replica, record.TTFT)
+		if attempt := f.handoff.attempt; attempt != nil {
 			attempt.Confirm()
 		}
 	}

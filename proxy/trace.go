@@ -19,7 +19,7 @@ type Trace interface {
 	// Prefilled tells of a prefill leg that succeeded.
 	Prefilled(model, replica string, took time.Duration, prediction routing.Prediction)
 	// FirstToken tells of a stream's first generated text. The function that it returns gets the gap before each later one.
-	FirstToken(record *routing.Record) (tokenGap func(time.Duration))
+	FirstToken(model, replica string, wait time.Duration) (tokenGap func(time.Duration))
 	// Ended tells of each request, before its connection takes the next.
 	Ended(request *routing.Request, client net.Addr)
 }
@@ -40,7 +40,9 @@ func (NoTrace) Retried(_, _ string) {}
 func (NoTrace) Prefilled(_, _ string, _ time.Duration, _ routing.Prediction) {}
 
 // FirstToken implements Trace.
-func (NoTrace) FirstToken(*routing.Record) func(time.Duration) { return func(time.Duration) {} }
+func (NoTrace) FirstToken(_, _ string, _ time.Duration) func(time.Duration) {
+	return func(time.Duration) {}
+}
 
 // Ended implements Trace.
 func (NoTrace) Ended(*routing.Request, net.Addr) {}

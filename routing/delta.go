@@ -39,17 +39,17 @@ type SentPrompt struct {
 	Chain []uint64
 }
 
-// SessionMove says where a session has moved to, and when, in Unix nanoseconds.
+// SessionMove says where a session has moved to and when, and when it was last used, in Unix nanoseconds.
 type SessionMove struct {
-	Key   uint64
-	To    RankID
-	Moved int64
+	Key         uint64
+	To          RankID
+	Moved, Used int64
 }
 
 // StoredResponse says which replica has stored a response, and names the key that owns it.
 type StoredResponse struct {
 	ID, URL, Model, Key string
-	Made                int64 // Unix nanoseconds
+	Made, Used          int64 // Unix nanoseconds
 }
 
 // RankSketches is a part of the text that prefix routing remembers for a rank.
@@ -64,10 +64,10 @@ func (d *Delta) Size() (size int) {
 		size += 8 + len(p.To.URL) + 9*len(p.Chain)
 	}
 	for _, s := range d.Sessions {
-		size += 28 + len(s.To.URL)
+		size += 37 + len(s.To.URL)
 	}
 	for _, r := range d.Responses {
-		size += 22 + len(r.ID) + len(r.URL) + len(r.Model) + len(r.Key)
+		size += 31 + len(r.ID) + len(r.URL) + len(r.Model) + len(r.Key)
 	}
 	for _, p := range d.Sketches {
 		size += 16 + len(p.Of.URL) + len(p.Part.Entries)
@@ -129,7 +129,7 @@ func (r *Router) TakeDelta() (delta Delta, dropped int) {
 // Apply takes another router's delta, or a page of its snapshot.
 func (r *Router) Apply(delta Delta) {
 	for _, s := range delta.Responses {
-		r.responses.add(s.ID, responseEntry{url: intern(s.URL), model: intern(s.Model), key: intern(s.Key), made: s.Made})
+		r.responses.add(s.ID, responseEntry{url: intern(s.URL), model: intern(s.Model), key: intern(s.Key), made: s.Made}, max(s.Made, s.Used))
 	}
 	for moves := range slices.Chunk(delta.Sessions, lockedItems) {
 		r.withLock(func() {

@@ -103,7 +103,7 @@ type Model struct {
 	ID string
 	// Adapter is set for a LoRA adapter, whose blocks are cached apart from its base model's.
 	Adapter bool
-	// Entry is the engine's JSON object for it in GET /v1/models.
+	// Entry is the engine's JSON object for it in GET /v1/models. If it is nil, the list gives just the id.
 	Entry []byte
 }
 

@@ -48,12 +48,12 @@ func (c *lru[K, V]) put(key K, value V, used int64) {
 
 // batches yields what convert makes of the entries, lockedItems at a time. Each batch
 // is read inside a call to withLock, so that requests can take the lock in between.
-func batches[K comparable, V, T any](c *lru[K, V], withLock func(func()), convert func(V, K) T) iter.Seq[[]T] {
+func batches[K comparable, V, T any](c *lru[K, V], withLock func(func()), convert func(value V, key K, used int64) T) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		next, stop := iter.Pull(func(yield func([]T) bool) {
 			var batch []T
 			for key, e := range c.entries { // Go lets a map change between the steps of a range.
-				batch = append(batch, convert(e.value, key))
+				batch = append(batch, convert(e.value, key, e.used))
 				if len(batch) < lockedItems {
 					continue
 				}

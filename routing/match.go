@@ -2,6 +2,7 @@ package routing
 
 import (
 	"context"
+	"time"
 
 	"github.com/warmgate/warmgate/routing/kvcache"
 	"github.com/warmgate/warmgate/routing/prompt"
@@ -73,7 +74,7 @@ func (p *promptKeys) lookUp(rank *rankCache, chain int) int {
 
 // matchOn returns a rank's match for a request that is placed now. It allows for the requests ahead of
 // this one, which evict some blocks and store others before its prefill begins. The caller holds the lock.
-func (p *promptKeys) matchOn(e *Endpoint, rank *rankCache) match {
+func (p *promptKeys) matchOn(e *Endpoint, rank *rankCache, now time.Time) match {
 	m := match{chain: bySketch, fallback: FallbackAttesting} // The cache may be newer than the request.
 	if id := e.id; id < len(p.replicas) && p.replicas[id].cache == rank.cache {
 		m = p.matches[p.replicas[id].first+rank.number]
@@ -89,7 +90,9 @@ func (p *promptKeys) matchOn(e *Endpoint, rank *rankCache) match {
 		return m
 	}
 	keys := p.chains[m.chain].keys
-	m.length = rank.forecast.Surviving(keys[:m.present], rank.peers.Queued)
+	// An unstreamed request shows no first token, so the backlog bounds how much of those can still be waiting.
+	othersQueued := rank.peers.Queued + min(rank.unkeyed, rank.backlog.Queued(now))
+	m.length = rank.forecast.Surviving(keys[:m.present], othersQueued)
 	for _, other := range rank.starting {
 		for _, theirs := range other.lease.prompt.chains {
 			m.length = kvcache.SharedPrefix(keys, theirs.keys, m.length)

@@ -61,9 +61,12 @@ func (r *Router) HasAlternative(replica *Replica) bool {
 	return slices.ContainsFunc(others, func(e *Endpoint) bool { return e.Replica != replica })
 }
 
-// named returns the model under an alias.
+// named returns the model under that name, which may be an alias. It always has an entry.
 func (m Model) named(name string) Model {
-	if name != m.ID && m.Entry != nil {
+	if name != m.ID || m.Entry == nil {
+		if m.Entry == nil {
+			m.Entry = []byte(`{"id":"","object":"model"}`)
+		}
 		id, _ := jsontext.AppendQuote(nil, name) // Invalid UTF-8 is replaced.
 		m.Entry = openai.Spliced(m.Entry, openai.Set("id", id))
 	}

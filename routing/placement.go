@@ -96,7 +96,7 @@ func (s *scratch) addRanks(e *Endpoint, how selection, now time.Time) {
 	replica := e.Replica
 	ranks := replica.cacheOrDefault().ranks
 	for _, rank := range ranks {
-		m := how.prompt.matchOn(e, rank)
+		m := how.prompt.matchOn(e, rank, now)
 		cached := how.prompt.cachedTokens(m, m.length)
 		c := Candidate{
 			ID: e.id + rank.number*rankStride, Weight: e.Weight, Load: replica.load(now),

@@ -47,7 +47,9 @@ type rankCache struct {
 	active   int // prompt tokens of those requests
 	backlog  Backlog
 	forecast *kvcache.Forecast
-	peers    RankLoad // of all other routers
+	// unkeyed is the uncached tokens of the requests that went by prefix and have shown no first token. The forecast has no keys for them.
+	unkeyed int
+	peers   RankLoad // of all other routers
 	// starting lists the latest requests whose answers have not begun. KV events may not show their prompts yet.
 	starting []*Reservation
 }

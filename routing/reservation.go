@@ -21,10 +21,12 @@ type Reservation struct {
 	sent   time.Time
 
 	// The rest is set only if caches matter.
-	rank     *rankCache
-	match    match
-	tokens   int // in the prompt
-	cached   int // tokens, as predicted
+	rank   *rankCache
+	match  match
+	tokens int // in the prompt
+	cached int // tokens, as predicted
+	// unkeyed is its part of rankCache.unkeyed.
+	unkeyed  int
 	ticket   Ticket
 	forecast *kvcache.Use
 	check    driftCheck
@@ -58,6 +60,9 @@ func (l *Lease) reserve(at *location, c Candidate, policy string, now time.Time)
 	if at.match.exact() {
 		res.forecast = rank.forecast.Add(p.chains[at.match.chain].keys, at.match.present)
 		res.check = p.driftCheck(at)
+	} else {
+		res.unkeyed = c.Uncached
+		rank.unkeyed += res.unkeyed
 	}
 	return res
 }
@@ -74,6 +79,8 @@ func (l *Lease) release(res *Reservation, now time.Time) {
 		res.leaveStarting()
 		rank.backlog.End(now, res.ticket)
 		rank.forecast.Release(res.forecast)
+		rank.unkeyed -= res.unkeyed
+		res.unkeyed = 0
 		rank.requests--
 		rank.active -= res.tokens
 	}
@@ -92,8 +99,11 @@ func (res *Reservation) leaveStarting() {
 
 // prefilled notes that the prompt no longer waits for prefill. The caller holds the lock.
 func (res *Reservation) prefilled(now time.Time) {
-	if res.rank != nil {
-		res.rank.backlog.FirstToken(now, res.ticket)
+	if rank := res.rank; rank != nil {
+		rank.backlog.FirstToken(now, res.ticket)
+		rank.forecast.Prefilled(res.forecast)
+		rank.unkeyed -= res.unkeyed
+		res.unkeyed = 0
 	}
 }
 

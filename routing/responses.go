@@ -23,8 +23,8 @@ type responseEntry struct {
 	made            int64 // Unix nanoseconds
 }
 
-func (e responseEntry) stored(id string) StoredResponse {
-	return StoredResponse{ID: id, URL: e.url, Model: e.model, Key: e.key, Made: e.made}
+func (e responseEntry) stored(id string, used int64) StoredResponse {
+	return StoredResponse{ID: id, URL: e.url, Model: e.model, Key: e.key, Made: e.made, Used: used}
 }
 
 func (t *responseTable) withLock(use func()) {
@@ -34,10 +34,10 @@ func (t *responseTable) withLock(use func()) {
 }
 
 // add never changes an entry, so a response cannot pass to another key.
-func (t *responseTable) add(id string, entry responseEntry) {
+func (t *responseTable) add(id string, entry responseEntry, used int64) {
 	t.withLock(func() {
 		if _, known := t.byID.get(id); !known {
-			t.byID.put(id, entry, entry.made)
+			t.byID.put(id, entry, used)
 		}
 	})
 }
@@ -57,8 +57,8 @@ func (t *responseTable) find(id, key string, now time.Time) (entry responseEntry
 func (l *Lease) StoreResponse(id string) {
 	r := l.router
 	entry := responseEntry{url: l.target.Replica.URL, model: l.model, key: l.request.Key, made: r.now().UnixNano()}
-	r.responses.add(id, entry)
-	addToOutbox(&r.outbox, &r.outbox.delta.Responses, entry.stored(id))
+	r.responses.add(id, entry, entry.made)
+	addToOutbox(&r.outbox, &r.outbox.delta.Responses, entry.stored(id, entry.made))
 }
 
 // findResponse takes as long over another key's response as over one that does not exist.

@@ -71,9 +71,11 @@ type Router struct {
 	started   time.Time
 	newPolicy func() Policy
 
-	settings atomic.Pointer[Settings]
-	view     atomic.Pointer[view]
-	peers    atomic.Int64
+	// publishing orders the changes of the settings and the view. It is taken before mu.
+	publishing sync.Mutex
+	settings   atomic.Pointer[Settings]
+	view       atomic.Pointer[view]
+	peers      atomic.Int64
 
 	responses  responseTable
 	outbox     outbox
@@ -124,19 +126,20 @@ func (r *Router) withLock(decide func()) {
 
 // Configure replaces the settings.
 func (r *Router) Configure(s Settings) {
-	r.withLock(func() {
-		r.settings.Store(&s)
-		r.publish(r.view.Load().endpoints)
-	})
+	r.publishing.Lock()
+	defer r.publishing.Unlock()
+	r.publish(r.view.Load().endpoints, &s)
 }
 
 // SetEndpoints replaces the replicas. Once it has returned, no request is placed by the earlier ones.
 func (r *Router) SetEndpoints(endpoints []Endpoint) {
-	r.withLock(func() { r.publish(endpoints) })
+	r.publishing.Lock()
+	defer r.publishing.Unlock()
+	r.publish(endpoints, r.settings.Load())
 }
 
-// publish makes a new view of the endpoints, and gives the waiting requests a chance under it.
-func (r *Router) publish(endpoints []Endpoint) {
+// publish makes a new view, which takes a while with many adapters, and only then takes the lock that requests need.
+func (r *Router) publish(endpoints []Endpoint, s *Settings) {
 	endpoints = slices.Clone(endpoints)
 	before := r.view.Load()
 	assignIDs(endpoints, before.endpoints)
@@ -145,6 +148,10 @@ func (r *Router) publish(endpoints []Endpoint) {
 			e.Replica.resets.Store(0) // Those resets belong to the outage that has just ended.
 		}
 	}
-	r.view.Store(newView(endpoints, r.settings.Load()))
-	r.placeAllWaiting()
+	next := newView(endpoints, s)
+	r.withLock(func() {
+		r.settings.Store(s)
+		r.view.Store(next)
+		r.placeAllWaiting()
+	})
 }

@@ -93,7 +93,7 @@ func (r *testRouter) requireIdle() {
 	r.t.Helper()
 	for _, replica := range r.replicas {
 		rank := replica.ranks()[0]
-		if work := replica.Work(); work != (Work{}) || rank.requests != 0 || rank.active != 0 || len(rank.starting) != 0 {
+		if work := replica.Work(); work != (Work{}) || rank.requests != 0 || rank.active != 0 || rank.unkeyed != 0 || len(rank.starting) != 0 {
 			r.t.Errorf("%s still has %+v, and %d requests of %d tokens", replica.Name, work, rank.requests, rank.active)
 		}
 	}
@@ -307,5 +307,41 @@ func TestBlocksFromBeforeTheRouterStartedAreEvictedFirst(t *testing.T) {
 	r.pick("123456")
 	if got := predicted(r.pick("abcdX")); got != 4 {
 		t.Errorf("predicted %d, want 4", got)
+	}
+}
+
+func TestPrefixThatWaitingRequestsShareIsStoredOnce(t *testing.T) {
+	r := newTestRouter(t, Options{Settings: Settings{Routing: ByExactCache}}, Converged)
+	r.serve("abcd")
+	r.serve("wxyz")
+	for _, text := range []string{"12A", "12B", "12C"} {
+		r.pick(text)
+	}
+	if got := predicted(r.pick("abcdX")); got != 1 {
+		t.Errorf("predicted %d, want 1: five new blocks take the two free ones and three of these", got)
+	}
+}
+
+func TestRequestsThatGoByPrefixEvictToo(t *testing.T) {
+	r := newTestRouter(t, Options{Settings: Settings{Routing: ByExactCache}, Now: func() time.Time { return epoch }}, Converged)
+	r.serve("abcd")
+	body := `{"messages":[{"role":"user","content":"` + strings.Repeat("word ", 50) + `"}]}`
+	ahead, err := r.Pick(t.Context(), &Request{API: inference.Messages, Body: []byte(body)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	behind := r.pick("abcdX")
+	if got := predicted(behind); got != 0 {
+		t.Errorf("predicted %d behind a long Messages request", got)
+	}
+	behind.Done(succeeded)
+	ahead.Done(succeeded)
+	r.requireIdle()
+}
+
+func TestModelWithoutAnEntryIsListedByItsID(t *testing.T) {
+	models, err := newTestRouter(t, Options{}, Converged).Models()
+	if err != nil || len(models) != 1 || string(models[0].Entry) != `{"id":"m","object":"model"}` {
+		t.Errorf("got %+v, %v", models, err)
 	}
 }

@@ -60,7 +60,7 @@ func (t *sessionTable) find(session uint64, s *scratch) int {
 // apply takes another router's move if it is the latest, so that all routers agree.
 func (t *sessionTable) apply(move SessionMove) {
 	if last, known := t.get(move.Key); !known || last.moved < move.Moved {
-		t.put(move.Key, sessionEntry{move.To, move.Moved}, move.Moved)
+		t.put(move.Key, sessionEntry{move.To, move.Moved}, max(move.Moved, move.Used))
 	}
 }
 
@@ -72,9 +72,11 @@ func (r *Router) keepSession(session uint64, at *location, now time.Time) {
 	entry, _ := r.sessions.get(session)
 	if rank := at.rankID(); entry.rank != rank {
 		entry = sessionEntry{rank, max(now.UnixNano(), entry.moved+1)}
-		addToOutbox(&r.outbox, &r.outbox.delta.Sessions, entry.move(session))
+		addToOutbox(&r.outbox, &r.outbox.delta.Sessions, entry.move(session, entry.moved))
 	}
 	r.sessions.put(session, entry, now.UnixNano())
 }
 
-func (e sessionEntry) move(session uint64) SessionMove { return SessionMove{session, e.rank, e.moved} }
+func (e sessionEntry) move(session uint64, used int64) SessionMove {
+	return SessionMove{session, e.rank, e.moved, used}
+}

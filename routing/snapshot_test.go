@@ -14,7 +14,7 @@ func TestSnapshotGivesAllThatIsKeptInBoundedPages(t *testing.T) {
 		delta.Sessions = append(delta.Sessions, SessionMove{Key: uint64(i + 1), To: RankID{URL: "http://gpu1:8000"}, Moved: 2})
 	}
 	from.Apply(delta)
-	to.Apply(Delta{Responses: []StoredResponse{{ID: "its own", Made: made}}, Sessions: []SessionMove{{1, RankID{URL: "older"}, 1}, {2, RankID{URL: "newer"}, 3}}})
+	to.Apply(Delta{Responses: []StoredResponse{{ID: "its own", Made: made}}, Sessions: []SessionMove{{1, RankID{URL: "older"}, 1, 0}, {2, RankID{URL: "newer"}, 3, 0}}})
 	for page := range from.Snapshot() {
 		if size := page.Size(); size > pageSize*9/8 {
 			t.Errorf("a page of %d bytes", size)
@@ -44,5 +44,17 @@ func TestDeltaIsBoundedAndCostsALoneRouterNothing(t *testing.T) {
 		if delta, dropped := r.TakeDelta(); len(delta.Prompts) != want.prompts || len(delta.Sessions) != want.sessions || dropped != want.dropped {
 			t.Errorf("%d prompts, %d sessions, %d dropped; want %+v", len(delta.Prompts), len(delta.Sessions), dropped, want)
 		}
+	}
+}
+
+func TestSnapshotKeepsTheOrderOfUse(t *testing.T) {
+	from, to := New(Options{MaxResponses: 2}), New(Options{MaxResponses: 1})
+	from.Apply(Delta{Responses: []StoredResponse{{ID: "old and busy", Made: 1}, {ID: "new and idle", Made: 2}}})
+	from.responses.find("old and busy", "", epoch)
+	for page := range from.Snapshot() {
+		to.Apply(page)
+	}
+	if _, known := to.responses.find("old and busy", "", epoch); !known {
+		t.Error("the response that was used last is not the one that was kept")
 	}
 }

@@ -54,11 +54,13 @@ type wireSession struct {
 	Key   uint64
 	Place wireRank
 	Moved int64
+	Used  int64 // 0 from an older router
 }
 
 type wireResponse struct {
 	ID, URL, Model, Key string
 	Made                int64
+	Used                int64 // 0 from an older router
 }
 
 type wireSketches struct {
@@ -123,7 +125,7 @@ func (w wireEdit) edit() fleet.Edit {
 func deltaToWire(d routing.Delta) wireDelta {
 	return wireDelta{
 		convertAll(d.Prompts, func(p routing.SentPrompt) wirePrompt { return wirePrompt{wireRank(p.To), p.Chain} }),
-		convertAll(d.Sessions, func(s routing.SessionMove) wireSession { return wireSession{s.Key, wireRank(s.To), s.Moved} }),
+		convertAll(d.Sessions, func(s routing.SessionMove) wireSession { return wireSession{s.Key, wireRank(s.To), s.Moved, s.Used} }),
 		convertAll(d.Responses, func(r routing.StoredResponse) wireResponse { return wireResponse(r) }),
 		convertAll(d.Sketches, func(p routing.RankSketches) wireSketches { return wireSketches{wireRank(p.Of), wirePart(p.Part)} }),
 	}
@@ -135,7 +137,7 @@ func (w wireDelta) delta() routing.Delta {
 			return routing.SentPrompt{To: routing.RankID(p.Place), Chain: p.Chain}
 		}),
 		Sessions: convertAll(w.Sessions, func(s wireSession) routing.SessionMove {
-			return routing.SessionMove{Key: s.Key, To: routing.RankID(s.Place), Moved: s.Moved}
+			return routing.SessionMove{Key: s.Key, To: routing.RankID(s.Place), Moved: s.Moved, Used: s.Used}
 		}),
 		Responses: convertAll(w.Responses, func(r wireResponse) routing.StoredResponse { return routing.StoredResponse(r) }),
 		Sketches: convertAll(w.Memories, func(p wireSketches) routing.RankSketches {

@@ -29,7 +29,7 @@ func (r *Replica) Recheck() <-chan struct{} {
 
 // Unreachable implements routing.Monitor. The replica is ejected until a check passes.
 func (r *Replica) Unreachable(err error) {
-	r.changeIfReady(func() {
+	r.ejectIfReady(func() {
 		r.ejectedUntil = time.Now()
 		r.eject(explain(err, r.fleet.Settings()))
 	})
@@ -42,7 +42,7 @@ func (r *Replica) Failing(what string, inRow int, last error) {
 	if inRow < s.HealthFailures {
 		return
 	}
-	r.changeIfReady(func() {
+	r.ejectIfReady(func() {
 		if !r.fleet.router.HasAlternative(r.Routed) {
 			return
 		}
@@ -56,14 +56,16 @@ func (r *Replica) Failing(what string, inRow int, last error) {
 	})
 }
 
-// changeIfReady builds no new endpoints for a replica that is out already, since a crash breaks many requests at once.
-func (r *Replica) changeIfReady(edit func()) {
+// ejectIfReady runs a function that may eject r, and publishes only if it did, since a crash breaks many requests at once.
+func (r *Replica) ejectIfReady(mayEject func()) {
 	f := r.fleet
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if r.state == Ready && !r.leaving {
-		edit()
-		f.publish()
+		mayEject()
+		if r.state != Ready {
+			f.publish()
+		}
 		r.CheckSoon()
 	}
 }

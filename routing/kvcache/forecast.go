@@ -24,6 +24,7 @@ type Forecast struct {
 	released uint64    // counts the samples that have joined that list
 	waiting  []*Use    // requests whose new blocks are not in the index yet
 	inFlight int
+	counts   uint64 // numbers the calls of neededSamples
 	// sampleEvicted says that the engine has evicted a sample. Until then, the blocks that are unknown here are older than all the samples.
 	sampleEvicted bool
 }
@@ -33,14 +34,13 @@ type sample struct {
 	users    int
 	released uint64        // orders the samples in Forecast.unused
 	element  *list.Element // nil while it has users
+	counted  uint64        // the last call of neededSamples that counted it
 }
 
 // Use is one request's use of the cache, from [Forecast.Add] to [Forecast.Release].
 type Use struct {
-	samples   []*sample
-	cached    int // how many of the samples were in the index when the request was added
-	newBlocks int
-	last      Key
+	samples []*sample
+	cached  int // how many of the samples were in the index when the request was added
 }
 
 // NewForecast returns a forecast for the cache behind an index, which holds that many tokens.
@@ -68,7 +68,7 @@ func (f *Forecast) Add(keys []Key, present int) *Use {
 	if capacity == 0 || len(keys) == 0 {
 		return nil
 	}
-	use := &Use{newBlocks: len(keys) - present, last: keys[len(keys)-1]}
+	use := new(Use)
 	_, limit := sampling(capacity)
 	for i, key := range keys[:min(len(keys), capacity)] {
 		if uint32(key) > limit {
@@ -92,10 +92,17 @@ func (f *Forecast) Add(keys []Key, present int) *Use {
 	}
 	f.inFlight++
 	f.dropStarted()
-	if use.newBlocks > 0 {
+	if use.cached < len(use.samples) {
 		f.waiting = append(f.waiting, use)
 	}
 	return use
+}
+
+// Prefilled notes that a request needs no more blocks for its prompt, even if the index lacks some of them.
+func (f *Forecast) Prefilled(use *Use) {
+	if i := slices.Index(f.waiting, use); i >= 0 {
+		f.waiting = slices.Delete(f.waiting, i, i+1)
+	}
 }
 
 // Release notes that a request has ended. Engines then free its blocks, the last one first. A nil use is ignored.
@@ -104,9 +111,7 @@ func (f *Forecast) Release(use *Use) {
 		return
 	}
 	f.inFlight--
-	if i := slices.Index(f.waiting, use); i >= 0 {
-		f.waiting = slices.Delete(f.waiting, i, i+1)
-	}
+	f.Prefilled(use)
 	for _, s := range slices.Backward(use.samples) {
 		s.users--
 		if s.users == 0 {
@@ -121,7 +126,7 @@ func (f *Forecast) Release(use *Use) {
 }
 
 // Surviving returns how many of a prompt's cached blocks will be left when the requests ahead of it have been
-// given theirs. Other routers' requests have a further othersQueued tokens to store. A block whose last use
+// given theirs. Requests that were not added, such as other routers', have a further othersQueued tokens to store. A block whose last use
 // is unknown is taken to survive.
 func (f *Forecast) Surviving(cached []Key, othersQueued int) int {
 	capacity := f.capacity()
@@ -161,7 +166,7 @@ func (f *Forecast) Surviving(cached []Key, othersQueued int) int {
 func (f *Forecast) horizon(capacity, othersQueued int) (released uint64) {
 	stats := f.index.Stats()
 	share, _ := sampling(capacity)
-	needed := f.neededBlocks(share)
+	needed := float64(f.neededSamples()) / share
 	// Each running request also holds a block that is not full yet, and so is in no event.
 	free := max(capacity-stats.Blocks-(f.inFlight-len(f.waiting)), 0)
 	evictions := needed + float64(othersQueued/max(stats.BlockSize, 1)-free)
@@ -187,21 +192,29 @@ func (f *Forecast) horizon(capacity, othersQueued int) (released uint64) {
 	return released
 }
 
-// neededBlocks is how many blocks the engine has yet to store for the waiting
-// requests. That includes those of their prefixes that it has evicted since they were sent.
-func (f *Forecast) neededBlocks(share float64) (needed float64) {
+// neededSamples counts the sampled blocks that the engine has yet to store for the waiting requests, each block
+// once. That includes the blocks of their prefixes that it has evicted since they were sent.
+func (f *Forecast) neededSamples() (needed int) {
 	f.dropStarted()
+	f.counts++
 	for _, use := range f.waiting {
-		left := searchPrefix(use.cached, 0, func(i int) bool { return f.index.holds(use.samples[i].key) })
-		needed += float64(use.newBlocks) + float64(use.cached-left)/share
-		f.sampleEvicted = f.sampleEvicted || left < use.cached
+		present := searchPrefix(len(use.samples), 0, func(i int) bool { return f.index.holds(use.samples[i].key) })
+		f.sampleEvicted = f.sampleEvicted || present < use.cached
+		// Going backwards, a block that has been counted is the end of a prefix that has been.
+		for _, s := range slices.Backward(use.samples[present:]) {
+			if s.counted == f.counts {
+				break
+			}
+			s.counted = f.counts
+			needed++
+		}
 	}
 	return needed
 }
 
-// dropStarted forgets the demand of the requests whose blocks the engine has stored.
+// dropStarted forgets the requests whose blocks the engine has stored.
 func (f *Forecast) dropStarted() {
-	f.waiting = slices.DeleteFunc(f.waiting, func(use *Use) bool { return f.index.holds(use.last) })
+	f.waiting = slices.DeleteFunc(f.waiting, func(use *Use) bool { return f.index.holds(use.samples[len(use.samples)-1].key) })
 }
 
 func (f *Forecast) forget(e *list.Element) {
