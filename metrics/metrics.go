@@ -39,7 +39,7 @@ type Metrics struct {
 	unlisted []string // those of models that no replica lists, the longest gone first
 }
 
-// New registers the collectors. The state function is called on each scrape.
+// New registers the collectors. The state function, unless it is nil, is called on each scrape.
 func New(version string, state func() State) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -88,7 +88,9 @@ func New(version string, state func() State) *Metrics {
 	for _, cause := range cutCauses {
 		m.cuts.WithLabelValues(cause) // From 0, or Prometheus would not see the first as an increase.
 	}
-	registry.MustRegister(stateCollector{m, state})
+	if state != nil {
+		registry.MustRegister(stateCollector{m, state})
+	}
 	return m
 }
 

@@ -44,7 +44,7 @@ func New(options Options) *Server {
 	s := &Server{
 		router:  options.Router,
 		trace:   cmp.Or[Trace](options.Trace, NoTrace{}),
-		log:     cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		log:     cmp.Or(options.Log, slog.Default()),
 		tls:     options.TLS,
 		watcher: options.Watcher,
 		conns:   map[*clientConn]struct{}{},

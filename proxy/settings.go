@@ -15,7 +15,7 @@ type Options struct {
 	Router   *routing.Router
 	Settings Settings
 	Trace    Trace
-	Log      *slog.Logger
+	Log      *slog.Logger // slog.Default() if nil
 	// TLS is for clients. If it is nil they speak plain text.
 	TLS *tls.Config
 	// Watcher finds the clients that hang up. Without one, that takes a goroutine for each request.

@@ -92,7 +92,8 @@ type Endpoint struct {
 	// these limits only in a pool where some replica has ContextMeasured set.
 	MaxContext      int
 	ContextMeasured bool
-	Engine          *EngineInfo
+	// Engine is nil for a generic one, which is never pinned to a rank, split, or asked for a stream's usage.
+	Engine *EngineInfo
 
 	id          int  // small, and the same for as long as the replica is listed
 	servesAlone bool // it is a decoder that may serve without a prefill

@@ -68,12 +68,11 @@ func (r *Router) Explain(id string) (Explanation, bool) {
 	if id == "" {
 		return Explanation{}, false
 	}
-	admitted, wasAdmitted := r.search(&r.decisions.admitted, id)
-	refused, wasRefused := r.search(&r.decisions.refused, id)
-	if wasRefused && (!wasAdmitted || refused.Arrived.After(admitted.Arrived)) {
-		return refused, true
+	// A request that was admitted comes first, since a client without a key can send any id.
+	if e, found := r.search(&r.decisions.admitted, id); found {
+		return e, true
 	}
-	return admitted, wasAdmitted
+	return r.search(&r.decisions.refused, id)
 }
 
 // search goes back through a ring, and lets requests take the lock after every lockedItems entries.

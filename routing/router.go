@@ -2,6 +2,10 @@
 //
 // A [Router] is given its replicas with [Router.SetEndpoints]. For each request, [Router.Pick] returns a [Lease]
 // that names the replica. The caller sends the request there, tells the lease how it goes, and ends with [Lease.Done].
+//
+// Prefix routing needs nothing more. For exact routing, call [Replica.OpenCache], apply the engine's KV events to the
+// cache's indexes, and give it encoders with [ReplicaCache.SetExact]. Until then that replica is routed to by prefix.
+//
 // The package opens no connection and writes no log.
 package routing
 
@@ -27,7 +31,9 @@ const (
 )
 
 // Settings can change while a router runs. See [Router.Configure].
+// The zero value routes by least load, with no limit, no queue and no retries.
 type Settings struct {
+	// Routing is one of the constants above. Any other value means [ByLeastLoad].
 	Routing string
 	// Aliases maps further names to models.
 	Aliases map[string]string
@@ -58,6 +64,7 @@ func (s *Settings) routesByCache() bool { return s.Routing == ByExactCache || s.
 type Options struct {
 	Settings Settings
 	// MaxResponses is how many stored responses are remembered, and MaxDecisions how many requests can be explained.
+	// Left at 0, they keep one response and no decision.
 	MaxResponses, MaxDecisions int
 	// NewPolicy makes the policy of each model that is routed by cache. By default that is a [LowestCost].
 	NewPolicy func() Policy

@@ -236,7 +236,7 @@ func TestFloodOfRefusalsLeavesRealRequestsExplained(t *testing.T) {
 	r := newTestRouter(t, Options{MaxDecisions: 4}, Converged)
 	r.pick("real").Done(succeeded)
 	for i := range 100 {
-		r.Refused(&Request{ID: fmt.Sprint("wrong key ", i)}, Outcome{Status: http.StatusUnauthorized})
+		r.Refused(&Request{ID: fmt.Sprint("wrong key ", i), ClientID: "real", Arrived: time.Now()}, Outcome{Status: http.StatusUnauthorized})
 		unknown := &Request{Model: "no such model"}
 		if _, err := r.Pick(t.Context(), unknown); err == nil {
 			t.Fatal("an unknown model was served")

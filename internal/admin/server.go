@@ -88,7 +88,7 @@ func (s server) readiness(w http.ResponseWriter, _ *http.Request) {
 func (s server) explain(w http.ResponseWriter, r *http.Request) {
 	explanation, found := s.router.Explain(r.PathValue("id"))
 	if !found {
-		writeError(w, inference.Errorf(http.StatusNotFound, "request_not_found", "No recent request has the id %.200q. The router keeps the last --max-decisions.", r.PathValue("id")))
+		writeError(w, inference.Errorf(http.StatusNotFound, "request_not_found", "No recent request has the id %.200q. The router keeps the last --max-decisions, and 256 that it refused before routing.", r.PathValue("id")))
 		return
 	}
 	writeJSON(w, http.StatusOK, explanation)

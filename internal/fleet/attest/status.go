@@ -135,10 +135,16 @@ func (s *status) note() string {
 	if s.encodeError != "" {
 		return s.encodeError
 	}
-	for _, api := range s.apis {
-		if f := api.localFailure; f != nil {
-			return fmt.Sprintf("tokens come from the engine, because %s. To fix: %s", f.reason, f.advice)
+	var remote []string
+	var f *failure
+	for i, api := range s.apis {
+		if api.localFailure != nil {
+			remote = append(remote, tokenizedAPIs[i].String())
+			f = cmp.Or(f, api.localFailure)
 		}
+	}
+	if f != nil {
+		return fmt.Sprintf("tokens come from the engine for %s, because %s. To fix: %s", strings.Join(remote, " and "), f.reason, f.advice)
 	}
 	if !s.reportsHits {
 		return uncheckedNote
