@@ -196,7 +196,7 @@ func TestRandomFaultsAndCancelsLeaveNothingBehind(t *testing.T) {
 		f.Client.CloseIdleConnections()
 		kit.Eventually(t, "the router's goroutines are back", func() bool {
 			err := goleak.Find(before)
-			return err == nil || !regexp.MustCompile(`warmgate/(proxy|internal/dispatch)\.`).MatchString(err.Error())
+			return err == nil || !regexp.MustCompile(`warmgate/(proxy|pd|routing)\.`).MatchString(err.Error())
 		})
 	})
 }

@@ -31,7 +31,7 @@ type splitFleet struct {
 	config             config.Config
 }
 
-// worker is a simulated engine behind a tap that records what it is sent.
+// worker is a simulated engine behind a recorder that records what it is sent.
 type worker struct {
 	*sim.Engine
 	url string
@@ -49,7 +49,7 @@ func startWorker(t *testing.T, cfg sim.Config, role config.Role) *worker {
 	relay.Transport, relay.FlushInterval = &http.Transport{DisableKeepAlives: true}, -1
 	relay.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 	relay.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
-	tap := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+	recorder := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		if strings.HasPrefix(r.URL.Path, "/v1/") && len(body) > 0 {
@@ -63,8 +63,8 @@ func startWorker(t *testing.T, cfg sim.Config, role config.Role) *worker {
 		}
 		relay.ServeHTTP(out, r)
 	}))
-	t.Cleanup(tap.Close)
-	w.url = tap.URL
+	t.Cleanup(recorder.Close)
+	w.url = recorder.URL
 	return w
 }
 

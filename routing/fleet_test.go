@@ -25,7 +25,7 @@ type testRequest struct {
 type testReplica struct {
 	Candidate
 	backlog     Backlog
-	holds       map[string]bool // from dispatch on, as the dispatcher credits a waiting prefill
+	holds       map[string]bool // from dispatch on, as the router credits a waiting prefill
 	prefillEnds time.Time
 	served      int
 }

@@ -33,7 +33,7 @@ func (c *cache) match(r *request) int {
 func (c *cache) store(r *request) []kvcache.Event {
 	held := c.match(r)
 	stored := kvcache.Event{Type: kvcache.Stored, BlockSize: workload.BlockSize, Hashes: r.keys[held:]}
-	stored.Tokens = spell(nil, r.blocks[held:], len(stored.Hashes)*workload.BlockSize)
+	stored.Tokens = tokensOf(nil, r.blocks[held:], len(stored.Hashes)*workload.BlockSize)
 	if held > 0 {
 		stored.Parent, stored.HasParent = r.keys[held-1], true
 	}

@@ -100,7 +100,7 @@ func (r *replica) end(now time.Duration, request *flight) {
 type traceEncoder struct{ request *request }
 
 func (e *traceEncoder) Encode(_ context.Context, _ inference.API, _ []byte, into []uint32) (prompt.Tokens, error) {
-	return prompt.Tokens{IDs: spell(into, e.request.blocks, e.request.input), Whole: true}, nil
+	return prompt.Tokens{IDs: tokensOf(into, e.request.blocks, e.request.input), Whole: true}, nil
 }
 
 func (*traceEncoder) String() string { return "local" }

@@ -24,8 +24,8 @@ func (r *request) cachedTokens(blocks int) int {
 	return kvcache.CachedTokens(blocks, workload.BlockSize, r.input)
 }
 
-// spell returns that many tokens, in buffer if they fit. Each block is its number followed by zeros.
-func spell(buffer, blocks []uint32, length int) []uint32 {
+// tokensOf returns that many tokens, in buffer if they fit. Each block is its number followed by zeros.
+func tokensOf(buffer, blocks []uint32, length int) []uint32 {
 	tokens := slices.Grow(buffer[:0], length)[:length]
 	clear(tokens)
 	for i, number := range blocks {
@@ -69,7 +69,7 @@ func newTrace(lines []workload.Request) []request {
 			}
 			blocks[j] = numberOf[id]
 		}
-		tokens = spell(tokens, blocks, line.Input)
+		tokens = tokensOf(tokens, blocks, line.Input)
 		trace[i] = request{
 			at: line.At - lines[0].At, input: line.Input, output: line.Output,
 			blocks: blocks, keys: kvcache.Keys(nil, kvcache.Root("", ""), tokens, workload.BlockSize),

@@ -14,7 +14,7 @@ import (
 
 func TestAdmissionReservesSlotsForRecentModels(t *testing.T) {
 	startHub(t)
-	s := newSite(t)
+	s := newTestHost(t)
 	list := s.write("list.txt", "llama/a\nllama/b\nllama/a\nllama/c\nbroken/d\nrecent/e\nrecent/f\nrecent/g\n")
 	added, err := s.Add(t.Context(), AddOptions{List: list, Rules: Rules{MaxActive: new(4), Reserved: new(2)}})
 	kit.Must(t, err)
@@ -38,7 +38,7 @@ func TestAdmissionReservesSlotsForRecentModels(t *testing.T) {
 }
 
 func TestListsReadTheSameHoweverTheyWereSaved(t *testing.T) {
-	s := newSite(t)
+	s := newTestHost(t)
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("org/a\r\norg/b@v1\r\n")
 	kit.Must(t, err)
 	for _, content := range []string{
@@ -64,7 +64,7 @@ func TestListsReadTheSameHoweverTheyWereSaved(t *testing.T) {
 }
 
 func TestABadRowIsNamedAndNothingIsAdded(t *testing.T) {
-	s := newSite(t)
+	s := newTestHost(t)
 	for content, want := range map[string]string{
 		"org/a\n\nnot a model\n":                    "list:3: model:",
 		"org/bad model\norg/a\n":                    "list:1: model:",

@@ -10,7 +10,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 )
 
-func (s site) change(id int64, change func(*Task)) {
+func (s testHost) change(id int64, change func(*Task)) {
 	kit.Must(s.t, s.edit([]int64{id}, func(_ ledger.Tx, t *Task) error {
 		change(t)
 		return nil
@@ -18,7 +18,7 @@ func (s site) change(id int64, change func(*Task)) {
 }
 
 func TestOneBadTaskHoldsUpNoOther(t *testing.T) {
-	s := newSite(t, "vllm")
+	s := newTestHost(t, "vllm")
 	plan := s.write("plan.yaml", "engines: [vllm]\ngpus: none\nprofiles: [{model: org/crowd, max-seqs: 100000}]")
 	_, err := s.Add(t.Context(), AddOptions{Plan: plan, Defaults: map[string]string{"probe": "context"}})
 	kit.Must(t, err)
@@ -33,7 +33,7 @@ func TestOneBadTaskHoldsUpNoOther(t *testing.T) {
 }
 
 func TestAHostWithoutTheProgramEndsNoTask(t *testing.T) {
-	s := newSite(t)
+	s := newTestHost(t)
 	s.write("host.yaml", "gpus: none\nengines: [{kind: vllm, program: [./absent]}]")
 	s.add([]string{s.model("m", "a", "A")})
 	s.run(RunOptions{})
@@ -46,7 +46,7 @@ func TestAHostWithoutTheProgramEndsNoTask(t *testing.T) {
 }
 
 func TestOnlyTheCatalogCancelsAnOpenTask(t *testing.T) {
-	s := newSite(t, "vllm")
+	s := newTestHost(t, "vllm")
 	s.add([]string{s.model("first", "mini_k3", "K3LM"), s.model("second", "mini_k3", "K3LM")})
 	s.run(RunOptions{})
 	kit.Equal(t, "without one", s.summary(), "first done "+unsupported+"; second waiting")
@@ -56,7 +56,7 @@ func TestOnlyTheCatalogCancelsAnOpenTask(t *testing.T) {
 }
 
 func TestAFrameworkIsTheSameInAnyCase(t *testing.T) {
-	s := newSite(t, "Vllm")
+	s := newTestHost(t, "Vllm")
 	s.add([]string{s.model("first", "mini_k3", "K3LM"), s.model("second", "mini_k3", "K3LM"), s.model("plain", "a", "A")}, "framework", "vLLM")
 	catalog := s.write("catalog.yaml", "gpus: {cpu: {frameworks: {Text-Generation: [VLLM]}}}")
 	s.run(RunOptions{Catalog: catalog, Limit: 1})
@@ -67,21 +67,21 @@ func TestAFrameworkIsTheSameInAnyCase(t *testing.T) {
 }
 
 func TestAnotherArchitecturesRefusalAddsNoBlock(t *testing.T) {
-	s := newSite(t, "vllm")
+	s := newTestHost(t, "vllm")
 	s.add([]string{s.model("m", "llava", "WrapperLM")})
 	s.run(RunOptions{})
 	kit.Equal(t, "task and blocks", s.summary()+s.signatures(), "m done "+unsupported)
 }
 
 // extend adds keys to the host's one engine.
-func (s site) extend(keys string) {
+func (s testHost) extend(keys string) {
 	text, err := os.ReadFile(s.setup.Plan)
 	kit.Must(s.t, err)
 	s.write("host.yaml", strings.Replace(string(text), "{kind:", "{"+keys+", kind:", 1))
 }
 
 func TestABlockDoesNotOutliveTheEnginesSettings(t *testing.T) {
-	s := newSite(t, "vllm")
+	s := newTestHost(t, "vllm")
 	s.add([]string{s.model("first", "mini_k3", "K3LM"), s.model("second", "mini_k3", "K3LM")}, "framework", "vllm")
 	s.run(RunOptions{Limit: 1})
 	s.extend("env: {VLLM_PLUGINS: k3}")
@@ -91,7 +91,7 @@ func TestABlockDoesNotOutliveTheEnginesSettings(t *testing.T) {
 
 func TestAnEngineWithItsOwnTokenMayTryAGatedModel(t *testing.T) {
 	startHub(t)
-	s := newSite(t, "vllm")
+	s := newTestHost(t, "vllm")
 	s.extend("env: {HF_TOKEN: the-engines-own}")
 	s.add([]string{"gated/model"})
 	s.run(RunOptions{})

@@ -88,15 +88,15 @@ func setupIn(dir string) probes.Setup {
 	}
 }
 
-// site is a queue on a host whose engines are this test binary.
-type site struct {
+// testHost is a queue on a host whose engines are this test binary.
+type testHost struct {
 	*Queue
 	t   testing.TB
 	dir string
 }
 
-func newSite(t testing.TB, frameworks ...string) site {
-	s := site{t: t, dir: t.TempDir()}
+func newTestHost(t testing.TB, frameworks ...string) testHost {
+	s := testHost{t: t, dir: t.TempDir()}
 	s.install(frameworks...)
 	var err error
 	s.Queue, err = Open(setupIn(s.dir))
@@ -115,9 +115,11 @@ func engines(t testing.TB, image string, frameworks ...string) string {
 	return text
 }
 
-func (s site) install(frameworks ...string) { s.write("host.yaml", engines(s.t, "v1", frameworks...)) }
+func (s testHost) install(frameworks ...string) {
+	s.write("host.yaml", engines(s.t, "v1", frameworks...))
+}
 
-func (s site) write(name, content string) string {
+func (s testHost) write(name, content string) string {
 	path := filepath.Join(s.dir, name)
 	kit.Must(s.t, os.MkdirAll(filepath.Dir(path), 0o700))
 	kit.Must(s.t, os.WriteFile(path, []byte(content), 0o600))
@@ -125,13 +127,13 @@ func (s site) write(name, content string) string {
 }
 
 // model makes a folder, and returns its row in a list.
-func (s site) model(name, modelType, architecture string) string {
+func (s testHost) model(name, modelType, architecture string) string {
 	s.write(name+"/config.json", fmt.Sprintf(`{"model_type":%q,"architectures":[%q]}`, modelType, architecture))
 	return "./" + name
 }
 
 // add takes pairs of a column and its default.
-func (s site) add(rows []string, defaults ...string) Added {
+func (s testHost) add(rows []string, defaults ...string) Added {
 	s.t.Helper()
 	options := AddOptions{List: s.write("list.csv", strings.Join(rows, "\n")), Defaults: map[string]string{"gpu-type": "cpu", "probe": "ready"}}
 	for pair := range slices.Chunk(defaults, 2) {
@@ -142,20 +144,20 @@ func (s site) add(rows []string, defaults ...string) Added {
 	return added
 }
 
-func (s site) run(options RunOptions) {
+func (s testHost) run(options RunOptions) {
 	s.t.Helper()
 	_, err := s.Run(s.t.Context(), options)
 	kit.Must(s.t, err)
 }
 
-func (s site) tasks(states ...string) []Task {
+func (s testHost) tasks(states ...string) []Task {
 	tasks, err := s.Tasks("", states...)
 	kit.Must(s.t, err)
 	return tasks
 }
 
 // summary has each task's model, state and status.
-func (s site) summary() string {
+func (s testHost) summary() string {
 	var lines []string
 	for _, t := range s.tasks() {
 		lines = append(lines, strings.TrimSpace(fmt.Sprint(filepath.Base(t.Model), " ", t.State, " ", t.Status)))
@@ -163,12 +165,12 @@ func (s site) summary() string {
 	return strings.Join(lines, "; ")
 }
 
-func (s site) launches() string {
+func (s testHost) launches() string {
 	launches, _ := os.ReadFile(filepath.Join(s.dir, "launches"))
 	return strings.TrimSpace(string(launches))
 }
 
-func (s site) signatures() string {
+func (s testHost) signatures() string {
 	blocks, err := s.Blocks()
 	kit.Must(s.t, err)
 	var all []string
@@ -178,7 +180,7 @@ func (s site) signatures() string {
 	return strings.Join(all, "; ")
 }
 
-// startHub serves models whose org says what they are. Call it before newSite.
+// startHub serves models whose org says what they are. Call it before newTestHost.
 func startHub(t *testing.T) (requests *atomic.Int64) {
 	requests = new(atomic.Int64)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -15,14 +15,14 @@ import (
 	"github.com/warmgate/warmgate/probes/result"
 )
 
-func (s site) block(gpuType, framework, signature string) {
+func (s testHost) block(gpuType, framework, signature string) {
 	key := ledger.BlockKey{GPUType: gpuType, Framework: framework, TaskType: denylist.DefaultTaskType, Signature: signature}
 	kit.Must(s.t, s.ledger.Transact(func(tx ledger.Tx) error {
 		return tx.AddBlock(Block{BlockKey: key, Model: "earlier", Learned: time.Now(), Expires: time.Now().Add(denylist.TTL)})
 	}))
 }
 
-func (s site) prune(options PruneOptions) *result.Cleanup {
+func (s testHost) prune(options PruneOptions) *result.Cleanup {
 	s.t.Helper()
 	c, err := s.Prune(s.t.Context(), options)
 	kit.Must(s.t, err)
@@ -35,7 +35,7 @@ const catalog = "gpus:\n  MLU 370: {memory: 24GiB, frameworks: [vllm, llamacpp]}
 
 func TestAQueueOf943Tasks(t *testing.T) {
 	requests := startHub(t)
-	s := newSite(t)
+	s := newTestHost(t)
 	rows := []string{"model,framework,account"}
 	for _, group := range []struct {
 		org, framework string
@@ -88,7 +88,7 @@ func TestAQueueOf943Tasks(t *testing.T) {
 
 func TestTheOtherRules(t *testing.T) {
 	startHub(t)
-	s := newSite(t)
+	s := newTestHost(t)
 	s.add([]string{
 		"model,framework,gpu-type,tp",
 		"huge/one-gpu,vllm,mlu-370,1", "huge/eight-gpus,vllm,mlu-370,8", "huge/unknown-gpu,vllm,b200,1",
@@ -104,7 +104,7 @@ func TestTheOtherRules(t *testing.T) {
 }
 
 func TestWhatChangesDuringAScanIsSpared(t *testing.T) {
-	s := newSite(t)
+	s := newTestHost(t)
 	s.add([]string{s.model("running", "a", "A"), s.model("claimed", "a", "A"), s.model("lifted", "b", "B"), s.model("doomed", "a", "A")}, "framework", "vllm")
 	s.block("cpu", "vllm", "model_type:a")
 	s.block("cpu", "vllm", "model_type:b")
@@ -125,7 +125,7 @@ func TestWhatChangesDuringAScanIsSpared(t *testing.T) {
 func BenchmarkPrune(b *testing.B) {
 	for _, n := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			s := newSite(b)
+			s := newTestHost(b)
 			s.block("h100", "vllm", "model_type:t0")
 			kit.Must(b, s.ledger.Transact(func(tx ledger.Tx) (err error) {
 				for i := 0; i < n && err == nil; i++ {

@@ -22,7 +22,7 @@ const (
 )
 
 func TestOnlyAnUnsupportedArchitectureAddsABlock(t *testing.T) {
-	s := newSite(t, "vllm")
+	s := newTestHost(t, "vllm")
 	s.add([]string{
 		s.model("new-class", "llama", "InventedLM"), s.model("sibling", "llama", "InventedLM"), s.model("plain", "llama", "LlamaLM"),
 		s.model("new-type", "mini_k3", "K3LM"), s.model("cousin", "mini_k3", "OtherLM"),
@@ -41,16 +41,16 @@ func TestOnlyAnUnsupportedArchitectureAddsABlock(t *testing.T) {
 }
 
 func TestAPlanDrivenProbeConsultsBlocksAndLiftsThem(t *testing.T) {
-	for name, lift := range map[string]func(s site, probe func(image string, ignore bool) string){
-		"a later success": func(s site, probe func(string, bool) string) {
+	for name, lift := range map[string]func(s testHost, probe func(image string, ignore bool) string){
+		"a later success": func(s testHost, probe func(string, bool) string) {
 			s.write("fixed", "")
 			kit.Equal(t, "in spite of the block", probe("v1", true), "PASS_READY_AND_GENERATING")
 		},
-		"a new image": func(s site, probe func(string, bool) string) {
+		"a new image": func(s testHost, probe func(string, bool) string) {
 			s.write("fixed", "")
 			kit.Equal(t, "on another build", probe("v2", false), "PASS_READY_AND_GENERATING")
 		},
-		"a new version": func(s site, _ func(string, bool) string) {
+		"a new version": func(s testHost, _ func(string, bool) string) {
 			_, err := ledger.Read(s.ledger, func(tx ledger.Tx) (string, error) { return tx.SwapVersion("cpu", "vllm", "0.1") })
 			kit.Must(t, err)
 			s.add([]string{s.model("plain", "llama", "LlamaLM")})
@@ -58,7 +58,7 @@ func TestAPlanDrivenProbeConsultsBlocksAndLiftsThem(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, "vllm")
+			s := newTestHost(t, "vllm")
 			probe := func(image string, ignore bool) string {
 				setup := s.setup
 				setup.IgnoreBlocks = ignore
@@ -76,7 +76,7 @@ func TestAPlanDrivenProbeConsultsBlocksAndLiftsThem(t *testing.T) {
 }
 
 func TestAnOpenTaskGoesOnToTheNextFramework(t *testing.T) {
-	s := newSite(t, "vllm", "newer")
+	s := newTestHost(t, "vllm", "newer")
 	s.add([]string{s.model("first", "mini_k3", "K3LM"), s.model("second", "mini_k3", "K3LM")})
 	s.run(RunOptions{})
 	kit.Equal(t, "launches", s.launches(), "vllm:first newer:first newer:second")
@@ -84,7 +84,7 @@ func TestAnOpenTaskGoesOnToTheNextFramework(t *testing.T) {
 }
 
 func TestWhatThisHostCannotServeWaits(t *testing.T) {
-	s := newSite(t, "vllm")
+	s := newTestHost(t, "vllm")
 	s.add([]string{"model,gpu-type,framework", s.model("gpu", "a", "A") + ",h100", s.model("engine", "a", "A") + ",,sglang", s.model("open", "mini_k3", "K3LM")})
 	s.run(RunOptions{Catalog: s.write("catalog.yaml", "gpus: {cpu: {frameworks: [vllm, sglang]}}")})
 	kit.Equal(t, "tasks", s.summary(), "gpu waiting; engine waiting; open waiting")
@@ -92,7 +92,7 @@ func TestWhatThisHostCannotServeWaits(t *testing.T) {
 
 func TestGatedAndDeferredTasksAreNotLaunched(t *testing.T) {
 	startHub(t)
-	s := newSite(t, "vllm")
+	s := newTestHost(t, "vllm")
 	s.add([]string{"gated/model", "llama/later"})
 	kit.Must(t, s.Defer("rate limit", 2))
 	s.run(RunOptions{})
@@ -109,7 +109,7 @@ func TestGatedAndDeferredTasksAreNotLaunched(t *testing.T) {
 }
 
 func TestAPlansTasksRunOnItsOwnEngines(t *testing.T) {
-	s := newSite(t)
+	s := newTestHost(t)
 	s.setup.Plan = ""
 	path := s.write("plan.yaml", engines(t, "v1", "own")+"topologies: [1]\nprofiles: [{model: "+s.model("m", "a", "A")+"}, {model: org/later, deferred: no access}]")
 	_, err := s.Add(t.Context(), AddOptions{Plan: path, Defaults: map[string]string{"probe": "ready"}})
@@ -121,7 +121,7 @@ func TestAPlansTasksRunOnItsOwnEngines(t *testing.T) {
 // Two runners at a time share the queue, and each is killed after a random number of its own lines of progress.
 func TestKilledRunnersLoseNoTaskAndFinishNoneTwice(t *testing.T) {
 	const tasks = 8
-	s := newSite(t, "vllm")
+	s := newTestHost(t, "vllm")
 	var rows []string
 	for i := range tasks {
 		rows = append(rows, s.model(fmt.Sprint("m", i), "a", "A"))
@@ -172,7 +172,7 @@ func TestKilledRunnersLoseNoTaskAndFinishNoneTwice(t *testing.T) {
 }
 
 func TestAResultThatADeadRunnerLeftIsNotMadeAgain(t *testing.T) {
-	s := newSite(t, "vllm")
+	s := newTestHost(t, "vllm")
 	s.add([]string{s.model("m", "a", "A")})
 	s.run(RunOptions{})
 	stale := s.tasks()[0]

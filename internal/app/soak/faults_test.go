@@ -51,8 +51,8 @@ var handoffFaults = []fault{
 
 var operatorFaults = []fault{{"replica removed and added", blow.remove}, {"policy changed", blow.changePolicy}, {"drain", blow.drain}}
 
-// lane deals faults one after another from a shuffled deck. Each fleet has one, and so has the operator.
-type lane struct {
+// faultSource deals faults one after another from a shuffled deck. Each fleet has one, and so has the operator.
+type faultSource struct {
 	*world
 	random  *rand.Rand
 	faults  []fault
@@ -61,10 +61,10 @@ type lane struct {
 	until   time.Time
 }
 
-func (w *world) lanes(until time.Time) (all []*lane) {
-	operator := &lane{world: w, random: w.random("operator"), faults: operatorFaults, until: until}
+func (w *world) faultSources(until time.Time) (all []*faultSource) {
+	operator := &faultSource{world: w, random: w.random("operator"), faults: operatorFaults, until: until}
 	for _, f := range w.fleets {
-		l := &lane{world: w, random: w.random(f.model), faults: engineFaults, engines: f.engines, until: until}
+		l := &faultSource{world: w, random: w.random(f.model), faults: engineFaults, engines: f.engines, until: until}
 		if f.split {
 			l.faults = slices.Concat(engineFaults, handoffFaults)
 		}
@@ -73,7 +73,7 @@ func (w *world) lanes(until time.Time) (all []*lane) {
 	return append(all, operator)
 }
 
-func (l *lane) strike() {
+func (l *faultSource) strike() {
 	const longestFault, longestRest = 3 * time.Second, 6 * time.Second
 	if len(l.deck) == 0 {
 		l.deck = l.random.Perm(len(l.faults))
@@ -95,7 +95,7 @@ func (l *lane) strike() {
 }
 
 // hurried says that there is time only for the faults that have yet to take effect, and briefly.
-func (l *lane) hurried() bool { return time.Until(l.until) < hurryTime }
+func (l *faultSource) hurried() bool { return time.Until(l.until) < hurryTime }
 
 func (b blow) stalled() int  { return b.engine.sim().Stats().Stalled }
 func (b blow) requests() int { return b.engine.sim().Stats().Requests }

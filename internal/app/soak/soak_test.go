@@ -92,7 +92,7 @@ func (w *world) storm(d time.Duration) {
 	for _, c := range w.clients {
 		repeat(c.converse)
 	}
-	for _, l := range w.lanes(time.Now().Add(d)) {
+	for _, l := range w.faultSources(time.Now().Add(d)) {
 		repeat(l.strike)
 	}
 	repeat(w.scrape)
