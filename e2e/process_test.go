@@ -5,7 +5,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/warmgate/warmgate/internal/testkit/ports"
 )
 
 // cacheDir is where install.sh installs. It is also every child's working
@@ -170,20 +171,12 @@ func environment(extra ...string) []string {
 	return append(append(env, "NO_PROXY=127.0.0.1", "no_proxy=127.0.0.1"), extra...)
 }
 
-// handedOut keeps a port from going to two children: neither may have bound it yet.
-var handedOut sync.Map
-
+// freeAddress returns one that no connection can take in the minutes before an engine binds it.
 func freeAddress(t *testing.T) string {
 	t.Helper()
-	for {
-		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-		must(t, err)
-		address := listener.Addr().String()
-		must(t, listener.Close())
-		if _, taken := handedOut.LoadOrStore(address, true); !taken {
-			return address
-		}
-	}
+	address, err := ports.Spare(t.Context())
+	must(t, err)
+	return address
 }
 
 func must(t *testing.T, err error) {

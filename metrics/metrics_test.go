@@ -31,8 +31,10 @@ func newMetrics(state State) *Metrics { return New("v1", func() State { return s
 
 func recordAll(m *Metrics, replica string) {
 	trace := Trace{Metrics: m}
-	record := routing.Record{Model: "m", Replica: replica, QueueWait: time.Second, TTFT: 2 * time.Second, Duration: 4 * time.Second, Status: http.StatusOK}
-	record.Usage = inference.Usage{Prompt: 5, Completion: 6, Cached: 7, Reported: true}
+	record := routing.Record{
+		Model: "m", Replica: replica, QueueWait: time.Second, TTFT: 2 * time.Second, Duration: 4 * time.Second, Status: http.StatusOK,
+		Usage: inference.Usage{Prompt: 5, Completion: 6, Cached: 7, Reported: true},
+	}
 	trace.FirstToken("m", replica, record.TTFT)(3 * time.Second)
 	trace.Ended(&routing.Request{Route: "/r", Record: record}, nil)
 	m.seriesOf("m", replica).ended("/r", &routing.Record{Status: http.StatusBadGateway, Cause: "cut", Duration: time.Hour})

@@ -56,13 +56,13 @@ type Handoff struct {
 	Missing bool
 }
 
-// Refusal is a prefill's 4xx reply, as a [Sender] reports it.
-type Refusal struct {
+// RefusalError is a prefill's 4xx reply, as a [Sender] reports it.
+type RefusalError struct {
 	Status int
 	Body   []byte
 }
 
-func (r *Refusal) Error() string { return fmt.Sprintf("the prefill answered %d", r.Status) }
+func (r *RefusalError) Error() string { return fmt.Sprintf("the prefill answered %d", r.Status) }
 
 // Traits are the ways in which protocols differ for their caller.
 type Traits struct {

@@ -13,7 +13,7 @@ import (
 type Sender interface {
 	// SendPrefill connects to the prefill and writes its leg.
 	SendPrefill(ctx context.Context, leg Leg) error
-	// ReadPrefill reads the prefill's reply to its end, and returns the body of a good one. A 4xx is a [*Refusal].
+	// ReadPrefill reads the prefill's reply to its end, and returns the body of a good one. A 4xx is a [*RefusalError].
 	// Concurrent protocols make no use of the body, so it may then be left out.
 	ReadPrefill(ctx context.Context) (body []byte, err error)
 	// SendDecode writes the decoder's leg and returns once a good answer has begun. Confirmed says
@@ -76,7 +76,7 @@ func runInTurn(ctx context.Context, protocol Protocol, request *Request, sender 
 }
 
 func refusedForID(err error) bool {
-	refusal, ok := errors.AsType[*Refusal](err)
+	refusal, ok := errors.AsType[*RefusalError](err)
 	return ok && refusal.Status == http.StatusBadRequest && RefusesID(refusal.Body)
 }
 

@@ -130,7 +130,7 @@ func TestDecoderIsSentTheHandoffOnlyAfterAGoodPrefill(t *testing.T) {
 }
 
 func TestPrefillThatRefusesTheIDIsSentOneMoreLegWithoutIt(t *testing.T) {
-	refusal := &Refusal{Status: 400, Body: []byte(`{"message":"Extra inputs are not permitted: disaggregated_params.disagg_request_id"}`)}
+	refusal := &RefusalError{Status: 400, Body: []byte(`{"message":"Extra inputs are not permitted: disaggregated_params.disagg_request_id"}`)}
 	s := newSender(scriptedLeg{err: refusal}, scriptedLeg{})
 	if _, err := runChat(t, "trtllm", s); !errors.Is(err, refusal) || len(s.prefill.sent) != 2 {
 		t.Fatalf("got %v after %d legs", err, len(s.prefill.sent))

@@ -46,7 +46,7 @@ func (h *handoff) run() *failure {
 	if failed, ok := errors.AsType[*failure](err); ok {
 		return failed
 	}
-	if refusal, ok := errors.AsType[*pd.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*pd.RefusalError](err); ok {
 		h.answerFromPrefill()
 		f.answer.fromMemory(&f.prefill, f.prefill.conn.Reply, refusal.Body)
 		return nil
@@ -106,7 +106,7 @@ func (h *handoff) ReadPrefill(context.Context) (_ []byte, err error) {
 		if h.concurrent { // Otherwise pd.Run may send the leg again.
 			f.lease.PrefillDone(routing.Outcome{Status: status, Cause: statusCause(status)})
 		}
-		return nil, &pd.Refusal{Status: status, Body: h.reply.body}
+		return nil, &pd.RefusalError{Status: status, Body: h.reply.body}
 	}
 	l.release()
 	prediction := f.lease.PrefillDone(routing.Outcome{Status: http.StatusOK, Usage: h.reply.observer.Usage})

@@ -94,7 +94,7 @@ func (s *legSender) ReadPrefill(ctx context.Context) ([]byte, error) {
 	s.prefilled = s.post(ctx, s.prefill, s.prefillLeg)
 	switch x := &s.prefilled; {
 	case x.Status >= http.StatusBadRequest && x.Status < http.StatusInternalServerError:
-		return nil, &pd.Refusal{Status: x.Status, Body: x.Reply}
+		return nil, &pd.RefusalError{Status: x.Status, Body: x.Reply}
 	case x.Answer().Failed:
 		return nil, errPrefillFailed
 	default:
