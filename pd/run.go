@@ -11,7 +11,7 @@ import (
 // A Sender carries the legs of one attempt to its prefill and its decoder. Where the protocol
 // is [Traits.Concurrent], ReadPrefill runs on a goroutine of its own, beside SendDecode.
 type Sender interface {
-	// SendPrefill connects to the prefill and writes its leg.
+	// SendPrefill connects to the prefill and writes its leg. It may leave the writing to ReadPrefill.
 	SendPrefill(ctx context.Context, leg Leg) error
 	// ReadPrefill reads the prefill's reply to its end, and returns the body of a good one. A 4xx is a [*RefusalError].
 	// Concurrent protocols make no use of the body, so it may then be left out.

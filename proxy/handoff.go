@@ -17,8 +17,10 @@ var errDecoderRefused = errors.New("the decoder refused the request")
 type handoff struct {
 	forwarder  *forwarder
 	concurrent bool
-	reply      replyBuffer // the prefill's
-	attempt    *pd.Attempt // nil unless the attempt has its answer
+	// unsent is a sequential prefill's request. Writing it and reading its reply in one call saves a system call.
+	unsent  [][]byte
+	reply   replyBuffer // the prefill's
+	attempt *pd.Attempt // nil unless the attempt has its answer
 }
 
 // run makes the attempt. It returns nil if that has given the forwarder its answer.
@@ -79,7 +81,11 @@ func (h *handoff) SendPrefill(_ context.Context, content pd.Leg) error {
 	if failed != nil {
 		return failed
 	}
-	l.conn.Write(parts, l.sent, f.settings.PrefillTimeout)
+	if h.concurrent {
+		l.conn.Write(parts, l.sent, f.settings.PrefillTimeout)
+	} else {
+		h.unsent = parts
+	}
 	return nil
 }
 
@@ -119,7 +125,14 @@ func (h *handoff) ReadPrefill(context.Context) (_ []byte, err error) {
 func (h *handoff) readPrefill() *failure {
 	f, l := h.forwarder, &h.forwarder.prefill
 	timeout := f.settings.PrefillTimeout
-	if failed := l.check(l.conn.Await(), timeout); failed != nil {
+	var err error
+	if h.concurrent {
+		err = l.conn.Await()
+	} else {
+		err = l.conn.Send(h.unsent, l.sent, timeout)
+		h.unsent = nil
+	}
+	if failed := l.check(err, timeout); failed != nil {
 		return failed
 	}
 	refused := l.conn.Reply.Status >= http.StatusBadRequest

@@ -3,8 +3,6 @@ package engine
 import (
 	"slices"
 
-	"github.com/tinylib/msgp/msgp"
-
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/routing/kvcache"
 )
@@ -42,12 +40,12 @@ func (d *BatchDecoder) Decode(batch []byte) ([]kvcache.Event, error) {
 
 	u := &unpacker{rest: batch}
 	head := u.next()
-	if head.kind != msgp.ArrayType || head.n < 2 {
+	if head.kind != packArray || head.n < 2 {
 		u.fail("the batch is not an array of a time and events")
 		return nil, u.err
 	}
 	u.skip(1)
-	for n := u.expect(msgp.ArrayType, "the list of events").n; n > 0 && u.err == nil; n-- {
+	for n := u.expect(packArray, "the list of events").n; n > 0 && u.err == nil; n-- {
 		d.decodeEvent(u)
 	}
 	u.skip(head.n - 2)

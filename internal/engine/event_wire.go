@@ -3,8 +3,6 @@ package engine
 import (
 	"encoding/binary"
 	"math"
-
-	"github.com/tinylib/msgp/msgp"
 )
 
 // The tags of vLLM's and SGLang's events.
@@ -43,11 +41,11 @@ type wireEvent struct {
 // read decodes one event in the map form or the array form. It appends to the hashes and tokens already in w.
 func (w *wireEvent) read(u *unpacker) {
 	switch head := u.next(); {
-	case head.kind == msgp.MapType:
+	case head.kind == packMap:
 		for i := uint64(0); i < head.n && u.err == nil; i++ {
-			w.readField(u, string(u.expect(msgp.StrType, "a key").bytes))
+			w.readField(u, string(u.expect(packString, "a key").bytes))
 		}
-	case head.kind == msgp.ArrayType && head.n > 0:
+	case head.kind == packArray && head.n > 0:
 		w.readField(u, "type")
 		names := positions[string(w.tag)]
 		names = names[:min(uint64(len(names)), head.n-1)]
@@ -63,7 +61,7 @@ func (w *wireEvent) read(u *unpacker) {
 func (w *wireEvent) readField(u *unpacker, name string) {
 	switch name {
 	case "type":
-		w.tag = u.expect(msgp.StrType, "type").bytes
+		w.tag = u.expect(packString, "type").bytes
 	case "block_hashes":
 		w.readHashes(u)
 	case "parent_block_hash":
@@ -72,25 +70,25 @@ func (w *wireEvent) readField(u *unpacker, name string) {
 	case "token_ids":
 		w.readTokens(u)
 	case "block_size":
-		w.blockSize = u.expect(msgp.IntType, "block_size").n
+		w.blockSize = u.expect(packInt, "block_size").n
 	case "lora_id":
-		w.hasAdapterID = u.expect(msgp.IntType, "lora_id").kind == msgp.IntType
+		w.hasAdapterID = u.expect(packInt, "lora_id").kind == packInt
 	case "medium":
-		w.medium = u.expect(msgp.StrType, "medium").bytes
+		w.medium = u.expect(packString, "medium").bytes
 	case "lora_name":
 		w.readAdapter(u)
 	case "cache_salt":
-		w.salt = u.expect(msgp.StrType, "cache_salt").bytes
+		w.salt = u.expect(packString, "cache_salt").bytes
 	case "extra_keys":
 		w.extraKeys = u.skip(1)
 	case "group_idx":
-		w.group = u.expect(msgp.IntType, "group_idx").n
+		w.group = u.expect(packInt, "group_idx").n
 	case "kv_cache_spec_kind":
-		w.spec = u.expect(msgp.StrType, "kv_cache_spec_kind").bytes
+		w.spec = u.expect(packString, "kv_cache_spec_kind").bytes
 	case "locality":
-		w.locality = u.expect(msgp.StrType, "locality").bytes
+		w.locality = u.expect(packString, "locality").bytes
 	case "ownership":
-		w.owner = u.expect(msgp.StrType, "ownership").bytes
+		w.owner = u.expect(packString, "ownership").bytes
 	case "lookahead_token_ids":
 		item := u.next()
 		w.looksAhead = w.looksAhead || item.children() > 0
@@ -103,12 +101,12 @@ func (w *wireEvent) readField(u *unpacker, name string) {
 // readAdapter reads lora_name. SGLang's array form has a map of metadata at that position instead.
 func (w *wireEvent) readAdapter(u *unpacker) {
 	switch item := u.next(); item.kind {
-	case msgp.NilType, msgp.StrType:
+	case packNil, packString:
 		w.adapter = item.bytes
-	case msgp.MapType:
+	case packMap:
 		for range item.n {
-			if string(u.expect(msgp.StrType, "a key").bytes) == "cache_salt" {
-				w.salt = u.expect(msgp.StrType, "cache_salt").bytes
+			if string(u.expect(packString, "a key").bytes) == "cache_salt" {
+				w.salt = u.expect(packString, "cache_salt").bytes
 			} else {
 				u.skip(1)
 			}
@@ -119,8 +117,8 @@ func (w *wireEvent) readAdapter(u *unpacker) {
 }
 
 func (w *wireEvent) readHashes(u *unpacker) {
-	list := u.expect(msgp.ArrayType, "block_hashes")
-	w.sawHashes = list.kind == msgp.ArrayType
+	list := u.expect(packArray, "block_hashes")
+	w.sawHashes = list.kind == packArray
 	for range list.n {
 		hash, ok := readHash(u)
 		if !ok {
@@ -133,11 +131,11 @@ func (w *wireEvent) readHashes(u *unpacker) {
 
 func readHash(u *unpacker) (hash uint64, present bool) {
 	switch item := u.next(); {
-	case item.kind == msgp.IntType:
+	case item.kind == packInt:
 		return item.n, true
-	case item.kind == msgp.BinType && len(item.bytes) >= 8: // vLLM makes its integer hashes from the same eight bytes.
+	case item.kind == packBinary && len(item.bytes) >= 8: // vLLM makes its integer hashes from the same eight bytes.
 		return binary.BigEndian.Uint64(item.bytes[len(item.bytes)-8:]), true
-	case item.kind != msgp.NilType:
+	case item.kind != packNil:
 		u.fail("a block hash has an unknown form")
 	}
 	return 0, false
@@ -145,14 +143,14 @@ func readHash(u *unpacker) (hash uint64, present bool) {
 
 func (w *wireEvent) readTokens(u *unpacker) {
 	w.sawIDs = true
-	for range u.expect(msgp.ArrayType, "token_ids").n {
+	for range u.expect(packArray, "token_ids").n {
 		item := u.next()
-		if item.kind == msgp.ArrayType && item.n == 2 { // EAGLE pairs each token with the next.
+		if item.kind == packArray && item.n == 2 { // EAGLE pairs each token with the next.
 			item = u.next()
 			w.looksAhead = true
 			u.skip(1)
 		}
-		if item.kind != msgp.IntType {
+		if item.kind != packInt {
 			u.fail("a token id has an unknown form")
 			return
 		}
@@ -165,18 +163,18 @@ func (w *wireEvent) readTokens(u *unpacker) {
 func (w *wireEvent) readExtraKeys() (textBlocks int) {
 	u := unpacker{rest: w.extraKeys}
 	list := u.next()
-	if list.kind == msgp.NilType || list.kind == msgp.ArrayType && list.n == 0 {
+	if list.kind == packNil || list.kind == packArray && list.n == 0 {
 		return len(w.hashes)
 	}
-	if list.kind != msgp.ArrayType || list.n != uint64(len(w.hashes)) {
+	if list.kind != packArray || list.n != uint64(len(w.hashes)) {
 		return 0
 	}
 	for block := range w.hashes {
 		named := len(w.adapter) == 0
 		salted := block > 0 || w.hasParent
-		for range u.expect(msgp.ArrayType, "extra_keys").n {
+		for range u.expect(packArray, "extra_keys").n {
 			switch key := u.next(); {
-			case key.kind != msgp.StrType:
+			case key.kind != packString:
 				return block
 			case !named && string(key.bytes) == string(w.adapter):
 				named = true

@@ -7,7 +7,7 @@ import (
 )
 
 // maxSamples is about how many of a full cache's blocks a Forecast follows. A smaller cache is followed whole.
-const maxSamples = 512
+const maxSamples = 128
 
 // Forecast predicts which cached blocks the requests that wait in an engine will evict.
 //
