@@ -90,7 +90,8 @@ func (p *promptKeys) matchOn(e *Endpoint, rank *rankCache, now time.Time) match 
 		return m
 	}
 	keys := p.chains[m.chain].keys
-	// An unstreamed request shows no first token, so the backlog bounds how much of those can still be waiting.
+	// Requests that went by prefix have no block keys, so the forecast is told only their tokens. An unstreamed
+	// one shows no first token, so the backlog bounds how many of those tokens can still be waiting.
 	othersQueued := rank.peers.Queued + min(rank.unkeyed, rank.backlog.Queued(now))
 	m.length = rank.forecast.Surviving(keys[:m.present], othersQueued)
 	for _, other := range rank.starting {
