@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net/http"
 
 	"github.com/warmgate/warmgate/pd"
@@ -28,11 +27,7 @@ func (h *handoff) run() *failure {
 	f := h.forwarder
 	prefill := f.prefill.slot
 	engine := prefill.Engine
-	request := &pd.Request{
-		API: f.request.route.API, Body: f.request.wholeBody(), Nonce: rand.Uint64(), Key: f.settings.HandoffKey,
-		PrefillHost: engine.BootstrapHost, BootstrapPort: engine.BootstrapPort, PrefillRank: prefill.Rank, PrefillRanks: prefill.Ranks,
-		Anonymous: engine.RefusesID.Load(),
-	}
+	request := f.handoffRequest()
 	wasAnonymous := request.Anonymous
 	h.concurrent = engine.Protocol.Traits().Concurrent
 	var err error

@@ -94,7 +94,7 @@ func (l *leg) dialFailed(err error) *failure {
 // check takes the result of waiting for the leg's reply, and records any fault of the replica's.
 func (l *leg) check(err error, timeout time.Duration) *failure {
 	if err == nil {
-		return l.checkStatus()
+		return l.checkStatus(l.conn.Reply.Status)
 	}
 	f := l.failWith(http.StatusBadGateway, "engine_reset", "The engine ended the connection without a valid reply.")
 	if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -116,8 +116,8 @@ func (l *leg) check(err error, timeout time.Duration) *failure {
 	return f
 }
 
-func (l *leg) checkStatus() (f *failure) {
-	switch status := l.conn.Reply.Status; {
+func (l *leg) checkStatus(status int) (f *failure) {
+	switch {
 	case status < http.StatusMultipleChoices:
 	case status < http.StatusBadRequest:
 		// A redirect that was relayed would send the client, and its key, wherever the engine says.

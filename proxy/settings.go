@@ -38,6 +38,8 @@ type Settings struct {
 	IdleTimeout time.Duration
 	// UploadTimeout is the time that a client has for each 64 KiB of a request, and SendTimeout for taking any of a reply.
 	UploadTimeout, SendTimeout time.Duration
+	// KeepAlive is how long a stream may be silent before its client is sent an SSE comment. With 0 it never is.
+	KeepAlive time.Duration
 
 	// EngineKey is sent to engines as a bearer token, and HandoffKey signs TensorRT-LLM's handoffs.
 	EngineKey, HandoffKey string
@@ -56,7 +58,7 @@ type settings struct {
 func DefaultSettings() Settings {
 	return Settings{
 		MaxBody: 64 << 20, MaxBuffered: 2 << 30, MaxHeader: 64 << 10,
-		IdleTimeout: 15 * time.Minute, UploadTimeout: 10 * time.Second, SendTimeout: time.Minute,
+		IdleTimeout: 15 * time.Minute, UploadTimeout: 10 * time.Second, SendTimeout: time.Minute, KeepAlive: 20 * time.Second,
 		ConnectTimeout: 5 * time.Second, PrefillTimeout: 10 * time.Minute, FirstByteTimeout: time.Hour, StreamIdleTimeout: 10 * time.Minute,
 	}
 }

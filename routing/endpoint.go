@@ -3,61 +3,7 @@ package routing
 import (
 	"cmp"
 	"math"
-	"sync/atomic"
-
-	"github.com/warmgate/warmgate/inference"
-	"github.com/warmgate/warmgate/pd"
 )
-
-// Role is a replica's part in disaggregated serving.
-type Role string
-
-// The roles.
-const (
-	Converged Role = "" // it does both prefill and decode
-	Prefill   Role = "prefill"
-	Decode    Role = "decode"
-)
-
-// Replica is one engine, with the load and the cache that the router keeps for it.
-// Its exported fields must not change once it has been in an [Endpoint].
-type Replica struct {
-	Name string
-	// URL identifies the engine to the other routers of a cluster.
-	URL  string
-	Role Role
-	// Monitor, if set, is told when requests find the replica failing.
-	Monitor Monitor
-	// Transport is the caller's way to reach the engine, such as a connection pool. The router only hands it back.
-	Transport any
-
-	router *Router
-	cache  atomic.Pointer[ReplicaCache]
-
-	inFlight, handoffs         atomic.Int64
-	peerInFlight, peerHandoffs atomic.Int64
-	passiveHealth
-}
-
-// NewReplica returns a replica for [Router.SetEndpoints].
-func (r *Router) NewReplica(name, url string) *Replica {
-	return &Replica{Name: name, URL: url, Monitor: noMonitor{}, router: r}
-}
-
-// Work counts what a replica is doing for this router, and for the others in its cluster.
-type Work struct {
-	InFlight, PeerInFlight int
-	// Handoffs are finished prefills whose blocks a decoder has yet to pull. They are no load, but a drain waits for them.
-	Handoffs, PeerHandoffs int
-}
-
-// Work returns the replica's present work.
-func (r *Replica) Work() Work {
-	return Work{
-		InFlight: int(r.inFlight.Load()), PeerInFlight: int(r.peerInFlight.Load()),
-		Handoffs: int(r.handoffs.Load()), PeerHandoffs: int(r.peerHandoffs.Load()),
-	}
-}
 
 // Health is the result of a replica's health checks.
 type Health uint8
@@ -106,51 +52,6 @@ type Model struct {
 	Adapter bool
 	// Entry is the engine's JSON object for it in GET /v1/models. If it is nil, the list gives just the id.
 	Entry []byte
-}
-
-// EngineInfo is what an engine said about itself when it last became healthy.
-type EngineInfo struct {
-	Kind inference.Engine
-	// StreamsUsage says that the engine ends every stream with its usage, asked or not.
-	StreamsUsage bool
-
-	// Protocol is nil unless the engine can play its role as a prefill or a decoder. The other fields serve handoffs.
-	Protocol      pd.Protocol
-	BootstrapHost string
-	BootstrapPort int
-	BlockSize     int    // 0 if unknown
-	HubID         string // the model's name on the hub, if it was loaded by one
-	// RefusesID is learned from a prefill's first refusal. See [pd.RefusesID].
-	RefusesID atomic.Bool
-}
-
-// Mismatch is a difference that keeps a prefill and a decoder from exchanging blocks.
-type Mismatch uint8
-
-// The mismatches.
-const (
-	NoMismatch Mismatch = iota
-	EngineMismatch
-	ModelMismatch
-	BlockSizeMismatch
-)
-
-// Mismatch compares two engines. What either has not told is taken to match.
-func (e *EngineInfo) Mismatch(other *EngineInfo) Mismatch {
-	switch {
-	case e.Kind != other.Kind:
-		return EngineMismatch
-	case e.HubID != other.HubID && e.HubID != "" && other.HubID != "":
-		return ModelMismatch
-	case e.BlockSize != other.BlockSize && e.BlockSize != 0 && other.BlockSize != 0:
-		return BlockSizeMismatch
-	default:
-		return NoMismatch
-	}
-}
-
-func (e *Endpoint) pairsWith(other *Endpoint) bool {
-	return e.Engine.Mismatch(other.Engine) == NoMismatch
 }
 
 // full reports whether the replica is at its limit of requests. Other routers' requests count too, but this

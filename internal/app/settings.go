@@ -28,7 +28,7 @@ func proxySettings(cfg config.Config, files files) proxy.Settings {
 	s := proxy.Settings{
 		SessionHeader: cfg.SessionHeader, RouteHeaders: cfg.RouteHeaders,
 		MaxBody: cfg.MaxBody, MaxBuffered: cfg.MaxBuffered, MaxHeader: cfg.MaxHeader,
-		IdleTimeout: cfg.IdleTimeout, UploadTimeout: cfg.UploadTimeout, SendTimeout: cfg.SendTimeout,
+		IdleTimeout: cfg.IdleTimeout, UploadTimeout: cfg.UploadTimeout, SendTimeout: cfg.SendTimeout, KeepAlive: cfg.KeepAlive,
 		EngineKey: cfg.BackendKey, HandoffKey: cfg.HandoffKey, EngineTLS: files.backendTLS,
 		ConnectTimeout: cfg.ConnectTimeout, PrefillTimeout: cfg.PrefillTimeout,
 		FirstByteTimeout: cfg.FirstByteTimeout, StreamIdleTimeout: cfg.StreamIdleTimeout,

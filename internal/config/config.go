@@ -37,6 +37,7 @@ type Config struct {
 	QueueSize    int      // per model
 	QueueTimeout time.Duration
 	MaxResponses int
+	StateDir     string // empty for the default
 
 	Retries     int
 	RetryBudget float64
@@ -46,6 +47,7 @@ type Config struct {
 	StreamIdleTimeout time.Duration
 	UploadTimeout     time.Duration
 	SendTimeout       time.Duration
+	KeepAlive         time.Duration
 	IdleTimeout       time.Duration
 	ShutdownDelay     time.Duration
 	ShutdownTimeout   time.Duration

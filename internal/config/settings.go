@@ -58,6 +58,7 @@ func (b *builder) settings() []definition {
 		{"queue-size", "4096", setting.CountFrom(&b.QueueSize, 0), live, "waiting requests per model; 0 for no queue"},
 		{"queue-timeout", "30s", setting.Duration(&b.QueueTimeout), live, "longest wait in the queue"},
 		{"max-responses", "500000", setting.Count(&b.MaxResponses), restart, "stored Responses ids whose replica and key are remembered"},
+		{"state-dir", "", setting.Folder(&b.StateDir).WithPath(setting.OutputPath), restart, "folder for what outlives a restart; by default one for each listen address in the user's state folder"},
 
 		{"retries", "2", setting.CountFrom(&b.Retries, 0), live, "further attempts per request"},
 		{"retry-budget", "0.2", setting.Share(&b.RetryBudget), live, "retries as a share of requests"},
@@ -67,6 +68,7 @@ func (b *builder) settings() []definition {
 		{"stream-idle-timeout", "10m", setting.Duration(&b.StreamIdleTimeout), live, "longest that an engine may be silent in mid-reply"},
 		{"upload-timeout", "10s", setting.Duration(&b.UploadTimeout), restart, "longest wait for a request's headers, and for each 64 KiB of its body"},
 		{"send-timeout", "1m", setting.Duration(&b.SendTimeout), live, "longest that a client may accept no bytes"},
+		{"keep-alive", "20s", setting.Delay(&b.KeepAlive), live, "how long a stream may be silent before its client is sent an SSE comment; 0 for never"},
 		{"idle-timeout", "15m", setting.Duration(&b.IdleTimeout), restart, "how long an idle client connection is kept; set it above your load balancer's"},
 		{"shutdown-delay", "0", setting.Delay(&b.ShutdownDelay), live, "how long to keep serving, while not ready, after SIGTERM"},
 		{"shutdown-timeout", "30m", setting.Duration(&b.ShutdownTimeout), live, "how long open requests may run at shutdown before they are cut"},

@@ -125,12 +125,3 @@ func (f *Fleet) revokeAdditionsOf(gone *Replica) {
 		}
 	}
 }
-
-// renewDrain works out whether r takes new requests. The caller holds fleet.mu.
-func (r *Replica) renewDrain() {
-	draining := r.terminating || r.fleet.edits.drained(r.Name)
-	if r.draining != draining {
-		r.draining = draining
-		r.fleet.log.Info("replica drain changed", "replica", r.Name, "draining", draining, "terminating", r.terminating)
-	}
-}

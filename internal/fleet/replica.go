@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"net/url"
 	"sync"
@@ -65,31 +64,6 @@ func newReplica(f *Fleet, backend config.Backend, source Source) *Replica {
 func (r *Replica) Client() engine.Client {
 	s := r.fleet.Settings()
 	return engine.Client{Root: r.URL(), Via: r.Via, Key: s.Key, Transport: s.transport}
-}
-
-// endpoint describes r to the router. The caller holds fleet.mu.
-func (r *Replica) endpoint() routing.Endpoint {
-	e := routing.Endpoint{Replica: r.Routed, Draining: r.draining, Removed: r.leaving, Weight: r.weight, Engine: r.info}
-	for _, model := range r.listing.Models {
-		e.Models = append(e.Models, routing.Model{ID: model.ID, Adapter: model.Parent != "", Entry: model.Entry})
-	}
-	switch {
-	case r.state == Ready:
-		e.Health = routing.Healthy
-	case !r.checked:
-		e.Health = routing.Unchecked
-	case r.overloaded:
-		e.Health = routing.Overloaded
-	default:
-		e.Health = routing.Unhealthy
-	}
-	if r.limits != nil {
-		// A replica whose context was not measured is held to the length that it was started with.
-		e.MaxContext = cmp.Or(r.limits.Context, r.settings.Int(engine.ContextLength))
-		e.ContextMeasured = r.limits.Context > 0
-		e.MaxInFlight = r.limits.InFlight
-	}
-	return e
 }
 
 func (r *Replica) sameEngineAs(backend config.Backend) bool {

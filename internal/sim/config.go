@@ -34,10 +34,9 @@ const (
 
 // Config describes one simulated engine. Zero values take defaults.
 type Config struct {
-	Engine   string   // "vllm", "sglang" or "trtllm"
-	Models   []string // the first is the model, the rest are its aliases
-	Adapters []string // LoRA adapters, each with its own cache entries and output
-	APIKey   string   // bearer token to demand, if any
+	Engine string   // "vllm", "sglang" or "trtllm"
+	Models []string // the first is the model, the rest are its aliases
+	APIKey string   // bearer token to demand, if any
 
 	BlockSize   int // tokens in a cache block; 16, or 32 for trtllm
 	Blocks      int // blocks in the cache; by default at least enough for MaxModelLen
@@ -50,21 +49,9 @@ type Config struct {
 	Instant     bool          // prefill, decode and health checks take no time
 	KeepAlive   time.Duration // how long an idle connection stays open
 
-	Ranks int // data-parallel ranks, each with its own cache of Blocks, scheduler and events; 1 by default
-
-	Events       bool   // publish KV events
-	EventsAddr   string // of rank 0's PUB socket, with further ranks on the next ports; a free port by default
-	ReplayAddr   string // likewise, of the replay socket
-	NoReplay     bool   // open no replay socket
-	ReplayBuffer int    // batches kept for replay, or events for TensorRT-LLM's drain
-	EventForm    string // "map" (the default), "array", or "unknown" for a form that no router knows
-	Unannounced  bool   // do not announce the event sockets, as older versions do not
-
-	Role           string        // "prefill" or "decode"; by default the engine takes no part in handoffs
-	BootstrapAddr  string        // the address that decoders pull from; a free port by default
-	HandoffTimeout time.Duration // how long blocks are held, and a leg waits for the other
-	HandoffKey     string        // TensorRT-LLM's internal_request_auth_key, if any
-	NoDisaggID     bool          // as TensorRT-LLM 1.2, to which disagg_request_id is an unknown field
+	AdapterConfig
+	EventConfig
+	HandoffConfig
 
 	Render         bool // serve the render routes
 	NoTokenize     bool // do not serve the tokenize routes

@@ -69,12 +69,3 @@ func checkMembers(body []byte, known []string, prefix string) error {
 func isVersioned(path string) bool {
 	return strings.HasPrefix(path, "/v1") || strings.HasPrefix(path, "/v2")
 }
-
-// modelAncestry returns the fields of a model card by which vLLM and SGLang tell a model and its aliases from an
-// adapter.
-func modelAncestry(cfg Config, id, parent string) object {
-	if parent != "" {
-		return object{"root": id, "parent": parent, "max_model_len": nil}
-	}
-	return object{"root": cfg.Models[0], "parent": nil, "max_model_len": cfg.MaxModelLen}
-}

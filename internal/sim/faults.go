@@ -11,10 +11,7 @@ type Faults struct {
 	Reset  bool `json:"reset"`  // inference is read, then the connection is reset
 	Status int  `json:"status"` // inference is answered with this error status
 
-	// These count the events of each stream that starts while they are set.
-	CutAfter   int `json:"cut_after"`   // then the connection is reset
-	ErrorAfter int `json:"error_after"` // then the stream fails as this engine's streams do
-	StallAfter int `json:"stall_after"` // then nothing comes until this is cleared or the client leaves
+	StreamFaults
 
 	StallHealth  bool `json:"stall_health"`  // as Stall, for health checks
 	HealthStatus int  `json:"health_status"` // health checks are answered with this status
@@ -102,8 +99,8 @@ func (x *exchange) putFaults() error {
 			return badRequest("", "Invalid faults: status %d is not from 400 to 599.", status)
 		}
 	}
-	if min(f.CutAfter, f.ErrorAfter, f.StallAfter) < 0 {
-		return badRequest("", "Invalid faults: a number of events is negative.")
+	if err := f.StreamFaults.check(); err != nil {
+		return err
 	}
 	if f.TruncateTo < 0 {
 		return badRequest("", "Invalid faults: a number of tokens is negative.")

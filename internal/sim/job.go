@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"net/http"
-	"slices"
 	"strings"
 	"time"
 )
@@ -123,17 +121,6 @@ func (spec jobSpec) outputLength(p prompt, maxModelLen int) (length int, finishR
 			"However, you requested %d output tokens and your prompt contains %d input tokens.", maxModelLen, length, len(p.tokens))
 	}
 	return length, finishReason, nil
-}
-
-// adapter returns the adapter that a request's model names, or "" for the base model.
-func (e *Engine) adapter(model string) (string, error) {
-	switch {
-	case model == "" || slices.Contains(e.cfg.Models, model):
-		return "", nil
-	case slices.Contains(e.cfg.Adapters, model):
-		return model, nil
-	}
-	return "", newError(http.StatusNotFound, "model", "The model `%s` does not exist.", model)
 }
 
 // complete runs j to its end, or until ctx ends.

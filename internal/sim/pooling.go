@@ -112,3 +112,15 @@ func (x *exchange) scorePairs(t modelSelector, queries, documents []string) (*jo
 	}
 	return x.run(jobSpec{modelSelector: t, prompts: prompts, prefillOnly: true})
 }
+
+// poolingRoutes are the routes that run the model and generate no text.
+func poolingRoutes() map[string]route {
+	return map[string]route{
+		"POST /rerank":        inference((*exchange).rerank),
+		"POST /v1/rerank":     inference((*exchange).rerank),
+		"POST /v2/rerank":     inference((*exchange).rerank),
+		"POST /score":         inference((*exchange).score),
+		"POST /v1/score":      inference((*exchange).score),
+		"POST /v1/embeddings": inference((*exchange).embeddings),
+	}
+}

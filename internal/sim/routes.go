@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"strings"
-	"time"
 )
 
 // commonRoutes are served in every dialect.
@@ -14,20 +13,13 @@ func commonRoutes() map[string]route {
 	return map[string]route{
 		"POST /v1/chat/completions":      inference((*exchange).chat),
 		"POST /v1/completions":           inference((*exchange).completions),
-		"POST /v1/embeddings":            inference((*exchange).embeddings),
 		"POST /v1/responses":             inference((*exchange).createResponse),
 		"POST /v1/messages":              inference((*exchange).messages),
 		"POST /v1/audio/transcriptions":  inference((*exchange).transcribe),
 		"POST /v1/audio/translations":    inference((*exchange).transcribe),
-		"POST /rerank":                   inference((*exchange).rerank),
-		"POST /v1/rerank":                inference((*exchange).rerank),
-		"POST /v2/rerank":                inference((*exchange).rerank),
-		"POST /score":                    inference((*exchange).score),
-		"POST /v1/score":                 inference((*exchange).score),
 		"GET /v1/responses/{id}":         (*exchange).getResponse,
 		"POST /v1/responses/{id}/cancel": (*exchange).cancelResponse,
 		"POST /v1/messages/count_tokens": (*exchange).countTokens,
-		"GET /v1/models":                 (*exchange).models,
 		"GET /health":                    (*exchange).health,
 		"GET /sim/faults":                (*exchange).getFaults,
 		"PUT /sim/faults":                (*exchange).putFaults,
@@ -37,6 +29,8 @@ func commonRoutes() map[string]route {
 
 func (e *Engine) handler() http.Handler {
 	routes := commonRoutes()
+	maps.Copy(routes, modelRoutes())
+	maps.Copy(routes, poolingRoutes())
 	maps.Copy(routes, e.dialect.routes)
 	mux := http.NewServeMux()
 	for pattern, answer := range routes {
@@ -82,21 +76,4 @@ func (x *exchange) health() error {
 	}
 	x.w.WriteHeader(cmp.Or(faults.HealthStatus, http.StatusOK))
 	return nil
-}
-
-func (x *exchange) version() error { return x.reply(object{"version": Version}) }
-
-func (x *exchange) models() error {
-	var cards []object
-	add := func(id, parent string) {
-		card := object{"id": id, "object": "model", "created": time.Now().Unix()}
-		cards = append(cards, card.with(x.dialect.modelCard(x.cfg, id, parent)))
-	}
-	for _, id := range x.cfg.Models {
-		add(id, "")
-	}
-	for _, id := range x.cfg.Adapters {
-		add(id, x.cfg.Models[0])
-	}
-	return x.reply(object{"object": "list", "data": cards})
 }

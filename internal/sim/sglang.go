@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"strings"
 	"time"
 
@@ -58,38 +57,4 @@ func sglangMetrics(cfg Config, rank int, s Stats) []prometheus.Metric {
 		series("sglang:prompt_tokens_total", model, s.PromptTokens),
 		series("sglang:cached_tokens_total", model, s.CachedTokens),
 		series("sglang:realtime_tokens_total", decoding, s.DecodedTokens))
-}
-
-func (x *exchange) sglangModelInfo() error {
-	model := x.cfg.Models[0]
-	return x.reply(object{
-		"model_path": model, "tokenizer_path": model, "served_model_name": model,
-		"is_generation": true, "weight_version": "simulated",
-	})
-}
-
-func (x *exchange) sglangServerInfo() error {
-	events, err := x.sglangEventInfo()
-	if err != nil {
-		return err
-	}
-	bootstrapPort := defaultBootstrapPort // announced even where nothing listens on it
-	if x.sidePort != nil {
-		bootstrapPort = x.sidePort.port(0)
-	}
-	return x.reply(object{
-		"version":              Version,
-		"model_path":           x.cfg.Models[0],
-		"api_key":              orNull(x.cfg.APIKey), // in clear, as SGLang has it: a router must not pass this on
-		"tp_size":              1,
-		"dp_size":              x.cfg.Ranks,
-		"page_size":            x.cfg.BlockSize,
-		"context_length":       x.cfg.MaxModelLen,
-		"max_req_input_len":    x.cfg.MaxModelLen - 1,
-		"max_total_num_tokens": x.cfg.capacity(),
-		"max_running_requests": x.cfg.MaxBatch,
-
-		"disaggregation_mode":           cmp.Or(x.cfg.Role, "null"),
-		"disaggregation_bootstrap_port": bootstrapPort,
-	}.with(events))
 }

@@ -70,10 +70,6 @@ func trtllmMetrics(cfg Config, rank int, s Stats) []prometheus.Metric {
 	}
 }
 
-func (x *exchange) trtllmServerInfo() error {
-	return x.reply(object{"disaggregated_params": object{}, "tokens_per_block": x.cfg.BlockSize, "max_batch_size": x.cfg.MaxBatch})
-}
-
 // trtllmIterationStats serves /metrics, where TensorRT-LLM has JSON and the other engines have Prometheus text.
 func (x *exchange) trtllmIterationStats() error {
 	stats := x.Stats()

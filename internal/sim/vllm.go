@@ -47,13 +47,6 @@ func vllmPermission() object {
 
 func vllmMetrics(cfg Config, rank int, s Stats) []prometheus.Metric {
 	model := labels{"engine": strconv.Itoa(rank), "model_name": cfg.Models[0]}
-	cache := labels{
-		"engine":                strconv.Itoa(rank),
-		"block_size":            strconv.Itoa(cfg.BlockSize),
-		"num_gpu_blocks":        strconv.Itoa(cfg.Blocks),
-		"kv_cache_size_tokens":  strconv.Itoa(cfg.capacity()),
-		"enable_prefix_caching": "True",
-	}
 	return append(vllmHandoffMetrics(cfg.Role, model, s),
 		series("vllm:num_requests_running", model, s.Running),
 		series("vllm:num_requests_waiting", model, s.Waiting),
@@ -63,5 +56,5 @@ func vllmMetrics(cfg Config, rank int, s Stats) []prometheus.Metric {
 		series("vllm:prompt_tokens_total", model, s.PromptTokens),
 		series("vllm:generation_tokens_total", model, s.GeneratedTokens),
 		series("vllm:num_preemptions_total", model, s.Preemptions),
-		series("vllm:cache_config_info", cache, 1))
+		series("vllm:cache_config_info", vllmCacheConfig(cfg, rank), 1))
 }

@@ -1,0 +1,14 @@
+package sim
+
+// EventConfig is the part of a Config that describes the ranks and their KV events.
+type EventConfig struct {
+	Ranks int // data-parallel ranks, each with its own cache of Blocks, scheduler and events; 1 by default
+
+	Events       bool   // publish KV events
+	EventsAddr   string // of rank 0's PUB socket, with further ranks on the next ports; a free port by default
+	ReplayAddr   string // likewise, of the replay socket
+	NoReplay     bool   // open no replay socket
+	ReplayBuffer int    // batches kept for replay, or events for TensorRT-LLM's drain
+	EventForm    string // "map" (the default), "array", or "unknown" for a form that no router knows
+	Unannounced  bool   // do not announce the event sockets, as older versions do not
+}
