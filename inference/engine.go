@@ -14,15 +14,30 @@ const (
 	Generic  Engine = "generic"
 )
 
-// PinRank returns what sends a request to one data-parallel rank: a header line, or a member for its body.
+// PinRank returns what sends a request to one data-parallel rank: a header line, and perhaps a member for its body.
 func (e Engine) PinRank(rank int) (header, member string) {
 	switch e {
 	case VLLM:
-		return "X-Data-Parallel-Rank: " + strconv.Itoa(rank) + "\r\n", ""
+		return rankHeader(rank), ""
 	case SGLang:
-		return "", `"routed_dp_rank":` + strconv.Itoa(rank)
+		// Its Messages route drops the member, and its older versions do not know the header.
+		return rankHeader(rank), `"routed_dp_rank":` + strconv.Itoa(rank)
 	default:
 		return "", ""
+	}
+}
+
+func rankHeader(rank int) string { return "X-Data-Parallel-Rank: " + strconv.Itoa(rank) + "\r\n" }
+
+// PinsRank reports whether the engine heeds PinRank on that API. If not, it chooses the rank itself.
+func (e Engine) PinsRank(api API) bool {
+	switch e {
+	case VLLM:
+		return api == Chat || api == Completions || api == Messages
+	case SGLang:
+		return api != Other
+	default:
+		return true // It is shown as one rank.
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/warmgate/warmgate/routing"
 )
 
 // State is what the router holds at the moment of a scrape.
@@ -22,8 +24,11 @@ type ReplicaState struct {
 	Engine   string
 	InFlight int
 	Weight   float64
-	Role     string // "prefill" or "decode"; empty if it does both
-	Model    string // the first that it lists; empty until it has been checked
+	// Symptom is what its work shows to be wrong with it, if anything, and Share what that leaves of its weight.
+	Symptom routing.Symptom
+	Share   float64
+	Role    string // "prefill" or "decode"; empty if it does both
+	Model   string // the first that it lists; empty until it has been checked
 	// Pool counts the replicas that can answer for Model now.
 	Pool int
 	// Simulated marks figures that come from no real engine.
@@ -44,6 +49,8 @@ var (
 
 	stateDesc       = prometheus.NewDesc("warmgate_replica_state", "1 for the state that a replica is in, else 0.", []string{"replica", "state"}, nil)
 	infoDesc        = prometheus.NewDesc("warmgate_replica_info", "Always 1.", []string{"replica", "engine", "simulated"}, nil)
+	symptomDesc     = prometheus.NewDesc("warmgate_replica_symptom", "1 for the symptom that a replica's work shows, else 0.", []string{"replica", "symptom"}, nil)
+	shareDesc       = replicaDesc("warmgate_replica_share", "What a replica's symptom leaves of its weight, from 0 to 1.")
 	inFlightDesc    = prometheus.NewDesc("warmgate_in_flight_requests", "Requests that a replica is serving.", []string{"replica"}, nil)
 	loadDesc        = prometheus.NewDesc("warmgate_replica_load", "Requests in flight on a ready replica, over its weight.", []string{"replica", "model", "role"}, nil)
 	readyDesc       = prometheus.NewDesc("warmgate_ready_replicas", "Replicas that can answer for a model.", []string{"model"}, nil)
@@ -79,7 +86,7 @@ type stateCollector struct {
 
 func (stateCollector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		stateDesc, infoDesc, inFlightDesc, loadDesc, readyDesc, queuedDesc, bufferedDesc, connectionsDesc,
+		stateDesc, symptomDesc, shareDesc, infoDesc, inFlightDesc, loadDesc, readyDesc, queuedDesc, bufferedDesc, connectionsDesc,
 		exactDesc, degradedDesc, blocksDesc, eventAgeDesc, gapsDesc, undecodableDesc, driftsDesc,
 	} {
 		out <- desc
@@ -104,6 +111,10 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 		for _, candidate := range replicaStates {
 			gauge(stateDesc, flag(candidate == replica.State), name, candidate)
 		}
+		for _, symptom := range routing.Symptoms {
+			gauge(symptomDesc, flag(symptom == replica.Symptom), name, string(symptom))
+		}
+		gauge(shareDesc, replica.Share, name)
 		if cache := replica.Cache; cache != nil {
 			gauge(exactDesc, flag(cache.Exact), name)
 			gauge(degradedDesc, flag(cache.Degraded), name)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/pd"
 	"github.com/warmgate/warmgate/proxy/upstream"
 	"github.com/warmgate/warmgate/routing"
@@ -15,6 +16,8 @@ import (
 
 // staleWindow is how soon after a write a pooled connection must end to be taken as closed for being idle.
 const staleWindow = time.Second
+
+var errStopped = inference.Errorf(http.StatusGatewayTimeout, "engine_stopped", "The engine has hung or fallen asleep.")
 
 // leg is one HTTP request to one replica. An attempt has one, or two if it is disaggregated.
 type leg struct {
@@ -58,6 +61,7 @@ func (l *leg) connect(content pd.Leg) ([][]byte, *failure) {
 	}
 	l.onAbort(l.conn)
 	l.sent = time.Now()
+	l.slot.OnInterrupt(l)
 	l.slot.Sent(l.sent)
 	return request.assemble(l, content, settings.EngineKey), nil
 }
@@ -106,6 +110,11 @@ func (l *leg) check(err error, timeout time.Duration) *failure {
 	switch {
 	case l.forwarder.clientGone():
 		l.slot.RecordAbandoned(l.sent)
+	case l.slot.Interrupted():
+		f = l.failWith(errStopped.Status, errStopped.Code, errStopped.Message)
+		// The replica has done none of the work, so a retry adds no load. A sleeping one has not even looked at the request.
+		f.Harmless = true
+		f.Accepted = l.slot.Replica.Verdict().Symptom != routing.Asleep
 	case l.isAborted(): // The other leg has failed.
 	case errors.Is(err, upstream.ErrSilent) && l.conn.Reused() && time.Since(l.sent) < staleWindow:
 		f.Cause = "stale_connection"
@@ -130,6 +139,11 @@ func (l *leg) checkStatus(status int) (f *failure) {
 	case status == http.StatusNotFound && l.forwarder.lease.Searching():
 		f = l.failWithReply("response_elsewhere")
 		f.Harmless = true
+	case status == http.StatusBadRequest && l.slot.Engine.Kind == inference.TRTLLM && l == &l.forwarder.target:
+		// TensorRT-LLM also answers 400 to its own failures. Only another replica can tell which this is.
+		f = l.failWithReply(statusCause(status))
+		f.Accepted, f.Harmless = true, true
+		l.slot.RecordRefusal()
 	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable:
 		f = l.failWithReply(statusCause(status))
 		l.slot.RecordOverload()

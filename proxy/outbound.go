@@ -30,6 +30,7 @@ type outbound struct {
 func (o *outbound) describe() {
 	r := &o.routed
 	r.API, r.NotCacheable = o.route.API, o.route.NotCacheable
+	r.Stream = o.view.Stream
 	r.Body, r.Header = o.view.Body, o.header
 	r.Model, r.Salt = string(o.view.Model), string(o.view.Salt)
 	if r.Response == "" {

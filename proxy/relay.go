@@ -21,6 +21,7 @@ const progressGap = 250 * time.Millisecond
 type progress struct {
 	lastPiece, lastText, lastRecorded time.Time
 	tokenGap                          func(time.Duration)
+	texts                             int
 	responseStored                    bool
 }
 
@@ -34,6 +35,9 @@ func (a *answer) relay(out io.Writer) (outcome routing.Outcome, err error) {
 	// With no framing, only the API's last event tells an end from a crash.
 	if err == nil && a.head.Length == http1.UntilClose && a.head.Events && f.request.route.API != inference.Other && !a.observer.Ended {
 		err = io.ErrUnexpectedEOF
+	}
+	if p := &a.progress; p.texts > 0 {
+		a.leg.slot.RecordTexts(p.texts, p.lastText)
 	}
 	outcome.Status = a.head.Status
 	if f.request.route.Encoding != openai.NoBody { // A stored response's tokens were counted when it was made.
@@ -111,6 +115,7 @@ func (a *answer) write(p []byte) error {
 // countTexts takes the number of events with generated text that have just been relayed.
 func (a *answer) countTexts(texts int, now time.Time) {
 	f, p := a.forwarder, &a.progress
+	p.texts += texts
 	if p.lastText.IsZero() {
 		p.lastText = now
 		texts--
@@ -128,7 +133,7 @@ func (a *answer) countTexts(texts int, now time.Time) {
 	p.lastText = now
 	if now.Sub(p.lastRecorded) > progressGap {
 		p.lastRecorded = now
-		a.leg.slot.RecordProgress(now)
+		a.leg.slot.RecordTexts(p.texts, now)
 	}
 }
 
@@ -148,9 +153,12 @@ func (a *answer) broke(err error) (cause string) {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		cut = inference.Errorf(http.StatusGatewayTimeout, causeTimeout, "The engine sent nothing for %s.", f.settings.StreamIdleTimeout)
 	}
-	if a.leg.isAborted() {
+	switch {
+	case a.leg.slot.Interrupted():
+		cut = errStopped
+	case a.leg.isAborted():
 		cut = inference.Errorf(http.StatusBadGateway, causePrefill, "The prefill engine failed.")
-	} else {
+	default:
 		a.leg.slot.RecordReset(err)
 	}
 	if a.observer.BetweenEvents() {

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 )
@@ -9,31 +10,28 @@ import (
 // The methods in this file take what a transport saw on one leg, and decide which replica it counts against.
 // In a handoff, that may be the leg's partner.
 
-var errAbandoned = errors.New("its client gave up on an engine that was sending nothing to anyone")
-
-// RecordProgress notes that the replica has just sent part of a good answer.
-func (res *Reservation) RecordProgress(now time.Time) {
-	res.Replica.progressAt.Store(res.Replica.clock(now))
-}
-
 // RecordOverload notes a 429 or a 503, which is no sign of ill health.
 func (res *Reservation) RecordOverload() { res.Replica.recordFailure() }
 
 // RecordError notes an error status or an error event. Accepted says that the engine may have begun work on the request.
 func (res *Reservation) RecordError(accepted bool) {
 	res.Replica.recordError()
-	if accepted && res.awaitsBlocks() {
-		res.lease.recordFailedHandoff(nil)
-	}
+	res.blame(fault{what: "it answered with an error", shared: accepted && res.awaitsBlocks()})
+}
+
+// RecordRefusal notes a status that faults the request, from an engine that also gives it for failures of its own.
+func (res *Reservation) RecordRefusal() {
+	res.noteFault(fault{replica: res.Replica, what: "it refused a request that another replica served", doubtful: true})
 }
 
 // RecordDialError notes a failure to connect. Refused says that nothing listens at the address.
 func (res *Reservation) RecordDialError(err error, refused bool) {
 	if refused {
 		res.Replica.Monitor.Unreachable(err)
-	} else {
-		res.Replica.recordReset(err)
+		return
 	}
+	res.Replica.recordError()
+	res.Replica.recordFault(describe(err), true)
 }
 
 // RecordReset notes a connection that was reset or cut short, or that
@@ -44,25 +42,36 @@ func (res *Reservation) RecordReset(err error) {
 		// Concurrent legs wait for each other, so either one's silence may be the other's. A reset is its own.
 		shared = errors.Is(err, os.ErrDeadlineExceeded)
 	}
-	if shared {
-		res.lease.recordFailedHandoff(err)
-	} else {
-		res.Replica.recordReset(err)
+	if !shared {
+		res.Replica.recordError()
+	}
+	res.blame(fault{what: describe(err), evident: true, shared: shared})
+}
+
+func describe(err error) string { return fmt.Sprintf("%.200s", err) }
+
+// blame notes a fault against the leg's replica, and against its partner too if it is shared.
+func (res *Reservation) blame(f fault) {
+	if !f.shared {
+		f.replica = res.Replica
+		res.noteFault(f)
+		return
+	}
+	prefill, decoder := res.lease.prefill.Replica, res.lease.target.Replica
+	for replica, partner := range map[*Replica]*Replica{prefill: decoder, decoder: prefill} {
+		replica.recordFailedHandoff(partner)
+		f.replica = replica
+		res.noteFault(f)
 	}
 }
 
-// RecordAbandoned notes a client that left after hearing nothing since the given time. This is how a
-// hung engine shows: it passes its health checks, and clients give up long before the router's timeouts.
+// RecordAbandoned notes a client that left after hearing nothing since the given time. The replica's
+// silence then goes on without the request, or one whose clients all give up early would never be found hung.
 func (res *Reservation) RecordAbandoned(silentSince time.Time) {
-	l := res.lease
-	switch {
-	case res.awaitsBlocks():
-		if l.prefill.Replica.seemsHung(silentSince) || res.Replica.seemsHung(silentSince) {
-			l.recordFailedHandoff(errAbandoned)
-		}
-	case res == l.prefill && res.runsConcurrently(): // The decoder's leg reports for both.
-	case res.Replica.seemsHung(silentSince):
-		res.Replica.recordReset(errAbandoned)
+	r := res.Replica
+	waited := r.router.now().Sub(silentSince)
+	if res.usesModel && waited >= r.router.ReviewInterval() && r.unansweredSince.Load() <= r.progressAt.Load() {
+		r.unansweredSince.Store(r.clock(silentSince))
 	}
 }
 
@@ -74,9 +83,4 @@ func (res *Reservation) awaitsBlocks() bool {
 
 func (res *Reservation) runsConcurrently() bool {
 	return res.lease.inHandoff && res.Engine.Protocol.Traits().Concurrent
-}
-
-func (l *Lease) recordFailedHandoff(err error) {
-	l.prefill.Replica.recordFailedHandoff(l.target.Replica, err)
-	l.target.Replica.recordFailedHandoff(l.prefill.Replica, err)
 }

@@ -21,6 +21,8 @@ const maxRefusals = 256
 type decisionLog struct {
 	// Anyone can send requests that are refused at the door, so they have a ring of their own and displace no others.
 	admitted, refused decisionRing
+	// avoided is the present list, which each decision keeps as it was then.
+	avoided []Avoidance
 }
 
 type decisionRing struct {
@@ -38,6 +40,7 @@ type decision struct {
 	arrived   time.Time
 	record    Record
 	ended     bool
+	avoided   []Avoidance
 
 	tokens, offered int
 	candidates      [maxCandidates]loggedCandidate // of the last attempt, each winner before its rivals
@@ -93,6 +96,7 @@ func (ring *decisionRing) add(request *Request) decisionRef {
 	d.arrived = request.Arrived
 	d.record = request.Record
 	d.ended = false
+	d.avoided = nil
 	d.tokens, d.offered, d.numCandidates, d.numAttempts = 0, 0, 0, 0
 	return d.ref
 }
@@ -118,6 +122,7 @@ func (log *decisionLog) close(request *Request) {
 func (log *decisionLog) beginAttempt(request *Request) {
 	if d := log.admitted.get(request.decision); d != nil {
 		d.newAttempt = true
+		d.avoided = log.avoided
 	}
 }
 

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,8 @@ type Explanation struct {
 	Offered    int                  `json:"offered"`
 	Candidates []ExplainedCandidate `json:"candidates"`
 	Attempts   []ExplainedAttempt   `json:"attempts"`
+	// Avoided lists the model's replicas that had a symptom at the last attempt, be they candidates or ejected.
+	Avoided []Avoidance `json:"avoided"`
 
 	Status           int      `json:"status"`
 	Cause            string   `json:"cause"`
@@ -116,6 +119,12 @@ func (d *decision) explain() Explanation {
 		PredictedTokens: d.tokens, Offered: d.offered, Candidates: []ExplainedCandidate{}, Attempts: []ExplainedAttempt{},
 		Status: r.Status, Cause: r.Cause, QueueMS: Milliseconds(r.QueueWait), DurationMS: Milliseconds(r.Duration),
 		LocalPrefill: r.LocalPrefill, PrefillMS: known(r.PrefillTime), HandoffMS: known(r.HandoffTime), TTFTMS: known(r.TTFT),
+	}
+	e.Avoided = []Avoidance{}
+	for _, a := range d.avoided {
+		if slices.ContainsFunc(a.models, func(m Model) bool { return m.ID == r.Model }) {
+			e.Avoided = append(e.Avoided, a)
+		}
 	}
 	if r.Usage.Reported {
 		e.PromptTokens, e.CompletionTokens = &r.Usage.Prompt, &r.Usage.Completion

@@ -22,26 +22,45 @@ type Monitor interface {
 	Recheck() <-chan struct{}
 	// Unreachable says that nothing listens at the replica's address.
 	Unreachable(err error)
-	// Failing says how many "requests" or "handoffs" in a row the replica has reset, cut short or left unanswered.
-	Failing(what string, inRow int, last error)
+	// Sick says that the replica's work shows that it should be ejected. It is repeated for as long as the replica is not.
+	Sick(Verdict)
 	// HandoffChecked says whether a prefill's latest reply had handoff parameters.
 	HandoffChecked(present bool)
 }
 
 type noMonitor struct{}
 
-func (noMonitor) CheckSoon()                 {}
-func (noMonitor) Recheck() <-chan struct{}   { return nil }
-func (noMonitor) Unreachable(error)          {}
-func (noMonitor) Failing(string, int, error) {}
-func (noMonitor) HandoffChecked(bool)        {}
+func (noMonitor) CheckSoon()               {}
+func (noMonitor) Recheck() <-chan struct{} { return nil }
+func (noMonitor) Unreachable(error)        {}
+func (noMonitor) Sick(Verdict)             {}
+func (noMonitor) HandoffChecked(bool)      {}
 
 // passiveHealth is what requests have shown of a replica. Its times are those of Replica.clock, and 0 for never.
 type passiveHealth struct {
 	progressAt, successAt, failureAt atomic.Int64
 	suspectUntil                     atomic.Int64
 	// These count since the last success.
-	failures, resets, failedHandoffs atomic.Int32
+	failures, failedHandoffs atomic.Int32
+	// These are when a request whose client has given up, and a canary, were sent. They count while they are after progressAt.
+	unansweredSince, canarySince atomic.Int64
+
+	asleep       atomic.Bool
+	verdict      atomic.Pointer[Verdict]
+	measuring    sync.Mutex // it may be taken under the router's lock
+	measurements measurements
+
+	// These are guarded by the router's lock.
+	reservations  reservationList
+	lastRoute     string
+	placedAt      int64
+	silence       time.Duration
+	longestPrompt int // of the present silence
+	hungSince     int64
+	slowReviews   int // in a row
+	outside       int // requests that did not come through the router
+	wasHealthy    bool
+	returnedAt    int64
 
 	// The rest describes the present run of failed handoffs.
 	handoffMu    sync.Mutex
@@ -53,9 +72,31 @@ type passiveHealth struct {
 // clock gives a time as nanoseconds since the router started, which fit in an atomic and stay monotonic.
 func (r *Replica) clock(t time.Time) int64 { return int64(t.Sub(r.router.started)) + 1 }
 
-// load is the number of requests in flight from all routers, plus the penalty.
-func (r *Replica) load(now time.Time) int {
-	return int(r.inFlight.Load()+r.peerInFlight.Load()) + r.penalty(now)
+// handicap returns what multiplies the replica's weight, and what adds to its load. The caller holds the lock.
+func (r *Replica) handicap(now time.Time) (share float64, load int) {
+	verdict := r.verdict.Load()
+	if verdict == nil || verdict == &well {
+		return 1, r.penalty(now)
+	}
+	if r.trialDue(verdict.Symptom, now) {
+		return 1, r.penalty(now)
+	}
+	share, load = r.recoveryShare(now), r.penalty(now)+r.outside
+	if verdict.Symptom != Recovering && verdict.Share < 1 {
+		// Without the request itself in its load, an idle replica would win whatever its weight.
+		return min(share, verdict.Share), load + 1
+	}
+	return share, load
+}
+
+// trialDue reports whether a replica that has been passed over for a while may compete as if it were well, since only a
+// request can show that it has recovered. Counters that stand still need one too: some are only updated by the next step.
+func (r *Replica) trialDue(symptom Symptom, now time.Time) bool {
+	since := r.clock(now) - int64(r.router.settings.Load().hungAfter()/2)
+	if r.placedAt > since || r.inFlight.Load() > 0 {
+		return false
+	}
+	return symptom == Failing || symptom == Slow || symptom == Busy && r.progressAt.Load() < since-int64(r.router.settings.Load().hungAfter())
 }
 
 // penalty doubles with each recent failure in a row.
@@ -64,6 +105,12 @@ func (r *Replica) penalty(now time.Time) int {
 		return 1 << min(n-1, 20)
 	}
 	return 0
+}
+
+// fails reports whether the replica's verdict is that requests fail on it, or never end.
+func (r *Replica) fails() bool {
+	symptom := r.Verdict().Symptom
+	return symptom == Failing || symptom.Stopped()
 }
 
 // suspect reports whether the replica has lately failed handoffs by its own fault.
@@ -75,7 +122,7 @@ func (r *Replica) Avoided() bool {
 	return r.suspect(now) || r.penalty(now) > 0
 }
 
-// ProgressSince reports whether the replica has sent part of a good answer since t.
+// ProgressSince reports whether the replica has shown since t that it works.
 func (r *Replica) ProgressSince(t time.Time) bool { return r.progressAt.Load() > r.clock(t) }
 
 // SucceededSince reports whether the replica has given a whole good answer since t.
@@ -84,11 +131,20 @@ func (r *Replica) SucceededSince(t time.Time) bool { return r.successAt.Load() >
 // FailedHandoffs counts the handoffs that the replica has had a part in failing since its last success.
 func (r *Replica) FailedHandoffs() int { return int(r.failedHandoffs.Load()) }
 
+func (r *Replica) recordProgress(at time.Time) {
+	if clock := r.clock(at); clock > r.progressAt.Load() {
+		r.progressAt.Store(clock)
+	}
+}
+
 func (r *Replica) recordSuccess(now time.Time) {
-	r.progressAt.Store(r.clock(now))
+	r.recordProgress(now)
 	r.successAt.Store(r.clock(now))
 	r.failures.Store(0)
-	r.resets.Store(0)
+	r.measure(func(m *measurements) {
+		m.errorRate -= m.errorRate / errorMemory
+		m.faultsInRow = 0
+	})
 	if r.Role != Converged {
 		r.failedHandoffs.Store(0)
 		r.suspectUntil.Store(0)
@@ -100,15 +156,10 @@ func (r *Replica) recordFailure() {
 	r.failures.Add(1)
 }
 
-// recordError leaves ejection to a health check, since the request may be to blame.
+// recordError steers requests away for a moment. Whether the replica is to blame shows only when the request ends.
 func (r *Replica) recordError() {
 	r.recordFailure()
 	r.Monitor.CheckSoon()
-}
-
-func (r *Replica) recordReset(err error) {
-	r.recordError()
-	r.Monitor.Failing("requests", int(r.resets.Add(1)), err)
 }
 
 func (r *Replica) recordHandoff(present bool) {
@@ -119,8 +170,8 @@ func (r *Replica) recordHandoff(present bool) {
 }
 
 // recordFailedHandoff blames the replica only once its partner is ruled out: when it has failed with
-// two partners, or with one that has succeeded since. The error is nil for an error status, which ejects nobody.
-func (r *Replica) recordFailedHandoff(partner *Replica, err error) {
+// two partners, or with one that has succeeded since.
+func (r *Replica) recordFailedHandoff(partner *Replica) {
 	now := r.clock(r.router.now())
 	r.handoffMu.Lock()
 	inRow := int(r.failedHandoffs.Add(1))
@@ -132,15 +183,7 @@ func (r *Replica) recordFailedHandoff(partner *Replica, err error) {
 	r.atFault = r.atFault || partner != r.firstPartner || partner.successAt.Load() > r.failingSince
 	atFault := r.atFault
 	r.handoffMu.Unlock()
-	if !atFault {
-		return
+	if atFault {
+		r.suspectUntil.Store(now + int64(suspicionLife))
 	}
-	r.suspectUntil.Store(now + int64(suspicionLife))
-	if err != nil {
-		r.Monitor.Failing("handoffs", inRow, err)
-	}
-}
-
-func (r *Replica) seemsHung(silentSince time.Time) bool {
-	return r.router.now().Sub(silentSince) >= r.router.settings.Load().HungAfter && !r.ProgressSince(silentSince)
 }

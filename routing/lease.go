@@ -1,7 +1,8 @@
 package routing
 
 import (
-	"net/http"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/warmgate/warmgate/inference"
@@ -16,6 +17,9 @@ type Lease struct {
 	prompt  *promptKeys // nil unless caches matter, and once no retry can follow
 	session uint64      // 0 for none
 	retries retryCount
+	// faults wait for the request to show who is to blame. They are guarded by the router's lock.
+	faults    []fault
+	hasFaults atomic.Bool
 
 	// The present attempt.
 	target, prefill *Reservation
@@ -67,7 +71,7 @@ func (l *Lease) begin(p placement) {
 func (l *Lease) PrefillDone(outcome Outcome) (prediction Prediction) {
 	r, prefill, now := l.router, l.prefill, l.router.now()
 	if outcome.Cause == "" {
-		prefill.RecordProgress(now) // The prefill's success is recorded later, when its decoder answers.
+		prefill.recordFirstText(now) // The prefill's success is recorded later, when its decoder answers.
 		prediction = prefill.checkPrediction(outcome)
 		l.prefillEnded = now
 		l.request.Record.PrefillTime = max(now.Sub(prefill.sent), 1)
@@ -79,6 +83,7 @@ func (l *Lease) PrefillDone(outcome Outcome) (prediction Prediction) {
 	r.withLock(func() {
 		if outcome.Cause == "" {
 			prefill.prefilled(now)
+			prefill.recordServed(outcome, now)
 		}
 		l.release(prefill, now)
 	})
@@ -121,6 +126,7 @@ func (l *Lease) keepOnly(kept *Reservation) {
 
 // Answering notes that the answer has begun, so that no retry can follow. A stream then holds nothing of its prompt.
 func (l *Lease) Answering() {
+	l.target.answering.Store(true)
 	l.endHandoff()
 	if l.prompt != nil {
 		l.router.withLock(l.forgetPrompt)
@@ -151,6 +157,8 @@ func (l *Lease) FirstToken(now time.Time) {
 	if l.inHandoff {
 		l.prefill.Replica.recordSuccess(now)
 	}
+	l.target.recordFirstText(now)
+	l.settleFaults(true)
 	if l.target.rank != nil {
 		l.router.withLock(func() { l.target.prefilled(now) })
 	}
@@ -162,13 +170,15 @@ func (l *Lease) Done(outcome Outcome) {
 	defer l.giveBack(now, true)
 	record.Outcome = outcome
 	record.Duration = now.Sub(request.Arrived)
+	served := l.target != nil && outcome.succeeded()
+	l.settleFaults(served)
 	if l.target == nil {
 		return // A retry found no replica.
 	}
 	if l.inHandoff && record.TTFT > 0 && record.PrefillTime > 0 {
 		record.HandoffTime = max(request.Arrived.Add(record.TTFT).Sub(l.prefillEnded), 1)
 	}
-	if outcome.Cause == "" && outcome.Status < http.StatusMultipleChoices {
+	if served && l.target.usesModel {
 		l.target.Replica.recordSuccess(now)
 		if l.inHandoff && record.TTFT == 0 {
 			l.prefill.Replica.recordSuccess(now)
@@ -185,6 +195,9 @@ func (l *Lease) giveBack(now time.Time, ended bool) {
 	l.endHandoff()
 	l.router.withLock(func() {
 		l.forgetPrompt()
+		if outcome := l.request.Record.Outcome; ended && outcome.succeeded() && slices.Contains(l.held, l.target) {
+			l.target.recordServed(outcome, now)
+		}
 		for len(l.held) > 0 {
 			l.release(l.held[0], now)
 		}

@@ -46,21 +46,6 @@ func (r *Router) Ready(model string) int {
 // Healthy counts the healthy replicas of any role, those that are draining included.
 func (r *Router) Healthy() int { return len(r.view.Load().healthy) }
 
-// HasAlternative reports whether another replica in the same role can serve a healthy replica's main model.
-func (r *Router) HasAlternative(replica *Replica) bool {
-	v := r.view.Load()
-	self := v.healthy[replica]
-	if self == nil {
-		return false
-	}
-	p := v.pools[self[0].Models[0].ID]
-	others := p.ready
-	if replica.Role == Prefill {
-		others = p.prefills
-	}
-	return slices.ContainsFunc(others, func(e *Endpoint) bool { return e.Replica != replica })
-}
-
 // named returns the model under that name, which may be an alias. It always has an entry.
 func (m Model) named(name string) Model {
 	if name != m.ID || m.Entry == nil {

@@ -6,6 +6,7 @@ import "cmp"
 type Load struct {
 	URL                string
 	InFlight, Handoffs int
+	ExtraSequences     int        // choices and prompts beyond one for each request
 	Ranks              []RankLoad // empty unless the replica is routed to by cache
 }
 
@@ -25,7 +26,7 @@ func (r *Router) Loads() (loads []Load) {
 			if work.InFlight+work.Handoffs == 0 {
 				continue
 			}
-			load := Load{URL: e.Replica.URL, InFlight: work.InFlight, Handoffs: work.Handoffs}
+			load := Load{URL: e.Replica.URL, InFlight: work.InFlight, Handoffs: work.Handoffs, ExtraSequences: int(e.Replica.extraSequences.Load())}
 			for _, rank := range e.Replica.ranks() {
 				load.Ranks = append(load.Ranks, RankLoad{rank.requests, rank.active, rank.backlog.Queued(now)})
 			}
@@ -57,6 +58,7 @@ type appliedLoad struct {
 // add adds the load if sign is +1, and takes it away if sign is -1.
 func (a *appliedLoad) add(sign int) {
 	a.replica.peerInFlight.Add(int64(sign * a.InFlight))
+	a.replica.peerExtraSequences.Add(int64(sign * a.ExtraSequences))
 	a.replica.peerHandoffs.Add(int64(sign * a.Handoffs))
 	for i, load := range a.Ranks[:min(len(a.Ranks), len(a.ranks))] {
 		total := &a.ranks[i].peers

@@ -1,6 +1,11 @@
 package routing
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/warmgate/warmgate/inference"
+)
 
 // placement is where one attempt goes. Its target is nil if the attempt has no place.
 type placement struct {
@@ -44,6 +49,9 @@ func (r *Router) place(l *Lease, now time.Time) (p placement, full bool) {
 	if l.prompt != nil {
 		l.prompt.stale = true // Any later placement follows a wait or a failed attempt.
 	}
+	if p.prefill != nil {
+		p.target.uncached = 0
+	}
 	if p.target != nil {
 		r.decisions.placed(l.request, p, now)
 	} else if !full && l.length > l.likelyLength {
@@ -65,16 +73,19 @@ func (l *Lease) promptForPolicy() *promptKeys {
 func (r *Router) choose(l *Lease, endpoints []*Endpoint, how selection, now time.Time) (_ *Reservation, full bool) {
 	settings, s := r.settings.Load(), &r.scratch
 	s.locations, s.candidates = s.locations[:0], s.candidates[:0]
+	byTurns := !how.byLoad && settings.Routing == ByRoundRobin
+	// A request has one retry after a failure, which must not go to another replica that is known to fail.
+	skipSick := len(l.tried) > 0 && slices.ContainsFunc(endpoints, func(e *Endpoint) bool { return l.allows(e) && !e.Replica.fails() })
 	for _, e := range endpoints {
 		switch {
-		case !l.allows(e):
+		case !l.allows(e) || skipSick && e.Replica.fails():
 		case e.full(settings):
 			full = true
 		case how.prompt == nil:
 			s.locations = append(s.locations, location{Endpoint: e})
-			s.candidates = append(s.candidates, Candidate{ID: e.id, Weight: e.Weight, Load: e.Replica.load(now)})
+			s.candidates = append(s.candidates, e.candidate(byTurns, now))
 		default:
-			s.addRanks(e, how, now)
+			s.addRanks(e, l.request.API, how, now)
 		}
 	}
 	if len(s.candidates) == 0 {
@@ -88,29 +99,64 @@ func (r *Router) choose(l *Lease, endpoints []*Endpoint, how selection, now time
 	return l.reserve(&s.locations[winner], s.candidates[winner], policy, now), false
 }
 
+// candidate describes a whole replica. Round-robin takes no notice of its verdict, except while it returns from an ejection.
+func (e *Endpoint) candidate(byTurns bool, now time.Time) Candidate {
+	share, load := e.Replica.handicap(now)
+	if byTurns {
+		share = e.Replica.recoveryShare(now)
+	}
+	return Candidate{ID: e.id, Weight: e.Weight * share, Load: e.Replica.Work().load() + load}
+}
+
 // rankStride keeps the candidate IDs of different ranks apart.
 const rankStride = 1024
 
 // addRanks makes each data-parallel rank a candidate, since each has a cache of its own.
-func (s *scratch) addRanks(e *Endpoint, how selection, now time.Time) {
-	replica := e.Replica
-	ranks := replica.cacheOrDefault().ranks
+func (s *scratch) addRanks(e *Endpoint, api inference.API, how selection, now time.Time) {
+	whole, ranks := e.candidate(false, now), e.Replica.cacheOrDefault().ranks
+	if len(ranks) > 1 && !e.Engine.Kind.PinsRank(api) {
+		s.addUnpinned(e, whole, ranks, how, now)
+		return
+	}
+	// Load that is on no known rank is taken to be spread evenly.
+	spread := 0
+	if len(ranks) > 1 {
+		_, load := e.Replica.handicap(now)
+		spread = (e.Replica.unranked + load + len(ranks) - 1) / len(ranks)
+	}
 	for _, rank := range ranks {
 		m := how.prompt.matchOn(e, rank, now)
 		cached := how.prompt.cachedTokens(m, m.length)
 		c := Candidate{
-			ID: e.id + rank.number*rankStride, Weight: e.Weight, Load: replica.load(now),
+			ID: e.id + rank.number*rankStride, Weight: whole.Weight, Load: whole.Load,
 			Cached: cached, Uncached: max(how.prompt.tokens-cached, 0),
 			Queued: rank.backlog.Queued(now) + rank.peers.Queued, Active: rank.active + rank.peers.Active, Capacity: rank.cache.tokens,
 		}
 		if len(ranks) > 1 {
-			c.Load = rank.requests + rank.peers.Requests + replica.penalty(now)
+			c.Load = rank.requests + rank.peers.Requests + spread
 		}
 		if how.maxUncached == 0 || c.Uncached <= how.maxUncached {
 			s.locations = append(s.locations, location{e, rank, m})
 			s.candidates = append(s.candidates, c)
 		}
 	}
+}
+
+// addUnpinned adds a replica whose engine will choose the rank itself. It costs what
+// its average rank would with nothing cached, and the request is booked to no rank.
+func (s *scratch) addUnpinned(e *Endpoint, c Candidate, ranks []*rankCache, how selection, now time.Time) {
+	if how.maxUncached > 0 {
+		return
+	}
+	for _, rank := range ranks {
+		c.Queued += rank.backlog.Queued(now) + rank.peers.Queued
+		c.Active += rank.active + rank.peers.Active
+	}
+	n := len(ranks)
+	c.Load, c.Queued, c.Active = (c.Load+n-1)/n, c.Queued/n, c.Active/n
+	c.Uncached, c.Capacity = how.prompt.tokens, ranks[0].cache.tokens
+	s.locations = append(s.locations, location{Endpoint: e})
+	s.candidates = append(s.candidates, c)
 }
 
 // applyPolicy returns the index of the winning candidate, and the name of the policy that chose it.
@@ -127,6 +173,9 @@ func (r *Router) applyPolicy(l *Lease, how selection) (winner int, policy string
 		return model.leastLoad.Pick(s.candidates), ByLeastLoad
 	case how.prompt != nil:
 		winner = model.byCache.Pick(s.candidates)
+		if s.locations[winner].rank == nil {
+			return winner, ByLeastLoad
+		}
 		return winner, s.locations[winner].match.kind()
 	case l.only != nil || l.searching:
 		return 0, byResponse

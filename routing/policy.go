@@ -4,9 +4,9 @@ package routing
 type Candidate struct {
 	// ID tells replicas apart between calls. IDs are small and dense: policies index slices by them.
 	ID int
-	// Weight is the replica's share of traffic relative to the others'. It is positive.
+	// Weight is the replica's share of traffic relative to the others', which its [Verdict] may have lowered. It is positive.
 	Weight float64
-	// Load is the number of requests that the replica is serving.
+	// Load is the number of sequences that the replica is serving, whoever sent them.
 	Load int
 
 	// Cached and Uncached divide this request's prompt into the tokens that the replica holds

@@ -29,6 +29,9 @@ type Replica struct {
 
 	inFlight, handoffs         atomic.Int64
 	peerInFlight, peerHandoffs atomic.Int64
+	// extraSequences counts the choices and prompts of the requests in flight, beyond one for each.
+	extraSequences, peerExtraSequences atomic.Int64
+	unranked                           int // sequences whose rank the engine chose; guarded by the router's lock
 	passiveHealth
 }
 
@@ -42,12 +45,18 @@ type Work struct {
 	InFlight, PeerInFlight int
 	// Handoffs are finished prefills whose blocks a decoder has yet to pull. They are no load, but a drain waits for them.
 	Handoffs, PeerHandoffs int
+
+	extraSequences int
 }
+
+// load is the number of sequences in flight from all routers.
+func (w Work) load() int { return w.InFlight + w.PeerInFlight + w.extraSequences }
 
 // Work returns the replica's present work.
 func (r *Replica) Work() Work {
 	return Work{
 		InFlight: int(r.inFlight.Load()), PeerInFlight: int(r.peerInFlight.Load()),
 		Handoffs: int(r.handoffs.Load()), PeerHandoffs: int(r.peerHandoffs.Load()),
+		extraSequences: int(r.extraSequences.Load() + r.peerExtraSequences.Load()),
 	}
 }

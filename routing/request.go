@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"net/http"
 	"time"
 
 	"github.com/warmgate/warmgate/inference"
@@ -21,6 +22,11 @@ type Request struct {
 	Body, Header []byte
 	// NotCacheable is set where no prefix cache can help, as for /tokenize or an audio transcription.
 	NotCacheable bool
+	// Stream says that the answer is to be streamed. MaxTokens, if over 0, is the most that the request lets it have.
+	Stream    bool
+	MaxTokens int
+	// Sequences is the number of choices times the number of prompts. The request weighs as that many, and at least as one.
+	Sequences int
 
 	// Model is the name that the client gave. It may be empty where the fleet serves one model.
 	Model string
@@ -75,6 +81,8 @@ type Outcome struct {
 	Cause string
 	Usage inference.Usage
 }
+
+func (o Outcome) succeeded() bool { return o.Cause == "" && o.Status < http.StatusMultipleChoices }
 
 // Prediction is how many of a prompt's tokens the router expected a replica to have cached.
 type Prediction struct {

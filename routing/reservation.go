@@ -2,6 +2,7 @@ package routing
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/warmgate/warmgate/routing/kvcache"
@@ -19,6 +20,22 @@ type Reservation struct {
 	lease  *Lease
 	policy string
 	sent   time.Time
+
+	// These describe the leg to a review, which runs on another goroutine and must not read the request.
+	earlier, later      *Reservation
+	model               string
+	length, maxTokens   int
+	sequences, uncached int  // the tokens are an estimate unless caches matter, and 0 for a decoder that is handed its blocks
+	usesModel, streamed bool // an engine that is hung still answers /tokenize
+	bound               bool // no other replica can serve the request
+	silence             time.Duration
+	transport           Aborter // set before sentAt
+	sentAt, firstTextAt atomic.Int64
+	answering           atomic.Bool
+	interrupted         atomic.Bool
+
+	sampledTexts int
+	sampledAt    time.Time
 
 	// The rest is set only if caches matter.
 	rank   *rankCache
@@ -39,19 +56,24 @@ func (l *Lease) reserve(at *location, c Candidate, policy string, now time.Time)
 		res = new(Reservation)
 	}
 	*res = Reservation{Endpoint: at.Endpoint, lease: l, policy: policy, rank: at.rank, match: at.match, cached: c.Cached}
+	res.describe(c)
 	res.Replica.inFlight.Add(1)
+	res.Replica.extraSequences.Add(int64(res.sequences - 1))
+	res.Replica.reservations.add(res)
+	res.Replica.placedAt = res.Replica.clock(now)
 	l.held = append(l.held, res)
 	if pin := l.request.Pin; pin != nil && pin.Replica == res.Replica {
 		res.Rank, res.Ranks = pin.Rank, len(res.Replica.cacheOrDefault().ranks)
 	}
 	rank, p := at.rank, l.prompt
 	if rank == nil {
+		res.Replica.unranked += res.sequences
 		return res
 	}
 	res.Rank, res.Ranks = rank.number, len(rank.cache.ranks)
 	res.tokens = p.tokens
 	res.ticket = rank.backlog.Add(now, c.Uncached)
-	rank.requests++
+	rank.requests += res.sequences
 	rank.active += p.tokens
 	if len(rank.starting) == maxStarting {
 		rank.starting = slices.Delete(rank.starting, 0, 1)
@@ -67,6 +89,25 @@ func (l *Lease) reserve(at *location, c Candidate, policy string, now time.Time)
 	return res
 }
 
+// bytesPerToken is on the low side, so that a prompt whose tokens were not counted is not underestimated.
+const bytesPerToken = 3
+
+// describe copies what reviews need from the request. The caller holds the lock.
+func (res *Reservation) describe(c Candidate) {
+	l, request := res.lease, res.lease.request
+	res.model, res.length, res.maxTokens = l.model, l.likelyLength, request.MaxTokens
+	res.sequences = max(request.Sequences, 1)
+	res.uncached = max(c.Uncached, 1)
+	if l.prompt == nil || c.Cached+c.Uncached == 0 {
+		res.uncached = max(len(request.Body)/bytesPerToken, 1)
+	}
+	res.usesModel, res.streamed = !request.NotCacheable, request.Stream
+	res.bound = l.only != nil || l.onlyPrefill != nil
+	if res.usesModel {
+		res.Replica.lastRoute = request.Route
+	}
+}
+
 // release ends a reservation, unless it has ended, and gives its slot to a waiting request. The caller holds the lock.
 func (l *Lease) release(res *Reservation, now time.Time) {
 	i := slices.Index(l.held, res)
@@ -75,16 +116,22 @@ func (l *Lease) release(res *Reservation, now time.Time) {
 	}
 	l.held = slices.Delete(l.held, i, i+1)
 	res.Replica.inFlight.Add(-1)
+	res.Replica.extraSequences.Add(int64(1 - res.sequences))
+	res.Replica.reservations.remove(res)
 	if rank := res.rank; rank != nil {
 		res.leaveStarting()
 		rank.backlog.End(now, res.ticket)
 		rank.forecast.Release(res.forecast)
 		rank.unkeyed -= res.unkeyed
 		res.unkeyed = 0
-		rank.requests--
+		rank.requests -= res.sequences
 		rank.active -= res.tokens
+	} else {
+		res.Replica.unranked -= res.sequences
 	}
-	l.router.fillSlot(res.Replica, now)
+	for freed := res.sequences; freed > 0 && l.router.fillSlot(res.Replica, now); {
+		freed--
+	}
 }
 
 // leaveStarting stops new prompts from being compared with this one. The caller holds the lock.
@@ -107,9 +154,25 @@ func (res *Reservation) prefilled(now time.Time) {
 	}
 }
 
+// An Aborter ends a leg's wait for its engine. Abort is called under the router's lock, and must not block.
+type Aborter interface {
+	Abort()
+}
+
+// OnInterrupt names what is to be aborted if the replica hangs or falls asleep. It must be called before Sent.
+func (res *Reservation) OnInterrupt(transport Aborter) {
+	if res.sentAt.Load() == 0 {
+		res.transport = transport
+	}
+}
+
+// Interrupted reports whether the router has aborted the leg because its replica has stopped.
+func (res *Reservation) Interrupted() bool { return res.interrupted.Load() }
+
 // Sent notes that the leg is about to be written, so that its prompt counts as sent there, on other routers too.
 func (res *Reservation) Sent(now time.Time) {
 	res.sent = now
+	res.sentAt.Store(res.Replica.clock(now))
 	rank, p := res.rank, res.lease.prompt
 	if rank == nil {
 		return

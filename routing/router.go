@@ -47,8 +47,13 @@ type Settings struct {
 	// Retries limits the retries of one request. RetryBudget is the share of all requests that may be retried.
 	Retries     int
 	RetryBudget float64
-	// HungAfter is how long a replica must have sent nothing to anyone before a client that gives up counts against it.
+
+	// HungAfter is the shortest silence for which [Router.Review] takes a replica for hung, by default 10 s.
 	HungAfter time.Duration
+	// EjectAfter is how many requests in a row a replica must fail by its own fault to be sick at once. With 0 only its error rate counts.
+	EjectAfter int
+	// SlowStart is how long the share of a replica that has become healthy again takes to grow back.
+	SlowStart time.Duration
 
 	// TokenizeTimeout limits each call to an encoder. With 0 there is no limit.
 	TokenizeTimeout time.Duration
@@ -150,15 +155,16 @@ func (r *Router) publish(endpoints []Endpoint, s *Settings) {
 	endpoints = slices.Clone(endpoints)
 	before := r.view.Load()
 	assignIDs(endpoints, before.endpoints)
-	for _, e := range endpoints {
-		if e.Health == Healthy && before.healthy[e.Replica] == nil {
-			e.Replica.resets.Store(0) // Those resets belong to the outage that has just ended.
-		}
-	}
 	next := newView(endpoints, s)
 	r.withLock(func() {
 		r.settings.Store(s)
 		r.view.Store(next)
+		for replica := range next.healthy {
+			if before.healthy[replica] == nil {
+				replica.becameHealthy(r.now())
+			}
+		}
+		r.listAvoided()
 		r.placeAllWaiting()
 	})
 }

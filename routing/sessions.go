@@ -47,7 +47,7 @@ func (t *sessionTable) find(session uint64, s *scratch) int {
 		return -1
 	}
 	i := slices.IndexFunc(s.locations, func(at location) bool { return at.rankID() == last.rank })
-	if i < 0 {
+	if i < 0 || s.locations[i].Replica.fails() || s.locations[i].Replica.Verdict().Symptom == Slow {
 		return -1
 	}
 	load := float64(s.candidates[i].Load-sessionSlack) / s.candidates[i].Weight

@@ -55,6 +55,9 @@ func printExplanation(w io.Writer, e routing.Explanation) error {
 		fmt.Fprintln(out)
 	}
 	fmt.Fprintln(out, outcome(e))
+	for _, a := range e.Avoided {
+		fmt.Fprintf(out, "%s was avoided, because %s.\n", cell(a.Replica), cell(a.Reason))
+	}
 	if len(e.Candidates) == 0 {
 		return out.Flush()
 	}

@@ -13,13 +13,17 @@ import (
 
 // The functions in this file give each part of the router its share of the settings.
 
+// slowStartChecks is the number of health intervals in which a replica that returns regains its share.
+const slowStartChecks = 10
+
 func requiresPrefill(cfg config.Config) bool { return cfg.PrefillFallback == "refuse" }
 
 func routingSettings(cfg config.Config) routing.Settings {
 	return routing.Settings{
 		Routing: cfg.Routing, Aliases: cfg.Aliases,
 		MaxInFlight: cfg.MaxInFlight, QueueSize: cfg.QueueSize, QueueTimeout: cfg.QueueTimeout,
-		Retries: cfg.Retries, RetryBudget: cfg.RetryBudget, HungAfter: cfg.HealthTimeout,
+		Retries: cfg.Retries, RetryBudget: cfg.RetryBudget,
+		HungAfter: cfg.HealthTimeout, EjectAfter: cfg.HealthFailures, SlowStart: slowStartChecks * cfg.HealthInterval,
 		TokenizeTimeout: cfg.TokenizeTimeout, LocalPrefill: cfg.LocalPrefillTokens, RequirePrefill: requiresPrefill(cfg),
 	}
 }

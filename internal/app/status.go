@@ -36,7 +36,13 @@ func (r *Router) WaitExact(ctx context.Context, n int) error {
 }
 
 // PauseAttestation keeps the router's own requests away from the engines until resume, which must precede Shutdown.
-func (r *Router) PauseAttestation() (resume func()) { return r.attestor.Pause() }
+func (r *Router) PauseAttestation() (resume func()) {
+	resumeAttestation, resumeCanaries := r.attestor.Pause(), r.fleet.PauseCanaries()
+	return func() {
+		resumeAttestation()
+		resumeCanaries()
+	}
+}
 
 func waitFor(ctx context.Context, n int, what string, count func() int) error {
 	for poll := time.Tick(5 * time.Millisecond); count() < n; {
@@ -106,7 +112,7 @@ func (r *Router) metricsState() metrics.State {
 		inFlight := state.Replicas[s.Name].InFlight + s.InFlight
 		replica := metrics.ReplicaState{
 			State: string(s.State), Engine: s.Engine, Simulated: s.Simulated, InFlight: inFlight, Cache: cacheState(s.Cache),
-			Weight: s.Weight, Role: string(s.Role),
+			Weight: s.Weight, Role: string(s.Role), Symptom: s.Symptom, Share: s.Share,
 		}
 		if len(s.Models) > 0 && s.State != fleet.Leaving {
 			replica.Model = s.Models[0]

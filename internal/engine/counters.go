@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -81,7 +80,11 @@ func (c Client) Counters(ctx context.Context, kind inference.Engine) (map[string
 
 // scrape parses only the lines of the named series, so that a malformed line of another series does not matter.
 func (c Client) scrape(ctx context.Context, names ...string) (map[string]*dto.MetricFamily, error) {
-	reply, err := c.do(ctx, http.MethodGet, "/metrics", nil, maxReply)
+	return c.scrapePath(ctx, "/metrics", names)
+}
+
+func (c Client) scrapePath(ctx context.Context, path string, names []string) (map[string]*dto.MetricFamily, error) {
+	reply, err := c.do(ctx, http.MethodGet, path, nil, maxReply)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +98,7 @@ func (c Client) scrape(ctx context.Context, names ...string) (map[string]*dto.Me
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(&wanted)
 	if err != nil {
-		return nil, errors.New("GET /metrics: the reply is malformed")
+		return nil, fmt.Errorf("GET %s: the reply is malformed", path)
 	}
 	return families, nil
 }

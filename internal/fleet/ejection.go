@@ -1,11 +1,14 @@
 package fleet
 
 import (
-	"fmt"
+	"net/http"
 	"time"
+
+	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/routing"
 )
 
-// maxEjectionDoublings caps, at 16 health intervals, the ejection of a replica that passes checks but breaks requests.
+// maxEjectionDoublings caps, at 16 health intervals, the rest of a replica that is ejected for its work again and again.
 const maxEjectionDoublings = 4
 
 // CheckSoon implements routing.Monitor.
@@ -29,31 +32,94 @@ func (r *Replica) Recheck() <-chan struct{} {
 
 // Unreachable implements routing.Monitor. The replica is ejected until a check passes.
 func (r *Replica) Unreachable(err error) {
+	r.ejectIfReady(func() { r.eject(explain(err, r.fleet.Settings())) })
+}
+
+// Sick implements routing.Monitor. It ejects the replica whatever its checks say, if the others can do without it.
+func (r *Replica) Sick(verdict routing.Verdict) {
+	s := r.fleet.Settings()
 	r.ejectIfReady(func() {
-		r.ejectedUntil = time.Now()
-		r.eject(explain(err, r.fleet.Settings()))
+		// A sleeping replica was taken out by its operator, so it is neither kept for want of others nor made to rest.
+		if verdict.Symptom == routing.Asleep {
+			r.eject(verdict.Reason)
+			return
+		}
+		if !r.canBeSpared(verdict.Symptom) {
+			return
+		}
+		now, longest := time.Now(), s.HealthInterval<<maxEjectionDoublings
+		if now.Sub(r.since) > longest {
+			r.ejections = 0
+		}
+		r.ejectedUntil = now.Add(s.HealthInterval << min(r.ejections, maxEjectionDoublings))
+		r.ejections++
+		r.sick = true
+		r.awaitsCanary = verdict.Symptom == routing.Failing
+		r.eject(redact(verdict.Reason, s))
 	})
 }
 
-// Failing implements routing.Monitor. Enough failures in a row eject the replica for a
-// while, whatever its checks say, unless it is the last one that serves its model.
-func (r *Replica) Failing(what string, inRow int, last error) {
-	s := r.fleet.Settings()
-	if inRow < s.HealthFailures {
-		return
+// canBeSpared reports whether at least as many of r's peers would serve as would be out for their work.
+// When more than half look sick, the cause is more likely the traffic, and the rest could not carry it. The caller holds fleet.mu.
+func (r *Replica) canBeSpared(symptom routing.Symptom) bool {
+	serving, out := r.peers()
+	if symptom == routing.Slow {
+		// A slow answer is better than none, so a slow replica stays while it alone has an adapter.
+		for _, model := range r.listing.Models {
+			if r.Role == "" && r.fleet.router.Ready(model.ID) < 2 {
+				return false
+			}
+		}
 	}
-	r.ejectIfReady(func() {
-		if !r.fleet.router.HasAlternative(r.Routed) {
-			return
+	return serving > out
+}
+
+// peers counts the other replicas of r's model that can do its job, and those that were ejected for their work. The caller holds fleet.mu.
+func (r *Replica) peers() (serving, out int) {
+	for _, other := range r.fleet.replicas {
+		sameJob := other.Role == r.Role || other.Role != config.Prefill && r.Role != config.Prefill
+		if other == r || other.leaving || other.draining || !sameJob || len(other.listing.Models) == 0 || other.listing.Models[0].ID != r.listing.Models[0].ID {
+			continue
 		}
-		if r.Routed.SucceededSince(r.ejectedAt) {
-			r.ejections = 0
+		switch {
+		case other.state == Ready:
+			serving++
+		case other.sick:
+			out++
 		}
-		r.ejectedAt = time.Now()
-		r.ejectedUntil = r.ejectedAt.Add(s.HealthInterval << min(r.ejections, maxEjectionDoublings))
-		r.ejections++
-		r.eject(fmt.Sprintf("%d %s in a row broke; the last: %s", inRow, what, explain(last, s)))
-	})
+	}
+	return serving, out
+}
+
+// mayReturn reports whether a replica that passes its checks has also got over what its work showed. The caller holds fleet.mu.
+func (r *Replica) mayReturn() bool {
+	if r.Routed.Asleep() {
+		r.reason = routing.AsleepReason
+		return false
+	}
+	if verdict := r.Routed.Verdict(); verdict.Symptom == routing.Hung {
+		r.reason = verdict.Reason
+		return false
+	}
+	if !r.sick {
+		return true
+	}
+	serving, _ := r.peers()
+	return serving == 0 || !r.awaitsCanary && time.Now().After(r.ejectedUntil)
+}
+
+// canaryAnswered lets a replica that was ejected for its errors return, unless the canary has failed too.
+func (r *Replica) canaryAnswered(status int) {
+	r.fleet.mu.Lock()
+	defer r.fleet.mu.Unlock()
+	switch {
+	case r.state != Ejected:
+	case status >= http.StatusInternalServerError:
+		r.ejectedUntil = time.Now().Add(r.fleet.Settings().HealthInterval)
+	default:
+		r.awaitsCanary = false
+		r.CheckSoon()
+	}
 }
 
 // ejectIfReady runs a function that may eject r, and publishes only if it did, since a crash breaks many requests at once.
@@ -65,12 +131,12 @@ func (r *Replica) ejectIfReady(mayEject func()) {
 		mayEject()
 		if r.state != Ready {
 			f.publish()
+			r.CheckSoon()
 		}
-		r.CheckSoon()
 	}
 }
 
-// eject keeps new requests from r. It never cuts those in flight.
+// eject keeps new requests from r.
 func (r *Replica) eject(reason string) {
 	r.state, r.reason = Ejected, reason
 	r.since = time.Now()

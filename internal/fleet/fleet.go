@@ -56,10 +56,11 @@ type Fleet struct {
 	router  *routing.Router
 	onReady func(context.Context, *Replica, engine.Listing)
 
-	settings atomic.Pointer[Settings]
-	monitors sync.WaitGroup
-	closing  context.Context
-	close    context.CancelFunc
+	settings       atomic.Pointer[Settings]
+	canariesPaused atomic.Bool
+	monitors       sync.WaitGroup
+	closing        context.Context
+	close          context.CancelFunc
 
 	mu       sync.Mutex
 	replicas []*Replica // in the order added, those that are leaving included
@@ -70,6 +71,7 @@ type Fleet struct {
 func New(router *routing.Router, log *slog.Logger, m *metrics.Metrics, watcher *socket.Watcher) *Fleet {
 	f := &Fleet{router: router, log: log, metrics: m, watcher: watcher, edits: editTable{bySubject: map[Subject]*editRecord{}}}
 	f.closing, f.close = context.WithCancel(context.Background())
+	f.monitors.Go(f.review)
 	return f
 }
 

@@ -35,9 +35,10 @@ type health struct {
 	firstCheck  chan struct{}
 	nextCheck   chan struct{} // closed when the result of the next check to start has been applied
 
-	// These describe ejections for broken requests. Passing checks do not end one before ejectedUntil.
-	ejectedAt, ejectedUntil time.Time
-	ejections               int // since the last success
+	// sick is set while it is ejected for its work. Passing checks do not end that before ejectedUntil, nor while it awaits a canary.
+	sick, awaitsCanary bool
+	ejectedUntil       time.Time
+	ejections          int // each soon after the return from the last
 }
 
 type checkResult struct {
@@ -52,6 +53,7 @@ type checkResult struct {
 func (r *Replica) monitor(ctx context.Context) {
 	whileDown := pause.Backoff{Min: minCheckGap, Max: downCheckGap}
 	previous := time.Now()
+	r.fleet.monitors.Go(func() { r.watchActivity(ctx) })
 	for {
 		r.fleet.mu.Lock()
 		applied, wasReady, hasSettings := r.nextCheck, r.state == Ready, r.settings != nil
@@ -98,6 +100,9 @@ func (r *Replica) check(ctx context.Context, s *Settings, wasReady, hasSettings 
 	if r.Engine != "" {
 		result.listing.Kind = inference.Engine(r.Engine)
 	}
+	if !wasReady {
+		_ = r.askSleep(ctx, result.listing.Kind) // An engine that does not say is taken to be as it was.
+	}
 	if result.err = client.CheckKey(ctx, result.listing.Kind); result.err == nil && !wasReady {
 		about := client.About(ctx, result.listing.Kind)
 		result.version = about.Version
@@ -133,8 +138,13 @@ func (r *Replica) apply(result checkResult, s *Settings, previousCheck time.Time
 func (r *Replica) passed(result checkResult) (changed bool) {
 	r.failures, r.overloaded = 0, false
 	// A check that began before an ejection knows too little to end it.
-	if time.Now().Before(r.ejectedUntil) || r.state != Ready && result.info == nil {
-		return false
+	if r.state != Ready && (result.info == nil || !r.mayReturn()) {
+		// A replica that has been asleep from the start has its models listed, so that a request for one gets 503 and not 404.
+		changed = len(r.listing.Models) == 0
+		if changed {
+			r.listing = result.listing
+		}
+		return changed
 	}
 	// Entries are compared by id: vLLM stamps them with the time of each request.
 	changed = !slices.EqualFunc(r.listing.Models, result.listing.Models, func(a, b engine.Model) bool { return a.ID == b.ID })
@@ -150,6 +160,7 @@ func (r *Replica) passed(result checkResult) (changed bool) {
 		return changed
 	}
 	r.state, r.since = Ready, time.Now()
+	r.sick, r.awaitsCanary = false, false
 	r.version, r.info, r.unfit = result.version, result.info, result.unfit
 	r.fleet.log.Info("replica ready", "replica", r.Name, "engine", r.listing.Kind, "engine_version", r.version,
 		"models", len(r.listing.Models), "simulated", r.listing.Simulated)
@@ -211,11 +222,14 @@ func explain(err error, s *Settings) string {
 	case dial != nil && dial.Op == "dial":
 		return "cannot connect: " + dial.Err.Error()
 	default:
-		// A server that speaks no HTTP is quoted in the error, and may have echoed the request.
-		text := err.Error()
-		if s.Key != "" {
-			text = strings.ReplaceAll(text, s.Key, "[key]")
-		}
-		return fmt.Sprintf("%.300s", text)
+		return fmt.Sprintf("%.300s", redact(err.Error(), s))
 	}
+}
+
+// redact hides the engines' key. A server that speaks no HTTP is quoted in errors, and may have echoed the request.
+func redact(text string, s *Settings) string {
+	if s.Key == "" {
+		return text
+	}
+	return strings.ReplaceAll(text, s.Key, "[key]")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet/capacity"
+	"github.com/warmgate/warmgate/routing"
 )
 
 // State says whether a replica takes new requests, and if not, why.
@@ -43,6 +44,9 @@ type Status struct {
 	PeerHandoffs int `json:"peer_handoffs"`
 	// Avoided says that its recent failures still send requests elsewhere, though it may be ready.
 	Avoided bool `json:"avoided"`
+	// Symptom is what its work shows to be wrong with it, if anything, and Share what that leaves of its weight.
+	Symptom routing.Symptom `json:"symptom"`
+	Share   float64         `json:"share"`
 	// Capacity is nil without --capacity.
 	Capacity *capacity.Limits `json:"capacity"`
 }
@@ -68,6 +72,14 @@ func (r *Replica) status() Status {
 	}
 	for i, model := range r.listing.Models {
 		s.Models[i] = model.ID
+	}
+	verdict := r.Routed.Verdict()
+	s.Symptom, s.Share = verdict.Symptom, verdict.Share
+	if r.state == Ready && verdict.Symptom != "" {
+		s.Reason = redact(verdict.Reason, r.fleet.Settings())
+		if verdict.Ejects {
+			s.Reason += "; it is not ejected, since too few replicas would be left"
+		}
 	}
 	switch {
 	case r.leaving:

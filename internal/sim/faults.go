@@ -1,8 +1,10 @@
 package sim
 
 import (
+	"context"
 	"encoding/json/v2"
 	"errors"
+	"sync/atomic"
 )
 
 // Faults are the ways in which an engine misbehaves. The zero value is a healthy engine.
@@ -10,6 +12,11 @@ type Faults struct {
 	Stall  bool `json:"stall"`  // inference gets no answer until this is cleared or the client leaves
 	Reset  bool `json:"reset"`  // inference is read, then the connection is reset
 	Status int  `json:"status"` // inference is answered with this error status
+
+	// These act on the model, while the HTTP server goes on taking requests and passing health checks.
+	Hang     bool    `json:"hang"`     // no step ends until this is cleared
+	Asleep   bool    `json:"asleep"`   // likewise, and vLLM's /is_sleeping says so
+	Slowdown float64 `json:"slowdown"` // if over 0, each step takes this many times as long
 
 	StreamFaults
 
@@ -48,21 +55,30 @@ type activeFaults struct {
 
 // stallWhile blocks for as long as stalls is true of the engine's faults, and returns the faults that released it.
 func (x *exchange) stallWhile(stalls func(Faults) bool) (Faults, error) {
-	active := x.faults.Load()
-	if stalls(active.Faults) {
+	if stalls(x.faults.Load().Faults) {
 		x.requests.stalled.Add(1)
 		defer x.requests.stalled.Add(-1)
 	}
+	return awaitFaults(x.context(), &x.faults, stalls)
+}
+
+func awaitFaults(ctx context.Context, faults *atomic.Pointer[activeFaults], stalls func(Faults) bool) (Faults, error) {
+	active := faults.Load()
 	for stalls(active.Faults) {
 		select {
 		case <-active.replaced:
-			active = x.faults.Load()
-		case <-x.context().Done():
+			active = faults.Load()
+		case <-ctx.Done():
 			return active.Faults, errClientLeft
 		}
 	}
 	return active.Faults, nil
 }
+
+func (f Faults) stopsModel() bool { return f.Hang || f.Asleep }
+
+// maxSlowdown keeps the time of a step far from overflow.
+const maxSlowdown = 1000
 
 // inference counts a route's requests and subjects them to the faults.
 func inference(answer route) route {
@@ -101,6 +117,9 @@ func (x *exchange) putFaults() error {
 	}
 	if err := f.StreamFaults.check(); err != nil {
 		return err
+	}
+	if f.Slowdown < 0 || f.Slowdown > maxSlowdown {
+		return badRequest("", "Invalid faults: the slowdown is not from 0 to %d.", maxSlowdown)
 	}
 	if f.TruncateTo < 0 {
 		return badRequest("", "Invalid faults: a number of tokens is negative.")

@@ -66,6 +66,14 @@ func (x *exchange) notFound() error {
 	return x.replyStatus(http.StatusNotFound, object{"detail": "Not Found"})
 }
 
+// healthGenerate needs a step of the model. SGLang's /health does too by default, but not where operators make it quick.
+func (x *exchange) healthGenerate() error {
+	if _, err := x.stallWhile(func(f Faults) bool { return f.Stall || f.stopsModel() }); err != nil {
+		return err
+	}
+	return x.health()
+}
+
 func (x *exchange) health() error {
 	faults, err := x.stallWhile(func(f Faults) bool { return f.StallHealth })
 	if err != nil {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -21,6 +22,7 @@ type scheduler struct {
 	events     eventBatcher
 	waiting    []*sequence
 	prefilling *sequence
+	tokensLeft int // of its prompt, after the present chunk
 	decoding   []*sequence
 	totals     Stats
 }
@@ -95,6 +97,10 @@ func (s *scheduler) prefill(ctx context.Context) bool {
 	if len(s.waiting) == 0 || len(s.decoding) >= s.cfg.MaxBatch {
 		return false
 	}
+	if s.faults.Load().stopsModel() {
+		s.compute(ctx, 0)
+		return true
+	}
 	q := s.waiting[0]
 	length := len(q.context.tokens)
 	reusable := (length - 1) / s.cfg.BlockSize // the last token is always computed, for its logits
@@ -122,7 +128,7 @@ func (s *scheduler) prefill(ctx context.Context) bool {
 	}
 	ctx, q.stopPrefill = context.WithCancel(ctx)
 	defer q.stopPrefill()
-	s.compute(ctx, s.cfg.prefillTime(length-cached))
+	s.computePrompt(ctx, length-cached)
 
 	if !q.done {
 		s.prefilling = nil
@@ -131,6 +137,27 @@ func (s *scheduler) prefill(ctx context.Context) bool {
 		s.wakeDecode.raise()
 	}
 	return true
+}
+
+// prefillChunk is the most tokens that one step prefills.
+const prefillChunk = 2048
+
+// computePrompt goes a chunk at a time, as the engines do, so that their counters move during a long prefill.
+func (s *scheduler) computePrompt(ctx context.Context, tokens int) {
+	defer func() { s.tokensLeft = 0 }()
+	for {
+		chunk := min(tokens, prefillChunk)
+		tokens -= chunk
+		s.tokensLeft = tokens
+		s.compute(ctx, s.cfg.prefillTime(chunk))
+		if ctx.Err() != nil {
+			return
+		}
+		s.totals.PrefilledTokens += chunk
+		if tokens == 0 {
+			return
+		}
+	}
 }
 
 // decode runs one step, and reports whether there was a batch to run it for.
@@ -155,8 +182,9 @@ func (s *scheduler) compute(ctx context.Context, d time.Duration) {
 	s.mu.Unlock()
 	defer s.mu.Lock()
 	if !s.cfg.Instant {
-		sleep(ctx, d)
+		sleep(ctx, time.Duration(float64(d)*cmp.Or(s.faults.Load().Slowdown, 1)))
 	}
+	_, _ = awaitFaults(ctx, s.faults, Faults.stopsModel) // The caller looks at what has been cancelled.
 }
 
 // advance ends a step of q: it caches what was computed and adds the token that came of it.

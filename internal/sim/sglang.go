@@ -11,7 +11,7 @@ func sglang() *dialect {
 	return &dialect{
 		blockSize: 16,
 		routes: map[string]route{
-			"GET /health_generate": (*exchange).health,
+			"GET /health_generate": (*exchange).healthGenerate,
 			"GET /model_info":      (*exchange).sglangModelInfo,
 			"GET /get_model_info":  (*exchange).sglangModelInfo,
 			"GET /server_info":     (*exchange).sglangServerInfo,
@@ -50,11 +50,14 @@ func sglangMetrics(cfg Config, rank int, s Stats) []prometheus.Metric {
 	model := modelLabels(cfg, rank)
 	decoding := modelLabels(cfg, rank)
 	decoding["mode"] = "decode"
+	prefilling := modelLabels(cfg, rank)
+	prefilling["mode"] = "prefill_compute"
 	return append(sglangHandoffMetrics(cfg.Role, model, s),
 		series("sglang:num_running_reqs", model, s.Running),
 		series("sglang:num_queue_reqs", model, s.Waiting),
 		series("sglang:token_usage", model, cacheUsage(cfg, s)),
 		series("sglang:prompt_tokens_total", model, s.PromptTokens),
 		series("sglang:cached_tokens_total", model, s.CachedTokens),
+		series("sglang:realtime_tokens_total", prefilling, s.PrefilledTokens),
 		series("sglang:realtime_tokens_total", decoding, s.DecodedTokens))
 }

@@ -16,10 +16,12 @@ type Stats struct {
 	Running     int // sequences in prefill or decode now
 	Waiting     int // sequences queued now
 	UsedBlocks  int // cache blocks that the running sequences and handoffs hold
+	BlocksAhead int // those of UsedBlocks that a prefill has yet to reach
 	Preemptions int // times a sequence went back to the queue for want of a block
 
 	PromptTokens    int // of the sequences that started, cached tokens included
 	CachedTokens    int
+	PrefilledTokens int // computed, which rises with each chunk
 	GeneratedTokens int
 	DecodedTokens   int // GeneratedTokens without each sequence's first, which its prefill gives
 
@@ -69,6 +71,7 @@ func (e *Engine) RankStats(rank int) Stats {
 	stats.Running, stats.Waiting, stats.UsedBlocks = len(s.decoding), len(s.waiting), s.cache.used
 	if s.prefilling != nil {
 		stats.Running++
+		stats.BlocksAhead = s.tokensLeft / s.cfg.BlockSize
 	}
 	return stats
 }

@@ -30,7 +30,7 @@ func trtllm() *dialect {
 		blockSize: 32,
 		routes: map[string]route{
 			"GET /version":             (*exchange).version,
-			"GET /health_generate":     (*exchange).health,
+			"GET /health_generate":     (*exchange).healthGenerate,
 			"GET /server_info":         (*exchange).trtllmServerInfo,
 			"GET /metrics":             (*exchange).trtllmIterationStats,
 			"POST /_internal/tokenize": (*exchange).trtllmTokenize,

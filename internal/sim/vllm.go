@@ -16,6 +16,9 @@ func vllm() *dialect {
 			"POST /tokenize":           (*exchange).tokenize,
 			"POST /detokenize":         (*exchange).detokenize,
 			"GET /kv_event_sources":    (*exchange).vllmEventSources,
+			"GET /is_sleeping":         (*exchange).isSleeping,
+			"POST /sleep":              (*exchange).sleepRoute,
+			"POST /wake_up":            (*exchange).wakeUp,
 			"POST /reset_prefix_cache": (*exchange).vllmResetCache,
 
 			"POST /v1/chat/completions/render": rendering((*exchange).renderChat, (*exchange).vllmRenderIsOff),
@@ -50,7 +53,7 @@ func vllmMetrics(cfg Config, rank int, s Stats) []prometheus.Metric {
 	return append(vllmHandoffMetrics(cfg.Role, model, s),
 		series("vllm:num_requests_running", model, s.Running),
 		series("vllm:num_requests_waiting", model, s.Waiting),
-		series("vllm:kv_cache_usage_perc", model, cacheUsage(cfg, s)),
+		series("vllm:kv_cache_usage_perc", model, float64(s.UsedBlocks-s.BlocksAhead)/float64(cfg.Blocks)),
 		series("vllm:prefix_cache_queries_total", model, s.PromptTokens),
 		series("vllm:prefix_cache_hits_total", model, s.CachedTokens),
 		series("vllm:prompt_tokens_total", model, s.PromptTokens),

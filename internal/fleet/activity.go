@@ -1,0 +1,147 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/engine"
+	"github.com/warmgate/warmgate/internal/pause"
+	"github.com/warmgate/warmgate/proxy/upstream"
+	"github.com/warmgate/warmgate/routing"
+)
+
+// These times are in review intervals, each a tenth of the health timeout.
+const (
+	// canaryAfter is the silence after which a replica is sent a canary.
+	canaryAfter = 4
+	// canaryLife bounds the wait for one canary. Another follows it, and the router counts from the first.
+	canaryLife = 60
+	// readingLife bounds the wait for an engine's counters.
+	readingLife = 2
+	// missingRouteRest is the time until a route that the engine lacks is tried again, in case it was restarted unnoticed.
+	missingRouteRest = 60
+)
+
+// review has the router judge the replicas until the fleet closes.
+func (f *Fleet) review() {
+	for pause.For(f.closing, f.router.ReviewInterval()) {
+		f.router.Review()
+	}
+}
+
+// PauseCanaries keeps the fleet's own requests for tokens away from the engines until resume. No replica is found hung meanwhile.
+func (f *Fleet) PauseCanaries() (resume func()) {
+	f.canariesPaused.Store(true)
+	return func() { f.canariesPaused.Store(false) }
+}
+
+// activityWatch tells the router what it cannot see from requests: an engine's counters, its sleep, and whether it answers a canary.
+type activityWatch struct {
+	*Replica
+	kind  inference.Engine
+	model string
+
+	last                engine.Activity
+	readAt              time.Time // of last
+	nextReading         time.Time
+	noCounters, noSleep time.Time     // until when each route is taken to be missing
+	canary              chan struct{} // holds a value while one is out
+}
+
+// watchActivity has a goroutine apart from the health checks, since one of those can wait for as long as it takes to find a hang.
+func (r *Replica) watchActivity(ctx context.Context) {
+	w := activityWatch{Replica: r, canary: make(chan struct{}, 1)}
+	for pause.For(ctx, r.fleet.router.ReviewInterval()) {
+		w.step(ctx)
+	}
+}
+
+func (w *activityWatch) step(ctx context.Context) {
+	w.fleet.mu.Lock()
+	listing, onTrial := w.listing, w.awaitsCanary && time.Now().After(w.ejectedUntil)
+	w.fleet.mu.Unlock()
+	if len(listing.Models) == 0 {
+		return
+	}
+	w.kind, w.model = listing.Kind, listing.Models[0].ID
+	interval := w.fleet.router.ReviewInterval()
+	silence, route := w.Routed.Silence()
+	if now := time.Now(); silence >= interval || now.After(w.nextReading) {
+		w.nextReading = now.Add(w.fleet.Settings().HealthInterval - interval/2)
+		w.read(ctx, interval)
+	}
+	if !w.Routed.Asleep() && !w.fleet.canariesPaused.Load() && (onTrial || silence >= canaryAfter*interval && !w.Routed.ProgressSince(time.Now().Add(-canaryAfter*interval))) {
+		w.sendCanary(ctx, route, interval)
+	}
+}
+
+// read keeps what it knew of the engine's sleep and its steps if the engine does not answer.
+func (w *activityWatch) read(ctx context.Context, interval time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, readingLife*interval)
+	defer cancel()
+	client, before, now := w.Client(), w.Routed.Work(), time.Now()
+	var activity routing.Activity
+	if now.After(w.noCounters) {
+		switch counters, err := client.Activity(ctx, w.kind); {
+		case err == nil:
+			if w.last.HasSteps && counters.Steps != w.last.Steps {
+				activity.WorkedAfter = w.readAt
+			}
+			activity.Requests = counters.Requests
+			w.last, w.readAt = counters, now
+		case errors.Is(err, engine.ErrNoRoute):
+			w.last, w.noCounters = engine.Activity{}, now.Add(missingRouteRest*interval)
+		}
+	}
+	// SGLang answers a canary whenever it takes a step, whether or not it has room.
+	activity.ShowsSteps = w.last.HasSteps || w.kind == inference.SGLang
+	w.Routed.RecordActivity(activity, before)
+
+	if now.After(w.noSleep) {
+		if err := w.askSleep(ctx, w.kind); errors.Is(err, engine.ErrNoRoute) {
+			w.noSleep = now.Add(missingRouteRest * interval)
+		}
+	}
+}
+
+// askSleep has the replica judged at once if its engine has fallen asleep or woken.
+func (r *Replica) askSleep(ctx context.Context, kind inference.Engine) error {
+	ctx, cancel := context.WithTimeout(ctx, readingLife*r.fleet.router.ReviewInterval())
+	defer cancel()
+	asleep, err := r.Client().Asleep(ctx, kind)
+	if (err == nil || errors.Is(err, engine.ErrNoRoute)) && r.Routed.RecordSleep(asleep) {
+		r.fleet.router.Review()
+		r.CheckSoon()
+	}
+	return err
+}
+
+func (w *activityWatch) sendCanary(ctx context.Context, route string, interval time.Duration) {
+	select {
+	case w.canary <- struct{}{}:
+	default:
+		// One that is still out counts from now, if the replica has shown since that it works.
+		w.Routed.CanarySent()
+		return
+	}
+	w.Routed.CanarySent()
+	kind, model, showsSteps := w.kind, w.model, w.last.HasSteps || w.kind == inference.SGLang
+	w.fleet.monitors.Go(func() {
+		defer func() { <-w.canary }()
+		ctx, cancel := context.WithTimeout(ctx, canaryLife*interval)
+		defer cancel()
+		err := w.Client().Canary(ctx, kind, model, route)
+		status := engine.StatusOf(err)
+		busy := status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
+		switch {
+		case err != nil && status == 0 && !upstream.IsRefused(err), busy && showsSteps: // A hung engine's queue fills up too.
+		default:
+			// A refusal leaves no way to tell, and a replica is not condemned on a doubt.
+			w.Routed.CanaryAnswered(err == nil)
+			w.canaryAnswered(status)
+		}
+	})
+}

@@ -1,0 +1,107 @@
+package routing
+
+import (
+	"fmt"
+	"slices"
+)
+
+const (
+	// errorMemory is about how many requests an error rate rests on.
+	errorMemory = 16
+	// From avoidedRate of errors a replica's share falls, and from ejectedRate it is ejected, if its peers have under a quarter of that.
+	avoidedRate, ejectedRate = 0.2, 0.5
+)
+
+// A fault is a leg's failure that may count against its replica, depending on how the request ends.
+type fault struct {
+	replica *Replica
+	what    string
+	// evident says that the replica needs no rival's success to be blamed, as for a reset.
+	evident bool
+	// doubtful says that only a rival's success can blame it, as for a status that normally faults the request.
+	doubtful bool
+	// shared says that it was a failed handoff, which may be the partner's fault.
+	shared bool
+}
+
+// noteFault keeps a leg's first fault. A prefill that runs beside its decoder reports from another goroutine, so this takes the lock.
+func (res *Reservation) noteFault(f fault) {
+	l := res.lease
+	l.router.withLock(func() {
+		if !slices.ContainsFunc(l.faults, func(other fault) bool { return other.replica == f.replica }) {
+			l.faults = append(l.faults, f)
+			l.hasFaults.Store(true)
+		}
+	})
+}
+
+// settleFaults blames the replicas that a request failed on, once it has been served or has ended.
+// A request that has failed on several replicas and was served by none is itself to blame.
+func (l *Lease) settleFaults(served bool) {
+	if !l.hasFaults.Load() {
+		return
+	}
+	var faults []fault
+	l.router.withLock(func() {
+		faults, l.faults = l.faults, nil
+		l.hasFaults.Store(false)
+	})
+	if !served && l.request.Record.Attempts > 1 && l.retries.accepted > 1 {
+		return
+	}
+	for _, f := range faults {
+		r := f.replica
+		tookPart := served && (r == l.target.Replica || l.inHandoff && r == l.prefill.Replica)
+		if tookPart || f.doubtful && !served || f.shared && !r.suspect(l.router.now()) {
+			continue
+		}
+		if f.doubtful {
+			r.recordFailure()
+		}
+		r.recordFault(f.what, served || f.evident)
+	}
+}
+
+// recordFault counts a request that the replica has failed. An uncertain one counts only towards its error rate, which is compared with its peers'.
+func (r *Replica) recordFault(what string, certain bool) {
+	var verdict *Verdict
+	r.measure(func(m *measurements) {
+		m.errorRate += (1 - m.errorRate) / errorMemory
+		m.lastFault = what
+		if certain {
+			m.faultsInRow++
+		}
+		verdict = r.judgeFaultsInRow(m)
+	})
+	if verdict == nil || r.Verdict().Symptom.Stopped() {
+		return
+	}
+	// A replica that fails everything does so fast, and cannot be left until the next review.
+	r.router.withLock(func() {
+		r.verdict.Store(verdict)
+		r.router.listAvoided()
+	})
+	r.Monitor.Sick(*verdict)
+}
+
+func (r *Replica) judgeFaultsInRow(m *measurements) *Verdict {
+	if limit := r.router.settings.Load().EjectAfter; limit == 0 || m.faultsInRow < limit {
+		return nil
+	}
+	reason := fmt.Sprintf("%d requests in a row broke; the last: %s", m.faultsInRow, m.lastFault)
+	return &Verdict{Symptom: Failing, Reason: reason, Share: startingShare, Ejects: true}
+}
+
+// judgeErrors returns nil unless the replica is failing.
+func (r *Replica) judgeErrors(m *measurements, usual *baseline) *Verdict {
+	if verdict := r.judgeFaultsInRow(m); verdict != nil {
+		return verdict
+	}
+	if m.errorRate < avoidedRate || usual.errorRate > m.errorRate/4 {
+		return nil
+	}
+	return &Verdict{
+		Symptom: Failing, Reason: fmt.Sprintf("it fails %.0f%% of its requests, far more than its peers; the last: %s", 100*m.errorRate, m.lastFault),
+		Share: max((1-m.errorRate)*(1-m.errorRate), leastShare), Ejects: m.errorRate >= ejectedRate,
+	}
+}

@@ -1,0 +1,244 @@
+package routing
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+)
+
+// This file tells a hung replica from one whose work is merely long. A replica is silent while it owes an answer, sends
+// nothing to anyone and its counters stand still. A silent replica is sent a canary, which is a request for one token.
+// It is hung if the canary goes unanswered too, for longer than the requests ahead of the canary could explain.
+
+const (
+	// silenceMargin multiplies the time that a replica's work is expected to keep it silent.
+	silenceMargin = 3
+	// These stand in for speeds that were never measured, in a whole pool. They are those of a large model on a CPU.
+	unmeasuredPrefill = 20 * time.Millisecond
+	unmeasuredDecode  = 100 * time.Millisecond
+	// A prompt of attentionTokens costs twice as much for each token as a short one.
+	attentionTokens = 1 << 16
+	// maxUnconfirmed bounds the tokens that a prompt is believed to have needed, unless the engine has said what it had cached.
+	maxUnconfirmed = 8192
+	// prefillSampleLife is how long the longest prompt stands for a replica's prefills.
+	prefillSampleLife = 10 * time.Minute
+	// streamGrace, times Settings.HungAfter, is how long an answer that has begun waits for a hung replica to recover.
+	streamGrace = 6
+)
+
+// Silence returns for how long the replica has been silent, and the route of a request that it owes an answer.
+// The time is that of the last [Router.Review], and 0 if the replica was not silent.
+func (r *Replica) Silence() (silent time.Duration, route string) {
+	r.router.withLock(func() { silent, route = r.silence, r.lastRoute })
+	return silent, route
+}
+
+// CanarySent notes that a silent replica has been sent a request that takes it next to no work.
+func (r *Replica) CanarySent() {
+	if r.canarySince.Load() <= r.progressAt.Load() {
+		r.canarySince.Store(r.clock(r.router.now()))
+	}
+}
+
+// CanaryAnswered ends the replica's silence. Served says that the canary was not merely refused.
+func (r *Replica) CanaryAnswered(served bool) {
+	r.router.withLock(func() {
+		if served {
+			r.recordOvertaking(r.reservations.last, r.canarySince.Load())
+		}
+		r.recordProgress(r.router.now())
+		r.silence = 0
+	})
+}
+
+// recordOvertaking takes a request that was sent at the given time and has been served. Engines start requests in
+// order, so the unstreamed ones before it that have no answer yet must be running beside it. The caller holds the lock.
+func (r *Replica) recordOvertaking(from *Reservation, sentAt int64) {
+	slots := 1
+	for res := from; res != nil; res = res.earlier {
+		if at := res.sentAt.Load(); at != 0 && at < sentAt && res.usesModel && !res.streamed && !res.answering.Load() {
+			slots++
+		}
+	}
+	r.measure(func(m *measurements) { m.slots = max(m.slots, slots) })
+}
+
+// silentSince returns when the present silence began, or 0 if the replica owes nothing. The caller holds the lock.
+func (r *Replica) silentSince() int64 {
+	progress, owed := r.progressAt.Load(), int64(math.MaxInt64)
+	for _, at := range [...]int64{r.unansweredSince.Load(), r.canarySince.Load()} {
+		if at > progress {
+			owed = min(owed, at)
+		}
+	}
+	for res := range r.reservations.sent {
+		owed = min(owed, res.sentAt.Load())
+		break
+	}
+	if owed == math.MaxInt64 {
+		return 0
+	}
+	return max(owed, progress)
+}
+
+// judgeSilence returns nil unless the replica is hung. The caller holds the lock.
+func (r *Replica) judgeSilence(m *measurements, usual *baseline, now time.Time) *Verdict {
+	since, canary, clock := r.silentSince(), r.canarySince.Load(), r.clock(now)
+	hungAfter := r.router.settings.Load().hungAfter()
+	r.silence = 0
+	if since != 0 {
+		r.silence = time.Duration(clock - since)
+	}
+	if r.silence > hungAfter/20 {
+		for res := range r.reservations.sent {
+			if res.firstTextAt.Load() == 0 {
+				res.silence = max(res.silence, time.Duration(clock-max(since, res.sentAt.Load())))
+			}
+		}
+	}
+	if canary <= r.progressAt.Load() {
+		r.longestPrompt, r.hungSince = 0, 0
+		if r.silence > 0 {
+			r.longestPrompt = r.promptsAhead(m, clock)
+		}
+		return nil
+	}
+	if r.hungSince == 0 {
+		// An engine finishes its step even if the client has left, so a prompt counts until the silence ends.
+		r.longestPrompt = max(r.longestPrompt, r.promptsAhead(m, canary))
+		explained := cmp.Or(m.prefill, usual.prefill).silenceFor(r.longestPrompt) + r.generationAhead(m, usual, canary)
+		if r.silence < hungAfter || r.silence.Seconds() < silenceMargin*explained || time.Duration(clock-canary) < hungAfter/2 {
+			return nil
+		}
+		r.hungSince = since
+	}
+	reason := fmt.Sprintf("it is hung: it has sent nothing for %s, not even to a one-token request", roughly(time.Duration(clock-r.hungSince)))
+	return &Verdict{Symptom: Hung, Reason: reason, Share: leastShare, Ejects: true}
+}
+
+func roughly(d time.Duration) time.Duration {
+	if d < 2*time.Second {
+		return d.Round(10 * time.Millisecond)
+	}
+	return d.Round(time.Second)
+}
+
+// promptsAhead returns the most tokens that the replica may prefill before it shows that it works, of those sent by the given time.
+func (r *Replica) promptsAhead(m *measurements, sentBy int64) int {
+	longest, unseen := 0, 0
+	for res := range r.reservations.sent {
+		switch {
+		case res.sentAt.Load() > sentBy || res.firstTextAt.Load() != 0:
+		case res.streamed || m.activity.ShowsSteps:
+			longest = max(longest, res.uncached)
+		default:
+			unseen += res.uncached // Nothing shows when its prefill ends.
+		}
+	}
+	for _, rank := range r.ranks() {
+		longest = max(longest, rank.peers.Queued)
+	}
+	return longest + unseen
+}
+
+// generationAhead returns the seconds for which unstreamed answers may keep the canary waiting for a slot, unseen.
+func (r *Replica) generationAhead(m *measurements, usual *baseline, canary int64) float64 {
+	if m.activity.ShowsSteps {
+		return 0
+	}
+	// Other routers' requests may be unstreamed, and of any length.
+	free := max(cmp.Or(m.slots, usual.slots), 1) - int(r.peerInFlight.Load())
+	shortest := math.Inf(1)
+	for res := range r.reservations.sent {
+		if free <= 0 || res.streamed || res.sentAt.Load() > canary {
+			break
+		}
+		free--
+		if res.maxTokens > 0 {
+			shortest = min(shortest, float64(res.maxTokens))
+		}
+	}
+	if free > 0 {
+		return 0
+	}
+	_, own := m.pace[unstreamed].recent(canary)
+	return shortest * cmp.Or(own, usual.pace[unstreamed], unmeasuredDecode.Seconds())
+}
+
+// prefillSample is how a replica served the longest prompt that it has lately had.
+type prefillSample struct {
+	tokens int
+	// took is the time to the answer's start, and silence the longest part of that in which the replica was silent.
+	took, silence time.Duration
+	at            int64
+}
+
+func prefillWork(tokens int) float64 { return float64(tokens) * (1 + float64(tokens)/attentionTokens) }
+
+// add keeps the sample of the longest prompt. Among prompts of about that length it follows the worst, and forgets it slowly.
+func (s *prefillSample) add(next prefillSample) {
+	switch {
+	case next.tokens > s.tokens+s.tokens/4 || next.at-s.at > int64(prefillSampleLife):
+		*s = next
+	case next.tokens >= s.tokens-s.tokens/4:
+		s.took = max(next.took, s.took-s.took/16)
+		s.silence = max(next.silence, s.silence-s.silence/16)
+		s.at = next.at
+	}
+}
+
+// silenceFor returns the seconds for which the prefill of that many tokens may keep the replica silent.
+// An engine that prefills in chunks is never silent for long, and its sample says so.
+func (s prefillSample) silenceFor(tokens int) float64 {
+	if s.tokens == 0 {
+		return prefillWork(tokens) * unmeasuredPrefill.Seconds()
+	}
+	ratio := prefillWork(tokens) / prefillWork(s.tokens)
+	if ratio >= 1 {
+		return s.silence.Seconds() * ratio
+	}
+	return min(s.silence.Seconds(), s.took.Seconds()*float64(tokens)/float64(s.tokens))
+}
+
+// interruptWaiting ends the legs on a replica that has stopped, where another replica could serve them. An answer that
+// has begun cannot be retried, so it is left until recovery is unlikely. The caller holds the lock.
+func (e *Endpoint) interruptWaiting(v *view, now time.Time) {
+	r := e.Replica
+	if !v.hasAlternative(e) {
+		return
+	}
+	lost := r.hungSince != 0 && r.clock(now)-r.hungSince > int64(streamGrace*r.router.settings.Load().hungAfter())
+	for res := range r.reservations.sent {
+		canMove := !res.answering.Load() && !res.bound && v.canMove(res)
+		if (canMove || lost) && res.transport != nil && !res.interrupted.Swap(true) {
+			res.transport.Abort()
+		}
+	}
+}
+
+// hasAlternative reports whether another replica in the same role, which has not stopped, serves e's main model.
+func (v *view) hasAlternative(e *Endpoint) bool { return v.hasWorking(e.Models[0].ID, e.Replica, 0) }
+
+// canMove reports whether another replica has the request's own model, which may be an adapter, and room for its length.
+func (v *view) canMove(res *Reservation) bool {
+	return v.hasWorking(res.model, res.Replica, res.length)
+}
+
+func (v *view) hasWorking(model string, except *Replica, length int) bool {
+	p := v.pool(model)
+	if p == nil {
+		return false
+	}
+	others := p.ready
+	if except.Role == Prefill {
+		others = append(p.prefills[:len(p.prefills):len(p.prefills)], others...)
+	}
+	for _, e := range others {
+		serves := except.Role != Prefill || e.Replica.Role != Decode || e.servesAlone
+		if serves && e.Replica != except && !e.Replica.Verdict().Symptom.Stopped() && (e.MaxContext == 0 || length <= e.MaxContext) {
+			return true
+		}
+	}
+	return false
+}
