@@ -70,9 +70,19 @@ func (res *Reservation) blame(f fault) {
 func (res *Reservation) RecordAbandoned(silentSince time.Time) {
 	r := res.Replica
 	waited := r.router.now().Sub(silentSince)
-	if res.usesModel && waited >= r.router.ReviewInterval() && r.unansweredSince.Load() <= r.progressAt.Load() {
-		r.unansweredSince.Store(r.clock(silentSince))
+	if !res.usesModel || waited < r.router.ReviewInterval() {
+		return
 	}
+	r.router.withLock(func() {
+		progress := r.progressAt.Load()
+		if r.unansweredSince.Load() <= progress {
+			r.unansweredSince.Store(max(r.clock(silentSince), progress+1))
+			r.abandonedTokens = 0
+		}
+		if res.firstTextAt.Load() == 0 {
+			r.abandonedTokens = max(r.abandonedTokens, res.uncached)
+		}
+	})
 }
 
 // awaitsBlocks reports whether the leg is a decoder that has yet to show, by generating text, that it has the prefill's blocks.

@@ -51,16 +51,16 @@ type passiveHealth struct {
 	measurements measurements
 
 	// These are guarded by the router's lock.
-	reservations  reservationList
-	lastRoute     string
-	placedAt      int64
-	silence       time.Duration
-	longestPrompt int // of the present silence
-	hungSince     int64
-	slowReviews   int // in a row
-	outside       int // requests that did not come through the router
-	wasHealthy    bool
-	returnedAt    int64
+	reservations    reservationList
+	lastRoute       string
+	placedAt        int64
+	silence         time.Duration
+	abandonedTokens int // of the longest prompt that has gone unanswered since unansweredSince
+	hungSince       int64
+	slowReviews     int // in a row
+	outside         int // requests that did not come through the router
+	wasHealthy      bool
+	returnedAt      int64
 
 	// The rest describes the present run of failed handoffs.
 	handoffMu    sync.Mutex

@@ -23,7 +23,7 @@ const (
 	maxUnconfirmed = 8192
 	// prefillSampleLife is how long the longest prompt stands for a replica's prefills.
 	prefillSampleLife = 10 * time.Minute
-	// streamGrace, times Settings.HungAfter, is how long an answer that has begun waits for a hung replica to recover.
+	// streamGrace, times Settings.HungAfter, is how long an answer that has begun waits for a stopped replica to recover.
 	streamGrace = 6
 )
 
@@ -98,16 +98,11 @@ func (r *Replica) judgeSilence(m *measurements, usual *baseline, now time.Time) 
 		}
 	}
 	if canary <= r.progressAt.Load() {
-		r.longestPrompt, r.hungSince = 0, 0
-		if r.silence > 0 {
-			r.longestPrompt = r.promptsAhead(m, clock)
-		}
+		r.hungSince = 0
 		return nil
 	}
 	if r.hungSince == 0 {
-		// An engine finishes its step even if the client has left, so a prompt counts until the silence ends.
-		r.longestPrompt = max(r.longestPrompt, r.promptsAhead(m, canary))
-		explained := cmp.Or(m.prefill, usual.prefill).silenceFor(r.longestPrompt) + r.generationAhead(m, usual, canary)
+		explained := cmp.Or(m.prefill, usual.prefill).silenceFor(r.promptsAhead(m, canary)) + r.generationAhead(m, usual, canary)
 		if r.silence < hungAfter || r.silence.Seconds() < silenceMargin*explained || time.Duration(clock-canary) < hungAfter/2 {
 			return nil
 		}
@@ -127,6 +122,9 @@ func roughly(d time.Duration) time.Duration {
 // promptsAhead returns the most tokens that the replica may prefill before it shows that it works, of those sent by the given time.
 func (r *Replica) promptsAhead(m *measurements, sentBy int64) int {
 	longest, unseen := 0, 0
+	if r.unansweredSince.Load() > r.progressAt.Load() {
+		longest = r.abandonedTokens // An engine finishes its step even if the client has left.
+	}
 	for res := range r.reservations.sent {
 		switch {
 		case res.sentAt.Load() > sentBy || res.firstTextAt.Load() != 0:
@@ -208,7 +206,7 @@ func (e *Endpoint) interruptWaiting(v *view, now time.Time) {
 	if !v.hasAlternative(e) {
 		return
 	}
-	lost := r.hungSince != 0 && r.clock(now)-r.hungSince > int64(streamGrace*r.router.settings.Load().hungAfter())
+	lost := r.clock(now)-r.progressAt.Load() > int64(streamGrace*r.router.settings.Load().hungAfter())
 	for res := range r.reservations.sent {
 		canMove := !res.answering.Load() && !res.bound && v.canMove(res)
 		if (canMove || lost) && res.transport != nil && !res.interrupted.Swap(true) {

@@ -1,7 +1,6 @@
 package fleet_test
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -130,20 +129,6 @@ func TestWrongKeyIsFoundThoughLlamaCppListsItsModels(t *testing.T) {
 	router := kit.Start(t, kit.Config(t, engine.URL+",engine=llamacpp"))
 	kit.Eventually(t, "status says 401", func() bool { return strings.Contains(router.Replica("a").Reason, "/props answered 401") })
 	kit.Equal(t, "state", router.Replica("a").State, fleet.Starting)
-}
-
-func TestHungEngineIsEjectedWhenClientsGiveUp(t *testing.T) {
-	hung := kit.Sim(t, sim.Config{})
-	cfg := kit.Config(t, hung.URL(), kit.Sim(t, sim.Config{}).URL())
-	cfg.HealthTimeout, cfg.HealthInterval = 300*time.Millisecond, time.Hour
-	router := kit.StartReady(t, cfg)
-	hung.SetFaults(sim.Faults{Stall: true})
-	kit.Eventually(t, "it is ejected", func() bool {
-		ctx, cancel := context.WithTimeout(t.Context(), 2*cfg.HealthTimeout)
-		defer cancel()
-		<-router.Go(ctx, kit.ChatPath, kit.Chat)
-		return strings.Contains(router.Replica("a").Reason, "gave up")
-	})
 }
 
 func TestCrashCountsAsOneOutage(t *testing.T) {

@@ -21,8 +21,8 @@ func TestEachRankHasItsOwnCacheAndEvents(t *testing.T) {
 	c.header.Set(rankHeader, "1")
 	c.store(2)
 	c.store(2).expect(t, http.StatusOK, cachedField, "4")
-	equal(t, "rank 1", c.RankStats(1), Stats{Requests: 4, Finished: 4, PromptTokens: 20, CachedTokens: 8, GeneratedTokens: 4})
-	equal(t, "the sum", c.Stats(), Stats{Requests: 6, Finished: 6, PromptTokens: 30, CachedTokens: 12, GeneratedTokens: 6})
+	equal(t, "rank 1", c.RankStats(1), Stats{Requests: 4, Finished: 4, PromptTokens: 20, CachedTokens: 8, PrefilledTokens: 12, GeneratedTokens: 4})
+	equal(t, "the sum", c.Stats(), Stats{Requests: 6, Finished: 6, PromptTokens: 30, CachedTokens: 12, PrefilledTokens: 18, GeneratedTokens: 6})
 	const series = `vllm:prompt_tokens_total{engine="1",model_name="sim-model"} 20`
 	equal(t, series, strings.Contains(c.get("/metrics").body, series), true)
 	c.header.Set(rankHeader, "2")
