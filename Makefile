@@ -75,8 +75,9 @@ fuzz: ## Run every fuzz target for FUZZTIME (30s)
 		done; \
 	done
 
-soak: ## Run ten minutes of mixed load and seeded faults on simulated engines; takes SOAK_FLAGS
+soak: ## Run ten minutes of mixed load and seeded faults on simulated engines, then each kind of sick replica; takes SOAK_FLAGS
 	go test -count=1 -timeout 0 -v -run '^TestSoak$$' ./internal/app/soak -duration 10m -seed 0 $(SOAK_FLAGS)
+	go test -count=1 -timeout 0 -v -run '^TestOneSickReplica$$' ./internal/app/soak -sick 50s -seed 0 $(SOAK_FLAGS)
 
 # One package at a time: the engines need the whole machine.
 e2e: ## Install real engines, Kubernetes and Prometheus into .cache and test the router against them

@@ -206,9 +206,10 @@ func (e *Endpoint) interruptWaiting(v *view, now time.Time) {
 	if !v.hasAlternative(e) {
 		return
 	}
-	lost := r.clock(now)-r.progressAt.Load() > int64(streamGrace*r.router.settings.Load().hungAfter())
+	graceBegan := r.clock(now) - int64(streamGrace*r.router.settings.Load().hungAfter())
 	for res := range r.reservations.sent {
 		canMove := !res.answering.Load() && !res.bound && v.canMove(res)
+		lost := max(r.progressAt.Load(), res.sentAt.Load()) < graceBegan
 		if (canMove || lost) && res.transport != nil && !res.interrupted.Swap(true) {
 			res.transport.Abort()
 		}

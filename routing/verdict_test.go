@@ -43,13 +43,13 @@ type aborted bool
 func (a *aborted) Abort() { *a = true }
 
 // send places a request, on the given replica unless that is nil.
-func (c *clinic) send(to *Replica, request Request) *Lease {
+func (c *clinic) send(to *Replica, request *Request) *Lease {
 	c.t.Helper()
 	request.API = inference.Completions
 	if to != nil {
 		request.Pin = &Pin{Replica: to}
 	}
-	lease, err := c.Pick(c.t.Context(), &request)
+	lease, err := c.Pick(c.t.Context(), request)
 	if err != nil {
 		c.t.Fatal(err)
 	}
@@ -77,7 +77,7 @@ func (c *clinic) stream(l *Lease, firstToken, gap time.Duration) {
 func (c *clinic) warmUp(gapOn func(*Replica) time.Duration) {
 	for range paceWindow {
 		for _, r := range c.replicas {
-			c.stream(c.send(r, Request{Body: promptOf(2000), Stream: true}), 200*time.Millisecond, gapOn(r))
+			c.stream(c.send(r, &Request{Body: promptOf(2000), Stream: true}), 200*time.Millisecond, gapOn(r))
 		}
 		c.Review()
 	}
@@ -104,17 +104,17 @@ func (c *clinic) hungAfter(limit time.Duration, each func()) time.Duration {
 func TestHangIsToldFromLongWork(t *testing.T) {
 	const never = 0
 	for name, test := range map[string]struct {
-		request    Request
+		request    *Request
 		showsSteps bool
 		limit      time.Duration
 		want       time.Duration
 	}{
-		"a stream":                                 {Request{Body: promptOf(2000), Stream: true}, false, time.Minute, 10 * time.Second},
-		"an unstreamed request":                    {Request{Body: promptOf(2000)}, true, time.Minute, 10 * time.Second},
-		"a short answer, with no counters":         {Request{Body: promptOf(100), MaxTokens: 16}, false, time.Minute, 10 * time.Second},
-		"an answer of any length, and no counters": {Request{Body: promptOf(100)}, false, time.Hour, never},
-		"200,000 tokens in one step":               {Request{Body: promptOf(200_000), Stream: true}, true, 3 * time.Minute, never},
-		"a request that needs no model":            {Request{NotCacheable: true}, true, time.Minute, never},
+		"a stream":                                 {&Request{Body: promptOf(2000), Stream: true}, false, time.Minute, 10 * time.Second},
+		"an unstreamed request":                    {&Request{Body: promptOf(2000)}, true, time.Minute, 10 * time.Second},
+		"a short answer, with no counters":         {&Request{Body: promptOf(100), MaxTokens: 16}, false, time.Minute, 10 * time.Second},
+		"an answer of any length, and no counters": {&Request{Body: promptOf(100)}, false, time.Hour, never},
+		"200,000 tokens in one step":               {&Request{Body: promptOf(200_000), Stream: true}, true, 3 * time.Minute, never},
+		"a request that needs no model":            {&Request{NotCacheable: true}, true, time.Minute, never},
 	} {
 		c := newClinic(t, ByLeastLoad, 2)
 		c.warmUp(evenly)
@@ -130,7 +130,7 @@ func TestHangIsToldFromLongWork(t *testing.T) {
 func TestMovingCountersShowThatAReplicaWorks(t *testing.T) {
 	c := newClinic(t, ByLeastLoad, 2)
 	c.warmUp(evenly)
-	c.send(c.patient, Request{Body: promptOf(10)})
+	c.send(c.patient, &Request{Body: promptOf(10)})
 	step := func() {
 		c.patient.RecordActivity(Activity{ShowsSteps: true, WorkedAfter: c.clock.Add(-time.Second)}, Work{})
 	}
@@ -141,15 +141,14 @@ func TestMovingCountersShowThatAReplicaWorks(t *testing.T) {
 
 func TestLongPromptsExcuseNoSilenceOnceTheyWereSeenToGoInChunks(t *testing.T) {
 	c := newClinic(t, ByLeastLoad, 2)
-	long := Request{Body: promptOf(100_000), Stream: true}
-	lease := c.send(c.patient, long)
+	lease := c.send(c.patient, &Request{Body: promptOf(100_000), Stream: true})
 	for range 20 {
 		c.clock = c.clock.Add(time.Second)
 		c.patient.RecordActivity(Activity{ShowsSteps: true, WorkedAfter: c.clock.Add(-time.Second)}, Work{})
 		c.Review()
 	}
 	c.stream(lease, 0, 20*time.Millisecond)
-	c.send(c.patient, long)
+	c.send(c.patient, &Request{Body: promptOf(100_000), Stream: true})
 	if got := c.hungAfter(time.Minute, func() {}); got != 10*time.Second {
 		t.Errorf("hung after %s, want 10s", got)
 	}
@@ -158,7 +157,7 @@ func TestLongPromptsExcuseNoSilenceOnceTheyWereSeenToGoInChunks(t *testing.T) {
 func TestAFreeSlotShowsAHangWithNoCounters(t *testing.T) {
 	c := newClinic(t, ByLeastLoad, 2)
 	c.warmUp(evenly)
-	c.send(c.patient, Request{Body: promptOf(100)})
+	c.send(c.patient, &Request{Body: promptOf(100)})
 	c.hungAfter(5*time.Second, func() {})
 	c.patient.CanaryAnswered(true) // So it runs two requests at once.
 	if got := c.hungAfter(time.Minute, func() {}); got != 10*time.Second {
@@ -171,7 +170,7 @@ func TestSilenceOutlastsClientsThatGiveUp(t *testing.T) {
 		c := newClinic(t, ByLeastLoad, 2)
 		c.warmUp(evenly)
 		sent := c.clock
-		lease := c.send(c.patient, Request{Body: promptOf(tokens), Stream: true})
+		lease := c.send(c.patient, &Request{Body: promptOf(tokens), Stream: true})
 		c.hungAfter(3*time.Second, func() {})
 		lease.Target().RecordAbandoned(sent)
 		lease.Done(Outcome{Cause: "client_gone"})
@@ -185,7 +184,7 @@ func TestOnlyRequestsThatCanFinishElsewhereAreInterruptedAtOnce(t *testing.T) {
 	for replicas, canMove := range map[int]bool{1: false, 2: true} {
 		c := newClinic(t, ByLeastLoad, replicas)
 		c.warmUp(evenly)
-		begun, waiting := c.send(c.patient, Request{Stream: true}), c.send(c.patient, Request{Stream: true})
+		begun, waiting := c.send(c.patient, &Request{Stream: true}), c.send(c.patient, &Request{Stream: true})
 		begun.Answering()
 		c.hungAfter(time.Minute, func() {})
 		if waiting.Target().Interrupted() != canMove || begun.Target().Interrupted() {
@@ -207,7 +206,7 @@ func TestOnlyRequestsThatCanFinishElsewhereAreInterruptedAtOnce(t *testing.T) {
 // fail has a request fail on whichever replicas failsOn names, and be served by any other.
 func (c *clinic) fail(failsOn func(*Replica) bool, record func(*Reservation)) {
 	c.clock = c.clock.Add(2 * penaltyLife)
-	lease := c.send(nil, Request{})
+	lease := c.send(nil, &Request{})
 	for failsOn(lease.Target().Replica) {
 		record(lease.Target())
 		if lease.Retry(c.t.Context(), Failure{Leg: lease.Target(), Accepted: true}) != nil {
@@ -250,7 +249,7 @@ func TestAnErrorRateCountsOnlyBesideBetterPeers(t *testing.T) {
 	}{"alone": {false, Failing}, "like its peers": {true, ""}} {
 		c := newClinic(t, ByRoundRobin, 3)
 		for i := range 90 {
-			lease := c.send(nil, Request{})
+			lease := c.send(nil, &Request{})
 			if i%2 == 0 && (test.peersFail || lease.Target().Replica == c.patient) {
 				lease.Target().RecordError(true) // It comes in mid-stream, so nothing can be retried.
 				lease.Done(Outcome{Status: http.StatusOK, Cause: "engine_stream_error"})
@@ -276,7 +275,7 @@ func (c *clinic) slowPatient(r *Replica) time.Duration {
 func (c *clinic) placed(n int) (count int) {
 	var leases []*Lease
 	for range n {
-		leases = append(leases, c.send(nil, Request{ID: "last"}))
+		leases = append(leases, c.send(nil, &Request{ID: "last"}))
 	}
 	for _, lease := range leases {
 		if lease.Target().Replica == c.patient {
@@ -311,7 +310,7 @@ func TestShareFallsWithSpeedAndReturns(t *testing.T) {
 		if c.placed(3) != 1 {
 			t.Fatal("it got no request by which to show that it has recovered")
 		}
-		c.stream(c.send(c.patient, Request{Body: promptOf(2000), Stream: true}), 200*time.Millisecond, 20*time.Millisecond)
+		c.stream(c.send(c.patient, &Request{Body: promptOf(2000), Stream: true}), 200*time.Millisecond, 20*time.Millisecond)
 		c.Review()
 	}
 	if got := c.placed(30); got != 10 {
@@ -350,7 +349,7 @@ func TestUnevenRequestsMakeNoReplicaSlow(t *testing.T) {
 		for _, r := range c.replicas {
 			firstToken := time.Duration(random.ExpFloat64() * float64(300*time.Millisecond))
 			gap := time.Duration((0.5 + random.Float64()) * float64(20*time.Millisecond))
-			c.stream(c.send(r, Request{Body: promptOf(1000 + random.IntN(3000)), Stream: true}), firstToken, gap)
+			c.stream(c.send(r, &Request{Body: promptOf(1000 + random.IntN(3000)), Stream: true}), firstToken, gap)
 		}
 		c.Review()
 		for _, r := range c.replicas {
@@ -363,7 +362,7 @@ func TestUnevenRequestsMakeNoReplicaSlow(t *testing.T) {
 
 func TestOutsideTrafficCountsAsLoad(t *testing.T) {
 	c := newClinic(t, ByLeastLoad, 2)
-	own := c.send(c.patient, Request{Sequences: 40})
+	own := c.send(c.patient, &Request{Sequences: 40})
 	for _, requests := range []int{45, 45, 90} { // The first two are its own, give or take, and the third may be stale.
 		c.patient.RecordActivity(Activity{Requests: requests}, Work{})
 		c.Review()
@@ -382,7 +381,7 @@ func TestOutsideTrafficCountsAsLoad(t *testing.T) {
 func TestARequestWeighsAsItsSequences(t *testing.T) {
 	for _, routing := range []string{ByLeastLoad, ByExactCache} {
 		c := newClinic(t, routing, 2)
-		heavy := c.send(c.patient, Request{Sequences: 16384})
+		heavy := c.send(c.patient, &Request{Sequences: 16384})
 		if got := c.placed(100); got != 0 {
 			t.Errorf("%s: it got %d requests beside one of 16,384 choices", routing, got)
 		}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,9 +35,10 @@ const (
 
 // Config describes one simulated engine. Zero values take defaults.
 type Config struct {
-	Engine string   // "vllm", "sglang" or "trtllm"
-	Models []string // the first is the model, the rest are its aliases
-	APIKey string   // bearer token to demand, if any
+	Engine string      // "vllm", "sglang" or "trtllm"
+	Models []string    // the first is the model, the rest are its aliases
+	APIKey string      // bearer token to demand, if any
+	TLS    *tls.Config // for the HTTP port, if it is not plain text
 
 	BlockSize   int // tokens in a cache block; 16, or 32 for trtllm
 	Blocks      int // blocks in the cache; by default at least enough for MaxModelLen

@@ -6,8 +6,11 @@ package sim
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"sync"
@@ -78,10 +81,18 @@ func Start(addr string, cfg Config) (*Engine, error) {
 		IdleTimeout:       cfg.KeepAlive,
 		ConnState:         e.trackConn,
 		ConnContext: func(_ context.Context, conn net.Conn) context.Context {
+			if secured, ok := conn.(*tls.Conn); ok {
+				conn = secured.NetConn()
+			}
 			return context.WithValue(e.ctx, connKey{}, conn)
 		},
 	}
-	e.goroutines.Go(func() { _ = e.server.Serve(listener) }) // ends only at Close
+	var serving net.Listener = listener
+	if cfg.TLS != nil {
+		serving = tls.NewListener(listener, cfg.TLS)
+		e.server.ErrorLog = log.New(io.Discard, "", 0) // A client that leaves during its handshake is no news.
+	}
+	e.goroutines.Go(func() { _ = e.server.Serve(serving) }) // ends only at Close
 	return e, nil
 }
 
@@ -89,7 +100,12 @@ func Start(addr string, cfg Config) (*Engine, error) {
 func (e *Engine) Addr() string { return e.addr }
 
 // URL returns the engine's base URL, with no trailing slash.
-func (e *Engine) URL() string { return "http://" + e.addr }
+func (e *Engine) URL() string {
+	if e.cfg.TLS != nil {
+		return "https://" + e.addr
+	}
+	return "http://" + e.addr
+}
 
 // Close kills the engine: it cuts every connection and returns once its goroutines have ended.
 // A Start on the same address is then a restart, with a cold cache. Closing twice is harmless.

@@ -3,6 +3,7 @@ package soak_test
 import (
 	"bufio"
 	"bytes"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -125,6 +126,9 @@ func (c *client) exchange(r request, id string) result {
 			return
 		}
 		if r.manner != "" && int(r.chance*100)%2 == 0 {
+			if secured, ok := conn.(*tls.Conn); ok {
+				conn = secured.NetConn()
+			}
 			_ = conn.(*net.TCPConn).SetLinger(0) // Half leave with a reset.
 		}
 		_ = conn.Close()
@@ -213,6 +217,9 @@ func (c *client) connect(r request) (net.Conn, error) {
 	var dialer net.Dialer
 	if r.manner == readSlowly || r.manner == stopReading {
 		dialer.Control = narrow
+	}
+	if r.router.config.TLSCert != "" {
+		return (&tls.Dialer{NetDialer: &dialer, Config: trusting(c.certificate)}).Dial("tcp", r.router.Addr())
 	}
 	return dialer.Dial("tcp", r.router.Addr())
 }

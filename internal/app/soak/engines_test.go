@@ -1,6 +1,7 @@
 package soak_test
 
 import (
+	"crypto/tls"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -34,13 +35,17 @@ type engine struct {
 	broken  atomic.Int64 // its replies that clients saw fail after their 200
 }
 
-func startFleet(t *testing.T, kind, shape string, roles ...config.Role) *fleet {
+func startFleet(t *testing.T, certificate kit.Certificate, kind, shape string, roles ...config.Role) *fleet {
 	f := &fleet{model: kind + "-" + shape, kind: kind, split: roles[0] != ""}
 	for i, role := range roles {
-		backend, err := config.ParseReplica(role, fmt.Sprintf("%s,name=%s-%d", steadyAddr(t), f.model, i))
+		scheme, secured := "http", (*tls.Config)(nil)
+		if i%2 == 1 { // So each role of each fleet has both.
+			scheme, secured = "https", serving(certificate)
+		}
+		backend, err := config.ParseReplica(role, fmt.Sprintf("%s://%s,name=%s-%d", scheme, steadyAddr(t), f.model, i))
 		kit.Must(t, err)
 		e := &engine{backend: backend, spare: i == 0, config: sim.Config{
-			Engine: kind, Models: []string{f.model}, Role: string(role), APIKey: engineKey, HandoffKey: handoffKey,
+			Engine: kind, Models: []string{f.model}, Role: string(role), APIKey: engineKey, HandoffKey: handoffKey, TLS: secured,
 			BlockSize: 32, Blocks: cacheTokens / 32, PrefillRate: 500_000, DecodeStep: time.Millisecond,
 			Events: true, EventsAddr: steadyAddr(t), ReplayAddr: steadyAddr(t), ReplayBuffer: 256,
 			BootstrapAddr: steadyAddr(t), HandoffTimeout: 10 * time.Second,
@@ -50,6 +55,14 @@ func startFleet(t *testing.T, kind, shape string, roles ...config.Role) *fleet {
 		f.engines = append(f.engines, e)
 	}
 	return f
+}
+
+func serving(certificate kit.Certificate) *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{certificate.Pair}}
+}
+
+func trusting(certificate kit.Certificate) *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: certificate.Roots, ServerName: "127.0.0.1"}
 }
 
 func (e *engine) sim() *sim.Engine { return e.running.Load() }

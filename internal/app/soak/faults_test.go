@@ -40,6 +40,9 @@ var engineFaults = []fault{
 	{"503", func(b blow) bool { return b.set(sim.Faults{Status: http.StatusServiceUnavailable}, b.requests) }},
 	{"cut", func(b blow) bool { return b.set(sim.Faults{CutAfter: b.number}, b.broken) }},
 	{"error event", func(b blow) bool { return b.set(sim.Faults{ErrorAfter: b.number}, b.broken) }},
+	{"hang", func(b blow) bool { return b.set(sim.Faults{Hang: true}, b.requests) }},
+	{"sleep", func(b blow) bool { return b.set(sim.Faults{Asleep: true}, b.requests) }},
+	{"slowdown", func(b blow) bool { return b.set(sim.Faults{Slowdown: 10}, b.requests) }},
 	{"event gap", blow.dropEvents},
 }
 

@@ -2,6 +2,7 @@
 package soak_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -32,11 +33,10 @@ func TestMain(m *testing.M) {
 	kit.Main(m)
 }
 
+func chooseSeed() uint64 { return cmp.Or(*seed, rand.Uint64()) }
+
 func TestSoak(t *testing.T) {
-	seed := *seed
-	if seed == 0 {
-		seed = rand.Uint64()
-	}
+	seed := chooseSeed()
 	t.Logf("seed %d, for %s", seed, *duration)
 	w := startWorld(t, seed, "vllm", "sglang", "trtllm")
 

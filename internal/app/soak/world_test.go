@@ -35,6 +35,8 @@ type world struct {
 	clients  []*client
 	ledger   *ledger
 	settings settings
+	// certificate serves the second router and every other engine.
+	certificate kit.Certificate
 }
 
 type router struct {
@@ -50,18 +52,18 @@ type settings struct {
 }
 
 func startWorld(t *testing.T, seed uint64, kinds ...string) *world {
-	w := &world{t: t, seed: seed, engines: map[string]*engine{}, ledger: newLedger()}
+	w := &world{t: t, seed: seed, engines: map[string]*engine{}, ledger: newLedger(), certificate: kit.NewCertificate(t)}
 	for _, kind := range kinds {
 		w.fleets = append(w.fleets,
-			startFleet(t, kind, "converged", "", "", ""),
-			startFleet(t, kind, "split", config.Prefill, config.Prefill, config.Decode, config.Decode))
+			startFleet(t, w.certificate, kind, "converged", "", "", ""),
+			startFleet(t, w.certificate, kind, "split", config.Prefill, config.Prefill, config.Decode, config.Decode))
 	}
 
 	cfg := kit.ExactConfig(t)
 	cfg.BackendKey, cfg.HandoffKey, cfg.SessionHeader, cfg.HealthInterval = engineKey, handoffKey, sessionHeader, time.Second
 	cfg.ClusterListen, cfg.ClusterKeys = "127.0.0.1:0", [][]byte{bytes.Repeat([]byte{1}, 32)}
 	cfg.MaxResponses, cfg.MaxDecisions = 128, 64 // Small, lest their filling look like a leak.
-	cfg.UploadTimeout = patience
+	cfg.UploadTimeout, cfg.BackendCA = patience, w.certificate.CertFile
 	oracle := kit.Sim(t, sim.Config{})
 	for _, f := range w.fleets {
 		for _, e := range f.engines {
@@ -75,9 +77,13 @@ func startWorld(t *testing.T, seed uint64, kinds ...string) *world {
 	}
 	kit.Must(t, oracle.Close())
 
-	for range 2 {
+	for i := range 2 {
+		if i == 1 {
+			cfg.TLSCert, cfg.TLSKey = w.certificate.CertFile, w.certificate.KeyFile
+		}
 		cfg.AccessLog = filepath.Join(t.TempDir(), "access.log")
 		r := &router{kit.Start(t, cfg), cfg}
+		r.Client.Transport.(*http.Transport).TLSClientConfig = trusting(w.certificate)
 		w.routers, cfg.Join = append(w.routers, r), []string{r.Status().Cluster.Members[0].Address}
 	}
 	return w
@@ -100,7 +106,7 @@ func (w *world) reload(change func(*settings)) {
 		}
 		if s.impatient {
 			cfg.FirstByteTimeout, cfg.PrefillTimeout, cfg.StreamIdleTimeout, cfg.SendTimeout = 2*time.Second, 2*time.Second, time.Second, sendTimeout
-			cfg.MaxInFlight, cfg.QueueTimeout = 2, time.Second
+			cfg.MaxInFlight, cfg.QueueTimeout, cfg.HealthTimeout = 2, time.Second, time.Second
 		}
 		if err := r.Reload(cfg); err != nil {
 			w.ledger.problem("a reload was refused: %v", err)

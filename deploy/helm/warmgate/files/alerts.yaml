@@ -147,3 +147,14 @@ groups:
         annotations:
           summary: The look-up {{ $labels.lookup }} fails on {{ $value }} of the routers, which keep its last good list.
           description: Run `warmgate status` for the error.
+
+      # A sick replica is tried again now and then, and has no symptom while it returns, so the rule takes an average.
+      - alert: WarmgateSickReplica
+        expr: |
+          max by (namespace, job, replica, symptom) (avg_over_time(warmgate_replica_symptom{symptom=~"hung|failing|slow"}[5m])) > 0.5
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Replica {{ $labels.replica }} is {{ $labels.symptom }}, whatever its health checks say.
+          description: Run `warmgate status` for the reason, then read the engine's log and check its GPUs.
