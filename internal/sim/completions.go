@@ -101,7 +101,7 @@ func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) e
 	if req.Stream {
 		return x.streamChoices(j, format, req.StreamOptions != nil && req.StreamOptions.IncludeUsage)
 	}
-	if err := j.complete(x.context()); err != nil {
+	if err := x.generate(j); err != nil {
 		return err
 	}
 	if j.timing != "" {

@@ -19,7 +19,7 @@ type apiError struct {
 	param   string
 	message string
 	schema  bool // the body is not a request at all
-	late    bool // a stream that sends its headers at once fails only after them
+	late    bool // a stream fails only after its 200
 }
 
 func (e *apiError) Error() string { return e.message }
@@ -49,4 +49,20 @@ func (e *apiError) flat() object { return e.fields().with(object{"object": "erro
 
 func (e *apiError) anthropic() object {
 	return object{"type": "error", "error": object{"type": e.kind, "message": e.message}}
+}
+
+// messagesEvent is the error in a stream of Messages, where it has no status. SGLang's type tells of one, and vLLM's does not.
+func (x *exchange) messagesEvent(err *apiError) object {
+	event := *err
+	switch {
+	case !x.isSGLang():
+		event.kind = "internal_error"
+	case err.status == http.StatusServiceUnavailable:
+		event.kind = "overloaded_error"
+	case err.status == http.StatusBadRequest:
+		event.kind = "invalid_request_error"
+	default:
+		event.kind = "api_error"
+	}
+	return event.anthropic()
 }

@@ -32,18 +32,18 @@ func (x *exchange) messages() error {
 	if req.Stream {
 		return x.streamMessage(j)
 	}
-	if err := j.complete(x.context()); err != nil {
+	if err := x.generate(j); err != nil {
 		return err
 	}
 	return x.reply(anthropicMessage(j).with(j.replyFields).with(object{
 		"content":     []object{{"type": "text", "text": j.sequences[0].text()}},
-		"stop_reason": "max_tokens",
+		"stop_reason": x.stopReason(j),
 		"usage":       anthropicUsage(j.usage()),
 	}))
 }
 
 func (x *exchange) streamMessage(j *job) error {
-	return x.stream(j, messagesFraming, streamer{
+	return x.stream(j, framing{named: true, failure: x.messagesEvent}, streamer{
 		token: func(s *stream, t token) {
 			if t.first {
 				start := object{"content": []object{}, "usage": object{"input_tokens": j.sequences[0].promptTokens, "output_tokens": 0}}
@@ -54,7 +54,7 @@ func (x *exchange) streamMessage(j *job) error {
 		},
 		end: func(s *stream) {
 			s.send(object{"type": "content_block_stop", "index": 0})
-			s.send(object{"type": "message_delta", "delta": object{"stop_reason": "max_tokens", "stop_sequence": nil}, "usage": anthropicUsage(j.usage())})
+			s.send(object{"type": "message_delta", "delta": object{"stop_reason": x.stopReason(j), "stop_sequence": nil}, "usage": anthropicUsage(j.usage())})
 			s.send(object{"type": "message_stop"})
 		},
 	})
@@ -69,6 +69,18 @@ func (x *exchange) countTokens() error {
 		return err
 	}
 	return x.reply(object{"input_tokens": len(p.tokens), "context_management": object{"original_input_tokens": len(p.tokens)}})
+}
+
+// stopReason follows the engines for an aborted answer: vLLM gives no reason, and SGLang that of a good one.
+func (x *exchange) stopReason(j *job) any {
+	switch {
+	case j.sequences[0].finishReason != finishAbort:
+		return "max_tokens"
+	case x.isSGLang():
+		return "end_turn"
+	default:
+		return nil
+	}
 }
 
 func anthropicMessage(j *job) object {

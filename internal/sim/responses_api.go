@@ -53,10 +53,22 @@ func (x *exchange) createResponse() error {
 	case req.Background:
 		return x.startInBackground(r)
 	}
-	if err := r.job.complete(x.context()); err != nil {
+	if err := x.generate(r.job); err != nil {
 		return err
 	}
-	return x.reply(x.responses.put(r.completed()).body().with(r.job.replyFields))
+	return x.reply(x.conclude(r).body().with(r.job.replyFields))
+}
+
+// conclude stores a response whose job has ended. vLLM calls an aborted one cancelled only for gpt-oss, as here.
+func (x *exchange) conclude(r response) response {
+	r = r.completed()
+	if r.job.sequences[0].finishReason == finishAbort {
+		r.status = "cancelled"
+		if x.isSGLang() {
+			r.status = "failed"
+		}
+	}
+	return x.responses.put(r)
 }
 
 func (x *exchange) newResponse(req responsesRequest) (response, error) {
@@ -111,13 +123,20 @@ func (x *exchange) startInBackground(r response) error {
 func (x *exchange) streamResponse(r response) error {
 	sequenceNumber := 0
 	send := func(s *stream, kind string, fields object) {
-		s.send(fields.with(object{"type": "response." + kind, "sequence_number": sequenceNumber}))
-		sequenceNumber++
+		sequenceNumber++ // A fault may add the next event before send returns.
+		s.send(fields.with(object{"type": "response." + kind, "sequence_number": sequenceNumber - 1}))
 	}
 	inPart := func(fields object) object {
 		return fields.with(object{"item_id": r.itemID(), "output_index": 0, "content_index": 0})
 	}
-	return x.stream(r.job, responsesFraming, streamer{
+	events := framing{named: true} // vLLM fails to make its own error event here.
+	if x.isSGLang() {
+		events.failure = func(err *apiError) object {
+			failed := r.body().with(object{"status": "failed", "error": object{"code": "server_error", "message": err.message}})
+			return object{"type": "response.failed", "sequence_number": sequenceNumber, "response": failed}
+		}
+	}
+	return x.stream(r.job, events, streamer{
 		begin: func(s *stream) {
 			send(s, "created", object{"response": r.body()})
 			send(s, "in_progress", object{"response": r.body()})
@@ -130,11 +149,15 @@ func (x *exchange) streamResponse(r response) error {
 			send(s, "output_text.delta", inPart(object{"delta": t.text, "logprobs": []object{}}))
 		},
 		end: func(s *stream) {
-			done := x.responses.put(r.completed())
+			done := x.conclude(r)
 			send(s, "output_text.done", inPart(object{"text": done.text, "logprobs": []object{}}))
 			send(s, "content_part.done", inPart(object{"part": outputText(done.text)}))
 			send(s, "output_item.done", object{"output_index": 0, "item": done.item("completed", outputText(done.text))})
-			send(s, "completed", object{"response": done.body()})
+			last := "completed" // vLLM's, whatever the status
+			if done.status == "failed" {
+				last = "failed"
+			}
+			send(s, last, object{"response": done.body()})
 		},
 	})
 }

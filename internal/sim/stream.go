@@ -9,18 +9,14 @@ import (
 
 // framing is how one API writes server-sent events.
 type framing struct {
-	named   bool // each event has an "event:" line that repeats its type
-	done    bool // the stream ends with [DONE]
-	failure func(*apiError) object
+	named   bool                   // each event has an "event:" line that repeats its type
+	done    bool                   // the stream ends with [DONE]
+	failure func(*apiError) object // nil if a failure cuts the connection
 }
 
-var (
-	openAIFraming    = framing{done: true, failure: (*apiError).nested}
-	messagesFraming  = framing{named: true, failure: (*apiError).anthropic}
-	responsesFraming = framing{named: true, failure: func(err *apiError) object { return err.nested().with(object{"type": "error"}) }}
-)
+var openAIFraming = framing{done: true, failure: (*apiError).nested}
 
-// errFailed ends a stream that has told its client of the failure.
+// errFailed ends a failed stream as a good one ends.
 var errFailed = errors.New("a fault failed the stream")
 
 // stream writes server-sent events. After its first error it writes nothing more.
@@ -42,8 +38,9 @@ type streamer struct {
 
 // stream runs j and answers with its events.
 func (x *exchange) stream(j *job, f framing, events streamer) error {
+	x.spoil(j)
 	err := j.start(x.context())
-	if failure, ok := errors.AsType[*apiError](err); err != nil && (!ok || !failure.late || x.dialect.lateHeaders) {
+	if failure, ok := errors.AsType[*apiError](err); err != nil && (!ok || !failure.late) {
 		return err
 	}
 	s := &stream{framing: f, x: x, faults: x.faults.Load().Faults}
@@ -92,6 +89,8 @@ func (s *stream) send(event object) {
 	switch s.sent {
 	case s.faults.CutAfter:
 		s.err = s.x.reset()
+	case s.faults.EndAfter:
+		s.err = errFailed
 	case s.faults.ErrorAfter:
 		s.fail(faultError(http.StatusInternalServerError))
 	case s.faults.StallAfter:
@@ -100,7 +99,7 @@ func (s *stream) send(event object) {
 }
 
 func (s *stream) fail(cause *apiError) {
-	if s.x.dialect.cutsFailedStreams {
+	if s.x.dialect.cutsFailedStreams || s.failure == nil {
 		s.err = errCut
 		return
 	}
