@@ -86,11 +86,29 @@ func (s *sdk) cancel(t *testing.T) reply {
 	return s.finish(t)
 }
 
+// awaitHead waits for the 200 of the call that begin started.
+func (s *sdk) awaitHead(t *testing.T) {
+	t.Helper()
+	if line := s.readLine(t); !line.Get("head").Exists() {
+		t.Fatalf("the call ended early: %s", line.Raw)
+	}
+}
+
+// read returns the next event, or the call's outcome.
 func (s *sdk) read(t *testing.T) gjson.Result {
+	t.Helper()
+	line := s.readLine(t)
+	if line.Get("head").Exists() {
+		return s.readLine(t)
+	}
+	return line
+}
+
+func (s *sdk) readLine(t *testing.T) gjson.Result {
 	t.Helper()
 	text, err := s.answers.ReadString('\n')
 	line := gjson.Parse(text)
-	s.unread = line.Get("event").Exists()
+	s.unread = line.Get("event").Exists() || line.Get("head").Exists()
 	if err != nil {
 		t.Fatalf("the SDK driver ended: %v\n%s", err, s.logTail())
 	}

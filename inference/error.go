@@ -1,6 +1,7 @@
 package inference
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -12,6 +13,8 @@ type Error struct {
 	Code    string // a fixed word: also the cause in metrics and logs
 	Message string
 	Param   string
+	// EngineCode is the engine's own code for an error that it reported. Clients get it in place of Code.
+	EngineCode string
 }
 
 // Errorf returns an Error with a formatted message.
@@ -33,34 +36,62 @@ func (e *Error) Transient() bool {
 	return e.Status == http.StatusTooManyRequests || e.Status == http.StatusServiceUnavailable
 }
 
-// JSON is the error as OpenAI shapes it. The outer "type" makes it valid for Anthropic's clients too.
-func (e *Error) JSON() []byte {
-	type detail struct {
-		Message string  `json:"message"`
-		Type    string  `json:"type"`
-		Param   *string `json:"param"`
-		Code    string  `json:"code"`
+// errorBody is a shape that the SDKs of all four APIs read.
+type errorBody struct {
+	Error errorDetail `json:"error"`
+	Type  string      `json:"type"`
+}
+
+type errorDetail struct {
+	Message string  `json:"message"`
+	Type    string  `json:"type"`
+	Param   *string `json:"param"`
+	Code    string  `json:"code"`
+}
+
+func (e *Error) body(api API) errorBody {
+	detail := errorDetail{Message: e.Message, Type: e.openAIType(), Code: cmp.Or(e.EngineCode, e.Code)}
+	if api == Messages {
+		detail.Type = e.anthropicType()
 	}
-	d := detail{Message: e.Message, Type: e.kind(), Code: e.Code}
 	if e.Param != "" {
-		d.Param = &e.Param
+		detail.Param = &e.Param
 	}
-	body, _ := json.Marshal(struct { // Strings always encode.
-		Error detail `json:"error"`
-		Type  string `json:"type"`
-	}{d, "error"})
+	return errorBody{detail, "error"}
+}
+
+// JSON is the error as OpenAI shapes it.
+func (e *Error) JSON() []byte { return e.JSONFor(Other) }
+
+// JSONFor is the error as the body of a reply of the given API.
+func (e *Error) JSONFor(api API) []byte {
+	body, _ := json.Marshal(e.body(api)) // Strings always encode.
 	return body
 }
 
-// Event is the error as a server-sent event of the given API.
-func (e *Error) Event(api API) []byte {
-	if api == Messages || api == Responses {
-		return fmt.Appendf(nil, "event: error\ndata: %s\n\n", e.JSON())
+// Event is the error as the server-sent event on which the API's official SDK raises. OpenAI's looks for an "error"
+// member, in a Responses stream too, and Anthropic's for the event's name. Only Responses events have a sequence number.
+func (e *Error) Event(api API, sequence int) []byte {
+	switch api {
+	case Messages:
+		return fmt.Appendf(nil, "event: error\ndata: %s\n\n", e.JSONFor(api))
+	case Responses:
+		// The API's reference has the details at the top level, where other clients read them.
+		body := e.body(api)
+		data, _ := json.Marshal(struct { // Strings always encode.
+			errorBody
+			Message  string  `json:"message"`
+			Param    *string `json:"param"`
+			Code     string  `json:"code"`
+			Sequence int     `json:"sequence_number"`
+		}{body, body.Error.Message, body.Error.Param, body.Error.Code, sequence})
+		return fmt.Appendf(nil, "event: error\ndata: %s\n\n", data)
+	default:
+		return fmt.Appendf(nil, "data: %s\n\n", e.JSONFor(api))
 	}
-	return fmt.Appendf(nil, "data: %s\n\n", e.JSON())
 }
 
-func (e *Error) kind() string {
+func (e *Error) openAIType() string {
 	switch {
 	case e.Status == http.StatusUnauthorized:
 		return "authentication_error"
@@ -71,4 +102,23 @@ func (e *Error) kind() string {
 	default:
 		return "invalid_request_error"
 	}
+}
+
+func (e *Error) anthropicType() string {
+	switch e.Status {
+	case http.StatusForbidden:
+		return "permission_error"
+	case http.StatusNotFound:
+		return "not_found_error"
+	case http.StatusRequestEntityTooLarge:
+		return "request_too_large"
+	case http.StatusServiceUnavailable:
+		return "overloaded_error"
+	case http.StatusRequestTimeout, http.StatusGatewayTimeout:
+		return "timeout_error"
+	}
+	if e.Status >= http.StatusInternalServerError {
+		return "api_error"
+	}
+	return e.openAIType() // The APIs agree on the rest.
 }

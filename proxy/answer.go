@@ -1,21 +1,16 @@
 package proxy
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"time"
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
 	"github.com/warmgate/warmgate/proxy/http1"
-)
-
-const (
-	// maxRewrittenWhole is the longest reply that is read whole to have its usage rewritten.
-	maxRewrittenWhole = 32 << 10
-	// These bound how long, and how much of, a decoder's stream is held back before its first text.
-	maxHoldTime  = time.Second
-	maxHoldBytes = 64 << 10
+	"github.com/warmgate/warmgate/proxy/upstream"
 )
 
 // answer is the reply that the client gets. This file sets it up, and relay.go passes it on.
@@ -23,11 +18,12 @@ type answer struct {
 	forwarder *forwarder
 	leg       *leg
 	head      http1.Reply
-	// held has been read from the leg but not relayed. If complete is set, it is the whole body.
-	held     []byte
+	// api is the request's if the status claims that the body is an answer, and otherwise Other.
+	api inference.API
+
+	// held has been read from the leg but not relayed. If complete is set, the leg has no more.
+	held     heldBytes
 	complete bool
-	// errorRecorded says that an error event in held has been counted against the replica.
-	errorRecorded bool
 
 	// Each piece passes through the rewriter, the observer and the remover, in that order.
 	rewriter            openai.UsageRewriter
@@ -35,26 +31,24 @@ type answer struct {
 	remover             openai.UsageRemover
 	rewriting, removing bool
 
-	out      io.Writer
+	out      io.Writer // nil until the answer is relayed
 	outErr   error
+	midEvent bool // the client has only the start of an event, which was too long to hold
 	progress progress
 }
 
 // reset discards what an earlier attempt has set up.
 func (a *answer) reset() {
+	a.held.release()
 	*a = answer{forwarder: a.forwarder, observer: a.observer, rewriter: a.rewriter}
 }
 
-// from makes a leg's reply the answer, unless it is that already.
+// from makes a leg's reply the answer.
 func (a *answer) from(l *leg) {
-	if a.leg == l {
-		return
-	}
 	if l != &a.forwarder.target {
 		a.reset()
 	}
-	a.leg, a.head = l, l.conn.Reply
-	a.observer.Reset(a.forwarder.request.route.API, a.head.Events)
+	a.begin(l, l.conn.Reply)
 	a.removing = a.removing && a.head.Events
 	if a.removing {
 		a.head.Length = min(a.head.Length, http1.Chunked)
@@ -63,10 +57,21 @@ func (a *answer) from(l *leg) {
 
 // fromMemory makes a reply that has been read whole the answer.
 func (a *answer) fromMemory(l *leg, head http1.Reply, body []byte) {
-	a.leg, a.head = l, head
-	a.head.Length = int64(len(body))
-	a.held, a.complete = body, true
-	a.observer.Reset(a.forwarder.request.route.API, head.Events)
+	head.Length = int64(len(body))
+	a.begin(l, head)
+	a.hold(body)
+	a.end()
+}
+
+func (a *answer) begin(l *leg, head http1.Reply) {
+	request := &a.forwarder.request
+	a.leg, a.head, a.api = l, head, inference.Other
+	if head.Status < http.StatusNoContent {
+		a.api = request.route.API
+	}
+	// SDKs read the stream that they asked for whatever its Content-Type, so some servers get that wrong.
+	a.head.Events = head.Events || a.api != inference.Other && request.view.Stream && head.Length < 0
+	a.observer.Reset(a.api, l.slot.Engine.Kind, a.head.Events)
 }
 
 // plainHead is the head of a 200 that the router has made itself.
@@ -85,46 +90,81 @@ func (a *answer) removeUsage(engine inference.Engine) {
 	a.remover.Reset(engine)
 }
 
-// rewriteUsage has a decoder's answer report the prefill's cache hits. A short
-// unstreamed answer is rewritten at once, so that it keeps a Content-Length and takes one write.
-func (a *answer) rewriteUsage(prefill inference.Usage) *failure {
-	f := a.forwarder
-	a.rewriter.Reset(f.request.route.API, a.head.Events, prefill)
-	if a.head.Events || a.head.Length <= 0 || a.head.Length > maxRewrittenWhole {
-		a.rewriting = true
-		a.head.Length = min(a.head.Length, http1.Chunked)
+// rewriteUsage has a decoder's answer report the prefill's cache hits.
+func (a *answer) rewriteUsage(prefill inference.Usage) {
+	if a.api == inference.Other {
+		return
+	}
+	a.rewriter.Reset(a.api, a.head.Events, prefill)
+	a.rewriting = true
+	a.head.Length = min(a.head.Length, http1.Chunked)
+}
+
+// readStart holds back a stream's opening events, or all of an unstreamed answer, so that one that fails there can
+// still be retried. That delays nothing generated: it returns with the piece that holds the first text.
+func (a *answer) readStart() *failure {
+	if a.api == inference.Other {
 		return nil
 	}
-	whole, idleLimit := &f.handoff.reply, f.settings.StreamIdleTimeout
-	if err := whole.read(a.leg, idleLimit, true); err != nil {
-		return a.leg.check(err, idleLimit)
+	err := a.read()
+	switch {
+	case a.observer.Failure != nil && !a.observer.Begun:
+		return a.leg.checkAnswer(a.observer.Failure)
+	case a.complete && !a.head.Events:
+		a.head.Length = int64(len(a.held.bytes()))
+	case err != nil && !errors.Is(err, upstream.ErrPause) && !errors.Is(err, errStopped):
+		return a.leg.check(err, a.forwarder.settings.StreamIdleTimeout)
 	}
-	a.fromMemory(a.leg, a.head, append(a.rewriter.Rewrite(whole.body), a.rewriter.Flush()...))
 	return nil
 }
 
-// awaitText holds back the start of a decoder's stream, so that a failed transfer can still be retried. vLLM
-// reports one under a 200, as an error event just after the role's, and TensorRT-LLM by cutting the stream.
-func (a *answer) awaitText() *failure {
-	l, idleLimit := a.leg, a.forwarder.settings.StreamIdleTimeout
-	defer a.observer.Reset(a.forwarder.request.route.API, true) // The held bytes are observed again as they are relayed.
-	texts := 0
-	err := l.conn.Preview(func(p []byte) (more bool) {
-		a.held = append(a.held, p...)
-		texts = a.observer.Observe(p)
-		return texts == 0 && !a.observer.Failed && !a.observer.Ended && len(a.held) < maxHoldBytes
-	}, min(maxHoldTime, idleLimit), idleLimit)
-	if err != nil {
-		return l.check(err, idleLimit)
+// read takes the leg's body until it ends, or Receive wants no more.
+func (a *answer) read() error {
+	if err := a.leg.conn.Relay(a, a.forwarder.settings.StreamIdleTimeout); err != nil {
+		return err
 	}
-	if !a.observer.Failed || texts > 0 {
-		return nil
+	if a.rewriting {
+		a.hold(a.rewriter.Flush())
 	}
-	l.slot.RecordError(true)
-	a.errorRecorded = true
-	failed := l.failWithReply(causeStreamError)
-	failed.Accepted = true
-	return failed
+	wasGood := a.observer.Failure == nil
+	a.end()
+	if wasGood && a.observer.Failure != nil && a.leg.conn.Reply.Length == http1.UntilClose {
+		a.observer.Failure, a.complete = nil, false
+		return io.ErrUnexpectedEOF // With no framing, this is how a crash looks.
+	}
+	return nil
+}
+
+// end notes that the body is over.
+func (a *answer) end() {
+	a.complete = true
+	a.observer.End()
+	if !a.observer.Stopped() {
+		a.held.passAll()
+	}
+}
+
+// Receive implements upstream.Receiver.
+func (a *answer) Receive(p []byte, now time.Time) error {
+	a.progress.lastPiece = now
+	if a.rewriting {
+		p = a.rewriter.Rewrite(p)
+	}
+	if a.out != nil {
+		return a.relayPiece(p, now)
+	}
+	a.hold(p)
+	// Without the router's own comments, a client may depend on the engine's.
+	pinged := a.head.Events && a.forwarder.settings.KeepAlive == 0 && len(p) > 0 && p[0] == ':'
+	if a.observer.Begun || a.observer.Failure != nil || a.held.full() || pinged {
+		return upstream.ErrPause
+	}
+	return nil
+}
+
+func (a *answer) hold(p []byte) {
+	pass, texts := a.observer.Observe(p)
+	a.held.add(p, pass, texts)
 }
 
 // isStream reports whether the answer must be written without a length. Events may gain an error event of the router's.

@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
@@ -45,33 +47,30 @@ func TestStreamThatFailsBeforeItsFirstTextIsRetried(t *testing.T) {
 	})
 }
 
-func TestErrorEventThatIsNotRetriedReachesTheClientAsItWas(t *testing.T) {
+func TestErrorEventAfterTextReachesTheClientAsItWas(t *testing.T) {
 	eachEngine(t, engineKinds, func(t *testing.T, kind string) {
-		for events, prefills := range map[string]int{roleEvent + errorEvent + doneEvent: 1, roleEvent + scriptedText + errorEvent + doneEvent: 2} {
-			f := startSplit(t, sim.Config{Engine: kind}, prefills, 1)
-			f.decoders[0].streams(events, end)
-			kit.Equal(t, "reply", f.Post(kit.ChatPath, kit.ChatStream).OK(t).Body, events)
-			f.WaitMetric(1, "warmgate_errors_total", `cause="engine_stream_error"`)
-			kit.Equal(t, "retries", f.Metric("warmgate_retries_total"), 0)
-		}
+		const events = roleEvent + scriptedText + errorEvent + doneEvent
+		f := startSplit(t, sim.Config{Engine: kind}, 2, 1)
+		f.decoders[0].streams(events, end)
+		kit.Equal(t, "reply", f.Post(kit.ChatPath, kit.ChatStream).OK(t).Body, events)
+		f.WaitMetric(1, "warmgate_errors_total", `cause="engine_stream_error"`)
+		kit.Equal(t, "retries", f.Metric("warmgate_retries_total"), 0)
 	})
 }
 
-func TestStreamsStartIsNotHeldBackForADecoderThatIsSlowToSpeak(t *testing.T) {
-	f := startSplit(t, sim.Config{}, 1, 1)
-	opened := make(chan struct{})
-	f.decoders[0].streams(roleEvent, func(out io.Writer) {
-		<-opened
-		_, _ = io.WriteString(out, scriptedText+doneEvent) // The test finds what is missing.
+func TestErrorEventBeforeTextThatIsNotRetriedBecomesItsStatus(t *testing.T) {
+	eachEngine(t, engineKinds, func(t *testing.T, kind string) {
+		f := startSplit(t, sim.Config{Engine: kind}, 1, 1)
+		f.decoders[0].streams(roleEvent+errorEvent+doneEvent, end)
+		f.Post(kit.ChatPath, kit.ChatStream).Refused(t, http.StatusInternalServerError, "engine_stream_error")
 	})
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, f.URL+kit.ChatPath, strings.NewReader(kit.ChatStream))
-	kit.Must(t, err)
-	request.Header.Set("Content-Type", "application/json")
-	reply, err := f.Client.Do(request)
-	close(opened)
-	kit.Must(t, err)
-	defer reply.Body.Close()
-	body, err := io.ReadAll(reply.Body)
-	kit.Must(t, err)
-	kit.Equal(t, "reply", string(body), roleEvent+scriptedText+doneEvent)
+}
+
+func TestBackgroundResponsesIDIsNotHeldBack(t *testing.T) {
+	const created = `{"type":"response.created","response":{"id":"r","background":true}}`
+	router, _ := mockRouter(t, func(w http.ResponseWriter, r *http.Request) {
+		kit.Event(w, created)
+		<-r.Context().Done()
+	}, func(cfg *config.Config) { cfg.KeepAlive = time.Hour })
+	open(t, router, responsesPath).until(created + "\n\n")
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"net/http"
 	"runtime/debug"
 
@@ -26,6 +27,7 @@ type call struct {
 	conn      *clientConn
 	body      requestBody
 	forwarder forwarder
+	stream    stream
 	outcome   routing.Outcome
 
 	bodyLength int64
@@ -37,6 +39,8 @@ func (s *Server) begin(ctx *fasthttp.RequestCtx) *call {
 	c := s.calls.Get().(*call)
 	c.forwarder.begin(s)
 	c.settings = c.forwarder.settings
+	c.forwarder.stream = &c.stream
+	c.stream.begin(c)
 	c.ctx = ctx
 	c.conn = ctx.Conn().(*clientConn)
 	c.conn.SetWriteStall(c.settings.SendTimeout)
@@ -56,6 +60,7 @@ func (c *call) end() {
 			c.server.logPanic(cause)
 		}
 	}()
+	c.stream.stopComments()
 	client := c.conn.RemoteAddr()
 	if c.watching {
 		c.watching = false
@@ -77,6 +82,10 @@ func (c *call) answer(status int, body []byte) {
 }
 
 func (c *call) refuse(err *inference.Error) {
+	if c.stream.committed {
+		c.failStream(err)
+		return
+	}
 	c.outcome.Cause = err.Code
 	if err.Transient() {
 		c.ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, retryAfter)
@@ -84,7 +93,12 @@ func (c *call) refuse(err *inference.Error) {
 	if err.Status == http.StatusUnauthorized {
 		c.ctx.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, "Bearer")
 	}
-	c.answer(err.Status, err.JSON())
+	// The path decides, since the routes below Messages, served or not, are Anthropic's too.
+	api := inference.Other
+	if bytes.HasPrefix(targetOf(&c.ctx.Request.Header), []byte("/v1/messages")) {
+		api = inference.Messages
+	}
+	c.answer(err.Status, err.JSONFor(api))
 }
 
 // answerPanic answers with a 500, on a connection that is then closed.
@@ -93,6 +107,7 @@ func (c *call) answerPanic() {
 		return
 	}
 	c.bodyUnread = true
+	c.stream.stopComments()
 	if c.conn.answered {
 		_ = c.conn.Reset() // Part of a reply has gone out.
 	}

@@ -12,10 +12,9 @@ const statusClientGone = 499
 
 // These causes are given in several places. The others are the codes of errors, where those are made.
 const (
-	causeClientGone  = "client_gone"
-	causePrefill     = "prefill_failed"
-	causeTimeout     = "engine_timeout"
-	causeStreamError = "engine_stream_error"
+	causeClientGone = "client_gone"
+	causePrefill    = "prefill_failed"
+	causeTimeout    = "engine_timeout"
 )
 
 var (
@@ -23,13 +22,15 @@ var (
 	errInternal   = inference.Errorf(http.StatusInternalServerError, "internal_error", "The router failed on this request. Its log has the cause.")
 )
 
-// failure is an attempt that a retry might mend. It is an error so that it can pass through pd.Run.
+// failure is an attempt that gave no answer. It is an error so that it can pass through pd.Run.
 type failure struct {
 	routing.Failure
 	leg *leg
 	// ownError is the router's error for the client if no retry follows. It is nil if the engine's reply is relayed instead.
 	ownError *inference.Error
 	detail   error // for the log
+	// final says that the engine has refused the request itself, so that no retry could mend it.
+	final bool
 }
 
 func (f *failure) Error() string { return f.Cause }
@@ -42,6 +43,25 @@ func (l *leg) failWith(status int, cause, message string) *failure {
 // failWithReply returns a failure for which the client would get the reply that the leg has received.
 func (l *leg) failWithReply(cause string) *failure {
 	return &failure{Leg: l.slot, Cause: cause, HasReply: true, leg: l}
+}
+
+// checkAnswer takes the failure of a reply that has status 200, and of which the client has had nothing.
+// It treats that like the status that it stands for, which is the client's if no retry follows.
+func (l *leg) checkAnswer(err *inference.Error) *failure {
+	f := l.checkStatus(err.Status)
+	if f == nil {
+		f = l.failWithReply(statusCause(err.Status))
+		f.final = true
+	}
+	if f.ownError != nil {
+		return f
+	}
+	if f.Accepted {
+		f.Cause = err.Code
+	}
+	f.ownError, f.detail = new(*err), err
+	f.ownError.Code = f.Cause
+	return f
 }
 
 // statusCause names an engine's error status.

@@ -26,6 +26,9 @@ type forwarder struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
+	// stream is where comments go while a stream's client waits. It is nil for a request of the router's own.
+	stream *stream
+
 	request outbound
 	lease   *routing.Lease
 	// The target leg goes to the converged replica or the decoder.
@@ -41,6 +44,7 @@ func (f *forwarder) begin(s *Server) {
 		settings: s.settings.Load(),
 		ctx:      f.ctx,
 		cancel:   f.cancel,
+		stream:   f.stream,
 		request:  outbound{header: f.request.header[:0]},
 		target:   leg{forwarder: f, head: f.target.head},
 		prefill:  leg{forwarder: f, head: f.prefill.head},
@@ -81,6 +85,12 @@ func (f *forwarder) start() *inference.Error {
 		return clientError(err)
 	}
 	for failed := f.attempt(); failed != nil; failed = f.attempt() {
+		if failed.final {
+			if failed.leg == &f.prefill {
+				f.lease.AnswerFromPrefill()
+			}
+			return failed.ownError
+		}
 		err := f.retry(failed)
 		if err == nil {
 			continue
@@ -108,17 +118,22 @@ func clientError(err error) *inference.Error {
 
 // attempt sends the request to the lease's replicas. It returns nil if that has given f.answer.
 func (f *forwarder) attempt() *failure {
+	// Comments begin only here, so that a request that waits in the queue keeps its real 429 or 503.
+	if f.stream != nil && f.request.view.Stream && f.request.route.API != inference.Other {
+		f.stream.allowComments()
+		defer f.stream.pauseComments()
+	}
 	f.answer.reset()
 	f.target.begin(f.lease.Target())
 	f.prefill.begin(f.lease.Prefill())
 	if f.lease.Prefill() != nil {
 		return f.handoff.run()
 	}
-	failed := f.sendToTarget(pd.Leg{Body: f.request.body()})
-	if failed == nil {
-		f.answer.from(&f.target)
+	if failed := f.sendToTarget(pd.Leg{Body: f.request.body()}); failed != nil {
+		return failed
 	}
-	return failed
+	f.answer.from(&f.target)
+	return f.answer.readStart()
 }
 
 // sendToTarget also asks for a stream's usage if the client did not, so that its tokens can be counted.
@@ -162,6 +177,7 @@ func (f *forwarder) end(outcome routing.Outcome) {
 		_ = attempt.Wait(grace) // The leg has recorded its own failure.
 	}
 	f.request.forgetBody()
+	f.answer.held.release()
 	f.prefill.release()
 	f.target.release()
 	if f.lease != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/warmgate/warmgate/internal/openai"
 	"github.com/warmgate/warmgate/pd"
 	"github.com/warmgate/warmgate/routing"
 )
@@ -134,12 +135,16 @@ func (h *handoff) readPrefill() *failure {
 	if err := h.reply.read(l, timeout, refused || !h.concurrent); err != nil {
 		return l.check(err, timeout)
 	}
-	if refused || !h.reply.observer.Failed {
+	// A prefill's reply is no answer, so it need not be whole. Whether it served shows in the handoff.
+	reported := h.reply.observer.Failure
+	if refused || reported == nil || reported == openai.ErrUnfinished {
 		return nil
 	}
-	l.slot.RecordError(true)
-	failed := l.failWith(http.StatusBadGateway, causePrefill, "The prefill engine reported an error.")
-	failed.Accepted = true
+	failed := l.checkAnswer(reported)
+	if failed.Accepted {
+		failed = l.failWith(reported.Status, causePrefill, "The prefill engine reported an error: "+reported.Message)
+		failed.Accepted = true
+	}
 	return failed
 }
 
@@ -155,9 +160,11 @@ func (h *handoff) SendDecode(_ context.Context, next pd.Handoff) (confirmed bool
 	failed := f.sendToTarget(next.Leg)
 	if failed == nil {
 		f.answer.from(l)
-		if !next.Missing {
-			failed = h.readDecodersStart()
+		if !next.Missing && !h.concurrent {
+			f.answer.rewriteUsage(h.reply.observer.Usage)
 		}
+		// vLLM and SGLang report a failed transfer by an error event under 200, and TensorRT-LLM by cutting the stream.
+		failed = f.answer.readStart()
 	}
 	switch {
 	case failed != nil:
@@ -167,24 +174,8 @@ func (h *handoff) SendDecode(_ context.Context, next pd.Handoff) (confirmed bool
 	case l.conn.Reply.Status >= http.StatusBadRequest:
 		return false, errDecoderRefused
 	default:
-		return !l.conn.Reply.Events, nil
+		return !f.answer.head.Events, nil
 	}
-}
-
-func (h *handoff) readDecodersStart() *failure {
-	a := &h.forwarder.answer
-	if a.head.Status != http.StatusOK {
-		return nil
-	}
-	if !h.concurrent {
-		if failed := a.rewriteUsage(h.reply.observer.Usage); failed != nil {
-			return failed
-		}
-	}
-	if a.head.Events {
-		return a.awaitText()
-	}
-	return nil
 }
 
 // CancelPrefill implements pd.Sender.

@@ -73,7 +73,7 @@ func TestEitherLegs400ReachesTheClientAsItWas(t *testing.T) {
 func TestPrefillsErrorEventUnder200CancelsTheDecoder(t *testing.T) {
 	f := startSplit(t, sim.Config{Engine: "sglang", HandoffTimeout: time.Hour}, 1, 1)
 	f.prefills[0].SetFaults(sim.Faults{ErrorAfter: 1})
-	f.Post(kit.ChatPath, kit.ChatStream).Refused(t, http.StatusBadGateway, "prefill_failed")
+	f.Post(kit.ChatPath, kit.ChatStream).Refused(t, http.StatusInternalServerError, "prefill_failed")
 	f.waitQuiet()
 }
 

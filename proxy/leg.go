@@ -17,7 +17,7 @@ import (
 // staleWindow is how soon after a write a pooled connection must end to be taken as closed for being idle.
 const staleWindow = time.Second
 
-var errStopped = inference.Errorf(http.StatusGatewayTimeout, "engine_stopped", "The engine has hung or fallen asleep.")
+var errEngineStopped = inference.Errorf(http.StatusGatewayTimeout, "engine_stopped", "The engine has hung or fallen asleep.")
 
 // leg is one HTTP request to one replica. An attempt has one, or two if it is disaggregated.
 type leg struct {
@@ -111,7 +111,7 @@ func (l *leg) check(err error, timeout time.Duration) *failure {
 	case l.forwarder.clientGone():
 		l.slot.RecordAbandoned(l.sent)
 	case l.slot.Interrupted():
-		f = l.failWith(errStopped.Status, errStopped.Code, errStopped.Message)
+		f = l.failWith(errEngineStopped.Status, errEngineStopped.Code, errEngineStopped.Message)
 		// The replica has done none of the work, so a retry adds no load. A sleeping one has not even looked at the request.
 		f.Harmless = true
 		f.Accepted = l.slot.Replica.Verdict().Symptom != routing.Asleep

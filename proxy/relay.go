@@ -10,7 +10,6 @@ import (
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
-	"github.com/warmgate/warmgate/proxy/http1"
 	"github.com/warmgate/warmgate/routing"
 )
 
@@ -25,17 +24,18 @@ type progress struct {
 	responseStored                    bool
 }
 
-// relay writes the answer's body to out, each piece as it arrives. After an
+// errStopped ends the relay of a reply that the observer has stopped.
+var errStopped = errors.New("the reply is not a whole answer")
+
+// relay writes the answer's body to out, each event as it arrives. After an
 // error, the caller must end the client's connection so that the answer does not look whole.
 func (a *answer) relay(out io.Writer) (outcome routing.Outcome, err error) {
 	f := a.forwarder
 	a.out = out
-	a.progress.lastPiece = a.leg.sent
-	err = a.copyBody()
-	// With no framing, only the API's last event tells an end from a crash.
-	if err == nil && a.head.Length == http1.UntilClose && a.head.Events && f.request.route.API != inference.Other && !a.observer.Ended {
-		err = io.ErrUnexpectedEOF
+	if a.progress.lastPiece.IsZero() {
+		a.progress.lastPiece = a.leg.sent
 	}
+	err = a.copyBody()
 	if p := &a.progress; p.texts > 0 {
 		a.leg.slot.RecordTexts(p.texts, p.lastText)
 	}
@@ -45,30 +45,25 @@ func (a *answer) relay(out io.Writer) (outcome routing.Outcome, err error) {
 	}
 	// SDKs hang up on the last event, without waiting for the body's end.
 	delivered := err == nil || a.observer.Ended && a.outErr == nil && f.clientGone()
+	failure := a.observer.Failure
 	switch {
+	case failure != nil:
+		outcome.Cause = failure.Code
+		a.leg.slot.RecordError(true)
+		a.tell(failure)
 	case !delivered:
 		outcome.Cause = a.broke(err)
-	case a.observer.Failed:
-		outcome.Cause = causeStreamError
-		if !a.errorRecorded {
-			a.leg.slot.RecordError(true)
-		}
 	}
 	a.out = nil
 	return outcome, err
 }
 
-func (a *answer) copyBody() (err error) {
-	if held := a.held; len(held) > 0 {
-		a.held = nil
-		err = a.Receive(held, time.Now())
-	}
-	if err != nil || a.complete {
-		return err
-	}
-	err = a.leg.conn.Relay(a, a.forwarder.settings.StreamIdleTimeout)
-	if err == nil && a.rewriting {
-		err = a.deliver(a.rewriter.Flush(), time.Now())
+func (a *answer) copyBody() error {
+	err := a.relayHeld(time.Now())
+	if err == nil && !a.complete {
+		if err = a.read(); err == nil {
+			err = a.relayHeld(time.Now())
+		}
 	}
 	if a.removing && a.outErr == nil {
 		// What the remover holds came from the engine, so the client gets it even if the stream has broken since.
@@ -77,18 +72,35 @@ func (a *answer) copyBody() (err error) {
 	return err
 }
 
-// Receive implements upstream.Receiver.
-func (a *answer) Receive(p []byte, now time.Time) error {
-	a.progress.lastPiece = now
-	if a.rewriting {
-		p = a.rewriter.Rewrite(p)
+// relayPiece passes on whole events only, so that a comment or an error event can follow at any time, and so that
+// no client sees the start of an event that turns out to be a failure.
+func (a *answer) relayPiece(p []byte, now time.Time) error {
+	pass, texts := a.observer.Observe(p)
+	if pass == len(p) && a.held.buffer == nil {
+		a.midEvent = false
+		return a.deliver(p, texts, now)
 	}
-	return a.deliver(p, now)
+	a.held.add(p, pass, texts)
+	return a.relayHeld(now)
 }
 
-func (a *answer) deliver(p []byte, now time.Time) error {
+func (a *answer) relayHeld(now time.Time) error {
+	h := &a.held
+	if h.ready > 0 {
+		a.midEvent = false
+	} else if h.full() && !a.observer.Stopped() {
+		a.midEvent = true
+		h.passAll()
+	}
+	err := a.deliver(h.bytes()[:h.ready], h.texts, now)
+	if h.ready > 0 {
+		h.dropReady()
+	}
+	return err
+}
+
+func (a *answer) deliver(p []byte, texts int, now time.Time) error {
 	f := a.forwarder
-	texts := a.observer.Observe(p)
 	if id := a.observer.ResponseID; id != "" && !a.progress.responseStored && !f.request.view.Unstored {
 		a.progress.responseStored = true
 		f.lease.StoreResponse(id)
@@ -102,11 +114,21 @@ func (a *answer) deliver(p []byte, now time.Time) error {
 	if texts > 0 && f.request.routed.Pin == nil {
 		a.countTexts(texts, now)
 	}
+	if a.observer.Stopped() {
+		return errStopped
+	}
 	return nil
 }
 
+// tell sends the error event on which the client's SDK raises, unless the engine has.
+func (a *answer) tell(failure *inference.Error) {
+	if a.head.Events && !a.observer.Raises && !a.midEvent {
+		_ = a.write(failure.Event(a.forwarder.request.route.API, a.observer.Sequence)) // The connection is broken either way.
+	}
+}
+
 func (a *answer) write(p []byte) error {
-	if len(p) > 0 {
+	if len(p) > 0 && a.outErr == nil {
 		_, a.outErr = a.out.Write(p)
 	}
 	return a.outErr
@@ -149,20 +171,18 @@ func (a *answer) broke(err error) (cause string) {
 		a.leg.slot.RecordAbandoned(a.progress.lastPiece)
 		return causeClientGone
 	}
-	cut := inference.Errorf(http.StatusBadGateway, "stream_cut", "The engine's reply ended before it was complete.")
+	cut := openai.ErrUnfinished
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		cut = inference.Errorf(http.StatusGatewayTimeout, causeTimeout, "The engine sent nothing for %s.", f.settings.StreamIdleTimeout)
 	}
 	switch {
 	case a.leg.slot.Interrupted():
-		cut = errStopped
+		cut = errEngineStopped
 	case a.leg.isAborted():
 		cut = inference.Errorf(http.StatusBadGateway, causePrefill, "The prefill engine failed.")
 	default:
 		a.leg.slot.RecordReset(err)
 	}
-	if a.observer.BetweenEvents() {
-		_ = a.write(cut.Event(f.request.route.API)) // The event only explains. The broken connection is the signal.
-	}
+	a.tell(cut)
 	return cut.Code
 }

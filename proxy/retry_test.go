@@ -3,6 +3,7 @@ package proxy_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -131,6 +132,7 @@ func TestIdleConnectionClosedAsItIsReused(t *testing.T) {
 			return
 		}
 		generations.Add(1)
+		_, _ = io.WriteString(w, finishedChoice)
 	})
 	engine.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
 		return context.WithValue(ctx, served{}, new(atomic.Bool))

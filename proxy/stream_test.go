@@ -15,8 +15,9 @@ func TestStreamsAndWholeRepliesShareAConnection(t *testing.T) {
 	engine := kit.NewMock(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.RawQuery {
 		case "whole":
-			_, _ = io.WriteString(w, "{}")
+			_, _ = io.WriteString(w, finishedChoice)
 		case "empty":
+			w.WriteHeader(http.StatusBadRequest)
 			_ = http.NewResponseController(w).Flush()
 		default:
 			for _, piece := range pieces {
@@ -25,7 +26,7 @@ func TestStreamsAndWholeRepliesShareAConnection(t *testing.T) {
 		}
 	})
 	router := kit.StartReady(t, kit.Config(t, engine.URL))
-	want := map[string]string{"whole": "{}", "stream": "data: " + strings.Join(pieces, "\n\ndata: ") + "\n\n"}
+	want := map[string]string{"whole": finishedChoice, "stream": "data: " + strings.Join(pieces, "\n\ndata: ") + "\n\n"}
 	order, requests := []string{"stream", "whole", "empty", "stream", "stream"}, ""
 	for i, kind := range order {
 		last := ""
@@ -36,7 +37,9 @@ func TestStreamsAndWholeRepliesShareAConnection(t *testing.T) {
 	}
 	conn := router.Raw(requests)
 	for _, kind := range order {
-		kit.Equal(t, kind, conn.Reply().OK(t).Body, want[kind])
+		reply := conn.Reply()
+		kit.Must(t, reply.Err)
+		kit.Equal(t, kind, reply.Body, want[kind])
 	}
 	rest, err := io.ReadAll(conn.In)
 	kit.Must(t, err)

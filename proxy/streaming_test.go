@@ -15,7 +15,10 @@ import (
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
 
-const textEvent = `{"choices":[{"delta":{"content":"x"}}]}`
+const (
+	textEvent      = `{"choices":[{"delta":{"content":"x"}}]}`
+	finishedChoice = `{"choices":[{"finish_reason":"stop"}]}`
+)
 
 func TestEachChunkIsRelayedAtOnce(t *testing.T) {
 	seen := make(chan struct{})
@@ -53,21 +56,25 @@ func TestCutStreamFailsVisiblyAndIsNotReplayed(t *testing.T) {
 
 func TestEveryFramingOfACutReplyIsAFailure(t *testing.T) {
 	const events = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
+	const stream = "data: {}\n\ndata: [DONE]\n\n"
 	for raw, whole := range map[string]bool{
-		"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n{":              false,
-		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\n{": false,
-		events + "Transfer-Encoding: chunked\r\n\r\n1\r\nx\r\nzz\r\n": false,
-		events + "\r\ndata: {}\n\n":                                   false,
-		events + "\r\ndata: {}\n\ndata: [DONE]\n\n":                   true,
-		events + "Content-Length: 14\r\n\r\ndata: [DONE]\n\n":         true,
-		"HTTP/1.0 200 OK\r\n\r\n{}":                                   true,
-		"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n":                true,
+		"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n{":                         false,
+		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\n{":            false,
+		events + "Transfer-Encoding: chunked\r\n\r\na\r\ndata: {}\n\n\r\nzz\r\n": false,
+		events + "\r\ndata: {}\n\n":                                              false,
+		events + "\r\n" + stream:                                                 true,
+		events + "\r\n" + strings.TrimSpace(stream):                              true,
+		events + "Content-Length: 24\r\n\r\n" + stream:                           true,
+		"HTTP/1.0 200 OK\r\n\r\n" + finishedChoice:                               true,
+		"HTTP/1.0 200 OK\r\n\r\n" + finishedChoice[:20]:                          false,
+		"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n":                           false,
 	} {
 		router, _ := mockRouter(t, func(w http.ResponseWriter, _ *http.Request) { kit.Hijack(w, raw) })
-		kit.Equal(t, raw+" over HTTP/1.1", router.Post(kit.ChatPath, kit.ChatStream).Err == nil, whole)
-		old := strings.Replace(rawPost(kit.ChatStream), "HTTP/1.1", "HTTP/1.0", 1)
+		looksWhole := func(r kit.Reply) bool { return r.Err == nil && r.Status == http.StatusOK }
+		kit.Equal(t, raw+" over HTTP/1.1", looksWhole(router.Post(kit.ChatPath, kit.Chat)), whole)
+		old := strings.Replace(rawPost(kit.Chat), "HTTP/1.1", "HTTP/1.0", 1)
 		reply := router.Raw(old).Reply()
-		kit.Equal(t, raw+" over HTTP/1.0", reply.Err == nil, whole)
+		kit.Equal(t, raw+" over HTTP/1.0", looksWhole(reply), whole)
 		_, body, _ := strings.Cut(raw, "\r\n\r\n")
 		if whole {
 			kit.Equal(t, "body over HTTP/1.0", reply.Body, body)
@@ -108,11 +115,13 @@ func TestFirstTokenIsTheFirstTextNotTheRole(t *testing.T) {
 	speak := make(chan struct{})
 	router, _ := mockRouter(t, func(w http.ResponseWriter, _ *http.Request) {
 		kit.Event(w, `{"choices":[{"delta":{"role":"assistant","content":""}}]}`)
+		kit.Event(w, `{"choices":[{"delta":{"content":""}}]}`)
 		<-speak
 		for range 3 {
 			kit.Event(w, textEvent)
 		}
 		kit.Event(w, `{"choices":[],"usage":{"prompt_tokens":40,"completion_tokens":7,"prompt_tokens_details":{"cached_tokens":32}}}`)
+		kit.Event(w, "[DONE]")
 	})
 	reply, err := http.ReadResponse(router.Raw(rawPost(kit.ChatStream)).In, nil)
 	kit.Must(t, err)

@@ -33,10 +33,10 @@ func TestUsageThatSGLangWasStartedToSendReachesTheClient(t *testing.T) {
 		if r.URL.Path == "/server_info" {
 			_, _ = io.WriteString(w, `{"stream_response_default_include_usage":true}`)
 		} else {
-			kit.Event(w, usage)
+			kit.Event(w, finishedChoice+"\n\ndata: "+usage+"\n\ndata: [DONE]")
 		}
 	})
 	router := kit.StartReady(t, kit.Config(t, engine.URL+",engine=sglang"))
-	kit.Equal(t, "reply", router.Post(kit.ChatPath, kit.ChatStream).OK(t).Body, "data: "+usage+"\n\n")
+	kit.Equal(t, "reply", router.Post(kit.ChatPath, kit.ChatStream).OK(t).Body, "data: "+finishedChoice+"\n\ndata: "+usage+"\n\n"+doneEvent)
 	kit.Equal(t, "request", engine.Last().Body, kit.ChatStream)
 }

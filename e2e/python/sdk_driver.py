@@ -1,8 +1,8 @@
 """Make calls with the official OpenAI and Anthropic SDKs on behalf of the Go tests.
 
 Reads a JSON object a line: {"url", "key", "method", "params"} starts a call, such as
-"chat.completions.create", and {"cancel": true} abandons it. Writes {"event": ...} for
-each streamed event as it arrives, then {"status", "replica", "body", "error"}.
+"chat.completions.create", and {"cancel": true} abandons it. Writes {"head": true} when a
+good status arrives, {"event": ...} for each streamed event, then {"status", "replica", "body", "error"}.
 """
 
 # `make lint` runs without the engines' packages.
@@ -44,6 +44,7 @@ async def perform(call: dict[str, Any]) -> None:
             method: Any = reduce(getattr, call["method"].split("."), client.with_streaming_response)
             async with method(**call["params"]) as response:
                 outcome |= describe(response)
+                emit({"head": True})
                 result = await response.parse()
                 if call["params"].get("stream"):
                     async for event in result:

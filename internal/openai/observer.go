@@ -2,198 +2,221 @@ package openai
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/warmgate/warmgate/inference"
 )
 
-const (
-	// maxCarry bounds what is kept of an event that arrives in pieces, or of a reply whose id is still to come.
-	maxCarry = 256 << 10
-	// seam is longer than any usage object, so one that is split between pieces is found whole.
-	seam = 1 << 10
-)
+// seam is longer than any usage object, so one that is split between pieces is found whole.
+const seam = 1 << 10
 
-// Observer reads what metrics and routing need from a reply as it passes, in pieces of any size.
+// Observer reads a reply as it passes, in pieces of any size. It finds what metrics and routing need,
+// and is the one judge, for the router and the probes, of whether the reply is a whole answer.
 type Observer struct {
 	Usage      inference.Usage
 	ResponseID string // of a Responses reply
-	Failed     bool   // the stream held an error event
-	Ended      bool   // the stream held its API's last event
+	Sequence   int    // the sequence_number that follows a Responses stream's events
 
-	api         inference.API
-	events      bool
-	midLine     bool // carry has lost the start of its line
-	midEvent    bool
-	fromTimings bool    // Usage is from llama.cpp's timings, which a request can ask for in every event
-	named       outcome // what the event's name says, for when its data is too long to walk
-	carry       []byte
+	// Begun says that the stream has got beyond its opening events, which carry nothing generated, without failing.
+	Begun bool
+	// Ended says that the stream has had its API's last event, or that the document has closed.
+	Ended bool
+	// Failure is why the reply is not a whole answer. It is nil while the reply may still be one.
+	Failure *inference.Error
+	// Raises says that the stream has an error event on which its API's official SDK raises.
+	Raises bool
+
+	api     inference.API
+	events  bool
+	lenient bool // the server is not known to send both a finish reason and [DONE]
+
+	event       event
+	choices     choices
+	stopReason  bool // a Messages reply has given one
+	fromTimings bool // Usage is from llama.cpp's timings, which a request can ask for in every event
+	carry       abridger
 }
 
-type outcome struct{ ended, failed bool }
-
-func outcomeOf(eventType []byte) outcome {
-	switch string(eventType) {
-	case "error", "response.failed":
-		return outcome{ended: true, failed: true}
-	case "response.completed", "response.incomplete", "message_stop", "transcript.text.done":
-		return outcome{ended: true}
-	default:
-		return outcome{}
+// Reset readies o for a reply of the given API and engine: server-sent events, or else one JSON document.
+// A reply of [inference.Other] fails only by an error event.
+func (o *Observer) Reset(api inference.API, engine inference.Engine, events bool) {
+	*o = Observer{
+		api: api, events: events, lenient: cmp.Or(engine, inference.Generic) == inference.Generic,
+		choices: choices{finished: o.choices.finished[:0]}, carry: o.carry,
 	}
+	o.carry.reset()
 }
 
-func (o *Observer) note(event outcome) {
-	o.Ended, o.Failed = o.Ended || event.ended, o.Failed || event.failed
-}
+// Stopped reports that the reply has failed in a way that its client's SDK would not notice. Nothing more is to be
+// passed on or observed, and the client must be told by other means.
+func (o *Observer) Stopped() bool { return o.Failure != nil && !o.Raises }
 
-// Reset readies o for a reply of the given API: server-sent events, or else one JSON document.
-func (o *Observer) Reset(api inference.API, events bool) {
-	*o = Observer{api: api, events: events, carry: o.emptyCarry()}
-}
-
-func (o *Observer) emptyCarry() []byte {
-	if cap(o.carry) > 4*seam {
-		return nil
+// Observe takes the reply's next piece. The reply can be passed on up to p[:pass], which for a stream is the end of an
+// event, or no further than before if pass is 0. Texts is how many events with generated text that adds.
+func (o *Observer) Observe(p []byte) (pass, texts int) {
+	if o.Stopped() {
+		return 0, 0
 	}
-	return o.carry[:0]
-}
-
-// BetweenEvents reports whether an event of the router's own could follow what has passed.
-func (o *Observer) BetweenEvents() bool { return o.events && !o.midEvent && len(o.carry) == 0 }
-
-// Observe takes the reply's next piece and returns how many events with generated text it completed.
-func (o *Observer) Observe(p []byte) (texts int) {
 	if !o.events {
-		o.observeDocument(p)
-		return 0
+		return o.observeDocument(p), 0
 	}
-	for len(p) > 0 {
-		line, rest, ended := bytes.Cut(p, []byte{'\n'})
-		p = rest
-		if !ended || len(o.carry) > 0 {
-			o.carry = append(o.carry, line...)
-			line = o.carry
+	for at := 0; at < len(p) && !o.Stopped(); {
+		line, _, ended := bytes.Cut(p[at:], []byte{'\n'})
+		at += len(line) + 1
+		if !ended || len(o.carry.text) > 0 {
+			o.carry.add(line)
+			line = o.carry.text
 		}
-		if !ended && len(line) <= maxCarry {
+		if !ended {
 			break
 		}
-		if o.observeLine(line) {
-			texts++
+		line = bytes.TrimSpace(line)
+		o.readLine(line)
+		o.carry.reset()
+		if len(line) > 0 {
+			continue
 		}
-		if o.midLine && ended {
-			o.note(o.named)
-		}
-		if o.midLine = !ended; o.midLine {
-			o.keepSeam(o.carry)
-		} else {
-			o.carry = o.emptyCarry()
-		}
-	}
-	return texts
-}
-
-func (o *Observer) observeDocument(p []byte) {
-	if o.api == inference.Responses && o.ResponseID == "" && !o.midLine {
-		o.carry = append(o.carry, p...)
-		o.readID(o.carry)
-		if o.midLine = len(o.carry) > maxCarry; o.ResponseID == "" && !o.midLine {
-			scanUsage(&o.Usage, o.carry[max(0, len(o.carry)-len(p)-seam):], o.api) // The id may never come.
-			return
-		}
-		p, o.carry = o.carry, o.carry[:0]
-	}
-	if len(o.carry) > 0 {
-		o.carry = append(o.carry, p[:min(len(p), seam)]...)
-		scanUsage(&o.Usage, o.carry, o.api)
-		if len(p) <= seam {
-			o.keepSeam(o.carry)
-			return
-		}
-	}
-	scanUsage(&o.Usage, p, o.api)
-	o.keepSeam(p)
-}
-
-func (o *Observer) keepSeam(p []byte) { o.carry = append(o.carry[:0], p[max(0, len(p)-seam):]...) }
-
-func (o *Observer) observeLine(line []byte) (hasText bool) {
-	if o.midLine {
-		scanUsage(&o.Usage, line, o.api)
-		return false
-	}
-	line = bytes.TrimSpace(line)
-	if o.midEvent = len(line) > 0; !o.midEvent {
-		o.named = outcome{}
-	}
-	data, ok := bytes.CutPrefix(line, []byte("data:"))
-	if !ok {
-		if name, ok := bytes.CutPrefix(line, []byte("event:")); ok {
-			o.named = outcomeOf(bytes.TrimSpace(name))
-		}
-		return false
-	}
-	if data = data[skipSpace(data, 0):]; string(data) == "[DONE]" {
-		o.Ended = true
-		return false
-	}
-	scanUsage(&o.Usage, data, o.api)
-	if bytes.HasSuffix(data, []byte("}}")) && (o.fromTimings || !o.Usage.Reported) {
-		o.fromTimings = readTimings(&o.Usage, findKey(data, `timings"`))
-	}
-	o.readKind(data)
-	if o.api == inference.Completions {
-		return isText(findKey(data, `text"`))
-	}
-	return deltaHasText(findKey(data, `delta"`))
-}
-
-// readKind notes errors, last events and the response's id.
-func (o *Observer) readKind(data []byte) {
-	if o.api == inference.Responses && o.ResponseID == "" {
-		o.readID(findKey(data, `response"`))
-	}
-	for key, value := range Members(data) {
-		switch string(key) {
-		case "error":
-			o.Failed = o.Failed || string(value) != "null"
-		case "type":
-			eventType, _ := Text(value)
-			o.note(outcomeOf(eventType))
-			return
-		}
-		// These two APIs put an error first, so their every chunk need not be walked.
-		if o.api == inference.Chat || o.api == inference.Completions {
-			return
-		}
-	}
-}
-
-func (o *Observer) readID(response []byte) {
-	for key, value := range Members(response) {
-		if string(key) == "id" {
-			if id, ok := Text(value); ok && len(id) <= maxID {
-				o.ResponseID = string(id)
-			}
-			return
-		}
-	}
-}
-
-// deltaHasText tells generated text, reasoning and tool calls from a delta that only names the role.
-func deltaHasText(delta []byte) bool {
-	for key, value := range Members(delta) {
-		switch string(key) {
-		case "content", "reasoning", "reasoning_content", "refusal", "text", "thinking", "partial_json":
-			if isText(value) {
-				return true
-			}
-		case "tool_calls":
-			if bytes.IndexByte(value, '{') >= 0 {
-				return true
+		if o.endEvent() {
+			pass = at
+			if o.event.hasText {
+				texts++
 			}
 		}
+		o.event = event{}
 	}
-	return isText(delta)
+	return pass, texts
 }
 
-func isText(value []byte) bool { return len(value) > 2 && value[0] == '"' && value[1] != '"' }
+// End notes that the reply's body is over. Unless o has then Stopped, the rest of the reply can be passed on.
+func (o *Observer) End() {
+	if o.api == inference.Other || o.Failure != nil {
+		return
+	}
+	if o.events {
+		o.readLine(bytes.TrimSpace(o.carry.text))
+		if o.event.kind == doneEvent { // No SDK needs it, so it may lack the empty line that ends an event.
+			o.endEvent()
+		}
+	}
+	// Some servers end a good stream at its finish reasons.
+	omitsDone := o.lenient && o.events && o.event.lines == 0 && o.choices.allFinished()
+	if !o.Ended && !omitsDone {
+		o.Failure = ErrUnfinished
+	}
+}
+
+// endEvent judges the event that has just been read, and reports whether it can be passed on.
+func (o *Observer) endEvent() (pass bool) {
+	e := &o.event
+	if o.Failure != nil || e.lines == 0 && e.err == nil && !e.namedError {
+		return true
+	}
+	o.Failure = o.judgeEvent(e)
+	o.Ended = o.Ended || e.kind == doneEvent || e.kind == lastEvent || e.kind == failedEvent
+	switch {
+	case o.Failure == nil:
+		o.Begun = o.Begun || e.kind != openingEvent
+		return true
+	case o.api == inference.Other:
+		o.Raises = true // Its events are not known well enough to replace one.
+	case o.api == inference.Messages:
+		o.Raises = e.namedError // Anthropic's SDKs go by the event's name.
+	default:
+		o.Raises = e.hasError // OpenAI's go by its data alone.
+	}
+	// OpenAI's SDKs do not raise on response.failed, but other clients take their error from it.
+	return o.Raises || e.kind == failedEvent
+}
+
+func (o *Observer) judgeEvent(e *event) *inference.Error {
+	isLast := e.kind == doneEvent || e.kind == lastEvent
+	switch {
+	case e.err != nil:
+		return e.err
+	case e.namedError:
+		return engineError(nil)
+	case e.aborted || e.kind == failedEvent:
+		return errAborted
+	case o.api == inference.Other || o.Ended:
+		return nil
+	case e.unclosed && e.lines == 1, isLast && !o.finishedBefore(e.kind):
+		return ErrUnfinished
+	default:
+		return nil
+	}
+}
+
+// finishedBefore reports whether a stream that ends with an event of that kind is whole.
+func (o *Observer) finishedBefore(last eventKind) bool {
+	switch o.api {
+	case inference.Messages:
+		return last == lastEvent && o.stopReason
+	case inference.Responses:
+		return last == lastEvent
+	default:
+		// A server that gives finish reasons must give one for each choice.
+		return o.choices.allFinished() || o.lenient && o.Begun && o.choices.count == 0
+	}
+}
+
+func (o *Observer) observeDocument(p []byte) (pass int) {
+	switch {
+	case o.api == inference.Other:
+		o.findUsage(p)
+	case o.Ended:
+	case len(o.carry.text) == 0 && o.readDocument(p): // Most come in one piece, and need no copy.
+	default:
+		o.carry.add(p)
+		start := bytes.TrimSpace(o.carry.text)
+		if len(start) > 0 && start[0] != '{' || o.carry.closed() && !o.readDocument(start) {
+			o.Failure = ErrUnfinished
+		}
+	}
+	if o.Stopped() {
+		return 0
+	}
+	return len(p)
+}
+
+// readDocument judges an unstreamed answer, if b holds all of it.
+func (o *Observer) readDocument(b []byte) (read bool) {
+	if b = bytes.TrimSpace(b); len(b) == 0 || b[0] != '{' || b[len(b)-1] != '}' {
+		return false
+	}
+	e := &o.event
+	*e, o.choices.count, o.choices.finished = event{}, 0, o.choices.finished[:0]
+	o.readData(b)
+	if e.unclosed {
+		return false
+	}
+	o.Ended = true
+	var finished bool
+	switch o.api {
+	case inference.Messages:
+		finished = o.stopReason
+	case inference.Responses:
+		finished = e.hasStatus || o.lenient && o.ResponseID != ""
+	default:
+		finished = o.choices.allFinished() || o.lenient && o.choices.count == 0 && len(o.choices.finished) > 0
+	}
+	o.Failure = o.judgeEvent(e)
+	if o.Failure == nil && !finished {
+		o.Failure = ErrUnfinished
+	}
+	return true
+}
+
+// findUsage searches a document that need not be walked, such as megabytes of embeddings.
+func (o *Observer) findUsage(p []byte) {
+	tail := &o.carry.text
+	if len(*tail) > 0 {
+		*tail = append(*tail, p[:min(len(p), seam)]...)
+		scanUsage(&o.Usage, *tail, o.api)
+	}
+	if len(*tail) > 0 && len(p) <= seam {
+		p = *tail
+	} else {
+		scanUsage(&o.Usage, p, o.api)
+	}
+	*tail = append((*tail)[:0], p[max(0, len(p)-seam):]...)
+}

@@ -6,6 +6,9 @@ import (
 	"github.com/warmgate/warmgate/inference"
 )
 
+// maxCarry bounds what is kept of an event that arrives in pieces.
+const maxCarry = 256 << 10
+
 // usageOptions ask for one last event with the usage. Some releases of TensorRT-LLM would otherwise put it in every event.
 const usageOptions = `{"include_usage":true,"continuous_usage_stats":false}`
 

@@ -82,7 +82,7 @@ func TestUsageRewriterOnRealHandoffs(t *testing.T) {
 		`"input_tokens":37`, `"input_tokens":5`, `"cache_read_input_tokens":0`, `"cache_read_input_tokens":32`,
 	}
 	warmPrefill, _ := fixture(t, "vllm/pd_chat_cached_prefill")
-	truth := observe(inference.Chat, false, warmPrefill, 0).usage
+	truth := observe(inference.Chat, inference.Generic, false, warmPrefill, 0).usage
 	for name, test := range map[string]struct {
 		api     inference.API
 		changes []string
@@ -96,8 +96,8 @@ func TestUsageRewriterOnRealHandoffs(t *testing.T) {
 			reply, events := fixture(t, "vllm/pd_"+name+"_decode")
 			want := strings.NewReplacer(test.changes...).Replace(string(reply))
 			checkRewritten(t, test.api, events, truth, string(reply), want)
-			before := observe(test.api, events, reply, 0).usage
-			if got := observe(test.api, events, []byte(want), 0).usage; got != used(before.Prompt, 4, min(32, before.Prompt)) {
+			before := observe(test.api, inference.Generic, events, reply, 0).usage
+			if got := observe(test.api, inference.Generic, events, []byte(want), 0).usage; got != used(before.Prompt, 4, min(32, before.Prompt)) {
 				t.Errorf("the client reads %+v", got)
 			}
 		})
@@ -153,7 +153,7 @@ func FuzzUsageRewriterChangesOnlyUsage(f *testing.F) {
 		if want := reply(cached); got != want {
 			t.Fatalf(" got %s\nwant %s", got, want)
 		}
-		if seen := observe(api, events, []byte(got), 0).usage; seen.Prompt != int(prompt) || seen.Cached != int(cached) {
+		if seen := observe(api, inference.Generic, events, []byte(got), 0).usage; seen.Prompt != int(prompt) || seen.Cached != int(cached) {
 			t.Errorf("read %+v from %s", seen, got)
 		}
 	})

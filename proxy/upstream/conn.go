@@ -16,6 +16,9 @@ const maxHead = 64 << 10
 // ErrSilent wraps the failure of a connection that ended before any byte of a reply.
 var ErrSilent = errors.New("the engine closed the connection without answering")
 
+// ErrPause is what a Receiver returns to make Relay return it. Another Relay then goes on with the next piece.
+var ErrPause = errors.New("the receiver has paused")
+
 // Conn carries one request at a time: Send, Relay, Release.
 type Conn struct {
 	socket    *socket.Conn
@@ -31,6 +34,7 @@ type Conn struct {
 	body      http1.Body
 	receiver  Receiver
 	idleLimit time.Duration
+	paused    bool
 	writeErr  error
 	err       error
 }
@@ -68,6 +72,7 @@ func (c *Conn) Await() error { return c.settle(c.writeErr, c.socket.Feed((*headS
 
 func (c *Conn) begin(now time.Time, timeout time.Duration) {
 	c.Reply, c.head, c.headEnd, c.headBytes, c.err = http1.Reply{}, c.head[:0], http1.HeadEnd{}, 0, nil
+	c.paused = false
 	c.socket.SetWriteStall(timeout)
 	_ = c.socket.SetReadDeadline(now.Add(timeout)) // If it is closed, the read says so.
 }
@@ -116,13 +121,19 @@ func (c *headSink) Consume(p []byte) (used int, more bool) {
 
 // Relay hands the reply's payload to receiver, piece by piece. A body that is cut short is an error.
 func (c *Conn) Relay(receiver Receiver, idleLimit time.Duration) error {
-	if c.body.Done() {
-		return nil
+	if c.body.Done() || c.err != nil {
+		return c.err
+	}
+	if c.paused {
+		c.paused = false
+		_ = c.socket.SetReadDeadline(time.Now().Add(idleLimit)) // If it is closed, the read says so.
 	}
 	c.receiver, c.idleLimit = receiver, idleLimit
 	err := c.socket.Feed((*bodySink)(c))
 	c.receiver = nil
 	switch {
+	case err == nil && c.paused:
+		return ErrPause
 	case err == nil:
 		return c.err
 	case errors.Is(err, io.EOF) && c.Reply.Length == http1.UntilClose:
@@ -140,10 +151,11 @@ func (c *bodySink) Consume(p []byte) (used int, more bool) {
 	if len(payload) > 0 {
 		c.err = c.receiver.Receive(payload, now)
 	}
-	if c.err == nil {
+	c.paused = errors.Is(c.err, ErrPause)
+	if c.err == nil || c.paused {
 		c.err = err
 	}
-	if c.err != nil || c.body.Done() {
+	if c.err != nil || c.paused || c.body.Done() {
 		return used, false
 	}
 	// Counted from after the write, so that a slow client is not taken for a silent engine.

@@ -6,6 +6,9 @@ import (
 	"encoding/json/v2"
 	"fmt"
 	"strings"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/openai"
 )
 
 // MetricsEvent is what TensorRT-LLM sends after [DONE] when it was asked for its timings.
@@ -17,7 +20,7 @@ type Answer struct {
 	Finish             string
 	Calls              []ToolCall
 	Usage              Usage
-	// Fault is why the reply is no answer at all: a bad status, an error event, a lost connection or malformed data.
+	// Fault is why the reply is no answer at all: a bad status, an error, a lost connection, malformed data or a missing end.
 	Fault string
 	// Failed is set if an ordinary client would have seen the fault as an error.
 	Failed bool
@@ -48,8 +51,6 @@ type message struct {
 }
 
 type chunk struct {
-	Object  string `json:"object"`
-	Error   any    `json:"error"`
 	Usage   *Usage `json:"usage"`
 	Choices []struct {
 		Message message `json:"message"`
@@ -73,11 +74,32 @@ func (x Exchange) Answer() (a Answer) {
 	} else if x.Status == 200 {
 		a.add(x.Reply)
 	}
+	if x.Status == 200 {
+		a.judge(x)
+	}
 	return a
+}
+
+// judge holds the reply to the router's definition of a whole answer.
+func (a *Answer) judge(x Exchange) {
+	var observer openai.Observer
+	observer.Reset(inference.Chat, inference.Generic, x.Events)
+	observer.Observe(x.Reply)
+	observer.End()
+	failure := observer.Failure
+	switch {
+	case failure == nil:
+	case failure.Code == openai.CodeEngineError:
+		a.Fault = "an error under status 200: " + Excerpt(failure.Message)
+		a.Failed = a.Failed || observer.Raises || !x.Events
+	default:
+		a.Fault = cmp.Or(a.Fault, "not a whole answer: "+Excerpt(failure.Message))
+	}
 }
 
 func (a *Answer) fail(fault string) { a.Fault, a.Failed = cmp.Or(a.Fault, fault), true }
 
+// addStream also checks the framing, which a router must leave as it is.
 func (a *Answer) addStream(stream []byte) {
 	done := 0
 	for event := range Events(stream) {
@@ -101,9 +123,6 @@ func (a *Answer) add(data []byte) {
 	if json.Unmarshal(data, &c, jsontext.AllowInvalidUTF8(true)) != nil {
 		a.Fault = cmp.Or(a.Fault, "not a chat reply: "+Excerpt(string(data)))
 		return
-	}
-	if c.Error != nil || c.Object == "error" {
-		a.fail("an error under status 200: " + Excerpt(string(data)))
 	}
 	if c.Usage != nil {
 		a.Usage = *c.Usage

@@ -1,5 +1,5 @@
 // Package client sends a probe's requests, keeps all that came back, and judges the answers.
-// It shares no parsing with the router, whose work it checks.
+// It shares the router's definition of a whole answer, but reads what an answer says by itself, since it checks the router's work.
 package client
 
 import (

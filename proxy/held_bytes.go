@@ -1,0 +1,60 @@
+package proxy
+
+import "sync"
+
+// maxHeld bounds what is held back of an answer. A coding agent's Responses stream opens with two copies of its tools.
+const maxHeld = 1 << 20
+
+var heldBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// heldBytes is the part of an answer that has been observed but not relayed. It has a buffer only while it holds something.
+type heldBytes struct {
+	buffer *[]byte
+	// The first ready bytes can be passed on, and they have that many events with generated text.
+	ready, texts int
+}
+
+func (h *heldBytes) bytes() []byte {
+	if h.buffer == nil {
+		return nil
+	}
+	return *h.buffer
+}
+
+func (h *heldBytes) full() bool { return len(h.bytes()) >= maxHeld }
+
+// add takes a piece, with what the observer has said of it.
+func (h *heldBytes) add(p []byte, pass, texts int) {
+	if len(p) == 0 {
+		return
+	}
+	if h.buffer == nil {
+		h.buffer = heldBuffers.Get().(*[]byte)
+	}
+	if pass > 0 {
+		h.ready = len(*h.buffer) + pass
+	}
+	*h.buffer = append(*h.buffer, p...)
+	h.texts += texts
+}
+
+func (h *heldBytes) passAll() { h.ready = len(h.bytes()) }
+
+// dropReady forgets the bytes that have been passed on.
+func (h *heldBytes) dropReady() {
+	rest := h.bytes()[h.ready:]
+	if len(rest) == 0 {
+		h.release()
+		return
+	}
+	*h.buffer = append((*h.buffer)[:0], rest...)
+	h.ready, h.texts = 0, 0
+}
+
+func (h *heldBytes) release() {
+	if h.buffer != nil {
+		*h.buffer = (*h.buffer)[:0]
+		heldBuffers.Put(h.buffer)
+	}
+	*h = heldBytes{}
+}
