@@ -28,7 +28,8 @@ type failure struct {
 	leg *leg
 	// ownError is the router's error for the client if no retry follows. It is nil if the engine's reply is relayed instead.
 	ownError *inference.Error
-	detail   error // for the log
+	body     []byte // of the engine's reply, if that has been read already
+	detail   error  // for the log
 	// final says that the engine has refused the request itself, so that no retry could mend it.
 	final bool
 }

@@ -101,7 +101,12 @@ func (f *forwarder) start() *inference.Error {
 		if failed.ownError != nil {
 			return failed.ownError
 		}
-		f.answer.from(failed.leg)
+		if failed.body != nil {
+			f.answer.reset()
+			f.answer.fromMemory(failed.leg, failed.leg.conn.Reply, failed.body)
+		} else {
+			f.answer.from(failed.leg)
+		}
 		break
 	}
 	f.lease.Answering()

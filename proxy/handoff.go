@@ -45,6 +45,11 @@ func (h *handoff) run() *failure {
 		return failed
 	}
 	if refusal, ok := errors.AsType[*pd.RefusalError](err); ok {
+		if f.prefill.mayHideFault(refusal.Status) {
+			failed := f.prefill.doubtRefusal(refusal.Status)
+			failed.body = refusal.Body
+			return failed
+		}
 		h.answerFromPrefill()
 		f.answer.fromMemory(&f.prefill, f.prefill.conn.Reply, refusal.Body)
 		return nil

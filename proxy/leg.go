@@ -139,11 +139,8 @@ func (l *leg) checkStatus(status int) (f *failure) {
 	case status == http.StatusNotFound && l.forwarder.lease.Searching():
 		f = l.failWithReply("response_elsewhere")
 		f.Harmless = true
-	case status == http.StatusBadRequest && l.slot.Engine.Kind == inference.TRTLLM && l == &l.forwarder.target:
-		// TensorRT-LLM also answers 400 to its own failures. Only another replica can tell which this is.
-		f = l.failWithReply(statusCause(status))
-		f.Accepted, f.Harmless = true, true
-		l.slot.RecordRefusal()
+	case l == &l.forwarder.target && l.mayHideFault(status): // A prefill's refusal is for its protocol to read first.
+		f = l.doubtRefusal(status)
 	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable:
 		f = l.failWithReply(statusCause(status))
 		l.slot.RecordOverload()
@@ -152,6 +149,19 @@ func (l *leg) checkStatus(status int) (f *failure) {
 		f.Accepted = true
 		l.slot.RecordError(true)
 	}
+	return f
+}
+
+// mayHideFault reports whether a status that blames the request may be the engine's own failure, as TensorRT-LLM's 400 may.
+func (l *leg) mayHideFault(status int) bool {
+	return status == http.StatusBadRequest && l.slot.Engine.Kind == inference.TRTLLM
+}
+
+// doubtRefusal has the request tried once more, since only another replica can tell whose fault it is.
+func (l *leg) doubtRefusal(status int) *failure {
+	l.slot.RecordRefusal()
+	f := l.failWithReply(statusCause(status))
+	f.Accepted, f.Harmless = true, true
 	return f
 }
 

@@ -24,8 +24,8 @@ type ward struct {
 	engines []*sim.Engine
 }
 
-// hungAfter is a tenth of the default, so that all the waits that follow from it are too.
-const hungAfter = time.Second
+// hungAfter is the health timeout, from which all the waits follow. SGLang's health check takes a second.
+const hungAfter = 1500 * time.Millisecond
 
 func startWard(t *testing.T, policy string, engines int, engine sim.Config) *ward {
 	t.Parallel()
@@ -165,7 +165,7 @@ func TestLongWorkIsNoHang(t *testing.T) {
 			"unstreamed answer": `{"max_tokens":300,"messages":[{"role":"user","content":"Hello"}]}`,
 		} {
 			t.Run(engine+" "+name, func(t *testing.T) {
-				// Each takes three times hungAfter, and the engine has no slot for a canary.
+				// Each takes twice hungAfter, and the engine has no slot for a canary.
 				w := startWard(t, "rr", 2, sim.Config{Engine: engine, PrefillRate: 7000, DecodeStep: 10 * time.Millisecond, MaxBatch: 1})
 				for range 2 {
 					w.Post(kit.ChatPath, kit.ChatStream).OK(t)
@@ -206,23 +206,30 @@ func TestAReplicaThatFailsEverythingIsEjectedUntilItAnswersAgain(t *testing.T) {
 	}
 }
 
-func TestATensorRTDecoderThatReportsItsFailureAs400IsAvoided(t *testing.T) {
-	cfg := kit.Config(t)
-	var engines []*sim.Engine
-	for i, role := range []config.Role{config.Decode, config.Decode, config.Prefill} {
-		engines = append(engines, kit.Sim(t, sim.Config{Engine: "trtllm", Role: string(role)}))
-		backend, err := config.ParseReplica(role, fmt.Sprintf("%s,name=%c", engines[i].URL(), 'a'+i))
-		kit.Must(t, err)
-		cfg.Backends = append(cfg.Backends, backend)
-	}
-	cfg.HealthInterval = time.Minute
-	router := kit.StartReady(t, cfg)
-	engines[0].SetFaults(sim.Faults{Status: http.StatusBadRequest})
-	for range 100 {
-		router.Post(kit.ChatPath, kit.Chat).OK(t)
-	}
-	if got := engines[0].Stats().Requests; got == 0 || got > cfg.HealthFailures {
-		t.Errorf("it was tried for %d of 100 requests", got)
+func TestATensorRTWorkerThatReportsItsFailureAs400IsAvoided(t *testing.T) {
+	for _, roles := range [][]config.Role{{config.Decode, config.Decode, config.Prefill}, {config.Prefill, config.Prefill, config.Decode}} {
+		cfg := kit.Config(t)
+		var engines []*sim.Engine
+		for i, role := range roles {
+			engines = append(engines, kit.Sim(t, sim.Config{Engine: "trtllm", Role: string(role)}))
+			backend, err := config.ParseReplica(role, fmt.Sprintf("%s,name=%c", engines[i].URL(), 'a'+i))
+			kit.Must(t, err)
+			cfg.Backends = append(cfg.Backends, backend)
+		}
+		cfg.HealthInterval = time.Minute
+		router := kit.StartReady(t, cfg)
+		refused := router.Post(kit.ChatPath, `{"messages":[{"role":"user","content":"Hello"}],"nonsense":1}`)
+		if refused.Status != http.StatusBadRequest || !strings.Contains(refused.Body, "nonsense") {
+			t.Errorf("a bad request got %d %s", refused.Status, refused.Body)
+		}
+		engines[0].SetFaults(sim.Faults{Status: http.StatusBadRequest})
+		before := engines[0].Stats().Requests
+		for range 100 {
+			router.Post(kit.ChatPath, kit.Chat).OK(t)
+		}
+		if got := engines[0].Stats().Requests - before; got == 0 || got > cfg.HealthFailures {
+			t.Errorf("the %s was tried for %d of 100 requests", roles[0], got)
+		}
 	}
 }
 
