@@ -41,7 +41,7 @@ func TestSDKsRaiseOnEveryFailure(t *testing.T) {
 						t.Errorf("got %q after %q: %s; want %s after some text", r.err, a.textOf(r), r.body.Raw, want)
 					}
 					if faults.AbortAfter > 0 {
-						expectRaised(t, f.sdk.call(t, f.router.alice, a.method, a.request(false)), http.StatusBadGateway, "engine_aborted")
+						expectRaised(t, f.sdk.call(t, f.router.alice, a.method, a.request(false)), http.StatusBadGateway, "The engine")
 					}
 				})
 			}

@@ -121,7 +121,8 @@ func TestCutsCountFromZeroAndOutlastTheirReplica(t *testing.T) {
 	s.ended("/r", &routing.Record{Status: http.StatusOK, Cause: "client_gone"})
 	s.ended("/r", &routing.Record{Status: http.StatusGatewayTimeout, Cause: "engine_timeout"})
 	m.Forget("a")
-	expectLines(t, m, "warmgate_cut_replies_total", `{cause="engine_stream_error"} 0
+	expectLines(t, m, "warmgate_cut_replies_total", `{cause="engine_aborted"} 0
+{cause="engine_stream_error"} 0
 {cause="engine_timeout"} 0
 {cause="prefill_failed"} 0
 {cause="stream_cut"} 1

@@ -13,7 +13,7 @@ import (
 
 // cutCauses are the ways in which an engine breaks a reply off. They are also counted without
 // the replica's name, since a replica that dies is often removed, with its series, before the next scrape.
-var cutCauses = []string{"stream_cut", "engine_timeout", "engine_stream_error", "prefill_failed"}
+var cutCauses = []string{"stream_cut", "engine_timeout", "engine_stream_error", "engine_aborted", "prefill_failed"}
 
 type seriesKey struct{ model, replica string }
 

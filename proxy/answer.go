@@ -112,7 +112,7 @@ func (a *answer) readStart() *failure {
 		return a.leg.checkAnswer(a.observer.Failure)
 	case a.complete && !a.head.Events:
 		a.head.Length = int64(len(a.held.bytes()))
-	case err != nil && !errors.Is(err, upstream.ErrPause) && !errors.Is(err, errStopped):
+	case err != nil && !errors.Is(err, upstream.ErrPause):
 		return a.leg.check(err, a.forwarder.settings.StreamIdleTimeout)
 	}
 	return nil

@@ -94,7 +94,7 @@ func TestBufferedBytesAreCappedAndFreedAtTheFirstByte(t *testing.T) {
 	firstByte, finish := make(chan struct{}), make(chan struct{})
 	router, engine := mockRouter(t, func(w http.ResponseWriter, _ *http.Request) {
 		<-firstByte
-		kit.Event(w, "{}")
+		kit.Event(w, kit.LastEvent)
 		<-finish
 	}, func(cfg *config.Config) { cfg.MaxBody, cfg.MaxBuffered = 3<<20, 4<<20 })
 	large := kit.Chat + strings.Repeat(" ", 3<<20-len(kit.Chat))

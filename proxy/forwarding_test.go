@@ -115,7 +115,7 @@ func TestRouterOnlyFieldsAndHeadersAreDropped(t *testing.T) {
 func TestHopByHopHeadersStopHere(t *testing.T) {
 	router, engine := mockRouter(t, func(w http.ResponseWriter, _ *http.Request) {
 		kit.Hijack(w, "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\nConnection: close, X-Private\r\nX-Private: 1\r\n"+
-			"Keep-Alive: timeout=5\r\nX-Kept: 1\r\nContent-Length: 2\r\n\r\n{}")
+			"Keep-Alive: timeout=5\r\nX-Kept: 1\r\n\r\n"+kit.Answer)
 	})
 	for _, connection := range []string{"X-Hop", "close, X-Hop", "keep-alive\r\nConnection: x-hop"} {
 		reply := router.Raw(rawPost(kit.Chat, "Connection: "+connection, "X-Hop: 1", "Keep-Alive: 5", "TE: trailers", "Upgrade: h2c",
@@ -161,7 +161,7 @@ func TestPipelinedAndChunkedRequestsKeepTheirBounds(t *testing.T) {
 		kit.ChatPath, kit.Chat[:5], len(kit.Chat)-5, kit.Chat[5:])
 	conn := router.Raw(rawPost(inner) + chunked + "\r\n" + rawPost(kit.Chat))
 	for i, want := range []string{inner, kit.Chat, kit.Chat} {
-		kit.Equal(t, "reply", conn.Reply().OK(t).Body, "{}")
+		kit.Equal(t, "reply", conn.Reply().OK(t).Body, kit.Answer)
 		kit.Equal(t, "body", engine.Received()[i].Body, want)
 	}
 }

@@ -89,11 +89,16 @@ func (c *call) copyReplyHeaders() {
 	}
 }
 
-func (c *call) setOwnHeaders() {
+// setCommonHeaders reads nothing that changes while a request is routed, since a stream's timer calls it too.
+func (c *call) setCommonHeaders() {
 	request, header := &c.forwarder.request.routed, &c.ctx.Response.Header
 	header.Set("X-Request-Id", cmp.Or(request.ClientID, request.ID))
 	header.Set("X-Warmgate-Request-Id", request.ID)
-	record := &request.Record
+}
+
+func (c *call) setOwnHeaders() {
+	c.setCommonHeaders()
+	record, header := &c.forwarder.request.routed.Record, &c.ctx.Response.Header
 	if !c.settings.RouteHeaders || record.Replica == "" {
 		return
 	}

@@ -16,9 +16,10 @@ import (
 // gated starts an engine that answers one request for each value sent on the channel.
 func gated(t *testing.T) (*kit.Mock, chan<- struct{}) {
 	gate := make(chan struct{})
-	return kit.NewMock(t, func(_ http.ResponseWriter, r *http.Request) {
+	return kit.NewMock(t, func(w http.ResponseWriter, r *http.Request) {
 		select {
 		case <-gate:
+			_, _ = w.Write([]byte(kit.Answer))
 		case <-r.Context().Done():
 		}
 	}), gate
@@ -89,12 +90,13 @@ func TestCapHoldsUnderABurst(t *testing.T) {
 	var urls []string
 	for range 2 {
 		var running atomic.Int32
-		urls = append(urls, kit.NewMock(t, func(http.ResponseWriter, *http.Request) {
+		urls = append(urls, kit.NewMock(t, func(w http.ResponseWriter, _ *http.Request) {
 			if running.Add(1) > limit {
 				overshot.Store(true)
 			}
 			runtime.Gosched()
 			running.Add(-1)
+			_, _ = w.Write([]byte(kit.Answer))
 		}).URL)
 	}
 	cfg := kit.Config(t, urls...)

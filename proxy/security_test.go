@@ -39,7 +39,7 @@ func TestClientKeysStopHereAndTheEngineGetsItsOwn(t *testing.T) {
 func TestTLSOnBothSides(t *testing.T) {
 	eachWatcher(t, func(t *testing.T, watcher func(*app.Options)) {
 		front, back := kit.NewCertificate(t), kit.NewCertificate(t)
-		large, engineSawHangUp := strings.Repeat("0123456789", 100_000), make(chan struct{})
+		large, engineSawHangUp := strings.Repeat("0123456789", 100_000)+"\n\ndata: [DONE]", make(chan struct{})
 		engine := kit.UnstartedMock(t, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.RawQuery == "stall" {
 				<-r.Context().Done()
@@ -95,7 +95,7 @@ func (c strictEnd) Read(p []byte) (int, error) {
 
 func TestWholeStreamOverHTTP10EndsWithCloseNotify(t *testing.T) {
 	front := kit.NewCertificate(t)
-	cfg := kit.Config(t, kit.NewMock(t, func(w http.ResponseWriter, _ *http.Request) { kit.Event(w, "[DONE]") }).URL)
+	cfg := kit.Config(t, kit.NewMock(t, func(w http.ResponseWriter, _ *http.Request) { kit.Event(w, kit.LastEvent+"\n\ndata: [DONE]") }).URL)
 	cfg.TLSCert, cfg.TLSKey = front.CertFile, front.KeyFile
 	tcp, err := new(net.Dialer).DialContext(t.Context(), "tcp", kit.StartReady(t, cfg).Addr())
 	kit.Must(t, err)

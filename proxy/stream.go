@@ -36,13 +36,12 @@ func (s *stream) begin(c *call) {
 
 // setEarlyHeaders makes the head of a stream that has no answer yet. It names no replica, since a retry may follow.
 func (c *call) setEarlyHeaders() {
-	request, header := &c.forwarder.request.routed, &c.ctx.Response.Header
+	c.setCommonHeaders()
+	header := &c.ctx.Response.Header
 	header.SetStatusCode(http.StatusOK)
 	header.SetContentType("text/event-stream")
 	header.Set("Cache-Control", "no-cache")
 	header.Set("X-Accel-Buffering", "no")
-	header.Set("X-Request-Id", cmp.Or(request.ClientID, request.ID))
-	header.Set("X-Warmgate-Request-Id", request.ID)
 }
 
 // commit settles the head. It serves HTTP/1.0 too, which nginx speaks by default and which has no chunks.

@@ -111,18 +111,19 @@ func TestAnswerThatFailsBeforeItsFirstTextIsRetriedOrGetsItsStatus(t *testing.T)
 }
 
 // A 503 is retried up to the limit, and an error that may have been the prompt's doing only once.
-func TestFullQueueUnder200IsRetriedAsOftenAsA503(t *testing.T) {
-	var urls []string
-	for i := range 3 {
-		engine := kit.Sim(t, sim.Config{Engine: "sglang"})
-		engine.SetFaults(sim.Faults{QueueFull: i < 2})
-		urls = append(urls, engine.URL())
+func TestErrorUnder200IsRetriedAsOftenAsItsStatus(t *testing.T) {
+	for faults, deliveries := range map[sim.Faults]int{{QueueFull: true}: 4, {ErrorAfter: 1}: 2} {
+		var engines []*sim.Engine
+		var urls []string
+		for range 5 {
+			engine := kit.Sim(t, sim.Config{Engine: "sglang", Faults: faults})
+			engines, urls = append(engines, engine), append(urls, engine.URL())
+		}
+		cfg := roundRobin(t, urls...)
+		cfg.Retries = 3
+		kit.StartReady(t, cfg).Post(kit.ChatPath, kit.ChatStream)
+		kit.Equal(t, "deliveries", requests(engines), deliveries)
 	}
-	router := kit.StartReady(t, roundRobin(t, urls...))
-	for router.Metric("warmgate_retries_total") < 2 && !t.Failed() {
-		kit.Equal(t, "replica", router.Post(kit.ChatPath, kit.ChatStream).OK(t).Replica(), "c")
-	}
-	kit.Equal(t, "other causes", router.Metric("warmgate_retries_total")-router.Metric("warmgate_retries_total", `cause="engine_busy"`), 0)
 }
 
 func TestEitherLegsFullQueueUnder200IsRetriedOrGetsItsStatus(t *testing.T) {

@@ -41,7 +41,7 @@ func TestViaChangesOnlyTheAddressDialled(t *testing.T) {
 	cfg := kit.Config(t, named.URL)
 	cfg.Backends[0].Via = dialled.Listener.Addr().String()
 	router := kit.StartReady(t, cfg)
-	kit.Equal(t, "host", "http://"+router.Post(kit.ChatPath, kit.Chat).OK(t).Body, named.URL)
+	kit.Equal(t, "host", "http://"+router.Post("/v1/embeddings", kit.Chat).OK(t).Body, named.URL)
 	kit.Equal(t, "URL", router.Replica("a").URL, named.URL)
 }
 
@@ -63,11 +63,11 @@ func TestUnloadedAdaptersMakeRoomInTheMetrics(t *testing.T) {
 	engine.Start()
 	router := kit.StartReady(t, kit.Config(t, engine.URL))
 	for i := range adapters {
-		router.Post(kit.ChatPath, fmt.Sprintf(`{"model":"%d"}`, i)).OK(t)
+		router.Post("/v1/embeddings", fmt.Sprintf(`{"model":"%d"}`, i)).OK(t)
 	}
 	swapped.Store(true)
 	kit.Eventually(t, "the new one is counted by name", func() bool {
-		router.Post(kit.ChatPath, `{"model":"new"}`)
+		router.Post("/v1/embeddings", `{"model":"new"}`)
 		return router.Metric("warmgate_requests_total", `model="new"`) > 0
 	})
 }

@@ -121,7 +121,7 @@ func TestAFailedTransferIsCountedAndFreesTheBlocks(t *testing.T) {
 				equal(t, "error event", streamed.expect(t, http.StatusOK).joined("error.code"), "500")
 				d.expectSample("vllm:nixl_num_failed_transfers_total", "2")
 			case "sglang":
-				streamed.expect(t, http.StatusInternalServerError)
+				equal(t, "error event", streamed.expect(t, http.StatusOK).joined("error.code"), "500")
 				p.expectSample("sglang:num_transfer_failed_reqs_total", "2")
 			case "trtllm":
 				equal(t, "cut after 200", streamed.status == http.StatusOK && streamed.err != nil, true)

@@ -49,7 +49,14 @@ type Mock struct {
 	received []Received
 }
 
-// NewMock starts a Mock. A nil handler answers {}.
+// Answer is the least that is a whole unstreamed answer in all four APIs, and LastEvent the least that ends a generic
+// server's chat or completion stream.
+const (
+	Answer    = `{"choices":[{"finish_reason":"stop"}],"stop_reason":"end_turn","status":"completed"}`
+	LastEvent = `{"choices":[{"finish_reason":"stop"}]}`
+)
+
+// NewMock starts a Mock. A nil handler answers a POST with Answer, and all else with {}.
 func NewMock(t testing.TB, handler http.HandlerFunc) *Mock {
 	m := UnstartedMock(t, handler)
 	m.Start()
@@ -69,10 +76,13 @@ func UnstartedMock(t testing.TB, handler http.HandlerFunc) *Mock {
 			m.mu.Lock()
 			m.received = append(m.received, Received{r.RequestURI, r.Header, string(body)})
 			m.mu.Unlock()
-			if handler == nil {
-				_, _ = io.WriteString(w, "{}")
-			} else {
+			switch {
+			case handler != nil:
 				handler(w, r)
+			case r.Method == http.MethodPost:
+				_, _ = io.WriteString(w, Answer)
+			default:
+				_, _ = io.WriteString(w, "{}")
 			}
 		}
 	}))

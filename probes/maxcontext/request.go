@@ -3,6 +3,7 @@ package maxcontext
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/warmgate/warmgate/inference"
@@ -44,12 +45,17 @@ func (m *measurer) add(t *trial, x client.Exchange, predicted, answer int) *requ
 	return &t.Requests[len(t.Requests)-1]
 }
 
+// notWhole matches the router's error for an answer that the engine aborted, or ended too soon.
+var notWhole = regexp.MustCompile(`"code":"(engine_aborted|stream_cut)"`)
+
 // grade returns why an exchange failed, or no cause if it is a proper answer to a prompt of no fewer than least
 // tokens.
 func grade(x client.Exchange, a client.Answer, least int) (cause launch.Cause, detail string) {
 	switch {
 	case strings.Contains(x.Error, "--request-timeout"):
 		return tooSlow, x.Error
+	case x.Status == http.StatusBadGateway && notWhole.Match(x.Reply):
+		return badAnswer, a.Fault
 	case x.Error != "" || x.Status == http.StatusBadGateway || x.Status == http.StatusGatewayTimeout:
 		return cutOff, a.Fault
 	case x.Status == http.StatusTooManyRequests || x.Status == http.StatusServiceUnavailable:

@@ -71,7 +71,7 @@ func TestBytesPassUnchangedAndGetAReceipt(t *testing.T) {
 
 func TestTheRoutersOwnRequestsGetNoReceipt(t *testing.T) {
 	p := inFrontOf(t, kit.NewMock(t, nil))
-	kit.Equal(t, "reply", string(p.post(client.Request{}).Reply), "{}")
+	kit.Equal(t, "reply", string(p.post(client.Request{}).Reply), kit.Answer)
 	p.Close()
 	kit.Equal(t, "receipts", len(p.receipts), 0)
 	kit.Equal(t, "added header", p.engine.Last().Header.Get("X-Added"), "")

@@ -11,30 +11,17 @@ import (
 )
 
 // readChunk steps over an event's JSON in place, and decodes only text that must be kept.
-func (s *stream) readChunk(chunk []byte, now time.Time) *requestError {
+func (s *stream) readChunk(chunk []byte, now time.Time) {
 	for key, value := range openai.Members(chunk) {
 		switch string(key) {
-		case "error":
-			if string(value) != "null" {
-				return failure(errorEvent, value)
-			}
-		case "object":
-			if string(value) == `"error"` {
-				return failure(errorEvent, chunk)
-			}
 		case "usage":
 			s.readUsage(value)
 		case "choices":
 			for raw := range openai.Elements(value) {
-				c := parseChoice(raw)
-				if c.aborted {
-					return failure(errorEvent, raw)
-				}
-				s.note(c, now)
+				s.note(parseChoice(raw), now)
 			}
 		}
 	}
-	return nil
 }
 
 func (s *stream) readUsage(usage []byte) {
@@ -60,7 +47,7 @@ func count(value []byte) (n int, ok bool) {
 type choice struct {
 	index             int
 	reasoning, answer []byte
-	calls, aborted    bool
+	calls             bool
 }
 
 func parseChoice(raw []byte) (c choice) {
@@ -68,8 +55,6 @@ func parseChoice(raw []byte) (c choice) {
 		switch string(key) {
 		case "index":
 			c.index, _ = count(value)
-		case "finish_reason":
-			c.aborted = string(value) == `"error"` || string(value) == `"abort"`
 		case "text":
 			setText(&c.answer, value)
 		case "delta":

@@ -45,9 +45,10 @@ func TestFailuresAreNamedAndOutsideGoodput(t *testing.T) {
 		{errorEvent, "abort", events(word, `{"choices":[{"delta":{},"finish_reason":"abort"}]}`, done)},
 		{errorEvent, "boom", events(word + "\n\nevent: error\ndata: boom")},
 		{noDone, "[DONE]", events(word, usage(1))},
+		{noDone, "finish reason", events(word, `{"choices":[{"index":1,"finish_reason":"stop"}]}`, done)},
 		{empty, "no token", events(role, done)},
 		{malformed, "choices", events(word[:20], done)},
-		{notAStream, "{}", nil},
+		{notAStream, kit.Answer, nil},
 		{cut, "EOF", func(w http.ResponseWriter, _ *http.Request) { kit.Event(w, word); kit.Hijack(w, "") }},
 		{"http_401", "bad Bearer [hidden] \ufffd", func(w http.ResponseWriter, r *http.Request) {
 			http.Error(w, "bad "+r.Header.Get("Authorization")+" \xff"+strings.Repeat("x", 1<<20), http.StatusUnauthorized)

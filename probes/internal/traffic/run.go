@@ -108,7 +108,7 @@ func (r *run) closedLoop(ctx, sending context.Context, next func() (*request, er
 
 func (r *run) attempt(ctx context.Context, request *request, due time.Time, lag time.Duration) {
 	sent := time.Now()
-	s := &stream{keepsText: request.codes != nil || request.answered != nil}
+	s := newStream(request.codes != nil || request.answered != nil)
 	r.tally.enter(lag)
 	failed := r.send(ctx, request, s)
 	r.tally.leave(time.Since(sent))

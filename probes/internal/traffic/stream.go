@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/openai"
 )
 
 const (
@@ -25,13 +26,22 @@ type stream struct {
 	usage                           inference.Usage
 
 	carry   []byte // a line that has not ended
-	inError bool   // the event is named "error"
+	inError bool   // the event is named "error", and may hold any text
+
+	observer openai.Observer // judges whether the answer is whole
+}
+
+func newStream(keepsText bool) *stream {
+	s := &stream{keepsText: keepsText}
+	s.observer.Reset(inference.Chat, inference.Generic, true) // Completions end in the same ways.
+	return s
 }
 
 // Receive implements upstream.Receiver.
 func (s *stream) Receive(p []byte, now time.Time) error {
 	for len(p) > 0 {
 		line, rest, ended := bytes.Cut(p, []byte{'\n'})
+		s.observer.Observe(p[:len(p)-len(rest)])
 		p = rest
 		if !ended || len(s.carry) > 0 {
 			s.carry = append(s.carry, line...)
@@ -46,6 +56,9 @@ func (s *stream) Receive(p []byte, now time.Time) error {
 		if failed := s.readLine(line, now); failed != nil {
 			return failed
 		}
+		if s.observer.Failure != nil {
+			return s.verdict()
+		}
 		s.carry = s.carry[:0]
 	}
 	return nil
@@ -57,19 +70,15 @@ func (s *stream) readLine(line []byte, now time.Time) *requestError {
 	switch string(field) {
 	case "event":
 		s.inError = string(value) == "error"
-	case "error": // Older llama.cpp has a field of its own.
-		return failure(errorEvent, value)
 	case "data":
 		switch {
-		case s.inError:
-			return failure(errorEvent, value)
-		case len(value) == 0 || s.ended():
+		case len(value) == 0 || s.inError || s.ended():
 		case string(value) == "[DONE]":
 			s.end = now
 		case value[0] != '{' || value[len(value)-1] != '}':
 			return failure(malformed, value)
 		default:
-			return s.readChunk(value, now)
+			s.readChunk(value, now)
 		}
 	}
 	return nil
@@ -79,12 +88,16 @@ func (s *stream) ended() bool { return !s.end.IsZero() }
 
 // verdict judges a stream whose body is over.
 func (s *stream) verdict() *requestError {
-	if !s.ended() && string(bytes.TrimSpace(s.carry)) == "data: [DONE]" {
-		s.end = time.Now() // It lacked only its line end.
+	s.observer.End()
+	failed := s.observer.Failure
+	if failed == nil && !s.ended() {
+		s.end = time.Now()
 	}
 	switch {
-	case !s.ended():
-		return &requestError{noDone, "the stream ended without [DONE]"}
+	case failed != nil && failed != openai.ErrUnfinished:
+		return &requestError{errorEvent, failed.Message}
+	case failed != nil && (!s.ended() || !s.first.IsZero() || s.usage.Completion > 0):
+		return &requestError{noDone, "the stream ended without [DONE], or without a choice's finish reason"}
 	case s.first.IsZero() && s.usage.Completion == 0:
 		return &requestError{empty, "the stream held no token"}
 	case s.first.IsZero():

@@ -12,7 +12,7 @@ func FuzzStreamReadsTheSameInAnyPieces(f *testing.F) {
 	f.Add([]byte("event: error\ndata: {}\n\n"), uint8(3))
 	f.Fuzz(func(t *testing.T, reply []byte, size uint8) {
 		read := func(size int) string {
-			s := &stream{keepsText: true}
+			s := newStream(true)
 			for piece := range slices.Chunk(reply, size) {
 				if err := s.Receive(piece, time.Unix(1, 0)); err != nil {
 					return err.Error()
@@ -29,7 +29,7 @@ func FuzzStreamReadsTheSameInAnyPieces(f *testing.F) {
 func BenchmarkChunk(b *testing.B) {
 	chunk := []byte(`data: {"id":"chatcmpl-8f3a1c0e5b7d4e29","object":"chat.completion.chunk","created":1767225600,"model":"Qwen/Qwen3-8B",` +
 		`"choices":[{"index":0,"delta":{"content":" word"},"logprobs":null,"finish_reason":null,"token_ids":null}]}` + "\n\n")
-	s, now := &stream{}, time.Now()
+	s, now := newStream(false), time.Now()
 	for b.Loop() {
 		if err := s.Receive(chunk, now); err != nil {
 			b.Fatal(err)
