@@ -48,13 +48,36 @@ func (s secret) keys() ([]APIKey, error) {
 	return keys, nil
 }
 
-// parseKey reads NAME:SECRET or SECRET.
+var (
+	// assignment matches NAME=SECRET. Base64 has its = signs only at the end, so it never does.
+	assignment = regexp.MustCompile(`^([\w.@-]+)\s*=([^=].*)$`)
+	// plainWords tells a name that someone chose from the start of a random secret, which mixes its cases.
+	plainWords = regexp.MustCompile(`^(([A-Z]?[a-z]+|[A-Z]+|[0-9]+)[0-9]*([_.@-]|$))+$`)
+)
+
+// splitKey reads NAME:SECRET, NAME=SECRET or SECRET, and gives the last a name.
+func splitKey(entry string) (name, text string, err error) {
+	if parts := assignment.FindStringSubmatch(entry); parts != nil {
+		if !plainWords.MatchString(parts[1]) || strings.Contains(entry, ":") {
+			return "", "", errors.New("cannot tell whether = ends a name or is part of the secret; write NAME:SECRET")
+		}
+		return parts[1], parts[2], nil
+	}
+	if name, text, named := strings.Cut(entry, ":"); named {
+		return name, text, nil
+	}
+	// An unset variable leaves a name and an = sign, which anyone could guess. Base64 comes in fours.
+	if name, found := strings.CutSuffix(entry, "="); found && plainWords.MatchString(name) && len(entry)%4 != 0 {
+		return name, "", nil
+	}
+	sum := sha256.Sum256([]byte(entry))
+	return fmt.Sprintf("key-%x", sum[:4]), entry, nil
+}
+
 func parseKey(entry string) (APIKey, error) {
-	name, text, named := strings.Cut(entry, ":")
-	if !named {
-		sum := sha256.Sum256([]byte(entry))
-		name = fmt.Sprintf("key-%x", sum[:4])
-		text = entry
+	name, text, err := splitKey(entry)
+	if err != nil {
+		return APIKey{}, err
 	}
 	key := APIKey{Name: strings.TrimSpace(name), Secret: strings.TrimSpace(text)}
 	switch {

@@ -10,7 +10,23 @@ func TestKeys(t *testing.T) {
 	equal(t, launch{args: "--backend a:1", env: []string{"WARMGATE_API_KEYS=ann:a:b#c==, abc,"}}.load(t).APIKeys, want)
 }
 
+func TestAKeyMayBeNamedWithAnEqualsSign(t *testing.T) {
+	for entry, want := range map[string]APIKey{
+		"team=SECRET": {"team", "SECRET"}, "Team-2 = c2VjcmV0MQ==": {"Team-2", "c2VjcmV0MQ=="}, "SEARCH_TEAM=a=b": {"SEARCH_TEAM", "a=b"},
+		"team:a=b": {"team", "a=b"},
+	} {
+		equal(t, launch{args: "--backend a:1 --api-keys-file keys", files: map[string]string{"keys": entry}}.load(t).APIKeys, []APIKey{want})
+		equal(t, launch{args: "--backend a:1", env: []string{"WARMGATE_API_KEYS=" + entry}}.load(t).APIKeys, []APIKey{want})
+	}
+	for _, bare := range []string{"c2VjcmV0MQ==", "c2VjcmV0MTI=", "abc=", "sk-c2VjcmV0MQ==", "sk-c2VjcmV0MTI=", "x!7$k=p&9"} {
+		equal(t, launch{args: "--backend a:1", env: []string{"WARMGATE_API_KEYS=" + bare}}.load(t).APIKeys[0].Secret, bare)
+	}
+}
+
 var badKeys = map[string]string{
+	"search=":                 "keys:1: the secret is empty",
+	"aB3xQ9=hunter2":          "keys:1: cannot tell whether = ends a name",
+	"team=hunter2:b":          "keys:1: cannot tell whether = ends a name",
 	"":                        "keys: holds no keys",
 	"# ann:hunter2\n":         "keys: holds no keys",
 	"a:hunter2\n\nb:hunter2":  "keys:3: the same secret as at keys:1",
