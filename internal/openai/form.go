@@ -53,8 +53,8 @@ func (v *View) parseForm(contentType, body []byte) *inference.Error {
 		}
 		part := body[at : at+length+len(delimiter)]
 		at += len(part)
-		// A form cannot be edited inside a field, so the extra arguments go whole.
-		if v.routerOnly([]byte(name)) || name == extraArguments {
+		// A form cannot be edited inside a field, so one that could hold a router-only member goes whole.
+		if v.routerOnly([]byte(name)) || hasRouterOnlyMembers([]byte(name)) || name == chatTemplate {
 			v.Dropped++
 			continue
 		}

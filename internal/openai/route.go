@@ -18,7 +18,8 @@ const (
 	NoBody
 )
 
-// Route is a path that is forwarded to engines. No other is: engines have unguarded admin routes.
+// Route is a path that is forwarded to engines. No other is: engines have unguarded admin routes, and
+// some that run a model, such as /vertex_generate, take router-only fields at depths where they are not dropped.
 type Route struct {
 	Name         string // the path as metrics and logs show it
 	API          inference.API
@@ -26,6 +27,12 @@ type Route struct {
 	Methods      []string
 	NotCacheable bool // no prefix cache can help, as for /tokenize or an audio transcription
 }
+
+// These routes give their prompts in fields of their own.
+const (
+	batchChatPath = "/v1/chat/completions/batch"
+	generatePath  = "/generate"
+)
 
 var (
 	post   = []string{http.MethodPost}
@@ -47,6 +54,40 @@ var (
 		{"/v1/detokenize", inference.Other, JSON, post, true},
 		{"/v1/audio/transcriptions", inference.Other, Multipart, post, true},
 		{"/v1/audio/translations", inference.Other, Multipart, post, true},
+
+		// These are vLLM's own. SGLang has /classify and /v1/systemone too.
+		{"/classify", inference.Other, JSON, post, false},
+		{"/pooling", inference.Other, JSON, post, false},
+		{"/generative_scoring", inference.Other, JSON, post, false},
+		{"/v1/systemone", inference.Other, JSON, post, false},
+		{"/v2/embed", inference.Other, JSON, post, false},
+		{batchChatPath, inference.Other, JSON, post, false},
+		{"/cohere/v2/chat", inference.Other, JSON, post, false},
+
+		// These are SGLang's own.
+		{generatePath, inference.Other, JSON, post, false},
+		{"/encode", inference.Other, JSON, post, false},
+		{"/v1/classify", inference.Other, JSON, post, false},
+		{"/v1/decisions", inference.Other, JSON, post, false},
+		{"/api/chat", inference.Other, JSON, post, false},
+		{"/api/generate", inference.Other, JSON, post, false},
+
+		// These are llama.cpp's own. Its /completions does not answer as /v1/completions does.
+		{"/chat/completions", inference.Chat, JSON, post, false},
+		{"/responses", inference.Responses, JSON, post, false},
+		{"/completion", inference.Other, JSON, post, false},
+		{"/completions", inference.Other, JSON, post, false},
+		{"/infill", inference.Other, JSON, post, false},
+		{"/embedding", inference.Other, JSON, post, false},
+		{"/embeddings", inference.Other, JSON, post, false},
+		{"/reranking", inference.Other, JSON, post, false},
+		{"/v1/reranking", inference.Other, JSON, post, false},
+		{"/apply-template", inference.Other, JSON, post, true},
+		{"/chat/completions/input_tokens", inference.Other, JSON, post, true},
+		{"/v1/chat/completions/input_tokens", inference.Other, JSON, post, true},
+		{"/responses/input_tokens", inference.Other, JSON, post, true},
+		{"/v1/responses/input_tokens", inference.Other, JSON, post, true},
+		{"/audio/transcriptions", inference.Other, Multipart, post, true},
 	})
 	storedRoutes = map[string]*Route{
 		"":            {"/v1/responses/{id}", inference.Other, NoBody, []string{http.MethodGet, http.MethodDelete}, true},

@@ -11,22 +11,28 @@ const MaxDepth = 256
 
 // scanner checks a body's structure in one pass, with no recursion.
 type scanner struct {
-	body     []byte
-	depth    int
-	isObject [MaxDepth + 1]bool // by depth
+	body      []byte
+	depth     int
+	isObject  [MaxDepth + 1]bool     // by depth
+	positions [MaxDepth + 1]position // by depth
+	next      position               // of the value that comes next
 
-	// Where the open members of the top two levels start: deeper keys mean nothing to a router.
-	open    [3]member
-	inExtra bool // the open top-level member is extraArguments
-	view    *View
+	// Where the open members of the top two levels start: no deeper one is read or dropped.
+	open     [3]member
+	inside   bool // the members inside the open top-level member may be dropped
+	elements int  // of the open top-level member, if it is an array
+	view     *View
+	// dropTemplates is set for the scan that View.DropTemplates makes.
+	dropTemplates bool
 }
 
 type member struct {
-	comma   int // the comma before it, or 0
-	keyAt   int
-	key     []byte
-	valueAt int
-	anyKept bool // an earlier member of its object is still there
+	comma         int // the comma before it, or 0
+	keyAt         int
+	key           []byte
+	valueAt       int
+	anyKept       bool // an earlier member of its object is still there
+	droppedBefore int  // the view's count as the member began
 }
 
 func (s *scanner) run() *inference.Error {
@@ -35,6 +41,7 @@ func (s *scanner) run() *inference.Error {
 	if i == len(b) || b[i] != '{' {
 		return s.malformed(i, "a JSON object")
 	}
+	s.next = inRequest
 	for {
 		// A value starts at i.
 		if i == len(b) {
@@ -47,7 +54,7 @@ func (s *scanner) run() *inference.Error {
 			if s.depth > MaxDepth {
 				return inference.Errorf(http.StatusBadRequest, "json_too_deep", "The body nests deeper than %d levels, at byte %d.", MaxDepth, i)
 			}
-			s.isObject[s.depth] = c == '{'
+			s.isObject[s.depth], s.positions[s.depth] = c == '{', s.next
 			if i = skipSpace(b, i+1); i == len(b) || b[i] != s.closer() {
 				var err *inference.Error
 				if i, err = s.enter(i, 0); err != nil {
@@ -59,6 +66,9 @@ func (s *scanner) run() *inference.Error {
 		case '"':
 			if i = skipString(b, i); i < 0 {
 				return s.malformed(len(b), "the end of a string")
+			}
+			if s.next >= inMedia {
+				s.view.noteMedia(s.next, b[start:i])
 			}
 		default:
 			if i = skipScalar(b, i); i < 0 {
@@ -82,13 +92,17 @@ func (s *scanner) closer() byte {
 // enter steps over a member's key, if the open container is an object, and returns where its value starts.
 func (s *scanner) enter(i, comma int) (int, *inference.Error) {
 	b := s.body
+	s.next = s.positions[s.depth]
 	if !s.isObject[s.depth] {
+		if s.depth == 2 {
+			s.elements++
+		}
 		return i, nil
 	}
 	if i == len(b) || b[i] != '"' {
 		return 0, s.malformed(i, "a quoted key")
 	}
-	keyEnd := skipString(b, i)
+	keyEnd, escaped := skipShortString(b, i)
 	if keyEnd < 0 {
 		return 0, s.malformed(len(b), "the end of a key")
 	}
@@ -97,17 +111,26 @@ func (s *scanner) enter(i, comma int) (int, *inference.Error) {
 		return 0, s.malformed(colon, "a colon")
 	}
 	valueAt := skipSpace(b, colon+1)
+	if s.next == elsewhere && !s.watched() {
+		return valueAt, nil
+	}
+	key := b[i+1 : keyEnd-1]
+	if escaped {
+		key = unescapeKey(b[i:keyEnd])
+	}
+	s.next = s.next.of(key)
 	if s.watched() {
-		key := unescapeKey(b[i:keyEnd])
-		s.open[s.depth] = member{comma, i, key, valueAt, comma != 0 && s.open[s.depth].anyKept}
-		s.inExtra = s.depth > 1 || string(key) == extraArguments
+		s.open[s.depth] = member{comma, i, key, valueAt, comma != 0 && s.open[s.depth].anyKept, s.view.Dropped}
+	}
+	if s.depth == 1 {
+		s.inside, s.elements, s.open[2].anyKept = hasRouterOnlyMembers(key), 0, false
 	}
 	return valueAt, nil
 }
 
 // watched reports whether the keys of the open container matter.
 func (s *scanner) watched() bool {
-	return s.depth == 1 || s.depth == 2 && s.inExtra && s.isObject[2]
+	return s.depth == 1 || s.depth == 2 && s.inside && s.isObject[2]
 }
 
 // leave goes on from the end of a value, closing containers, to where the next value starts.
@@ -138,7 +161,7 @@ func (s *scanner) leave(end int) (int, *inference.Error) {
 // That moves no other byte, and takes one pass however many copies there are.
 func (s *scanner) memberEnds(end int) *inference.Error {
 	m := &s.open[s.depth]
-	drop := s.view.routerOnly(m.key)
+	drop := s.drops(m)
 	if m.comma != 0 && (drop || !m.anyKept) {
 		s.body[m.comma] = ' '
 	}
@@ -146,13 +169,14 @@ func (s *scanner) memberEnds(end int) *inference.Error {
 		for i := m.keyAt; i < end; i++ {
 			s.body[i] = ' '
 		}
-		s.view.Dropped++
+		s.view.Dropped = m.droppedBefore + 1 // It counts once, whatever was dropped inside it.
 		return nil
 	}
 	m.anyKept = true
 	if s.depth > 1 {
 		return nil
 	}
+	s.view.countSequences(m.key, s.body[m.valueAt:end], s.elements)
 	return s.view.set(m.key, s.body, m.valueAt, end)
 }
 

@@ -12,7 +12,7 @@ import (
 // reserved is spelled out again so that a name lost from the product's list fails a test.
 var reserved = strings.Fields(`kv_transfer_params ec_transfer_params kv_cache_report_mode bootstrap_host
 	bootstrap_port bootstrap_room bootstrap_pair_key routed_dp_rank disagg_prefill_dp_rank data_parallel_rank
-	rid disaggregated_params request_id`)
+	rid encoder_urls encoder_handoff http_worker_ipc kv_hints lora_id disaggregated_params lora_request request_id`)
 
 func parse(body string) (*View, string) {
 	v := new(View)
@@ -30,7 +30,8 @@ var verdicts = map[string]string{
 	` { } `: "", `{"a":[1,-0.5e+3,true,null,{"b":"\\"}],"model":"\u006d"}`: "", "\xef\xbb\xbf{}": "",
 	`{"a":[NaN,Infinity,-Infinity]}`: "", "{\"a\":\"\\q\n\xff\"}": "", `{"a":1,"a":{"n":1,"n":2}}`: "",
 	`{"rid":1}`: "", `{"rid":1 , "r\u0069d":[2],"a":3,"rid":{},"b":{"rid":4},"request_id":5}`: "",
-	`{"vllm_xargs":{"rid":1,"a":{"rid":2},"rid":3},"b":{"rid":4},"vllm_xarg\u0073":[{"rid":5}]}`: "",
+	`{"vllm_xargs":{"rid":1,"a":{"rid":2},"rid":3},"b":{"rid":4},"vllm_xarg\u0073":[{"rid":5}]}`:                             "",
+	`{"kv_transfer_params":{"remote_a":1,"lmcache.a":"b","c":"d"},"kv_transfer_params":{},"chat_template_kwargs":{"rid":1}}`: "",
 
 	``: "invalid_json", `[]`: "invalid_json", `{`: "invalid_json", `{}{}`: "invalid_json", `{"a":1,}`: "invalid_json",
 	`{"a":01}`: "invalid_json", `{"a":1.}`: "invalid_json", `{"a":[1}}`: "invalid_json", `{"a":"\"}`: "invalid_json",
@@ -59,6 +60,7 @@ func TestScannerSurvivesHugeHostileBodies(t *testing.T) {
 		{`{"a":`, `[`, ``, "json_too_deep", 16 << 20},
 		{`{"a":"`, `\"`, `"}`, "", 4 << 20},
 		{`{"a":"`, `\\`, `"}`, "", 4 << 20},
+		{`{"images":[`, `"a",`, `0]}`, "", 4 << 20},
 		{`{`, `"rid":0,`, `"a":0}`, "", 4 << 20},
 	} {
 		if _, got := parse(c.start + strings.Repeat(c.unit, c.size/len(c.unit)) + c.end); got != c.want {
@@ -105,6 +107,15 @@ func pairs(object []byte, top, strip bool) (list []pair, stripped int) {
 		var raw json.RawMessage
 		_ = decoder.Decode(&raw)
 		switch {
+		case top && key == "kv_transfer_params" && raw[0] == '{':
+			inner, _ := pairs(raw, false, false)
+			all := len(inner)
+			inner = slices.DeleteFunc(inner, func(p pair) bool { return strip && !isCacheOption([]byte(p.key), p.value.(string)[0]) })
+			if strip && len(inner) == 0 {
+				stripped++
+			} else {
+				list, stripped = append(list, pair{key, inner}), stripped+all-len(inner)
+			}
 		case strip && slices.Contains(reserved, key):
 			stripped++
 		case top && key == "vllm_xargs" && raw[0] == '{':

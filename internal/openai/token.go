@@ -34,6 +34,19 @@ func skipString(b []byte, i int) int {
 	}
 }
 
+// skipShortString is skipString for keys, which are so short that a loop beats a search. It also tells whether there are escapes.
+func skipShortString(b []byte, start int) (end int, escaped bool) {
+	for i := start + 1; i < len(b); i++ {
+		switch b[i] {
+		case '"':
+			return i + 1, false
+		case '\\':
+			return skipString(b, start), true
+		}
+	}
+	return -1, false
+}
+
 // literals include the three that Python's encoder writes for floats and that engines accept.
 var literals = [...]string{"true", "false", "null", "NaN", "Infinity", "-Infinity"}
 

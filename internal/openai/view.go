@@ -3,6 +3,7 @@ package openai
 import (
 	"bytes"
 	"encoding/json/jsontext"
+	"math"
 	"net/http"
 
 	"github.com/warmgate/warmgate/inference"
@@ -18,13 +19,18 @@ type View struct {
 	Stream           bool   // "stream" is true
 	// StreamOptions is nil if the request has none.
 	StreamOptions []byte
-	// Several says that the request asks for several choices, or has several prompts.
-	Several bool
+	// Sequences is how many texts the engine is to generate: choices times prompts, from 1 to math.MaxInt32.
+	Sequences int
+	Several   bool // Sequences is over 1
+	// Media holds the JSON strings that an engine may take for a URL or a path. It is cut off after MaxMedia+1.
+	Media   [][]byte
 	Dropped int // router-only fields that were removed
 
 	route             *Route
 	modelAt, modelEnd int
 	seen              uint32
+	choices, prompts  int
+	hasTemplate       bool
 }
 
 // routingKeys decide where a request goes. Parsers disagree on which of two copies counts, so the
@@ -34,30 +40,11 @@ var routingKeys = map[string]uint32{
 	"messages": 1 << 4, "prompt": 1 << 5, "input": 1 << 6, "cache_salt": 1 << 7, "n": 1 << 8,
 }
 
-// extraArguments is an object whose members vLLM passes to its core as if they were top-level fields.
-const extraArguments = "vllm_xargs"
-
-// routerOnly reports whether a field names a host that an engine would dial, pins a rank,
-// changes what an engine reports of its cache, or picks an id that another request may hold.
-func (v *View) routerOnly(key []byte) bool {
-	switch string(key) {
-	case "kv_transfer_params", "ec_transfer_params", "kv_cache_report_mode", // vLLM
-		"bootstrap_host", "bootstrap_port", "bootstrap_room", "bootstrap_pair_key", // SGLang
-		"routed_dp_rank", "disagg_prefill_dp_rank", "data_parallel_rank", "rid",
-		"disaggregated_params": // TensorRT-LLM
-		return true
-	case "request_id":
-		return v.route.API == inference.Responses // It becomes the stored response's id.
-	default:
-		return false
-	}
-}
-
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
 // Parse checks a request's body and removes from it, in place, the fields that only a router may set.
 func (v *View) Parse(route *Route, contentType, body []byte) *inference.Error {
-	*v = View{route: route}
+	*v = View{route: route, Sequences: 1}
 	switch route.Encoding {
 	case NoBody:
 		return nil
@@ -70,18 +57,18 @@ func (v *View) Parse(route *Route, contentType, body []byte) *inference.Error {
 		}
 		v.Body = bytes.TrimPrefix(body, byteOrderMark)
 		s := scanner{body: v.Body, view: v}
-		return s.run()
+		err := s.run()
+		v.Sequences = int(min(int64(max(v.choices, 1))*int64(max(v.prompts, 1)), math.MaxInt32))
+		v.Several = v.Sequences > 1
+		return err
 	}
 }
 
 func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 	bit := routingKeys[string(key)]
 	if bit == 0 {
-		switch string(key) {
-		case "stream_options":
+		if string(key) == "stream_options" {
 			v.StreamOptions = body[valueAt:valueEnd]
-		case "prompt_embeds":
-			v.Several = v.Several || body[valueAt] == '['
 		}
 		return nil
 	}
@@ -105,10 +92,6 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 		v.Salt, _ = Text(value) // Any other type is the engine's to refuse.
 	case "stream":
 		v.Stream = string(value) == "true"
-	case "n":
-		v.Several = v.Several || string(value) != "1"
-	case "prompt":
-		v.Several = v.Several || hasSeveralPrompts(value)
 	case "store":
 		v.Unstored = string(value) == "false"
 	}
@@ -116,18 +99,6 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 		return inference.Errorf(http.StatusBadRequest, "invalid_type", "%q must be a string.", key).About(string(key))
 	}
 	return nil
-}
-
-// hasSeveralPrompts tells a list of prompts from one string, or one list of token ids.
-func hasSeveralPrompts(prompt []byte) bool {
-	n := 0
-	for element := range Elements(prompt) {
-		n++
-		if n > 1 || element[0] != '"' && element[0] != '[' {
-			break
-		}
-	}
-	return n > 1
 }
 
 func duplicate(key string) *inference.Error {

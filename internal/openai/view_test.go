@@ -27,7 +27,8 @@ func TestAppendWithModelChangesOnlyTheModel(t *testing.T) {
 }
 
 func TestParseDoesNotAllocate(t *testing.T) {
-	v, body := new(View), []byte(`{"model":"m","messages":[{"role":"user","content":"a\n"}],"stream":true}`)
+	v, body := new(View), []byte(`{"model":"m","messages":[{"role":"user","content":"a\n"},`+
+		`{"content":[{"image_url":{"url":"data:image\/png;base64,AA"}},{"input_audio":{"data":"\/\/uQ"}}]}],"n":1,"best_of":null,"stream":true}`)
 	if n := testing.AllocsPerRun(100, func() { _ = v.Parse(routes["/v1/chat/completions"], nil, body) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}

@@ -41,6 +41,31 @@ func (x *exchange) embeddings() error {
 	return x.reply(j.envelope("embd-", "list").with(object{"data": data, "usage": x.openAIUsage(j, false)}))
 }
 
+// classify answers as vLLM does for a model with two labels.
+func (x *exchange) classify() error {
+	var req struct {
+		modelSelector
+
+		Input promptList `json:"input"`
+	}
+	if err := x.decode(&req); err != nil {
+		return err
+	}
+	j, err := x.run(jobSpec{modelSelector: req.modelSelector, prompts: req.Input, prefillOnly: true})
+	if err != nil {
+		return err
+	}
+	data := make([]object, len(j.sequences))
+	for i, q := range j.sequences {
+		score, label := q.seed.score(), "LABEL_0"
+		if score > 0.5 {
+			label = "LABEL_1"
+		}
+		data[i] = object{"index": i, "label": label, "probs": []float64{1 - score, score}, "num_classes": 2}
+	}
+	return x.reply(j.envelope("classify-", "list").with(object{"data": data, "usage": x.openAIUsage(j, false)}))
+}
+
 func (x *exchange) rerank() error {
 	var req struct {
 		modelSelector
@@ -116,6 +141,7 @@ func (x *exchange) scorePairs(t modelSelector, queries, documents []string) (*jo
 // poolingRoutes are the routes that run the model and generate no text.
 func poolingRoutes() map[string]route {
 	return map[string]route{
+		"POST /classify":      inference((*exchange).classify),
 		"POST /rerank":        inference((*exchange).rerank),
 		"POST /v1/rerank":     inference((*exchange).rerank),
 		"POST /v2/rerank":     inference((*exchange).rerank),
