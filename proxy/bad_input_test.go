@@ -45,7 +45,7 @@ func TestBadRequestsAreNamedAndReachNoEngine(t *testing.T) {
 		{rawPost(`{"model":"sim-model","mod\u0065l":"other"}`), 400, "duplicate_key"},
 		{rawPost(`{"model":7}`), 400, "invalid_type"},
 		{rawPost(`{"model":"other"}`), 404, "model_not_found"},
-		{rawPost(kit.Chat, "Content-Encoding: gzip"), 415, "unsupported_media_type"},
+		{rawPost(kit.Chat, "Content-Encoding: compress"), 415, "unsupported_media_type"},
 		{rawPost(kit.Chat, "Cookie: "+strings.Repeat("x", 65<<10)), 431, "headers_too_large"},
 		{rawPost(kit.Chat, "Content-Length: 1"), 400, "invalid_http"},
 		{rawPost(kit.Chat, ":length: 1"), 400, "invalid_http"},

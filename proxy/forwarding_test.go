@@ -64,6 +64,7 @@ func TestEveryRouteIsServed(t *testing.T) {
 		{"/v1/embeddings", `"input":["a","b"]`, `"embedding"`},
 		{"/v1/rerank", `"query":"a","documents":["b"]`, `"relevance_score"`},
 		{"/score", `"text_1":"a","text_2":"b"`, `"score"`},
+		{"/classify", `"input":["a","b"]`, `"probs"`},
 		{"/tokenize", `"prompt":"a"`, `"tokens"`},
 		{"/detokenize", `"tokens":[97]`, `"prompt"`},
 	} {
@@ -73,6 +74,19 @@ func TestEveryRouteIsServed(t *testing.T) {
 	}
 	router.WaitIdle()
 	kit.Equal(t, "errors", router.Metric("warmgate_errors_total"), 0)
+}
+
+func TestEnginesOwnModelRoutesAreForwardedAndGuarded(t *testing.T) {
+	router, engine := mockRouter(t, nil, withTeamKey)
+	for path := range strings.FieldsSeq(`/classify /pooling /v2/embed /generative_scoring /v1/systemone /v1/chat/completions/batch /cohere/v2/chat
+		/generate /encode /v1/classify /v1/decisions /api/chat /api/generate
+		/completion /completions /chat/completions /responses /infill /embedding /embeddings /reranking /v1/reranking /apply-template
+		/chat/completions/input_tokens /v1/chat/completions/input_tokens /responses/input_tokens /v1/responses/input_tokens`) {
+		router.Post(path, `{"model":"sim-model","encoder_urls":["x"],"http_worker_ipc":"x"}`, teamKey).OK(t)
+		kit.Equal(t, "target", engine.Last().Target, path)
+		kit.Equal(t, "body", strings.ReplaceAll(engine.Last().Body, " ", ""), `{"model":"sim-model"}`)
+		router.Post(path, `{"image_data":["/srv/a.png"]}`, teamKey).Refused(t, http.StatusBadRequest, "media_not_allowed")
+	}
 }
 
 func TestAudioUploadIsRoutedByItsModelField(t *testing.T) {
@@ -93,6 +107,7 @@ func TestOnlyListedRoutesAreForwarded(t *testing.T) {
 	for _, path := range []string{
 		"/reset_prefix_cache", "/server_info", "/metrics", "/v1/load_lora_adapter", "/kv_cache_events", "/v1/chat/completions/render",
 		"/v1/responses/../../sleep", "/v1/responses/..", "/v1/responses/a%2F..%2F..%2Fsleep", "/v1/responses/a/b", "//v1/completions",
+		"/invocations", "/vertex_generate", "/inference/v1/generate", "/v1/images/generations", "/lora-adapters", "/slots/0",
 	} {
 		router.Raw("POST "+path+" HTTP/1.1\r\nHost: x\r\n\r\n").Reply().Refused(t, http.StatusNotFound, "route_not_found")
 	}
@@ -110,6 +125,38 @@ func TestRouterOnlyFieldsAndHeadersAreDropped(t *testing.T) {
 	kit.Equal(t, "body", strings.ReplaceAll(got.Body, " ", ""), `{"model":"sim-model","vllm_xargs":{"keep":1}}`)
 	kit.Equal(t, "headers", got.Header.Get("X-Data-Parallel-Rank")+got.Header.Get("X-Trtllm-Disagg-Auth")+got.Header.Get("X-Override-Bootstrap-Host"), "")
 	kit.Equal(t, "counted", router.Metric("warmgate_dropped_fields_total"), 8)
+}
+
+func TestClientsOwnTransferParamsReachTheEngine(t *testing.T) {
+	router, engine := mockRouter(t, nil)
+	router.Post(kit.ChatPath, `{"kv_transfer_params":{"remote_host":"x","lmcache.skip_save":true,"do_remote_prefill":true},"model":"sim-model"}`).OK(t)
+	kit.Equal(t, "body", strings.ReplaceAll(engine.Last().Body, " ", ""), `{"kv_transfer_params":{"lmcache.skip_save":true},"model":"sim-model"}`)
+	kit.Equal(t, "counted", router.Metric("warmgate_dropped_fields_total"), 2)
+}
+
+func TestHeadersThatChangeHowAnEngineReadsTheBodyAreDropped(t *testing.T) {
+	router, engine := mockRouter(t, nil)
+	router.Post(kit.ChatPath, kit.Chat, "X-Body-Compressed: zstd", "X-Trtllm-Msgpack: 1").OK(t)
+	kit.Equal(t, "headers", engine.Last().Header.Get("X-Body-Compressed")+engine.Last().Header.Get("X-Trtllm-Msgpack"), "")
+}
+
+func TestChatTemplateReachesOnlyAnEngineThatGuardsIt(t *testing.T) {
+	const (
+		sent = `{"chat_template":"{{1}}","model":"sim-model","lora_request":{"lora_path":"/srv/a"},"chat_template_kwargs":{"chat_template":"{{2}}","a":1}}`
+		bare = `{"model":"sim-model","chat_template_kwargs":{"a":1}}`
+		kept = `{"chat_template":"{{1}}","model":"sim-model","chat_template_kwargs":{"chat_template":"{{2}}","a":1}}`
+	)
+	for kind, want := range map[string]struct {
+		body    string
+		dropped float64
+	}{"trtllm": {bare, 3}, "sglang": {bare, 3}, "generic": {bare, 3}, "vllm": {kept, 1}} {
+		engine := kit.NewMock(t, nil)
+		router := kit.StartReady(t, kit.Config(t, engine.URL+",engine="+kind))
+		router.Post(kit.ChatPath, sent).OK(t)
+		posts := slices.DeleteFunc(engine.Received(), func(r kit.Received) bool { return r.Target != kit.ChatPath })
+		kit.Equal(t, "body at "+kind, strings.ReplaceAll(posts[0].Body, " ", ""), want.body)
+		kit.Equal(t, "counted", router.Metric("warmgate_dropped_fields_total"), want.dropped)
+	}
 }
 
 func TestHopByHopHeadersStopHere(t *testing.T) {

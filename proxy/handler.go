@@ -11,6 +11,7 @@ import (
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/proxy/http1"
 	"github.com/warmgate/warmgate/proxy/upstream"
 )
 
@@ -19,7 +20,7 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	if s.leaving.Load() {
 		ctx.SetConnectionClose()
 	}
-	if s.answerHealth(ctx, path) {
+	if !isPreflight(&ctx.Request.Header) && s.answerHealth(ctx, path) {
 		return
 	}
 	c := s.begin(ctx)
@@ -49,6 +50,9 @@ func targetOf(h *fasthttp.RequestHeader) []byte {
 // serve either answers, or returns the error to answer with.
 func (c *call) serve(path []byte) *inference.Error {
 	request, header := &c.forwarder.request, &c.ctx.Request.Header
+	if isPreflight(header) {
+		return c.answerPreflight()
+	}
 	route, responseID := openai.Match(path)
 	if route == nil && isModelsPath(path) {
 		route = modelsRoute
@@ -62,19 +66,31 @@ func (c *call) serve(path []byte) *inference.Error {
 	if request.routed.Key, err = c.settings.keys.identify(header); err != nil {
 		return err
 	}
+	if err := c.checkOrigin(); err != nil {
+		return err
+	}
 	if route == nil {
 		return inference.Errorf(http.StatusNotFound, "route_not_found", "The router does not serve %.200q.", path)
 	}
 	request.method, request.target = header.Method(), targetOf(header)
 	if !slices.ContainsFunc(route.Methods, func(method string) bool { return method == string(request.method) }) {
-		allowed := strings.Join(route.Methods, ", ")
-		c.ctx.Response.Header.Set(fasthttp.HeaderAllow, allowed)
-		return inference.Errorf(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s.", route.Name, allowed)
+		return c.wrongMethod(route)
 	}
 	if route == modelsRoute {
 		return c.listModels(path)
 	}
 	return c.forward()
+}
+
+// wrongMethod gives a WebSocket's opening GET a 426, on which Codex falls back to HTTP without retrying.
+func (c *call) wrongMethod(route *openai.Route) *inference.Error {
+	allowed, reply := strings.Join(route.Methods, ", "), &c.ctx.Response.Header
+	if http1.Is(c.ctx.Request.Header.Peek(fasthttp.HeaderUpgrade), "websocket") {
+		reply.Set(fasthttp.HeaderUpgrade, "HTTP/1.1") // RFC 9110, section 15.5.22, requires it.
+		return inference.Errorf(http.StatusUpgradeRequired, "websocket_not_supported", "The router serves no WebSockets. %s takes %s.", route.Name, allowed)
+	}
+	reply.Set(fasthttp.HeaderAllow, allowed)
+	return inference.Errorf(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s.", route.Name, allowed)
 }
 
 func (c *call) forward() *inference.Error {
@@ -93,6 +109,9 @@ func (c *call) forward() *inference.Error {
 	}
 	c.conn.Watch(&c.forwarder)
 	c.watching = true
+	if err := c.checkMedia(); err != nil {
+		return err
+	}
 	err := c.forwarder.start()
 	c.body.release()
 	if err == nil {

@@ -13,16 +13,19 @@ import (
 
 var (
 	// replacedInRequests are set anew for each attempt, or are the client's credentials for the router.
-	// Without Accept-Encoding, replies stay readable for their token counts.
+	// Without Accept-Encoding, replies stay readable for their token counts. The router has decompressed the body,
+	// and it alone decides on origins.
 	replacedInRequests = []string{
 		"host", "content-length", "x-request-id", "accept-encoding", "authorization", "x-api-key", "api-key",
+		"content-encoding", "origin",
 	}
-	// routerOnlyHeaders pin a rank, name a host to dial or vouch for a handoff. So do SGLang's X-Override-*.
+	// routerOnlyHeaders pin a rank, name a host to dial or vouch for a handoff, as SGLang's X-Override-* do, or
+	// make an engine read the body as something other than what was checked.
 	routerOnlyHeaders = []string{
 		"x-data-parallel-rank", "x-trtllm-disagg-auth", "x-trtllm-return-metrics",
-		"x-prefiller-host-port", "x-prefiller-url", "x-encoder-hosts-ports",
+		"x-prefiller-host-port", "x-prefiller-url", "x-encoder-hosts-ports", "x-body-compressed", "x-trtllm-msgpack",
 	}
-	// replacedInReplies are the router's own to set.
+	// replacedInReplies are the router's own to set. So are Access-Control-*, with which engines admit every origin.
 	replacedInReplies = []string{
 		"content-length", "date", "server", "alt-svc", "x-request-id",
 		"x-warmgate-request-id", "x-warmgate-replica", "x-warmgate-route", "x-warmgate-prefill", "x-warmgate-cached-tokens",
@@ -76,7 +79,7 @@ func (c *call) copyReplyHeaders() {
 	reply, header := &c.forwarder.answer.head, &c.ctx.Response.Header
 	header.SetStatusCode(reply.Status)
 	for name, value := range reply.Fields() {
-		if !isAny(name, replacedInReplies) && !http1.HopByHop(name, reply.Connection) {
+		if !isAny(name, replacedInReplies) && !http1.HasPrefix(name, "access-control-") && !http1.HopByHop(name, reply.Connection) {
 			header.AddBytesKV(name, value)
 		}
 	}
@@ -94,6 +97,7 @@ func (c *call) setCommonHeaders() {
 	request, header := &c.forwarder.request.routed, &c.ctx.Response.Header
 	header.Set("X-Request-Id", cmp.Or(request.ClientID, request.ID))
 	header.Set("X-Warmgate-Request-Id", request.ID)
+	c.settings.setCORSHeaders(c.ctx)
 }
 
 func (c *call) setOwnHeaders() {

@@ -24,6 +24,7 @@ func (s *Server) answerHealth(ctx *fasthttp.RequestCtx, path []byte) (answered b
 		body = (&inference.Error{Status: status, Code: "not_ready", Message: reason}).JSON()
 		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, retryAfter)
 	}
+	s.settings.Load().setCORSHeaders(ctx)
 	writeJSON(ctx, status, body, bodyLength(&ctx.Request.Header) != 0)
 	return true
 }

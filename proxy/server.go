@@ -9,29 +9,34 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/warmgate/warmgate/proxy/media"
 	"github.com/warmgate/warmgate/proxy/socket"
 	"github.com/warmgate/warmgate/routing"
 )
 
 // Server is the front door.
 type Server struct {
-	router  *routing.Router
-	trace   Trace
-	log     *slog.Logger
-	tls     *tls.Config
-	watcher *socket.Watcher
+	router   *routing.Router
+	trace    Trace
+	log      *slog.Logger
+	tls      *tls.Config
+	watcher  *socket.Watcher
+	resolver media.Resolver
 
 	http     *fasthttp.Server
 	settings atomic.Pointer[settings]
 	leaving  atomic.Bool
+	exposed  atomic.Bool // a listener is beyond loopback
 	buffered atomic.Int64
 	calls    sync.Pool
+	decoders chan struct{} // holds a token for each body that is being decompressed
 
 	mu      sync.Mutex
 	conns   map[*clientConn]struct{}
@@ -42,12 +47,14 @@ type Server struct {
 // New returns a server that is not listening yet.
 func New(options Options) *Server {
 	s := &Server{
-		router:  options.Router,
-		trace:   cmp.Or[Trace](options.Trace, NoTrace{}),
-		log:     cmp.Or(options.Log, slog.Default()),
-		tls:     options.TLS,
-		watcher: options.Watcher,
-		conns:   map[*clientConn]struct{}{},
+		router:   options.Router,
+		trace:    cmp.Or[Trace](options.Trace, NoTrace{}),
+		log:      cmp.Or(options.Log, slog.Default()),
+		tls:      options.TLS,
+		watcher:  options.Watcher,
+		resolver: cmp.Or[media.Resolver](options.Resolver, net.DefaultResolver),
+		decoders: make(chan struct{}, min(runtime.GOMAXPROCS(0), maxDecoders)),
+		conns:    map[*clientConn]struct{}{},
 	}
 	s.calls.New = func() any { return &call{server: s} }
 	s.Configure(options.Settings)
@@ -78,7 +85,16 @@ func (s *Server) Configure(next Settings) {
 }
 
 // Serve answers on ln until Shutdown.
-func (s *Server) Serve(ln *net.TCPListener) error { return s.http.Serve(listener{ln, s}) }
+func (s *Server) Serve(ln *net.TCPListener) error {
+	s.noteListener(ln.Addr().(*net.TCPAddr))
+	return s.http.Serve(listener{ln, s})
+}
+
+func (s *Server) noteListener(address *net.TCPAddr) {
+	if !address.IP.IsLoopback() {
+		s.exposed.Store(true)
+	}
+}
 
 // Ready reports whether the router should be sent traffic, and if not, why.
 func (s *Server) Ready() (ready bool, reason string) {

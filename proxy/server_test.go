@@ -26,30 +26,38 @@ func (p *panicOnce) Pick([]routing.Candidate) int {
 	return 0
 }
 
-// The server is built from public packages alone, as another module would build it.
-func TestPanicWhileRoutingIsOne500(t *testing.T) {
+// serveFromPublicPackages builds a server before one mock engine, as another module would build it.
+// post sends it a chat and returns the status.
+func serveFromPublicPackages(t *testing.T, routerOptions routing.Options, options proxy.Options) (server *proxy.Server, post func(body string) int) {
 	engine, err := url.Parse(kit.NewMock(t, nil).URL)
 	kit.Must(t, err)
 	origin := upstream.NewOrigin(engine, "", nil)
-	defer origin.Pool.Close()
-	router := routing.New(routing.Options{
-		Settings: routing.Settings{Routing: routing.ByPrefix}, NewPolicy: func() routing.Policy { return new(panicOnce) },
-	})
+	t.Cleanup(origin.Pool.Close)
+	routerOptions.Settings = routing.Settings{Routing: routing.ByPrefix}
+	router := routing.New(routerOptions)
 	replica := router.NewReplica("a", engine.String())
 	replica.Transport = origin
 	router.SetEndpoints([]routing.Endpoint{{Replica: replica, Models: []routing.Model{{ID: sim.DefaultModel}}}})
 
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	kit.Must(t, err)
-	server := proxy.New(proxy.Options{Router: router, Settings: proxy.DefaultSettings()})
+	options.Router, options.Settings = router, proxy.DefaultSettings()
+	server = proxy.New(options)
 	go func() { _ = server.Serve(listener) }()
-	defer server.Shutdown(context.Background())
+	t.Cleanup(func() { server.Shutdown(context.Background()) })
 
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-	for _, want := range []int{http.StatusInternalServerError, http.StatusOK, http.StatusOK} {
-		reply, err := client.Post("http://"+listener.Addr().String()+kit.ChatPath, "application/json", strings.NewReader(kit.Chat))
+	return server, func(body string) int {
+		reply, err := client.Post("http://"+listener.Addr().String()+kit.ChatPath, "application/json", strings.NewReader(body))
 		kit.Must(t, err)
 		kit.Must(t, reply.Body.Close())
-		kit.Equal(t, "status", reply.StatusCode, want)
+		return reply.StatusCode
+	}
+}
+
+func TestPanicWhileRoutingIsOne500(t *testing.T) {
+	_, post := serveFromPublicPackages(t, routing.Options{NewPolicy: func() routing.Policy { return new(panicOnce) }}, proxy.Options{})
+	for _, want := range []int{http.StatusInternalServerError, http.StatusOK, http.StatusOK} {
+		kit.Equal(t, "status", post(kit.Chat), want)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/warmgate/warmgate/proxy/media"
 	"github.com/warmgate/warmgate/proxy/socket"
 	"github.com/warmgate/warmgate/routing"
 )
@@ -20,12 +21,19 @@ type Options struct {
 	TLS *tls.Config
 	// Watcher finds the clients that hang up. Without one, that takes a goroutine for each request.
 	Watcher *socket.Watcher
+	// Resolver looks up the hosts of media URLs. It is the system's if nil.
+	Resolver media.Resolver
 }
 
 // Settings can change while a server runs, except where they say otherwise. Start from [DefaultSettings].
 type Settings struct {
 	// Keys maps each client key's secret to its name. With none, anyone may call.
 	Keys map[string]string
+	// MediaHosts are the private hosts and the folders that media URLs may name. A server that has no keys and
+	// listens on loopback alone does not check media URLs.
+	MediaHosts []media.Exception
+	// CORSOrigins are the origins whose web pages may call, as browsers write them, or "*" for any.
+	CORSOrigins []string
 	// SessionHeader names the request header whose value keeps a session on one replica.
 	SessionHeader string
 	// RouteHeaders adds reply headers that say where a request went.

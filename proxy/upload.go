@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/valyala/fasthttp"
-
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/proxy/http1"
 	"github.com/warmgate/warmgate/proxy/upstream"
@@ -35,22 +33,25 @@ func (c *call) readBody() *inference.Error {
 	if length > c.settings.MaxBody {
 		return c.bodyTooLarge()
 	}
-	if encoding := header.PeekCanonical([]byte(fasthttp.HeaderContentEncoding)); len(encoding) > 0 && !http1.Is(encoding, "identity") {
-		return inference.Errorf(http.StatusUnsupportedMediaType, "unsupported_media_type", "Content-Encoding %.40q is not supported. Send the body uncompressed.", encoding)
+	decode, err := c.decoder()
+	if err != nil {
+		return err
 	}
 	if len(header.PeekCanonical([]byte(continueField))) > 0 {
 		if _, err := c.conn.Write([]byte("HTTP/1.1 100 Continue\r\n\r\n")); err != nil {
 			return c.uploadFailed(err)
 		}
 	}
-	var err *inference.Error
 	if length == http1.Chunked {
 		err = c.readChunked()
 	} else {
 		err = c.readSized(length)
 	}
 	c.bodyUnread = err != nil
-	return err
+	if err != nil || decode == nil {
+		return err
+	}
+	return c.decompress(decode)
 }
 
 func (c *call) readSized(length int64) *inference.Error {
@@ -101,7 +102,7 @@ func (u *upload) prepare(n int) bool {
 	if have+n > cap(c.body.bytes) {
 		size := min(u.most, max(int64(have+n), 2*int64(have), trusted))
 		if !c.body.grow(size, c.settings.MaxBuffered) {
-			u.err = inference.Errorf(http.StatusServiceUnavailable, "buffer_full", "The router already holds its limit of %d bytes of request bodies.", c.settings.MaxBuffered)
+			u.err = c.bufferFull()
 			return false
 		}
 	}
@@ -116,6 +117,10 @@ func (u *upload) prepare(n int) bool {
 
 func (c *call) bodyTooLarge() *inference.Error {
 	return inference.Errorf(http.StatusRequestEntityTooLarge, "body_too_large", "The body is over the limit of %d bytes.", c.settings.MaxBody)
+}
+
+func (c *call) bufferFull() *inference.Error {
+	return inference.Errorf(http.StatusServiceUnavailable, "buffer_full", "The router already holds its limit of %d bytes of request bodies.", c.settings.MaxBuffered)
 }
 
 func (c *call) uploadFailed(err error) *inference.Error {

@@ -30,7 +30,7 @@ func routingSettings(cfg config.Config) routing.Settings {
 
 func proxySettings(cfg config.Config, files files) proxy.Settings {
 	s := proxy.Settings{
-		SessionHeader: cfg.SessionHeader, RouteHeaders: cfg.RouteHeaders,
+		SessionHeader: cfg.SessionHeader, RouteHeaders: cfg.RouteHeaders, MediaHosts: cfg.MediaHosts, CORSOrigins: cfg.CORSOrigins,
 		MaxBody: cfg.MaxBody, MaxBuffered: cfg.MaxBuffered, MaxHeader: cfg.MaxHeader,
 		IdleTimeout: cfg.IdleTimeout, UploadTimeout: cfg.UploadTimeout, SendTimeout: cfg.SendTimeout, KeepAlive: cfg.KeepAlive,
 		EngineKey: cfg.BackendKey, HandoffKey: cfg.HandoffKey, EngineTLS: files.backendTLS,

@@ -4,6 +4,8 @@ package config
 import (
 	"log/slog"
 	"time"
+
+	"github.com/warmgate/warmgate/proxy/media"
 )
 
 // Config holds every setting of `warmgate serve`. Default returns the defaults.
@@ -66,6 +68,9 @@ type Config struct {
 	HandoffKey     string
 	AdminToken     string
 	AllowAnonymous bool
+
+	MediaHosts  []media.Exception
+	CORSOrigins []string // as browsers write them, or "*"
 
 	AccessLog string // a path, "-" for standard output, or empty for none
 	LogLevel  slog.Level

@@ -90,6 +90,8 @@ func (b *builder) settings() []definition {
 		{"admin-token-file", "", secretFile(&b.adminTokenFile), live, "the token that admin writes need (or set WARMGATE_ADMIN_TOKEN)"},
 		{"cluster-key-file", "", secretFile(&b.clusterKeyFile), live, "the key that encrypts gossip (or set WARMGATE_CLUSTER_KEY)"},
 		{"allow-anonymous", "false", setting.Switch(&b.AllowAnonymous), live, "let clients with no key use the engines' key from beyond loopback"},
+		{"media-hosts", "", setting.List(&b.MediaHosts, mediaHost), live, "a private host, network or file:// folder that media URLs may name; repeatable"},
+		{"cors-origin", "", setting.List(&b.CORSOrigins, webOrigin), live, "an origin whose web pages may call the router, or * for any; repeatable"},
 
 		{"access-log", "", outputFile(&b.AccessLog), live, "where to write a JSON line per request; - for standard output"},
 		{"log-level", "info", level(&b.LogLevel), live, "least severe messages to log"},

@@ -20,7 +20,7 @@ func TestDefault(t *testing.T) {
 		MaxInFlight: 1024, QueueSize: 4096, QueueTimeout: 30 * time.Second, MaxResponses: 500_000,
 		Retries: 2, RetryBudget: 0.2,
 		ConnectTimeout: 5 * time.Second, FirstByteTimeout: time.Hour, StreamIdleTimeout: 10 * time.Minute,
-		UploadTimeout: 10 * time.Second, SendTimeout: time.Minute, IdleTimeout: 15 * time.Minute,
+		UploadTimeout: 10 * time.Second, SendTimeout: time.Minute, KeepAlive: 20 * time.Second, IdleTimeout: 15 * time.Minute,
 		ShutdownTimeout: 30 * time.Minute,
 		HealthInterval:  3 * time.Second, HealthTimeout: 10 * time.Second, HealthFailures: 3,
 		LogLevel: slog.LevelInfo, LogFormat: "text",

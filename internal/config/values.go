@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"net/url"
 	"strconv"
 	"strings"
 	"unicode"
@@ -12,6 +13,7 @@ import (
 	"github.com/warmgate/warmgate/internal/config/setting"
 	"github.com/warmgate/warmgate/internal/human"
 	"github.com/warmgate/warmgate/proxy/http1"
+	"github.com/warmgate/warmgate/proxy/media"
 )
 
 // Address is a HOST:PORT to listen on.
@@ -51,6 +53,30 @@ func headerName(field *string) setting.Value {
 		}
 		return name, nil
 	}).WithLabel("HEADER")
+}
+
+func mediaHost(field *media.Exception) setting.Value {
+	return setting.Scalar(field, media.ParseException).WithLabel("HOST")
+}
+
+func webOrigin(field *string) setting.Value {
+	return setting.Scalar(field, parseWebOrigin).WithLabel("ORIGIN")
+}
+
+// parseWebOrigin returns an origin as browsers send it: in lower case, with no slash and no default port.
+func parseWebOrigin(text string) (string, error) {
+	if text == "*" {
+		return text, nil
+	}
+	origin := strings.ToLower(strings.TrimSuffix(text, "/"))
+	u, err := url.Parse(origin)
+	if err != nil || origin != u.Scheme+"://"+u.Host || !isHost(u.Hostname()) {
+		return "", fmt.Errorf("%s is not an origin such as https://chat.example.com or http://localhost:3000, with no path, nor * alone", human.Quote(text))
+	}
+	if u.Scheme == "http" && u.Port() == "80" || u.Scheme == "https" && u.Port() == "443" {
+		return strings.TrimSuffix(origin, ":"+u.Port()), nil
+	}
+	return origin, nil
 }
 
 func parseAddress(text string) (string, error) {
