@@ -39,23 +39,23 @@ var decoders = map[string]decoder{
 
 func newGzipReader(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }
 
-// zstdReaders saves allocating a window for each request of an agent that compresses them all.
-var zstdReaders = sync.Pool{New: func() any {
+// zstdDecoders saves allocating a window for each request of an agent that compresses them all.
+var zstdDecoders = sync.Pool{New: func() any {
 	// The options are valid. With a concurrency of 1, a decoder has no goroutines to stop.
 	d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxWindow))
-	return zstdReader{d}
+	return d
 }}
 
 type zstdReader struct{ *zstd.Decoder }
 
 func newZstdReader(r io.Reader) (io.ReadCloser, error) {
-	z := zstdReaders.Get().(zstdReader)
+	z := zstdReader{zstdDecoders.Get().(*zstd.Decoder)}
 	return z, z.Reset(r)
 }
 
 func (z zstdReader) Close() error {
 	err := z.Reset(nil)
-	zstdReaders.Put(z)
+	zstdDecoders.Put(z.Decoder)
 	return err
 }
 
