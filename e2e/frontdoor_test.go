@@ -14,6 +14,8 @@ func TestVLLM(t *testing.T) {
 	f.runCommonChecks(t)
 	t.Run("stored responses", f.checkStoredResponses)
 	t.Run("router-only fields", f.checkRouterOnlyFields)
+	t.Run("client templates", f.checkVLLMGuardsTemplates)
+	t.Run("own route", f.checkOwnRoute("/v1/chat/completions/batch", vllmBatch, "choices.1.message.content"))
 	t.Run("admin routes", func(t *testing.T) {
 		f.checkNotForwarded(t, "GET /server_info", "GET /load", "GET /version", "GET /metrics",
 			"GET /openapi.json", "GET /tokenizer_info", "POST /reset_prefix_cache", "POST /is_scaling_elastic_ep")
@@ -30,6 +32,7 @@ func TestSGLang(t *testing.T) {
 	t.Run("admin routes", func(t *testing.T) {
 		f.checkNotForwarded(t, "GET /server_info", "GET /model_info", "GET /metrics", "POST /flush_cache")
 	})
+	t.Run("own route", f.checkOwnRoute("/generate", sglangGenerate, "text"))
 	t.Run("exact routing", func(t *testing.T) { f.checkExactRouting(t, tokenizer) })
 	t.Run("killed replica", f.checkKilledReplica)
 }
@@ -40,6 +43,7 @@ func TestLlamaCpp(t *testing.T) {
 	t.Run("admin routes", func(t *testing.T) {
 		f.checkNotForwarded(t, "GET /props", "GET /slots", "GET /metrics", "GET /lora-adapters")
 	})
+	t.Run("own route", f.checkOwnRoute("/completion", llamaCompletion, "content"))
 	t.Run("prefix routing", f.checkPrefixFallback)
 	t.Run("killed replica", f.checkKilledReplica)
 }
@@ -52,5 +56,6 @@ func (f *fleet) runCommonChecks(t *testing.T) {
 	t.Run("stream without usage", f.checkStreamWithoutUsage)
 	t.Run("tokenize", f.checkTokenize)
 	t.Run("errors", f.checkErrors)
+	t.Run("compressed body and CORS", f.checkCompressedBodyAndCORS)
 	t.Run("cancel", f.checkCancel)
 }

@@ -131,6 +131,7 @@ func (f *forwarder) attempt() *failure {
 	f.answer.reset()
 	f.target.begin(f.lease.Target())
 	f.prefill.begin(f.lease.Prefill())
+	f.dropTemplates()
 	if f.lease.Prefill() != nil {
 		return f.handoff.run()
 	}

@@ -41,6 +41,9 @@ func readRequest(api inference.API, body []byte) (r request, err error) {
 			r.documents = value
 		case "chat_template_kwargs":
 			r.arguments = value
+			if openai.Member(value, "chat_template") != nil {
+				return r, unsupported("it sets chat_template_kwargs.chat_template")
+			}
 		case "reasoning_effort":
 			r.reasoningEffort = value
 		case "add_special_tokens":
