@@ -63,7 +63,7 @@ func (x *exchange) newJob(spec jobSpec) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{id: cmp.Or(spec.id, newID()), created: time.Now().Unix(), model: cmp.Or(adapter, x.cfg.Models[0]), choices: 1, progress: newSignal()}
+	j := &job{id: cmp.Or(spec.id, newID()), created: time.Now().Unix(), model: x.replyModel(spec.Model, adapter), choices: 1, progress: newSignal()}
 	if spec.choices != nil {
 		j.choices = *spec.choices
 	}
