@@ -38,15 +38,15 @@ func (o *outbound) describe() {
 	}
 }
 
-// body returns the body in pieces, with the model's own name in place of an alias.
+// body returns the body in pieces, with the model as the present attempt's engine names it.
 func (o *outbound) body() [][]byte {
-	if asked, model := o.routed.Model, o.routed.Record.Model; asked != "" && model != "" && asked != model {
+	if asked, model := o.routed.Model, o.routed.EngineModel(); asked != "" && model != "" && asked != model {
 		return o.view.AppendWithModel(o.bodyParts[:0], model)
 	}
 	return append(o.bodyParts[:0], o.view.Body)
 }
 
-// wholeBody is body in one piece, which is a copy only if the request used an alias.
+// wholeBody is body in one piece, which is a copy only if the model's name was changed.
 func (o *outbound) wholeBody() []byte {
 	parts := o.body()
 	if len(parts) == 1 {

@@ -18,6 +18,12 @@ type constraints struct {
 	searching bool
 	tried     []*Replica
 
+	// adapter says that the model is one. If the request named its base model too, base is that.
+	adapter bool
+	base    string
+	// notSGLang is set for an adapter's request that SGLang would give to the base model.
+	notSGLang bool
+
 	// length is the request's size in tokens, with a margin if it is estimated. It is 0 if every replica takes that.
 	length int
 	// likelyLength lacks the margin. It applies once no replica with room for the margin is left.
@@ -32,11 +38,20 @@ type constraints struct {
 
 // narrowed reports whether the request rules out replicas that its model's other requests may use.
 func (c *constraints) narrowed() bool {
-	return c.only != nil || c.searching || c.onlyPrefill != nil || len(c.tried) > 0 || c.length > 0
+	return c.only != nil || c.searching || c.onlyPrefill != nil || len(c.tried) > 0 || c.length > 0 || c.base != "" || c.notSGLang
 }
 
 func (c *constraints) allows(e *Endpoint) bool {
-	return (e.MaxContext == 0 || c.length <= e.MaxContext) && !slices.Contains(c.tried, e.Replica)
+	switch {
+	case e.MaxContext > 0 && c.length > e.MaxContext:
+		return false
+	case c.base != "" && c.base != e.Models[0].ID:
+		return false
+	case c.notSGLang && e.Engine.Kind == inference.SGLang:
+		return false
+	default:
+		return !slices.Contains(c.tried, e.Replica)
+	}
 }
 
 // endpoints lists those that could answer the request, before allows is applied.
@@ -73,7 +88,7 @@ func (l *Lease) resolve(ctx context.Context) *inference.Error {
 	}
 	err := l.resolveModel(ctx, v)
 	request.Record.Model = l.model
-	if err != nil || l.narrowed() {
+	if err != nil || l.only != nil || l.searching {
 		return err
 	}
 	p := v.pool(l.model)
@@ -104,11 +119,14 @@ func (e *Endpoint) needsPartner() bool {
 
 func (l *Lease) resolveModel(ctx context.Context, v *view) *inference.Error {
 	if name := l.request.Model; name != "" {
-		p := v.pools[name]
+		p, base := v.find(name)
 		if p == nil {
 			return v.unknownModel(name)
 		}
-		l.model = p.model.ID
+		l.model, l.base = p.model.ID, base
+		if err := l.resolveAdapter(p); err != nil {
+			return err
+		}
 	}
 	switch {
 	case l.request.Response != "":
@@ -145,8 +163,14 @@ func (l *Lease) resolveResponse(ctx context.Context, v *view) *inference.Error {
 		return err
 	}
 	l.model = cmp.Or(l.model, stored.model)
-	if e := v.healthy[l.only]; e != nil && continues && e[0].needsPartner() {
+	switch e := v.healthy[l.only]; {
+	case e == nil || !continues:
+		return nil
+	case e[0].needsPartner():
 		return cannotDisaggregate(e[0].Engine.Protocol.Check(request.API, request.Body))
+	case l.notSGLang && e[0].Engine.Kind == inference.SGLang:
+		return adapterUnsupported(l.model)
+	default:
+		return nil
 	}
-	return nil
 }

@@ -27,6 +27,8 @@ type Endpoint struct {
 	Health Health
 	// Draining keeps new requests away, except those for a response that it has stored.
 	Draining bool
+	// Terminating is set for a replica that is about to stop. It takes new requests only while no other can take its place.
+	Terminating bool
 	// Removed keeps all requests away. Such a replica stays listed until its work has ended, so that other routers see it.
 	Removed bool
 
@@ -34,8 +36,8 @@ type Endpoint struct {
 	Weight float64
 	// MaxInFlight, if over 0, lowers [Settings.MaxInFlight] for this replica.
 	MaxInFlight int
-	// MaxContext, if over 0, is the most tokens that it takes. Requests are held to
-	// these limits only in a pool where some replica has ContextMeasured set.
+	// MaxContext, if over 0, is the most tokens that it takes. Requests are held to these limits only in a pool
+	// where they differ, or where some replica has ContextMeasured set, since an engine enforces its own.
 	MaxContext      int
 	ContextMeasured bool
 	// Engine is nil for a generic one, which is never pinned to a rank, split, or asked for a stream's usage.
@@ -43,6 +45,7 @@ type Endpoint struct {
 
 	id          int  // small, and the same for as long as the replica is listed
 	servesAlone bool // it is a decoder that may serve without a prefill
+	stillServes bool // it is terminating, and some pool cannot do without it
 }
 
 // Model is a model, another served name for it, or an adapter.
@@ -50,6 +53,8 @@ type Model struct {
 	ID string
 	// Adapter is set for a LoRA adapter, whose blocks are cached apart from its base model's.
 	Adapter bool
+	// OnDemand is set for an adapter that the other replicas of its base model may load too. See [ModelFinder.Spread].
+	OnDemand bool
 	// Entry is the engine's JSON object for it in GET /v1/models. If it is nil, the list gives just the id.
 	Entry []byte
 }

@@ -1,6 +1,9 @@
 package routing
 
 import (
+	"bytes"
+	"cmp"
+	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -17,32 +20,70 @@ const (
 	templateTokens = 512
 )
 
-var outputLimits = []string{"max_tokens", "max_completion_tokens", "max_output_tokens"}
+// unlimited stands for the context of a replica that has no known limit.
+const unlimited = math.MaxInt
 
-// resolveLength keeps a long request to the replicas that it fits. Only a prompt whose tokens were counted is
-// refused here. One that merely looks too long goes where there is most room, and that engine decides.
+// contextRange is the lengths that a pool's replicas take. Those that are down count too, so that
+// a request which only they could serve is told to try again, and not that it is too long.
+type contextRange struct {
+	shortest, longestKnown      int // of the replicas that have a limit
+	converged, prefill, decoder int // the longest in each role, or 0 if it has no replica
+	measured                    bool
+}
+
+func (c *contextRange) add(e *Endpoint) {
+	c.measured = c.measured || e.ContextMeasured
+	length := cmp.Or(e.MaxContext, unlimited)
+	if length != unlimited {
+		c.shortest = min(cmp.Or(c.shortest, length), length)
+		c.longestKnown = max(c.longestKnown, length)
+	}
+	switch e.Replica.Role {
+	case Prefill:
+		c.prefill = max(c.prefill, length)
+	case Decode:
+		c.decoder = max(c.decoder, length)
+	default:
+		c.converged = max(c.converged, length)
+	}
+}
+
+// longest is the most tokens that the pool takes. A disaggregated request must fit in both roles.
+func (c *contextRange) longest() int {
+	return cmp.Or(max(c.converged, min(c.decoder, cmp.Or(c.prefill, unlimited))), c.prefill)
+}
+
+// matters reports whether a request's length can change what becomes of it.
+func (c *contextRange) matters() bool {
+	return c.shortest > 0 && (c.measured || c.shortest < min(c.longestKnown, c.longest()))
+}
+
+// resolveLength keeps a long request to the replicas that it fits. Only a prompt whose tokens were counted is refused
+// here, and only by measured limits. Any other that looks too long goes where there is most room, and that engine decides.
 func (l *Lease) resolveLength(p *pool) *inference.Error {
-	if p == nil || p.shortestContext == 0 || l.request.NotCacheable {
+	if p == nil || !p.contexts.matters() || l.request.NotCacheable {
 		return nil
 	}
-	output := outputLimit(l.request.Body)
-	if len(l.request.Body)+templateTokens+output <= p.shortestContext {
+	shortest, longest := p.contexts.shortest, p.contexts.longest()
+	output, mayBeShorter := readLengthFields(l.request)
+	if len(l.request.Body)+templateTokens+output <= shortest {
 		return nil // A token is at least a byte.
 	}
 	tokens, counted := l.promptTokens()
-	if counted && p.longestContext > 0 && tokens >= p.longestContext {
+	if counted && p.contexts.measured && tokens >= longest {
 		return inference.Errorf(http.StatusBadRequest, "context_length_exceeded",
-			"The prompt has %d tokens, and the maximum context length of any ready replica is %d.", tokens, p.longestContext)
+			"The prompt has %d tokens, and the maximum context length of any replica is %d.", tokens, longest)
 	}
-	likely := tokens + max(output, 1)
+	likely := min(tokens+max(output, 1), longest)
 	length := likely
 	if !counted {
-		length += (estimateMargin-1)*tokens + templateTokens
+		// The margin stops short of the longest context, or a replica with a little more room would get every long request.
+		length = max(likely, min(likely+(estimateMargin-1)*tokens+templateTokens, longest-longest/8))
+		if mayBeShorter {
+			likely = 0
+		}
 	}
-	if p.longestContext > 0 {
-		length = min(length, p.longestContext)
-	}
-	if length > p.shortestContext {
+	if length > shortest {
 		l.length, l.likelyLength = length, likely
 	}
 	return nil
@@ -57,13 +98,19 @@ func (l *Lease) promptTokens() (tokens int, counted bool) {
 	return sketch.Tokens, false
 }
 
-func outputLimit(body []byte) (tokens int) {
-	var values [3][]byte
-	openai.Pick(body, outputLimits, values[:])
-	for _, value := range values {
+var lengthFields = []string{"max_tokens", "max_completion_tokens", "max_output_tokens", "truncate_prompt_tokens", "truncation", "prompt", "input"}
+
+// readLengthFields returns the limit of a request's output, and whether the context may have to hold
+// less than all of its text, because the engine may cut the prompt or because there are several.
+func readLengthFields(request *Request) (output int, mayBeShorter bool) {
+	var values [7][]byte
+	openai.Pick(request.Body, lengthFields, values[:])
+	for _, value := range values[:3] {
 		if n, err := strconv.ParseInt(string(value), 10, 32); err == nil {
-			tokens = max(tokens, int(n))
+			output = max(output, int(n))
 		}
 	}
-	return tokens
+	truncateTo, truncation, prompts, input := values[3], values[4], values[5], values[6]
+	several := bytes.HasPrefix(prompts, []byte("[")) || request.API == inference.Other && !bytes.HasPrefix(input, []byte(`"`))
+	return output, several || truncateTo != nil || string(truncation) == `"auto"`
 }

@@ -29,7 +29,7 @@ func (r *Router) Models() ([]Model, *inference.Error) {
 // Model returns the model or alias of that name, whether or not its replicas are ready.
 func (r *Router) Model(name string) (Model, *inference.Error) {
 	v := r.view.Load()
-	if p := v.pools[name]; p != nil {
+	if p, _ := v.find(name); p != nil {
 		return p.model.named(name), nil
 	}
 	return Model{}, v.unknownModel(name)

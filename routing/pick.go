@@ -39,8 +39,14 @@ func (r *Router) Pick(ctx context.Context, request *Request) (*Lease, error) {
 		}
 	}()
 	err := l.admit(ctx)
+	if err == nil && l.adapter {
+		l.spread()
+	}
 	if mayPassAfterRecheck(err) {
 		err = l.admitAfterRechecks(ctx, err)
+	}
+	if l.mayPassAfterSearch(err) {
+		err = l.admitAfterSearch(ctx)
 	}
 	if err != nil {
 		return nil, refusal(ctx, err)
@@ -159,6 +165,9 @@ func (c *constraints) noReplica() *inference.Error {
 	switch {
 	case c.only != nil:
 		return inference.Errorf(http.StatusServiceUnavailable, causeNoReplica, "The replica that holds this response is not ready.")
+	case c.length > 0:
+		return inference.Errorf(http.StatusServiceUnavailable, causeNoReplica,
+			"No replica of the model %q is ready whose context holds about %d tokens.", c.model, c.length)
 	case c.model != "":
 		return inference.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica of the model %q is ready.", c.model)
 	default:

@@ -3,6 +3,7 @@ package routing
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/pd"
@@ -34,8 +35,13 @@ type pool struct {
 	// healthy is ready, and the replicas that would be if they were not draining.
 	healthy    []*Endpoint
 	overloaded []*Replica
-	// The contexts are 0 unless some replica's was measured. The longest is also 0 if some replica has no limit.
-	shortestContext, longestContext int
+	contexts   contextRange
+
+	// The rest describes an adapter's replicas, whether they are healthy or not.
+	bases        []string // their main models
+	onlyOnSGLang bool
+	onDemand     bool
+	nextSpread   atomic.Int64 // when the [ModelFinder] may be asked again, as time since the router started
 }
 
 var genericEngine = &EngineInfo{Kind: inference.Generic}
@@ -60,16 +66,17 @@ func newView(endpoints []Endpoint, s *Settings) *view {
 	}
 	for _, p := range v.pools {
 		p.dropUnpairedDecoders()
-		p.boundContexts()
+		p.dropReplaced()
 	}
 	mainModels := map[string]bool{}
 	for _, e := range listed {
 		v.only = v.pools[e.Models[0].ID]
 		mainModels[v.only.model.ID] = true
-		if e.Replica.Role == Converged || e.Health != Healthy || e.Draining || slices.Contains(v.only.ready, e) {
+		if e.Replica.Role == Converged || e.Health != Healthy || e.Draining || e.Terminating || slices.Contains(v.only.ready, e) {
 			v.all.add(e)
 		}
 	}
+	v.all.ready = slices.DeleteFunc(v.all.ready, func(e *Endpoint) bool { return e.Terminating && !e.stillServes })
 	if len(mainModels) != 1 {
 		v.only = nil
 	}
@@ -100,10 +107,16 @@ func (v *view) add(e *Endpoint) (listed bool) {
 		return false
 	}
 	for _, model := range e.Models {
-		if v.pools[model.ID] == nil {
-			v.pools[model.ID] = &pool{model: model}
+		p := v.pools[model.ID]
+		if p == nil {
+			p = &pool{model: model}
+			v.pools[model.ID] = p
 		}
-		v.pools[model.ID].add(e)
+		p.add(e)
+		p.contexts.add(e)
+		if model.Adapter {
+			p.addAdapter(e, model)
+		}
 	}
 	return true
 }
@@ -147,26 +160,33 @@ func (p *pool) dropUnpairedDecoders() {
 	})
 }
 
-// boundContexts notes the least and the greatest length that the pool takes.
-func (p *pool) boundContexts() {
-	measured := false
-	shortest, longest := 0, 0
-	for _, role := range [][]*Endpoint{p.ready, p.prefills} {
-		longestInRole, unlimited := 0, false
-		for _, e := range role {
-			measured = measured || e.ContextMeasured
-			if e.MaxContext == 0 {
-				unlimited = true
-				continue
-			}
-			shortest = min(cmp.Or(shortest, e.MaxContext), e.MaxContext)
-			longestInRole = max(longestInRole, e.MaxContext)
-		}
-		if longestInRole > 0 && !unlimited {
-			longest = min(cmp.Or(longest, longestInRole), longestInRole) // A request must fit in both roles.
-		}
+// dropReplaced takes out the terminating replicas whose work others can do. The rest serve, as kube-proxy would let them.
+func (p *pool) dropReplaced() {
+	isTerminating := func(e *Endpoint) bool { return e.Terminating }
+	if !slices.ContainsFunc(p.ready, isTerminating) && !slices.ContainsFunc(p.prefills, isTerminating) {
+		return
 	}
-	if measured {
-		p.shortestContext, p.longestContext = shortest, longest
+	ready, prefills := slices.Clone(p.ready), slices.Clone(p.prefills)
+	p.ready = slices.DeleteFunc(p.ready, func(e *Endpoint) bool { return e.Terminating && slices.ContainsFunc(ready, e.replacedBy) })
+	p.prefills = slices.DeleteFunc(p.prefills, func(e *Endpoint) bool {
+		needsIt := func(decoder *Endpoint) bool {
+			isReplacement := func(other *Endpoint) bool { return e.replacedBy(other) && decoder.pairsWith(other) }
+			return decoder.Replica.Role == Decode && decoder.pairsWith(e) && !slices.ContainsFunc(prefills, isReplacement)
+		}
+		return e.Terminating && !slices.ContainsFunc(p.ready, needsIt)
+	})
+	for _, e := range slices.Concat(p.ready, p.prefills) {
+		e.stillServes = e.Terminating
 	}
+}
+
+// StillServes reports whether a terminating replica takes new requests, because no other can take its place.
+func (r *Router) StillServes(replica *Replica) bool {
+	e := r.view.Load().healthy[replica]
+	return e != nil && e[0].stillServes
+}
+
+// replacedBy reports whether the other replica is there to stay, and takes prompts as long.
+func (e *Endpoint) replacedBy(other *Endpoint) bool {
+	return !other.Terminating && (other.MaxContext == 0 || other.MaxContext >= e.MaxContext)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/probes/result"
@@ -118,5 +119,79 @@ func TestAdmissionHoldsAReplicaAtItsMeasuredLoad(t *testing.T) {
 	e.SetFaults(sim.Faults{})
 	for _, reply := range replies {
 		(<-reply).OK(t)
+	}
+}
+
+func TestReplicasAreHeldToTheContextsThatTheyList(t *testing.T) {
+	for _, routing := range []string{"rr", "least-load", "prefix", "exact"} {
+		t.Run(routing, func(t *testing.T) {
+			short := kit.Sim(t, sim.Config{Events: true, MaxModelLen: 8 << 10, Adapters: []string{"sql"}})
+			long := kit.Sim(t, sim.Config{Events: true, MaxModelLen: 128 << 10, Adapters: []string{"sql"}})
+			cfg := kit.ExactConfig(t, short.URL(), long.URL())
+			cfg.Routing = routing
+			r := kit.StartReady(t, cfg)
+			if routing == "exact" {
+				r.WaitExact()
+			}
+			adapted := strings.Replace(chatOf(9000, 1), sim.DefaultModel, "sql", 1)
+			longOnes := []string{chatOf(9000, 1), chatOf(9001, 1), chatOf(10, 9000), adapted, adapted}
+			for _, body := range longOnes {
+				kit.Equal(t, "replica", r.Post(kit.ChatPath, body).OK(t).Replica(), "b")
+			}
+			tooLong := r.Post(kit.ChatPath, chatOf(10, 200<<10))
+			kit.Equal(t, "what fits nowhere is refused by the longest engine", fmt.Sprint(tooLong.Status, tooLong.Replica()), "400b")
+
+			kit.Must(t, long.Close())
+			r.WaitState("b", fleet.Ejected)
+			for _, body := range longOnes {
+				r.Post(kit.ChatPath, body).Refused(t, 503, "no_ready_replica")
+			}
+			r.Post(kit.ChatPath, chatOf(6000, 1)).OK(t)
+			input := `"` + strings.Repeat(" the", 5000) + `"`
+			r.Post("/v1/embeddings", `{"input":[`+input+`,`+input+`]}`).OK(t)
+			r.Post("/v1/completions", `{"max_tokens":1,"prompt":[`+input+`,`+input+`]}`).OK(t)
+			truncated := strings.Replace(chatOf(9000, 1), "{", `{"truncate_prompt_tokens":100,`, 1)
+			kit.Equal(t, "replica of a prompt that the engine may cut", r.Post(kit.ChatPath, truncated).Replica(), "a")
+		})
+	}
+}
+
+func TestAMeasuredLengthIsNotForgottenWhileItsReplicaIsDown(t *testing.T) {
+	small, large := kit.Sim(t, sim.Config{Events: true}), kit.Sim(t, sim.Config{Events: true})
+	cfg := kit.ExactConfig(t, small.URL(), large.URL())
+	cfg.Capacity = lengths(t, map[*sim.Engine]int{small: 2000, large: 8000})
+	r := kit.StartReady(t, cfg)
+	r.WaitExact()
+	kit.Must(t, large.Close())
+	r.WaitState("b", fleet.Ejected)
+	r.Post(kit.ChatPath, chatOf(3000, 1)).Refused(t, 503, "no_ready_replica")
+	r.Post(kit.ChatPath, chatOf(9000, 1)).Refused(t, 400, "context_length_exceeded")
+}
+
+func TestLikeContextsShareLongPrompts(t *testing.T) {
+	for _, contexts := range [][2]int{{8000, 8000}, {8000, 8192}} {
+		cfg := kit.Config(t, kit.Sim(t, sim.Config{MaxModelLen: contexts[0]}).URL(), kit.Sim(t, sim.Config{MaxModelLen: contexts[1]}).URL())
+		cfg.Routing = "rr"
+		r := kit.StartReady(t, cfg)
+		if first := r.Post(kit.ChatPath, chatOf(6000, 1)).OK(t).Replica(); first == r.Post(kit.ChatPath, chatOf(6000, 1)).OK(t).Replica() {
+			t.Errorf("with contexts of %v, %s got both", contexts, first)
+		}
+		if reply := r.Post(kit.ChatPath, chatOf(9000, 1)); reply.Status != 400 || !strings.Contains(reply.Body, "This model's maximum context length") {
+			t.Errorf("want the engine's own error, got %d %s", reply.Status, reply.Body)
+		}
+	}
+}
+
+func TestAShortPairDoesNotLimitALongConvergedReplica(t *testing.T) {
+	cfg := kit.Config(t, kit.Sim(t, sim.Config{}).URL())
+	for _, role := range []config.Role{config.Prefill, config.Decode} {
+		backend, err := config.ParseReplica(role, kit.Sim(t, sim.Config{Role: string(role), MaxModelLen: 2000}).URL())
+		kit.Must(t, err)
+		cfg.Backends = append(cfg.Backends, backend)
+	}
+	cfg.Routing = "rr"
+	r := kit.StartReady(t, cfg)
+	for range 2 {
+		kit.Equal(t, "replica", r.Post(kit.ChatPath, chatOf(3000, 1)).OK(t).Replica(), "a")
 	}
 }

@@ -112,3 +112,126 @@ func TestALookupIsRefusedWhereItCannotWork(t *testing.T) {
 	reply := r.Admin(http.MethodPost, "/api/v1/replicas", `{"backend": "k8s+http://v"}`).Refused(t, http.StatusBadRequest, "invalid_backend")
 	kit.Equal(t, "it says where a look-up goes", strings.Contains(reply.Body, "a look-up goes in --backend"), true)
 }
+
+// podFleet is an API server whose pods are simulated engines, each in a slice of its own.
+type podFleet struct {
+	t       *testing.T
+	api     *discoverytest.APIServer
+	engines map[string]*sim.Engine
+}
+
+// startPodFleet returns a router that has a look-up for each role, of the service that is named after it.
+func startPodFleet(t *testing.T, roles ...config.Role) (*podFleet, *kit.Router) {
+	c := &podFleet{t: t, api: discoverytest.NewAPIServer(t), engines: map[string]*sim.Engine{}}
+	cfg := kit.Config(t)
+	cfg.Routing, cfg.Kubeconfig = "rr", c.api.Kubeconfig
+	for _, role := range roles {
+		lookup, err := config.ParseLookup(role, "k8s+http://v"+string(role))
+		kit.Must(t, err)
+		cfg.Lookups = append(cfg.Lookups, lookup)
+	}
+	return c, kit.Start(t, cfg)
+}
+
+// put lists a pod in that condition. Its engine is started at the first call.
+func (c *podFleet) put(pod, condition string, engine sim.Config) {
+	if c.engines[pod] == nil {
+		c.engines[pod] = kit.Sim(c.t, engine)
+	}
+	_, port, _ := net.SplitHostPort(c.engines[pod].Addr())
+	c.api.Put(discoverytest.Slice("v"+engine.Role+"-"+pod, port, pod+" 127.0.0.1 "+condition))
+}
+
+func waitStillServing(t *testing.T, r *kit.Router, pod string) {
+	t.Helper()
+	kit.Eventually(t, pod+" is known to be terminating", func() bool {
+		replica := r.Replica(pod)
+		return strings.Contains(replica.Reason, "terminating") && replica.Engine != ""
+	})
+	kit.Equal(t, pod+"'s state", r.Replica(pod).State, fleet.Ready)
+}
+
+func TestTerminatingPodsServeWhileNoOtherCan(t *testing.T) {
+	c, r := startPodFleet(t, "")
+	c.put("a", "terminating", sim.Config{})
+	c.put("b", "terminating", sim.Config{})
+	waitStillServing(t, r, "a")
+	waitStillServing(t, r, "b")
+	r.Get("/readyz").OK(t)
+	r.Get("/v1/models").OK(t)
+	first, second := r.Post(kit.ChatPath, kit.Chat).OK(t).Replica(), r.Post(kit.ChatPath, kit.Chat).OK(t).Replica()
+	kit.Equal(t, "both serve", first != second, true)
+
+	c.put("new", "ready", sim.Config{})
+	r.WaitState("a", fleet.Draining)
+	for range 3 {
+		kit.Equal(t, "replica", r.Post(kit.ChatPath, kit.Chat).OK(t).Replica(), "new")
+	}
+	kit.Must(t, c.engines["new"].Close())
+	r.WaitState("a", fleet.Ready)
+
+	r.Admin(http.MethodPost, "/api/v1/replicas/a/drain", "").OK(t)
+	kit.Equal(t, "a drained one's state", r.Replica("a").State, fleet.Draining)
+	for range 2 {
+		kit.Equal(t, "replica", r.Post(kit.ChatPath, kit.Chat).OK(t).Replica(), "b")
+	}
+
+	c.put("b", "stopping", sim.Config{})
+	r.WaitState("b", fleet.Draining)
+	r.Post(kit.ChatPath, kit.Chat).Refused(t, http.StatusServiceUnavailable, "no_ready_replica")
+	kit.Equal(t, "/readyz", r.Get("/readyz").Status, http.StatusServiceUnavailable)
+}
+
+func TestATerminatingPodServesWhatOnlyItCan(t *testing.T) {
+	for name, test := range map[string]struct {
+		engine sim.Config
+		body   string
+	}{
+		"another model":    {sim.Config{Models: []string{"other"}}, strings.Replace(kit.Chat, sim.DefaultModel, "other", 1)},
+		"an adapter":       {sim.Config{MaxModelLen: 2000, Adapters: []string{"sql"}}, strings.Replace(kit.Chat, sim.DefaultModel, "sql", 1)},
+		"a longer context": {sim.Config{MaxModelLen: 8000}, chatOf(3000, 1)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, r := startPodFleet(t, "")
+			c.put("new", "ready", sim.Config{MaxModelLen: 2000})
+			r.WaitState("new", fleet.Ready)
+			c.put("old", "terminating", test.engine)
+			waitStillServing(t, r, "old")
+			kit.Equal(t, "replica", r.Post(kit.ChatPath, test.body).OK(t).Replica(), "old")
+		})
+	}
+}
+
+func TestTerminatingPodsServeInEachRole(t *testing.T) {
+	for _, kind := range []string{"vllm", "sglang"} {
+		t.Run(kind, func(t *testing.T) {
+			prefill, decoder := sim.Config{Engine: kind, Role: "prefill"}, sim.Config{Engine: kind, Role: "decode"}
+			c, r := startPodFleet(t, config.Prefill, config.Decode)
+			requirePair := func(want string) {
+				t.Helper()
+				r.Get("/readyz").OK(t)
+				for range 2 {
+					reply := r.Post(kit.ChatPath, kit.Chat).OK(t)
+					kit.Equal(t, "pair", reply.Header.Get("X-Warmgate-Prefill")+" "+reply.Replica(), want)
+				}
+			}
+			c.put("d1", "ready", decoder)
+			r.WaitState("d1", fleet.Ready)
+			c.put("p1", "terminating", prefill)
+			waitStillServing(t, r, "p1")
+			requirePair("p1 d1")
+
+			c.put("d1", "terminating", decoder)
+			waitStillServing(t, r, "d1")
+			requirePair("p1 d1")
+
+			c.put("p2", "ready", prefill)
+			r.WaitState("p1", fleet.Draining)
+			requirePair("p2 d1")
+
+			c.put("d2", "ready", decoder)
+			r.WaitState("d1", fleet.Draining)
+			requirePair("p2 d2")
+		})
+	}
+}

@@ -4,7 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/warmgate/warmgate/inference"
 )
@@ -31,6 +34,25 @@ type Listing struct {
 	Models    []Model
 	Kind      inference.Engine
 	Simulated bool
+	Asked     time.Time // Of two lists that were read at once, the one asked for later is the newer.
+}
+
+// Same reports whether two lists route requests alike. It does not compare entries, which vLLM stamps with the time.
+func (l Listing) Same(other Listing) bool {
+	return slices.EqualFunc(l.Models, other.Models, func(a, b Model) bool { return a.ID == b.ID }) && l.ContextLength() == other.ContextLength()
+}
+
+// Lists reports whether the list has a model or adapter of that name.
+func (l Listing) Lists(name string) bool {
+	return slices.ContainsFunc(l.Models, func(m Model) bool { return m.ID == name })
+}
+
+// ContextLength is that of the main model, which its adapters share, or 0 if it is unknown.
+func (l Listing) ContextLength() int {
+	if len(l.Models) == 0 {
+		return 0
+	}
+	return l.Models[0].ContextLength()
 }
 
 // kindByOwner maps the owned_by field of a model list to the engine that writes it.
@@ -39,11 +61,12 @@ var kindByOwner = map[string]inference.Engine{"vllm": inference.VLLM, "sglang": 
 // Models reads the engine's model list.
 func (c Client) Models(ctx context.Context) (Listing, error) {
 	var list struct{ Data []json.RawMessage }
+	asked := time.Now()
 	header, err := c.get(ctx, "/v1/models", &list)
 	if err != nil {
 		return Listing{}, err
 	}
-	listing := Listing{Kind: inference.Generic, Simulated: header.Get("X-Warmgate-Simulated") != ""}
+	listing := Listing{Kind: inference.Generic, Simulated: header.Get("X-Warmgate-Simulated") != "", Asked: asked}
 	if strings.HasPrefix(header.Get("Server"), "llama.cpp") {
 		listing.Kind = inference.LlamaCpp
 	}
@@ -79,6 +102,14 @@ func (c Client) Models(ctx context.Context) (Listing, error) {
 		return Listing{}, errors.New("GET /v1/models lists no model")
 	}
 	return listing, nil
+}
+
+// ResolveAdapter has a vLLM's resolvers look for an adapter, and load it. Every route that takes a model does that,
+// and /tokenize runs no model. The status is 404 if they have no such adapter, and 400 if it would not load.
+func (c Client) ResolveAdapter(ctx context.Context, name string) error {
+	body, _ := json.Marshal(map[string]string{"model": name, "prompt": "a"}) // Strings always encode.
+	_, err := c.do(ctx, http.MethodPost, "/tokenize", body, maxReply)
+	return err
 }
 
 // Renamed returns the same entry under another id.

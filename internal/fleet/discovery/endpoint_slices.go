@@ -40,7 +40,7 @@ func (s service) answerFrom(all []discoveryv1.EndpointSlice) answer {
 	return answer{endpoints: endpoints, listed: true}
 }
 
-// endpointOf reads unset conditions as the API says to: ready, and not terminating.
+// endpointOf reads unset conditions as the API says to: ready, serving, and not terminating.
 func endpointOf(listed discoveryv1.Endpoint, port int) (e endpoint, ok bool) {
 	if port == 0 || len(listed.Addresses) == 0 {
 		return e, false
@@ -56,6 +56,8 @@ func endpointOf(listed discoveryv1.Endpoint, port int) (e endpoint, ok bool) {
 	}
 	e.terminating = ptr.Deref(listed.Conditions.Terminating, false)
 	e.notReady = !ptr.Deref(listed.Conditions.Ready, true) && !e.terminating
+	// A terminating pod is ready only if its service publishes addresses whatever their probes say.
+	e.notServing = e.terminating && !ptr.Deref(listed.Conditions.Serving, true) && !ptr.Deref(listed.Conditions.Ready, false)
 	return e, true
 }
 
@@ -63,13 +65,15 @@ func endpointOf(listed discoveryv1.Endpoint, port int) (e endpoint, ok bool) {
 // one, so they can disagree for a while, and a dual-stack service lists each pod twice.
 func distinct(endpoints []endpoint) []endpoint {
 	// A pod never stops terminating, so a copy that says otherwise is the old one.
-	ending := map[endpoint]bool{}
+	ending, notServing := map[endpoint]bool{}, map[endpoint]bool{}
 	for _, e := range endpoints {
 		ending[e.identity()] = ending[e.identity()] || e.terminating
+		notServing[e.identity()] = notServing[e.identity()] || e.notServing
 	}
 	for i, e := range endpoints {
 		if ending[e.identity()] {
 			endpoints[i].terminating, endpoints[i].notReady = true, false
+			endpoints[i].notServing = notServing[e.identity()]
 		}
 	}
 	// IPv4 sorts first, because engines listen on it by default. That holds even if the IPv4 endpoint is not ready

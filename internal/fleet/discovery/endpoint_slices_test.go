@@ -34,6 +34,7 @@ func TestSlicesBecomeReplicas(t *testing.T) {
 		"several slices":                  {"", sliceSet{slice("v-1", "80", "a 10.0.0.1 ready"), slice("v-2", "80", "b 10.0.0.2 ready")}, "a@10.0.0.1:80 b@10.0.0.2:80", ""},
 		"conditions":                      {"", sliceSet{slice("v-1", "80", "a 10.0.0.1", "b 10.0.0.2 not-ready", "c 10.0.0.3 terminating")}, "a@10.0.0.1:80 c@10.0.0.3:80!", ""},
 		"in two slices":                   {"", sliceSet{slice("v-1", "80", "a 10.0.0.1 not-ready"), slice("v-2", "80", "a 10.0.0.1 ready")}, "a@10.0.0.1:80", ""},
+		"no longer serving in one of two": {"", sliceSet{slice("v-1", "80", "a 10.0.0.1 ready"), slice("v-2", "80", "a 10.0.0.1 stopping")}, "a@10.0.0.1:80!!", ""},
 		"terminating in one of two":       {"", sliceSet{slice("v-1", "80", "a 10.0.0.1 ready"), slice("v-2", "80", "a 10.0.0.1 terminating")}, "a@10.0.0.1:80!", ""},
 		"dual stack":                      {"", sliceSet{slice("v-6", "80", "a fd00::1 ready", "b fd00::2 ready"), slice("v-4", "80", "a 10.0.0.1 ready")}, "a@10.0.0.1:80 b@[fd00::2]:80", ""},
 		"dual stack, ready first in IPv6": {"", sliceSet{slice("v-6", "80", "a fd00::1 ready"), slice("v-4", "80", "a 10.0.0.1 not-ready")}, "", ""},
@@ -41,7 +42,7 @@ func TestSlicesBecomeReplicas(t *testing.T) {
 		"a name given to another pod":     {"", sliceSet{slice("v-1", "80", "a/1 10.0.0.1 terminating"), slice("v-2", "80", "a/2 10.0.0.2 ready")}, "a@10.0.0.2:80", ""},
 		"both given to another pod":       {"", sliceSet{slice("v-1", "80", "a/1 10.0.0.1 terminating"), slice("v-2", "80", "a/2 10.0.0.1 ready")}, "a@10.0.0.1:80", ""},
 		"written by hand":                 {"", sliceSet{slice("v-1", "80", "- 10.0.0.1", "- 10.0.0.2", "A\x1b 10.0.0.3", "- gpu.example")}, "10.0.0.1:80 10.0.0.2:80 10.0.0.3:80", ""},
-		"not-ready addresses published": {"", sliceSet{edited(slice("v-1", "80", "a 10.0.0.1 not-ready", "b 10.0.0.2 terminating"), func(s *discoveryv1.EndpointSlice) {
+		"not-ready addresses published": {"", sliceSet{edited(slice("v-1", "80", "a 10.0.0.1 not-ready", "b 10.0.0.2 stopping"), func(s *discoveryv1.EndpointSlice) {
 			*s.Endpoints[0].Conditions.Ready, *s.Endpoints[1].Conditions.Ready = true, true
 		})}, "a@10.0.0.1:80 b@10.0.0.2:80!", ""},
 		"scaled to zero": {":http", sliceSet{slice("v-1", "")}, "", ""},

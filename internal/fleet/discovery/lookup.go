@@ -86,7 +86,7 @@ func (l *lookup) update(a answer) {
 func (l *lookup) backend(e endpoint) config.Backend {
 	b := l.Replica(e.host, e.port)
 	b.Weight *= e.weight
-	b.Terminating = e.terminating
+	b.Terminating, b.NotServing = e.terminating, e.notServing
 	if e.pod == "" {
 		return b
 	}

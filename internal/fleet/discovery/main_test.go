@@ -89,7 +89,7 @@ func (b *harness) Write(p []byte) (int, error) {
 	return b.logged.Write(p)
 }
 
-// describe writes replicas as "NAME@HOST", with "!" if terminating and "*WEIGHT" unless that is 1.
+// describe writes replicas as "NAME@HOST", with "!" if terminating, "!!" if not serving either, and "*WEIGHT" unless that is 1.
 func describe(backends []config.Backend) string {
 	var words []string
 	for _, b := range backends {
@@ -98,6 +98,9 @@ func describe(backends []config.Backend) string {
 			word += "@" + b.Host
 		}
 		if b.Terminating {
+			word += "!"
+		}
+		if b.NotServing {
 			word += "!"
 		}
 		if b.Weight != 1 {

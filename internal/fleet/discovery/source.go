@@ -32,6 +32,7 @@ type endpoint struct {
 
 	pod, podID            string // empty unless it is a pod
 	terminating, notReady bool
+	notServing            bool // it is terminating, and fails its readiness probe too
 	unlisted              bool // no longer listed, and kept only by a removalDelay
 }
 

@@ -12,8 +12,8 @@ import (
 const apiVersion = "discovery.k8s.io/v1"
 
 // Slice makes an EndpointSlice named SERVICE-SUFFIX. Ports are words such as "8000" and "http=8000".
-// An endpoint is "POD[/UID] ADDRESS [ready|not-ready|terminating]", with the pod "-" for none. With
-// no third word, its conditions are unset.
+// An endpoint is "POD[/UID] ADDRESS [ready|not-ready|terminating|stopping]", with the pod "-" for none. A
+// stopping pod is terminating and no longer serving. With no third word, its conditions are unset.
 func Slice(name, ports string, endpoints ...string) discoveryv1.EndpointSlice {
 	service, _, _ := strings.Cut(name, "-")
 	slice := discoveryv1.EndpointSlice{
@@ -36,8 +36,9 @@ func Slice(name, ports string, endpoints ...string) discoveryv1.EndpointSlice {
 			endpoint.TargetRef = &corev1.ObjectReference{Kind: "Pod", Name: pod, UID: types.UID(words[0])}
 		}
 		if len(words) > 2 {
+			ready, terminating := words[2] == "ready", words[2] == "terminating"
 			endpoint.Conditions = discoveryv1.EndpointConditions{
-				Ready: new(words[2] == "ready"), Serving: new(words[2] != "not-ready"), Terminating: new(words[2] == "terminating"),
+				Ready: &ready, Serving: new(ready || terminating), Terminating: new(terminating || words[2] == "stopping"),
 			}
 		}
 		if strings.Contains(words[1], ":") {
