@@ -82,6 +82,7 @@ type Router struct {
 	now       func() time.Time
 	started   time.Time
 	newPolicy func() Policy
+	finder    ModelFinder // nil for none
 
 	// publishing orders the changes of the settings and the view. It is taken before mu.
 	publishing sync.Mutex

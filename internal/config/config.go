@@ -107,8 +107,9 @@ type Backend struct {
 	BootstrapPort  int // 0 to ask the engine
 	// Via is dialled in place of Host, for HTTP alone. A probe's recorder listens there.
 	Via string
-	// Terminating is set by discovery for a replica that is shutting down, so that the router drains it.
-	Terminating bool
+	// Terminating is set by discovery for a replica that is shutting down, which then serves only while no other can.
+	// NotServing is set as well once it fails its readiness probe, and then it is drained in any case.
+	Terminating, NotServing bool
 }
 
 // URL is the replica's root, with no trailing slash.

@@ -108,9 +108,12 @@ func (s Settings) Int(name string) int {
 func (m Model) ContextLength() int {
 	var entry struct {
 		Length int `json:"max_model_len"`
+		Meta   struct {
+			Length int `json:"n_ctx"` // llama.cpp's, for one slot
+		}
 	}
 	_ = json.Unmarshal(m.Entry, &entry) // A value of another type counts as unknown.
-	return max(entry.Length, 0)
+	return max(entry.Length, entry.Meta.Length, 0)
 }
 
 func fromPython(text string) any {

@@ -54,6 +54,7 @@ type Fleet struct {
 	metrics *metrics.Metrics
 	watcher *socket.Watcher
 	router  *routing.Router
+	finder  *modelFinder
 	onReady func(context.Context, *Replica, engine.Listing)
 
 	settings       atomic.Pointer[Settings]
@@ -71,6 +72,8 @@ type Fleet struct {
 func New(router *routing.Router, log *slog.Logger, m *metrics.Metrics, watcher *socket.Watcher) *Fleet {
 	f := &Fleet{router: router, log: log, metrics: m, watcher: watcher, edits: editTable{bySubject: map[Subject]*editRecord{}}}
 	f.closing, f.close = context.WithCancel(context.Background())
+	f.finder = newModelFinder(f)
+	router.SetModelFinder(f.finder)
 	f.monitors.Go(f.review)
 	return f
 }
@@ -112,7 +115,6 @@ func (f *Fleet) publish() {
 	listed := map[string]bool{}
 	for i, r := range f.replicas {
 		if !r.leaving {
-			r.renewDrain()
 			r.renewLimits()
 			for _, model := range r.listing.Models {
 				listed[model.ID] = true
@@ -122,6 +124,9 @@ func (f *Fleet) publish() {
 	}
 	f.metrics.KeepModels(func(model string) bool { return listed[model] })
 	f.router.SetEndpoints(endpoints)
+	for _, r := range f.replicas {
+		r.renewDrain()
+	}
 }
 
 // Sync makes backends the replicas of source. Those that stay keep their state, load and connections.
@@ -135,7 +140,7 @@ func (f *Fleet) sync(source Source, backends []config.Backend) {
 	var added []config.Backend
 	for _, backend := range backends {
 		if r := f.find(backend.Name); r != nil && r.sameEngineAs(backend) {
-			r.weight, r.terminating = backend.Weight, backend.Terminating
+			r.weight, r.terminating, r.notServing = backend.Weight, backend.Terminating, backend.NotServing
 			r.source = source
 			kept[r] = true
 		} else {

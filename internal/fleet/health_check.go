@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -146,8 +145,10 @@ func (r *Replica) passed(result checkResult) (changed bool) {
 		}
 		return changed
 	}
-	// Entries are compared by id: vLLM stamps them with the time of each request.
-	changed = !slices.EqualFunc(r.listing.Models, result.listing.Models, func(a, b engine.Model) bool { return a.ID == b.ID })
+	if result.listing.Asked.Before(r.listing.Asked) {
+		result.listing = r.listing // A request has had it read since.
+	}
+	changed = !result.listing.Same(r.listing)
 	if result.settings != nil || r.state != Ready {
 		r.settings, changed = result.settings, true
 	}

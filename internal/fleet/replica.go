@@ -16,7 +16,7 @@ import (
 
 // Replica is one engine. Its exported fields never change.
 type Replica struct {
-	config.Backend // Its Weight and Terminating are the first ones, and not kept up to date.
+	config.Backend // Its Weight, Terminating and NotServing are the first ones, and not kept up to date.
 	// Routed is the same engine as the router knows it, with its load and its cache.
 	Routed *routing.Replica
 
@@ -33,6 +33,7 @@ type Replica struct {
 	source      Source
 	weight      float64
 	terminating bool
+	notServing  bool
 	draining    bool
 	leaving     bool
 	listing     engine.Listing
@@ -48,7 +49,7 @@ func newReplica(f *Fleet, backend config.Backend, source Source) *Replica {
 	firstCheck := make(chan struct{})
 	r := &Replica{
 		Backend: backend, Routed: f.router.NewReplica(backend.Name, backend.URL()),
-		fleet: f, source: source, weight: backend.Weight, terminating: backend.Terminating, added: time.Now(),
+		fleet: f, source: source, weight: backend.Weight, terminating: backend.Terminating, notServing: backend.NotServing, added: time.Now(),
 		origin:   upstream.NewOrigin(&url.URL{Scheme: backend.Scheme, Host: backend.Host}, backend.Via, f.watcher),
 		checkNow: make(chan struct{}, 1),
 		state:    Starting, reason: "not checked yet", since: time.Now(), stopOnReady: func() {}, firstCheck: firstCheck, nextCheck: firstCheck,
@@ -67,7 +68,7 @@ func (r *Replica) Client() engine.Client {
 }
 
 func (r *Replica) sameEngineAs(backend config.Backend) bool {
-	backend.Weight, backend.Terminating = r.Weight, r.Terminating
+	backend.Weight, backend.Terminating, backend.NotServing = r.Weight, r.Terminating, r.NotServing
 	return r.Backend == backend
 }
 

@@ -84,6 +84,8 @@ func (r *Replica) status() Status {
 	switch {
 	case r.leaving:
 		s.State, s.Reason = Leaving, "removed; finishing its requests"
+	case r.terminating && !r.draining:
+		s.Reason = "its pod is terminating, but no other replica can take its place"
 	case r.terminating:
 		s.State, s.Reason = Draining, "its pod is terminating"
 	case r.draining && r.state == Ready:

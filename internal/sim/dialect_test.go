@@ -23,7 +23,7 @@ func TestDialects(t *testing.T) {
 			c.get("/v1/models").expect(t, http.StatusOK, "data.0.owned_by", test.owner)
 			c.get(test.present).expect(t, http.StatusOK)
 			c.get(test.absent).expect(t, http.StatusNotFound)
-			c.post(chatPath, `{%s,"model":"other"}`, hello).expect(t, http.StatusNotFound, test.errorCode, "404")
+			c.post(chatPath, `{%s,"max_tokens":0}`, hello).expect(t, http.StatusBadRequest, test.errorCode, "400")
 			c.post(chatPath, `{%s,"max_tokens":1,"seed":1}`, hello).expect(t, http.StatusOK, cachedField, test.cachedOnMiss)
 			c.post(chatPath, `{%s,"max_tokens":1,"mystery":1}`, hello).expect(t, test.unknownField)
 

@@ -34,6 +34,7 @@ type Engine struct {
 	requests   requestCounters
 	faults     atomic.Pointer[activeFaults]
 	responses  responseStore
+	loaded     loadedAdapters
 	handoffs   handoffTable
 	lastCode   atomic.Pointer[string]
 	id         string // new at each start

@@ -107,7 +107,7 @@ func (c *client) sendRandomTraffic(random *rand.Rand) {
 
 func TestStoredEventsTellWhatSplitsTheCache(t *testing.T) {
 	// The prompt fills two blocks, and the image is in the first.
-	const request = `{"model":"lora","cache_salt":"pepper","max_tokens":1,"messages":[{"role":"user","content":[{"image_url":"x"},{"text":%q}]}]}`
+	const request = `{"model":%q,"cache_salt":"pepper","max_tokens":1,"messages":[{"role":"user","content":[{"image_url":"x"},{"text":%q}]}]}`
 	offset := fmt.Sprint(len(vocabulary().encode(turnStart + "user\n")))
 	for _, test := range []struct {
 		engine, form string
@@ -126,7 +126,11 @@ func TestStoredEventsTellWhatSplitsTheCache(t *testing.T) {
 	} {
 		t.Run(test.engine+"/"+test.form, func(t *testing.T) {
 			c := start(t, Config{Engine: test.engine, EventForm: test.form, Events: true, Instant: true, BlockSize: 16, Adapters: []string{"lora"}})
-			r := c.post(chatPath, request, strings.Repeat(" word", 20))
+			model := "lora"
+			if test.engine == "sglang" {
+				model = DefaultModel + ":lora"
+			}
+			r := c.post(chatPath, request, model, strings.Repeat(" word", 20))
 			events := c.history()
 			r.body = events[len(events)-1].Raw
 			r.expect(t, http.StatusOK, test.fields...)
