@@ -24,7 +24,8 @@ const (
 // Request is one attempt at a client's request.
 type Request struct {
 	API API
-	// Body is a well-formed JSON object with none of the protocols' own fields. Legs point into it.
+	// Body is a well-formed JSON object with none of the protocols' own fields, though it may have a client's keys
+	// in kv_transfer_params. Legs point into it.
 	Body []byte
 	// Nonce is random, and new for each attempt.
 	Nonce uint64

@@ -7,6 +7,7 @@ import (
 // vllm is vLLM's NixlConnector: the prefill makes one token and keeps its blocks, and the decoder pulls them.
 type vllm struct{}
 
+// transferParams may also hold a client's keys for another connector, such as lmcache.skip_save, which both legs keep.
 const transferParams = "kv_transfer_params"
 
 var keepBlocks = []byte(`{"do_remote_decode":true,"do_remote_prefill":false,` +
@@ -23,7 +24,7 @@ func (vllm) Prefill(r *Request) Leg {
 	} else {
 		changes = append(changes, openai.Set("max_tokens", one), openai.Replace("max_completion_tokens", one))
 	}
-	changes = append(changes, openai.Replace("min_tokens", one), openai.Set(transferParams, keepBlocks))
+	changes = append(changes, openai.Replace("min_tokens", one), openai.Merge(transferParams, keepBlocks))
 	return Leg{Body: openai.Splice(nil, r.Body, changes...)}
 }
 
@@ -32,5 +33,5 @@ func (vllm) Decode(r *Request, prefillReply []byte) (Handoff, error) {
 	if !isTrue(openai.Member(params, "do_remote_prefill")) {
 		return whole(r)
 	}
-	return Handoff{Body: openai.Splice(nil, r.Body, openai.Set(transferParams, params))}, nil
+	return Handoff{Body: openai.Splice(nil, r.Body, openai.Merge(transferParams, params))}, nil
 }

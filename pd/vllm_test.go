@@ -46,3 +46,10 @@ func TestVLLMSendsWhatRealEnginesTook(t *testing.T) {
 		})
 	}
 }
+
+func TestVLLMLegsKeepAClientsTransferParams(t *testing.T) {
+	r := &Request{API: Chat, Body: []byte(`{"kv_transfer_params":{"lmcache.skip_save":true,"tp_size":9},"max_tokens":9}`)}
+	equal(t, vllm{}.Prefill(r).joined(), `{"max_tokens":1,"stream":false,"kv_transfer_params":{"lmcache.skip_save":true,"tp_size":9,`+string(keepBlocks[1:])+`}`)
+	equal(t, decode(t, vllm{}, r, `{"kv_transfer_params":{"do_remote_prefill":true,"tp_size":1}}`).joined(),
+		`{"max_tokens":9,"kv_transfer_params":{"lmcache.skip_save":true,"do_remote_prefill":true,"tp_size":1}}`)
+}
