@@ -9,15 +9,18 @@ import (
 // bytesPerToken is the size that a token's keys and values are said to have.
 const bytesPerToken = 1 << 10
 
-// vllmHandoffMetrics count transfers on the side that pulls.
-func vllmHandoffMetrics(role string, model labels, s Stats) []prometheus.Metric {
-	if role == "" {
+// vllmHandoffMetrics count transfers on the side that pulls. As in vLLM, MooncakeConnector has none.
+func vllmHandoffMetrics(cfg Config, model labels, s Stats) []prometheus.Metric {
+	if cfg.Connector == "LMCacheConnectorV1" {
+		return []prometheus.Metric{series("lmcache:num_retrieve_requests_total", model, 0)}
+	}
+	if !cfg.usesNIXL() {
 		return nil
 	}
 	external := maps.Clone(model)
 	external["source"] = "external_kv_transfer"
 	failed := s.FailedTransfers
-	if role == rolePrefill {
+	if cfg.Role == rolePrefill {
 		failed = 0
 	}
 	return []prometheus.Metric{

@@ -78,8 +78,8 @@ func (e *Engine) transferFailure(request transferRequest, q *sequence) string {
 	switch {
 	case request.Faulty || e.faults.Load().FailTransfer:
 		return "simulated fault"
-	case request.Layout != e.layout():
-		return "the decoder has another engine, model or block size"
+	case !e.layout().fits(request.Layout):
+		return "the decoder has another engine, version, model, cache type or block size"
 	case request.Prompt != q.seed:
 		return "the handoff is for another prompt"
 	}

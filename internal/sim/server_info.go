@@ -5,24 +5,37 @@ import (
 	"strconv"
 )
 
-func (x *exchange) version() error { return x.reply(object{"version": Version}) }
+func (x *exchange) version() error { return x.reply(object{"version": x.cfg.version()}) }
+
+// vllmRoot is where a model's card says that it was loaded from. SGLang has only the model's name there.
+func vllmRoot(cfg Config, parent string) object {
+	if parent != "" {
+		return nil
+	}
+	return object{"root": cfg.modelPath()}
+}
 
 // vllmCacheConfig is the labels by which vLLM reports the settings of its cache.
 func vllmCacheConfig(cfg Config, rank int) labels {
+	caching := "True"
+	if cfg.NoPrefixCaching {
+		caching = "False"
+	}
 	return labels{
-		"engine":                strconv.Itoa(rank),
-		"block_size":            strconv.Itoa(cfg.BlockSize),
-		"num_gpu_blocks":        strconv.Itoa(cfg.Blocks),
-		"kv_cache_size_tokens":  strconv.Itoa(cfg.capacity()),
-		"enable_prefix_caching": "True",
+		"engine":                         strconv.Itoa(rank),
+		"block_size":                     strconv.Itoa(cfg.workerBlockSize()),
+		"effective_attention_block_size": strconv.Itoa(cfg.BlockSize),
+		"cache_dtype":                    cfg.cacheType(),
+		"num_gpu_blocks":                 strconv.Itoa(cfg.Blocks),
+		"kv_cache_size_tokens":           strconv.Itoa(cfg.capacity()),
+		"enable_prefix_caching":          caching,
 	}
 }
 
 func (x *exchange) sglangModelInfo() error {
-	model := x.cfg.Models[0]
 	return x.reply(object{
-		"model_path": model, "tokenizer_path": model, "served_model_name": model,
-		"is_generation": true, "weight_version": "simulated",
+		"model_path": x.cfg.modelPath(), "tokenizer_path": x.cfg.modelPath(), "served_model_name": x.cfg.Models[0],
+		"is_generation": true, "weight_version": cmp.Or(x.cfg.WeightVersion, "simulated"),
 	})
 }
 
@@ -36,8 +49,10 @@ func (x *exchange) sglangServerInfo() error {
 		bootstrapPort = x.sidePort.port(0)
 	}
 	return x.reply(object{
-		"version":              Version,
-		"model_path":           x.cfg.Models[0],
+		"version":              x.cfg.version(),
+		"model_path":           x.cfg.modelPath(),
+		"revision":             orNull(x.cfg.Revision),
+		"kv_cache_dtype":       x.cfg.cacheType(),
 		"api_key":              orNull(x.cfg.APIKey), // in clear, as SGLang has it: a router must not pass this on
 		"tp_size":              1,
 		"dp_size":              x.cfg.Ranks,

@@ -33,15 +33,6 @@ type transferResult struct {
 	CachedTokens int    `json:"cached_tokens"`
 }
 
-// layout is what two engines must agree on for one to use the other's blocks.
-type layout struct {
-	Engine    string `json:"engine"`
-	Model     string `json:"model"`
-	BlockSize int    `json:"block_size"`
-}
-
-func (e *Engine) layout() layout { return layout{e.cfg.Engine, e.cfg.Models[0], e.cfg.BlockSize} }
-
 // BootstrapAddr returns the host and port that decoders pull from, or "" if there is none.
 // It is SGLang's bootstrap port, and the other engines' side channel.
 func (e *Engine) BootstrapAddr() string { return e.sidePort.addr(0) }

@@ -30,6 +30,8 @@ func (x *exchange) vllmLeg(jobSpec) (leg, error) {
 	switch err := x.decode(&req); {
 	case err != nil:
 		return leg{}, err
+	case !x.cfg.usesNIXL():
+		return leg{}, nil
 	case req.Params.RemotePrefill:
 		return x.vllmDecodeLeg(req.Params)
 	case req.Params.RemoteDecode && !x.faults.Load().OmitHandoff:
