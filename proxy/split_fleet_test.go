@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"log/slog"
 	"net/http"
@@ -37,6 +38,10 @@ type worker struct {
 	url string
 	// script, if set, answers the next leg in the engine's place.
 	script atomic.Pointer[http.HandlerFunc]
+	// successor, if set, gets all that is sent to the worker's address.
+	successor atomic.Pointer[sim.Engine]
+	// broken, if set, is a path that answers 500.
+	broken atomic.Pointer[string]
 
 	mu       sync.Mutex
 	received []kit.Received
@@ -45,11 +50,17 @@ type worker struct {
 func startWorker(t *testing.T, cfg sim.Config, role config.Role) *worker {
 	cfg.Role = string(role)
 	w := &worker{Engine: kit.Sim(t, cfg)}
-	relay := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: w.Addr()})
+	relay := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(&url.URL{Scheme: "http", Host: cmp.Or(w.successor.Load(), w.Engine).Addr()})
+	}}
 	relay.Transport, relay.FlushInterval = &http.Transport{DisableKeepAlives: true}, -1
 	relay.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 	relay.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	recorder := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		if path := w.broken.Load(); path != nil && *path == r.URL.Path {
+			out.WriteHeader(http.StatusInternalServerError)
+			return
+		}
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		if strings.HasPrefix(r.URL.Path, "/v1/") && len(body) > 0 {

@@ -17,37 +17,16 @@ type EngineInfo struct {
 	Protocol      pd.Protocol
 	BootstrapHost string
 	BootstrapPort int
-	BlockSize     int    // 0 if unknown
-	HubID         string // the model's name on the hub, if it was loaded by one
+	Layout        pd.Layout
 	// RefusesID is learned from a prefill's first refusal. See [pd.RefusesID].
 	RefusesID atomic.Bool
 }
 
-// Mismatch is a difference that keeps a prefill and a decoder from exchanging blocks.
-type Mismatch uint8
-
-// The mismatches.
-const (
-	NoMismatch Mismatch = iota
-	EngineMismatch
-	ModelMismatch
-	BlockSizeMismatch
-)
-
-// Mismatch compares two engines. What either has not told is taken to match.
-func (e *EngineInfo) Mismatch(other *EngineInfo) Mismatch {
-	switch {
-	case e.Kind != other.Kind:
-		return EngineMismatch
-	case e.HubID != other.HubID && e.HubID != "" && other.HubID != "":
-		return ModelMismatch
-	case e.BlockSize != other.BlockSize && e.BlockSize != 0 && other.BlockSize != 0:
-		return BlockSizeMismatch
-	default:
-		return NoMismatch
-	}
-}
-
+// pairsWith reports whether a prefill and a decoder, in either order, can exchange blocks.
 func (e *Endpoint) pairsWith(other *Endpoint) bool {
-	return e.Engine.Mismatch(other.Engine) == NoMismatch
+	prefill, decoder := e.Engine, other.Engine
+	if e.Replica.Role == Decode {
+		prefill, decoder = decoder, prefill
+	}
+	return prefill.Kind == decoder.Kind && pd.Compare(&prefill.Layout, &decoder.Layout) == pd.NoMismatch
 }

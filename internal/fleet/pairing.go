@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,20 +15,18 @@ import (
 	"github.com/warmgate/warmgate/routing"
 )
 
-// hubID tells a hub's name from a folder, which may differ between hosts for one model.
-var hubID = regexp.MustCompile(`^[\w-][\w.-]*/[\w.-]+$`)
-
 // askHandoffInfo adds to info what a prefill's or a decoder's handoffs need. Unfit says why it cannot play its role.
 func (r *Replica) askHandoffInfo(ctx context.Context, client engine.Client, listing engine.Listing, info *routing.EngineInfo) (unfit string, err error) {
-	// Only SGLang's answer is needed to send a leg. For the other engines, what is unknown is taken to match.
-	cache, err := client.Cache(ctx, info.Kind)
-	if err != nil && info.Kind == inference.SGLang && r.BootstrapPort == 0 && r.Role == config.Prefill {
-		return "", err
+	var cache engine.Cache
+	if info.Kind == inference.SGLang {
+		cache, err = client.Cache(ctx, info.Kind)
+		if err != nil && r.BootstrapPort == 0 && r.Role == config.Prefill {
+			return "", err // No leg can be sent without the port.
+		}
 	}
 	info.BootstrapHost, _, _ = net.SplitHostPort(r.Host) // It has a port.
 	info.BootstrapPort = cmp.Or(r.BootstrapPort, cache.BootstrapPort)
-	info.BlockSize = cache.BlockSize
-	info.HubID = hubID.FindString(listing.Models[0].Root)
+	info.Layout = client.Layout(ctx, info.Kind, listing.Models[0])
 	switch protocol := pd.For(string(info.Kind)); {
 	case protocol == nil:
 		unfit = fmt.Sprintf("%s engines have no prefill/decode protocol", info.Kind)
@@ -41,18 +38,28 @@ func (r *Replica) askHandoffInfo(ctx context.Context, client engine.Client, list
 	return unfit, nil
 }
 
-// describeMismatch says why two engines cannot exchange blocks. It is empty if they can.
-func describeMismatch(a, b *routing.EngineInfo) string {
-	switch a.Mismatch(b) {
-	case routing.EngineMismatch:
-		return fmt.Sprintf("different engines (%s, %s)", a.Kind, b.Kind)
-	case routing.ModelMismatch:
-		return fmt.Sprintf("different models under one name (%s, %s)", a.HubID, b.HubID)
-	case routing.BlockSizeMismatch:
-		return fmt.Sprintf("different block sizes (%d, %d)", a.BlockSize, b.BlockSize)
-	default:
-		return ""
+// layoutChanged reports whether a ready prefill or decoder must be asked about itself again. Its weights may be
+// replaced in place, and another engine may take over its address without a check failing in between.
+func (r *Replica) layoutChanged(ctx context.Context, client engine.Client, listing engine.Listing) bool {
+	if r.Role == "" {
+		return false
 	}
+	r.fleet.mu.Lock()
+	known := r.info
+	r.fleet.mu.Unlock()
+	return listing.Kind != known.Kind || client.LayoutChanged(ctx, listing.Kind, listing.Models[0], known.Layout)
+}
+
+// mismatchWith says why r cannot exchange blocks with a replica of the other role. It is empty if it can.
+func (r *Replica) mismatchWith(other *Replica) string {
+	prefill, decoder := r.info, other.info
+	if r.Role == config.Decode {
+		prefill, decoder = decoder, prefill
+	}
+	if prefill.Kind != decoder.Kind {
+		return fmt.Sprintf("different engines (%s, %s)", prefill.Kind, decoder.Kind)
+	}
+	return pd.Compare(&prefill.Layout, &decoder.Layout).Explain(&prefill.Layout, &decoder.Layout)
 }
 
 // HandoffChecked implements routing.Monitor. It keeps the result for the status, and logs a change for the worse.
@@ -62,7 +69,7 @@ func (r *Replica) HandoffChecked(present bool) {
 	}
 }
 
-const handoffAdvice = "start it with --kv-transfer-config (vLLM) or cache_transceiver_config (TensorRT-LLM)"
+const handoffAdvice = "start it with --kv-transfer-config for NixlConnector (vLLM) or cache_transceiver_config (TensorRT-LLM)"
 
 // pairingFault says what keeps a healthy prefill or decoder from working with the other role. The caller holds fleet.mu.
 func (r *Replica) pairingFault() string {
@@ -73,21 +80,26 @@ func (r *Replica) pairingFault() string {
 		return "never used: " + r.unfit
 	}
 	var faults []string
+	if connector := r.info.Layout.Connector; r.info.Kind == inference.VLLM && connector != "" && connector != pd.NIXL {
+		faults = append(faults, fmt.Sprintf("no handoffs without %s: its KV connector is %s", pd.NIXL, connector))
+	}
+	var mismatches []string
 	model, paired, otherModel := r.listing.Models[0].ID, false, ""
 	for _, other := range r.fleet.replicas {
 		if other.Role == "" || other.Role == r.Role || other.state != Ready || other.draining || other.leaving || other.info.Protocol == nil {
 			continue
 		}
-		switch why := describeMismatch(r.info, other.info); {
+		switch why := r.mismatchWith(other); {
 		case !slices.ContainsFunc(other.listing.Models, func(m engine.Model) bool { return m.ID == model }):
 			otherModel = fmt.Sprintf("never paired with %s: different models (%s, %s)", other.Name, model, other.listing.Models[0].ID)
 		case why == "":
 			paired = true
-		case len(faults) < 3:
-			faults = append(faults, fmt.Sprintf("never paired with %s: %s", other.Name, why))
+		case len(mismatches) < 3:
+			mismatches = append(mismatches, fmt.Sprintf("never paired with %s: %s", other.Name, why))
 		}
 	}
-	if !paired && len(faults) == 0 && otherModel != "" {
+	faults = append(faults, mismatches...)
+	if !paired && len(mismatches) == 0 && otherModel != "" {
 		faults = append(faults, otherModel)
 	}
 	switch {
