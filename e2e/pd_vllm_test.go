@@ -19,6 +19,8 @@ func vllmAs(role string) engineSpec {
 	return spec
 }
 
+var nixlFaults = []string{"vllm:nixl_num_kv_expired_reqs_total", "vllm:nixl_num_failed_transfers_total", "vllm:nixl_num_failed_notifications_total"}
+
 func TestPrefillDecodeVLLM(t *testing.T) {
 	buildWarmgate(t)
 	engines := startEngines(t, vllmAs("kv_producer"), vllmAs("kv_consumer"))
@@ -27,12 +29,9 @@ func TestPrefillDecodeVLLM(t *testing.T) {
 		fleet:   &fleet{sdk: startSDK(t)},
 		prefill: prefill, decoder: decoder,
 		// Not the decoder, which would reuse whatever was transferred, right or wrong.
-		converged: prefill.endpoint,
-		transfers: func(t *testing.T) int64 { return decoder.metric(t, "vllm:nixl_bytes_transferred") },
-		faults: []string{
-			"vllm:nixl_num_kv_expired_reqs_total",
-			"vllm:nixl_num_failed_transfers_total", "vllm:nixl_num_failed_notifications_total",
-		},
+		converged:  prefill.endpoint,
+		transfers:  func(t *testing.T) int64 { return decoder.metric(t, "vllm:nixl_bytes_transferred") },
+		faults:     nixlFaults,
 		cacheUsage: "vllm:kv_cache_usage_perc",
 		blockSize:  32,
 	}
