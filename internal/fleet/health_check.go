@@ -43,7 +43,7 @@ type health struct {
 type checkResult struct {
 	listing  engine.Listing // empty if the list could not be read
 	version  string
-	info     *routing.EngineInfo // nil if it was ready already
+	info     *routing.EngineInfo // nil if it was ready already, and has not changed
 	unfit    string              // why it cannot play its role
 	settings engine.Settings     // nil unless they were asked for
 	err      error
@@ -102,6 +102,7 @@ func (r *Replica) check(ctx context.Context, s *Settings, wasReady, hasSettings 
 	if !wasReady {
 		_ = r.askSleep(ctx, result.listing.Kind) // An engine that does not say is taken to be as it was.
 	}
+	wasReady = wasReady && !r.layoutChanged(ctx, client, result.listing)
 	if result.err = client.CheckKey(ctx, result.listing.Kind); result.err == nil && !wasReady {
 		about := client.About(ctx, result.listing.Kind)
 		result.version = about.Version
@@ -157,7 +158,7 @@ func (r *Replica) passed(result checkResult) (changed bool) {
 	if !sameModel {
 		r.startOnReady()
 	}
-	if r.state == Ready {
+	if result.info == nil {
 		return changed
 	}
 	r.state, r.since = Ready, time.Now()

@@ -11,10 +11,17 @@ type Change struct {
 	key   string
 	value []byte // nil removes it
 	add   bool
+	merge bool
+	old   []byte // the value that a merge has found
 }
 
 // Set gives a member a raw value, adding it at the end if it is not there. The key must need no escaping.
-func Set(key string, value []byte) Change { return Change{key, value, true} }
+func Set(key string, value []byte) Change { return Change{key: key, value: value, add: true} }
+
+// Merge is Set for an object, and keeps those members of the old value that the new one lacks. It moves the member to the end.
+func Merge(key string, object []byte) Change {
+	return Change{key: key, value: object, add: true, merge: true}
+}
 
 // Replace is Set for a member that is there, and otherwise does nothing.
 func Replace(key string, value []byte) Change { return Change{key: key, value: value} }
@@ -49,7 +56,10 @@ func Splice(parts [][]byte, object []byte, changes ...Change) [][]byte {
 		end = offset(value) + len(value)
 		name, ok := Text(object[keyAt : keyAt+len(key)+2])
 		i := slices.IndexFunc(changes, func(c Change) bool { return ok && c.key == string(name) })
-		if i >= 0 && (changes[i].value == nil || done&(1<<i) != 0) {
+		if i >= 0 && (changes[i].value == nil || changes[i].merge || done&(1<<i) != 0) {
+			if changes[i].merge {
+				changes[i].old = value
+			}
 			emit(object[from:before])
 			from, anySeen = end, true
 			continue
@@ -72,7 +82,7 @@ func Splice(parts [][]byte, object []byte, changes ...Change) [][]byte {
 			}
 			emit(object[from:end])
 			emit([]byte(start + c.key + `":`))
-			emit(c.value)
+			emit(merged(c.old, c.value))
 			from, anyKept = end, true
 		}
 	}

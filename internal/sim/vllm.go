@@ -26,7 +26,7 @@ func vllm() *dialect {
 		},
 		needsKey: isVersioned,
 		modelCard: func(cfg Config, id, parent string) object {
-			return modelAncestry(cfg, id, parent).with(object{"owned_by": "vllm", "permission": []object{vllmPermission()}})
+			return modelAncestry(cfg, id, parent).with(vllmRoot(cfg, parent)).with(object{"owned_by": "vllm", "permission": []object{vllmPermission()}})
 		},
 		errorBody:       func(_ string, err *apiError) object { return err.nested() },
 		adoptsRequestID: true,
@@ -50,7 +50,7 @@ func vllmPermission() object {
 
 func vllmMetrics(cfg Config, rank int, s Stats) []prometheus.Metric {
 	model := labels{"engine": strconv.Itoa(rank), "model_name": cfg.Models[0]}
-	return append(vllmHandoffMetrics(cfg.Role, model, s),
+	return append(vllmHandoffMetrics(cfg, model, s),
 		series("vllm:num_requests_running", model, s.Running),
 		series("vllm:num_requests_waiting", model, s.Waiting),
 		series("vllm:kv_cache_usage_perc", model, float64(s.UsedBlocks-s.BlocksAhead)/float64(cfg.Blocks)),

@@ -36,7 +36,7 @@ func TestRolesMayBeTunedApartButNotInPageSize(t *testing.T) {
 func TestASettingThatOnlySomeReportIsALimit(t *testing.T) {
 	// Taken for vLLM, the second has none of vLLM's settings.
 	r := probe(t, attached(t, simURL(t, sim.Config{}), simURL(t, sim.Config{Engine: "trtllm"})+",engine=vllm"), Options{}, passed)
-	mentions(t, strings.Join(r.Limits, "\n"), "not every replica reports context_length, enable_prefix_caching, page_size")
+	mentions(t, strings.Join(r.Limits, "\n"), "not every replica reports context_length, enable_prefix_caching, kv_cache_dtype, page_size")
 }
 
 func TestSettingsAreHeldToThePlan(t *testing.T) {
