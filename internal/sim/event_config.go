@@ -3,8 +3,14 @@ package sim
 // EventConfig is the part of a Config that describes the ranks and their KV events.
 type EventConfig struct {
 	Ranks int // data-parallel ranks, each with its own cache of Blocks, scheduler and events; 1 by default
+	// Nodes are the IP addresses over which the ranks are spread, in order. Each rank binds its event sockets to its
+	// node's address alone, and announces that.
+	Nodes       []string
+	AttentionDP bool // SGLang counts its ranks in attn_dp_size, and not in dp_size
+	LowerTier   int  // blocks in a cache below each rank's that serves hits and publishes no events, as LMCache does
 
 	Events       bool   // publish KV events
+	StreamEvents bool   // TensorRT-LLM publishes them over ZeroMQ, unannounced, and its drain stays empty
 	EventsAddr   string // of rank 0's PUB socket, with further ranks on the next ports; a free port by default
 	ReplayAddr   string // likewise, of the replay socket
 	NoReplay     bool   // open no replay socket

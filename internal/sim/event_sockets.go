@@ -21,7 +21,7 @@ func (e *Engine) EventsAddr() string { return e.eventPorts.addr(0) }
 func (e *Engine) ReplayAddr() string { return e.replayPorts.addr(0) }
 
 // Subscribers counts the connections, over all ranks, that the next event would be sent to.
-// TensorRT-LLM has none: there, each rank counts one from the first drain on.
+// TensorRT-LLM's drain has none: there, each rank counts one from the first drain on.
 func (e *Engine) Subscribers() (n int) {
 	for _, s := range e.ranks {
 		if s.events.sink != nil {
@@ -33,20 +33,32 @@ func (e *Engine) Subscribers() (n int) {
 
 // listenForEvents opens the ZeroMQ ports. If it fails, the caller closes those that it has opened.
 func (e *Engine) listenForEvents() (err error) {
-	if !e.cfg.Events || e.dialect.eventFormat == nil {
+	if !e.cfg.Events || e.eventFormat() == nil {
 		return nil
 	}
 	free := net.JoinHostPort(hostOf(e.addr), "0")
-	if e.eventPorts, err = listenConsecutive(cmp.Or(e.cfg.EventsAddr, free), e.cfg.Ranks); err != nil {
+	var hosts []string
+	for rank := 0; len(e.cfg.Nodes) > 0 && rank < e.cfg.Ranks; rank++ {
+		hosts = append(hosts, e.cfg.Nodes[e.cfg.nodeOf(rank)])
+	}
+	if e.eventPorts, err = listenConsecutive(cmp.Or(e.cfg.EventsAddr, free), e.cfg.Ranks, hosts...); err != nil {
 		return fmt.Errorf("events: %w", err)
 	}
 	if e.cfg.NoReplay {
 		return nil
 	}
-	if e.replayPorts, err = listenConsecutive(cmp.Or(e.cfg.ReplayAddr, free), e.cfg.Ranks); err != nil {
+	if e.replayPorts, err = listenConsecutive(cmp.Or(e.cfg.ReplayAddr, free), e.cfg.Ranks, hosts...); err != nil {
 		return fmt.Errorf("replay: %w", err)
 	}
 	return nil
+}
+
+// eventFormat is nil if the events are drained over HTTP.
+func (e *Engine) eventFormat() eventFormat {
+	if e.dialect.eventFormat == nil && e.cfg.StreamEvents {
+		return trtllmStreamedEvent
+	}
+	return e.dialect.eventFormat
 }
 
 // openEventSink returns the sink for a rank's events, or nil if events are off.
@@ -54,10 +66,10 @@ func (e *Engine) openEventSink(rank int) eventSink {
 	switch {
 	case !e.cfg.Events:
 		return nil
-	case e.dialect.eventFormat == nil:
+	case e.eventFormat() == nil:
 		return &eventBuffer{cfg: e.cfg, rank: rank}
 	}
-	p := &publisher{cfg: e.cfg, rank: rank, format: e.dialect.eventFormat, subscribers: make(map[chan []byte]bool)}
+	p := &publisher{cfg: e.cfg, rank: rank, format: e.eventFormat(), subscribers: make(map[chan []byte]bool)}
 	e.goroutines.Go(func() { e.accept(e.eventPorts[rank], p.serveSubscriber) })
 	if e.replayPorts != nil {
 		e.goroutines.Go(func() { e.accept(e.replayPorts[rank], p.serveReplay) })
@@ -76,36 +88,41 @@ func (e *Engine) accept(listener net.Listener, serve func(net.Conn)) {
 	}
 }
 
-// endpoint returns a rank's socket as an engine's settings name it, or nil if it is off.
-func (e *Engine) endpoint(p ports, rank int) any {
+// endpoint returns a socket as an engine's settings name it, on a rank's node and at a rank's port, or nil if it is off.
+func (e *Engine) endpoint(p ports, hostRank, portRank int) any {
 	if p == nil {
 		return nil
 	}
-	return "tcp://" + net.JoinHostPort(e.announcedHost(p), strconv.Itoa(p.port(rank)))
+	return "tcp://" + net.JoinHostPort(e.announcedHost(p, hostRank), strconv.Itoa(p.port(portRank)))
 }
 
-// announcedHost returns a wildcard where it can, since real engines bind their event sockets only to that.
-func (e *Engine) announcedHost(p ports) string {
-	host := hostOf(p.addr(0))
-	if host == hostOf(e.addr) || net.ParseIP(host).IsUnspecified() {
+// announcedHost returns a wildcard where it can, since real engines bind their event sockets to that by default.
+func (e *Engine) announcedHost(p ports, rank int) string {
+	host := hostOf(p.addr(rank))
+	if len(e.cfg.Nodes) == 0 && (host == hostOf(e.addr) || net.ParseIP(host).IsUnspecified()) {
 		return "*"
 	}
 	return host
 }
 
 // listenConsecutive listens on n consecutive ports, starting at addr's. Port 0 stands for any free run of ports.
-func listenConsecutive(addr string, n int) (p ports, err error) {
+// If there are hosts, each port is on its own one, and not on addr's.
+func listenConsecutive(addr string, n int, hosts ...string) (p ports, err error) {
 	_, port, _ := net.SplitHostPort(addr)
 	for range portAttempts {
-		if p, err = listenFrom(addr, n); err == nil || port != "0" {
+		if p, err = listenFrom(addr, n, hosts...); err == nil || port != "0" {
 			break
 		}
 	}
 	return p, err
 }
 
-func listenFrom(addr string, n int) (p ports, err error) {
+func listenFrom(addr string, n int, hosts ...string) (p ports, err error) {
 	for rank := range n {
+		if len(hosts) > 0 {
+			_, port, _ := net.SplitHostPort(addr)
+			addr = net.JoinHostPort(hosts[rank], port)
+		}
 		listener, err := listen(addr)
 		if err != nil {
 			p.close()

@@ -26,6 +26,9 @@ func (e *Engine) pickRank(pinned *int) (*scheduler, error) {
 	return e.ranks[*pinned], nil
 }
 
+// nodeOf returns the number of the node that a rank runs on.
+func (c Config) nodeOf(rank int) int { return rank * len(c.Nodes) / c.Ranks }
+
 // flush empties the cache of each rank that is idle, and reports whether all were.
 func (e *Engine) flush() bool {
 	all := true

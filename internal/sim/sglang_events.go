@@ -58,20 +58,34 @@ func sglangOptions(p prompt, form string) (fields []field) {
 	return fields
 }
 
-// sglangEventInfo is the part of /server_info about events. Only the launch argument, which is
+// sglangEventInfo is the part of /server_info about ranks and their events. Only the launch argument, which is
 // JSON in a string, tells of the replay socket.
 func (e *Engine) sglangEventInfo() (object, error) {
+	info := object{"dp_size": e.cfg.Ranks, "attn_dp_size": 1}
+	if e.cfg.AttentionDP {
+		info = object{"dp_size": 1, "attn_dp_size": e.cfg.Ranks}
+	}
 	switch {
 	case e.cfg.Unannounced:
-		return nil, nil
+		return info, nil
 	case !e.cfg.Events:
-		return object{}.withNulls("kv_events", "kv_events_config"), nil
+		return info.withNulls("kv_events", "kv_events_config"), nil
 	}
-	argument, err := encode(e.publisherConfig(0))
-	return object{"kv_events_config": string(argument), "kv_events": object{
-		"publisher": "zmq", "topic": "", "endpoint_host": e.announcedHost(e.eventPorts), "endpoint_port_base": e.eventPorts.port(0),
+	// Each scheduler reports the arguments of its own node, whose ports are those of rank 0.
+	var schedulers []object
+	for rank := range e.cfg.Ranks {
+		argument, err := encode(e.publisherConfig(rank, 0))
+		if err != nil {
+			return nil, err
+		}
+		schedulers = append(schedulers, object{"node_rank": e.cfg.nodeOf(rank), "kv_events_config": string(argument)})
+	}
+	info = info.with(schedulers[0])
+	slices.Reverse(schedulers) // SGLang lists them as they answer, in no fixed order.
+	return info.with(object{"internal_states": schedulers, "kv_events": object{
+		"publisher": "zmq", "topic": "", "endpoint_host": e.announcedHost(e.eventPorts, 0), "endpoint_port_base": e.eventPorts.port(0),
 		"block_size": e.cfg.BlockSize, "dp_size": e.cfg.Ranks,
-	}}, err
+	}}), nil
 }
 
 func (x *exchange) sglangFlushCache() error {

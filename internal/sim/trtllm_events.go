@@ -92,6 +92,28 @@ func trtllmEvent(cfg Config, e event) object {
 	}
 }
 
+// trtllmStreamedEvent is the form that goes over ZeroMQ. Its hashes are signed, and it tells of neither adapter nor salt.
+func trtllmStreamedEvent(cfg Config, e event) (tag string, fields []field) {
+	blocks, parent := hashes(e, func(key digest) int64 { return int64(trtllmHash(key)) })
+	switch e.kind {
+	case blocksStored:
+		start, end := e.span(0, len(e.keys), cfg.BlockSize)
+		return "BlockStored", []field{
+			{"block_hashes", blocks},
+			{"parent_block_hash", parent},
+			{"token_ids", e.source.tokens[start:end]},
+			{"block_size", cfg.BlockSize},
+			{"lora_id", nil},
+			{"medium", "GPU"},
+			{"lora_name", nil},
+		}
+	case blocksRemoved:
+		return "BlockRemoved", []field{{"block_hashes", blocks}, {"medium", "GPU"}}
+	default:
+		return "AllBlocksCleared", nil
+	}
+}
+
 func trtllmBlock(p prompt, start, end int) object {
 	type uniqueToken struct {
 		ID      int `json:"token_id"`

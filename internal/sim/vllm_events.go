@@ -63,15 +63,16 @@ func (x *exchange) vllmEventSources() error {
 	}
 	sources := object{}
 	for rank := range x.eventPorts {
-		sources[strconv.Itoa(rank)] = x.publisherConfig(rank).with(object{"enable_kv_cache_events": true})
+		sources[strconv.Itoa(rank)] = x.publisherConfig(rank, rank).with(object{"enable_kv_cache_events": true})
 	}
 	return x.reply(sources)
 }
 
 // publisherConfig is what vLLM and SGLang take as --kv-events-config.
-func (e *Engine) publisherConfig(rank int) object {
+func (e *Engine) publisherConfig(hostRank, portRank int) object {
 	return object{
-		"publisher": "zmq", "topic": "", "endpoint": e.endpoint(e.eventPorts, rank), "replay_endpoint": e.endpoint(e.replayPorts, rank),
+		"publisher": "zmq", "topic": "",
+		"endpoint": e.endpoint(e.eventPorts, hostRank, portRank), "replay_endpoint": e.endpoint(e.replayPorts, hostRank, portRank),
 		"buffer_steps": e.cfg.ReplayBuffer, "hwm": highWaterMark, "max_queue_size": highWaterMark,
 	}
 }
