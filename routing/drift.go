@@ -20,6 +20,8 @@ type Comparison struct {
 	Prompt int
 	// Cached is the predicted hit, in tokens. Present is what the hit would have been if nothing were evicted first.
 	Cached, Present int
+	// Missing is the key of the prompt's first block after Present, or 0 if it has no more.
+	Missing kvcache.Key
 	// Evicted counts the blocks that the engine has evicted since the prediction.
 	Evicted int
 	Usage   inference.Usage
@@ -29,15 +31,20 @@ type Comparison struct {
 type driftCheck struct {
 	config          *ExactConfig
 	prompt, present int
+	missing         kvcache.Key
 	evictedBefore   int64
 }
 
 func (p *promptKeys) driftCheck(at *location) driftCheck {
 	m := at.match
+	blocks := max(m.length, m.present)
 	check := driftCheck{
 		config:        p.replicas[at.id].config,
-		present:       p.cachedTokens(m, max(m.length, m.present)),
+		present:       p.cachedTokens(m, blocks),
 		evictedBefore: at.rank.index.Stats().Removed,
+	}
+	if keys := p.chains[m.chain].keys; blocks < len(keys) {
+		check.missing = keys[blocks]
 	}
 	if t := &p.tokenizations[p.chains[m.chain].tokenization]; t.whole {
 		check.prompt = t.count
@@ -56,7 +63,7 @@ func (res *Reservation) checkPrediction(outcome Outcome) Prediction {
 		index := res.rank.index
 		config.Observer.Compare(Comparison{
 			API: res.lease.request.API, Index: index, Prompt: res.check.prompt, Cached: res.cached, Present: res.check.present,
-			Evicted: int(index.Stats().Removed - res.check.evictedBefore), Usage: usage,
+			Missing: res.check.missing, Evicted: int(index.Stats().Removed - res.check.evictedBefore), Usage: usage,
 		})
 	}
 	return prediction

@@ -173,7 +173,7 @@ func (f *Forecast) horizon(capacity, othersQueued int) (released uint64) {
 	if evictions <= 0 || stats.Inexact {
 		return 0
 	}
-	for e := f.unused.Front(); e != nil && !f.index.holds(e.Value.(*sample).key); e = f.unused.Front() {
+	for e := f.unused.Front(); e != nil && !f.index.Holds(e.Value.(*sample).key); e = f.unused.Front() {
 		f.forget(e)
 	}
 	// The blocks of generated text and of other routers' prompts are unknown here, and take their part of the evictions.
@@ -198,7 +198,7 @@ func (f *Forecast) neededSamples() (needed int) {
 	f.dropStarted()
 	f.counts++
 	for _, use := range f.waiting {
-		present := searchPrefix(len(use.samples), 0, func(i int) bool { return f.index.holds(use.samples[i].key) })
+		present := searchPrefix(len(use.samples), 0, func(i int) bool { return f.index.Holds(use.samples[i].key) })
 		f.sampleEvicted = f.sampleEvicted || present < use.cached
 		// Going backwards, a block that has been counted is the end of a prefix that has been.
 		for _, s := range slices.Backward(use.samples[present:]) {
@@ -214,7 +214,7 @@ func (f *Forecast) neededSamples() (needed int) {
 
 // dropStarted forgets the requests whose blocks the engine has stored.
 func (f *Forecast) dropStarted() {
-	f.waiting = slices.DeleteFunc(f.waiting, func(use *Use) bool { return f.index.holds(use.samples[len(use.samples)-1].key) })
+	f.waiting = slices.DeleteFunc(f.waiting, func(use *Use) bool { return f.index.Holds(use.samples[len(use.samples)-1].key) })
 }
 
 func (f *Forecast) forget(e *list.Element) {

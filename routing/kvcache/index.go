@@ -66,7 +66,8 @@ func (x *Index) Stats() Stats {
 	}
 }
 
-func (x *Index) holds(key Key) bool { return x.keys.table.Load().find(key) >= 0 }
+// Holds reports whether a block is cached, whatever has become of those before it.
+func (x *Index) Holds(key Key) bool { return x.keys.table.Load().find(key) >= 0 }
 
 // Match returns how many of a prompt's leading blocks are cached.
 func (x *Index) Match(keys []Key) int {

@@ -203,7 +203,7 @@ func (w *watch) Compare(c routing.Comparison) {
 	if w.failure != nil || s.failure != nil {
 		return
 	}
-	reason, ofTokens := s.drift.add(c)
+	reason, ofTokens := s.drift.add(c, time.Now())
 	if reason == "" {
 		return
 	}
