@@ -18,6 +18,8 @@ type Cache struct {
 	BlockSize int           // 0 if unknown
 	Disabled  bool          // prefix caching is off
 	Sources   []EventSource // by rank; empty if none is announced
+	// Unreachable is an announced endpoint that the router cannot dial, or may not. Sources is then empty.
+	Unreachable string
 
 	// Only SGLang reports these.
 	Mode          string // "prefill", "decode", or "null" for converged
@@ -29,18 +31,21 @@ type Cache struct {
 // goes through the scheduler, so do not poll it.
 func (c Client) Cache(ctx context.Context, kind inference.Engine) (Cache, error) {
 	var cache Cache
+	var publishers []publisherConfig
 	var err error
+	ctx, host := c.traceHost(ctx)
 	switch kind {
 	case inference.VLLM:
-		cache, err = c.vllmCache(ctx)
+		cache, publishers, err = c.vllmCache(ctx)
 	case inference.SGLang:
-		cache, err = c.sglangCache(ctx)
+		cache, publishers, err = c.sglangCache(ctx)
 	case inference.TRTLLM:
 		cache, err = c.trtllmCache(ctx)
 	}
 	if cache.Ranks > maxRanks {
 		return Cache{Ranks: 1}, fmt.Errorf("the engine claims %d data-parallel ranks, over the limit of %d", cache.Ranks, maxRanks)
 	}
+	cache.setSources(host, publishers)
 	cache.Ranks = max(cache.Ranks, 1)
 	cache.Tokens = max(cache.Tokens, 0)
 	cache.BlockSize = max(cache.BlockSize, 0)
@@ -57,16 +62,21 @@ func (c Client) trtllmCache(ctx context.Context) (Cache, error) {
 	return Cache{BlockSize: info.BlockSize}, ignoreMissingRoute(err)
 }
 
-// EventsAdvice is the engine setting that turns KV events on. It is empty if there is none.
+// EventsAdvice is the engine setting that turns KV events on. It is empty if there is none. The events hold every
+// prompt's tokens, so the advice binds their sockets to one interface.
 func EventsAdvice(kind inference.Engine) string {
-	const sockets = `"endpoint":"tcp://*:5557","replay_endpoint":"tcp://*:6557"`
+	const address = ", where ADDRESS is the IP address at which the router reaches each node"
 	switch kind {
 	case inference.VLLM:
-		return `--kv-events-config '{"enable_kv_cache_events":true,"publisher":"zmq",` + sockets + `}'`
+		// vLLM takes an endpoint with an IPv4 address for a subscriber's, and connects to it. Only this endpoint
+		// binds VLLM_HOST_IP alone.
+		return `VLLM_HOST_IP=ADDRESS and --kv-events-config '{"enable_kv_cache_events":true,"publisher":"zmq",` +
+			`"endpoint":"tcp://*:0","replay_endpoint":"tcp://*:0"}'` + address
 	case inference.SGLang:
-		return `--kv-events-config '{"publisher":"zmq",` + sockets + `}'`
+		return `--kv-events-config '{"publisher":"zmq","bind":true,"endpoint":"tcp://ADDRESS:5557","replay_endpoint":"tcp://ADDRESS:6557"}'` + address
 	case inference.TRTLLM:
-		return "kv_cache_config: {event_buffer_max_size: 4096} in the file given to --extra_llm_api_options"
+		return "kv_cache_config: {event_buffer_max_size: 4096} in the file given to --extra_llm_api_options; " +
+			"if that has a kv_events_config, add its endpoint to the backend as events=tcp://HOST:PORT"
 	}
 	return ""
 }

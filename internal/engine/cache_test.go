@@ -1,10 +1,18 @@
 package engine
 
 import (
+	"context"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
 	"reflect"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -24,6 +32,11 @@ func withRoutes(routes ...string) Client {
 const twoRanks = `vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="0",num_gpu_blocks="200"} 1.0
 vllm:cache_config_info{block_size="16",enable_prefix_caching="False",engine="1",num_gpu_blocks="200"} 1.0`
 
+// onNode is SGLang's --kv-events-config for the node 10.0.0.n, as a JSON string.
+func onNode(n int) string {
+	return strconv.Quote(fmt.Sprintf(`{"publisher":"zmq","bind":true,"endpoint":"tcp://10.0.0.%d:5557","replay_endpoint":"tcp://10.0.0.%[1]d:6557"}`, n))
+}
+
 func TestCacheDiscovery(t *testing.T) {
 	realMetrics, err := replay("vllm").do(t.Context(), http.MethodGet, "/metrics", nil, maxReply)
 	if err != nil {
@@ -40,7 +53,29 @@ func TestCacheDiscovery(t *testing.T) {
 				`{"10":{"endpoint":"tcp://*:5567","replay_endpoint":null},"9":{"endpoint":"tcp://*:5566","replay_endpoint":"tcp://0.0.0.0:6566","topic":"kv"}}`),
 			Cache{Ranks: 2, Tokens: 1600, BlockSize: 16, Disabled: true, Sources: []EventSource{{"gpu1:5566", "gpu1:6566", "kv"}, {Events: "gpu1:5567"}}},
 		},
-		"a rank elsewhere": {inference.VLLM, withRoutes("/kv_event_sources", `{"0":{"endpoint":"tcp://*:1"},"1":{"endpoint":"tcp://gpu2:2"}}`), Cache{Ranks: 2}},
+		"vLLM on two nodes": {
+			inference.VLLM, withRoutes("/kv_event_sources",
+				`{"0":{"endpoint":"tcp://10.0.0.1:40001","replay_endpoint":"tcp://10.0.0.1:35002"},"1":{"endpoint":"tcp://[fd00::2]:41003"}}`),
+			Cache{Ranks: 2, Sources: []EventSource{{Events: "10.0.0.1:40001", Replay: "10.0.0.1:35002"}, {Events: "[fd00::2]:41003"}}},
+		},
+		"vLLM after it has shed a rank": {
+			inference.VLLM, withRoutes("/metrics", twoRanks, "/kv_event_sources", `{"0":{"endpoint":"tcp://*:5557"}}`),
+			Cache{Ranks: 1, Tokens: 1600, BlockSize: 16, Disabled: true, Sources: []EventSource{{Events: "gpu1:5557"}}},
+		},
+		"a rank out of reach": {
+			inference.VLLM, withRoutes("/kv_event_sources", `{"0":{"endpoint":"tcp://*:1"},"1":{"endpoint":"tcp://127.0.0.1:2"}}`),
+			Cache{Ranks: 2, Unreachable: "tcp://127.0.0.1:2"},
+		},
+		"SGLang's attention ranks": {inference.SGLang, withRoutes("/server_info", `{"dp_size":1,"attn_dp_size":8,"kv_events":null}`), Cache{Ranks: 8}},
+		"SGLang on two nodes": {
+			inference.SGLang, withRoutes("/server_info", `{"dp_size":1,"attn_dp_size":4,"kv_events_config":`+onNode(1)+`,"internal_states":[
+				{"node_rank":1,"kv_events_config":`+onNode(2)+`},{"node_rank":0,"kv_events_config":`+onNode(1)+`},
+				{"node_rank":1,"kv_events_config":`+onNode(2)+`},{"node_rank":0,"kv_events_config":`+onNode(1)+`}]}`),
+			Cache{Ranks: 4, Sources: []EventSource{
+				{"10.0.0.1:5557", "10.0.0.1:6557", ""}, {"10.0.0.1:5558", "10.0.0.1:6558", ""},
+				{"10.0.0.2:5559", "10.0.0.2:6559", ""}, {"10.0.0.2:5560", "10.0.0.2:6560", ""},
+			}},
+		},
 		"SGLang": {
 			inference.SGLang, withRoutes("/server_info", `{"dp_size":1,"page_size":1,"max_total_num_tokens":900,"kv_events":{"publisher":"zmq",
 				"endpoint_host":"[::]","endpoint_port_base":5557,"replay_endpoint_port_base":6557,"topic":"kv","block_size":2,"dp_size":2}}`),
@@ -91,22 +126,94 @@ func TestFailedCacheDiscoveryKeepsNoSecret(t *testing.T) {
 	}
 }
 
-func TestOnlyTheReplicasOwnHostIsDialled(t *testing.T) {
+func TestAnEngineCannotNameTheRoutersOwnServices(t *testing.T) {
 	for _, c := range []struct{ root, endpoint, want string }{
 		{"http://[fd00::1]:8000", "tcp://*:5557", "[fd00::1]:5557"},
 		{"http://gpu1", "tcp://GPU1:5557", "gpu1:5557"},
-		{"http://localhost", "tcp://127.0.0.1:5557", "localhost:5557"},
+		{"http://localhost", "tcp://127.0.0.2:5557", "127.0.0.2:5557"},
+		{"http://gpu1", "tcp://10.0.0.7:40001", "10.0.0.7:40001"},
+		{"http://gpu1", "tcp://[::]:5557", "gpu1:5557"},
+		{"http://gpu1", "tcp://:5557", ""},
+		{"http://gpu1", "tcp://localhost:5557", ""},
+		{"http://gpu1", "tcp://[::ffff:127.0.0.1]:5557", ""},
+		{"http://gpu1", "tcp://[::ffff:0.0.0.0]:5557", ""},
+		{"http://gpu1", "tcp://[::%lo]:5557", ""},
+		{"http://gpu1", "tcp://169.254.0.7:5557", ""},
+		{"http://gpu1", "tcp://[fe80::7]:5557", ""},
+		{"http://gpu1", "tcp://224.0.0.7:5557", ""},
 		{"http://gpu1", "tcp://127.0.0.1:5557", ""},
 		{"http://gpu1", "tcp://gpu2:5557", ""},
 		{"http://gpu1", "tcp://*:0", ""},
 		{"http://gpu1", "tcp://*:http", ""},
 		{"http://gpu1", "ipc://*:5557", ""},
 	} {
-		if got := (Client{Root: c.root}).dialAddress(c.endpoint); got != c.want {
+		_, host := Client{Root: c.root}.traceHost(t.Context())
+		if got := host.dialAddress(c.endpoint); got != c.want {
 			t.Errorf("%s naming %s: got %q, want %q", c.root, c.endpoint, got, c.want)
 		}
 	}
 	if got := SourcesAt("gpu1:65535", "", 2); got != nil {
 		t.Errorf("ports past the last: %v", got)
 	}
+}
+
+func TestLoopbackIsDialledIfAHostNameLeadsToThisMachine(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/kv_event_sources" {
+			fmt.Fprint(w, `{"0":{"endpoint":"tcp://127.0.0.1:40001"}}`)
+		}
+	}))
+	defer server.Close()
+	transport := &http.Transport{DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, server.Listener.Addr().String())
+	}}
+	defer transport.CloseIdleConnections()
+	for via, want := range map[string][]EventSource{"": {{Events: "127.0.0.1:40001"}}, server.Listener.Addr().String(): nil} {
+		cache, err := Client{Root: "http://gpu1:8000", Via: via, Transport: transport}.Cache(t.Context(), inference.VLLM)
+		if err != nil || !slices.Equal(cache.Sources, want) {
+			t.Errorf("through %q: got %+v, %v", via, cache, err)
+		}
+	}
+}
+
+func TestAGivenReplayAddressLeavesTheAnnouncedEventsAlone(t *testing.T) {
+	cache := Cache{Ranks: 2, Sources: []EventSource{{"gpu1:40001", "", "kv"}, {"gpu1:35002", "", "kv"}}}
+	cache.Override("", "gpu1:6557")
+	if want := []EventSource{{"gpu1:40001", "gpu1:6557", "kv"}, {"gpu1:35002", "gpu1:6558", "kv"}}; !slices.Equal(cache.Sources, want) {
+		t.Errorf("got %v, want %v", cache.Sources, want)
+	}
+}
+
+// The end-to-end tests start the engines with the manual's lines.
+func TestAdviceIsTheManualsLineAndBindsOneInterface(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/routing.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	flag, everyInterface := regexp.MustCompile(`--kv-events-config '.*'`), regexp.MustCompile(`tcp://(\*|0\.0\.0\.0|\[::\]):[1-9]`)
+	lines := flag.FindAllString(string(manual), -1)
+	advised := []string{flag.FindString(EventsAdvice(inference.VLLM)), flag.FindString(EventsAdvice(inference.SGLang))}
+	if !slices.Equal(lines, advised) {
+		t.Errorf("the manual has %q, and the advice %q", lines, advised)
+	}
+	if i := slices.IndexFunc(lines, everyInterface.MatchString); i >= 0 {
+		t.Errorf("%s publishes prompts on every interface", lines[i])
+	}
+}
+
+func FuzzDialAddress(f *testing.F) {
+	for _, seed := range []string{"tcp://*:5557", "tcp://10.0.0.1:1", "tcp://[fd00::1]:65535", "tcp://[::1]:80", "ipc://a"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, endpoint string) {
+		address := (&replicaHost{name: "gpu1"}).dialAddress(endpoint)
+		if address == "" || strings.HasPrefix(address, "gpu1:") {
+			return
+		}
+		parsed, err := netip.ParseAddrPort(address)
+		ip := parsed.Addr().Unmap().WithZone("")
+		if err != nil || parsed.Port() == 0 || ip.IsLoopback() || ip.IsUnspecified() || ip.IsLinkLocalUnicast() {
+			t.Errorf("%q gives %q", endpoint, address)
+		}
+	})
 }

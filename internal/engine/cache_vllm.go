@@ -10,10 +10,10 @@ import (
 
 const cacheConfigMetric = "vllm:cache_config_info"
 
-func (c Client) vllmCache(ctx context.Context) (Cache, error) {
+func (c Client) vllmCache(ctx context.Context) (Cache, []publisherConfig, error) {
 	labels, ranks, err := c.vllmCacheConfig(ctx)
 	if err != nil {
-		return Cache{}, err
+		return Cache{}, nil, err
 	}
 	number := func(name string) int {
 		n, _ := strconv.Atoi(labels[name]) // "None" is unknown.
@@ -28,20 +28,16 @@ func (c Client) vllmCache(ctx context.Context) (Cache, error) {
 	}
 	var publishers map[int]publisherConfig
 	if _, err := c.get(ctx, "/kv_event_sources", &publishers); ignoreMissingRoute(err) != nil {
-		return cache, err
+		return cache, nil, err
 	}
-	cache.Ranks = max(cache.Ranks, len(publishers))
-	// A server in front of only some of a deployment's ranks may number them from above 0.
+	cache.Ranks = cmp.Or(len(publishers), cache.Ranks) // The metric keeps the ranks that elastic scaling has removed.
+	// A server in front of only some of a deployment's ranks lists them here, and in its metrics, by their numbers in
+	// the deployment. Its rank header counts from 0 all the same, and so does the router.
+	var inOrder []publisherConfig
 	for _, rank := range slices.Sorted(maps.Keys(publishers)) {
-		p := publishers[rank]
-		if events := c.dialAddress(p.Endpoint); events != "" {
-			cache.Sources = append(cache.Sources, EventSource{Events: events, Replay: c.dialAddress(p.Replay), Topic: p.Topic})
-		}
+		inOrder = append(inOrder, publishers[rank])
 	}
-	if len(cache.Sources) < cache.Ranks {
-		cache.Sources = nil
-	}
-	return cache, nil
+	return cache, inOrder, nil
 }
 
 // vllmCacheConfig reads the one metric that has a series for each rank, and the cache's settings as labels.

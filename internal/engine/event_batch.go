@@ -13,7 +13,7 @@ const sglangMediaIDs = 1_000_000
 // maxReusedBuffer is the largest buffer, in elements, that a decoder keeps between batches.
 const maxReusedBuffer = 1 << 18
 
-// BatchDecoder decodes the msgpack batches of one vLLM or SGLang rank. Use a new one after the engine restarts.
+// BatchDecoder decodes the msgpack batches that one rank publishes. Use a new one after the engine restarts.
 type BatchDecoder struct {
 	kind inference.Engine
 	// Groups of layers use the same hashes, and a removal does not say what kind of attention its group has. So

@@ -26,7 +26,7 @@ const (
 type Config struct {
 	Kind    inference.Engine
 	Client  engine.Client
-	Sources []engine.EventSource // by rank; TensorRT-LLM has none, and is polled through Client
+	Sources []engine.EventSource // by rank
 	Indexes []*kvcache.Index     // by rank; only the feed writes to them
 	// Elect, if set, shares the polling of the engine at a URL with other routers.
 	Elect func(url string) Election
@@ -34,6 +34,9 @@ type Config struct {
 	// The reason is "disconnected", "restart", "gap" or "undecodable".
 	OnReset func(rank int, reason string)
 }
+
+// Polls reports whether the events are fetched through Client. TensorRT-LLM gives them out there unless it publishes them.
+func (c Config) Polls() bool { return c.Kind == inference.TRTLLM && len(c.Sources) == 0 }
 
 // Status describes a feed.
 type Status struct {
@@ -82,7 +85,7 @@ func New(cfg Config) *Feed {
 // Run follows the events until ctx ends, and leaves the indexes empty.
 func (f *Feed) Run(ctx context.Context) {
 	var followers sync.WaitGroup
-	if f.cfg.Kind == inference.TRTLLM {
+	if f.cfg.Polls() {
 		followers.Go(func() { f.runPoller(ctx) })
 	} else {
 		for i, rank := range f.ranks {

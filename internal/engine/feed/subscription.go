@@ -10,7 +10,7 @@ import (
 	"github.com/warmgate/warmgate/internal/engine"
 )
 
-// subscription follows one rank of vLLM or SGLang for the life of one connection.
+// subscription follows one rank's ZeroMQ publisher for the life of one connection.
 type subscription struct {
 	*rankState
 	source  engine.EventSource

@@ -3,16 +3,17 @@ package attest
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/internal/engine/feed"
+	"github.com/warmgate/warmgate/internal/human"
 	"github.com/warmgate/warmgate/internal/pause"
 )
 
@@ -33,20 +34,24 @@ func (w *watch) discover(ctx context.Context) *failure {
 	if given := w.replica.Events != ""; err != nil && (!given || engine.StatusOf(err) != http.StatusForbidden) {
 		return inconclusive(stepDiscovery, err)
 	}
-	cache.Sources = w.sources(cache)
+	if w.replica.Events != config.EventsOff {
+		cache.Override(w.replica.Events, w.replica.Replay)
+	}
+	source := feed.Config{Kind: w.kind, Client: w.replica.Client(), Sources: cache.Sources, Elect: w.attestor.elect, OnReset: w.eventsLost}
 	old, credentials := w.shape, w.attestor.current().Credentials
-	stale := w.kind == inference.TRTLLM && credentials != w.credentials // Its events come over HTTP.
+	stale := source.Polls() && credentials != w.credentials
 	w.credentials = credentials
-	if w.cache != nil && !stale && cache.Ranks == old.Ranks && cache.Tokens == old.Tokens && cache.Disabled == old.Disabled && slices.Equal(cache.Sources, old.Sources) {
+	same := cache.Ranks == old.Ranks && cache.Tokens == old.Tokens && cache.Disabled == old.Disabled &&
+		cache.Unreachable == old.Unreachable && slices.Equal(cache.Sources, old.Sources)
+	if w.cache != nil && !stale && same {
 		return nil
 	}
 	w.stopFeed()
 	opened := w.replica.Routed.OpenCache(cache.Ranks, cache.Tokens)
 	var events *feed.Feed
-	if w.exact && w.replica.Events != config.EventsOff && (len(cache.Sources) > 0 || w.kind == inference.TRTLLM) {
-		events = feed.New(feed.Config{
-			Kind: w.kind, Client: w.replica.Client(), Sources: cache.Sources, Indexes: opened.Indexes(), Elect: w.attestor.elect, OnReset: w.eventsLost,
-		})
+	if w.exact && w.replica.Events != config.EventsOff && (len(cache.Sources) > 0 || source.Polls()) {
+		source.Indexes = opened.Indexes()
+		events = feed.New(source)
 	}
 	w.mu.Lock()
 	w.shape, w.cache, w.feed = cache, opened, events
@@ -66,21 +71,6 @@ func (w *watch) discover(ctx context.Context) *failure {
 	return nil
 }
 
-// sources prefers the backend's own addresses to those that the engine announces.
-func (w *watch) sources(cache engine.Cache) []engine.EventSource {
-	events, replay := w.replica.Events, w.replica.Replay
-	if events == config.EventsOff {
-		return nil
-	}
-	if events == "" && (replay == "" || len(cache.Sources) == 0) {
-		return cache.Sources
-	}
-	if events == "" {
-		events = cache.Sources[0].Events
-	}
-	return engine.SourcesAt(events, replay, cache.Ranks)
-}
-
 // checkEvents passes once the feed follows every rank.
 func (w *watch) checkEvents(ctx context.Context) *failure {
 	advice := engine.EventsAdvice(w.kind)
@@ -92,7 +82,11 @@ func (w *watch) checkEvents(ctx context.Context) *failure {
 	case w.shape.Disabled:
 		return fail(stepEvents, "turn its prefix caching on (vLLM: --enable-prefix-caching; SGLang: no --disable-radix-cache)", "its prefix cache is off")
 	case w.feed == nil:
-		return fail(stepEvents, "start it with "+advice+"; if it has that already, add events=tcp://HOST:PORT to its backend", "it announces no KV events")
+		f := fail(stepEvents, "start it with "+advice+"; if it has that already, give it a fixed port and add events=tcp://HOST:PORT to its backend", "it announces no KV events")
+		if w.shape.Unreachable != "" {
+			f.reason = fmt.Sprintf("it announces KV events at %s, which the router cannot reach", human.Quote(w.shape.Unreachable))
+		}
+		return f
 	}
 	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
 	defer cancel()
