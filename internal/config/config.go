@@ -101,7 +101,7 @@ type Backend struct {
 	Prefix string // escaped path before "/v1" and "/health": "" or "/team"
 	Engine string // "vllm", "sglang", "trtllm", "llamacpp", "generic", or empty to detect
 	Weight float64
-	// Events and Replay are the host:port of rank 0's KV events, or empty to ask the engine. Events may be EventsOff.
+	// Events and Replay are the host:port of its first rank's KV events, or empty to ask the engine. Events may be EventsOff.
 	Events, Replay string
 	Role           Role
 	BootstrapPort  int // 0 to ask the engine

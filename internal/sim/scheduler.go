@@ -117,7 +117,7 @@ func (s *scheduler) prefill(ctx context.Context) bool {
 	s.waiting[0] = nil
 	s.waiting = s.waiting[1:]
 
-	cached := len(q.allocation.full) * s.cfg.BlockSize
+	cached := s.reusedBlocks(q, reusable) * s.cfg.BlockSize
 	if preempted := q.steps.Load() > 0; !preempted {
 		q.cachedTokens = cached
 		s.totals.CachedTokens += cached

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -38,8 +39,9 @@ type RouterOptions struct {
 }
 
 // SkipsEvents reports whether w's KV events must not be read, because its production router would then lose them.
+// Events at a given address are published over ZeroMQ, to every reader.
 func (r *Connector) SkipsEvents(w Worker) bool {
-	return w.Kind == inference.TRTLLM && r.setup.Plan == "" && !r.setup.Sim && !r.setup.TakeEvents
+	return w.Kind == inference.TRTLLM && cmp.Or(w.Backend.Events, config.EventsOff) == config.EventsOff && r.setup.Plan == "" && !r.setup.Sim && !r.setup.TakeEvents
 }
 
 // StartRouter starts a router in this process. It does not wait for the workers to be ready.
