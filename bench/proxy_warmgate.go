@@ -38,7 +38,7 @@ var warmgate = proxy{
 		cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 			return strings.HasPrefix(variable, "WARMGATE_") || strings.HasPrefix(variable, "GOMAXPROCS=")
 		})
-		cmd.Env = append(cmd.Env, "WARMGATE_ADMIN_TOKEN="+s.adminToken)
+		cmd.Env = append(cmd.Env, "WARMGATE_ADMIN_TOKEN="+s.adminToken, "XDG_STATE_HOME="+s.dir)
 		switch {
 		case s.byCache:
 			tokenizer := filepath.Join(s.dir, "tokenizer")

@@ -66,6 +66,7 @@ func launchProgram(t *testing.T, warmgate string, flags ...string) *router {
 		"WARMGATE_BACKEND_KEY="+engineKey,
 		"WARMGATE_API_KEYS=alice:"+r.alice.key+",bob:"+r.bob.key,
 		"WARMGATE_ADMIN_TOKEN="+r.admin.key,
+		"XDG_STATE_HOME="+t.TempDir(),
 		// The router has a tokenizer only if a test names one.
 		"HF_HOME="+t.TempDir(), "HF_HUB_CACHE="+t.TempDir(), "HF_HUB_OFFLINE=1",
 	)

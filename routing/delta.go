@@ -126,7 +126,7 @@ func (r *Router) TakeDelta() (delta Delta, dropped int) {
 	return delta, dropped
 }
 
-// Apply takes another router's delta, or a page of its snapshot.
+// Apply takes another router's delta, a page of its snapshot, or responses from a [ResponseJournal].
 func (r *Router) Apply(delta Delta) {
 	for _, s := range delta.Responses {
 		r.responses.add(s.ID, responseEntry{url: intern(s.URL), model: intern(s.Model), key: intern(s.Key), made: s.Made}, max(s.Made, s.Used))

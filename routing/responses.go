@@ -2,6 +2,7 @@ package routing
 
 import (
 	"context"
+	"iter"
 	"sync"
 	"time"
 
@@ -14,8 +15,27 @@ const gossipWait, gossipPoll = 300 * time.Millisecond, 5 * time.Millisecond
 
 // responseTable remembers which replica has stored each Responses reply, and whose it is.
 type responseTable struct {
-	mu   sync.Mutex
-	byID lru[string, responseEntry]
+	mu      sync.Mutex
+	byID    lru[string, responseEntry]
+	journal ResponseJournal // may be nil
+}
+
+// ResponseJournal keeps stored responses for a later router, which is given them with [Router.Apply].
+type ResponseJournal interface {
+	// Append takes a response that is new or has been used again. It is called under a lock, so it must not wait.
+	Append(StoredResponse)
+	// Flush returns once all that was appended is safe, or cannot be made so. A client's reply waits for it, under no lock.
+	Flush()
+}
+
+// SetResponseJournal gives the journal every later change to the stored responses, other routers' included.
+func (r *Router) SetResponseJournal(journal ResponseJournal) {
+	r.responses.withLock(func() { r.responses.journal = journal })
+}
+
+// StoredResponses yields all the responses that are remembered, a few at a time, while requests go on.
+func (r *Router) StoredResponses() iter.Seq[[]StoredResponse] {
+	return batches(&r.responses.byID, r.responses.withLock, responseEntry.stored)
 }
 
 type responseEntry struct {
@@ -33,32 +53,49 @@ func (t *responseTable) withLock(use func()) {
 	use()
 }
 
-// add never changes an entry, so a response cannot pass to another key.
-func (t *responseTable) add(id string, entry responseEntry, used int64) {
+// add never changes a known entry but for its last use, so a response cannot pass to another key.
+// It returns the journal, if there is one.
+func (t *responseTable) add(id string, entry responseEntry, used int64) (journal ResponseJournal) {
 	t.withLock(func() {
-		if _, known := t.byID.get(id); !known {
-			t.byID.put(id, entry, used)
+		journal = t.journal
+		switch known := t.byID.entries[id]; {
+		case known == nil:
+			t.put(id, entry, used)
+		case known.used < used:
+			t.put(id, known.value, used)
 		}
 	})
+	return journal
+}
+
+// put records a use of the entry. The caller holds t.mu.
+func (t *responseTable) put(id string, entry responseEntry, used int64) {
+	t.byID.put(id, entry, used)
+	if t.journal != nil {
+		t.journal.Append(entry.stored(id, used))
+	}
 }
 
 // find counts as a use if the response is the key's own.
 func (t *responseTable) find(id, key string, now time.Time) (entry responseEntry, known bool) {
 	t.withLock(func() {
 		if entry, known = t.byID.get(id); known && entry.key == key {
-			t.byID.put(id, entry, now.UnixNano())
+			t.put(id, entry, now.UnixNano())
 		}
 	})
 	return entry, known
 }
 
 // StoreResponse notes that the target keeps a response under that id. It must be
-// called before the client is sent the id, since a follow-up may come at once.
+// called before the client is sent the id, since a follow-up or a restart may come at once.
 func (l *Lease) StoreResponse(id string) {
 	r := l.router
 	entry := responseEntry{url: l.target.Replica.URL, model: l.model, key: l.request.Key, made: r.now().UnixNano()}
-	r.responses.add(id, entry, entry.made)
+	journal := r.responses.add(id, entry, entry.made)
 	addToOutbox(&r.outbox, &r.outbox.delta.Responses, entry.stored(id, entry.made))
+	if journal != nil {
+		journal.Flush()
+	}
 }
 
 // findResponse takes as long over another key's response as over one that does not exist.

@@ -40,7 +40,7 @@ func (r *Router) Snapshot() iter.Seq[Delta] {
 
 // snapshotPieces begins with the stored responses, since requests fail without them.
 func (r *Router) snapshotPieces(yield func(Delta) bool) {
-	for batch := range batches(&r.responses.byID, r.responses.withLock, responseEntry.stored) {
+	for batch := range r.StoredResponses() {
 		if !yield(Delta{Responses: batch}) {
 			return
 		}

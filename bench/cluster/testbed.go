@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -20,19 +21,19 @@ const replicas = 6
 type testbed struct {
 	mode      mode
 	clustered bool
-	tokenizer string
+	dir       string // holds the tokenizer and the routers' state
 	engines   []*sim.Engine
 	routers   []*router
 }
 
 func (bed *testbed) start(ctx context.Context, binary string, hosts []*host) (err error) {
-	if bed.tokenizer, err = os.MkdirTemp("", "bench-cluster"); err != nil {
+	if bed.dir, err = os.MkdirTemp("", "bench-cluster"); err != nil {
 		return err
 	}
-	if err := sim.WriteTokenizer(bed.tokenizer); err != nil {
+	if err := sim.WriteTokenizer(bed.dir); err != nil {
 		return err
 	}
-	args := []string{binary, "serve", "--routing", bed.mode.routing, "--tokenizer", bed.tokenizer, "--log-level", "error", "--shutdown-delay", "1s"}
+	args := []string{binary, "serve", "--routing", bed.mode.routing, "--tokenizer", bed.dir, "--log-level", "error", "--shutdown-delay", "1s"}
 	for range replicas {
 		engine, err := sim.Start(hubAddress+":0", sim.Config{Engine: bed.mode.engine, Events: true, PrefillRate: 100_000, DecodeStep: 5 * time.Millisecond})
 		if err != nil {
@@ -45,6 +46,7 @@ func (bed *testbed) start(ctx context.Context, binary string, hosts []*host) (er
 	rand.Read(key)
 	for _, h := range hosts {
 		r := &router{host: h, args: slices.Clone(args), secret: base64.StdEncoding.EncodeToString(key)}
+		r.args = append(r.args, "--state-dir", filepath.Join(bed.dir, "state-"+h.front()))
 		bed.routers = append(bed.routers, r)
 		if bed.clustered {
 			r.args = append(r.args, "--cluster-listen", h.gossip()+gossipPort, "--join", hosts[0].gossip(), "--join", hosts[1].gossip())
@@ -82,5 +84,5 @@ func (bed *testbed) close() {
 	for _, engine := range bed.engines {
 		_ = engine.Close() // Nothing is left to measure.
 	}
-	_ = os.RemoveAll(bed.tokenizer)
+	_ = os.RemoveAll(bed.dir)
 }

@@ -8,13 +8,12 @@ import (
 
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/config/setting"
-	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/human"
 )
 
 // drainResult is what drain --json prints. Only --wait gives a verdict.
 type drainResult struct {
-	fleet.Status
+	admin.Change
 	*drainVerdict
 }
 
@@ -55,6 +54,9 @@ func drainCommand() *cobra.Command {
 		replica, err := client.Drain(cmd.Context(), args[0], !undo)
 		if err != nil {
 			return err
+		}
+		if replica.StateError != "" {
+			fmt.Fprintln(cmd.ErrOrStderr(), "warmgate: the router cannot save this change, so a restart would lose it:", human.Printable(replica.StateError))
 		}
 		var (
 			doubts  []string

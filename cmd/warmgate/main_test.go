@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
 	"github.com/warmgate/warmgate/internal/sim"
@@ -18,7 +19,16 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) != "" {
 		main()
 	}
-	os.Exit(m.Run())
+	os.Exit(runWithOwnState(m))
+}
+
+// runWithOwnState keeps the commands that the tests run out of the user's state folder.
+func runWithOwnState(m *testing.M) int {
+	dir, err := os.MkdirTemp("", "warmgate-state")
+	cobra.CheckErr(err)
+	defer os.RemoveAll(dir)
+	cobra.CheckErr(os.Setenv("XDG_STATE_HOME", dir))
+	return m.Run()
 }
 
 func warmgate(t *testing.T, args ...string) (code int, output string) {

@@ -41,7 +41,9 @@ SIGTERM or Ctrl-C lets open requests finish; a second one cuts them.`,
 		if err != nil {
 			return usageError(err)
 		}
-		router, err := app.Start(cfg, routerOptions(cmd))
+		options := routerOptions(cmd)
+		options.KeepState = true
+		router, err := app.Start(cfg, options)
 		if _, taken := errors.AsType[app.ListenError](err); taken {
 			return err
 		}

@@ -49,6 +49,8 @@ func statusCommand() *cobra.Command {
 				cobra.CheckErr(json.NewEncoder(&screen).Encode(status))
 			default:
 				printStatus(&screen, status)
+				printRemoved(&screen, status.Removed)
+				printStateError(&screen, status.StateError)
 			}
 			if _, err := screen.WriteTo(out); err != nil || !watch {
 				return err

@@ -14,7 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/routing"
 )
 
@@ -60,13 +59,13 @@ func (c *Client) Explain(ctx context.Context, id string) (explanation routing.Ex
 }
 
 // Drain stops or resumes new requests to a replica, and returns its status.
-func (c *Client) Drain(ctx context.Context, name string, draining bool) (status fleet.Status, err error) {
+func (c *Client) Drain(ctx context.Context, name string, draining bool) (change Change, err error) {
 	method := http.MethodDelete
 	if draining {
 		method = http.MethodPost
 	}
-	err = c.do(ctx, method, "/api/v1/replicas/"+url.PathEscape(name)+"/drain", &status)
-	return status, err
+	err = c.do(ctx, method, "/api/v1/replicas/"+url.PathEscape(name)+"/drain", &change)
+	return change, err
 }
 
 func (c *Client) do(ctx context.Context, method, path string, result any) error {

@@ -18,6 +18,13 @@ const maxRequest = 64 << 10
 
 var roles = map[string]config.Role{"backend": "", "prefill": config.Prefill, "decode": config.Decode}
 
+// Change is the reply to a change of a replica.
+type Change struct {
+	fleet.Status
+	// StateError says why the change, which is in force, would not outlast a restart.
+	StateError string `json:"state_error"`
+}
+
 func (s server) add(w http.ResponseWriter, r *http.Request) {
 	var request map[string]string
 	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest))
@@ -41,12 +48,17 @@ func (s server) remove(w http.ResponseWriter, r *http.Request) {
 	s.writeResult(w, http.StatusOK, name, s.fleet.Remove(name))
 }
 
+func (s server) restore(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("name")
+	s.writeResult(w, http.StatusOK, name, s.fleet.Restore(name))
+}
+
 func (s server) drain(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")
 	s.writeResult(w, http.StatusOK, name, s.fleet.Drain(name, r.Method == http.MethodPost))
 }
 
-// writeResult answers a change with its error, or with the replica's new status.
+// writeResult answers a change with its error, or, once it is saved, with the replica's new status.
 func (s server) writeResult(w http.ResponseWriter, status int, name string, err error) {
 	switch {
 	case errors.Is(err, fleet.ErrExists):
@@ -54,13 +66,16 @@ func (s server) writeResult(w http.ResponseWriter, status int, name string, err 
 	case err != nil:
 		writeError(w, inference.Errorf(http.StatusNotFound, "replica_not_found", "No replica is named %.200q. %s", name, s.hint(name)))
 	default:
-		replica := fleet.Status{Name: name, State: fleet.Leaving, Reason: "removed", Models: []string{}}
+		change := Change{Name: name, State: fleet.Leaving, Reason: "removed", Models: []string{}}
 		for _, candidate := range s.fleet.Status() {
 			if candidate.Name == name {
-				replica = candidate // Of two with one name, the last is the newer.
+				change.Status = candidate // Of two with one name, the last is the newer.
 			}
 		}
-		writeJSON(w, status, replica)
+		if err := s.router.SaveEdits(); err != nil {
+			change.StateError = err.Error()
+		}
+		writeJSON(w, status, change)
 	}
 }
 
@@ -73,6 +88,9 @@ func (s server) hint(given string) string {
 		if replica.Name == name || err == nil && replica.URL == backend.URL() {
 			return fmt.Sprintf("Did you mean %q?", replica.Name)
 		}
+	}
+	if slices.ContainsFunc(s.fleet.Removed(), func(removed fleet.Removed) bool { return removed.Name == name }) {
+		return "It was removed; POST /api/v1/replicas/NAME/restore brings it back."
 	}
 	return "`warmgate status` lists them."
 }

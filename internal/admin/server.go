@@ -26,10 +26,15 @@ type Status struct {
 	Queued   int             `json:"queued"`
 	Cluster  *cluster.Status `json:"cluster"` // null for a router on its own
 	Replicas []Replica       `json:"replicas"`
+	// Removed lists the replicas that the settings or a look-up name, but that an operator has removed.
+	Removed []fleet.Removed `json:"removed"`
 	// Discovery lists the look-ups that find replicas.
 	Discovery []discovery.Status `json:"discovery"`
 	// ConfigError says why the last reload was refused. The settings from before it are still in force.
 	ConfigError string `json:"config_error"`
+	// StateDir is the state folder, or empty if there is none. StateError says why changes are not being saved in it.
+	StateDir   string `json:"state_dir"`
+	StateError string `json:"state_error"`
 }
 
 // Replica is one replica's part of Status.
@@ -44,6 +49,8 @@ type Router interface {
 	Status() Status
 	AdminToken() string
 	Explain(id string) (routing.Explanation, bool)
+	// SaveEdits returns once the changes to replicas so far would outlast a restart, or says why they would not.
+	SaveEdits() error
 }
 
 type server struct {
@@ -64,6 +71,7 @@ func Handler(router Router, replicas *fleet.Fleet, metrics http.Handler) http.Ha
 	for pattern, handler := range map[string]http.HandlerFunc{
 		"POST /api/v1/replicas":                s.add,
 		"DELETE /api/v1/replicas/{name}":       s.remove,
+		"POST /api/v1/replicas/{name}/restore": s.restore,
 		"POST /api/v1/replicas/{name}/drain":   s.drain,
 		"DELETE /api/v1/replicas/{name}/drain": s.drain,
 		"GET /debug/pprof/":                    pprof.Index,

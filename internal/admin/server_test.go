@@ -25,7 +25,8 @@ func TestWritesNeedTheTokenAndReadsDoNot(t *testing.T) {
 		router.Do(t.Context(), http.MethodGet, root+path, "").OK(t)
 	}
 	for _, route := range []string{
-		"POST /api/v1/replicas", "DELETE /api/v1/replicas/a", "POST /api/v1/replicas/a/drain", "DELETE /api/v1/replicas/a/drain", "GET /debug/pprof/heap",
+		"POST /api/v1/replicas", "DELETE /api/v1/replicas/a", "POST /api/v1/replicas/a/drain", "DELETE /api/v1/replicas/a/drain",
+		"POST /api/v1/replicas/a/restore", "GET /debug/pprof/heap",
 	} {
 		method, path, _ := strings.Cut(route, " ")
 		for _, header := range []string{"X-None: 1", "Authorization: Bearer wrong", "Authorization: Bearer"} {

@@ -74,8 +74,37 @@ func TestEditedReplicaKeepsItsDrainItsModelsAndItsResponses(t *testing.T) {
 	kit.Must(t, router.Reload(cfg))
 	kit.Equal(t, "after an edit", router.Replica("a").State, fleet.Draining)
 	router.Admin(http.MethodDelete, "/api/v1/replicas/a", "").OK(t)
-	kit.Must(t, router.Reload(cfg))
+	router.Admin(http.MethodPost, "/api/v1/replicas/a/restore", "").OK(t)
 	kit.Equal(t, "after its return", router.Replica("a").State, fleet.Draining)
+}
+
+func TestRemovedReplicaStaysRemovedThroughAReloadUntilItIsRestored(t *testing.T) {
+	a, b := kit.NewMock(t, nil).URL, kit.NewMock(t, nil).URL
+	router := kit.StartReady(t, kit.Config(t, a, b))
+	router.Admin(http.MethodDelete, "/api/v1/replicas/a", "").OK(t)
+	router.WaitState("a", "")
+
+	kit.Must(t, router.Reload(kit.Config(t, a+",weight=3", b+",weight=2")))
+	kit.Equal(t, "after a reload", router.Replica("a").State, "")
+	status := router.Admin(http.MethodGet, "/api/v1/status", "").Body
+	kit.Equal(t, "status", gjson.Get(status, "removed.#.[name,url,source]").Raw, `[["a","`+a+`","config"]]`)
+
+	router.Admin(http.MethodPost, "/api/v1/replicas/c/restore", "").Refused(t, http.StatusNotFound, "replica_not_found")
+	for range 2 {
+		restored := router.Admin(http.MethodPost, "/api/v1/replicas/a/restore", "").OK(t).Body
+		kit.Equal(t, "restored", gjson.Get(restored, "[source,weight]").Raw, `["config",3]`)
+	}
+	router.WaitState("a", fleet.Ready)
+}
+
+func TestLoneRouterForgetsARemovalThatTheConfigHasCaughtUpWith(t *testing.T) {
+	cfg := kit.Config(t, kit.NewMock(t, nil).URL)
+	router := kit.StartReady(t, cfg)
+	router.Admin(http.MethodPost, "/api/v1/replicas/a/drain", "").OK(t)
+	router.Admin(http.MethodDelete, "/api/v1/replicas/a", "").OK(t)
+	kit.Must(t, router.Reload(kit.Config(t)))
+	kit.Must(t, router.Reload(cfg))
+	router.WaitState("a", fleet.Ready)
 }
 
 func TestKeyIsRevokedThoughAnotherChangeNeedsARestart(t *testing.T) {

@@ -23,6 +23,7 @@ import (
 	"github.com/warmgate/warmgate/internal/fleet/attest"
 	"github.com/warmgate/warmgate/internal/fleet/discovery"
 	"github.com/warmgate/warmgate/internal/pause"
+	"github.com/warmgate/warmgate/internal/state"
 	"github.com/warmgate/warmgate/metrics"
 	"github.com/warmgate/warmgate/metrics/gpu"
 	"github.com/warmgate/warmgate/proxy"
@@ -35,6 +36,8 @@ type Options struct {
 	Version string
 	Log     io.Writer // the router's own log
 	Stdout  io.Writer // the access log, if that is "-"
+	// KeepState lets the router use its state folder. Without it, none is read or written, whatever the settings say.
+	KeepState bool
 	// PortableWatch finds hang-ups as on systems without epoll, so that Linux can test that path.
 	PortableWatch bool
 	// GPUs replaces this host's, for --gpu-metrics.
@@ -62,6 +65,8 @@ type Router struct {
 	proxy      *proxy.Server
 	admin      *http.Server
 	accessLog  *metrics.AccessLog
+	state      *state.Folder // nil for a router that keeps none, as is edits
+	edits      *state.Journal[savedEdit]
 
 	proxyListener, adminListener *net.TCPListener
 	serving                      sync.WaitGroup
@@ -74,7 +79,7 @@ type Router struct {
 	tokenFile      string
 }
 
-// ListenError is a failure to take an address, as opposed to a fault in the settings.
+// ListenError is a failure to take an address or the state folder, as opposed to a fault in the settings.
 type ListenError struct{ error }
 
 // Start listens on its addresses and begins to check the replicas. It does not wait for any,
@@ -90,6 +95,9 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 	if err := r.listen(cfg); err != nil {
 		return nil, errors.Join(err, files.close())
 	}
+	if err := r.openState(cfg); err != nil {
+		return nil, errors.Join(err, r.proxyListener.Close(), r.adminListener.Close(), files.close())
+	}
 	if !options.PortableWatch {
 		r.watcher = socket.NewWatcher()
 	}
@@ -101,6 +109,7 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 	elect, err := r.listenCluster(cfg)
 	if err != nil {
 		r.watcher.Close()
+		r.closeState()
 		return nil, errors.Join(err, r.proxyListener.Close(), r.adminListener.Close(), files.close())
 	}
 	r.accessLog = metrics.NewAccessLog(r.metrics, r.log)
@@ -125,6 +134,7 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 		ErrorLog:          slog.NewLogLogger(r.log.Handler(), slog.LevelDebug),
 	}
 	r.apply(cfg, files)
+	r.loadState(cfg)
 	if r.cluster != nil {
 		r.cluster.Start()
 	}
@@ -177,6 +187,7 @@ func (r *Router) Shutdown(ctx context.Context) error {
 	defer cancel()
 	cut := r.proxy.Shutdown(ctx)
 
+	r.closeState()              // This precedes the admin listener, so that a successor that can listen also finds the folder free.
 	_ = r.proxyListener.Close() // Already closed, unless Serve had yet to begin.
 	_ = r.admin.Close()         // Its only error is its listener's.
 	r.serving.Wait()

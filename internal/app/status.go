@@ -60,6 +60,8 @@ func (r *Router) Status() admin.Status {
 	// The cluster is read before the replicas, so that the load shown for a router that knows of a drain is from after it.
 	status := admin.Status{Version: r.options.Version, Cluster: r.clusterStatus(), Replicas: r.replicas(), Discovery: r.discoverer.Status()}
 	status.Ready, status.Reason = r.Ready()
+	status.Removed = r.fleet.Removed()
+	status.StateDir, status.StateError = r.stateStatus()
 	for _, queued := range r.routing.Queued() {
 		status.Queued += queued
 	}

@@ -14,10 +14,11 @@ import (
 )
 
 const (
-	// maxEdits bounds the edits kept for replicas that are gone.
-	maxEdits = 8192
-	// undoneLife is how long a removal or an undone drain is kept, for routers that are cut off.
-	undoneLife = 24 * time.Hour
+	// MaxEdits bounds the edits kept for replicas that are gone.
+	MaxEdits = 8192
+	// settledAfter is the age at which an edit that undoes another no longer counts in the digest, since routers
+	// may have forgotten it by then. The table still keeps it, to overrule a router that comes back with older edits.
+	settledAfter = 24 * time.Hour
 )
 
 // Subject is what an edit is about.
@@ -25,6 +26,10 @@ type Subject struct {
 	Name  string
 	Drain bool // otherwise the subject is whether the replica is in the fleet
 }
+
+// removalOf is the subject of whether a listed replica is removed. That is kept as a drain of its name and URL
+// together, because a new engine may be given either one. No replica has such a name, since it holds a space.
+func removalOf(b config.Backend) Subject { return Subject{b.Name + " " + b.URL(), true} }
 
 // Edit is an operator's latest change to a subject. Routers that have the same edits agree, in whatever order they came.
 type Edit struct {
@@ -44,22 +49,32 @@ func (e Edit) compare(other Edit) int {
 	return strings.Compare(fmt.Sprint(e), fmt.Sprint(other))
 }
 
-func (e Edit) expired(now time.Time) bool { return !e.On && now.Sub(time.Unix(0, e.At)) > undoneLife }
-
 type editRecord struct {
 	Edit
 	backend config.Backend // from Spec
+	settled bool           // it is left out of the digest
 }
 
 // editTable is guarded by Fleet.mu.
 type editTable struct {
 	bySubject map[Subject]*editRecord
 	digest    uint64
+	onEdit    func(Edit) // may be nil
 }
 
-func (t *editTable) drained(name string) bool {
-	e := t.bySubject[Subject{name, true}]
+func (t *editTable) isOn(subject Subject) bool {
+	e := t.bySubject[subject]
 	return e != nil && e.On
+}
+
+func (t *editTable) drained(name string) bool { return t.isOn(Subject{name, true}) }
+
+func (t *editTable) removed(b config.Backend) bool { return t.isOn(removalOf(b)) }
+
+// isNewer reports whether e overrules what the table has for its subject.
+func (t *editTable) isNewer(e Edit) bool {
+	mine := t.bySubject[e.Subject]
+	return mine == nil || mine.compare(e) < 0
 }
 
 // write makes an edit of this router's own.
@@ -86,12 +101,22 @@ func (t *editTable) put(e editRecord) {
 	t.delete(e.Subject)
 	t.bySubject[e.Subject] = &e
 	t.digest ^= e.hash()
+	if t.onEdit != nil {
+		t.onEdit(e.Edit)
+	}
 }
 
 func (t *editTable) delete(subject Subject) {
 	if old := t.bySubject[subject]; old != nil {
-		t.digest ^= old.hash()
+		t.settle(old)
 		delete(t.bySubject, subject)
+	}
+}
+
+func (t *editTable) settle(e *editRecord) {
+	if !e.settled {
+		e.settled = true
+		t.digest ^= e.hash()
 	}
 }
 
@@ -108,11 +133,14 @@ func (t *editTable) additions() []*editRecord {
 	return slices.DeleteFunc(t.oldestFirst(), func(e *editRecord) bool { return e.Drain || !e.On })
 }
 
-// prune forgets old edits that no replica needs.
-func (t *editTable) prune(now time.Time, exists func(name string) bool) {
+// prune settles old edits, and keeps the table within MaxEdits by forgetting the oldest that no replica needs.
+func (t *editTable) prune(now time.Time, needed map[Subject]bool) {
 	for _, e := range t.oldestFirst() {
-		if e.expired(now) || len(t.bySubject) > maxEdits && (!e.On || e.Drain && !exists(e.Name)) {
+		switch {
+		case len(t.bySubject) > MaxEdits && (!e.On || e.Drain && !needed[e.Subject]):
 			t.delete(e.Subject)
+		case !e.On && now.Sub(time.Unix(0, e.At)) > settledAfter:
+			t.settle(e)
 		}
 	}
 }

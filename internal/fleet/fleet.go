@@ -66,11 +66,14 @@ type Fleet struct {
 	mu       sync.Mutex
 	replicas []*Replica // in the order added, those that are leaving included
 	edits    editTable  // by name, so that a drain outlasts an edit of its replica
+	// listed is what the settings and the look-ups last listed, including the replicas that an operator has removed.
+	listed map[Source][]config.Backend
 }
 
 // New returns an empty fleet. Call OnReady and Configure before adding replicas.
 func New(router *routing.Router, log *slog.Logger, m *metrics.Metrics, watcher *socket.Watcher) *Fleet {
 	f := &Fleet{router: router, log: log, metrics: m, watcher: watcher, edits: editTable{bySubject: map[Subject]*editRecord{}}}
+	f.listed = map[Source][]config.Backend{}
 	f.closing, f.close = context.WithCancel(context.Background())
 	f.finder = newModelFinder(f)
 	router.SetModelFinder(f.finder)
@@ -129,10 +132,18 @@ func (f *Fleet) publish() {
 	}
 }
 
-// Sync makes backends the replicas of source. Those that stay keep their state, load and connections.
-// A backend takes the place of another source's replica of the same name or URL.
+// Sync makes backends the replicas of source, apart from those that an operator has removed. Those that stay keep
+// their state, load and connections. A backend takes the place of another source's replica of the same name or URL.
 func (f *Fleet) Sync(source Source, backends []config.Backend) {
-	f.change(func() { f.sync(source, backends) })
+	f.change(func() {
+		before := f.listed[source]
+		f.listed[source] = slices.Clone(backends)
+		f.sync(source, slices.DeleteFunc(slices.Clone(backends), f.edits.removed))
+		// A look-up may miss a replica for a moment, and in a cluster other routers may still list it.
+		if source == FromConfig && !f.Settings().Clustered {
+			f.forgetRemovals(before, backends)
+		}
+	})
 }
 
 func (f *Fleet) sync(source Source, backends []config.Backend) {

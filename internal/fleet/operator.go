@@ -20,18 +20,26 @@ func (f *Fleet) Add(backend config.Backend, spec string) (err error) {
 			return
 		}
 		f.edits.setDrain(backend.Name, false)
-		f.edits.write(editRecord{Name: backend.Name, On: true, Role: backend.Role, Spec: spec, backend: backend})
+		if slices.Contains(f.listed[FromConfig], backend) {
+			f.edits.write(editRecord{Subject: removalOf(backend)})
+		} else {
+			f.edits.write(editRecord{Name: backend.Name, On: true, Role: backend.Role, Spec: spec, backend: backend})
+		}
 		f.applyEdits()
 	})
 	return err
 }
 
 // Remove sends a replica nothing more, and forgets it once its requests have ended.
+// One that the settings or a look-up list stays removed until Restore.
 func (f *Fleet) Remove(name string) error {
 	return f.edit(name, func(r *Replica) {
 		f.remove(r)
 		f.revokeAdditionsOf(r)
 		f.edits.write(editRecord{Name: name})
+		if r.source != FromAdmin {
+			f.edits.write(editRecord{Subject: removalOf(r.Backend), On: true})
+		}
 	})
 }
 
@@ -65,6 +73,13 @@ func (f *Fleet) Edits() (edits []Edit) {
 	return edits
 }
 
+// OnEdit sets the function that is told of each later edit, from any router. It runs under the fleet's lock, so it must not wait.
+func (f *Fleet) OnEdit(tell func(Edit)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.edits.onEdit = tell
+}
+
 // EditsDigest is equal on routers that have the same edits. The router has been told of all that it covers.
 func (f *Fleet) EditsDigest() uint64 {
 	f.mu.Lock()
@@ -72,12 +87,11 @@ func (f *Fleet) EditsDigest() uint64 {
 	return f.edits.digest
 }
 
-// Merge takes those of another router's edits that are newer. The error tells of the ones that it cannot read.
+// Merge takes those of another router's edits, or of an earlier run's, that are newer. The error tells of the ones that it cannot read.
 func (f *Fleet) Merge(edits []Edit) (err error) {
 	f.change(func() {
-		now := time.Now()
 		for _, e := range edits {
-			if mine := f.edits.bySubject[e.Subject]; e.expired(now) || mine != nil && mine.compare(e) >= 0 {
+			if !f.edits.isNewer(e) {
 				continue
 			}
 			record := editRecord{Edit: e}
@@ -89,8 +103,11 @@ func (f *Fleet) Merge(edits []Edit) (err error) {
 					err = fmt.Errorf("replica %.200q: %w", e.Name, fault)
 					continue
 				}
-			case r != nil && r.added.UnixNano() < e.At: // A replica that a reload or a restart has listed since stays.
-				f.remove(r)
+			case r != nil && r.source != FromAdmin && r.added.UnixNano() < e.At:
+				// The other router has removed a replica that this one lists. One that was listed since then stays.
+				if removal := (Edit{Subject: removalOf(r.Backend), On: true, At: e.At}); f.edits.isNewer(removal) {
+					f.edits.put(editRecord{Edit: removal})
+				}
 			}
 			f.edits.put(record)
 		}
@@ -101,20 +118,33 @@ func (f *Fleet) Merge(edits []Edit) (err error) {
 
 // applyEdits starts and removes replicas as the edits say. One that the settings or a look-up also list stays theirs.
 func (f *Fleet) applyEdits() {
-	f.edits.prune(time.Now(), func(name string) bool { return f.find(name) != nil })
+	f.edits.prune(time.Now(), f.subjectsInUse())
+	f.applyRemovals()
 	var added []config.Backend
 	taken := map[string]bool{}
 	for _, e := range slices.Backward(f.edits.additions()) {
-		switch listed := f.first(func(r *Replica) bool { return r.source != FromAdmin && r.clashesWith(e.backend) }); {
+		switch {
 		case taken[e.backend.URL()]: // Two routers added it, under different names.
 			f.edits.revoke(e)
-		case listed == nil:
+		case f.listedClash(e.backend) == nil:
 			added = append(added, e.backend)
 		}
 		taken[e.backend.URL()] = true
 	}
 	slices.Reverse(added)
 	f.sync(FromAdmin, added)
+}
+
+// subjectsInUse has the drain of each replica, and the removal of each one that is listed.
+func (f *Fleet) subjectsInUse() map[Subject]bool {
+	inUse := map[Subject]bool{}
+	for _, r := range f.replicas {
+		inUse[Subject{r.Name, true}] = true
+	}
+	for _, backend := range f.listings {
+		inUse[removalOf(backend)] = true
+	}
+	return inUse
 }
 
 // revokeAdditionsOf keeps a replica that was both added and listed from coming back once it has gone.

@@ -69,13 +69,15 @@ func TestEditsConvergeInAnyOrder(t *testing.T) {
 			fleets := []editing{newEditing(t, root, "x"), newEditing(t, root, "x"), newEditing(t, root, "x")}
 			for range 30 {
 				f, name := fleets[random.IntN(3)], string("abc"[random.IntN(3)])
-				switch random.IntN(5) { // Refusals, of a name that is taken or unknown, are part of it.
+				switch random.IntN(6) { // Refusals, of a name that is taken or unknown, are part of it.
 				case 0:
 					_ = f.Add(f.parse(fmt.Sprintf("%d,name=%s", random.IntN(3), name)))
 				case 1:
-					_ = f.Remove(name)
+					_ = f.Remove(string("abcx"[random.IntN(4)]))
 				case 2:
 					_ = f.Drain(string("abcx"[random.IntN(4)]), random.IntN(3) > 0)
+				case 3:
+					kit.Must(t, f.Restore("x"))
 				default:
 					f.hear(fleets[random.IntN(3)])
 				}
@@ -107,15 +109,79 @@ func TestDrainOutlastsAGapInOneRoutersList(t *testing.T) {
 	kit.Equal(t, "once it has come back", early.String()+", "+late.String(), "a=a* b=b, a=a* b=b")
 }
 
-func TestRemovalOfAListedReplicaLastsUntilItIsListedAgain(t *testing.T) {
+func TestRemovalOfAListedReplicaLastsOnEveryRouterUntilItIsRestored(t *testing.T) {
 	root := kit.UnusedAddr(t)
-	first, second := newEditing(t, root, "a"), newEditing(t, root, "a")
+	first, second := newEditing(t, root, "a", "b"), newEditing(t, root, "a", "b")
 	kit.Must(t, first.Remove("a"))
-	restarted := newEditing(t, root, "a")
+	restarted := newEditing(t, root, "a", "b")
 	second.hear(first)
 	restarted.hear(first)
-	kit.Equal(t, "on a peer", second.String(), "")
-	kit.Equal(t, "after a restart", restarted.String(), "a=a")
+	second.list("b")
+	second.list("a", "b")
+	kit.Equal(t, "on a peer that has reloaded", second.String(), "b=b")
+	kit.Equal(t, "after a restart", restarted.String(), "b=b")
+
+	kit.Must(t, second.Restore("a"))
+	first.hear(second)
+	kit.Equal(t, "restored", first.String()+", "+second.String(), "a=a b=b, a=a b=b")
+}
+
+func TestRemovalOutlastsAGapInALookUpButSparesAnotherEngine(t *testing.T) {
+	f := newEditing(t, kit.UnusedAddr(t))
+	found := func(spec string) string {
+		backend, _ := f.parse(spec)
+		f.Sync(fleet.FromKubernetes, []config.Backend{backend})
+		return f.String()
+	}
+	found("1,name=pod")
+	kit.Must(t, f.Remove("pod"))
+	kit.Equal(t, "a new pod with its name", found("2,name=pod"), "pod=2")
+	kit.Equal(t, "a new pod with its address", found("1,name=other"), "other=1")
+	kit.Equal(t, "the same pod", found("1,name=pod"), "")
+}
+
+func TestReplicaAddedInPlaceOfARemovedOneStaysUntilThatIsRestored(t *testing.T) {
+	f := newEditing(t, kit.UnusedAddr(t), "a")
+	kit.Must(t, f.Remove("a"))
+	kit.Must(t, f.Add(f.parse("spare,name=a")))
+	f.list("a")
+	kit.Equal(t, "after a reload", f.String(), "a=spare")
+	kit.Must(t, f.Restore("a"))
+	kit.Equal(t, "restored", f.String(), "a=a")
+}
+
+func TestAddingARemovedReplicaAsItIsListedGivesItBackToTheList(t *testing.T) {
+	f := newEditing(t, kit.UnusedAddr(t), "a")
+	kit.Must(t, f.Remove("a"))
+	kit.Must(t, f.Add(f.parse("a,name=a")))
+	kit.Equal(t, "added", f.String(), "a=a")
+	f.list()
+	kit.Equal(t, "no longer listed", f.String(), "")
+}
+
+func TestRemovalOfAnAddedReplicaReachesARouterThatListsItButNotALaterList(t *testing.T) {
+	root := kit.UnusedAddr(t)
+	adding, listing := newEditing(t, root), newEditing(t, root, "a")
+	kit.Must(t, adding.Add(adding.parse("a,name=a")))
+	kit.Must(t, adding.Remove("a"))
+	later := newEditing(t, root, "a")
+	listing.hear(adding)
+	later.hear(adding)
+	kit.Equal(t, "listed before, and listed since", listing.String()+", "+later.String(), ", a=a")
+}
+
+func TestEditsThatWereUndoneLongAgoDoNotComeBack(t *testing.T) {
+	root := kit.UnusedAddr(t)
+	current, stale := newEditing(t, root, "a"), newEditing(t, root, "a")
+	daysAgo := func(days int) int64 { return time.Now().AddDate(0, 0, -days).UnixNano() }
+	kit.Must(t, stale.Merge([]fleet.Edit{
+		{Name: "a", Drain: true, On: true, At: daysAgo(40)}, {Name: "b", On: true, Spec: root + "/b,name=b", At: daysAgo(40)},
+	}))
+	kit.Must(t, current.Merge([]fleet.Edit{{Name: "a", Drain: true, At: daysAgo(30)}, {Name: "b", At: daysAgo(30)}}))
+	kit.Equal(t, "the digest, against a router that has forgotten them", current.EditsDigest(), newEditing(t, root).EditsDigest())
+	current.hear(stale)
+	stale.hear(current)
+	kit.Equal(t, "replicas", current.String()+", "+stale.String(), "a=a, a=a")
 }
 
 func TestAddedReplicaThatWasListedLaterDoesNotComeBack(t *testing.T) {
@@ -128,13 +194,11 @@ func TestAddedReplicaThatWasListedLaterDoesNotComeBack(t *testing.T) {
 }
 
 func TestEditsAreBounded(t *testing.T) {
-	f, now := newEditing(t, kit.UnusedAddr(t), "kept"), time.Now()
+	f, now := newEditing(t, kit.UnusedAddr(t), "kept", "removed"), time.Now()
 	kit.Must(t, f.Drain("kept", true))
-	edits := []fleet.Edit{
-		{Name: "expired", At: now.Add(-25 * time.Hour).UnixNano()},
-		{Name: "unreadable", On: true, Spec: "a b"},
-	}
-	if err := f.Merge(edits); err == nil || len(f.Edits()) != 1 {
+	kit.Must(t, f.Remove("removed"))
+	edits := []fleet.Edit{{Name: "unreadable", On: true, Spec: "a b"}}
+	if err := f.Merge(edits); err == nil || len(f.Edits()) != 3 {
 		t.Errorf("error %v, edits %v", err, f.Edits())
 	}
 	edits = nil
@@ -143,5 +207,6 @@ func TestEditsAreBounded(t *testing.T) {
 	}
 	kit.Must(t, f.Merge(edits))
 	kit.Equal(t, "edits", len(f.Edits()), 8192)
+	f.list("kept", "removed")
 	kit.Equal(t, "replicas", f.String(), "kept=kept*")
 }

@@ -68,10 +68,11 @@ func (r *Router) WaitExact() {
 }
 
 // Start returns a router that may have no ready replica yet. It stops when the test ends.
+// It keeps state only in a folder that cfg names.
 func Start(t testing.TB, cfg config.Config, tune ...func(*app.Options)) *Router {
 	t.Helper()
 	r := &Router{t: t, Log: &Buffer{}}
-	options := app.Options{Version: "test", Log: r.Log, Stdout: r.Log}
+	options := app.Options{Version: "test", Log: r.Log, Stdout: r.Log, KeepState: cfg.StateDir != ""}
 	for _, change := range tune {
 		change(&options)
 	}
