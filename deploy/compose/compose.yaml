@@ -27,6 +27,7 @@ services:
       - --backend=http://engine-2:8000
       - --backend=http://engine-3:8000
     ports: ["127.0.0.1:8080:8080", "127.0.0.1:8081:8081"]
+    volumes: ["router-state:/var/lib/warmgate"]
     depends_on: [engine-1, engine-2, engine-3] # so that they also stop after it
     stop_grace_period: 31m # above shutdown-timeout; it stops as soon as its streams have ended
     ulimits: {nofile: 524288}
@@ -72,3 +73,6 @@ services:
       GF_PLUGINS_PREINSTALL_DISABLED: "true"
       GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
       GF_SECURITY_DISABLE_GRAVATAR: "true"
+
+volumes:
+  router-state:

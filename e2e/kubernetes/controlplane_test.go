@@ -56,7 +56,7 @@ func startControlPlane(t *testing.T) *controlPlane {
 	c.startAPIServer(t)
 	t.Cleanup(c.start(t, "kube-controller-manager", "--kubeconfig="+c.path(".kube/config"),
 		"--secure-port=0", "--leader-elect=false", "--root-ca-file="+c.path("server.crt"),
-		"--controllers=deployment,replicaset,endpointslice,disruption,serviceaccount,root-ca-cert-publisher").kill)
+		"--controllers=deployment,replicaset,job,endpointslice,disruption,serviceaccount,root-ca-cert-publisher").kill)
 	return c
 }
 

@@ -26,11 +26,12 @@ func (r *release) checkPrivileges(t *testing.T) {
 	kit.Must(t, routers.get(slicesPath(engineNamespace), nil))
 	for _, path := range []string{
 		"/apis/discovery.k8s.io/v1/endpointslices", slicesPath("default"),
-		corePath(routerNamespace, "secrets", releaseName), corePath(engineNamespace, "pods", ""),
+		corePath(routerNamespace, "secrets", releaseName+"-generated"), corePath(engineNamespace, "pods", ""),
 	} {
 		wantError(t, routers.get(path, nil), "403 Forbidden")
 	}
 	wantError(t, routers.call(http.MethodPost, slicesPath(engineNamespace), object{}, nil), "403 Forbidden")
+	kit.Equal(t, "what is left of the Job's rights", r.run(t, "kubectl", "get", "serviceaccount,role,rolebinding", releaseName+"-init", "--ignore-not-found"), "")
 }
 
 func (r *release) as(t *testing.T, account string) api {

@@ -51,9 +51,11 @@ func TestRelease(t *testing.T) {
 	step("no engines yet", r.checkWithoutEngines)
 	step("pod security", r.checkPodSecurity)
 	step("least privilege", r.checkPrivileges)
+	step("network policy", r.checkNetworkPolicy)
 	step("service monitor", r.checkServiceMonitor)
 	step("first engines", r.checkFirstEngines)
 	r.load = startLoad(t, r.api)
+	step("state is saved", r.checkStateIsSaved)
 	step("engines are added", r.checkAdded)
 	step("engines terminate", r.checkTerminated)
 	step("the API server restarts", r.checkAPIRestart)
@@ -113,6 +115,12 @@ func (r *release) checkFirstEngines(t *testing.T) {
 
 	for _, router := range r.routers(t) {
 		wantError(t, podAPI(router.ip, "8080", "another-key").get("/v1/models", nil), "401")
+	}
+}
+
+func (r *release) checkStateIsSaved(t *testing.T) {
+	for _, router := range r.routers(t) {
+		kit.Equal(t, "state of "+router.pod, router.status(t).Get("[state_dir,state_error]").Raw, `["/var/lib/warmgate/state",""]`)
 	}
 }
 
@@ -242,7 +250,7 @@ func (r *release) checkBudget(t *testing.T) {
 func (r *release) generatedSecret(t *testing.T) map[string][]byte {
 	t.Helper()
 	var secret corev1.Secret
-	kit.Must(t, r.get(corePath(routerNamespace, "secrets", releaseName), &secret))
+	kit.Must(t, r.get(corePath(routerNamespace, "secrets", releaseName+"-generated"), &secret))
 	return secret.Data
 }
 

@@ -20,7 +20,10 @@ import (
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
 
-const oneService = "engines: {backend: [{service: vllm}]}\n"
+const (
+	oneService = "engines: {backend: [{service: vllm}]}\n"
+	ownSecrets = "secrets: {adminToken: {name: one}, clusterKey: {name: two}, hubToken: {name: three}}\n"
+)
 
 // render returns the chart's objects as a JSON array. The namespace would be a number if it were left unquoted.
 func render(t *testing.T, release, values string) gjson.Result {
@@ -50,6 +53,8 @@ func TestMistakesInValuesAreRefused(t *testing.T) {
 		"engines: {backends: [{service: a}]}": "backends",
 		"engines: {backend: [{service: a, namesapce: b}]}":                           "namesapce",
 		"engines: {backend: [{service: 'a,name=b'}]}":                                "service",
+		oneService + "rbac: {create: false}":                                         "secrets.clusterKey.name",
+		oneService + "config: {state-dir: /tmp}":                                     "state-dir",
 		oneService + "replicas: 3":                                                   "replicas",
 		oneService + "config: {queue-timout: 1s}":                                    "queue-timout",
 		oneService + "config: {queue-timeout: 10}":                                   "queue-timeout",
@@ -71,7 +76,7 @@ func TestOnlyKubernetesLookupsGetRolesAndAToken(t *testing.T) {
 		"[{service: a}, 'k8s+https://b:http,weight=2']":                                   `["123"]`,
 		"[{service: a, namespace: x}, {service: b, namespace: x}, 'k8s+http://c.z:8000']": `["x","z"]`,
 	} {
-		objects := render(t, "a", "engines: {backend: "+engines+"}")
+		objects := render(t, "a", ownSecrets+"engines: {backend: "+engines+"}")
 		for _, kind := range []string{"Role", "RoleBinding"} {
 			kit.Equal(t, kind+"s for "+engines, objects.Get(fmt.Sprintf("#(kind==%q)#.metadata.namespace", kind)).Raw, namespaces)
 		}
@@ -117,9 +122,15 @@ test: {args: [%[1]q]}`, text, model))
 	kit.Equal(t, "the alias that the router reads", settings.Aliases["1.10"], model)
 }
 
+func TestEachRenderIsTheSameAndHoldsNoSecret(t *testing.T) {
+	first, second := render(t, "a", oneService), render(t, "a", oneService)
+	kit.Equal(t, "two renders are equal", first.Raw == second.Raw, true)
+	kit.Equal(t, "Secrets", first.Get(`#(kind=="Secret")#.metadata.name`).Raw, "[]")
+}
+
 func TestExistingSecretsAreNotGenerated(t *testing.T) {
-	objects := render(t, "a", oneService+"secrets: {adminToken: {name: one}, clusterKey: {name: two}, hubToken: {name: three}}")
-	kit.Equal(t, "Secrets", objects.Get(`#(kind=="Secret")#`).Raw, "[]")
+	objects := render(t, "a", oneService+ownSecrets+"rbac: {create: false}")
+	kit.Equal(t, "Jobs", objects.Get(`#(kind=="Job")#`).Raw, "[]")
 	pods := podSpecs(objects)
 	const mounted = `volumes.#(name=="secrets").projected.sources.#.secret.name`
 	kit.Equal(t, "the routers' Secrets", pods[0].Get(mounted).Raw, `["one","two","three"]`)
@@ -164,20 +175,23 @@ test: {args: null, podLabels: null, podAnnotations: null}`)
 	kit.Equal(t, "the port's name", objects.Get(`#(spec.type=="ClusterIP").spec.ports.0.name`).Str, "http")
 }
 
-func TestNoSelectorCatchesTheTestPod(t *testing.T) {
+func TestNoSelectorCatchesTheTestPodOrTheJobs(t *testing.T) {
 	objects := render(t, "a", oneService)
-	labels := objects.Get(`#(kind=="Pod").metadata.labels`).Map()
 	selectors := objects.Get(`[#(kind=="Service")#.spec.selector,#.spec.selector.matchLabels,#.spec.template.spec.topologySpreadConstraints.#.labelSelector.matchLabels]|@flatten:{"deep":true}`).Array()
 	kit.Equal(t, "selectors of two Services, the Deployment, the budget and two spreads", len(selectors), 6)
-	for _, selector := range selectors {
-		if !slices.ContainsFunc(selector.Get("@keys").Array(), func(key gjson.Result) bool { return selector.Map()[key.Str].Str != labels[key.Str].Str }) {
-			t.Errorf("%s selects it", selector.Raw)
+	for _, path := range []string{`#(kind=="Pod").metadata.labels`, `#(kind=="Job").spec.template.metadata.labels`} {
+		labels := objects.Get(path).Map()
+		kit.Equal(t, "name in "+path, labels["app.kubernetes.io/name"].Str, "warmgate")
+		for _, selector := range selectors {
+			if !slices.ContainsFunc(selector.Get("@keys").Array(), func(key gjson.Result) bool { return selector.Map()[key.Str].Str != labels[key.Str].Str }) {
+				t.Errorf("%s selects %s", selector.Raw, path)
+			}
 		}
 	}
 }
 
 func TestLongestReleaseNameFits(t *testing.T) {
-	for _, name := range render(t, strings.Repeat("a", 53), oneService).Get(`#(kind=="Service")#.metadata.name`).Array() {
+	for _, name := range render(t, strings.Repeat("a", 53), oneService).Get(`[#(kind=="Service")#.metadata.name,#(kind=="Job").metadata.name]|@flatten`).Array() {
 		kit.Equal(t, name.Str+" fits a DNS label", len(name.Str) <= 63, true)
 	}
 }

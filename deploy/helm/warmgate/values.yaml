@@ -13,7 +13,7 @@ engines:
   decode: []
 
 # Any setting of docs/configuration.md, but for those that the chart makes itself: the listeners, the engines,
-# the cluster's, admin-token-file, shutdown-delay and shutdown-timeout. A change rolls the routers.
+# the cluster's, admin-token-file, state-dir, shutdown-delay and shutdown-timeout. A change rolls the routers.
 #   tokenizer: Qwen/Qwen3-32B
 #   alias: {default: Qwen/Qwen3-32B}
 config:
@@ -25,7 +25,7 @@ secrets:
   backendKey: {name: "", key: backend-key}
   handoffKey: {name: "", key: handoff-key}
   hubToken: {name: "", key: hub-token} # for a gated tokenizer on Hugging Face
-  # With no name, these two are generated once and kept across upgrades.
+  # With no name, a Job generates these two once, in the Secret NAME-generated.
   adminToken: {name: "", key: admin-token}
   clusterKey: {name: "", key: cluster-key} # openssl rand -base64 32
 
@@ -42,6 +42,16 @@ service:
   type: ClusterIP
   port: 8080
   annotations: {}
+
+# Only the routers may reach the gossip port. These are lists of a NetworkPolicy's peers, for the other two ports.
+networkPolicy:
+  enabled: true
+  clientsFrom: [] # by default anyone
+  adminFrom: # with none, only the kubelet, `kubectl exec` and `kubectl port-forward`
+    - namespaceSelector: {}
+      podSelector:
+        matchExpressions:
+          - {key: app.kubernetes.io/name, operator: In, values: [prometheus, prometheus-agent]}
 
 readiness:
   # A router is ready only while an engine is. Turn this off if the engines scale to zero.
@@ -80,7 +90,7 @@ dashboard:
   labels: {grafana_dashboard: "1"}
   annotations: {}
 
-# The pod of `helm test`.
+# The pod of `helm test`. Its labels, annotations and resources go on the pod that generates the Secret too.
 test:
   wait: 3m # for the engines to be ready; keep it under helm's --timeout
   args: [] # more flags of `probe ready`, such as --model=NAME
@@ -101,7 +111,7 @@ podLabels: {}
 podAnnotations: {}
 priorityClassName: ""
 
-# These apply to the test's pod too.
+# These apply to the test's pod too, and all but the extra ones to the pod that generates the Secret.
 nodeSelector: {}
 tolerations: []
 affinity: {}

@@ -41,6 +41,7 @@
   "cluster-listen" ":7946"
   "join" (printf "%s:7946" (include "warmgate.peers" .))
   "cluster-key-file" "/etc/warmgate/secrets/clusterKey"
+  "state-dir" "/var/lib/warmgate/state"
   "shutdown-delay" (printf "%ds" (int .Values.shutdown.delaySeconds))
   "shutdown-timeout" (printf "%ds" (int .Values.shutdown.timeoutSeconds))
 -}}

@@ -8,6 +8,10 @@
 {{ include "warmgate.fullname" . }}-peers
 {{- end -}}
 
+{{- define "warmgate.generatedSecret" -}}
+{{ include "warmgate.fullname" . }}-generated
+{{- end -}}
+
 {{- define "warmgate.serviceAccount" -}}
 {{- .Values.serviceAccount.name | default (ternary (include "warmgate.fullname" .) "default" .Values.serviceAccount.create) -}}
 {{- end -}}
@@ -23,7 +27,7 @@ app.kubernetes.io/name: warmgate
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
-{{/* The component keeps the test's pod out of the Services, the budget and the spread. */}}
+{{/* The component keeps the chart's other pods out of the Services, the budget and the spread. */}}
 {{- define "warmgate.routerLabels" -}}
 {{ include "warmgate.releaseLabels" . }}
 app.kubernetes.io/component: router

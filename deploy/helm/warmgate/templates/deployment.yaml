@@ -22,6 +22,7 @@ spec:
       labels: {{- include "warmgate.withLabels" (list (include "warmgate.routerLabels" .) .Values.podLabels) | nindent 8 }}
       annotations: {{- merge (dict "checksum/config" (include "warmgate.config" . | sha256sum)) (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
+      {{- include "warmgate.account" . | nindent 6 }}
       {{- include "warmgate.pod" . | nindent 6 }}
       terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds 15 }}
       {{- with .Values.priorityClassName }}
@@ -37,6 +38,7 @@ spec:
       containers:
         - name: warmgate
           {{- include "warmgate.container" . | nindent 10 }}
+          volumeMounts: {{- include "warmgate.volumeMounts" . | nindent 12 }}
           args: [serve, --config=/etc/warmgate/warmgate.yaml]
           env:
             - name: WARMGATE_CLUSTER_ADVERTISE

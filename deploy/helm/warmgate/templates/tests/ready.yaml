@@ -8,11 +8,13 @@ metadata:
   {{- /* The pod stays until the next test, for its log. */}}
   annotations: {{- merge (dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation") (.Values.test.podAnnotations | default dict) | toYaml | nindent 4 }}
 spec:
+  {{- include "warmgate.account" . | nindent 2 }}
   {{- include "warmgate.pod" . | nindent 2 }}
   restartPolicy: Never
   containers:
     - name: probe
       {{- include "warmgate.container" . | nindent 6 }}
+      volumeMounts: {{- include "warmgate.volumeMounts" . | nindent 8 }}
       args:
         - probe
         - ready
