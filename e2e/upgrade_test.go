@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -40,16 +41,22 @@ func TestClusterWithTheLastRelease(t *testing.T) {
 	gossip := freeAddress(t)
 	old := launchProgram(t, buildLastRelease(t), append(flags, "--cluster-listen", gossip)...)
 	current := launchRouter(t, append(flags, "--cluster-listen", freeAddress(t), "--join", gossip)...)
+	awaitStatus := func(t *testing.T, path, want string) {
+		t.Helper()
+		for _, r := range []*router{old, current} {
+			r.await(t, time.Minute, func() error {
+				if status := r.admin.fetch(t, http.MethodGet, "/api/v1/status", "").body; status.Get(path).String() != want {
+					return fmt.Errorf("want %q at %s, have %s", want, path, status.Raw)
+				}
+				return nil
+			})
+		}
+	}
+	const inSync, stateOfC = "cluster.members.#(in_sync==true)#|#", `replicas.#(name=="c").state`
 	for _, r := range []*router{old, current} {
 		r.awaitReady(t, []*engine{engines["a"], engines["b"], engines["c"]})
-		r.await(t, time.Minute, func() error {
-			cluster := r.admin.fetch(t, http.MethodGet, "/api/v1/status", "").body.Get("cluster")
-			if cluster.Get("members.#(in_sync==true)#").Get("#").Int() != 2 {
-				return fmt.Errorf("want two routers in sync, have %s", cluster.Raw)
-			}
-			return nil
-		})
 	}
+	awaitStatus(t, inSync, "2")
 
 	for name, pair := range map[string][2]*router{"old to new": {old, current}, "new to old": {current, old}} {
 		from, to := pair[0], pair[1]
@@ -76,6 +83,15 @@ func TestClusterWithTheLastRelease(t *testing.T) {
 			to.awaitState(t, engines["a"], "draining")
 			from.admin.fetch(t, http.MethodDelete, "/api/v1/replicas/a/drain", "").ok(t)
 			to.awaitState(t, engines["a"], "ready")
+		})
+		t.Run(name+"/removal", func(t *testing.T) {
+			from.admin.fetch(t, http.MethodDelete, "/api/v1/replicas/c", "").ok(t)
+			awaitStatus(t, stateOfC, "")
+			current.admin.fetch(t, http.MethodPost, "/api/v1/replicas/c/restore", "").ok(t)
+			awaitStatus(t, inSync, "2")
+			// The last release brings a removed replica back at a reload.
+			kit.Must(t, syscall.Kill(old.pid, syscall.SIGHUP))
+			awaitStatus(t, stateOfC, "ready")
 		})
 		t.Run(name+"/stored response and prefix", func(t *testing.T) {
 			d := newDialogue(1)

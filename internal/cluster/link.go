@@ -141,8 +141,6 @@ func (n *Node) nextReport(p *peer) (r *report, s *state, taken []queued) {
 		r.Batches = append(r.Batches, *l.page)
 	}
 	r.Recalled = !needsSnapshot && l.nextPage == nil
-	// A snapshot ends with the edits even if the digests are equal, because those leave out settled edits.
-	r.HasEdits = r.HasEdits || r.Recalled && !l.sentSnapshotDone
 	if r.HasEdits {
 		r.Edits, l.editsAt = convertAll(n.parts.Fleet.Edits(), editToWire), now
 	}

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -64,12 +63,8 @@ func TestStateFromLastMonthIsOverruledByARouterThatStartedSince(t *testing.T) {
 		return dir
 	}
 	witness := c.startWithState(savedDrain(false, 30))
-	dir := t.TempDir()
-	newcomer := c.startWithState(dir, witness)
-	kit.Eventually(t, "the newcomer has the old edit", func() bool {
-		saved, err := os.ReadFile(filepath.Join(dir, "edits.jsonl"))
-		return err == nil && strings.Contains(string(saved), `"name":"a"`)
-	})
+	newcomer := c.startWithState(t.TempDir(), witness)
+	c.waitInSync()
 	c.stop(witness)
 
 	stale := c.startWithState(savedDrain(true, 40), newcomer)

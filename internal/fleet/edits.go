@@ -16,8 +16,8 @@ import (
 const (
 	// MaxEdits bounds the edits kept for replicas that are gone.
 	MaxEdits = 8192
-	// settledAfter is the age at which an edit that undoes another no longer counts in the digest, since routers
-	// may have forgotten it by then. The table still keeps it, to overrule a router that comes back with older edits.
+	// settledAfter is the age at which an edit that undoes another no longer counts in the digest, since some
+	// releases forget it then. The table keeps it, and a join passes it on, to overrule a router that returns with older edits.
 	settledAfter = 24 * time.Hour
 )
 
