@@ -19,6 +19,7 @@ func exportedNames() map[string]bool {
 	m := withGPUs(io.Discard, func() ([]gpu.Device, error) { return nil, nil })
 	m.Cluster(func() map[string]int { return nil })
 	m.ExportLookups(func() []LookupState { return nil })
+	m.ExportStateFolder(func() bool { return true })
 	descriptions := make(chan *prometheus.Desc)
 	go func() {
 		defer close(descriptions)

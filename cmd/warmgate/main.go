@@ -74,7 +74,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate(versionTemplate())
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(demoCommand(), serveCommand(), statusCommand(), drainCommand(), explainCommand(), simCommand(), probeCommand())
+	root.AddCommand(demoCommand(), serveCommand(), statusCommand(), drainCommand(), explainCommand(), simCommand(), probeCommand(), initSecretCommand())
 	return root
 }
 

@@ -65,6 +65,7 @@ func (r *Router) loadState(cfg config.Config) {
 	r.fleet.OnEdit(func(e fleet.Edit) { r.edits.Append(editToSaved(e)) })
 	responses := state.Table[savedResponse]{Name: "responses", Limit: cfg.MaxResponses, Load: r.loadResponses, All: r.allResponses}
 	r.routing.SetResponseJournal(responseJournal{state.Keep(r.state, responses)})
+	r.metrics.ExportStateFolder(func() bool { return r.state.Err() == nil })
 	if r.state.Err() == nil {
 		r.log.Info("state loaded", "folder", r.state.Path(), "took", time.Since(began).Round(time.Millisecond))
 	}

@@ -66,6 +66,7 @@ func TestRestartKeepsEditsAndResponsesWithTheirOwners(t *testing.T) {
 		kit.Must(t, router.Stop(t.Context()))
 		router = kit.Start(t, cfg)
 		kit.Equal(t, "as soon as it serves", members(router), "a b* kept")
+		kit.Equal(t, "the metric", router.Metric("warmgate_state_up"), 1)
 		kit.Equal(t, "weight", router.Replica("kept").Weight, 3)
 		router.WaitState(holder, fleet.Ready)
 		kit.Equal(t, "holder", router.Get(response, asOwner).OK(t).Replica(), holder)
@@ -135,6 +136,7 @@ func TestFolderThatCannotBeWrittenIsSaidPlainlyAndServingGoesOn(t *testing.T) {
 	drained := router.Admin(http.MethodPost, replicasPath+"/a/drain", "").OK(t).Body
 	kit.Equal(t, "the reply", gjson.Get(drained, "[state,state_error]").Raw, fmt.Sprintf(`["draining",%q]`, cause))
 	kit.Equal(t, "status", router.Status().StateError, cause)
+	kit.Equal(t, "the metric", strings.Contains(router.Admin(http.MethodGet, "/metrics", "").Body, "\nwarmgate_state_up 0\n"), true)
 	kit.Equal(t, "the log has it", strings.Contains(router.Log.String(), cause), true)
 }
 

@@ -120,8 +120,8 @@ func (d *Discoverer) update(l *lookup, a answer) {
 	l.since = time.Now()
 }
 
-// sync sends the fleet each list of replicas that has changed. With force it sends the unchanged ones too, which
-// restores replicas that were removed through the admin API.
+// sync sends the fleet each list of replicas that has changed. With force it sends the unchanged ones too, in case
+// another source's replica has displaced one of them.
 func (d *Discoverer) sync(force bool) {
 	if !slices.ContainsFunc(d.lookups, func(l *lookup) bool { return !l.answered }) {
 		d.replaced = nil
