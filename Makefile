@@ -1,7 +1,5 @@
 # Any Go since 1.21 fetches this toolchain by itself.
 export GOTOOLCHAIN := go1.27.3
-# go-nvml wraps calls that its own header deprecates.
-export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 FUZZTIME ?= 30s

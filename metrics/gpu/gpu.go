@@ -14,6 +14,9 @@ type Device struct {
 
 	TotalBytes *uint64 `json:"total_bytes"`
 	FreeBytes  *uint64 `json:"free_bytes"`
+	// SharesHostMemory says that the operating system manages the GPU's memory, as on a GH200. It keeps its file cache
+	// there too, so free memory can fall while nothing computes.
+	SharesHostMemory bool `json:"shares_host_memory,omitzero"`
 
 	Utilization    *float64 `json:"utilization"` // from 0 to 1
 	PowerWatts     *float64 `json:"power_watts"`

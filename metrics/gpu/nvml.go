@@ -3,52 +3,59 @@
 package gpu
 
 import (
-	"errors"
 	"fmt"
+	"strings"
 	"sync"
-
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
 // BuiltIn says whether this binary can call NVML.
 const BuiltIn = true
 
-var local = FromNVML(nvml.New())
+// These are values of NVML's enumerations.
+const (
+	dieTemperature = 0
+	smClock        = 1
+	memoryClock    = 2
+	atsAddressing  = 2
+)
 
-// Local reads this host's GPUs. It loads the driver's library when it is first asked.
+var local = newNVMLReader("libnvidia-ml.so.1")
+
+// Local reads this host's GPUs. It loads the driver's library when it is first asked, and never shuts it down.
+// A GPU that does not give its UUID, as after falling off the bus, is left out; the others keep their indexes.
 func Local() Reader { return local }
 
-// FromNVML reads through library, which it initialises once, when first asked, and never shuts down.
-// A GPU that does not give its UUID, as after falling off the bus, is left out; the others keep their indexes.
-func FromNVML(library nvml.Interface) Reader {
-	return &nvmlReader{library: library, start: sync.OnceValue(library.Init)}
+type nvmlReader struct{ library func() (library, error) }
+
+func newNVMLReader(file string) nvmlReader {
+	return nvmlReader{sync.OnceValues(func() (library, error) {
+		l, loaded := openLibrary(file)
+		if !loaded {
+			return l, fmt.Errorf("no NVIDIA driver: %s cannot be loaded", file)
+		}
+		if err := l.start(); err != nil {
+			return l, fmt.Errorf("NVML did not start: %w", err)
+		}
+		return l, nil
+	})}
 }
 
-type nvmlReader struct {
-	library nvml.Interface
-	start   func() nvml.Return
-}
-
-func (r *nvmlReader) Devices() ([]Device, error) {
-	// Without the library, any further call would end the process.
-	switch status := r.start(); status {
-	case nvml.SUCCESS:
-	case nvml.ERROR_LIBRARY_NOT_FOUND:
-		return nil, errors.New("no NVIDIA driver: libnvidia-ml.so.1 cannot be loaded")
-	default:
-		return nil, fmt.Errorf("NVML did not start: %w", status)
+func (r nvmlReader) Devices() ([]Device, error) {
+	l, err := r.library()
+	if err != nil {
+		return nil, err
 	}
-	count, status := r.library.DeviceGetCount()
-	if status != nvml.SUCCESS {
-		return nil, fmt.Errorf("NVML cannot count the GPUs: %w", status)
+	count, err := l.count()
+	if err != nil {
+		return nil, fmt.Errorf("NVML cannot count the GPUs: %w", err)
 	}
 	var devices []Device
 	var lost error
 	for index := range count {
-		if device, status := r.device(index); status == nvml.SUCCESS {
+		if device, err := readDevice(l, index); err == nil {
 			devices = append(devices, device)
 		} else {
-			lost = fmt.Errorf("NVML cannot reach GPU %d: %w", index, status)
+			lost = fmt.Errorf("NVML cannot reach GPU %d: %w", index, err)
 		}
 	}
 	if len(devices) == 0 {
@@ -57,48 +64,49 @@ func (r *nvmlReader) Devices() ([]Device, error) {
 	return devices, nil
 }
 
-// device makes only calls that drivers have had since 2017: one that the library lacks would end the process.
-func (r *nvmlReader) device(index int) (Device, nvml.Return) {
+func readDevice(l library, index int) (Device, error) {
 	d := Device{Index: index}
-	handle, status := r.library.DeviceGetHandleByIndex(index)
-	if status != nvml.SUCCESS {
-		return d, status
+	h, err := l.open(index)
+	if err != nil {
+		return d, err
 	}
-	if d.UUID, status = handle.GetUUID(); status != nvml.SUCCESS {
-		return d, status
+	if d.UUID, err = h.text("nvmlDeviceGetUUID"); err != nil {
+		return d, err
 	}
-	if name, status := handle.GetName(); status == nvml.SUCCESS {
-		d.Name = name
+	d.Name, _ = h.text("nvmlDeviceGetName") // It stays empty if that fails.
+	var memory struct{ total, free, _ uint64 }
+	if fill(h, "nvmlDeviceGetMemoryInfo", &memory) && memory.total > 0 {
+		d.TotalBytes, d.FreeBytes = &memory.total, &memory.free
 	}
-	if memory, status := handle.GetMemoryInfo(); status == nvml.SUCCESS {
-		d.TotalBytes, d.FreeBytes = &memory.Total, &memory.Free
+	d.SharesHostMemory = sharesHostMemory(h, d.Name)
+	var percent struct{ gpu, _ uint32 }
+	if fill(h, "nvmlDeviceGetUtilizationRates", &percent) {
+		d.Utilization = new(float64(percent.gpu) / 100)
 	}
-	if rates, status := handle.GetUtilizationRates(); status == nvml.SUCCESS {
-		d.Utilization = new(float64(rates.Gpu) / 100)
-	}
-	d.PowerWatts = thousandths(reading(handle.GetPowerUsage()))
-	d.EnergyJoules = thousandths(reading(handle.GetTotalEnergyConsumption()))
-	d.Celsius = reading(handle.GetTemperature(nvml.TEMPERATURE_GPU))
-	d.SMClockMHz = reading(handle.GetClockInfo(nvml.CLOCK_SM))
-	d.MemoryClockMHz = reading(handle.GetClockInfo(nvml.CLOCK_MEM))
-	if processes, status := handle.GetComputeRunningProcesses(); status == nvml.SUCCESS {
-		for _, process := range processes {
-			d.Processes = append(d.Processes, int(process.Pid))
-		}
-	}
-	return d, nvml.SUCCESS
+	d.PowerWatts = thousandths[uint32](h, "nvmlDeviceGetPowerUsage")
+	d.EnergyJoules = thousandths[uint64](h, "nvmlDeviceGetTotalEnergyConsumption")
+	d.Celsius = h.sensor("nvmlDeviceGetTemperature", dieTemperature)
+	d.SMClockMHz = h.sensor("nvmlDeviceGetClockInfo", smClock)
+	d.MemoryClockMHz = h.sensor("nvmlDeviceGetClockInfo", memoryClock)
+	d.Processes = h.processes()
+	return d, nil
 }
 
-func reading[T uint32 | uint64](value T, status nvml.Return) *float64 {
-	if status != nvml.SUCCESS {
-		return nil
-	}
-	return new(float64(value))
+// sharesHostMemory recognizes a GPU that is a NUMA node of the host, or that uses the host's page tables. The GH200 is
+// older than the calls that tell, so its name counts too.
+func sharesHostMemory(h handle, name string) bool {
+	var node uint32
+	// A version is the struct's size, with the version's number in the top byte.
+	addressing := struct{ version, mode uint32 }{version: 1<<24 | 8}
+	return fill(h, "nvmlDeviceGetNumaNodeId", &node) ||
+		fill(h, "nvmlDeviceGetAddressingMode", &addressing) && addressing.mode == atsAddressing ||
+		strings.Contains(name, "GH200")
 }
 
-func thousandths(value *float64) *float64 {
-	if value == nil {
+func thousandths[T uint32 | uint64](h handle, function string) *float64 {
+	var value T
+	if !fill(h, function, &value) {
 		return nil
 	}
-	return new(*value / 1000)
+	return new(float64(value) / 1000)
 }

@@ -1,5 +1,3 @@
-//go:build cgo && linux
-
 package qualify
 
 import (
@@ -27,7 +25,7 @@ func TestGPUReturn(t *testing.T) {
 			if name == "shared" {
 				gpus.Set(1, func(s *gputest.State) { s.Processes = []int{1} })
 			}
-			h.setup.GPUs, h.options.memoryWait = gpus.Reader(), shortTimeout
+			h.setup.GPUs, h.options.memoryWait = gpus, shortTimeout
 			h.beforeRecorder[router] = fault(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 				gpus.Set(1, c.meanwhile)
 				next.ServeHTTP(w, r)

@@ -1,12 +1,8 @@
-//go:build cgo && linux
-
 package compare
 
 import (
 	"fmt"
 	"testing"
-
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/metrics/gpu/gputest"
@@ -18,12 +14,9 @@ func TestTelemetryIsOfTheArmsOwnGPUs(t *testing.T) {
 	s.edit("gpus: none", "gpus: [1, 2]", "{name: b}", "{name: b, topology: 2}")
 	for index, watts := range []float64{900, 100, 100} {
 		gpus.Set(index, func(state *gputest.State) { state.PowerWatts = watts })
-		gpus.Device(index).GetTotalEnergyConsumptionFunc = func() (uint64, nvml.Return) {
-			return uint64(len(gpus.Device(index).GetTotalEnergyConsumptionCalls())) * 1000, nvml.SUCCESS // It rises with each look.
-		}
 	}
 	setup := setupIn(s.dir)
-	setup.GPUs = gpus.Reader()
+	setup.GPUs = gpus
 	c, err := Run(t.Context(), setup, Options{})
 	kit.Must(t, err)
 	for name, count := range map[string]float64{"a": 1, "b": 2} {
