@@ -38,6 +38,9 @@ func (d Device) Label() string {
 	return fmt.Sprintf("%s %.0fGiB", name, float64(*d.TotalBytes)/(1<<30))
 }
 
+// ShowsLeaks reports whether a fall in FreeBytes means that a program holds the GPU's memory.
+func (d Device) ShowsLeaks() bool { return d.FreeBytes != nil && !d.SharesHostMemory }
+
 // Reader is safe for concurrent use.
 type Reader interface {
 	// Devices fails, with the reason, where there is no driver or NVML is not built in.

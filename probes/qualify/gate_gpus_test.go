@@ -11,20 +11,29 @@ import (
 
 func TestGPUReturn(t *testing.T) {
 	t.Parallel()
+	var (
+		nothing = func(*gputest.State) {}
+		leak    = func(s *gputest.State) { s.FreeBytes -= 512 << 20 }
+		compute = func(s *gputest.State) { s.Processes = []int{1} }
+		gh200   = func(s *gputest.State) { s.SharesHostMemory = true }
+		gb10    = func(s *gputest.State) { s.NoMemoryFigures = true }
+	)
 	for name, c := range map[string]struct {
-		meanwhile                func(*gputest.State)
+		before, meanwhile        func(*gputest.State)
 		status, reason, returned string
 	}{
-		"returned": {func(*gputest.State) {}, passConverged, "", "true"},
-		"leaked":   {func(s *gputest.State) { s.FreeBytes -= 512 << 20 }, "FAIL_GPU_RETURN", gputest.UUID(1) + " has 512.0 MiB less", "false"},
-		"shared":   {func(s *gputest.State) { s.FreeBytes -= 512 << 20 }, couldNotTell, "something else computes on it", "unknown"},
-		"lost":     {func(s *gputest.State) { s.Lost = true }, couldNotTell, "no longer gives the free memory of " + gputest.UUID(1), "unknown"},
+		"returned":                    {nothing, nothing, passConverged, "", "true"},
+		"leaked":                      {nothing, leak, "FAIL_GPU_RETURN", gputest.UUID(1) + " has 512.0 MiB less", "false"},
+		"shared":                      {compute, leak, couldNotTell, "something else computes on it", "unknown"},
+		"lost":                        {nothing, func(s *gputest.State) { s.Lost = true }, couldNotTell, "no longer gives the free memory of " + gputest.UUID(1), "unknown"},
+		"GH200 with the host's cache": {gh200, leak, passConverged, "", "unknown"},
+		"GH200 with a process left":   {gh200, compute, couldNotTell, "a process still computes on " + gputest.UUID(1), "unknown"},
+		"GB10":                        {gb10, nothing, passConverged, "", "unknown"},
+		"GB10 with a process left":    {gb10, compute, couldNotTell, "a process still computes on " + gputest.UUID(1), "unknown"},
 	} {
 		inParallel(t, name, func(t *testing.T) {
 			h, gpus := newHarness(t, roundRobin).launch("profiles: [{id: small, model: ./model}]"), gputest.New(2)
-			if name == "shared" {
-				gpus.Set(1, func(s *gputest.State) { s.Processes = []int{1} })
-			}
+			gpus.Set(1, c.before)
 			h.setup.GPUs, h.options.memoryWait = gpus, shortTimeout
 			h.beforeRecorder[router] = fault(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 				gpus.Set(1, c.meanwhile)

@@ -116,7 +116,7 @@ func limits(rows []result.Cell) []string {
 		applies func(result.Cell) bool
 	}{
 		{"Simulated engines show that the router and the probe work, and nothing about any real engine", func(c result.Cell) bool { return c.Simulated }},
-		{"GPU return went unchecked wherever gpuReturnedAtLeastInitial is null: the engines were attached, or their GPUs were shared or unseen by NVML", func(c result.Cell) bool { return ran(c) && c.GPUReturned == nil }},
+		{"GPU return went unchecked wherever gpuReturnedAtLeastInitial is null: the engines were attached, or their GPUs were shared, unseen by NVML, or part of the host's memory", func(c result.Cell) bool { return ran(c) && c.GPUReturned == nil }},
 		{"Exact routing with one prefill shows engagement only, not a choice", func(c result.Cell) bool { return c.Status == "PARTIAL_SINGLE_PREFILL_EXACT_ENGAGEMENT" }},
 		{"A row with no revision was not pinned, so the same name may mean other weights later", func(c result.Cell) bool {
 			return ran(c) && c.Revision == "" && !c.Simulated

@@ -136,6 +136,8 @@ type sample struct {
 }
 
 type teardown struct {
-	GPUs  []gpu.Device `json:"gpus"`
-	Error string       `json:"error,omitempty"`
+	GPUs []gpu.Device `json:"gpus"`
+	// BusyGPUs are the UUIDs of those on which something still computed.
+	BusyGPUs []string `json:"busy_gpus,omitempty"`
+	Error    string   `json:"error,omitempty"`
 }

@@ -82,12 +82,7 @@ func (t *trial) run(ctx context.Context) error {
 }
 
 func (t *trial) recordFleet(started *launch.Fleet) {
-	f := &fleet{GPUs: started.GPUs}
-	for _, device := range started.GPUs {
-		if len(device.Processes) > 0 {
-			f.SharedGPUs = append(f.SharedGPUs, device.UUID)
-		}
-	}
+	f := &fleet{GPUs: started.GPUs, SharedGPUs: busyGPUs(started.GPUs)}
 	for _, w := range t.workers {
 		f.Workers = append(f.Workers, worker{
 			Name: w.Name, URL: w.URL(), Role: w.Role, Kind: w.Kind, Version: w.Version, Simulated: w.Simulated, Model: w.Model.ID,
@@ -99,7 +94,7 @@ func (t *trial) recordFleet(started *launch.Fleet) {
 
 func (t *trial) tearDown(started *launch.Fleet) {
 	after, err := started.Stop()
-	down := &teardown{GPUs: after}
+	down := &teardown{GPUs: after, BusyGPUs: busyGPUs(after)}
 	if err != nil {
 		down.Error = err.Error()
 	}

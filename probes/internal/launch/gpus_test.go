@@ -6,11 +6,13 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/metrics/gpu"
+	"github.com/warmgate/warmgate/metrics/gpu/gputest"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
@@ -94,6 +96,24 @@ func TestStopAwaitsTheMemory(t *testing.T) {
 	fleet = h.start(deployment(1, nil))
 	gpus.setFree(60)
 	kit.Equal(t, "free after a leak", *h.stop(fleet)[0].FreeBytes, 60)
+}
+
+func TestStopAwaitsTheProcessesWhereTheHostSharesTheMemory(t *testing.T) {
+	t.Parallel()
+	gpus := gputest.New(1)
+	gpus.Set(0, func(s *gputest.State) { s.SharesHostMemory = true })
+	h := newHost(t, Options{GPUs: gpus, MemoryWait: time.Hour})
+	fleet := h.start(deployment(1, nil))
+	gpus.Set(0, func(s *gputest.State) { s.FreeBytes, s.Processes = 1, []int{1} })
+	reads := gpus.Reads()
+	var stopped atomic.Bool
+	go func() {
+		_, _ = fleet.Stop()
+		stopped.Store(true)
+	}()
+	kit.Eventually(t, "it reads again", func() bool { return gpus.Reads() > reads+1 })
+	gpus.Set(0, func(s *gputest.State) { s.Processes = nil })
+	kit.Eventually(t, "the stop ends", stopped.Load)
 }
 
 func TestHundredsOfWorkers(t *testing.T) {

@@ -47,16 +47,23 @@ func (r *run) awaitMemory(ctx context.Context) []gpu.Device {
 	defer cancel()
 	for {
 		after := r.read(r.reservation.gpus())
-		if !slices.ContainsFunc(after, r.lacksMemory) || !pause.For(ctx, pollInterval) {
+		if !slices.ContainsFunc(after, r.stillInUse) || !pause.For(ctx, pollInterval) {
 			return after
 		}
 	}
 }
 
-func (r *run) lacksMemory(now gpu.Device) bool {
-	return slices.ContainsFunc(r.before, func(then gpu.Device) bool {
-		return then.UUID == now.UUID && then.FreeBytes != nil && now.FreeBytes != nil && *now.FreeBytes < *then.FreeBytes
-	})
+// stillInUse goes by a GPU's processes where its free memory says nothing.
+func (r *run) stillInUse(now gpu.Device) bool {
+	at := slices.IndexFunc(r.before, func(then gpu.Device) bool { return then.UUID == now.UUID })
+	if at < 0 {
+		return false
+	}
+	then := r.before[at]
+	if then.ShowsLeaks() && now.ShowsLeaks() {
+		return *now.FreeBytes < *then.FreeBytes
+	}
+	return len(now.Processes) > len(then.Processes)
 }
 
 func listens(address string) bool {
