@@ -27,11 +27,11 @@ var optionalFiles = []string{
 	"config.json",
 }
 
-// download puts m's files into the cache, all from one commit, and returns their folder.
+// download puts m's files into our own cache, all from one commit, and returns their folder.
 func (c *client) download(ctx context.Context, m model) (dir string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	repo, err := m.repository()
+	repo, err := m.repository(ownCache())
 	if err != nil {
 		return "", err
 	}
@@ -86,7 +86,7 @@ func writeAtomically(path string, content io.Reader) error {
 	}
 	defer os.Remove(f.Name())
 	_, err = io.Copy(f, content)
-	// Engines that share the cache may run as other users.
+	// Routers that share the cache may run as other users.
 	if err := errors.Join(err, f.Chmod(0o644), f.Sync(), f.Close()); err != nil {
 		return err
 	}

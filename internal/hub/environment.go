@@ -16,19 +16,27 @@ func endpoint() string {
 }
 
 func offline() bool {
-	value := cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))
+	return isOn(cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE")))
+}
+
+func isOn(value string) bool {
 	return slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(value))
 }
 
-func cacheDir() (string, error) {
-	if dir := cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE")); dir != "" {
-		return expandHome(dir)
-	}
-	return expandHome(filepath.Join(homeDir(), "hub"))
+// sharedCache is the cache of Hugging Face's own clients, which is only ever read. They take a snapshot for a whole
+// model, so an offline engine that found one of ours would find no weights.
+func sharedCache() string {
+	return cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE"), filepath.Join(homeDir(), "hub"))
 }
+
+// ownCache holds our downloads, in the same layout.
+func ownCache() string { return filepath.Join(homeDir(), "warmgate") }
 
 // token returns "" if there is none.
 func token() string {
+	if isOn(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
+		return ""
+	}
 	if token := strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))); token != "" {
 		return token
 	}

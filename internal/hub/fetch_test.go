@@ -1,9 +1,11 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -122,6 +124,53 @@ func TestFetchDownloadsEachCommitOnce(t *testing.T) {
 	mustFetch(t, secondCommit)
 }
 
+// contentOf lists every folder, link and file under dir, with what each file holds.
+func contentOf(t *testing.T, dir string) (all []string) {
+	t.Helper()
+	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		content, _ := os.ReadFile(path) // A folder has none.
+		all = append(all, path+" "+string(content))
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return all
+}
+
+func TestFetchNeverChangesTheEnginesCache(t *testing.T) {
+	for name, c := range map[string]struct {
+		cached    bool
+		hubCommit string
+	}{
+		"without the model":    {false, secondCommit},
+		"with the same commit": {true, firstCommit},
+		"with an older commit": {true, secondCommit},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cache := filepath.Join(isolate(t), ".cache/huggingface/hub")
+			write(t, filepath.Join(cache, "version.txt"), "1")
+			var engines string
+			if c.cached {
+				engines = plant(t, cache)
+			}
+			before := contentOf(t, cache)
+			startHub(t).moveTo(c.hubCommit)
+
+			dir, err := Fetch(t.Context(), "org/model")
+			if content, _ := os.ReadFile(filepath.Join(dir, tokenizerFile)); err != nil || string(content) != c.hubCommit {
+				t.Errorf("got the tokenizer %q, and %v", content, err)
+			}
+			if after := contentOf(t, cache); !slices.Equal(before, after) {
+				t.Errorf("the cache held %q, and now holds %q", before, after)
+			}
+			if found, err := Find("org/model"); found != cmp.Or(engines, dir) {
+				t.Errorf("Find gives %q, %v", found, err)
+			}
+		})
+	}
+}
+
 func TestFetchStaysLocal(t *testing.T) {
 	isolate(t)
 	hub := startHub(t)
@@ -202,7 +251,7 @@ func TestFailedFetchLeavesNothingToFind(t *testing.T) {
 			if dir, err := Find("org/model@" + firstCommit); err == nil {
 				t.Errorf("found %s, with %v", dir, list(dir))
 			}
-			if left, _ := filepath.Glob(".cache/huggingface/hub/*/snapshots/*/.incomplete-*"); len(left) > 0 {
+			if left, _ := filepath.Glob(".cache/huggingface/warmgate/*/snapshots/*/.incomplete-*"); len(left) > 0 {
 				t.Errorf("left %v behind", left)
 			}
 		})
@@ -225,8 +274,10 @@ func TestTokenGoesToTheHubAlone(t *testing.T) {
 	mustFetch(t, firstCommit)
 	t.Setenv("HF_TOKEN", secret)
 	mustFetch(t, firstCommit)
+	t.Setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+	mustFetch(t, firstCommit)
 
-	if got, want := hub.distinctTokens(), []string{"Bearer hf_stored", "Bearer " + secret}; !slices.Equal(got, want) {
+	if got, want := hub.distinctTokens(), []string{"Bearer hf_stored", "Bearer " + secret, ""}; !slices.Equal(got, want) {
 		t.Errorf("the hub saw %q, want %q", got, want)
 	}
 	if got := storage.distinctTokens(); !slices.Equal(got, []string{""}) {

@@ -1,6 +1,6 @@
 // Package hub finds the folder that holds a model's tokenizer and chat template: on disk, in the
-// Hugging Face cache or, only when asked to, on the hub. It shares the cache and the HF_* variables with
-// Hugging Face's own clients.
+// Hugging Face cache or, only when asked to, on the hub. It reads the cache and the HF_* variables of
+// Hugging Face's own clients, and keeps what it downloads apart from that cache.
 package hub
 
 import (
@@ -35,8 +35,8 @@ func Find(name string) (dir string, err error) {
 	return m.cached()
 }
 
-// Fetch is like [Find], but brings the cache up to date from the hub first. If the hub cannot be
-// reached, a copy that is already in the cache will do.
+// Fetch is like [Find], but returns the hub's latest copy. If the hub cannot be reached, one that is
+// already in a cache will do.
 func Fetch(ctx context.Context, name string) (dir string, err error) {
 	if isFolder(name) {
 		return withTokenizer(name)

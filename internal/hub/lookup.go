@@ -44,7 +44,7 @@ func (q *MetadataClient) Facts(ctx context.Context, name string) (f Facts, err e
 	if err != nil {
 		return f, err
 	}
-	if repo, err := m.repository(); err == nil && repo.commit(m.revision) != "" {
+	if repo, err := m.repository(sharedCache()); err == nil && repo.commit(m.revision) != "" {
 		f, _ = FolderFacts(repo.snapshot(repo.commit(m.revision))) // An error only means that the hub is asked.
 		f.Created = time.Time{}                                    // The folder's time is that of the download.
 	}

@@ -34,11 +34,11 @@ func parseModel(name string) (model, error) {
 	return m, nil
 }
 
-// A repository is a model's folder in the cache.
+// A repository is a model's folder in a cache.
 type repository string
 
-func (m model) repository() (repository, error) {
-	cache, err := cacheDir()
+func (m model) repository(cache string) (repository, error) {
+	cache, err := expandHome(cache)
 	if err != nil {
 		return "", err
 	}
@@ -63,8 +63,20 @@ func (r repository) commit(revision string) string {
 	return commitHash.FindString(strings.TrimSpace(string(ref)))
 }
 
-func (m model) cached() (dir string, err error) {
-	repo, err := m.repository()
+// cached prefers the engines' copy, which is the one that they load, to one that we downloaded.
+func (m model) cached() (string, error) {
+	dir, err := m.cachedIn(sharedCache())
+	if err == nil {
+		return dir, nil
+	}
+	if dir, err := m.cachedIn(ownCache()); err == nil {
+		return dir, nil
+	}
+	return "", err
+}
+
+func (m model) cachedIn(cache string) (dir string, err error) {
+	repo, err := m.repository(cache)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", ErrNotFound, err)
 	}
