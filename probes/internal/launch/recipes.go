@@ -43,12 +43,13 @@ func (b *builder) addIf(wanted bool, words ...string) {
 	}
 }
 
-// localGloo keeps torch's process groups off other interfaces.
-func localGloo() string {
+// keepCollectivesLocal keeps the sockets of torch's process groups off other interfaces.
+func (b *builder) keepCollectivesLocal() {
+	name := "lo"
 	if runtime.GOOS == "darwin" {
-		return "GLOO_SOCKET_IFNAME=lo0"
+		name = "lo0"
 	}
-	return "GLOO_SOCKET_IFNAME=lo"
+	b.set("GLOO_SOCKET_IFNAME="+name, "NCCL_SOCKET_IFNAME="+name)
 }
 
 func (b *builder) vllm() {
@@ -61,10 +62,13 @@ func (b *builder) vllm() {
 	b.add("--revision={revision}", "--served-model-name={served-name}", "--host={host}", "--port={port}",
 		"--tensor-parallel-size={tensor-parallel}", "--max-model-len={context-length}",
 		"--gpu-memory-utilization={memory-utilization}", "--max-num-seqs={max-seqs}", "--enable-prompt-tokens-details",
-		// vLLM connects to an address without a wildcard, and only this wildcard binds VLLM_HOST_IP alone.
-		`--kv-events-config={"enable_kv_cache_events":true,"publisher":"zmq","endpoint":"tcp://*:0","replay_endpoint":"tcp://*:0"}`)
+		// vLLM binds an endpoint only if it holds "*" or "::", and older versions take tcp://*:0 for every interface.
+		// This IPv4-mapped spelling makes every version bind the one address.
+		`--kv-events-config={"enable_kv_cache_events":true,"publisher":"zmq",`+
+			`"endpoint":"tcp://[::ffff:{host}]:{events-port}","replay_endpoint":"tcp://{host}:{replay-port}"}`)
 	b.addIf(b.Profile.TrustRemoteCode, "--trust-remote-code")
-	b.set("VLLM_HOST_IP={host}", localGloo())
+	b.set("VLLM_HOST_IP={host}")
+	b.keepCollectivesLocal()
 	if b.role != "" {
 		role := map[config.Role]string{config.Prefill: "kv_producer", config.Decode: "kv_consumer"}[b.role]
 		b.add(`--kv-transfer-config={"kv_connector":"NixlConnector","kv_role":"` + role + `"}`)
@@ -83,7 +87,8 @@ func (b *builder) sglang() {
 	if b.key != "" {
 		b.line.words = append(b.line.words, "--api-key="+b.key) // No variable sets it.
 	}
-	b.set("SGLANG_HOST_IP={host}", localGloo())
+	b.set("SGLANG_HOST_IP={host}")
+	b.keepCollectivesLocal()
 	// torch's default rendezvous listens on every interface.
 	b.line.env = append(b.line.env, "SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE=file://"+filepath.Join(b.scratch, b.name+".rendezvous"))
 }

@@ -20,7 +20,7 @@ func preview(t *testing.T, d plan.Deployment) string {
 func TestBuiltInLines(t *testing.T) {
 	for kind, want := range map[string]struct{ always, sized, split []string }{
 		"vllm": {
-			[]string{"vllm serve org/tiny ", "--served-model-name=tiny", "VLLM_HOST_IP=127.0.0.1", "VLLM_NO_USAGE_STATS=1"},
+			[]string{"vllm serve org/tiny ", "--served-model-name=tiny", "VLLM_HOST_IP=127.0.0.1", "VLLM_NO_USAGE_STATS=1", "tcp://[::ffff:127.0.0.1]:{events-port}"},
 			[]string{"--revision=r1", "--tensor-parallel-size=2", "--max-model-len=4096", "--gpu-memory-utilization=0.85", "--max-num-seqs=8", "--trust-remote-code"},
 			[]string{"kv_producer", "kv_consumer", "VLLM_NIXL_SIDE_CHANNEL_PORT={side-port}"},
 		},
@@ -41,6 +41,13 @@ func TestBuiltInLines(t *testing.T) {
 		d.Profile.Revision, d.Profile.TrustRemoteCode, d.Topology = "r1", true, plan.Disaggregated
 		d.Profile.Sizing = plan.Sizing{TensorParallel: 2, ContextLength: 4096, MemoryUtilization: 0.85, MaxSeqs: 8}
 		contains(t, preview(t, d), append(want.sized, want.split...)...)
+	}
+}
+
+func TestBuiltInLinesBindNoWildcard(t *testing.T) {
+	for kind := range recipes {
+		d := plan.Deployment{Profile: plan.Profile{ID: "tiny", Model: "org/tiny"}, Engine: plan.Engine{Kind: string(kind)}, Topology: plan.Converged}
+		lacks(t, preview(t, d), "tcp://*", "0.0.0.0", "[::]")
 	}
 }
 
