@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/warmgate/warmgate/probes/internal/plan"
 	"github.com/warmgate/warmgate/probes/result"
@@ -51,6 +52,9 @@ func gradeArm(planned plan.Arm, attempts []attempt, wanted int, rankBy string) r
 			case r.Measurement != nil:
 				runs = append(runs, *r.Measurement)
 				arm.Repeats = append(arm.Repeats, result.Repeat{Case: a.name, Measurement: *r.Measurement, Telemetry: telemetry})
+				if unchecked := r.Measurement.Unchecked; len(unchecked) > 0 && strings.HasPrefix(rankBy, "goodput") {
+					uncertainty = fmt.Sprintf("nothing measured %s in %s, so its goodput is unknown", strings.Join(unchecked, " or "), a.name)
+				}
 				if r.Measurement.GeneratorBound {
 					uncertainty = "the load generator could not keep up in " + a.name
 				}

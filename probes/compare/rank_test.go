@@ -91,3 +91,11 @@ func TestAnArmThatOutranTheGeneratorIsNotRanked(t *testing.T) {
 		kit.Equal(t, "status", gradeArm(plan.Arm{}, []attempt{{records: []record{{Measurement: m}}}}, 1, "goodput").Status, want)
 	}
 }
+
+func TestAnArmWhoseSLOWentUncheckedIsNotRankedByGoodput(t *testing.T) {
+	m := result.Measurement{Offered: 1, Succeeded: 1, Canaries: &result.Canaries{Checked: 1}, Unchecked: []string{"tpot.p99"}}
+	attempts := []attempt{{name: "a-1", records: []record{{Measurement: &m}}}}
+	for rankBy, want := range map[string]string{"goodput": result.ArmIncomplete, "requests_per_second": result.ArmMeasured} {
+		kit.Equal(t, "status by "+rankBy, gradeArm(plan.Arm{}, attempts, 1, rankBy).Status, want)
+	}
+}

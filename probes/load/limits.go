@@ -42,6 +42,9 @@ func limitsOf(l *result.Load, searched bool) (limits []string) {
 	})
 	note("In %s, the generator could not keep up, so the figures are not the server's alone", func(m result.Measurement) bool { return m.GeneratorBound })
 	note("In %s, not every answer had usage, so tokens are unknown", func(m result.Measurement) bool { return m.OutputTokens == nil })
+	note("In %s, the chunks of some answers did not show when their tokens were made, so TPOT leaves those out or is unknown", func(m result.Measurement) bool {
+		return m.Untimed > 0 && m.OutputTokens != nil
+	})
 	note("In %s, answers were shorter than asked for", func(m result.Measurement) bool {
 		return m.OutputTokens != nil && *m.OutputTokens < m.Succeeded*l.Workload.OutputTokens
 	})

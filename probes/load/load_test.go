@@ -140,3 +140,24 @@ func TestBadInputStartsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestHalfOfTheTokensInTheFirstChunkIsNoPass(t *testing.T) {
+	t.Parallel()
+	const tokens, tokenTime = 32, 20 * time.Millisecond
+	server := kit.NewMock(t, func(w http.ResponseWriter, _ *http.Request) {
+		send := func(n int) {
+			time.Sleep(time.Duration(n) * tokenTime)
+			kit.Event(w, fmt.Sprintf(`{"choices":[{"index":0,"delta":{"content":%q}}]}`, strings.Repeat(" word", n)))
+		}
+		send(tokens / 2)
+		for range tokens / 2 {
+			send(1)
+		}
+		kit.Event(w, fmt.Sprintf(`{"choices":[{"index":0,"delta":{},"finish_reason":"length"}],"usage":{"prompt_tokens":8,"completion_tokens":%d}}`, tokens))
+		kit.Event(w, "[DONE]")
+	})
+	l := saved(t, newSetup(t), Options{URL: server.URL, SLO: "tpot.p99=15ms", Concurrencies: []int{1}, Requests: 2, Workload: short})
+	if step := l.Steps[0]; l.Outcome() == result.Pass || len(step.Errors) > 0 {
+		t.Errorf("%s, with a TPOT of %+v and the errors %v", l.Status, step.TPOT, step.Errors)
+	}
+}

@@ -110,7 +110,7 @@ func generatorBound(m result.Measurement) verdict {
 
 func unchecked(m result.Measurement) verdict {
 	return verdict{
-		"PARTIAL_COULD_NOT_TELL", "nothing measured " + strings.Join(m.Unchecked, " or ") + ": the server counts no tokens, or its answers come in one piece",
-		"take that limit out of the SLO",
+		"PARTIAL_COULD_NOT_TELL", "nothing measured " + strings.Join(m.Unchecked, " or ") + ": the server counts no tokens, or its chunks do not show when each was made",
+		"measure past any proxy that buffers, or take that limit out of the SLO",
 	}
 }

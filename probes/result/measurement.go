@@ -74,6 +74,8 @@ type Measurement struct {
 	TPOT        *Spread `json:"tpot_ms"`
 	Gap         *Spread `json:"itl_ms"`
 	E2E         *Spread `json:"e2e_ms"`
+	// Untimed counts the answers whose TPOT is unknown. If they are over a tenth, TPOT is nil.
+	Untimed int `json:"untimed,omitzero"`
 	// Lag is how late the generator sent. GeneratorBound says that it was so late that the figures measure the generator, not the server.
 	Lag            *Spread `json:"lag_ms"`
 	GeneratorBound bool    `json:"generator_bound"`

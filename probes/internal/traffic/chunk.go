@@ -22,6 +22,7 @@ func (s *stream) readChunk(chunk []byte, now time.Time) {
 			}
 		}
 	}
+	s.timer.endChunk(s.usage.Completion)
 }
 
 func (s *stream) readUsage(usage []byte) {
@@ -33,6 +34,7 @@ func (s *stream) readUsage(usage []byte) {
 	cached, hasCached := count(openai.Member(openai.Member(usage, "prompt_tokens_details"), "cached_tokens"))
 	if hasPrompt && hasCompletion {
 		s.usage = inference.Usage{Prompt: prompt, Completion: completion, Cached: cached, Reported: true, HasCached: hasCached}
+		s.timer.reasoningTokens, _ = count(openai.Member(openai.Member(usage, "completion_tokens_details"), "reasoning_tokens"))
 	}
 }
 
@@ -48,6 +50,12 @@ type choice struct {
 	index             int
 	reasoning, answer []byte
 	calls             bool
+}
+
+// size is the bytes of text that the chunk adds. A tool call counts as one, since its JSON says little of its tokens.
+func (c choice) size() int {
+	const quotes = 2
+	return max(max(len(c.reasoning)-quotes, 0)+max(len(c.answer)-quotes, 0), 1)
 }
 
 func parseChoice(raw []byte) (c choice) {
@@ -98,6 +106,7 @@ func (s *stream) note(c choice, now time.Time) {
 		s.gaps = append(s.gaps, float32(milliseconds(now.Sub(s.latest))))
 	}
 	s.latest = now
+	s.timer.text(c, now)
 	if s.keepsText {
 		s.reasoning, s.answer = appendText(s.reasoning, c.reasoning), appendText(s.answer, c.answer)
 	}

@@ -29,7 +29,9 @@ type request struct {
 type writer struct {
 	model []byte
 	extra map[string]jsontext.Value
-	tail  []byte // of a made-up request, from the end of its messages to the value of max_tokens
+	// counts asks for the tokens so far in every chunk, which makes TPOT exact however many tokens a chunk has.
+	counts bool
+	tail   []byte // of a made-up request, from the end of its messages to the value of max_tokens
 }
 
 func newWriter(target Target, extra map[string]jsontext.Value) (writer, error) {
@@ -42,7 +44,8 @@ func newWriter(target Target, extra map[string]jsontext.Value) (writer, error) {
 		delete(members, ours)
 	}
 	w := writer{model: quote([]byte(target.Model)), extra: extra}
-	members["model"], members["stream"], members["stream_options"] = w.model, []byte("true"), []byte(`{"include_usage":true}`)
+	w.counts = target.Kind == inference.VLLM || target.Kind == inference.SGLang || target.Kind == inference.TRTLLM
+	members["model"], members["stream"], members["stream_options"] = w.model, []byte("true"), w.streamOptions(nil)
 	object, err := json.Marshal(members, json.Deterministic(true))
 	if err != nil {
 		return writer{}, fmt.Errorf("extra-body: %w", err)
@@ -59,19 +62,27 @@ func (w writer) chat(messages []byte, outputTokens int) [][]byte {
 // streaming turns a request from the user's file into a streamed one for this target, and changes no more than that
 // takes.
 func (w writer) streaming(b workload.Body) *request {
-	options := openai.Member(b.JSON, "stream_options")
-	if !bytes.HasPrefix(options, []byte("{")) {
-		options = []byte("{}")
-	}
-	yes := []byte("true")
-	options = openai.Spliced(options, openai.Set("include_usage", yes))
-	body := openai.Splice(nil, b.JSON, openai.Set("model", w.model), openai.Set("stream", yes), openai.Set("stream_options", options))
+	options := w.streamOptions(openai.Member(b.JSON, "stream_options"))
+	body := openai.Splice(nil, b.JSON, openai.Set("model", w.model), openai.Set("stream", []byte("true")), openai.Set("stream_options", options))
 	for _, name := range slices.Sorted(maps.Keys(w.extra)) {
 		if openai.Member(b.JSON, name) == nil {
 			body = openai.AppendMember(body, fmt.Sprintf("%s:%s", quote([]byte(name)), []byte(w.extra[name])))
 		}
 	}
 	return &request{body: body, completion: !b.Chat}
+}
+
+// streamOptions adds what the measurement needs to a request's own options, which may be missing.
+func (w writer) streamOptions(own []byte) []byte {
+	if !bytes.HasPrefix(own, []byte("{")) {
+		own = []byte("{}")
+	}
+	yes := []byte("true")
+	options := openai.Spliced(own, openai.Set("include_usage", yes))
+	if w.counts {
+		options = openai.Spliced(options, openai.Set("continuous_usage_stats", yes))
+	}
+	return options
 }
 
 func quote(text []byte) []byte {

@@ -16,28 +16,71 @@ const (
 // sloChecker checks requests against an SLO.
 type sloChecker struct {
 	limits   []result.Limit
-	expected int       // requests; 0 if that is unknown
-	spent    []float64 // for each limit, how much of its allowance is used up, in requests
+	expected int      // requests; 0 if that is unknown
+	budgets  []budget // for each limit
+}
+
+// budget is how much of a limit's allowance is used up, in requests.
+type budget struct {
+	spent float64
+	// atRisk is what the requests whose figure is unknown may have spent besides.
+	atRisk           float64
+	requests, unsure int
 }
 
 // record counts a request against each limit's allowance, and reports whether the request itself kept to every limit.
 func (c *sloChecker) record(s success) (good bool) {
 	good = true
 	for i, l := range c.limits {
-		values := s.values(l.Metric)
-		if len(values) == 0 {
-			good = good && (l.Metric != tpot || s.usage.Reported)
-			continue
-		}
-		own := spreadOf(values)
-		good = good && statistic(own, l) <= l.Milliseconds
-		if l.Statistic == mean {
-			c.spent[i] += own.Mean / l.Milliseconds
-		} else if over := slices.IndexFunc(values, func(v float32) bool { return float64(v) > l.Milliseconds }); over >= 0 {
-			c.spent[i] += float64(len(values)-over) / float64(len(values)) // spreadOf has sorted the values.
+		b := &c.budgets[i]
+		if within := s.unknown(l.Metric); within != nil {
+			good = good && within.high <= l.Milliseconds
+			b.requests++
+			b.unsure++
+			b.spent += cost(l, within.low)
+			b.atRisk += cost(l, within.high) - cost(l, within.low)
+		} else if values := s.values(l.Metric); len(values) > 0 {
+			good = good && statistic(spreadOf(values), l) <= l.Milliseconds
+			b.requests++
+			var sum float64
+			for _, value := range values {
+				sum += cost(l, float64(value))
+			}
+			b.spent += sum / float64(len(values))
 		}
 	}
 	return good
+}
+
+// cost is how much of a limit's allowance a request with this figure uses.
+func cost(l result.Limit, ms float64) float64 {
+	switch {
+	case l.Statistic == mean:
+		return ms / l.Milliseconds
+	case ms > l.Milliseconds:
+		return 1
+	default:
+		return 0
+	}
+}
+
+// allowance is the most that so many requests may cost together.
+func allowance(l result.Limit, requests int) float64 {
+	if l.Statistic == mean {
+		return float64(requests)
+	}
+	return float64(requests - rank(requests, percentiles[l.Statistic]))
+}
+
+func (s success) unknown(metric string) *interval {
+	switch metric {
+	case tpot:
+		return s.unknownTPOT
+	case itl:
+		return s.unknownGaps
+	default:
+		return nil
+	}
 }
 
 func (s success) values(metric string) []float32 {
@@ -57,11 +100,7 @@ func (s success) values(metric string) []float32 {
 
 // exceeded reports whether limit i would break even if all remaining requests took no time.
 func (c *sloChecker) exceeded(i int) bool {
-	allowance := c.expected
-	if l := c.limits[i]; l.Statistic != mean {
-		allowance -= rank(c.expected, percentiles[l.Statistic])
-	}
-	return c.expected > 0 && c.spent[i] > float64(allowance)
+	return c.expected > 0 && c.budgets[i].spent > allowance(c.limits[i], c.expected)
 }
 
 func (c *sloChecker) anyExceeded() bool {
@@ -79,10 +118,20 @@ func (c *sloChecker) conclude(m *result.Measurement, kept records) {
 	}
 	spreads := map[string]*result.Spread{ttft: m.TTFT, tpot: m.TPOT, itl: m.Gap, e2e: m.E2E}
 	for i, l := range c.limits {
-		if spread := spreads[l.Metric]; spread == nil {
-			m.Unchecked = append(m.Unchecked, nameOf(l))
-		} else if statistic(spread, l) > l.Milliseconds || m.EndedEarly && c.exceeded(i) {
+		b, spread := c.budgets[i], spreads[l.Metric]
+		broke := spread != nil && statistic(spread, l) > l.Milliseconds
+		unchecked := spread == nil
+		if b.unsure > 0 {
+			// The spread leaves those requests out, so it can neither break the limit nor meet it.
+			allowed := allowance(l, b.requests)
+			unchecked = broke || b.spent+b.atRisk > allowed
+			broke = b.spent > allowed
+		}
+		switch {
+		case broke || m.EndedEarly && c.exceeded(i):
 			m.Broke = append(m.Broke, nameOf(l))
+		case unchecked:
+			m.Unchecked = append(m.Unchecked, nameOf(l))
 		}
 	}
 	if len(m.Errors) > 0 {

@@ -63,10 +63,14 @@ func TestChatSendsItsRealRepliesBack(t *testing.T) {
 func TestOnlyFieldsThatTheServerKnowsAreSent(t *testing.T) {
 	server := kit.NewMock(t, nil)
 	extra := map[string]jsontext.Value{"temperature": []byte("1"), "max_completion_tokens": []byte("999")}
-	for kind, ignores := range map[inference.Engine]string{inference.VLLM: `"ignore_eos":true,`, inference.Generic: ""} {
+	for kind, own := range map[inference.Engine]struct{ ignores, counts string }{
+		inference.VLLM:     {`"ignore_eos":true,`, `,"continuous_usage_stats":true`},
+		inference.LlamaCpp: {`"ignore_eos":true,`, ""},
+		inference.Generic:  {},
+	} {
 		sent(t, Target{URL: server.URL, Model: `a"b`, Kind: kind}, Options{Pace: atOnce(1), Requests: 1, ExtraBody: extra})
 		_, members, _ := strings.Cut(server.Last().Body, "}],")
-		kit.Equal(t, "members", members, ignores+`"model":"a\"b","stream":true,"stream_options":{"include_usage":true},"temperature":1,"max_tokens":16}`)
+		kit.Equal(t, "members", members, own.ignores+`"model":"a\"b","stream":true,"stream_options":{"include_usage":true`+own.counts+`},"temperature":1,"max_tokens":16}`)
 	}
 }
 
@@ -79,9 +83,9 @@ func TestAFilesRequestsAreOnlyMadeStreaming(t *testing.T) {
 	kit.Equal(t, "succeeded, and canaries", fmt.Sprint(m.Succeeded, m.Canaries), "2 <nil>")
 	chat, completion := server.Received()[0], server.Received()[1]
 	kit.Equal(t, "chat", chat.Target+chat.Body,
-		`/v1/chat/completions{"z": 1.0, "model": "m", "stream": true, "seed": 9007199254740993, "messages": [{}], "stream_options": {"a": 1,"include_usage":true}}`)
+		`/v1/chat/completions{"z": 1.0, "model": "m", "stream": true, "seed": 9007199254740993, "messages": [{}], "stream_options": {"a": 1,"include_usage":true,"continuous_usage_stats":true}}`)
 	kit.Equal(t, "completion", completion.Target+completion.Body,
-		`/v1/completions{"prompt": "hi","model":"m","stream":true,"stream_options":{"include_usage":true},"z":2}`)
+		`/v1/completions{"prompt": "hi","model":"m","stream":true,"stream_options":{"include_usage":true,"continuous_usage_stats":true},"z":2}`)
 }
 
 func TestCanariesFindCrossTalkButNotAChatsOwnCodes(t *testing.T) {

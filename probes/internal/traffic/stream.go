@@ -22,6 +22,7 @@ type stream struct {
 
 	first, firstAnswer, latest, end time.Time
 	gaps                            []float32 // in milliseconds, between chunks of the first choice
+	timer                           tokenTimer
 	lastChoice                      int
 	usage                           inference.Usage
 

@@ -14,6 +14,8 @@ type success struct {
 	gaps   []float32
 	usage  inference.Usage
 	canary result.Canaries
+	// Each of these is set where the answer's chunks do not show the figure.
+	unknownTPOT, unknownGaps *interval
 }
 
 func newSuccess(s *stream, codes []string, began, due time.Time) success {
@@ -22,11 +24,8 @@ func newSuccess(s *stream, codes []string, began, due time.Time) success {
 	if !s.firstAnswer.IsZero() {
 		r.firstAnswer = between(due, s.firstAnswer)
 	}
-	// Several choices are generated side by side, and counted together.
-	if tokens := s.usage.Completion / (s.lastChoice + 1); tokens > 1 {
-		r.tpot = between(s.first, s.end) / float32(tokens-1)
-	}
-	one := success{record: r, gaps: s.gaps, usage: s.usage}
+	one := success{record: r, usage: s.usage}
+	one.timeTokens(s, due)
 	if codes != nil {
 		one.canary = checkCanary(codes, s.reasoning, s.answer)
 	}
@@ -35,22 +34,23 @@ func newSuccess(s *stream, codes []string, began, due time.Time) success {
 
 // tally accumulates a measurement. It is safe for concurrent use.
 type tally struct {
-	mu        sync.Mutex
-	m         result.Measurement
-	records   records
-	gaps, lag histogram
-	usage     inference.Usage // Reported if every reply had usage; HasCached if any did, since SGLang omits it on a miss
-	canaries  result.Canaries
-	inFlight  int
-	busy      time.Duration // summed over requests
-	good      int
-	slo       sloChecker
+	mu          sync.Mutex
+	m           result.Measurement
+	records     records
+	gaps, lag   histogram
+	usage       inference.Usage // Reported if every reply had usage; HasCached if any did, since SGLang omits it on a miss
+	canaries    result.Canaries
+	inFlight    int
+	busy        time.Duration // summed over requests
+	good        int
+	slo         sloChecker
+	unknownGaps int // answers
 }
 
 func newTally(o Options, expected int) *tally {
 	return &tally{
 		m:     result.Measurement{Pace: o.Pace, Errors: map[string]int{}, FirstErrors: map[string]string{}},
-		usage: inference.Usage{Reported: true}, slo: sloChecker{limits: o.SLO, expected: expected, spent: make([]float64, len(o.SLO))},
+		usage: inference.Usage{Reported: true}, slo: sloChecker{limits: o.SLO, expected: expected, budgets: make([]budget, len(o.SLO))},
 	}
 }
 
@@ -85,6 +85,12 @@ func (t *tally) succeed(s success) {
 	t.records.add(s.record)
 	for _, gap := range s.gaps {
 		t.gaps.add(gap)
+	}
+	if s.unknownTPOT != nil {
+		t.m.Untimed++
+	}
+	if s.unknownGaps != nil {
+		t.unknownGaps++
 	}
 	t.usage = inference.Usage{
 		Prompt: t.usage.Prompt + s.usage.Prompt, Completion: t.usage.Completion + s.usage.Completion, Cached: t.usage.Cached + s.usage.Cached,
@@ -128,9 +134,15 @@ func (t *tally) sum(elapsed time.Duration, endedEarly bool) result.Measurement {
 	scratch := t.records.scratch()
 	m.TTFT = t.records.spreadBy(scratch, func(r record) float32 { return r.ttft })
 	m.FirstAnswer = t.records.spreadBy(scratch, func(r record) float32 { return r.firstAnswer })
-	m.TPOT = t.records.spreadBy(scratch, func(r record) float32 { return r.tpot })
 	m.E2E = t.records.spreadBy(scratch, func(r record) float32 { return r.e2e })
-	m.Gap, m.Lag = t.gaps.spread(), t.lag.spread()
+	m.Lag = t.lag.spread()
+	// The answers that could be timed stand for all only if they are nine in ten.
+	if m.Untimed <= m.Succeeded/10 {
+		m.TPOT = t.records.spreadBy(scratch, func(r record) float32 { return r.tpot })
+	}
+	if t.unknownGaps <= m.Succeeded/10 {
+		m.Gap = t.gaps.spread()
+	}
 	if t.canaries.Checked > 0 {
 		m.Canaries = new(t.canaries)
 	}

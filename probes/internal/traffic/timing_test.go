@@ -19,7 +19,7 @@ func TestRoleIsNoTokenAndChunksAreNoCount(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := modelled(t.Context(), t, once, script(10*milli, role, 490*milli, word, 100*milli, word, usage(11), done))
 		kit.Equal(t, "TTFT", m.TTFT.P50, 500)
-		kit.Equal(t, "TPOT", m.TPOT.P50, 10)
+		kit.Equal(t, "TPOT, which two chunks of eleven tokens do not show", m.TPOT, nil)
 		kit.Equal(t, "gaps", *m.Gap, result.Spread{Count: 1, Mean: 100, P50: 100, P90: 100, P99: 100, Max: 100})
 		kit.Equal(t, "end to end", m.E2E.P50, 600)
 		kit.Equal(t, "tokens", *m.OutputTokens, 11)
