@@ -22,7 +22,7 @@ import (
 func simulate(t *testing.T, checks []string, engines map[string]sim.Config, names ...string) *result.Campaign {
 	t.Helper()
 	planned := &plan.Campaign{
-		ID: "test", Repeats: 3, Requests: 4, RankBy: "tpot_p50_ms",
+		ID: "test", Repeats: 3, Requests: 4, RankBy: "e2e_p50_ms",
 		Workload: result.Workload{InputTokens: 32, OutputTokens: 24}, Pace: result.Pace{Arrivals: "concurrency", Concurrency: 4},
 	}
 	for _, name := range names {
