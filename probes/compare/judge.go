@@ -75,7 +75,7 @@ func (j *judge) setLive(live result.LiveBoundary) error {
 func (j *judge) Publish(index evidence.Index) error {
 	c := &result.Campaign{
 		Schema: result.CampaignSchema, Warmgate: index.Warmgate, Written: time.Now().UTC().Truncate(time.Second), ID: j.planned.ID,
-		Workload: j.planned.Workload, RankBy: j.planned.RankBy, Live: j.live, Attempts: index.Attempts,
+		Workload: j.planned.Workload, RankBy: j.planned.RankBy, Attempts: index.Attempts,
 	}
 	for _, planned := range j.planned.Arms {
 		arm := gradeArm(planned, j.attemptsOf(planned.Name, index.Cases...), j.planned.Repeats, c.RankBy)
@@ -86,9 +86,7 @@ func (j *judge) Publish(index evidence.Index) error {
 	c.Telemetry = telemetryBoundary(c.Arms)
 	c.Limits = j.limits(c)
 	rank(c)
-	if j.live.Restored != nil && !*j.live.Restored {
-		c.Status = "FAIL_NOT_RESTORED"
-	}
+	c.SetLive(j.live)
 	j.index, j.latest = index, c
 	return report.Save(j.out, c)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/warmgate/warmgate/probes/internal/live"
-	"github.com/warmgate/warmgate/probes/result"
 )
 
 // stopLive stops the live service, once. It is called only when an arm is about to start, so that a run with nothing to
@@ -21,10 +20,10 @@ func (c *campaign) stopLive() error {
 	if c.stopGuard, err = c.startGuard(); err != nil {
 		return err
 	}
-	c.restore, err = live.Controller{Ledger: l, Connector: c.Connector, Say: c.Say}.Stop(*c.Live, c.Plan.Dir)
-	if c.restore != nil {
-		err = errors.Join(err, c.setLive(result.LiveBoundary{MutationPerformed: true, Restored: new(false), Detail: "the campaign has not restored it; see guard.log, or run `warmgate probe recover`"}))
-	}
+	controller := live.Controller{Ledger: l, Connector: c.Connector, Say: c.Say}
+	c.restore, err = controller.Stop(*c.Live, c.Plan.Dir, c.Setup.Out, func() error {
+		return c.setLive(live.Boundary(errors.New("the campaign has not restored it; see guard.log, or run `warmgate probe recover`")))
+	})
 	return err
 }
 
@@ -35,9 +34,5 @@ func (c *campaign) restoreLive() error {
 	if c.restore == nil {
 		return nil
 	}
-	boundary := result.LiveBoundary{MutationPerformed: true, Restored: new(true), Detail: "its restore line ran, and each address of its check gave a normal answer"}
-	if err := c.restore(); err != nil {
-		boundary.Restored, boundary.Detail = new(false), err.Error()
-	}
-	return c.setLive(boundary)
+	return c.setLive(live.Boundary(c.restore()))
 }

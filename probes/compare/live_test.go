@@ -81,6 +81,14 @@ func (s service) holdings() (records []string) {
 	return records
 }
 
+// saved returns the result as the next program would read it.
+func (s service) saved() *result.Campaign {
+	s.t.Helper()
+	r, err := result.Read(filepath.Join(s.dir, "out", "campaign.json"))
+	kit.Must(s.t, err)
+	return r.(*result.Campaign)
+}
+
 func (s service) expectRestored(c *result.Campaign) {
 	s.t.Helper()
 	kit.Equal(s.t, "lines run", s.notes(), "stop restore")
@@ -142,8 +150,16 @@ func TestTheGuardRestoresTheLiveServiceAfterACrash(t *testing.T) {
 	kit.Must(t, probe.Process.Kill())
 	_ = probe.Wait() // It was killed.
 	kit.Eventually(t, "nothing is left to undo", func() bool { return len(s.holdings()) == 0 })
-	kit.Equal(t, "lines run", s.notes(), "stop restore")
-	kit.Equal(t, "answers asked of the restored service", s.Stats().Finished, 1)
+	s.expectRestored(s.saved())
+	kit.Equal(t, "status", s.saved().Status, "PARTIAL_INCOMPLETE")
+	junit, err := os.ReadFile(filepath.Join(s.dir, "out", "campaign.junit.xml"))
+	kit.Must(t, err)
+	kit.Equal(t, "a failure in the JUnit report", strings.Contains(string(junit), "<failure"), false)
+
+	s.edit(", stall]", "]")
+	resumed, err := Run(t.Context(), setupIn(s.dir), Options{})
+	kit.Must(t, err)
+	kit.Equal(t, "attempts after resuming, with the one that was killed", len(resumed.Attempts), 5)
 }
 
 func TestTheGuardWaitsForAStopLineThatOutlivesTheProbe(t *testing.T) {
@@ -154,6 +170,7 @@ func TestTheGuardWaitsForAStopLineThatOutlivesTheProbe(t *testing.T) {
 	kit.Must(t, probe.Start())
 	t.Cleanup(func() { _ = probe.Process.Kill() }) // It has ended, unless the test failed.
 	kit.Eventually(t, "the stop line runs", func() bool { return strings.Contains(fmt.Sprint(s.holdings()), `"line":`) })
+	kit.Equal(t, "status while the stop line runs", s.saved().Status, "FAIL_NOT_RESTORED")
 	kit.Must(t, probe.Process.Kill())
 	_ = probe.Wait() // It was killed.
 	kit.Must(t, os.Remove(setupIn(s.dir).Plan))
@@ -168,4 +185,18 @@ func TestAServiceThatIsUpButDoesNotAnswerIsNotRestored(t *testing.T) {
 	c, _ := Run(t.Context(), setupIn(s.dir), Options{})
 	kit.Equal(t, "status", c.Status, "FAIL_NOT_RESTORED")
 	kit.Equal(t, "kept for another try", len(s.holdings()), 1)
+}
+
+func TestARecoveryThatFailsSaysWhyInTheResult(t *testing.T) {
+	t.Parallel()
+	s := newService(t, "stall", "", "no-such-unit")
+	probe := exec.Command(os.Args[0], "probe", s.dir)
+	kit.Must(t, probe.Start())
+	s.awaitTraffic()
+	kit.Must(t, probe.Process.Kill())
+	_ = probe.Wait() // It was killed.
+	kit.Eventually(t, "nothing is left to undo", func() bool { return len(s.holdings()) == 0 })
+	if c := s.saved(); c.Status != "FAIL_NOT_RESTORED" || !strings.Contains(c.Live.Detail, "no-such-unit") {
+		t.Errorf("%s: %s", c.Status, c.Live.Detail)
+	}
 }

@@ -1,6 +1,9 @@
 package result
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // CampaignSchema names the format and version of a Campaign.
 const CampaignSchema = "warmgate.campaign/v1"
@@ -115,6 +118,18 @@ type LiveBoundary struct {
 	PromotionAuthorized bool   `json:"promotion_authorized"`
 	Evidence            string `json:"evidence,omitempty"`
 	Detail              string `json:"detail,omitempty"`
+	// StatusOnceRestored is the status that the arms alone give the campaign. It is set only while the service is down.
+	StatusOnceRestored string `json:"status_once_restored,omitempty"`
+}
+
+// SetLive records what has become of the live service. One that is down fails the campaign, whatever its arms showed.
+func (c *Campaign) SetLive(live LiveBoundary) {
+	c.Status = cmp.Or(c.Live.StatusOnceRestored, c.Status)
+	c.Live = live
+	if live.Restored != nil && !*live.Restored {
+		c.Live.StatusOnceRestored = c.Status
+		c.Status = "FAIL_NOT_RESTORED"
+	}
 }
 
 // Outcome follows the status word. Another tool's file has none, so it is Partial.

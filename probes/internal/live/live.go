@@ -7,6 +7,7 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
@@ -15,6 +16,7 @@ import (
 	"github.com/warmgate/warmgate/probes/internal/ledger"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 	"github.com/warmgate/warmgate/probes/internal/testbed"
+	"github.com/warmgate/warmgate/probes/result"
 )
 
 const (
@@ -30,6 +32,8 @@ type journal struct {
 	Restore []string       `json:"restore"`
 	Check   []string       `json:"check"` // URLs
 	Seconds float64        `json:"timeout_seconds"`
+	// Out is the folder of the campaign's result, in which a recovery records its outcome.
+	Out string `json:"out,omitempty"`
 	// Line is the process of the stop or restore line that was last started.
 	Line *launch.Process `json:"line,omitzero"`
 
@@ -50,14 +54,18 @@ type Controller struct {
 	Say       func(format string, args ...any)
 }
 
-// Stop runs the service's stop line. A restore that is not nil must be called even with an error, since a stop that
-// failed may have partly happened. Ctrl-C interrupts neither.
-func (c Controller) Stop(service plan.Live, dir string) (restore func() error, err error) {
+// Stop runs the service's stop line in dir. It first calls announce, which must make the result in out say that the
+// service is down. A restore that is not nil must be called even with an error, since a stop that failed may have partly
+// happened. Ctrl-C interrupts neither.
+func (c Controller) Stop(service plan.Live, dir, out string, announce func() error) (restore func() error, err error) {
 	j := &journal{Version: journalVersion, Dir: dir, Restore: service.Restore, Seconds: service.Timeout.Seconds()}
 	for _, b := range service.Check {
 		j.Check = append(j.Check, b.URL())
 	}
 	if j.Owner, err = launch.Self(); err != nil {
+		return nil, err
+	}
+	if j.Out, err = filepath.Abs(out); err != nil {
 		return nil, err
 	}
 	j.id, err = c.Ledger.Hold(holdingKind, func(held []ledger.Holding) (string, error) {
@@ -73,6 +81,9 @@ func (c Controller) Stop(service plan.Live, dir string) (restore func() error, e
 	if err != nil {
 		return nil, err
 	}
+	if err := announce(); err != nil {
+		return nil, errors.Join(err, c.Ledger.Release(j.id))
+	}
 	restore = func() error {
 		if err := c.restore(j); err != nil {
 			return fmt.Errorf("%w; `warmgate probe recover` tries once more", err)
@@ -84,6 +95,16 @@ func (c Controller) Stop(service plan.Live, dir string) (restore func() error, e
 		return restore, fmt.Errorf("the live service's stop line failed: %w", err)
 	}
 	return restore, nil
+}
+
+// Boundary describes a stopped service for a result, given the error of its restore.
+func Boundary(restoreErr error) result.LiveBoundary {
+	b := result.LiveBoundary{MutationPerformed: true, Restored: new(restoreErr == nil)}
+	b.Detail = "its restore line ran, and each address of its check gave a normal answer"
+	if restoreErr != nil {
+		b.Detail = restoreErr.Error()
+	}
+	return b
 }
 
 // run runs a command and records its process in the journal, since the command outlives a crash of this one.
