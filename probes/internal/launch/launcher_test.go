@@ -224,3 +224,18 @@ func TestACustomCommandPassesOnItsPorts(t *testing.T) {
 	kit.Equal(t, "ports", strings.Join(w.Command[4:], " "), w.Events+" "+w.Replay+" "+strconv.Itoa(w.BootstrapPort))
 	kit.Equal(t, "a decoder's bootstrap port", fleet.Workers[1].BootstrapPort, 0)
 }
+
+func TestNoCommandLineShowsTheKey(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"vllm", "sglang", "trtllm"} {
+		h := newHost(t, Options{Key: "key-secret"})
+		d := deployment(1, nil)
+		d.Engine.Kind = kind
+		h.start(d)
+		args := strings.Join(h.awaitTraces(1)[0].Args, " ")
+		lacks(t, args, "key-secret")
+		if kind == "sglang" {
+			kit.Equal(t, "SGLang's file", read(t, regexpGroup(`--config (\S+)`, args)), `{"api-key":"key-secret"}`)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package launch
 import (
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/warmgate/warmgate/inference"
@@ -84,13 +85,25 @@ func (b *builder) sglang() {
 		`--kv-events-config={"publisher":"zmq","bind":true,"endpoint":"tcp://{host}:{events-port}","replay_endpoint":"tcp://{host}:{replay-port}"}`)
 	b.addIf(b.Profile.TrustRemoteCode, "--trust-remote-code")
 	b.addIf(b.role != "", "--disaggregation-mode={role}", "--disaggregation-bootstrap-port={side-port}")
-	if b.key != "" {
-		b.line.words = append(b.line.words, "--api-key="+b.key) // No variable sets it.
-	}
+	b.sglangKey()
 	b.set("SGLANG_HOST_IP={host}")
 	b.keepCollectivesLocal()
 	// torch's default rendezvous listens on every interface.
 	b.line.env = append(b.line.env, "SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE=file://"+filepath.Join(b.scratch, b.name+".rendezvous"))
+}
+
+// sglangKey puts the key in a file, since no variable sets it and every user can read a command line. SGLang takes only
+// one such file, and would read a value in it that starts with a dash as a flag.
+func (b *builder) sglangKey() {
+	args, _ := b.additions(b.Engine)
+	switch {
+	case b.key == "":
+	case slices.Contains(slices.Concat(b.Engine.Program, args), "--config") || strings.HasPrefix(b.key, "-"):
+		b.line.words = append(b.line.words, "--api-key="+b.key)
+	default:
+		b.line.options = filepath.Join(b.scratch, b.name+".yaml")
+		b.line.words = append(b.line.words, "--config", b.line.options)
+	}
 }
 
 func (b *builder) trtllm() {

@@ -40,7 +40,7 @@ func (r *run) prepare(logDir string) error {
 			return err
 		}
 		if line.options != "" {
-			if err := writeTRTLLMOptions(line.options, r.deployment, r.HandoffKey); err != nil {
+			if err := r.writeOptions(line.options); err != nil {
 				return err
 			}
 		}

@@ -16,7 +16,7 @@ type startLine struct {
 	words   []string
 	env     []string // NAME=value; a later one wins
 	stop    []string
-	options string // where the words expect TensorRT-LLM's options file, if they do
+	options string // where the words expect an options file, if they do
 }
 
 var noTelemetry = []string{"DO_NOT_TRACK=1", "HF_HUB_DISABLE_TELEMETRY=1"}

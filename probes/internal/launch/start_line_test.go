@@ -117,3 +117,14 @@ func TestAShellReadsQuotedWordsBack(t *testing.T) {
 		kit.Equal(t, "word", string(echoed), "["+word+"]")
 	}
 }
+
+func TestSGLangGetsItsKeyAsAFlagWhereAFileCannotHoldIt(t *testing.T) {
+	for key, args := range map[string][]string{"-starts-with-a-dash": nil, "plain": {"--config", "own.yaml"}} {
+		d := deployment(1, nil)
+		d.Engine.Kind, d.Engine.Args = "sglang", args
+		line, err := compose(d, workerSpecs(d.Topology)[0], key)
+		kit.Must(t, err)
+		contains(t, strings.Join(line.words, " "), "--api-key="+key)
+		kit.Equal(t, "our own file", line.options, "")
+	}
+}

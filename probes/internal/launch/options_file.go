@@ -4,12 +4,24 @@ import (
 	"encoding/json/v2"
 	"os"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/probes/internal/plan"
 )
 
-// writeTRTLLMOptions writes TensorRT-LLM's options file. It uses JSON, which is valid YAML and has no quoting
-// pitfalls.
-func writeTRTLLMOptions(path string, d plan.Deployment, handoffKey string) error {
+// writeOptions writes an engine's private options file. It uses JSON, which is valid YAML and has no quoting pitfalls.
+func (r *run) writeOptions(path string) error {
+	options := map[string]any{"api-key": r.Key}
+	if inference.Engine(r.deployment.Engine.Kind) == inference.TRTLLM {
+		options = trtllmOptions(r.deployment, r.HandoffKey)
+	}
+	content, err := json.Marshal(options, json.Deterministic(true))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, 0o600)
+}
+
+func trtllmOptions(d plan.Deployment, handoffKey string) map[string]any {
 	cache := map[string]any{"event_buffer_max_size": 4096}
 	if share := d.Profile.MemoryUtilization; share > 0 {
 		cache["free_gpu_memory_fraction"] = share // Some versions let this section replace the flag's.
@@ -21,9 +33,5 @@ func writeTRTLLMOptions(path string, d plan.Deployment, handoffKey string) error
 			options["internal_request_auth_key"] = handoffKey
 		}
 	}
-	content, err := json.Marshal(options, json.Deterministic(true))
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, content, 0o600)
+	return options
 }
