@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/probes/internal/client"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
 	"github.com/warmgate/warmgate/probes/internal/launch"
@@ -81,9 +80,7 @@ func (c *campaign) repeat(ctx context.Context, id string, arm plan.Arm, n int, w
 	w.Append(record{Subject: &subject})
 
 	log := filepath.Join(w.Dir, "router.log")
-	// A retry would hide a lost request, and a fall-back a failed handoff.
-	strict := func(cfg *config.Config) { cfg.Retries, cfg.PrefillFallback = 0, "refuse" }
-	router, err := c.StartRouter(testbed.RouterOptions{Workers: workers, Routing: arm.Routing, Tokenizer: session.Tokenizer(arm.Deployment, started), LogFile: log, Tune: strict})
+	router, err := c.StartRouter(testbed.RouterOptions{Workers: workers, Routing: arm.Routing, Tokenizer: session.Tokenizer(arm.Deployment, started), LogFile: log, Tune: testbed.ShowFailures})
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (p *probe) throughRouter(ctx context.Context, routing string) (err error) {
 	p.replicas = cmp.Or(len(decoders), len(chosen))
 
 	log := filepath.Join(p.Dir, "router.log")
-	router, err := p.StartRouter(testbed.RouterOptions{Workers: workers, Routing: routing, Tokenizer: session.Tokenizer(p.deployment, engines), LogFile: log})
+	router, err := p.StartRouter(testbed.RouterOptions{Workers: workers, Routing: routing, Tokenizer: session.Tokenizer(p.deployment, engines), LogFile: log, Tune: testbed.ShowFailures})
 	if err != nil {
 		return err
 	}

@@ -161,3 +161,17 @@ func TestHalfOfTheTokensInTheFirstChunkIsNoPass(t *testing.T) {
 		t.Errorf("%s, with a TPOT of %+v and the errors %v", l.Status, step.TPOT, step.Errors)
 	}
 }
+
+func TestTheRouterHidesNoFailure(t *testing.T) {
+	t.Parallel()
+	start := func(role string, faults sim.Faults) string {
+		return kit.Sim(t, sim.Config{Role: role, Faults: faults}).URL()
+	}
+	converged := newSetup(t, start("", sim.Faults{}), start("", sim.Faults{Reset: true}))
+	split := newSetup(t, start("prefill", sim.Faults{OmitHandoff: true}), start("decode", sim.Faults{}))
+	split.Config.Backends[0].Role, split.Config.Backends[1].Role = config.Prefill, config.Decode
+	for name, setup := range map[string]probes.Setup{"a replica that fails": converged, "a prefill that hands nothing off": split} {
+		l := saved(t, setup, Options{Workload: short, Routing: "rr", Requests: 4, Concurrencies: []int{1}})
+		kit.Equal(t, "status with "+name, l.Status, "FAIL_REQUESTS")
+	}
+}

@@ -38,6 +38,9 @@ type RouterOptions struct {
 	Tune      func(*config.Config) // optional
 }
 
+// ShowFailures tunes a router for a measurement. A retry would hide a lost request, and a fall-back a failed handoff.
+func ShowFailures(cfg *config.Config) { cfg.Retries, cfg.PrefillFallback = 0, "refuse" }
+
 // SkipsEvents reports whether w's KV events must not be read, because its production router would then lose them.
 // Events at a given address are published over ZeroMQ, to every reader.
 func (r *Connector) SkipsEvents(w Worker) bool {
