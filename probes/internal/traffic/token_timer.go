@@ -18,8 +18,8 @@ const (
 // interval is the least and the most that a time can be, in milliseconds.
 type interval struct{ low, high float64 }
 
-// progress is how much of an answer had come at one moment.
-type progress struct {
+// received is how much of an answer had come at one moment.
+type received struct {
 	at            time.Time
 	chunks, bytes int
 	tokens        int // the server's running count, or 0 if it gives none
@@ -30,7 +30,7 @@ type progress struct {
 type tokenTimer struct {
 	began time.Time
 	// start is the last chunk of those that came together at the beginning. Nothing shows when their tokens were made.
-	start, last progress
+	start, last received
 	bursts      int  // since start
 	awaitsCount bool // the chunk that is being read had text
 
@@ -46,7 +46,7 @@ func (t *tokenTimer) text(c choice, now time.Time) {
 	if now.Sub(t.last.at) >= burstGap {
 		t.bursts++
 	}
-	t.last = progress{at: now, chunks: t.last.chunks + 1, bytes: t.last.bytes + c.size()}
+	t.last = received{at: now, chunks: t.last.chunks + 1, bytes: t.last.bytes + c.size()}
 	if now.Sub(t.began) < time.Duration(t.last.chunks)*burstGap {
 		t.start, t.bursts = t.last, 0
 	}
