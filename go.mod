@@ -3,7 +3,6 @@ module github.com/warmgate/warmgate
 go 1.27.0
 
 require (
-	github.com/NVIDIA/go-nvml v0.13.4-1
 	github.com/ardanlabs/jinja v1.14.0
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/dlclark/regexp2/v2 v2.15.0

@@ -8,9 +8,8 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
-# NVML's symbols must be bound lazily, since its library is loaded later or never.
-RUN CGO_ENABLED=1 CGO_CFLAGS='-O2 -Wno-deprecated-declarations' \
-    go build -trimpath -ldflags "-s -w -X main.version=$VERSION -extldflags=-Wl,-z,lazy" -o /out/warmgate ./cmd/warmgate \
+RUN CGO_ENABLED=1 \
+    go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/warmgate ./cmd/warmgate \
  && /out/warmgate --version | grep -F '(NVML built in)' \
  && deploy/licenses.sh /out/licenses \
  && mkdir /out/state

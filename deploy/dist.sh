@@ -37,7 +37,7 @@ trap 'rm -rf "$work"' EXIT
 # check_nvml also proves that the binary starts on a host that may have no driver.
 check_nvml() {
 	local glibc
-	[[ $("$1" --version) == *"(NVML built in)" ]] || fail "the linux/amd64 binary lacks NVML, or does not start"
+	[[ $(LD_BIND_NOW=1 "$1" --version) == *"(NVML built in)" ]] || fail "the linux/amd64 binary lacks NVML, or does not start"
 	glibc=$(readelf --version-info "$1" | grep -o 'GLIBC_[0-9.]*[0-9]' | sort -V | tail -n 1) ||
 		fail "the linux/amd64 binary is not linked against glibc, which NVML needs"
 	echo "linux/amd64 has NVML, and needs glibc ${glibc#GLIBC_} or later"
@@ -50,8 +50,7 @@ for target; do
 	root=$work/$name
 	echo "building $name"
 
-	# NVML's symbols must be bound lazily, since its library is loaded later or never.
-	go build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$version -extldflags=-Wl,-z,lazy" -o "$root/warmgate" ./cmd/warmgate
+	go build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$version" -o "$root/warmgate" ./cmd/warmgate
 	[[ $target != linux/amd64 ]] || check_nvml "$root/warmgate"
 
 	deploy/licenses.sh "$root/licenses"

@@ -31,7 +31,7 @@ func startFleet(t *testing.T) fleet {
 	dir := t.TempDir()
 	f := fleet{binary: filepath.Join(dir, "warmgate")}
 	run(t, "", "go", "build", "-o", f.binary, "../../cmd/warmgate")
-	run(t, "", "cc", "-shared", "-fPIC", "-o", filepath.Join(dir, "libnvidia-ml.so.1"), "testdata/nvml.c")
+	run(t, "", "cc", "-shared", "-fPIC", "-o", filepath.Join(dir, "libnvidia-ml.so.1"), "../../metrics/gpu/testdata/nvml.c")
 	kit.Must(t, sim.WriteTokenizer(dir))
 
 	engine := func(model string, cfg sim.Config, faults sim.Faults) string {

@@ -1,5 +1,3 @@
-//go:build cgo && linux
-
 package app_test
 
 import (
@@ -13,10 +11,10 @@ import (
 func TestGPUsAreReadOnlyWhenAskedFor(t *testing.T) {
 	server := gputest.New(2)
 	server.Set(1, func(s *gputest.State) { s.PowerWatts = 250 })
-	mocked := func(o *app.Options) { o.GPUs = server.Reader() }
+	mocked := func(o *app.Options) { o.GPUs = server }
 	cfg := kit.Config(t)
 	kit.Equal(t, "GPUs by default", kit.Start(t, cfg, mocked).Metric("warmgate_gpu_info"), 0)
-	kit.Equal(t, "starts of NVML by default", len(server.InitCalls()), 0)
+	kit.Equal(t, "reads of the GPUs by default", server.Reads(), 0)
 
 	cfg.GPUMetrics = true
 	router := kit.Start(t, cfg, mocked)
