@@ -30,7 +30,8 @@ type outbound struct {
 func (o *outbound) describe() {
 	r := &o.routed
 	r.API, r.NotCacheable = o.route.API, o.route.NotCacheable
-	r.Stream = o.view.Stream
+	r.Stream, r.Tools = o.view.Stream, o.view.Tools
+	r.MaxTokens, r.Sequences = o.view.MaxTokens, o.view.Sequences
 	r.Body, r.Header = o.view.Body, o.header
 	r.Model, r.Salt = string(o.view.Model), string(o.view.Salt)
 	if r.Response == "" {

@@ -114,6 +114,11 @@ func (a *answer) deliver(p []byte, texts int, now time.Time) error {
 	if texts > 0 && f.request.routed.Pin == nil {
 		a.countTexts(texts, now)
 	}
+	// A comment is no sign of work, since an engine's HTTP server sends those by itself.
+	if now.Sub(a.progress.lastRecorded) > progressGap && a.head.Events && a.observer.Begun && len(p) > 0 && p[0] != ':' {
+		a.progress.lastRecorded = now
+		a.leg.slot.RecordTexts(a.progress.texts, now)
+	}
 	if a.observer.Stopped() {
 		return errStopped
 	}
@@ -153,10 +158,6 @@ func (a *answer) countTexts(texts int, now time.Time) {
 		p.tokenGap(now.Sub(p.lastText) / time.Duration(texts))
 	}
 	p.lastText = now
-	if now.Sub(p.lastRecorded) > progressGap {
-		p.lastRecorded = now
-		a.leg.slot.RecordTexts(p.texts, now)
-	}
 }
 
 // broke records why the answer ended early, and returns the cause.

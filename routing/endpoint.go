@@ -63,8 +63,8 @@ type Model struct {
 // router may always use its own share: otherwise a busy peer would refill each slot as soon as it was free.
 func (e *Endpoint) full(s *Settings) bool {
 	limit := min(cmp.Or(e.MaxInFlight, math.MaxInt), cmp.Or(s.MaxInFlight, math.MaxInt))
-	own := int(e.Replica.inFlight.Load() + e.Replica.extraSequences.Load())
-	if e.Replica.Work().load() < limit {
+	own := int(e.Replica.inFlight.Load())
+	if own+int(e.Replica.peerInFlight.Load()) < limit {
 		return false
 	}
 	routers := int(e.Replica.router.peers.Load()) + 1

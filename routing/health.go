@@ -53,6 +53,7 @@ type passiveHealth struct {
 	// These are guarded by the router's lock.
 	reservations    reservationList
 	lastRoute       string
+	overtakenAt     int64
 	placedAt        int64
 	silence         time.Duration
 	abandonedTokens int // of the longest prompt that has gone unanswered since unansweredSince

@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/http"
 	"slices"
-	"strconv"
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
@@ -65,7 +64,7 @@ func (l *Lease) resolveLength(p *pool) *inference.Error {
 		return nil
 	}
 	shortest, longest := p.contexts.shortest, p.contexts.longest()
-	output, mayBeShorter := readLengthFields(l.request)
+	output := l.request.MaxTokens
 	if len(l.request.Body)+templateTokens+output <= shortest {
 		return nil // A token is at least a byte.
 	}
@@ -79,7 +78,7 @@ func (l *Lease) resolveLength(p *pool) *inference.Error {
 	if !counted {
 		// The margin stops short of the longest context, or a replica with a little more room would get every long request.
 		length = max(likely, min(likely+(estimateMargin-1)*tokens+templateTokens, longest-longest/8))
-		if mayBeShorter {
+		if mayBeShorter(l.request) {
 			likely = 0
 		}
 	}
@@ -98,19 +97,14 @@ func (l *Lease) promptTokens() (tokens int, counted bool) {
 	return sketch.Tokens, false
 }
 
-var lengthFields = []string{"max_tokens", "max_completion_tokens", "max_output_tokens", "truncate_prompt_tokens", "truncation", "prompt", "input"}
+var lengthFields = []string{"truncate_prompt_tokens", "truncation", "prompt", "input"}
 
-// readLengthFields returns the limit of a request's output, and whether the context may have to hold
-// less than all of its text, because the engine may cut the prompt or because there are several.
-func readLengthFields(request *Request) (output int, mayBeShorter bool) {
-	var values [7][]byte
+// mayBeShorter reports whether the context may have to hold less than all of a request's
+// text, because the engine may cut the prompt or because there are several.
+func mayBeShorter(request *Request) bool {
+	var values [4][]byte
 	openai.Pick(request.Body, lengthFields, values[:])
-	for _, value := range values[:3] {
-		if n, err := strconv.ParseInt(string(value), 10, 32); err == nil {
-			output = max(output, int(n))
-		}
-	}
-	truncateTo, truncation, prompts, input := values[3], values[4], values[5], values[6]
+	truncateTo, truncation, prompts, input := values[0], values[1], values[2], values[3]
 	several := bytes.HasPrefix(prompts, []byte("[")) || request.API == inference.Other && !bytes.HasPrefix(input, []byte(`"`))
-	return output, several || truncateTo != nil || string(truncation) == `"auto"`
+	return several || truncateTo != nil || string(truncation) == `"auto"`
 }

@@ -22,8 +22,9 @@ type Request struct {
 	Body, Header []byte
 	// NotCacheable is set where no prefix cache can help, as for /tokenize or an audio transcription.
 	NotCacheable bool
-	// Stream says that the answer is to be streamed. MaxTokens, if over 0, is the most that the request lets it have.
-	Stream    bool
+	// Stream says that the answer is to be streamed, and Tools that it may call one, which some servers send only once it is whole.
+	Stream, Tools bool
+	// MaxTokens, if over 0, is the most that the request lets the answer have.
 	MaxTokens int
 	// Sequences is the number of choices times the number of prompts. The request weighs as that many, and at least as one.
 	Sequences int

@@ -26,7 +26,8 @@ type Reservation struct {
 	model               string
 	length, maxTokens   int
 	sequences, uncached int  // the tokens are an estimate unless caches matter, and 0 for a decoder that is handed its blocks
-	usesModel, streamed bool // an engine that is hung still answers /tokenize
+	usesModel           bool // an engine that is hung still answers /tokenize
+	streamed            bool // its text will show as it is generated
 	bound               bool // no other replica can serve the request
 	silence             time.Duration
 	transport           Aborter // set before sentAt
@@ -101,9 +102,10 @@ func (res *Reservation) describe(c Candidate) {
 	if l.prompt == nil || c.Cached+c.Uncached == 0 {
 		res.uncached = max(len(request.Body)/bytesPerToken, 1)
 	}
-	res.usesModel, res.streamed = !request.NotCacheable, request.Stream
+	res.usesModel = !request.NotCacheable
+	res.streamed = request.Stream && !request.Tools
 	res.bound = l.only != nil || l.onlyPrefill != nil
-	if res.usesModel {
+	if res.usesModel && request.Pin == nil {
 		res.Replica.lastRoute = request.Route
 	}
 }
@@ -129,9 +131,7 @@ func (l *Lease) release(res *Reservation, now time.Time) {
 	} else {
 		res.Replica.unranked -= res.sequences
 	}
-	for freed := res.sequences; freed > 0 && l.router.fillSlot(res.Replica, now); {
-		freed--
-	}
+	l.router.fillSlot(res.Replica, now)
 }
 
 // leaveStarting stops new prompts from being compared with this one. The caller holds the lock.

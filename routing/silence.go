@@ -53,11 +53,12 @@ func (r *Replica) CanaryAnswered(served bool) {
 }
 
 // recordOvertaking takes a request that was sent at the given time and has been served. Engines start requests in
-// order, so the unstreamed ones before it that have no answer yet must be running beside it. The caller holds the lock.
+// order, so those before it that have not ended must be running beside it. The caller holds the lock.
 func (r *Replica) recordOvertaking(from *Reservation, sentAt int64) {
+	r.overtakenAt = r.clock(r.router.now())
 	slots := 1
 	for res := from; res != nil; res = res.earlier {
-		if at := res.sentAt.Load(); at != 0 && at < sentAt && res.usesModel && !res.streamed && !res.answering.Load() {
+		if at := res.sentAt.Load(); at != 0 && at < sentAt && res.usesModel && (res.firstTextAt.Load() != 0 || !res.answering.Load()) {
 			slots++
 		}
 	}

@@ -71,12 +71,12 @@ func (s *paceSamples) recent(now int64) (quartile, middle float64) {
 	return paces[(len(paces)-1)/4], paces[len(paces)/2]
 }
 
-// recordPace takes the time that some units of work took, and reports whether it has kept the sample.
-// It keeps no more than ten in a review's interval, so that the window is no mere instant on a busy replica.
-func (res *Reservation) recordPace(p phase, took time.Duration, units float64, now time.Time) (kept bool) {
+// recordPace takes the time that some units of work took. It keeps
+// no more than ten in a review's interval, so that the window is no mere instant on a busy replica.
+func (res *Reservation) recordPace(p phase, took time.Duration, units float64, now time.Time) {
 	r := res.Replica
 	if res.sequences > 1 {
-		return false
+		return
 	}
 	clock, gap := r.clock(now), int64(r.router.settings.Load().reviewInterval()/10)
 	batch := min(r.Work().load()/max(res.Ranks, 1), maxBatch)
@@ -89,14 +89,15 @@ func (res *Reservation) recordPace(p phase, took time.Duration, units float64, n
 		s.last = (s.last + 1) % paceWindow
 		s.ring[s.last].pace = took.Seconds() / units / (1 + float64(batch)/stepBatch)
 		s.ring[s.last].at = clock
-		kept = true
 	})
-	return kept
 }
 
-// RecordTexts notes that a stream has had that many events of text so far, the last of them now. It is
-// to be called several times a second while text comes, since that shows that the replica works.
+// RecordTexts notes that a stream has had that many events of text so far. It is to be called
+// several times a second while events come, since that shows that the replica works.
 func (res *Reservation) RecordTexts(texts int, now time.Time) {
+	if !res.usesModel {
+		return
+	}
 	res.Replica.recordProgress(now)
 	// Each sample is twice as long as the last, so that no one stream fills the window.
 	if res.sampledTexts > 0 && texts < 2*res.sampledTexts {
@@ -135,10 +136,12 @@ func (res *Reservation) recordServed(outcome Outcome, now time.Time) {
 	if began == 0 {
 		began = r.clock(now)
 		units := 1 + float64(usage.Completion) + float64(res.uncached)/outputPrice
-		counted := usage.Reported || res.lease.request.API == inference.Other
-		if counted && res.recordPace(unstreamed, now.Sub(res.sent)+unnoticedWait, units, now) {
-			r.recordOvertaking(res.earlier, sentAt)
+		if usage.Reported || res.lease.request.API == inference.Other {
+			res.recordPace(unstreamed, now.Sub(res.sent)+unnoticedWait, units, now)
 		}
+	}
+	if res.earlier != nil && r.clock(now)-r.overtakenAt > int64(r.router.ReviewInterval()) {
+		r.recordOvertaking(res.earlier, sentAt)
 	}
 	if tokens > 0 {
 		took := time.Duration(began - sentAt)

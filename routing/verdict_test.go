@@ -109,12 +109,13 @@ func TestHangIsToldFromLongWork(t *testing.T) {
 		limit      time.Duration
 		want       time.Duration
 	}{
-		"a stream":                                 {&Request{Body: promptOf(2000), Stream: true}, false, time.Minute, 10 * time.Second},
-		"an unstreamed request":                    {&Request{Body: promptOf(2000)}, true, time.Minute, 10 * time.Second},
-		"a short answer, with no counters":         {&Request{Body: promptOf(100), MaxTokens: 16}, false, time.Minute, 10 * time.Second},
-		"an answer of any length, and no counters": {&Request{Body: promptOf(100)}, false, time.Hour, never},
-		"200,000 tokens in one step":               {&Request{Body: promptOf(200_000), Stream: true}, true, 3 * time.Minute, never},
-		"a request that needs no model":            {&Request{NotCacheable: true}, true, time.Minute, never},
+		"a stream":                                           {&Request{Body: promptOf(2000), Stream: true}, false, time.Minute, 10 * time.Second},
+		"an unstreamed request":                              {&Request{Body: promptOf(2000)}, true, time.Minute, 10 * time.Second},
+		"a short answer, with no counters":                   {&Request{Body: promptOf(100), MaxTokens: 16}, false, time.Minute, 10 * time.Second},
+		"an answer of any length, and no counters":           {&Request{Body: promptOf(100)}, false, time.Hour, never},
+		"a tool call that may be held back, and no counters": {&Request{Body: promptOf(100), Stream: true, Tools: true}, false, time.Hour, never},
+		"200,000 tokens in one step":                         {&Request{Body: promptOf(200_000), Stream: true}, true, 3 * time.Minute, never},
+		"a request that needs no model":                      {&Request{NotCacheable: true}, true, time.Minute, never},
 	} {
 		c := newClinic(t, ByLeastLoad, 2)
 		c.warmUp(evenly)

@@ -15,6 +15,7 @@ type wireLoad struct {
 	URL                string
 	InFlight, Handoffs int
 	Ranks              []wireRankLoad
+	ExtraSequences     int
 }
 
 type wireRankLoad struct{ Requests, Active, Queued int }
@@ -106,12 +107,12 @@ func convertAll[From, To any](items []From, convert func(From) To) (converted []
 }
 
 func loadToWire(l routing.Load) wireLoad {
-	return wireLoad{l.URL, l.InFlight, l.Handoffs, convertAll(l.Ranks, func(r routing.RankLoad) wireRankLoad { return wireRankLoad(r) })}
+	return wireLoad{l.URL, l.InFlight, l.Handoffs, convertAll(l.Ranks, func(r routing.RankLoad) wireRankLoad { return wireRankLoad(r) }), l.ExtraSequences}
 }
 
 func (w wireLoad) load() routing.Load {
 	ranks := convertAll(w.Ranks, func(r wireRankLoad) routing.RankLoad { return routing.RankLoad(r) })
-	return routing.Load{URL: w.URL, InFlight: w.InFlight, Handoffs: w.Handoffs, Ranks: ranks}
+	return routing.Load{URL: w.URL, InFlight: w.InFlight, Handoffs: w.Handoffs, Ranks: ranks, ExtraSequences: w.ExtraSequences}
 }
 
 func editToWire(e fleet.Edit) wireEdit {

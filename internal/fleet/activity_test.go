@@ -309,3 +309,20 @@ func TestTrafficThatBypassesTheRouterSteersRequestsAway(t *testing.T) {
 		})
 	}
 }
+
+func TestEventsWithNoTextShowThatAnEngineWorks(t *testing.T) {
+	t.Parallel()
+	var slot sync.Mutex
+	engine := kit.NewMock(t, func(w http.ResponseWriter, _ *http.Request) {
+		slot.Lock()
+		defer slot.Unlock()
+		for began := time.Now(); time.Since(began) < 2*hungAfter; time.Sleep(hungAfter / 20) {
+			kit.Event(w, `{"tokens":[1]}`)
+		}
+	})
+	cfg := kit.Config(t, engine.URL, kit.NewMock(t, nil).URL)
+	cfg.Routing, cfg.HealthTimeout, cfg.HealthFailures = "rr", hungAfter, 10
+	w := &ward{Router: kit.StartReady(t, cfg), t: t}
+	kit.Equal(t, "served by", w.Post("/completion", `{"stream":true,"prompt":"Hello"}`).OK(t).Replica(), "a")
+	w.requireNoEjection()
+}

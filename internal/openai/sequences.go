@@ -15,11 +15,11 @@ func (v *View) countSequences(key, value []byte, elements int) {
 	var holdsPrompts bool
 	switch string(key) {
 	case "n", "best_of", "n_cmpl":
-		v.choices = max(v.choices, choiceCount(value))
+		v.choices = max(v.choices, readCount(value))
 	case "sampling_params":
 		if v.route.Name == generatePath {
 			// Of a list, the first is enough: SGLang wants the same n for every prompt.
-			v.choices = max(v.choices, choiceCount(Member(bytes.TrimPrefix(value, []byte("[")), "n")))
+			v.choices = max(v.choices, readCount(Member(bytes.TrimPrefix(value, []byte("[")), "n")))
 		}
 	case "prompt", "prompt_embeds":
 		holdsPrompts = v.route.API == inference.Completions || v.route.API == inference.Other
@@ -47,8 +47,8 @@ func countPrompts(value []byte, elements int) int {
 	}
 }
 
-// choiceCount reads a number as the engines' validation does, which takes 2.0 and "2" for 2. It returns 0 for anything else.
-func choiceCount(value []byte) int {
+// readCount reads a number as the engines' validation does, which takes 2.0 and "2" for 2. It returns 0 for anything else.
+func readCount(value []byte) int {
 	if string(value) == "null" {
 		return 0 // Clients often send it, and ParseFloat's error would be an allocation.
 	}

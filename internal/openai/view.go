@@ -17,6 +17,8 @@ type View struct {
 	Salt             []byte // cache_salt, if it is a string
 	Unstored         bool   // "store" is false
 	Stream           bool   // "stream" is true
+	Tools            bool   // it offers tools
+	MaxTokens        int    // the limit of its output, or 0 if it has none
 	// StreamOptions is nil if the request has none.
 	StreamOptions []byte
 	// Sequences is how many texts the engine is to generate: choices times prompts, from 1 to math.MaxInt32.
@@ -67,8 +69,13 @@ func (v *View) Parse(route *Route, contentType, body []byte) *inference.Error {
 func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 	bit := routingKeys[string(key)]
 	if bit == 0 {
-		if string(key) == "stream_options" {
+		switch string(key) {
+		case "stream_options":
 			v.StreamOptions = body[valueAt:valueEnd]
+		case "tools":
+			v.Tools = body[valueAt] == '['
+		case "max_tokens", "max_completion_tokens", "max_output_tokens":
+			v.MaxTokens = max(v.MaxTokens, readCount(body[valueAt:valueEnd]))
 		}
 		return nil
 	}

@@ -22,15 +22,16 @@ type dialect struct {
 	knownFields map[string][]string // by path, where a request may have no others
 
 	healthTime           time.Duration
-	adoptsRequestID      bool // a reply's id is made from the X-Request-Id header
-	nullOnCacheMiss      bool // usage has no prompt_tokens_details unless something was cached
-	lateHeaders          bool // a stream's headers wait for its first event
-	fingerprintsStreams  bool // a stream's last event has system_fingerprint
-	cutsFailedStreams    bool // a failed stream has no error event
-	returnsTokenIDs      bool // return_token_ids is honoured
-	joinsPartsWithSpaces bool // a message's parts are joined by spaces, not newlines
-	pinsByHeader         bool // X-Data-Parallel-Rank is honoured
-	pinsByBody           bool // routed_dp_rank is honoured
+	adoptsRequestID      bool            // a reply's id is made from the X-Request-Id header
+	nullOnCacheMiss      bool            // usage has no prompt_tokens_details unless something was cached
+	lateHeaders          bool            // a stream's headers wait for its first event
+	fingerprintsStreams  bool            // a stream's last event has system_fingerprint
+	cutsFailedStreams    bool            // a failed stream has no error event
+	returnsTokenIDs      bool            // return_token_ids is honoured
+	joinsPartsWithSpaces bool            // a message's parts are joined by spaces, not newlines
+	pinsByHeader         bool            // X-Data-Parallel-Rank is honoured
+	pinsByBody           bool            // routed_dp_rank is honoured
+	ignoresRankHeader    map[string]bool // by path
 
 	leg                func(*exchange, jobSpec) (leg, error) // reads a request's part in a handoff
 	usesBootstrapRooms bool                                  // both legs run at once, and a worker plays only its own role

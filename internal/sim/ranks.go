@@ -6,10 +6,10 @@ const rankHeader = "X-Data-Parallel-Rank"
 
 // pinnedRank returns the rank that a request asks for in a way that this engine honours, or nil.
 func (x *exchange) pinnedRank(t modelSelector) *int {
-	if rank, err := strconv.Atoi(x.r.Header.Get(rankHeader)); err == nil && x.dialect.pinsByHeader {
+	if rank, err := strconv.Atoi(x.r.Header.Get(rankHeader)); err == nil && x.dialect.pinsByHeader && !x.dialect.ignoresRankHeader[x.r.URL.Path] {
 		return &rank
 	}
-	if x.dialect.pinsByBody {
+	if x.dialect.pinsByBody && x.r.URL.Path != "/v1/messages" { // That route converts its request, and loses the member.
 		return t.RoutedRank
 	}
 	return nil

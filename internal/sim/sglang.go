@@ -37,6 +37,7 @@ func sglang() *dialect {
 		lateHeaders:          true,
 		pinsByHeader:         true,
 		joinsPartsWithSpaces: true,
+		ignoresRankHeader:    map[string]bool{"/v1/embeddings": true},
 		pinsByBody:           true,
 		leg:                  (*exchange).sglangLeg,
 		usesBootstrapRooms:   true,

@@ -28,14 +28,15 @@ func vllm() *dialect {
 		modelCard: func(cfg Config, id, parent string) object {
 			return modelAncestry(cfg, id, parent).with(vllmRoot(cfg, parent)).with(object{"owned_by": "vllm", "permission": []object{vllmPermission()}})
 		},
-		errorBody:       func(_ string, err *apiError) object { return err.nested() },
-		adoptsRequestID: true,
-		returnsTokenIDs: true,
-		pinsByHeader:    true,
-		leg:             (*exchange).vllmLeg,
-		eventFormat:     vllmEvent,
-		metricsPath:     "/metrics",
-		metrics:         vllmMetrics,
+		errorBody:         func(_ string, err *apiError) object { return err.nested() },
+		adoptsRequestID:   true,
+		returnsTokenIDs:   true,
+		pinsByHeader:      true,
+		ignoresRankHeader: map[string]bool{"/v1/responses": true, "/v1/embeddings": true},
+		leg:               (*exchange).vllmLeg,
+		eventFormat:       vllmEvent,
+		metricsPath:       "/metrics",
+		metrics:           vllmMetrics,
 	}
 }
 
