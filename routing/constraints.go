@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/pd"
@@ -144,6 +145,9 @@ func (l *Lease) resolveModel(ctx context.Context, v *view) *inference.Error {
 	}
 }
 
+// lookupGrace is how long after a start the replica of an older response may be missing only because its look-up has yet to answer.
+const lookupGrace = 30 * time.Second
+
 // resolveResponse keeps the request to the replica that has stored the response that it names.
 func (l *Lease) resolveResponse(ctx context.Context, v *view) *inference.Error {
 	request := l.request
@@ -154,8 +158,12 @@ func (l *Lease) resolveResponse(ctx context.Context, v *view) *inference.Error {
 		return nil
 	}
 	continues := request.API == inference.Responses
+	l.only = v.byURL[stored.url]
+	if l.only == nil && known && stored.key == request.Key && stored.made < l.router.started.UnixNano() && l.router.now().Sub(l.router.started) < lookupGrace {
+		return errHolderNotReady
+	}
 	// Another key's response looks just like one that does not exist.
-	if l.only = v.byURL[stored.url]; l.only == nil || stored.key != request.Key {
+	if l.only == nil || stored.key != request.Key {
 		err := inference.Errorf(http.StatusNotFound, "response_not_found", "No stored response has the id %.200q.", request.Response)
 		if continues {
 			err.Param = "previous_response_id"

@@ -78,7 +78,7 @@ func (r *Replica) recordFault(what string, certain bool) {
 	}
 	// A replica that fails everything does so fast, and cannot be left until the next review.
 	r.router.withLock(func() {
-		r.verdict.Store(verdict)
+		r.setVerdict(verdict)
 		r.router.listAvoided()
 	})
 	r.Monitor.Sick(*verdict)

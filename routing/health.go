@@ -58,8 +58,9 @@ type passiveHealth struct {
 	silence         time.Duration
 	abandonedTokens int // of the longest prompt that has gone unanswered since unansweredSince
 	hungSince       int64
-	slowReviews     int // in a row
-	outside         int // requests that did not come through the router
+	slowReviews     int  // in a row
+	outside         int  // requests that did not come through the router
+	wasSick         bool // a verdict has asked for its ejection since it became healthy
 	wasHealthy      bool
 	returnedAt      int64
 

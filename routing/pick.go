@@ -21,6 +21,8 @@ const (
 
 var errNoReplica = inference.Errorf(http.StatusServiceUnavailable, causeNoReplica, "No replica is ready.")
 
+var errHolderNotReady = inference.Errorf(http.StatusServiceUnavailable, causeNoReplica, "The replica that holds this response is not ready.")
+
 // Pick reserves a replica for a request, and a prefill too where the model is disaggregated. If all that could
 // serve it are full, it waits in its model's queue. The request must not be changed or copied until [Lease.Done].
 //
@@ -164,7 +166,7 @@ func (l *Lease) wait(ctx context.Context, w *waiter) *inference.Error {
 func (c *constraints) noReplica() *inference.Error {
 	switch {
 	case c.only != nil:
-		return inference.Errorf(http.StatusServiceUnavailable, causeNoReplica, "The replica that holds this response is not ready.")
+		return errHolderNotReady
 	case c.length > 0:
 		return inference.Errorf(http.StatusServiceUnavailable, causeNoReplica,
 			"No replica of the model %q is ready whose context holds about %d tokens.", c.model, c.length)

@@ -345,3 +345,17 @@ func TestModelWithoutAnEntryIsListedByItsID(t *testing.T) {
 		t.Errorf("got %+v, %v", models, err)
 	}
 }
+
+func TestAnOldResponseIsUnavailableAndNotUnknownWhileItsReplicaMayYetBeFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newTestRouter(t, Options{}, Converged)
+		r.Apply(Delta{Responses: []StoredResponse{{ID: "old", URL: "elsewhere", Key: "k", Made: 1}}})
+		for _, want := range []int{http.StatusServiceUnavailable, http.StatusNotFound} {
+			_, err := r.Pick(t.Context(), &Request{Response: "old", Key: "k"})
+			if refusal, _ := errors.AsType[*inference.Error](err); refusal == nil || refusal.Status != want {
+				t.Errorf("got %v, want status %d", err, want)
+			}
+			time.Sleep(lookupGrace)
+		}
+	})
+}

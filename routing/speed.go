@@ -174,9 +174,8 @@ func (e *Endpoint) judgeSpeed(m *measurements, usual *baseline, now time.Time) *
 	if r.slowReviews < slowReviews {
 		return nil
 	}
-	byTurns := r.router.settings.Load().Routing == ByRoundRobin && r.Role != Decode
 	return &Verdict{
 		Symptom: Slow, Reason: fmt.Sprintf("it %s %.1f times as slowly as its peers", verb, slowness),
-		Share: max(expected/slowness, leastShare), Ejects: byTurns && slowness >= ejectionRatio*expected,
+		Share: max(expected/slowness, leastShare), Ejects: r.takesTurns() && slowness >= ejectionRatio*expected,
 	}
 }

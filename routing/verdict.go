@@ -51,6 +51,17 @@ var well = Verdict{Share: 1}
 // Verdict returns the result of the last [Router.Review].
 func (r *Replica) Verdict() Verdict { return *cmp.Or(r.verdict.Load(), &well) }
 
+// setVerdict is called under the lock.
+func (r *Replica) setVerdict(verdict *Verdict) {
+	r.verdict.Store(verdict)
+	r.wasSick = r.wasSick || verdict.Ejects && verdict.Symptom != Asleep
+}
+
+// takesTurns reports whether the replica is picked by round-robin. A decoder never is.
+func (r *Replica) takesTurns() bool {
+	return r.router.settings.Load().Routing == ByRoundRobin && r.Role != Decode
+}
+
 // ReviewInterval is how often [Router.Review] is to be called.
 func (r *Router) ReviewInterval() time.Duration { return r.settings.Load().reviewInterval() }
 
@@ -68,7 +79,7 @@ func (r *Router) Review() {
 			usual := baselineOf(group, now)
 			for _, e := range group {
 				verdict := e.judge(&usual, now)
-				e.Replica.verdict.Store(verdict)
+				e.Replica.setVerdict(verdict)
 				if verdict.Ejects && e.Health == Healthy {
 					sick = append(sick, e.Replica)
 				}
@@ -196,10 +207,12 @@ func (r *Replica) recoveryShare(now time.Time) float64 {
 
 // becameHealthy forgets what belongs to the outage that has just ended. The caller holds the lock.
 func (r *Replica) becameHealthy(now time.Time) {
-	if r.wasHealthy {
+	// Round-robin floods nobody, so it holds back only a replica that may relapse.
+	r.returnedAt = 0
+	if r.wasHealthy && (r.wasSick || !r.takesTurns()) {
 		r.returnedAt = r.clock(now)
 	}
-	r.wasHealthy = true
+	r.wasHealthy, r.wasSick = true, false
 	r.slowReviews, r.outside = 0, 0
 	r.progressAt.Store(max(r.progressAt.Load(), r.unansweredSince.Load(), r.canarySince.Load()))
 	r.measure(func(m *measurements) { *m = measurements{activity: m.activity} })

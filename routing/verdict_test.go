@@ -396,6 +396,14 @@ func TestAReplicaReturnsGradually(t *testing.T) {
 		c := newClinic(t, routing, 2)
 		c.change(func(e *Endpoint) { e.Health = Unhealthy })
 		c.change(func(e *Endpoint) { e.Health = Healthy })
+		if routing == ByRoundRobin {
+			if got := c.placed(110); got != 55 {
+				t.Errorf("after a restart, round-robin gave it %d of 110 requests", got)
+			}
+			c.warmUp(c.slowPatient)
+			c.change(func(e *Endpoint) { e.Health = Unhealthy })
+			c.change(func(e *Endpoint) { e.Health = Healthy })
+		}
 		for _, want := range []int{10, 39, 55} {
 			c.Review()
 			if got := c.placed(110); got < want-1 || got > want+1 {

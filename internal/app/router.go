@@ -108,6 +108,7 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 	r.fleet = fleet.New(r.routing, r.log, r.metrics, r.watcher)
 	elect, err := r.listenCluster(cfg)
 	if err != nil {
+		r.fleet.Close()
 		r.watcher.Close()
 		r.closeState()
 		return nil, errors.Join(err, r.proxyListener.Close(), r.adminListener.Close(), files.close())

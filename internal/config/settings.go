@@ -74,7 +74,7 @@ func (b *builder) settings() []definition {
 		{"shutdown-timeout", "30m", setting.Duration(&b.ShutdownTimeout), live, "how long open requests may run at shutdown before they are cut"},
 
 		{"health-interval", "3s", setting.Duration(&b.HealthInterval), live, "time between health checks of a replica"},
-		{"health-timeout", "10s", setting.Duration(&b.HealthTimeout), live, "longest wait for one health check"},
+		{"health-timeout", "10s", setting.Duration(&b.HealthTimeout), live, "longest wait for one health check, and shortest silence that counts as a hang"},
 		{"health-failures", "3", setting.Count(&b.HealthFailures), live, "failures in a row that eject a replica"},
 
 		{"tls-cert", "", inputFile(&b.TLSCert), live, "PEM certificate chain; turns on TLS for clients"},

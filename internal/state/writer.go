@@ -79,7 +79,7 @@ func (w *writer[T]) stop() {
 		w.report(w.open())
 	}
 	w.closeFile()
-	w.journal.swapErr(errClosed)
+	_ = w.journal.swapErr(errClosed) // A later Flush must not wait for a writer that has gone.
 }
 
 // open loads the file and makes it ready for appends. A folder that cannot be held is still read.
