@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -27,7 +28,9 @@ func openToAll(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Access-Control-Allow-Origin", "*")
 	w.Header().Set("Access-Control-Allow-Credentials", "true")
 	if r.URL.RawQuery == "stream" {
-		kit.Event(w, "[DONE]")
+		kit.Event(w, kit.LastEvent)
+	} else {
+		_, _ = io.WriteString(w, kit.Answer)
 	}
 }
 

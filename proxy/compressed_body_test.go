@@ -74,7 +74,7 @@ func TestDecompressedBytesCountAsBuffered(t *testing.T) {
 	answer := make(chan struct{})
 	router, engine := mockRouter(t, func(w http.ResponseWriter, _ *http.Request) {
 		<-answer
-		_, _ = io.WriteString(w, "{}")
+		_, _ = io.WriteString(w, kit.Answer)
 	}, func(cfg *config.Config) { cfg.MaxBody, cfg.MaxBuffered = 3<<20, 4<<20 })
 	release := sync.OnceFunc(func() { close(answer) })
 	defer release()

@@ -106,7 +106,7 @@ func TestStatusNamesTheFailingStepAndExplainTheWinner(t *testing.T) {
 	t.Setenv("WARMGATE_ADMIN", router.AdminAddr())
 	kit.Eventually(t, "status gives the fix, once", func() bool {
 		_, status := warmgate(t, "status")
-		return strings.Contains(status, "a, b: routed by prefix\n  Step events: it announces no KV events\n  To fix: start it with --kv-events-config")
+		return strings.Contains(status, "a, b: routed by prefix\n  Step events: it announces no KV events\n  To fix: start it with VLLM_HOST_IP=ADDRESS and --kv-events-config")
 	})
 	reply := router.Post(kit.ChatPath, kit.Chat, "X-Request-Id: my/id").OK(t)
 	if _, text := warmgate(t, "explain", "my/id"); !strings.Contains(text, "to "+reply.Replica()+", by prefix") || !strings.Contains(text, "prefix (events)") {

@@ -5,6 +5,7 @@ package session
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
 	"syscall"
 	"time"
@@ -35,7 +36,7 @@ type Session struct {
 	MemoryWait time.Duration
 
 	ledger *ledger.Ledger
-	lock   *os.File
+	lock   io.Closer
 }
 
 // New checks the input, and changes nothing.
@@ -104,8 +105,8 @@ func Recover(l *ledger.Ledger, connector *testbed.Connector, say func(string, ..
 	return errors.Join(launch.StopOrphans(l, say), live.Controller{Ledger: l, Connector: connector, Say: say}.Recover())
 }
 
-// Lock keeps other probes out of a folder until the file is closed, or this process dies.
-func Lock(dir string) (*os.File, error) {
+// Lock keeps other probes out of a folder until it is closed, or this process dies.
+func Lock(dir string) (io.Closer, error) {
 	folder, err := os.Open(dir)
 	if err != nil {
 		return nil, probes.BadInput("%w", err)
@@ -114,7 +115,15 @@ func Lock(dir string) (*os.File, error) {
 	if errors.Is(syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
 		return nil, errors.Join(probes.BadInput("another probe is writing to %s", dir), folder.Close())
 	}
-	return folder, nil
+	return folderLock{folder}, nil
+}
+
+type folderLock struct{ folder *os.File }
+
+// Close unlocks first, since a child that is being started shares the lock until it runs its program.
+func (l folderLock) Close() error {
+	_ = syscall.Flock(int(l.folder.Fd()), syscall.LOCK_UN) // Closing does the same, if later.
+	return l.folder.Close()
 }
 
 // Ledger opens the ledger on first use, so that a probe which stores nothing there needs no writable place for one.
