@@ -174,7 +174,7 @@ func (h *handoff) SendDecode(_ context.Context, next pd.Handoff) (confirmed bool
 	switch {
 	case failed != nil:
 		// After a finished prefill, a retry repeats that work.
-		failed.Harmless = failed.Harmless && (h.concurrent || failed.Stale)
+		failed.Harmless = failed.Harmless && (h.concurrent || failed.Stale || l.slot.Interrupted())
 		return false, failed
 	case l.conn.Reply.Status >= http.StatusBadRequest:
 		return false, errDecoderRefused

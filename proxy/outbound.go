@@ -30,6 +30,7 @@ type outbound struct {
 func (o *outbound) describe() {
 	r := &o.routed
 	r.API, r.NotCacheable = o.route.API, o.route.NotCacheable
+	r.NeedsNoModel = o.route.NotCacheable && o.route.Encoding != openai.Multipart // Audio runs one.
 	r.Stream, r.Tools = o.view.Stream, o.view.Tools
 	r.MaxTokens, r.Sequences = o.view.MaxTokens, o.view.Sequences
 	r.Body, r.Header = o.view.Body, o.header

@@ -1,9 +1,10 @@
 package routing
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"os"
+	"syscall"
 	"time"
 )
 
@@ -31,7 +32,7 @@ func (res *Reservation) RecordDialError(err error, refused bool) {
 		return
 	}
 	res.Replica.recordError()
-	res.Replica.recordFault(describe(err), true)
+	res.Replica.recordFault(describeFault(err), true)
 }
 
 // RecordReset notes a connection that was reset or cut short, or that
@@ -45,10 +46,19 @@ func (res *Reservation) RecordReset(err error) {
 	if !shared {
 		res.Replica.recordError()
 	}
-	res.blame(fault{what: describe(err), evident: true, shared: shared})
+	res.blame(fault{what: describeFault(err), evident: true, shared: shared})
 }
 
-func describe(err error) string { return fmt.Sprintf("%.200s", err) }
+// describeFault never quotes the error's own text, which may hold what a server has echoed of the request.
+func describeFault(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
+		return "it timed out"
+	}
+	return "it sent no whole reply"
+}
 
 // blame notes a fault against the leg's replica, and against its partner too if it is shared.
 func (res *Reservation) blame(f fault) {

@@ -16,6 +16,7 @@ const (
 type fault struct {
 	replica *Replica
 	what    string
+	at      int64
 	// evident says that the replica needs no rival's success to be blamed, as for a reset.
 	evident bool
 	// doubtful says that only a rival's success can blame it, as for a status that normally faults the request.
@@ -27,6 +28,10 @@ type fault struct {
 // noteFault keeps a leg's first fault. A prefill that runs beside its decoder reports from another goroutine, so this takes the lock.
 func (res *Reservation) noteFault(f fault) {
 	l := res.lease
+	if !res.usesModel {
+		return // Such a request clears no fault either.
+	}
+	f.at = f.replica.clock(l.router.now())
 	l.router.withLock(func() {
 		if !slices.ContainsFunc(l.faults, func(other fault) bool { return other.replica == f.replica }) {
 			l.faults = append(l.faults, f)
@@ -43,7 +48,9 @@ func (l *Lease) settleFaults(served bool) {
 	}
 	var faults []fault
 	l.router.withLock(func() {
-		faults, l.faults = l.faults, nil
+		// A long retry can outlast the outage that caused it.
+		faults = slices.DeleteFunc(l.faults, func(f fault) bool { return f.at < f.replica.healthyAt })
+		l.faults = nil
 		l.hasFaults.Store(false)
 	})
 	if !served && l.request.Record.Attempts > 1 && l.retries.accepted > 1 {
@@ -58,11 +65,12 @@ func (l *Lease) settleFaults(served bool) {
 		if f.doubtful {
 			r.recordFailure()
 		}
-		r.recordFault(f.what, served || f.evident)
+		r.recordFault(f.what, (served || f.evident) && r.successAt.Load() <= f.at)
 	}
 }
 
-// recordFault counts a request that the replica has failed. An uncertain one counts only towards its error rate, which is compared with its peers'.
+// recordFault counts a request that the replica has failed. Unless it is certain, and no success has followed it, it
+// counts only towards its error rate, which is compared with its peers'.
 func (r *Replica) recordFault(what string, certain bool) {
 	var verdict *Verdict
 	r.measure(func(m *measurements) {

@@ -57,12 +57,15 @@ type passiveHealth struct {
 	placedAt        int64
 	silence         time.Duration
 	abandonedTokens int // of the longest prompt that has gone unanswered since unansweredSince
-	hungSince       int64
-	slowReviews     int  // in a row
-	outside         int  // requests that did not come through the router
-	wasSick         bool // a verdict has asked for its ejection since it became healthy
-	wasHealthy      bool
-	returnedAt      int64
+	// These count the streams that it leaves silent, and the tokens of its longest waiting prompt, here and on other routers.
+	silentStreams, peerSilentStreams int
+	silentPrompt, peerSilentPrompt   int
+	healthyAt                        int64
+	hungSince                        int64
+	slowReviews                      int  // in a row
+	outside                          int  // requests that did not come through the router
+	wasSick                          bool // a verdict has asked for its ejection since it became healthy
+	returnedAt                       int64
 
 	// The rest describes the present run of failed handoffs.
 	handoffMu    sync.Mutex

@@ -6,8 +6,10 @@ import "cmp"
 type Load struct {
 	URL                string
 	InFlight, Handoffs int
-	ExtraSequences     int        // choices and prompts beyond one for each request
-	Ranks              []RankLoad // empty unless the replica is routed to by cache
+	ExtraSequences     int // choices and prompts beyond one for each request
+	// While the replica is silent, these are the streams that wait on it, and the tokens of the longest prompt that does.
+	SilentStreams, SilentPrompt int
+	Ranks                       []RankLoad // empty unless the replica is routed to by cache
 }
 
 // RankLoad is the part of a Load that is on one rank.
@@ -27,6 +29,7 @@ func (r *Router) Loads() (loads []Load) {
 				continue
 			}
 			load := Load{URL: e.Replica.URL, InFlight: work.InFlight, Handoffs: work.Handoffs, ExtraSequences: int(e.Replica.extraSequences.Load())}
+			load.SilentStreams, load.SilentPrompt = e.Replica.silentStreams, e.Replica.silentPrompt
 			for _, rank := range e.Replica.ranks() {
 				load.Ranks = append(load.Ranks, RankLoad{rank.requests, rank.active, rank.backlog.Queued(now)})
 			}
@@ -59,6 +62,8 @@ type appliedLoad struct {
 func (a *appliedLoad) add(sign int) {
 	a.replica.peerInFlight.Add(int64(sign * a.InFlight))
 	a.replica.peerExtraSequences.Add(int64(sign * a.ExtraSequences))
+	a.replica.peerSilentStreams += sign * a.SilentStreams
+	a.replica.peerSilentPrompt += sign * a.SilentPrompt
 	a.replica.peerHandoffs.Add(int64(sign * a.Handoffs))
 	for i, load := range a.Ranks[:min(len(a.Ranks), len(a.ranks))] {
 		total := &a.ranks[i].peers

@@ -22,6 +22,8 @@ type Request struct {
 	Body, Header []byte
 	// NotCacheable is set where no prefix cache can help, as for /tokenize or an audio transcription.
 	NotCacheable bool
+	// NeedsNoModel is set where even an engine that is hung would answer, as for /tokenize.
+	NeedsNoModel bool
 	// Stream says that the answer is to be streamed, and Tools that it may call one, which some servers send only once it is whole.
 	Stream, Tools bool
 	// MaxTokens, if over 0, is the most that the request lets the answer have.

@@ -28,7 +28,8 @@ type Reservation struct {
 	sequences, uncached int  // the tokens are an estimate unless caches matter, and 0 for a decoder that is handed its blocks
 	usesModel           bool // an engine that is hung still answers /tokenize
 	streamed            bool // its text will show as it is generated
-	bound               bool // no other replica can serve the request
+	bound               bool // the request cannot be retried on another replica
+	retried             bool // an engine has failed it before, so it gets no retry after a hang
 	silence             time.Duration
 	transport           Aborter // set before sentAt
 	sentAt, firstTextAt atomic.Int64
@@ -102,9 +103,10 @@ func (res *Reservation) describe(c Candidate) {
 	if l.prompt == nil || c.Cached+c.Uncached == 0 {
 		res.uncached = max(len(request.Body)/bytesPerToken, 1)
 	}
-	res.usesModel = !request.NotCacheable
+	res.usesModel = !request.NeedsNoModel
 	res.streamed = request.Stream && !request.Tools
-	res.bound = l.only != nil || l.onlyPrefill != nil
+	res.bound = l.only != nil || l.onlyPrefill != nil || l.router.settings.Load().Retries == 0
+	res.retried = l.retries.accepted > 0
 	if res.usesModel && request.Pin == nil {
 		res.Replica.lastRoute = request.Route
 	}

@@ -21,6 +21,10 @@ const (
 	attentionTokens = 1 << 16
 	// maxUnconfirmed bounds the tokens that a prompt is believed to have needed, unless the engine has said what it had cached.
 	maxUnconfirmed = 8192
+	// unconfirmedPrefill is the least time for each token that such a prompt is believed to have taken, since it may have been a hit.
+	unconfirmedPrefill = 100 * time.Microsecond
+	// A prompt of under minTelling tokens takes a mostly fixed time, which says less than a peer's longer one.
+	minTelling = 1024
 	// prefillSampleLife is how long the longest prompt stands for a replica's prefills.
 	prefillSampleLife = 10 * time.Minute
 	// streamGrace, times Settings.HungAfter, is how long an answer that has begun waits for a stopped replica to recover.
@@ -91,9 +95,14 @@ func (r *Replica) judgeSilence(m *measurements, usual *baseline, now time.Time) 
 	if since != 0 {
 		r.silence = time.Duration(clock - since)
 	}
+	r.silentStreams, r.silentPrompt = 0, 0
 	if r.silence > hungAfter/20 {
 		for res := range r.reservations.sent {
+			if res.streamed {
+				r.silentStreams++
+			}
 			if res.firstTextAt.Load() == 0 {
+				r.silentPrompt = max(r.silentPrompt, res.uncached)
 				res.silence = max(res.silence, time.Duration(clock-max(since, res.sentAt.Load())))
 			}
 		}
@@ -103,7 +112,14 @@ func (r *Replica) judgeSilence(m *measurements, usual *baseline, now time.Time) 
 		return nil
 	}
 	if r.hungSince == 0 {
-		explained := cmp.Or(m.prefill, usual.prefill).silenceFor(r.promptsAhead(m, canary)) + r.generationAhead(m, usual, canary)
+		sample := m.prefill
+		if sample.tokens < minTelling && sample.tokens < usual.prefill.tokens {
+			sample = usual.prefill
+		}
+		if !m.activity.ShowsSteps {
+			sample.silence = sample.took // Only other requests can have broken that silence, and there may be none this time.
+		}
+		explained := sample.silenceFor(r.promptsAhead(m, canary)) + r.generationAhead(m, usual, canary)
 		if r.silence < hungAfter || r.silence.Seconds() < silenceMargin*explained || time.Duration(clock-canary) < hungAfter/2 {
 			return nil
 		}
@@ -122,9 +138,9 @@ func roughly(d time.Duration) time.Duration {
 
 // promptsAhead returns the most tokens that the replica may prefill before it shows that it works, of those sent by the given time.
 func (r *Replica) promptsAhead(m *measurements, sentBy int64) int {
-	longest, unseen := 0, 0
+	longest, unseen := r.peerSilentPrompt, 0
 	if r.unansweredSince.Load() > r.progressAt.Load() {
-		longest = r.abandonedTokens // An engine finishes its step even if the client has left.
+		longest = max(longest, r.abandonedTokens) // An engine finishes its step even if the client has left.
 	}
 	for res := range r.reservations.sent {
 		switch {
@@ -135,9 +151,6 @@ func (r *Replica) promptsAhead(m *measurements, sentBy int64) int {
 			unseen += res.uncached // Nothing shows when its prefill ends.
 		}
 	}
-	for _, rank := range r.ranks() {
-		longest = max(longest, rank.peers.Queued)
-	}
 	return longest + unseen
 }
 
@@ -146,8 +159,8 @@ func (r *Replica) generationAhead(m *measurements, usual *baseline, canary int64
 	if m.activity.ShowsSteps {
 		return 0
 	}
-	// Other routers' requests may be unstreamed, and of any length.
-	free := max(cmp.Or(m.slots, usual.slots), 1) - int(r.peerInFlight.Load())
+	// Other routers' requests may be running, and of any length, except for the streams on which those hear nothing either.
+	free := max(m.slots, 1) - max(int(r.peerInFlight.Load())-r.peerSilentStreams, 0)
 	shortest := math.Inf(1)
 	for res := range r.reservations.sent {
 		if free <= 0 || res.streamed || res.sentAt.Load() > canary {
@@ -207,9 +220,10 @@ func (e *Endpoint) interruptWaiting(v *view, now time.Time) {
 	if !v.hasAlternative(e) {
 		return
 	}
+	asleep := r.Verdict().Symptom == Asleep
 	graceBegan := r.clock(now) - int64(streamGrace*r.router.settings.Load().hungAfter())
 	for res := range r.reservations.sent {
-		canMove := !res.answering.Load() && !res.bound && v.canMove(res)
+		canMove := !res.answering.Load() && !res.bound && (asleep || !res.retried) && v.canMove(res)
 		lost := max(r.progressAt.Load(), res.sentAt.Load()) < graceBegan
 		if (canMove || lost) && res.transport != nil && !res.interrupted.Swap(true) {
 			res.transport.Abort()

@@ -124,13 +124,17 @@ func (res *Reservation) recordServed(outcome Outcome, now time.Time) {
 	if !res.usesModel || sentAt == 0 {
 		return
 	}
-	tokens := min(res.uncached, maxUnconfirmed)
+	var tokens int
+	var leastTime time.Duration
 	switch {
 	case res.uncached == 0:
 	case usage.HasCached:
 		tokens = usage.Prompt - usage.Cached
 	case res.rank != nil && res.match.exact():
 		tokens = res.uncached
+	default:
+		tokens = min(res.uncached, maxUnconfirmed)
+		leastTime = time.Duration(tokens) * unconfirmedPrefill
 	}
 	began := res.firstTextAt.Load()
 	if began == 0 {
@@ -144,7 +148,7 @@ func (res *Reservation) recordServed(outcome Outcome, now time.Time) {
 		r.recordOvertaking(res.earlier, sentAt)
 	}
 	if tokens > 0 {
-		took := time.Duration(began - sentAt)
+		took := max(time.Duration(began-sentAt), leastTime)
 		// A review sees a silence up to one interval before it ends.
 		silence := min(took, res.silence+r.router.settings.Load().reviewInterval())
 		r.measure(func(m *measurements) { m.prefill.add(prefillSample{tokens, took, silence, began}) })

@@ -72,7 +72,7 @@ func (s *Settings) reviewInterval() time.Duration { return s.hungAfter() / 10 }
 // role. The verdicts change the replicas' costs at once. Each [Monitor] is told if its replica should be ejected,
 // and the requests that wait on a replica that has stopped are interrupted, so that they can be retried.
 func (r *Router) Review() {
-	var sick []*Replica
+	sick := map[*Replica]*Verdict{}
 	r.withLock(func() {
 		now, v := r.now(), r.view.Load()
 		for _, group := range v.peerGroups() {
@@ -81,14 +81,14 @@ func (r *Router) Review() {
 				verdict := e.judge(&usual, now)
 				e.Replica.setVerdict(verdict)
 				if verdict.Ejects && e.Health == Healthy {
-					sick = append(sick, e.Replica)
+					sick[e.Replica] = verdict
 				}
 			}
 		}
 		r.listAvoided()
 	})
-	for _, replica := range sick {
-		replica.Monitor.Sick(replica.Verdict())
+	for replica, verdict := range sick {
+		replica.Monitor.Sick(*verdict)
 	}
 	// This follows the ejections, so that no retry goes to another replica that has stopped.
 	r.withLock(func() {
@@ -118,14 +118,12 @@ type baseline struct {
 	weight    float64
 	errorRate float64
 	pace      [phases]float64
-	slots     int
 	prefill   prefillSample
 }
 
 func baselineOf(group []*Endpoint, now time.Time) (usual baseline) {
 	var weights, errorRates []float64
 	var paces [phases][]float64
-	var slots []int
 	for _, e := range group {
 		if e.Health != Healthy {
 			continue
@@ -138,14 +136,11 @@ func baselineOf(group []*Endpoint, now time.Time) (usual baseline) {
 				paces[phase] = append(paces[phase], middle)
 			}
 		}
-		if m.slots > 0 {
-			slots = append(slots, m.slots)
-		}
 		if m.prefill.tokens > usual.prefill.tokens {
 			usual.prefill = m.prefill // The longest prompt says the most, so this one is no median.
 		}
 	}
-	usual.weight, usual.errorRate, usual.slots = median(weights), median(errorRates), median(slots)
+	usual.weight, usual.errorRate = median(weights), median(errorRates)
 	for phase := range phases {
 		usual.pace[phase] = median(paces[phase])
 	}
@@ -153,9 +148,9 @@ func baselineOf(group []*Endpoint, now time.Time) (usual baseline) {
 }
 
 // median takes the lower of two middle values, so that of two replicas the better one is the baseline.
-func median[T cmp.Ordered](values []T) (middle T) {
+func median(values []float64) float64 {
 	if len(values) == 0 {
-		return middle
+		return 0
 	}
 	slices.Sort(values)
 	return values[(len(values)-1)/2]
@@ -209,10 +204,10 @@ func (r *Replica) recoveryShare(now time.Time) float64 {
 func (r *Replica) becameHealthy(now time.Time) {
 	// Round-robin floods nobody, so it holds back only a replica that may relapse.
 	r.returnedAt = 0
-	if r.wasHealthy && (r.wasSick || !r.takesTurns()) {
+	if r.healthyAt != 0 && (r.wasSick || !r.takesTurns()) {
 		r.returnedAt = r.clock(now)
 	}
-	r.wasHealthy, r.wasSick = true, false
+	r.healthyAt, r.wasSick = r.clock(now), false
 	r.slowReviews, r.outside = 0, 0
 	r.progressAt.Store(max(r.progressAt.Load(), r.unansweredSince.Load(), r.canarySince.Load()))
 	r.measure(func(m *measurements) { *m = measurements{activity: m.activity} })

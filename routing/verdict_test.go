@@ -115,7 +115,7 @@ func TestHangIsToldFromLongWork(t *testing.T) {
 		"an answer of any length, and no counters":           {&Request{Body: promptOf(100)}, false, time.Hour, never},
 		"a tool call that may be held back, and no counters": {&Request{Body: promptOf(100), Stream: true, Tools: true}, false, time.Hour, never},
 		"200,000 tokens in one step":                         {&Request{Body: promptOf(200_000), Stream: true}, true, 3 * time.Minute, never},
-		"a request that needs no model":                      {&Request{NotCacheable: true}, true, time.Minute, never},
+		"a request that needs no model":                      {&Request{NeedsNoModel: true}, true, time.Minute, never},
 	} {
 		c := newClinic(t, ByLeastLoad, 2)
 		c.warmUp(evenly)
@@ -427,5 +427,86 @@ func TestARequestThatCannotBePinnedIsBookedToNoRank(t *testing.T) {
 			t.Errorf("%s: pinned among %d ranks, booked to %d, predicted %t", api, lease.Target().Ranks, booked, predicted)
 		}
 		lease.Done(succeeded)
+	}
+}
+
+func TestAQuickSampleDoesNotCondemnALongPrefill(t *testing.T) {
+	for name, sample := range map[string]func(*clinic){
+		"a hit that the engine did not report": func(c *clinic) {
+			lease := c.send(c.patient, &Request{Body: promptOf(9000), Stream: true})
+			c.clock = c.clock.Add(50 * time.Millisecond)
+			lease.FirstToken(c.clock)
+			lease.Done(succeeded)
+		},
+		"a prefill beside a stream, with no counters": func(c *clinic) {
+			c.stream(c.send(c.patient, &Request{Body: promptOf(200_000), Stream: true}), 40*time.Second, time.Millisecond)
+		},
+	} {
+		c := newClinic(t, ByLeastLoad, 2)
+		sample(c)
+		c.send(c.patient, &Request{Body: promptOf(200_000), Stream: true})
+		if got := c.hungAfter(100*time.Second, func() {}); got != 0 {
+			t.Errorf("after %s: hung after %s", name, got)
+		}
+	}
+}
+
+func TestOtherRoutersSayWhatCouldExplainASilence(t *testing.T) {
+	for name, test := range map[string]struct {
+		load Load
+		want time.Duration
+	}{
+		"unseen requests": {Load{InFlight: 5}, 0},
+		"silent streams":  {Load{InFlight: 5, SilentStreams: 5, SilentPrompt: 100}, 10 * time.Second},
+		"a long prompt":   {Load{InFlight: 1, SilentStreams: 1, SilentPrompt: 200_000}, 0},
+	} {
+		c := newClinic(t, ByLeastLoad, 2)
+		c.warmUp(evenly)
+		test.load.URL = c.patient.URL
+		c.SetPeerLoad(new(PeerLoad), []Load{test.load})
+		c.send(c.patient, &Request{Body: promptOf(100), Stream: true})
+		if got := c.hungAfter(time.Minute, func() {}); got != test.want {
+			t.Errorf("%s: hung after %s, want %s", name, got, test.want)
+		}
+		if own := c.Loads()[0]; own.SilentStreams != 1 || own.SilentPrompt != 100 {
+			t.Errorf("%s: it tells the others %+v", name, own)
+		}
+	}
+}
+
+func TestFaultsOfAnOutageThatHasEndedEjectNobody(t *testing.T) {
+	c := newClinic(t, ByLeastLoad, 2)
+	c.send(c.replicas[1], &Request{Sequences: 100}) // The others therefore go to the patient first.
+	var retried []*Lease
+	for range 3 {
+		lease := c.send(nil, &Request{})
+		lease.Target().RecordReset(errors.New("reset"))
+		if err := lease.Retry(t.Context(), Failure{Leg: lease.Target(), Accepted: true}); err != nil {
+			t.Fatal(err)
+		}
+		retried = append(retried, lease)
+	}
+	c.stream(c.send(c.patient, &Request{Stream: true}), time.Second, time.Millisecond)
+	for _, lease := range retried {
+		lease.Done(succeeded)
+	}
+	if len(c.sickCalls) > 0 {
+		t.Errorf("the verdict is %+v", c.patient.Verdict())
+	}
+}
+
+func TestARequestThatCannotBeRetriedWaitsForASleepingReplica(t *testing.T) {
+	c := newClinic(t, ByLeastLoad, 2)
+	c.Configure(Settings{})
+	lease, err := c.Pick(t.Context(), new(Request))
+	if err != nil || lease.Target().Replica != c.patient {
+		t.Fatal("the patient did not get the request: ", err)
+	}
+	lease.Target().OnInterrupt(new(aborted))
+	lease.Target().Sent(c.clock)
+	c.patient.RecordSleep(true)
+	c.Review()
+	if lease.Target().Interrupted() {
+		t.Error("it was interrupted")
 	}
 }

@@ -12,10 +12,11 @@ import (
 // format, and stay as they are whatever the other packages call them. Routers of two releases can then share a cluster.
 
 type wireLoad struct {
-	URL                string
-	InFlight, Handoffs int
-	Ranks              []wireRankLoad
-	ExtraSequences     int
+	URL                         string
+	InFlight, Handoffs          int
+	Ranks                       []wireRankLoad
+	SilentStreams, SilentPrompt int
+	ExtraSequences              int
 }
 
 type wireRankLoad struct{ Requests, Active, Queued int }
@@ -107,12 +108,16 @@ func convertAll[From, To any](items []From, convert func(From) To) (converted []
 }
 
 func loadToWire(l routing.Load) wireLoad {
-	return wireLoad{l.URL, l.InFlight, l.Handoffs, convertAll(l.Ranks, func(r routing.RankLoad) wireRankLoad { return wireRankLoad(r) }), l.ExtraSequences}
+	ranks := convertAll(l.Ranks, func(r routing.RankLoad) wireRankLoad { return wireRankLoad(r) })
+	return wireLoad{l.URL, l.InFlight, l.Handoffs, ranks, l.SilentStreams, l.SilentPrompt, l.ExtraSequences}
 }
 
 func (w wireLoad) load() routing.Load {
 	ranks := convertAll(w.Ranks, func(r wireRankLoad) routing.RankLoad { return routing.RankLoad(r) })
-	return routing.Load{URL: w.URL, InFlight: w.InFlight, Handoffs: w.Handoffs, Ranks: ranks, ExtraSequences: w.ExtraSequences}
+	return routing.Load{
+		URL: w.URL, InFlight: w.InFlight, Handoffs: w.Handoffs, Ranks: ranks,
+		SilentStreams: w.SilentStreams, SilentPrompt: w.SilentPrompt, ExtraSequences: w.ExtraSequences,
+	}
 }
 
 func editToWire(e fleet.Edit) wireEdit {

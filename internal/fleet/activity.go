@@ -32,7 +32,7 @@ func (f *Fleet) review() {
 	}
 }
 
-// PauseCanaries keeps the fleet's own requests for tokens away from the engines until resume. No replica is found hung meanwhile.
+// PauseCanaries keeps the fleet's own requests for tokens away from the engines until resume.
 func (f *Fleet) PauseCanaries() (resume func()) {
 	f.canariesPaused.Store(true)
 	return func() { f.canariesPaused.Store(false) }

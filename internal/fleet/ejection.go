@@ -2,9 +2,11 @@ package fleet
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/warmgate/warmgate/internal/config"
+	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/routing"
 )
 
@@ -55,7 +57,7 @@ func (r *Replica) Sick(verdict routing.Verdict) {
 		r.ejections++
 		r.sick = true
 		r.awaitsCanary = verdict.Symptom == routing.Failing
-		r.eject(redact(verdict.Reason, s))
+		r.eject(verdict.Reason)
 	})
 }
 
@@ -63,19 +65,25 @@ func (r *Replica) Sick(verdict routing.Verdict) {
 // When more than half look sick, the cause is more likely the traffic, and the rest could not carry it. The caller holds fleet.mu.
 func (r *Replica) canBeSpared(symptom routing.Symptom) bool {
 	serving, out := r.peers()
-	if symptom == routing.Slow {
-		// A slow answer is better than none, so a slow replica stays while it alone has an adapter.
-		for _, model := range r.listing.Models {
-			if r.Role == "" && r.fleet.router.Ready(model.ID) < 2 {
-				return false
-			}
-		}
+	if symptom == routing.Slow && !slices.ContainsFunc(serving, r.isCoveredBy) {
+		return false // A slow answer is better than none.
 	}
-	return serving > out
+	return len(serving) > out
 }
 
-// peers counts the other replicas of r's model that can do its job, and those that were ejected for their work. The caller holds fleet.mu.
-func (r *Replica) peers() (serving, out int) {
+// isCoveredBy reports whether another replica has all of r's adapters, and as long a context. The caller holds fleet.mu.
+func (r *Replica) isCoveredBy(other *Replica) bool {
+	for _, model := range r.listing.Models {
+		if !slices.ContainsFunc(other.listing.Models, func(m engine.Model) bool { return m.ID == model.ID }) {
+			return false
+		}
+	}
+	length := other.listing.ContextLength()
+	return length == 0 || length >= r.listing.ContextLength()
+}
+
+// peers lists the other replicas of r's model that can do its job, and counts those that were ejected for their work. The caller holds fleet.mu.
+func (r *Replica) peers() (serving []*Replica, out int) {
 	for _, other := range r.fleet.replicas {
 		sameJob := other.Role == r.Role || other.Role != config.Prefill && r.Role != config.Prefill
 		if other == r || other.leaving || other.draining || !sameJob || len(other.listing.Models) == 0 || other.listing.Models[0].ID != r.listing.Models[0].ID {
@@ -83,7 +91,7 @@ func (r *Replica) peers() (serving, out int) {
 		}
 		switch {
 		case other.state == Ready:
-			serving++
+			serving = append(serving, other)
 		case other.sick:
 			out++
 		}
@@ -105,7 +113,7 @@ func (r *Replica) mayReturn() bool {
 		return true
 	}
 	serving, _ := r.peers()
-	return serving == 0 || !r.awaitsCanary && time.Now().After(r.ejectedUntil)
+	return len(serving) == 0 || !r.awaitsCanary && time.Now().After(r.ejectedUntil)
 }
 
 // canaryAnswered lets a replica that was ejected for its errors return, unless the canary has failed too.
@@ -114,7 +122,7 @@ func (r *Replica) canaryAnswered(status int) {
 	defer r.fleet.mu.Unlock()
 	switch {
 	case r.state != Ejected:
-	case status >= http.StatusInternalServerError:
+	case status >= http.StatusInternalServerError && status != http.StatusNotImplemented:
 		r.ejectedUntil = time.Now().Add(r.fleet.Settings().HealthInterval)
 	default:
 		r.awaitsCanary = false

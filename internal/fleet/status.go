@@ -76,7 +76,7 @@ func (r *Replica) status() Status {
 	verdict := r.Routed.Verdict()
 	s.Symptom, s.Share = verdict.Symptom, verdict.Share
 	if r.state == Ready && verdict.Symptom != "" {
-		s.Reason = redact(verdict.Reason, r.fleet.Settings())
+		s.Reason = verdict.Reason
 		if verdict.Ejects {
 			s.Reason += "; it is not ejected, since too few replicas would be left"
 		}
