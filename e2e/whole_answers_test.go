@@ -82,7 +82,8 @@ func TestSDKsPassOverComments(t *testing.T) {
 // toolChoice, which must be "auto" on an engine that has no grammars.
 func (f *fleet) checkWholeAnswers(t *testing.T, toolChoice string) {
 	schema := params{"type": "object", "properties": params{"warm": params{"type": "boolean"}}, "required": []string{"warm"}, "additionalProperties": false}
-	function := params{"name": "forecast", "parameters": schema}
+	strict := toolChoice == "required" // Only then does the schema keep this small model's arguments short.
+	function := params{"name": "forecast", "parameters": schema, "strict": strict}
 	anthropicChoice := params{"type": map[string]string{"auto": "auto", "required": "any"}[toolChoice]}
 	before := f.router.admin.metric(t, "warmgate_errors_total") + f.router.admin.metric(t, "warmgate_retries_total")
 	for _, c := range []struct {
@@ -94,20 +95,20 @@ func (f *fleet) checkWholeAnswers(t *testing.T, toolChoice string) {
 		{chat, params{"n": 2, "temperature": 1}, ""},
 		{chat, params{"max_tokens": 1, "logprobs": true, "top_logprobs": 2}, ""},
 		{chat, params{"stop": []string{" "}}, ""},
-		{chat, params{"max_tokens": 32, "tools": []params{{"type": "function", "function": function}}, "tool_choice": toolChoice}, `"arguments"`},
+		{chat, params{"max_tokens": 64, "tools": []params{{"type": "function", "function": function}}, "tool_choice": toolChoice}, `"arguments"`},
 		{completions, nil, ""},
 		{completions, params{"n": 2, "temperature": 1, "prompt": []string{"One, two,", "Red, green,"}}, ""},
 		{completions, params{"max_tokens": 1, "echo": true, "logprobs": 1}, ""},
 		{responses, nil, ""},
-		{responses, params{"max_output_tokens": 32, "tools": []params{{"type": "function", "name": "forecast", "parameters": schema}}, "tool_choice": toolChoice}, `"arguments"`},
+		{responses, params{"max_output_tokens": 64, "tools": []params{{"type": "function", "name": "forecast", "parameters": schema, "strict": strict}}, "tool_choice": toolChoice}, `"arguments"`},
 		{messages, nil, ""},
 		{messages, params{"stop_sequences": []string{"o"}}, ""},
-		{messages, params{"max_tokens": 32, "tools": []params{{"name": "forecast", "input_schema": schema}}, "tool_choice": anthropicChoice}, `"tool_use"`},
+		{messages, params{"max_tokens": 64, "tools": []params{{"name": "forecast", "input_schema": schema, "strict": strict}}, "tool_choice": anthropicChoice}, `"tool_use"`},
 	} {
 		for _, form := range forms {
 			t.Run(c.api.name+"/"+form.name, func(t *testing.T) {
 				r := f.ask(t, c.api, form.stream, c.changes)
-				if toolChoice == "required" && !strings.Contains(fmt.Sprint(r.body, r.events), c.call) {
+				if strict && !strings.Contains(fmt.Sprint(r.body, r.events), c.call) {
 					t.Errorf("no tool call in %s %s", r.body, r.events)
 				}
 			})
@@ -133,7 +134,7 @@ func TestWholeAnswersLlamaCpp(t *testing.T) {
 }
 
 func TestWholeAnswersSGLang(t *testing.T) {
-	f := startFleet(t, sglang.withArgs("--tool-call-parser", "qwen25", "--max-running-requests", "1", "--max-queued-requests", "4"))
+	f := startFleet(t, sglang.withArgs("--tool-call-parser", "qwen", "--max-running-requests", "1", "--max-queued-requests", "4"))
 	f.checkWholeAnswers(t, "auto")
 
 	t.Run("full queue", func(t *testing.T) {

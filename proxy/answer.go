@@ -67,7 +67,7 @@ func (a *answer) begin(l *leg, head http1.Reply) {
 	request := &a.forwarder.request
 	a.leg, a.head, a.api = l, head, inference.Other
 	if head.Status < http.StatusNoContent {
-		a.api = request.route.API
+		a.api = request.route.AnswerAPI()
 	}
 	// SDKs read the stream that they asked for whatever its Content-Type, so some servers get that wrong.
 	a.head.Events = head.Events || a.api != inference.Other && request.view.Stream && head.Length < 0

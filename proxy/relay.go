@@ -39,6 +39,9 @@ func (a *answer) relay(out io.Writer) (outcome routing.Outcome, err error) {
 	if p := &a.progress; p.texts > 0 {
 		a.leg.slot.RecordTexts(p.texts, p.lastText)
 	}
+	if a.head.Events && a.observer.Ended && a.observer.Failure == nil && a.outErr == nil && !f.clientGone() {
+		err = nil // The client has had the whole answer, whatever became of the engine's connection after it.
+	}
 	outcome.Status = a.head.Status
 	if f.request.route.Encoding != openai.NoBody { // A stored response's tokens were counted when it was made.
 		outcome.Usage = a.observer.Usage

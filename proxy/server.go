@@ -52,7 +52,7 @@ func New(options Options) *Server {
 		log:      cmp.Or(options.Log, slog.Default()),
 		tls:      options.TLS,
 		watcher:  options.Watcher,
-		resolver: cmp.Or[media.Resolver](options.Resolver, net.DefaultResolver),
+		resolver: media.RememberTimeouts(cmp.Or[media.Resolver](options.Resolver, net.DefaultResolver)),
 		decoders: make(chan struct{}, min(runtime.GOMAXPROCS(0), maxDecoders)),
 		conns:    map[*clientConn]struct{}{},
 	}

@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -246,4 +247,33 @@ func TestRefusalsOfMessagesHaveAnthropicsTypes(t *testing.T) {
 
 	router, _ = mockRouter(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, func(cfg *config.Config) { cfg.FirstByteTimeout = 10 * time.Millisecond })
 	expect(messagesPath, unstreamedBodies[messagesPath], "504 error timeout_error")
+}
+
+func TestWholeAnswerStaysWholeIfTheConnectionThenBreaks(t *testing.T) {
+	router, _ := mockRouter(t, func(w http.ResponseWriter, _ *http.Request) {
+		kit.Event(w, `{"choices":[{"delta":{"content":"Hi"},"finish_reason":"stop"}]}`)
+		kit.Event(w, "[DONE]")
+		panic(http.ErrAbortHandler)
+	})
+	kit.Equal(t, "ends whole", strings.HasSuffix(router.Post(kit.ChatPath, kit.ChatStream).OK(t).Body, "[DONE]\n\n"), true)
+}
+
+func TestAbortedBatchOfChatsIsAFailure(t *testing.T) {
+	router, _ := mockRouter(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"choices":[{"index":0,"finish_reason":"stop"},{"index":1,"finish_reason":"abort"}]}`)
+	})
+	router.Post(kit.ChatPath+"/batch", `{"messages":[[],[]]}`).Refused(t, http.StatusBadGateway, "engine_aborted")
+}
+
+func TestProgressOfAPrefillIsNotHeldBack(t *testing.T) {
+	router, _ := mockRouter(t, func(w http.ResponseWriter, r *http.Request) {
+		kit.Event(w, `{"choices":[{"index":0,"delta":{"role":"assistant","content":null}}],"prompt_progress":{"total":9,"processed":1}}`)
+		<-r.Context().Done()
+	}, func(cfg *config.Config) { cfg.KeepAlive = time.Hour })
+	reply, err := router.Client.Post(router.URL+kit.ChatPath, "application/json", strings.NewReader(kit.ChatStream))
+	kit.Must(t, err)
+	defer reply.Body.Close()
+	line, err := bufio.NewReader(reply.Body).ReadString('\n')
+	kit.Must(t, err)
+	kit.Equal(t, "the first line has the progress", strings.Contains(line, "prompt_progress"), true)
 }

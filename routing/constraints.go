@@ -29,6 +29,9 @@ type constraints struct {
 	length int
 	// likelyLength lacks the margin. It applies once no replica with room for the margin is left.
 	likelyLength int
+	// promptLength also lacks the output. It is then enough for llama.cpp, which ends an answer early and does not refuse it.
+	promptLength int
+	relaxed      bool // no replica with room for the margin is left
 
 	// split is set for a request that generates text in a pool that has decoders.
 	split        bool
@@ -42,9 +45,16 @@ func (c *constraints) narrowed() bool {
 	return c.only != nil || c.searching || c.onlyPrefill != nil || len(c.tried) > 0 || c.length > 0 || c.base != "" || c.notSGLang
 }
 
+func (c *constraints) lengthOn(e *Endpoint) int {
+	if c.relaxed && e.Engine.Kind == inference.LlamaCpp {
+		return min(c.length, c.promptLength)
+	}
+	return c.length
+}
+
 func (c *constraints) allows(e *Endpoint) bool {
 	switch {
-	case e.MaxContext > 0 && c.length > e.MaxContext:
+	case e.MaxContext > 0 && c.lengthOn(e) > e.MaxContext:
 		return false
 	case c.base != "" && c.base != e.Models[0].ID:
 		return false

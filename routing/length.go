@@ -83,7 +83,7 @@ func (l *Lease) resolveLength(p *pool) *inference.Error {
 		}
 	}
 	if length > shortest {
-		l.length, l.likelyLength = length, likely
+		l.length, l.likelyLength, l.promptLength = length, likely, tokens+1
 	}
 	return nil
 }

@@ -54,8 +54,8 @@ func (r *Router) place(l *Lease, now time.Time) (p placement, full bool) {
 	}
 	if p.target != nil {
 		r.decisions.placed(l.request, p, now)
-	} else if !full && l.length > l.likelyLength {
-		l.length = l.likelyLength
+	} else if !full && l.length > 0 && !l.relaxed {
+		l.length, l.relaxed = l.likelyLength, true
 		return r.place(l, now)
 	}
 	return p, full

@@ -359,3 +359,17 @@ func TestAnOldResponseIsUnavailableAndNotUnknownWhileItsReplicaMayYetBeFound(t *
 		}
 	})
 }
+
+func TestLlamaCppNeedsRoomOnlyForThePromptWhenNoLongerReplicaIsReady(t *testing.T) {
+	for kind, served := range map[inference.Engine]bool{inference.LlamaCpp: true, inference.VLLM: false} {
+		r := New(Options{})
+		endpoint := func(name string, length int, health Health) Endpoint {
+			return Endpoint{Replica: r.NewReplica(name, name), Models: []Model{{ID: "m"}}, MaxContext: length, Health: health, Engine: &EngineInfo{Kind: kind}}
+		}
+		r.SetEndpoints([]Endpoint{endpoint("short", 16_000, Healthy), endpoint("long", 32_000, Unhealthy)})
+		_, err := r.Pick(t.Context(), &Request{API: inference.Completions, Body: []byte(`{"prompt":"Hi"}`), MaxTokens: 30_000})
+		if (err == nil) != served {
+			t.Errorf("%s: %v", kind, err)
+		}
+	}
+}

@@ -38,17 +38,17 @@ func (f *Fleet) PauseCanaries() (resume func()) {
 	return func() { f.canariesPaused.Store(false) }
 }
 
-// activityWatch tells the router what it cannot see from requests: an engine's counters, its sleep, and whether it answers a canary.
+// activityWatch tells the router what it cannot see from requests: an engine's counters, and whether it answers a canary.
 type activityWatch struct {
 	*Replica
 	kind  inference.Engine
 	model string
 
-	last                engine.Activity
-	readAt              time.Time // of last
-	nextReading         time.Time
-	noCounters, noSleep time.Time     // until when each route is taken to be missing
-	canary              chan struct{} // holds a value while one is out
+	last        engine.Activity
+	readAt      time.Time // of last
+	nextReading time.Time
+	noCounters  time.Time     // until when their route is taken to be missing
+	canary      chan struct{} // holds a value while one is out
 }
 
 // watchActivity has a goroutine apart from the health checks, since one of those can wait for as long as it takes to find a hang.
@@ -72,13 +72,14 @@ func (w *activityWatch) step(ctx context.Context) {
 	if now := time.Now(); silence >= interval || now.After(w.nextReading) {
 		w.nextReading = now.Add(w.fleet.Settings().HealthInterval - interval/2)
 		w.read(ctx, interval)
+		silence, route = w.Routed.Silence() // The reading may have taken a while.
 	}
 	if !w.Routed.Asleep() && !w.fleet.canariesPaused.Load() && (onTrial || silence >= canaryAfter*interval && !w.Routed.ProgressSince(time.Now().Add(-canaryAfter*interval))) {
 		w.sendCanary(ctx, route, interval)
 	}
 }
 
-// read keeps what it knew of the engine's sleep and its steps if the engine does not answer.
+// read keeps what it knew of the engine's steps if the engine does not answer.
 func (w *activityWatch) read(ctx context.Context, interval time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, readingLife*interval)
 	defer cancel()
@@ -100,9 +101,20 @@ func (w *activityWatch) read(ctx context.Context, interval time.Duration) {
 	activity.ShowsSteps = w.last.HasSteps || w.kind == inference.SGLang
 	w.Routed.RecordActivity(activity, before)
 
-	if now.After(w.noSleep) {
-		if err := w.askSleep(ctx, w.kind); errors.Is(err, engine.ErrNoRoute) {
-			w.noSleep = now.Add(missingRouteRest * interval)
+}
+
+// watchSleep has a goroutine of its own, since an engine that is hung leaves the question unanswered.
+func (r *Replica) watchSleep(ctx context.Context) {
+	var next time.Time
+	for pause.For(ctx, r.fleet.router.ReviewInterval()) {
+		r.fleet.mu.Lock()
+		kind := r.listing.Kind
+		r.fleet.mu.Unlock()
+		if kind == "" || time.Now().Before(next) {
+			continue
+		}
+		if errors.Is(r.askSleep(ctx, kind), engine.ErrNoRoute) {
+			next = time.Now().Add(missingRouteRest * r.fleet.router.ReviewInterval())
 		}
 	}
 }

@@ -47,7 +47,7 @@ type event struct {
 	hasText    bool
 	hasStatus  bool
 	aborted    bool
-	background bool
+	urgent     bool // it is of use at once, as are a background response's id and llama.cpp's progress in a prefill
 	unclosed   bool // its data is only the start of an object
 }
 
@@ -128,7 +128,7 @@ func (o *Observer) readData(b []byte) {
 	if e.kind == errorEvent && e.err == nil {
 		e.err = engineError(b)
 	}
-	if e.kind == openingEvent && (e.hasText || e.background) { // A background response's id is of use at once.
+	if e.kind == openingEvent && (e.hasText || e.urgent) {
 		e.kind = otherEvent
 	}
 }
@@ -139,6 +139,8 @@ func (o *Observer) readMember(key, value []byte) {
 	case "type":
 		eventType, _ := Text(value)
 		e.kind = max(e.kind, kindOf(eventType))
+	case "prompt_progress":
+		e.urgent = isSet(value)
 	case "object":
 		if string(value) == `"error"` {
 			e.kind = errorEvent
@@ -200,7 +202,7 @@ func (o *Observer) readResponseMember(key, value []byte) {
 		e.hasStatus = isText(value)
 		e.aborted = string(value) == `"failed"` || string(value) == `"cancelled"`
 	case "background":
-		e.background = string(value) == "true"
+		e.urgent = string(value) == "true"
 	}
 }
 

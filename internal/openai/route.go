@@ -104,6 +104,14 @@ func byName(list []*Route) map[string]*Route {
 	return index
 }
 
+// AnswerAPI is the API whose shape the route's answers have.
+func (r *Route) AnswerAPI() inference.API {
+	if r.Name == batchChatPath {
+		return inference.Chat
+	}
+	return r.API
+}
+
 // Match finds the route of a path, as sent: nothing is decoded, so the engine sees the path that was
 // checked. It also returns the id of the stored response that the path names, if any.
 func Match(path []byte) (route *Route, responseID []byte) {

@@ -69,7 +69,7 @@ type handle struct {
 
 func (l library) open(index int) (handle, error) {
 	var gpu unsafe.Pointer
-	status := C.call_handle(l.function("nvmlDeviceGetHandleByIndex_v2"), C.uint(index), &gpu)
+	status := C.call_handle(l.function("nvmlDeviceGetHandleByIndex_v2"), C.uint(index), &gpu) //nolint:gocritic // It objects to the pointer check that cgo generates.
 	return handle{l, gpu}, l.check(status)
 }
 

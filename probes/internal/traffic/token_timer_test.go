@@ -89,7 +89,8 @@ func TestAFewUnknownAnswersCannotHideBehindTheRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := 0
 		send := func(ctx context.Context, r *request, s *stream) *requestError {
-			if n++; n == 7 {
+			n++
+			if n == 7 {
 				return script(time.Minute, words(64), usage(64), done)(ctx, r, s)
 			}
 			return script(append([]any{word}, inSteps(1, 1, false)...)...)(ctx, r, s)
