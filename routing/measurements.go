@@ -40,6 +40,8 @@ type Activity struct {
 	Requests int
 	// ShowsSteps says that the engine can show that it works even while it has no room for another request.
 	ShowsSteps bool
+	// MaxBatch is the most requests that the engine says it runs at once, or 0.
+	MaxBatch int
 	// WorkedAfter is the time of the reading before this one, if the counters have moved since. Otherwise it is zero.
 	WorkedAfter time.Time
 }

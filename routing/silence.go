@@ -87,6 +87,14 @@ func (r *Replica) silentSince() int64 {
 	return max(owed, progress)
 }
 
+// judgeLongSilence tells the operator of a silence that would be a hang, if the replica's work did not explain it.
+func (r *Replica) judgeLongSilence() *Verdict {
+	if r.silence < r.router.settings.Load().hungAfter() {
+		return nil
+	}
+	return &Verdict{Reason: fmt.Sprintf("it has sent nothing for %s, which its long requests may explain", roughly(r.silence)), Share: 1}
+}
+
 // judgeSilence returns nil unless the replica is hung. The caller holds the lock.
 func (r *Replica) judgeSilence(m *measurements, usual *baseline, now time.Time) *Verdict {
 	since, canary, clock := r.silentSince(), r.canarySince.Load(), r.clock(now)
@@ -160,7 +168,8 @@ func (r *Replica) generationAhead(m *measurements, usual *baseline, canary int64
 		return 0
 	}
 	// Other routers' requests may be running, and of any length, except for the streams on which those hear nothing either.
-	free := max(m.slots, 1) - max(int(r.peerInFlight.Load())-r.peerSilentStreams, 0)
+	// A reported batch size shows no more than room for a canary beside one request, since several can fill the cache.
+	free := max(m.slots, min(m.activity.MaxBatch, 2), 1) - max(int(r.peerInFlight.Load())-r.peerSilentStreams, 0)
 	shortest := math.Inf(1)
 	for res := range r.reservations.sent {
 		if free <= 0 || res.streamed || res.sentAt.Load() > canary {

@@ -29,7 +29,7 @@ func (s Symptom) Stopped() bool { return s == Asleep || s == Hung }
 // Verdict is what a replica's work has shown of it. It has no symptom if the replica is well.
 type Verdict struct {
 	Symptom Symptom
-	// Reason is a sentence about the replica, which it calls "it".
+	// Reason is a sentence about the replica, which it calls "it". With no symptom, it may still tell of a long silence.
 	Reason string
 	// Share multiplies the replica's weight. It is from leastShare to 1.
 	Share float64
@@ -174,7 +174,7 @@ func (e *Endpoint) judge(usual *baseline, now time.Time) *Verdict {
 	}
 	r.outside = m.outside
 	failing, slow := r.judgeErrors(&m, usual), e.judgeSpeed(&m, usual, now)
-	return cmp.Or(failing, slow, r.judgeOutsideLoad(), r.judgeRecovery(now), &well)
+	return cmp.Or(failing, slow, r.judgeOutsideLoad(), r.judgeRecovery(now), r.judgeLongSilence(), &well)
 }
 
 func (r *Replica) judgeRecovery(now time.Time) *Verdict {

@@ -69,7 +69,7 @@ func printExplanation(w io.Writer, e routing.Explanation) error {
 		if c.Rank != nil {
 			c.Replica += fmt.Sprint(" rank ", *c.Rank)
 		}
-		fmt.Fprintf(out, "%s\t%.6g\t%d\t%g\t", cell(withRole(c.Replica, c.Role)), c.Cost, c.Load, c.Weight)
+		fmt.Fprintf(out, "%s\t%.6g\t%d\t%.3g\t", cell(withRole(c.Replica, c.Role)), c.Cost, c.Load, c.Weight)
 		if c.Fallback != "" {
 			c.Match += " (" + c.Fallback + ")"
 		}

@@ -44,11 +44,13 @@ type activityWatch struct {
 	kind  inference.Engine
 	model string
 
-	last        engine.Activity
-	readAt      time.Time // of last
-	nextReading time.Time
-	noCounters  time.Time     // until when their route is taken to be missing
-	canary      chan struct{} // holds a value while one is out
+	last         engine.Activity
+	readAt       time.Time // of last
+	maxBatch     int
+	nextSettings time.Time
+	nextReading  time.Time
+	noCounters   time.Time     // until when their route is taken to be missing
+	canary       chan struct{} // holds a value while one is out
 }
 
 // watchActivity has a goroutine apart from the health checks, since one of those can wait for as long as it takes to find a hang.
@@ -71,7 +73,7 @@ func (w *activityWatch) step(ctx context.Context) {
 	silence, route := w.Routed.Silence()
 	if now := time.Now(); silence >= interval || now.After(w.nextReading) {
 		w.nextReading = now.Add(w.fleet.Settings().HealthInterval - interval/2)
-		w.read(ctx, interval)
+		w.read(ctx, interval, silence >= interval)
 		silence, route = w.Routed.Silence() // The reading may have taken a while.
 	}
 	if !w.Routed.Asleep() && !w.fleet.canariesPaused.Load() && (onTrial || silence >= canaryAfter*interval && !w.Routed.ProgressSince(time.Now().Add(-canaryAfter*interval))) {
@@ -80,7 +82,7 @@ func (w *activityWatch) step(ctx context.Context) {
 }
 
 // read keeps what it knew of the engine's steps if the engine does not answer.
-func (w *activityWatch) read(ctx context.Context, interval time.Duration) {
+func (w *activityWatch) read(ctx context.Context, interval time.Duration, silent bool) {
 	ctx, cancel := context.WithTimeout(ctx, readingLife*interval)
 	defer cancel()
 	client, before, now := w.Client(), w.Routed.Work(), time.Now()
@@ -97,11 +99,18 @@ func (w *activityWatch) read(ctx context.Context, interval time.Duration) {
 			w.last, w.noCounters = engine.Activity{}, now.Add(missingRouteRest*interval)
 		}
 	}
-	// SGLang answers a canary whenever it takes a step, whether or not it has room.
-	activity.ShowsSteps = w.last.HasSteps || w.kind == inference.SGLang
+	activity.ShowsSteps = w.showsSteps()
+	if silent && !activity.ShowsSteps && now.After(w.nextSettings) {
+		settings, _ := client.Settings(ctx, w.kind, engine.Model{}) // What it does not say stays unknown.
+		w.maxBatch, w.nextSettings = settings.Int(engine.MaxSeqs), now.Add(missingRouteRest*interval)
+	}
+	activity.MaxBatch = w.maxBatch
 	w.Routed.RecordActivity(activity, before)
 
 }
+
+// showsSteps counts SGLang in, since it answers a canary whenever it takes a step, whether or not it has room.
+func (w *activityWatch) showsSteps() bool { return w.last.HasSteps || w.kind == inference.SGLang }
 
 // watchSleep has a goroutine of its own, since an engine that is hung leaves the question unanswered.
 func (r *Replica) watchSleep(ctx context.Context) {
@@ -140,7 +149,7 @@ func (w *activityWatch) sendCanary(ctx context.Context, route string, interval t
 		return
 	}
 	w.Routed.CanarySent()
-	kind, model, showsSteps := w.kind, w.model, w.last.HasSteps || w.kind == inference.SGLang
+	kind, model, showsSteps := w.kind, w.model, w.showsSteps()
 	w.fleet.monitors.Go(func() {
 		defer func() { <-w.canary }()
 		ctx, cancel := context.WithTimeout(ctx, canaryLife*interval)

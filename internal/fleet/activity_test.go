@@ -326,3 +326,18 @@ func TestEventsWithNoTextShowThatAnEngineWorks(t *testing.T) {
 	kit.Equal(t, "served by", w.Post("/completion", `{"stream":true,"prompt":"Hello"}`).OK(t).Replica(), "a")
 	w.requireNoEjection()
 }
+
+func TestAHangUnderAnAnswerOfAnyLengthIsFoundIfTheEngineHasRoomForACanary(t *testing.T) {
+	for batch, reason := range map[int]string{8: "it is hung", 1: "which its long requests may explain"} {
+		t.Run(reason, func(t *testing.T) {
+			w := startWard(t, "rr", 2, sim.Config{Engine: "trtllm", MaxBatch: batch})
+			w.engines[0].SetFaults(sim.Faults{Hang: true})
+			reply := w.Go(t.Context(), kit.ChatPath, `{"messages":[{"role":"user","content":"Hello"}]}`)
+			kit.Eventually(t, "status says so", func() bool { return strings.Contains(w.Replica("a").Reason, reason) })
+			if batch == 1 {
+				w.engines[0].SetFaults(sim.Faults{})
+			}
+			kit.Equal(t, "it has moved", (<-reply).OK(t).Replica() == "b", batch > 1)
+		})
+	}
+}

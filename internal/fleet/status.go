@@ -75,7 +75,7 @@ func (r *Replica) status() Status {
 	}
 	verdict := r.Routed.Verdict()
 	s.Symptom, s.Share = verdict.Symptom, verdict.Share
-	if r.state == Ready && verdict.Symptom != "" {
+	if r.state == Ready && verdict.Reason != "" {
 		s.Reason = verdict.Reason
 		if verdict.Ejects {
 			s.Reason += "; it is not ejected, since too few replicas would be left"
