@@ -27,16 +27,22 @@ func (e endpoint) postWithHeader(t *testing.T, path, body, name, value string) r
 	return reply{status: response.StatusCode, header: response.Header, body: gjson.ParseBytes(raw)}
 }
 
-func (f *fleet) checkCompressedBodyAndCORS(t *testing.T) {
-	const path, text, allowOrigin = "/v1/chat/completions", "choices.0.message.content", "Access-Control-Allow-Origin"
-	direct := f.engines[0].postWithHeader(t, path, greedyChat, "Origin", "https://page.example").ok(t)
-	routed := f.router.alice.postWithHeader(t, path, greedyChat, "Origin", "https://page.example").ok(t)
-	if direct.header.Get(allowOrigin) == "" || routed.header.Get(allowOrigin) != "" {
-		t.Errorf("the engine admits the origin %q, and the router %q", direct.header.Get(allowOrigin), routed.header.Get(allowOrigin))
+func (f *fleet) checkCompressedBody(t *testing.T) {
+	const path, text = "/v1/chat/completions", "choices.0.message.content"
+	want := f.engines[0].fetch(t, http.MethodPost, path, greedyChat).ok(t).body.Get(text).Str
+	packed := string(zstd.EncodeTo(nil, []byte(greedyChat)))
+	if got := f.router.alice.postWithHeader(t, path, packed, "Content-Encoding", "zstd").ok(t).body; want == "" || got.Get(text).Str != want {
+		t.Errorf("got %s, want the text %q", got.Raw, want)
 	}
-	packed := f.router.alice.postWithHeader(t, path, string(zstd.EncodeTo(nil, []byte(greedyChat))), "Content-Encoding", "zstd").ok(t)
-	if want := direct.body.Get(text).Str; want == "" || packed.body.Get(text).Str != want {
-		t.Errorf("got %s, want the text %q", packed.body.Raw, want)
+}
+
+// checkCORSStopsAtTheRouter is for the engines that admit every origin by default, which vLLM no longer does.
+func (f *fleet) checkCORSStopsAtTheRouter(t *testing.T) {
+	admitted := func(e endpoint) string {
+		return e.postWithHeader(t, "/v1/chat/completions", greedyChat, "Origin", "https://page.example").ok(t).header.Get("Access-Control-Allow-Origin")
+	}
+	if direct, routed := admitted(f.engines[0].endpoint), admitted(f.router.alice); direct == "" || routed != "" {
+		t.Errorf("the engine admits the origin %q, and the router %q", direct, routed)
 	}
 }
 

@@ -15,12 +15,13 @@ const (
 	concurrentTurns = 5
 )
 
+// Two of roomyVLLM can run and cache all those chats at once.
+var roomyVLLM = vllm.withArgs("--max-num-seqs", strconv.Itoa(concurrentChats), "--num-gpu-blocks-override", strconv.Itoa(4*cacheTokens/32+1))
+
 func TestConcurrentChatsVLLM(t *testing.T) {
 	buildWarmgate(t)
 	t.Run("with room", func(t *testing.T) {
-		const roomyBlocks = 4 * cacheTokens / 32
-		spec := vllm.withArgs("--max-num-seqs", strconv.Itoa(concurrentChats), "--num-gpu-blocks-override", strconv.Itoa(roomyBlocks+1))
-		run := runConcurrentChats(t, startEngines(t, spec, spec))
+		run := runConcurrentChats(t, startEngines(t, roomyVLLM, roomyVLLM))
 		if run.evicted > 0 || run.waitedInRouter > 0 {
 			t.Errorf("want no evictions and no queue, have %+v", run)
 		}
@@ -45,6 +46,7 @@ func TestConcurrentChatsVLLM(t *testing.T) {
 
 // concurrentRun is what became of the predictions for one set of chats.
 type concurrentRun struct {
+	turns                  []turn
 	equal, tooHigh, tooLow int
 	// wholeMisses counts the predicted hits of which nothing was left, and tokensOff sums the errors.
 	wholeMisses, tokensOff int
@@ -54,9 +56,17 @@ type concurrentRun struct {
 	secondsInEngineQueues   float64
 }
 
-func runConcurrentChats(t *testing.T, engines []*engine, flags ...string) (run concurrentRun) {
+func runConcurrentChats(t *testing.T, engines []*engine, flags ...string) concurrentRun {
+	return playConcurrentChats(t, startConcurrentRouter(t, engines, flags...), engines)
+}
+
+func startConcurrentRouter(t *testing.T, engines []*engine, flags ...string) *router {
 	r := startRouter(t, engines, append(flags, "--tokenizer", installed(t, "model"), "--queue-timeout", "5m")...)
 	r.awaitExact(t, engines...)
+	return r
+}
+
+func playConcurrentChats(t *testing.T, r *router, engines []*engine) (run concurrentRun) {
 	for _, e := range engines {
 		run.evicted -= r.status(t, e).Get("cache.removed_blocks").Int()
 		run.secondsInEngineQueues -= e.histogramSum(t, "vllm:request_queue_time_seconds")
@@ -102,6 +112,7 @@ func (run *concurrentRun) add(t *testing.T, got turn) {
 	if err != nil || got.route != "exact" {
 		t.Errorf("%+v was not routed exactly", got)
 	}
+	run.turns = append(run.turns, got)
 	run.used = run.used.plus(got.tokens)
 	run.tokensOff += int(max(predicted-got.cached, got.cached-predicted))
 	switch {

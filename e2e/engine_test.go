@@ -4,12 +4,12 @@ package e2e
 
 import (
 	"crypto/rand"
-	"fmt"
 	"net"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -90,8 +90,8 @@ var sglang = engineSpec{
 		"SGLANG_HOST_IP=127.0.0.1", "GLOO_SOCKET_IFNAME=lo", "DO_NOT_TRACK=1", "HF_HUB_OFFLINE=1",
 	},
 	prepare: func(t *testing.T, s engineSpec) engineSpec {
-		events := fmt.Sprintf(`{"publisher":"zmq","bind":true,"endpoint":"tcp://%s","replay_endpoint":"tcp://%s"}`,
-			freeAddress(t), freeAddress(t))
+		addresses := strings.NewReplacer("ADDRESS:5557", freeAddress(t), "ADDRESS:6557", freeAddress(t))
+		events := addresses.Replace(manualsEventConfig(t, "sglang serve"))
 		// torch's default rendezvous listens on every interface.
 		rendezvous := "SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE=file://" + filepath.Join(t.TempDir(), "rendezvous")
 		return s.withArgs("--kv-events-config", events).withEnv(rendezvous)
@@ -130,7 +130,7 @@ type engine struct {
 	endpoint
 	spec    engineSpec
 	address string
-	batches int64 // how many batches of KV events it is known to have published
+	batches map[int]int64 // how many batches of KV events each rank is known to have published
 }
 
 // startEngines starts an engine for each spec, named a, b and so on, all at
@@ -167,6 +167,7 @@ func launchEngine(t *testing.T, spec engineSpec, name, address string) *engine {
 		endpoint: endpoint{"http://" + address, engineKey},
 		spec:     spec,
 		address:  address,
+		batches:  map[int]int64{},
 	}
 }
 

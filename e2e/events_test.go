@@ -12,41 +12,49 @@ import (
 	"time"
 )
 
-// eventAddresses asks the engine where it publishes and replays its KV events.
-func (e *engine) eventAddresses(t *testing.T) (events, replay string) {
+// eventSource is where one rank publishes and replays its KV events.
+type eventSource struct{ events, replay string }
+
+// eventSources asks the engine for its ranks' sockets, by their numbers in the deployment.
+func (e *engine) eventSources(t *testing.T) map[int]eventSource {
 	t.Helper()
 	if e.spec.kind == sglang.kind {
 		source := e.fetch(t, http.MethodGet, "/server_info", "").ok(t).body.Get("kv_events")
 		host := "tcp://" + source.Get("endpoint_host").String() + ":"
-		return host + source.Get("endpoint_port_base").String(), host + source.Get("replay_endpoint_port_base").String()
+		return map[int]eventSource{0: {host + source.Get("endpoint_port_base").String(), host + source.Get("replay_endpoint_port_base").String()}}
 	}
-	source := e.fetch(t, http.MethodGet, "/kv_event_sources", "").ok(t).body.Get("0")
-	return source.Get("endpoint").String(), source.Get("replay_endpoint").String()
+	sources := map[int]eventSource{}
+	for rank, source := range e.fetch(t, http.MethodGet, "/kv_event_sources", "").ok(t).body.ForEach {
+		sources[int(rank.Int())] = eventSource{source.Get("endpoint").String(), source.Get("replay_endpoint").String()}
+	}
+	return sources
 }
 
 // newBatches returns the event batches that an idle engine has published since the last call.
 func (e *engine) newBatches(t *testing.T) (batches [][]byte) {
 	t.Helper()
-	_, address := e.eventAddresses(t)
+	sources := e.eventSources(t)
 	if e.spec.kind == sglang.kind {
 		// Its scheduler publishes after it has replied. The same loop answers
 		// /server_info, so a whole turn of it lies between two such answers.
-		e.eventAddresses(t)
+		e.eventSources(t)
 	}
-	cmd := exec.CommandContext(t.Context(), installed(t, "venv/bin/python"),
-		"python/replay.py", address, strconv.FormatInt(e.batches, 10))
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("replay from %s at %q: %v\n%s", e.name, address, err, output)
-	}
-	for line := range strings.Lines(string(output)) {
-		var sequence int64
-		var payload []byte
-		if _, err := fmt.Sscanf(line, "%d %x", &sequence, &payload); err != nil || sequence != e.batches {
-			t.Fatalf("%s replayed %q, want batch %d", e.name, line, e.batches)
+	for rank, source := range sources {
+		cmd := exec.CommandContext(t.Context(), installed(t, "venv/bin/python"),
+			"python/replay.py", source.replay, strconv.FormatInt(e.batches[rank], 10))
+		output, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("replay from %s at %q: %v\n%s", e.name, source.replay, err, output)
 		}
-		batches = append(batches, payload)
-		e.batches++
+		for line := range strings.Lines(string(output)) {
+			var sequence int64
+			var payload []byte
+			if _, err := fmt.Sscanf(line, "%d %x", &sequence, &payload); err != nil || sequence != e.batches[rank] {
+				t.Fatalf("%s replayed %q, want batch %d", e.name, line, e.batches[rank])
+			}
+			batches = append(batches, payload)
+			e.batches[rank]++
+		}
 	}
 	return batches
 }
@@ -57,8 +65,12 @@ func (r *router) awaitEvents(t *testing.T, e *engine) {
 	t.Helper()
 	r.awaitEvery(t, 20*time.Millisecond, time.Minute, func() error {
 		e.newBatches(t)
-		if cache := r.status(t, e).Get("cache"); cache.Get("batches").Int() != e.batches {
-			return fmt.Errorf("%s has published %d batches, and the router has %s", e.name, e.batches, cache.Raw)
+		var published int64
+		for _, n := range e.batches {
+			published += n
+		}
+		if cache := r.status(t, e).Get("cache"); cache.Get("batches").Int() != published {
+			return fmt.Errorf("%s has published %d batches, and the router has %s", e.name, published, cache.Raw)
 		}
 		return nil
 	})

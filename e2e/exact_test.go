@@ -162,8 +162,8 @@ func (a *audit) checkRouterRestart(t *testing.T, roundRobin tokens) {
 
 	flags := []string{"--tokenizer", a.tokenizer}
 	for _, e := range a.engines {
-		events, replay := e.eventAddresses(t)
-		flags = append(flags, "--backend", fmt.Sprintf("%s,name=%s,events=%s,replay=%s", e.url, e.name, events, replay))
+		source := e.eventSources(t)[0]
+		flags = append(flags, "--backend", fmt.Sprintf("%s,name=%s,events=%s,replay=%s", e.url, e.name, source.events, source.replay))
 	}
 	a.router = launchRouter(t, flags...)
 	a.router.awaitReady(t, a.engines)

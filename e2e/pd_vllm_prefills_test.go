@@ -4,25 +4,16 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 )
 
-// The first prefill's blocks are half the size of the other engines'.
 func TestTwoPrefillsVLLM(t *testing.T) {
 	buildWarmgate(t)
-	small := vllmAs("kv_producer")
-	large := small.withArgs("--block-size", "64")
-	engines := startEngines(t, small, large, vllmAs("kv_consumer").withArgs("--block-size", "64", "--no-enable-prefix-caching"))
-	t.Run("concurrent chats", func(t *testing.T) { checkConcurrentHandoffs(t, engines[:2], engines[2]) })
-	t.Run("a decoder that caches prefixes", func(t *testing.T) {
-		r := routeSplit(t, engines[:1], engines[1])
-		if pairing := r.status(t, engines[0]).Get("pairing").String(); !strings.Contains(pairing, "different block sizes (32, 64)") {
-			t.Errorf("want the pair refused for its block sizes, have %q", pairing)
-		}
-	})
+	// Without a cache of its own, the decoder has to pull every token of every prompt.
+	engines := startEngines(t, vllmAs("kv_producer"), vllmAs("kv_producer"), vllmAs("kv_consumer").withArgs("--no-enable-prefix-caching"))
+	checkConcurrentHandoffs(t, engines[:2], engines[2])
 }
 
 func routeSplit(t *testing.T, prefills []*engine, decoder *engine) *router {

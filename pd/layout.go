@@ -21,8 +21,6 @@ type Layout struct {
 
 	BlockSize       int
 	ContextParallel int // the number of workers that a decoder's context is spread over
-	// JoinsBlocks says that the engine can fill one of its blocks from several smaller ones.
-	JoinsBlocks bool
 	// Recurrent says that the model has Mamba layers, whose state cannot be divided anew.
 	Recurrent bool
 }
@@ -74,7 +72,8 @@ func Compare(prefill, decoder *Layout) Mismatch {
 		return allocationMismatch
 	case differ(p.ContextParallel, d.ContextParallel) && !reshards(p, d):
 		return contextParallelMismatch
-	case differ(p.BlockSize, d.BlockSize) && !joins(p, d):
+	case differ(p.BlockSize, d.BlockSize):
+		// NIXL accepts a decoder whose size is a multiple of the prefill's, but vLLM 0.32 then answers from scrambled blocks.
 		return blockSizeMismatch
 	default:
 		return NoMismatch
@@ -89,12 +88,6 @@ func differ[T comparable](a, b T) bool {
 // reshards reports whether NIXL can spread the prefill's blocks over another number of workers.
 func reshards(p, d *Layout) bool {
 	return !d.Recurrent && max(p.ContextParallel, d.ContextParallel)%min(p.ContextParallel, d.ContextParallel) == 0
-}
-
-// joins reports whether the decoder can make its blocks of the prefill's. NIXL deals blocks out to
-// context-parallel workers by their number, which presumes one size.
-func joins(p, d *Layout) bool {
-	return d.JoinsBlocks && d.BlockSize%p.BlockSize == 0 && max(p.ContextParallel, d.ContextParallel) <= 1
 }
 
 // Explain puts the result of [Compare] into words, with the prefill's value first. It is empty for [NoMismatch].
@@ -128,13 +121,7 @@ func (m Mismatch) Explain(prefill, decoder *Layout) string {
 	case contextParallelMismatch:
 		return fmt.Sprintf("different decode context parallel sizes (%d, %d)", p.ContextParallel, d.ContextParallel)
 	case blockSizeMismatch:
-		sizes := fmt.Sprintf("different block sizes (%d, %d)", p.BlockSize, d.BlockSize)
-		uncached := *d
-		uncached.JoinsBlocks = true
-		if d.Connector == NIXL && !d.Recurrent && joins(p, &uncached) {
-			return sizes + ", which give wrong answers unless the decoder has --no-enable-prefix-caching"
-		}
-		return sizes
+		return fmt.Sprintf("different block sizes (%d, %d)", p.BlockSize, d.BlockSize)
 	default:
 		return ""
 	}

@@ -23,7 +23,7 @@ func withOrigins(origins ...string) func(*config.Config) {
 	return func(cfg *config.Config) { cfg.CORSOrigins = origins }
 }
 
-// openToAll answers as vLLM, SGLang and llama.cpp do by default.
+// openToAll answers as SGLang and llama.cpp do by default.
 func openToAll(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Access-Control-Allow-Origin", "*")
 	w.Header().Set("Access-Control-Allow-Credentials", "true")

@@ -25,7 +25,7 @@ var (
 		"x-data-parallel-rank", "x-trtllm-disagg-auth", "x-trtllm-return-metrics",
 		"x-prefiller-host-port", "x-prefiller-url", "x-encoder-hosts-ports", "x-body-compressed", "x-trtllm-msgpack",
 	}
-	// replacedInReplies are the router's own to set. So are Access-Control-*, with which engines admit every origin.
+	// replacedInReplies are the router's own to set. So are Access-Control-*, with which some engines admit every origin.
 	replacedInReplies = []string{
 		"content-length", "date", "server", "alt-svc", "x-request-id",
 		"x-warmgate-request-id", "x-warmgate-replica", "x-warmgate-route", "x-warmgate-prefill", "x-warmgate-cached-tokens",

@@ -64,10 +64,8 @@ func TestOnlyEnginesThatCanShareBlocksArePaired(t *testing.T) {
 		"SGLang's versions":   {"sglang", c{EngineVersion: "1.0.0"}, c{EngineVersion: "1.0.1"}, ""},
 		"other connectors":    {"vllm", c{}, c{Connector: "MooncakeConnector"}, "KV connectors (NixlConnector, "},
 
-		"larger blocks":            {"vllm", c{BlockSize: 16}, c{BlockSize: 64, NoPrefixCaching: true}, ""},
-		"larger blocks, cached":    {"vllm", c{BlockSize: 16}, c{BlockSize: 64}, "block sizes (16, 64), which give wrong answers unless"},
-		"smaller blocks":           {"vllm", c{BlockSize: 64}, c{BlockSize: 16, NoPrefixCaching: true}, "block sizes (64, 16)"},
-		"no multiple":              {"vllm", c{BlockSize: 32}, c{BlockSize: 48, NoPrefixCaching: true}, "block sizes (32, 48)"},
+		"larger blocks":            {"vllm", c{BlockSize: 16}, c{BlockSize: 64}, "block sizes (16, 64)"},
+		"smaller blocks":           {"vllm", c{BlockSize: 64}, c{BlockSize: 16}, "block sizes (64, 16)"},
 		"SGLang's pages":           {"sglang", c{BlockSize: 16}, c{BlockSize: 64}, "block sizes (16, 64)"},
 		"TensorRT-LLM's blocks":    {"trtllm", c{BlockSize: 32}, c{BlockSize: 64}, "block sizes (32, 64)"},
 		"context parallel decoder": {"vllm", c{BlockSize: 16}, c{BlockSize: 64, ContextParallel: 4}, ""},

@@ -94,9 +94,6 @@ func (c Client) vllmLayout(ctx context.Context, m Model) (pd.Layout, error) {
 		// One block of each context-parallel worker makes up an effective block.
 		layout.ContextParallel = number("effective_attention_block_size") / layout.BlockSize
 	}
-	// A decoder that has a prefix cached counts the blocks to pull from the end of the prompt, in its own size.
-	// With smaller blocks on the prefill it then pulls the wrong ones, and answers from them.
-	layout.JoinsBlocks = layout.Connector == pd.NIXL && !layout.Recurrent && settings["enable_prefix_caching"] == "False"
 	return layout, nil
 }
 

@@ -33,7 +33,7 @@ func TestSettingsThatKeepEnginesApart(t *testing.T) {
 	}
 	updated := withRoutes("/server_info", `{"model_path":"/m/base"}`, "/model_info", `{"model_path":"/m/tuned"}`).Layout(t.Context(), inference.SGLang, Model{})
 	hybrid := func(labels string) pd.Layout {
-		metrics := nixlMetric + " 0\n" + cacheConfigMetric + `{enable_prefix_caching="False",mamba_block_size="512",` + labels + "} 1"
+		metrics := nixlMetric + " 0\n" + cacheConfigMetric + `{mamba_block_size="512",` + labels + "} 1"
 		return withRoutes("/metrics", metrics).Layout(t.Context(), inference.VLLM, Model{})
 	}
 	for _, test := range []struct {
@@ -49,7 +49,6 @@ func TestSettingsThatKeepEnginesApart(t *testing.T) {
 			sglang(`"disaggregation_decode_allocation_policy":"early"`), sglang(`"disaggregation_decode_allocation_policy":"prefill_complete"`),
 			"different decode allocation policies (early, prefill_complete)",
 		},
-		{hybrid(`block_size="512"`), hybrid(`block_size="1024"`), "different block sizes (512, 1024)"},
 		{
 			hybrid(`block_size="512",effective_attention_block_size="512"`), hybrid(`block_size="512",effective_attention_block_size="1024"`),
 			"different decode context parallel sizes (1, 2)",

@@ -21,7 +21,6 @@ type HandoffConfig struct {
 	CacheType       string // --kv-cache-dtype; by default "auto"
 	Connector       string // vLLM's KV connector; by default NixlConnector, the only one that hands off here
 	ContextParallel int    // vLLM's --decode-context-parallel-size: the workers that share each block of BlockSize
-	NoPrefixCaching bool   // vLLM's --no-enable-prefix-caching
 }
 
 const nixlConnector = "NixlConnector"

@@ -17,10 +17,6 @@ func vllmRoot(cfg Config, parent string) object {
 
 // vllmCacheConfig is the labels by which vLLM reports the settings of its cache.
 func vllmCacheConfig(cfg Config, rank int) labels {
-	caching := "True"
-	if cfg.NoPrefixCaching {
-		caching = "False"
-	}
 	return labels{
 		"engine":                         strconv.Itoa(rank),
 		"block_size":                     strconv.Itoa(cfg.workerBlockSize()),
@@ -28,7 +24,7 @@ func vllmCacheConfig(cfg Config, rank int) labels {
 		"cache_dtype":                    cfg.cacheType(),
 		"num_gpu_blocks":                 strconv.Itoa(cfg.Blocks),
 		"kv_cache_size_tokens":           strconv.Itoa(cfg.capacity()),
-		"enable_prefix_caching":          caching,
+		"enable_prefix_caching":          "True",
 	}
 }
 

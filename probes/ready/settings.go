@@ -62,7 +62,7 @@ func (c *check) compare(replicas []replica) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		want, isPlanned := planned[name]
 		groups := [][]replica{ofRole(replicas, ""), ofRole(replicas, config.Prefill), ofRole(replicas, config.Decode)}
-		if slices.Contains(mustMatch, name) && (name != "page_size" || !joinBlocks(groups[2], values)) || isPlanned {
+		if slices.Contains(mustMatch, name) || isPlanned {
 			groups = [][]replica{replicas}
 		}
 		if slices.ContainsFunc(groups, func(group []replica) bool { return disagree(group, values[name], want, isPlanned) }) {
@@ -117,10 +117,4 @@ func formatValue(value any) string {
 		value = int64(n)
 	}
 	return fmt.Sprint(value)
-}
-
-// joinBlocks reports whether the decoders can take blocks of another size, as vLLM's can only without a prefix cache.
-// Whether the sizes then fit is for the generation gate to show.
-func joinBlocks(decoders []replica, values map[string]map[string]any) bool {
-	return len(decoders) > 0 && !slices.ContainsFunc(decoders, func(r replica) bool { return values["enable_prefix_caching"][r.Name] != false })
 }

@@ -23,8 +23,8 @@ func TestUnforeseenHitsWaitForTheirEvents(t *testing.T) {
 		var d driftDetector
 		start := time.Unix(0, 0)
 		const replies = 10 * driftWindow
-		for i := range time.Duration(replies) {
-			if reason, _ := d.add(c, start.Add(eventWait*i/replies)); reason != "" {
+		for i := range replies {
+			if reason, _ := d.add(c, start.Add(time.Duration(i)*eventWait/replies)); reason != "" {
 				t.Fatalf("%s: before any event was due: %s", name, reason)
 			}
 		}
