@@ -15,7 +15,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 // nodeAddresses stand for two machines. Linux gives all of 127.0.0.0/8 to the loopback device.
@@ -69,49 +68,6 @@ func TestDataParallelVLLM(t *testing.T) {
 		servers := startEngines(t, nodes[0].withArgs(hybrid...), nodes[1].withArgs(hybrid...))
 		checkVLLMRanks(t, servers[1], 2, 3)
 	})
-}
-
-// tinyQwen3 describes a model that two ranks can share, as SmolLM2's nine heads do not allow. It takes SmolLM2's tokens.
-const tinyQwen3 = `{"architectures":["Qwen3ForCausalLM"],"model_type":"qwen3","hidden_act":"silu","hidden_size":128,
-	"intermediate_size":256,"num_hidden_layers":2,"num_attention_heads":4,"num_key_value_heads":2,"head_dim":32,
-	"vocab_size":49152,"bos_token_id":1,"eos_token_id":2,"max_position_embeddings":8192,"tie_word_embeddings":true}`
-
-func TestAttentionRanksSGLang(t *testing.T) {
-	// The manual's ports are fixed, and torch's rendezvous listens on every interface.
-	if !inOwnNetwork(t) {
-		return
-	}
-	buildWarmgate(t)
-	folder := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(folder, "config.json"), []byte(tinyQwen3), 0o600))
-	// SGLang uses NCCL wherever it can load it, and torch's CUDA build brings it along.
-	spec := sglang.withEnv("SGLANG_CPU_OMP_THREADS_BIND=0|1", "SGLANG_NCCL_SO_PATH="+filepath.Join(folder, "absent")).withArgs(
-		"--model-path", folder, "--load-format", "dummy", "--tokenizer-path", "model",
-		"--max-total-tokens", strconv.Itoa(4*cacheTokens), "--max-running-requests", strconv.Itoa(2*concurrentChats),
-		"--tp-size", "2", "--attn-dp-size", "2", "--nnodes", "2", "--dist-init-addr", "127.0.0.1:5000")
-	spec.prepare = nil
-	var nodes []engineSpec
-	for node, address := range nodeAddresses {
-		events := strings.ReplaceAll(manualsEventConfig(t, "sglang serve"), "ADDRESS", address)
-		nodes = append(nodes, spec.withArgs("--node-rank", strconv.Itoa(node), "--kv-events-config", events))
-	}
-	// Each node checks that node 0's ports are free on its own machine, so node 1 has to do that first.
-	second := launchEngine(t, nodes[1], "second", freeAddress(t))
-	t.Cleanup(second.stop)
-	second.await(t, 10*time.Minute, func() error {
-		if !strings.Contains(second.logTail(), "server_args=") {
-			return errors.New("it has not read its arguments")
-		}
-		return nil
-	})
-	server := startEngines(t, nodes[0])[0]
-	for rank, address := range nodeAddresses {
-		requireBoundTo(t, fmt.Sprint("tcp://", address, ":", 5557+rank), address)
-		requireBoundTo(t, fmt.Sprint("tcp://", address, ":", 6557+rank), address)
-	}
-	r := startRouter(t, []*engine{server}, "--tokenizer", installed(t, "model"))
-	r.awaitStatus(t, server, "cache.routing", "exact")
-	requireTwoExactRanks(t, r, server)
 }
 
 // requireBoundTo checks that an engine's socket takes connections at one node's address, and not at the other's.

@@ -33,6 +33,7 @@ func TestSGLang(t *testing.T) {
 		f.checkNotForwarded(t, "GET /server_info", "GET /model_info", "GET /metrics", "POST /flush_cache")
 	})
 	t.Run("own route", f.checkOwnRoute("/generate", sglangGenerate, "text"))
+	t.Run("CORS", f.checkCORSStopsAtTheRouter)
 	t.Run("exact routing", func(t *testing.T) { f.checkExactRouting(t, tokenizer) })
 	t.Run("killed replica", f.checkKilledReplica)
 }
@@ -44,6 +45,7 @@ func TestLlamaCpp(t *testing.T) {
 		f.checkNotForwarded(t, "GET /props", "GET /slots", "GET /metrics", "GET /lora-adapters")
 	})
 	t.Run("own route", f.checkOwnRoute("/completion", llamaCompletion, "content"))
+	t.Run("CORS", f.checkCORSStopsAtTheRouter)
 	t.Run("prefix routing", f.checkPrefixFallback)
 	t.Run("killed replica", f.checkKilledReplica)
 }
@@ -56,6 +58,6 @@ func (f *fleet) runCommonChecks(t *testing.T) {
 	t.Run("stream without usage", f.checkStreamWithoutUsage)
 	t.Run("tokenize", f.checkTokenize)
 	t.Run("errors", f.checkErrors)
-	t.Run("compressed body and CORS", f.checkCompressedBodyAndCORS)
+	t.Run("compressed body", f.checkCompressedBody)
 	t.Run("cancel", f.checkCancel)
 }

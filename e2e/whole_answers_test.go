@@ -152,8 +152,11 @@ func TestWholeAnswersSGLang(t *testing.T) {
 		for _, a := range apis {
 			for _, form := range forms {
 				t.Run(a.name+"/"+form.name, func(t *testing.T) {
-					r := f.sdk.call(t, f.router.alice, a.method, a.request(form.stream))
-					expectRaised(t, r, http.StatusServiceUnavailable, "queue is full")
+					says := "queue is full"
+					if !form.stream && a.name == messages.name {
+						says = "overloaded_error" // SGLang hides its message here.
+					}
+					expectRaised(t, f.sdk.call(t, f.router.alice, a.method, a.request(form.stream)), http.StatusServiceUnavailable, says)
 				})
 			}
 		}

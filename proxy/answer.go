@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -104,7 +105,7 @@ func (a *answer) rewriteUsage(prefill inference.Usage) {
 // still be retried. That delays nothing generated: it returns with the piece that holds the first text.
 func (a *answer) readStart() *failure {
 	if a.api == inference.Other {
-		return nil
+		return a.checkRefusal()
 	}
 	err := a.read()
 	switch {
@@ -114,6 +115,21 @@ func (a *answer) readStart() *failure {
 		a.head.Length = int64(len(a.held.bytes()))
 	case err != nil && !errors.Is(err, upstream.ErrPause):
 		return a.leg.check(err, a.forwarder.settings.StreamIdleTimeout)
+	}
+	return nil
+}
+
+// checkRefusal finds a full queue that SGLang's Responses route has reported as a bad request.
+func (a *answer) checkRefusal() *failure {
+	if a.head.Status != http.StatusBadRequest || a.leg.slot.Engine.Kind != inference.SGLang || a.forwarder.request.route.API != inference.Responses {
+		return nil
+	}
+	if err := a.read(); err != nil && !errors.Is(err, upstream.ErrPause) {
+		return a.leg.check(err, a.forwarder.settings.StreamIdleTimeout)
+	}
+	message, _ := openai.Text(openai.Member(openai.Member(a.held.bytes(), "error"), "message"))
+	if cause, busy := bytes.CutPrefix(message, []byte("503: ")); busy {
+		return a.leg.checkAnswer(&inference.Error{Status: http.StatusServiceUnavailable, Message: string(cause)})
 	}
 	return nil
 }

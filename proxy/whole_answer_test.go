@@ -86,6 +86,7 @@ func TestAnswerThatFailsBeforeItsFirstTextIsRetriedOrGetsItsStatus(t *testing.T)
 			skip   bool
 		}{
 			{sim.Faults{QueueFull: true}, streamedBody(path), 503, false},
+			{sim.Faults{QueueFull: true}, unstreamedBodies[path], 503, false},
 			{sim.Faults{EndAfter: 1}, streamedBody(path), 502, path == "/v1/completions"}, // Its first event has text.
 			{sim.Faults{CutAfter: 1}, streamedBody(path), 502, path == "/v1/completions"},
 			{sim.Faults{ErrorAfter: 1}, streamedBody(path), 500, path == "/v1/completions" || path == responsesPath && kind == "vllm"},

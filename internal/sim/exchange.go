@@ -35,6 +35,10 @@ func (e *Engine) serve(answer route) http.HandlerFunc {
 			err = answer(x)
 		}
 		if refusal, ok := errors.AsType[*apiError](err); ok {
+			if refusal.late && refusal.status == http.StatusServiceUnavailable && x.isSGLang() && r.URL.Path == "/v1/responses" {
+				// That route reports a full queue as a bad request, unless it streams.
+				refusal = badRequest("", "%d: %s", refusal.status, refusal.message)
+			}
 			err = x.replyStatus(refusal.status, x.errorBody(refusal))
 		}
 		if err != nil {

@@ -115,7 +115,7 @@ func (x *exchange) putFaults() error {
 			return badRequest("", "Invalid faults: status %d is not from 400 to 599.", status)
 		}
 	}
-	if err := f.StreamFaults.check(); err != nil {
+	if err := f.check(); err != nil {
 		return err
 	}
 	if f.Slowdown < 0 || f.Slowdown > maxSlowdown {
