@@ -1,11 +1,12 @@
 package proxy
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/warmgate/warmgate/inference"
@@ -119,7 +120,7 @@ func (a *answer) readStart() *failure {
 	return nil
 }
 
-// checkRefusal finds a full queue that SGLang's Responses route has reported as a bad request.
+// checkRefusal finds a 5xx, such as that of a full queue, which SGLang's Responses route has put in the message of a 400.
 func (a *answer) checkRefusal() *failure {
 	if a.head.Status != http.StatusBadRequest || a.leg.slot.Engine.Kind != inference.SGLang || a.forwarder.request.route.API != inference.Responses {
 		return nil
@@ -128,8 +129,9 @@ func (a *answer) checkRefusal() *failure {
 		return a.leg.check(err, a.forwarder.settings.StreamIdleTimeout)
 	}
 	message, _ := openai.Text(openai.Member(openai.Member(a.held.bytes(), "error"), "message"))
-	if cause, busy := bytes.CutPrefix(message, []byte("503: ")); busy {
-		return a.leg.checkAnswer(&inference.Error{Status: http.StatusServiceUnavailable, Message: string(cause)})
+	code, cause, _ := strings.Cut(string(message), ": ")
+	if status, _ := strconv.Atoi(code); status/100 == 5 {
+		return a.leg.checkAnswer(&inference.Error{Status: status, Code: statusCause(status), Message: cause})
 	}
 	return nil
 }

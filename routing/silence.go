@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -255,7 +256,7 @@ func (v *view) hasWorking(model string, except *Replica, length int) bool {
 	}
 	others := p.ready
 	if except.Role == Prefill {
-		others = append(p.prefills[:len(p.prefills):len(p.prefills)], others...)
+		others = slices.Concat(p.prefills, others)
 	}
 	for _, e := range others {
 		serves := except.Role != Prefill || e.Replica.Role != Decode || e.servesAlone

@@ -24,7 +24,8 @@ type activitySeries struct {
 
 var activityByKind = map[inference.Engine]activitySeries{
 	inference.VLLM: {
-		"/metrics", []string{"vllm:num_requests_running", "vllm:num_requests_waiting"},
+		"/metrics",
+		[]string{"vllm:num_requests_running", "vllm:num_requests_waiting"},
 		[]string{"vllm:generation_tokens_total", "vllm:prompt_tokens_total", "vllm:kv_cache_usage_perc"},
 	},
 	inference.SGLang: {"/metrics", []string{"sglang:num_running_reqs", "sglang:num_queue_reqs"}, []string{"sglang:realtime_tokens_total"}},

@@ -106,7 +106,6 @@ func (w *activityWatch) read(ctx context.Context, interval time.Duration, silent
 	}
 	activity.MaxBatch = w.maxBatch
 	w.Routed.RecordActivity(activity, before)
-
 }
 
 // showsSteps counts SGLang in, since it answers a canary whenever it takes a step, whether or not it has room.

@@ -88,7 +88,7 @@ func Start(addr string, cfg Config) (*Engine, error) {
 			return context.WithValue(e.ctx, connKey{}, conn)
 		},
 	}
-	var serving net.Listener = listener
+	serving := listener
 	if cfg.TLS != nil {
 		serving = tls.NewListener(listener, cfg.TLS)
 		e.server.ErrorLog = log.New(io.Discard, "", 0) // A client that leaves during its handshake is no news.

@@ -44,7 +44,7 @@ func ShowFailures(cfg *config.Config) { cfg.Retries, cfg.PrefillFallback = 0, "r
 // SkipsEvents reports whether w's KV events must not be read, because its production router would then lose them.
 // Events at a given address are published over ZeroMQ, to every reader.
 func (r *Connector) SkipsEvents(w Worker) bool {
-	return w.Kind == inference.TRTLLM && cmp.Or(w.Backend.Events, config.EventsOff) == config.EventsOff && r.setup.Plan == "" && !r.setup.Sim && !r.setup.TakeEvents
+	return w.Kind == inference.TRTLLM && cmp.Or(w.Events, config.EventsOff) == config.EventsOff && r.setup.Plan == "" && !r.setup.Sim && !r.setup.TakeEvents
 }
 
 // StartRouter starts a router in this process. It does not wait for the workers to be ready.
