@@ -68,6 +68,9 @@ func (c *constraints) allows(e *Endpoint) bool {
 // endpoints lists those that could answer the request, before allows is applied.
 func (c *constraints) endpoints(v *view) []*Endpoint {
 	if c.only != nil {
+		if lagging := v.lagging[c.only]; lagging != nil {
+			return lagging
+		}
 		return v.healthy[c.only] // It may be draining, since no other replica can answer.
 	}
 	switch p := v.pool(c.model); {

@@ -8,7 +8,7 @@ import (
 // Health is the result of a replica's health checks.
 type Health uint8
 
-// Only a Healthy replica gets requests.
+// Only a Healthy replica gets new requests.
 const (
 	Healthy Health = iota
 	// Unchecked has just been added. A request that no other replica can serve waits briefly for its first check.
@@ -16,6 +16,8 @@ const (
 	// Overloaded answered its check with 429 or 503. A request that no other replica can serve has it checked again.
 	Overloaded
 	Unhealthy
+	// Lagging works, but was ejected as slow or busy. It serves only the responses that it has stored.
+	Lagging
 )
 
 // Endpoint is the state of a replica at one moment. With only Replica and Models set, it takes requests.

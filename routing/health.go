@@ -52,20 +52,21 @@ type passiveHealth struct {
 
 	// These are guarded by the router's lock.
 	reservations    reservationList
-	lastRoute       string
-	overtakenAt     int64
-	placedAt        int64
+	lastRoute       string // which its canaries imitate
+	overtakenAt     int64  // when its slots were last counted
+	placedAt        int64  // of its latest request
 	silence         time.Duration
 	abandonedTokens int // of the longest prompt that has gone unanswered since unansweredSince
 	// These count the streams that it leaves silent, and the tokens of its longest waiting prompt, here and on other routers.
 	silentStreams, peerSilentStreams int
 	silentPrompt, peerSilentPrompt   int
-	healthyAt                        int64
-	hungSince                        int64
-	slowReviews                      int  // in a row
-	outside                          int  // requests that did not come through the router
-	wasSick                          bool // a verdict has asked for its ejection since it became healthy
-	returnedAt                       int64
+
+	healthyAt   int64 // when it last became healthy
+	hungSince   int64 // when the silence began, once it has been judged a hang
+	slowReviews int   // in a row
+	outside     int   // requests that did not come through the router
+	wasSick     bool  // a verdict has asked for its ejection since it became healthy
+	returnedAt  int64 // set while its share grows back
 
 	// The rest describes the present run of failed handoffs.
 	handoffMu    sync.Mutex
@@ -129,9 +130,6 @@ func (r *Replica) Avoided() bool {
 
 // ProgressSince reports whether the replica has shown since t that it works.
 func (r *Replica) ProgressSince(t time.Time) bool { return r.progressAt.Load() > r.clock(t) }
-
-// SucceededSince reports whether the replica has given a whole good answer since t.
-func (r *Replica) SucceededSince(t time.Time) bool { return r.successAt.Load() > r.clock(t) }
 
 // FailedHandoffs counts the handoffs that the replica has had a part in failing since its last success.
 func (r *Replica) FailedHandoffs() int { return int(r.failedHandoffs.Load()) }

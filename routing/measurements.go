@@ -73,9 +73,16 @@ func (r *Replica) RecordSleep(asleep bool) (changed bool) { return r.asleep.Swap
 // Asleep returns what was last recorded.
 func (r *Replica) Asleep() bool { return r.asleep.Load() }
 
-func (r *Replica) judgeOutsideLoad() *Verdict {
+// minEjectedOutside is the fewest outside requests for which round-robin, which cannot give a replica less, gives it nothing.
+const minEjectedOutside = 8
+
+func (e *Endpoint) judgeOutsideLoad(usual *baseline) *Verdict {
+	r := e.Replica
 	if r.outside == 0 {
 		return nil
 	}
-	return &Verdict{Symptom: Busy, Reason: fmt.Sprintf("it is busy with %d requests that did not come through this router", r.outside), Share: 1}
+	return &Verdict{
+		Symptom: Busy, Reason: fmt.Sprintf("it is busy with %d requests that did not come through this router", r.outside), Share: 1,
+		Ejects: r.takesTurns() && r.outside >= minEjectedOutside && float64(r.outside)/e.Weight > 2*usual.load,
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 )
 
@@ -18,21 +17,11 @@ const (
 	// These stand in for speeds that were never measured, in a whole pool. They are those of a large model on a CPU.
 	unmeasuredPrefill = 20 * time.Millisecond
 	unmeasuredDecode  = 100 * time.Millisecond
-	// A prompt of attentionTokens costs twice as much for each token as a short one.
-	attentionTokens = 1 << 16
-	// maxUnconfirmed bounds the tokens that a prompt is believed to have needed, unless the engine has said what it had cached.
-	maxUnconfirmed = 8192
-	// unconfirmedPrefill is the least time for each token that such a prompt is believed to have taken, since it may have been a hit.
-	unconfirmedPrefill = 100 * time.Microsecond
 	// A prompt of under minTelling tokens takes a mostly fixed time, which says less than a peer's longer one.
 	minTelling = 1024
-	// prefillSampleLife is how long the longest prompt stands for a replica's prefills.
-	prefillSampleLife = 10 * time.Minute
-	// streamGrace, times Settings.HungAfter, is how long an answer that has begun waits for a stopped replica to recover.
-	streamGrace = 6
 )
 
-// Silence returns for how long the replica has been silent, and the route of a request that it owes an answer.
+// Silence returns for how long the replica has been silent, and the route of its latest request.
 // The time is that of the last [Router.Review], and 0 if the replica was not silent.
 func (r *Replica) Silence() (silent time.Duration, route string) {
 	r.router.withLock(func() { silent, route = r.silence, r.lastRoute })
@@ -186,83 +175,4 @@ func (r *Replica) generationAhead(m *measurements, usual *baseline, canary int64
 	}
 	_, own := m.pace[unstreamed].recent(canary)
 	return shortest * cmp.Or(own, usual.pace[unstreamed], unmeasuredDecode.Seconds())
-}
-
-// prefillSample is how a replica served the longest prompt that it has lately had.
-type prefillSample struct {
-	tokens int
-	// took is the time to the answer's start, and silence the longest part of that in which the replica was silent.
-	took, silence time.Duration
-	at            int64
-}
-
-func prefillWork(tokens int) float64 { return float64(tokens) * (1 + float64(tokens)/attentionTokens) }
-
-// add keeps the sample of the longest prompt. Among prompts of about that length it follows the worst, and forgets it slowly.
-func (s *prefillSample) add(next prefillSample) {
-	switch {
-	case next.tokens > s.tokens+s.tokens/4 || next.at-s.at > int64(prefillSampleLife):
-		*s = next
-	case next.tokens >= s.tokens-s.tokens/4:
-		s.took = max(next.took, s.took-s.took/16)
-		s.silence = max(next.silence, s.silence-s.silence/16)
-		s.at = next.at
-	}
-}
-
-// silenceFor returns the seconds for which the prefill of that many tokens may keep the replica silent.
-// An engine that prefills in chunks is never silent for long, and its sample says so.
-func (s prefillSample) silenceFor(tokens int) float64 {
-	if s.tokens == 0 {
-		return prefillWork(tokens) * unmeasuredPrefill.Seconds()
-	}
-	ratio := prefillWork(tokens) / prefillWork(s.tokens)
-	if ratio >= 1 {
-		return s.silence.Seconds() * ratio
-	}
-	return min(s.silence.Seconds(), s.took.Seconds()*float64(tokens)/float64(s.tokens))
-}
-
-// interruptWaiting ends the legs on a replica that has stopped, where another replica could serve them. An answer that
-// has begun cannot be retried, so it is left until recovery is unlikely. The caller holds the lock.
-func (e *Endpoint) interruptWaiting(v *view, now time.Time) {
-	r := e.Replica
-	if !v.hasAlternative(e) {
-		return
-	}
-	asleep := r.Verdict().Symptom == Asleep
-	graceBegan := r.clock(now) - int64(streamGrace*r.router.settings.Load().hungAfter())
-	for res := range r.reservations.sent {
-		canMove := !res.answering.Load() && !res.bound && (asleep || !res.retried) && v.canMove(res)
-		lost := max(r.progressAt.Load(), res.sentAt.Load()) < graceBegan
-		if (canMove || lost) && res.transport != nil && !res.interrupted.Swap(true) {
-			res.transport.Abort()
-		}
-	}
-}
-
-// hasAlternative reports whether another replica in the same role, which has not stopped, serves e's main model.
-func (v *view) hasAlternative(e *Endpoint) bool { return v.hasWorking(e.Models[0].ID, e.Replica, 0) }
-
-// canMove reports whether another replica has the request's own model, which may be an adapter, and room for its length.
-func (v *view) canMove(res *Reservation) bool {
-	return v.hasWorking(res.model, res.Replica, res.length)
-}
-
-func (v *view) hasWorking(model string, except *Replica, length int) bool {
-	p := v.pool(model)
-	if p == nil {
-		return false
-	}
-	others := p.ready
-	if except.Role == Prefill {
-		others = slices.Concat(p.prefills, others)
-	}
-	for _, e := range others {
-		serves := except.Role != Prefill || e.Replica.Role != Decode || e.servesAlone
-		if serves && e.Replica != except && !e.Replica.Verdict().Symptom.Stopped() && (e.MaxContext == 0 || length <= e.MaxContext) {
-			return true
-		}
-	}
-	return false
 }

@@ -75,8 +75,8 @@ func (s *paceSamples) recent(now int64) (quartile, middle float64) {
 // no more than ten in a review's interval, so that the window is no mere instant on a busy replica.
 func (res *Reservation) recordPace(p phase, took time.Duration, units float64, now time.Time) {
 	r := res.Replica
-	if res.sequences > 1 {
-		return
+	if res.sequences > 1 && res.lease.request.API != inference.Other {
+		return // Several choices take less time for each token than one.
 	}
 	clock, gap := r.clock(now), int64(r.router.settings.Load().reviewInterval()/10)
 	batch := min(r.Work().load()/max(res.Ranks, 1), maxBatch)

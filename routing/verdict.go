@@ -116,13 +116,14 @@ func (v *view) peerGroups() map[[2]string][]*Endpoint {
 // baseline is what is usual among the healthy replicas of one model and role. Each figure is a median, or 0 if unknown.
 type baseline struct {
 	weight    float64
+	load      float64 // for each unit of weight, whoever sent it
 	errorRate float64
 	pace      [phases]float64
 	prefill   prefillSample
 }
 
 func baselineOf(group []*Endpoint, now time.Time) (usual baseline) {
-	var weights, errorRates []float64
+	var weights, loads, errorRates []float64
 	var paces [phases][]float64
 	for _, e := range group {
 		if e.Health != Healthy {
@@ -130,6 +131,7 @@ func baselineOf(group []*Endpoint, now time.Time) (usual baseline) {
 		}
 		m := e.Replica.measured()
 		weights = append(weights, e.Weight)
+		loads = append(loads, float64(e.Replica.Work().load()+m.outside)/e.Weight)
 		errorRates = append(errorRates, m.errorRate)
 		for phase := range phases {
 			if _, middle := m.pace[phase].recent(e.Replica.clock(now)); middle > 0 {
@@ -140,7 +142,7 @@ func baselineOf(group []*Endpoint, now time.Time) (usual baseline) {
 			usual.prefill = m.prefill // The longest prompt says the most, so this one is no median.
 		}
 	}
-	usual.weight, usual.errorRate = median(weights), median(errorRates)
+	usual.weight, usual.load, usual.errorRate = median(weights), median(loads), median(errorRates)
 	for phase := range phases {
 		usual.pace[phase] = median(paces[phase])
 	}
@@ -166,15 +168,18 @@ func (e *Endpoint) judge(usual *baseline, now time.Time) *Verdict {
 	if hung := r.judgeSilence(&m, usual, now); hung != nil {
 		return hung
 	}
-	if e.Health != Healthy {
-		if last.Symptom == Failing || last.Symptom == Slow {
-			return &last // An ejected replica gets no requests that could show otherwise.
-		}
+	r.outside = m.outside
+	switch {
+	case e.Health == Healthy:
+	case last.Symptom == Failing || last.Symptom == Slow:
+		return &last // An ejected replica gets no requests that could show otherwise.
+	case e.Health == Lagging:
+		return cmp.Or(e.judgeOutsideLoad(usual), &well)
+	default:
 		return &well
 	}
-	r.outside = m.outside
 	failing, slow := r.judgeErrors(&m, usual), e.judgeSpeed(&m, usual, now)
-	return cmp.Or(failing, slow, r.judgeOutsideLoad(), r.judgeRecovery(now), r.judgeLongSilence(), &well)
+	return cmp.Or(failing, slow, e.judgeOutsideLoad(usual), r.judgeRecovery(now), r.judgeLongSilence(), &well)
 }
 
 func (r *Replica) judgeRecovery(now time.Time) *Verdict {

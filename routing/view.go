@@ -21,6 +21,7 @@ type view struct {
 	byURL     map[string]*Replica
 	removed   map[string]*Replica      // by URL
 	healthy   map[*Replica][]*Endpoint // each is a list of one, to serve as a pool
+	lagging   map[*Replica][]*Endpoint
 	unchecked []*Replica
 	starting  int // replicas whose models are not known yet
 }
@@ -53,6 +54,7 @@ func newView(endpoints []Endpoint, s *Settings) *view {
 		byURL:     map[string]*Replica{},
 		removed:   map[string]*Replica{},
 		healthy:   map[*Replica][]*Endpoint{},
+		lagging:   map[*Replica][]*Endpoint{},
 	}
 	var listed []*Endpoint // those whose models are known
 	for i := range endpoints {
@@ -99,6 +101,8 @@ func (v *view) add(e *Endpoint) (listed bool) {
 	switch e.Health {
 	case Healthy:
 		v.healthy[e.Replica] = []*Endpoint{e}
+	case Lagging:
+		v.lagging[e.Replica] = []*Endpoint{e}
 	case Unchecked:
 		v.unchecked = append(v.unchecked, e.Replica)
 	}

@@ -76,7 +76,10 @@ func (w *activityWatch) step(ctx context.Context) {
 		w.read(ctx, interval, silence >= interval)
 		silence, route = w.Routed.Silence() // The reading may have taken a while.
 	}
-	if !w.Routed.Asleep() && !w.fleet.canariesPaused.Load() && (onTrial || silence >= canaryAfter*interval && !w.Routed.ProgressSince(time.Now().Add(-canaryAfter*interval))) {
+	// The silence is that of the last review, and the reading may have ended it since.
+	wait := canaryAfter * interval
+	stillSilent := silence >= wait && !w.Routed.ProgressSince(time.Now().Add(-wait))
+	if (onTrial || stillSilent) && !w.Routed.Asleep() && !w.fleet.canariesPaused.Load() {
 		w.sendCanary(ctx, route, interval)
 	}
 }
@@ -110,34 +113,6 @@ func (w *activityWatch) read(ctx context.Context, interval time.Duration, silent
 
 // showsSteps counts SGLang in, since it answers a canary whenever it takes a step, whether or not it has room.
 func (w *activityWatch) showsSteps() bool { return w.last.HasSteps || w.kind == inference.SGLang }
-
-// watchSleep has a goroutine of its own, since an engine that is hung leaves the question unanswered.
-func (r *Replica) watchSleep(ctx context.Context) {
-	var next time.Time
-	for pause.For(ctx, r.fleet.router.ReviewInterval()) {
-		r.fleet.mu.Lock()
-		kind := r.listing.Kind
-		r.fleet.mu.Unlock()
-		if kind == "" || time.Now().Before(next) {
-			continue
-		}
-		if errors.Is(r.askSleep(ctx, kind), engine.ErrNoRoute) {
-			next = time.Now().Add(missingRouteRest * r.fleet.router.ReviewInterval())
-		}
-	}
-}
-
-// askSleep has the replica judged at once if its engine has fallen asleep or woken.
-func (r *Replica) askSleep(ctx context.Context, kind inference.Engine) error {
-	ctx, cancel := context.WithTimeout(ctx, readingLife*r.fleet.router.ReviewInterval())
-	defer cancel()
-	asleep, err := r.Client().Asleep(ctx, kind)
-	if (err == nil || errors.Is(err, engine.ErrNoRoute)) && r.Routed.RecordSleep(asleep) {
-		r.fleet.router.Review()
-		r.CheckSoon()
-	}
-	return err
-}
 
 func (w *activityWatch) sendCanary(ctx context.Context, route string, interval time.Duration) {
 	select {

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/sim"
@@ -289,9 +291,11 @@ func TestASlowReplicaLosesItsShareAndGetsItBack(t *testing.T) {
 }
 
 func TestTrafficThatBypassesTheRouterSteersRequestsAway(t *testing.T) {
-	for _, engine := range []string{"vllm", "sglang"} {
+	for engine, policy := range map[string]string{"vllm": "rr", "sglang": "least-load"} {
 		t.Run(engine, func(t *testing.T) {
-			w := startWard(t, "least-load", 2, sim.Config{Engine: engine, DecodeStep: 5 * time.Millisecond})
+			w := startWard(t, policy, 2, sim.Config{Engine: engine, DecodeStep: 5 * time.Millisecond})
+			stored := w.Post("/v1/responses", `{"input":"Hello","max_output_tokens":1}`).OK(t)
+			kit.Equal(t, "stored on", stored.Replica(), "a")
 			ctx, stop := context.WithCancel(t.Context())
 			var outsiders sync.WaitGroup
 			for range 20 {
@@ -299,7 +303,11 @@ func TestTrafficThatBypassesTheRouterSteersRequestsAway(t *testing.T) {
 					w.Do(ctx, http.MethodPost, w.engines[0].URL()+"/v1/completions", `{"prompt":"Hello","max_tokens":10000}`)
 				})
 			}
-			kit.Eventually(t, "status counts them", func() bool { return strings.Contains(w.Replica("a").Reason, "busy with 20 requests") })
+			kit.Eventually(t, "status counts them", func() bool {
+				a := w.Replica("a")
+				return strings.Contains(a.Reason, "busy with 20 requests") && (a.State == fleet.Ejected) == (policy == "rr")
+			})
+			w.Get("/v1/responses/" + gjson.Get(stored.Body, "id").Str).OK(t)
 			for range 10 {
 				kit.Equal(t, "served by", w.Post(kit.ChatPath, kit.Chat).OK(t).Replica(), "b")
 			}

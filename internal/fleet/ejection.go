@@ -53,9 +53,12 @@ func (r *Replica) Sick(verdict routing.Verdict) {
 		if now.Sub(r.since) > longest {
 			r.ejections = 0
 		}
+		if verdict.Symptom == routing.Slow {
+			r.ejections = max(r.ejections, maxEjectionDoublings-1) // Only clients' requests can try it again, and they pay for that.
+		}
 		r.ejectedUntil = now.Add(s.HealthInterval << min(r.ejections, maxEjectionDoublings))
 		r.ejections++
-		r.sick = true
+		r.sick = verdict.Symptom
 		r.awaitsCanary = verdict.Symptom == routing.Failing
 		r.eject(verdict.Reason)
 	})
@@ -65,7 +68,7 @@ func (r *Replica) Sick(verdict routing.Verdict) {
 // When more than half look sick, the cause is more likely the traffic, and the rest could not carry it. The caller holds fleet.mu.
 func (r *Replica) canBeSpared(symptom routing.Symptom) bool {
 	serving, out := r.peers()
-	if symptom == routing.Slow && !slices.ContainsFunc(serving, r.isCoveredBy) {
+	if (symptom == routing.Slow || symptom == routing.Busy) && !slices.ContainsFunc(serving, r.isCoveredBy) {
 		return false // A slow answer is better than none.
 	}
 	return len(serving) > out
@@ -92,7 +95,7 @@ func (r *Replica) peers() (serving []*Replica, out int) {
 		switch {
 		case other.state == Ready:
 			serving = append(serving, other)
-		case other.sick:
+		case other.sick != "":
 			out++
 		}
 	}
@@ -105,15 +108,21 @@ func (r *Replica) mayReturn() bool {
 		r.reason = routing.AsleepReason
 		return false
 	}
-	if verdict := r.Routed.Verdict(); verdict.Symptom == routing.Hung {
+	verdict := r.Routed.Verdict()
+	if verdict.Symptom == routing.Hung {
 		r.reason = verdict.Reason
 		return false
 	}
-	if !r.sick {
+	if r.sick == "" {
 		return true
 	}
+	if verdict.Symptom == routing.Busy {
+		r.reason = verdict.Reason
+	}
 	serving, _ := r.peers()
-	return len(serving) == 0 || !r.awaitsCanary && time.Now().After(r.ejectedUntil)
+	stillBusy := verdict.Symptom == routing.Busy && verdict.Ejects
+	backlogged := r.sick == routing.Slow && r.Routed.Work().InFlight > 0
+	return len(serving) == 0 || !r.awaitsCanary && !stillBusy && !backlogged && time.Now().After(r.ejectedUntil)
 }
 
 // canaryAnswered lets a replica that was ejected for its errors return, unless the canary has failed too.

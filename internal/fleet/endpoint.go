@@ -22,6 +22,8 @@ func (r *Replica) endpoint() routing.Endpoint {
 		e.Health = routing.Healthy
 	case !r.checked:
 		e.Health = routing.Unchecked
+	case r.sick == routing.Slow || r.sick == routing.Busy:
+		e.Health = routing.Lagging
 	case r.overloaded:
 		e.Health = routing.Overloaded
 	default:

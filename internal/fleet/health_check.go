@@ -34,10 +34,11 @@ type health struct {
 	firstCheck  chan struct{}
 	nextCheck   chan struct{} // closed when the result of the next check to start has been applied
 
-	// sick is set while it is ejected for its work. Passing checks do not end that before ejectedUntil, nor while it awaits a canary.
-	sick, awaitsCanary bool
-	ejectedUntil       time.Time
-	ejections          int // each soon after the return from the last
+	// sick is the symptom that it is ejected for, unless that is sleep. Passing checks do not end that before ejectedUntil, nor while it awaits a canary.
+	sick         routing.Symptom
+	awaitsCanary bool
+	ejectedUntil time.Time
+	ejections    int // each soon after the return from the last
 }
 
 type checkResult struct {
@@ -163,7 +164,7 @@ func (r *Replica) passed(result checkResult) (changed bool) {
 		return changed
 	}
 	r.state, r.since = Ready, time.Now()
-	r.sick, r.awaitsCanary = false, false
+	r.sick, r.awaitsCanary = "", false
 	r.version, r.info, r.unfit = result.version, result.info, result.unfit
 	r.fleet.log.Info("replica ready", "replica", r.Name, "engine", r.listing.Kind, "engine_version", r.version,
 		"models", len(r.listing.Models), "simulated", r.listing.Simulated)

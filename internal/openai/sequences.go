@@ -25,6 +25,8 @@ func (v *View) countSequences(key, value []byte, elements int) {
 		holdsPrompts = v.route.API == inference.Completions || v.route.API == inference.Other
 	case "text", "input_ids":
 		holdsPrompts = v.route.Name == generatePath
+	case "input", "documents", "text_2": // An engine runs each text to embed or score as a request of its own.
+		holdsPrompts = v.route.API == inference.Other && !v.route.NotCacheable
 	case "messages":
 		holdsPrompts = v.route.Name == batchChatPath
 	}

@@ -21,7 +21,7 @@ func TestSequencesAreChoicesTimesPrompts(t *testing.T) {
 			`{"text":["a","b"],"sampling_params":{"n":3}}`: 6, `{"input_ids":[[1],[2]],"sampling_params":[ {"n":4},{"n":4}]}`: 8,
 		},
 		"/v1/chat/completions/batch": {`{"messages":[[{}],[{},{}]]}`: 2},
-		"/v1/embeddings":             {`{"input":["a","b"]}`: 1},
+		"/v1/embeddings":             {`{"input":["a","b"]}`: 2, `{"input":[1,2]}`: 1},
 	} {
 		for body, want := range bodies {
 			var v View

@@ -21,7 +21,7 @@ type View struct {
 	MaxTokens        int    // the limit of its output, or 0 if it has none
 	// StreamOptions is nil if the request has none.
 	StreamOptions []byte
-	// Sequences is how many texts the engine is to generate: choices times prompts, from 1 to math.MaxInt32.
+	// Sequences is how many texts the engine is to generate, embed or score: choices times prompts, from 1 to math.MaxInt32.
 	Sequences int
 	Several   bool // Sequences is over 1
 	// Media holds the JSON strings that an engine may take for a URL or a path. It is cut off after MaxMedia+1.
