@@ -187,6 +187,7 @@ func (a *audit) checkEngineRestart(t *testing.T) {
 	victim.restart(t)
 	a.router.awaitState(t, victim, "ready")
 	a.router.awaitExact(t, victim)
+	a.router.awaitStatus(t, victim, "symptom", "") // Until then it has less than its share.
 
 	// An index that outlived the engine would promise hits for the other orphans.
 	a.play(t, w, waveTurns/2)

@@ -17,6 +17,7 @@ import (
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/probes/internal/client"
+	"github.com/warmgate/warmgate/routing"
 )
 
 // Router is the router that `warmgate serve` runs, on loopback. It requires a key of its own, since it holds the
@@ -87,10 +88,10 @@ func (r *Connector) StartRouter(options RouterOptions) (*Router, error) {
 	return &Router{Router: router, URL: "http://" + router.Addr(), Client: through, exact: options.Routing == "exact", log: log}, nil
 }
 
-// Serves reports whether a replica is in full service: ready, not avoided and, if it has to be, attested.
+// Serves reports whether a replica is in full service: ready, neither avoided nor recovering and, if it has to be, attested.
 func (r *Router) Serves(replica admin.Replica) bool {
 	attested := !r.exact || replica.Role == config.Decode || replica.Cache != nil && replica.Cache.Routing == "exact"
-	return replica.State == fleet.Ready && !replica.Avoided && attested
+	return replica.State == fleet.Ready && !replica.Avoided && replica.Symptom != routing.Recovering && attested
 }
 
 // Settle waits up to timeout until every replica serves or has failed attestation, and returns the replicas. Those
