@@ -30,7 +30,7 @@ func TestRolesMayBeTunedApartButNotInPageSize(t *testing.T) {
 	prefill := simURL(t, sim.Config{Role: "prefill", MaxModelLen: 4096})
 	probe(t, withRoles(attached(t, prefill, simURL(t, sim.Config{Role: "decode"})), config.Prefill, config.Decode), Options{}, passed)
 	setup := withRoles(attached(t, prefill, simURL(t, sim.Config{Role: "decode", BlockSize: 32})), config.Prefill, config.Decode)
-	kit.Equal(t, "differences", differences(probe(t, setup, Options{}, "FAIL_GENERATION")), "page_size <nil> map[a:16 b:32];")
+	kit.Equal(t, "differences", differences(probe(t, setup, Options{}, "FAIL_SETTINGS_DIFFER")), "page_size <nil> map[a:16 b:32];")
 }
 
 func TestASettingThatOnlySomeReportIsALimit(t *testing.T) {
