@@ -32,6 +32,7 @@ func TestSickVLLM(t *testing.T) {
 		f.checkCostsNoRequest(t, sick, "hung")
 		must(t, sick.answers(t.Context(), "/health"))
 		must(t, syscall.Kill(core, syscall.SIGCONT))
+		f.router.awaitStatus(t, sick, "symptom", "recovering")
 		f.checkReturns(t, sick)
 	})
 	t.Run("asleep", func(t *testing.T) {
@@ -137,7 +138,7 @@ func (f *fleet) checkCostsNoRequest(t *testing.T, sick *engine, symptom string) 
 }
 
 func (f *fleet) checkReturns(t *testing.T, sick *engine) {
-	f.router.awaitStatus(t, sick, "symptom", "recovering")
+	f.router.awaitState(t, sick, "ready")
 	f.router.awaitStatus(t, sick, "symptom", "")
 	if served := f.askOnEveryAPI(t); served[sick.name] < 7 {
 		t.Errorf("after its return, the replicas served %v", served)

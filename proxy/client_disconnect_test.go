@@ -57,7 +57,9 @@ func TestThousandAbortsLeaveNothingBehind(t *testing.T) {
 	eachWatcher(t, func(t *testing.T, watcher func(*app.Options)) {
 		engine := kit.Sim(t, sim.Config{DecodeStep: time.Millisecond})
 		cfg := kit.Config(t, engine.URL())
-		cfg.MaxInFlight, cfg.HealthInterval = 4, time.Hour // Some abort in the queue.
+		cfg.MaxInFlight = 4 // Some abort in the queue.
+		// The router's own questions to the engine would keep connections open.
+		cfg.HealthInterval, cfg.HealthTimeout = time.Hour, time.Hour
 		router := kit.StartReady(t, cfg, watcher)
 		router.WaitIdle()
 		goroutines, descriptors := goleak.IgnoreCurrent(), openDescriptors(t)
