@@ -29,7 +29,7 @@ const (
 )
 
 // notRouters matches the owners of memory that is no router's. net/http serves the engines.
-var notRouters = regexp.MustCompile(`/internal/(sim|soak_test|testkit)\.|^net/http\.\(\*conn\)`)
+var notRouters = regexp.MustCompile(`/internal/(sim|app/soak_test|testkit)\.|^net/http\.\(\*conn\)`)
 
 // usage is what the process holds. Its heap leaves out the engines', the runtime's and the soak's own.
 type usage struct {

@@ -106,7 +106,8 @@ func (w *world) reload(change func(*settings)) {
 		}
 		if s.impatient {
 			cfg.FirstByteTimeout, cfg.PrefillTimeout, cfg.StreamIdleTimeout, cfg.SendTimeout = 2*time.Second, 2*time.Second, time.Second, sendTimeout
-			cfg.MaxInFlight, cfg.QueueTimeout, cfg.HealthTimeout = 2, time.Second, time.Second
+			cfg.MaxInFlight, cfg.QueueTimeout = 2, time.Second
+			cfg.HealthTimeout = 1500 * time.Millisecond // Some hangs last longer, and SGLang's health check takes a second.
 		}
 		if err := r.Reload(cfg); err != nil {
 			w.ledger.problem("a reload was refused: %v", err)
