@@ -20,9 +20,9 @@ func (res *Reservation) RecordError(accepted bool) {
 	res.blame(fault{what: "it answered with an error", shared: accepted && res.awaitsBlocks()})
 }
 
-// RecordRefusal notes a status that faults the request, from an engine that also gives it for failures of its own.
+// RecordRefusal notes a status that normally blames the request, from an engine that also gives it for failures of its own.
 func (res *Reservation) RecordRefusal() {
-	res.noteFault(fault{replica: res.Replica, what: "it refused a request that another replica served", doubtful: true})
+	res.blame(fault{what: "it refused a request that another replica served", doubtful: true})
 }
 
 // RecordDialError notes a failure to connect. Refused says that nothing listens at the address.
@@ -63,16 +63,14 @@ func describeFault(err error) string {
 // blame notes a fault against the leg's replica, and against its partner too if it is shared.
 func (res *Reservation) blame(f fault) {
 	if !f.shared {
-		f.replica = res.Replica
-		res.noteFault(f)
+		res.noteFault(res.Replica, f)
 		return
 	}
 	prefill, decoder := res.lease.prefill.Replica, res.lease.target.Replica
-	for replica, partner := range map[*Replica]*Replica{prefill: decoder, decoder: prefill} {
-		replica.recordFailedHandoff(partner)
-		f.replica = replica
-		res.noteFault(f)
-	}
+	prefill.recordFailedHandoff(decoder)
+	decoder.recordFailedHandoff(prefill)
+	res.noteFault(prefill, f)
+	res.noteFault(decoder, f)
 }
 
 // RecordAbandoned notes a client that left after hearing nothing since the given time. The replica's

@@ -17,21 +17,21 @@ type fault struct {
 	replica *Replica
 	what    string
 	at      int64
-	// evident says that the replica needs no rival's success to be blamed, as for a reset.
+	// evident says that the replica is blamed even if no other one serves the request, as for a reset.
 	evident bool
-	// doubtful says that only a rival's success can blame it, as for a status that normally faults the request.
+	// doubtful says that it is blamed only if another one serves the request, as for a 400.
 	doubtful bool
 	// shared says that it was a failed handoff, which may be the partner's fault.
 	shared bool
 }
 
-// noteFault keeps a leg's first fault. A prefill that runs beside its decoder reports from another goroutine, so this takes the lock.
-func (res *Reservation) noteFault(f fault) {
+// noteFault keeps a request's first fault on a replica. A prefill that runs beside its decoder reports from another goroutine, so this takes the lock.
+func (res *Reservation) noteFault(replica *Replica, f fault) {
 	l := res.lease
 	if !res.usesModel {
 		return // Such a request clears no fault either.
 	}
-	f.at = f.replica.clock(l.router.now())
+	f.replica, f.at = replica, replica.clock(l.router.now())
 	l.router.withLock(func() {
 		if !slices.ContainsFunc(l.faults, func(other fault) bool { return other.replica == f.replica }) {
 			l.faults = append(l.faults, f)
@@ -53,7 +53,7 @@ func (l *Lease) settleFaults(served bool) {
 		l.faults = nil
 		l.hasFaults.Store(false)
 	})
-	if !served && l.request.Record.Attempts > 1 && l.retries.accepted > 1 {
+	if !served && l.retries.accepted > 1 {
 		return
 	}
 	for _, f := range faults {
@@ -69,8 +69,8 @@ func (l *Lease) settleFaults(served bool) {
 	}
 }
 
-// recordFault counts a request that the replica has failed. Unless it is certain, and no success has followed it, it
-// counts only towards its error rate, which is compared with its peers'.
+// recordFault counts a request that the replica has failed. Every fault raises its error rate, which is
+// compared with its peers'. Only a certain one also extends the run of faults that ejects it.
 func (r *Replica) recordFault(what string, certain bool) {
 	var verdict *Verdict
 	r.measure(func(m *measurements) {

@@ -38,7 +38,7 @@ type health struct {
 	sick         routing.Symptom
 	awaitsCanary bool
 	ejectedUntil time.Time
-	ejections    int // each soon after the return from the last
+	ejections    int // in a row, each soon after it had returned
 }
 
 type checkResult struct {
@@ -226,14 +226,11 @@ func explain(err error, s *Settings) string {
 	case dial != nil && dial.Op == "dial":
 		return "cannot connect: " + dial.Err.Error()
 	default:
-		return fmt.Sprintf("%.300s", redact(err.Error(), s))
+		// A server that speaks no HTTP is quoted in the error, and may have echoed the request.
+		text := err.Error()
+		if s.Key != "" {
+			text = strings.ReplaceAll(text, s.Key, "[key]")
+		}
+		return fmt.Sprintf("%.300s", text)
 	}
-}
-
-// redact hides the engines' key. A server that speaks no HTTP is quoted in errors, and may have echoed the request.
-func redact(text string, s *Settings) string {
-	if s.Key == "" {
-		return text
-	}
-	return strings.ReplaceAll(text, s.Key, "[key]")
 }

@@ -25,7 +25,7 @@ func TestSequencesAreChoicesTimesPrompts(t *testing.T) {
 	} {
 		for body, want := range bodies {
 			var v View
-			if err := v.Parse(routes[path], nil, []byte(body)); err != nil || v.Sequences != want || v.Several != (want > 1) {
+			if err := v.Parse(routes[path], nil, []byte(body)); err != nil || v.Sequences != want {
 				t.Errorf("%s %s: %d sequences, want %d; error %v", path, body, v.Sequences, want, err)
 			}
 		}

@@ -21,7 +21,7 @@ func (v *View) CanAddUsage(engine inference.Engine) bool {
 	switch engine {
 	case inference.VLLM:
 		// Each choice's last event would have to wait for the fingerprint that comes with the usage.
-		if v.Several {
+		if v.Sequences > 1 {
 			return false
 		}
 	case inference.SGLang, inference.TRTLLM:

@@ -23,7 +23,6 @@ type View struct {
 	StreamOptions []byte
 	// Sequences is how many texts the engine is to generate, embed or score: choices times prompts, from 1 to math.MaxInt32.
 	Sequences int
-	Several   bool // Sequences is over 1
 	// Media holds the JSON strings that an engine may take for a URL or a path. It is cut off after MaxMedia+1.
 	Media   [][]byte
 	Dropped int // router-only fields that were removed
@@ -61,7 +60,6 @@ func (v *View) Parse(route *Route, contentType, body []byte) *inference.Error {
 		s := scanner{body: v.Body, view: v}
 		err := s.run()
 		v.Sequences = int(min(int64(max(v.choices, 1))*int64(max(v.prompts, 1)), math.MaxInt32))
-		v.Several = v.Sequences > 1
 		return err
 	}
 }
