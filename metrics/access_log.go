@@ -55,6 +55,9 @@ func (a *AccessLog) write(request *routing.Request, client net.Addr) {
 	if r.TTFT > 0 {
 		line.AddAttrs(milliseconds("ttft_ms", r.TTFT))
 	}
+	if r.Hold > 0 {
+		line.AddAttrs(milliseconds("hold_ms", r.Hold))
+	}
 	if r.Prefill != "" {
 		line.AddAttrs(slog.String("prefill", r.Prefill), milliseconds("prefill_ms", r.PrefillTime))
 	}

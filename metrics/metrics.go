@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	waitBuckets  = []float64{.005, .01, .025, .05, .1, .2, .35, .5, .75, 1, 1.5, 2.5, 5, 10, 20, 40, 80, 160}
+	waitBuckets  = []float64{.005, .01, .025, .05, .1, .2, .35, .5, .75, 1, 1.5, 2.5, 5, 10, 20, 40, 80, 160, 320, 640}
 	gapBuckets   = []float64{.0025, .005, .01, .015, .02, .03, .04, .05, .075, .1, .15, .25, .5, 1, 2.5, 10}
 	totalBuckets = []float64{.01, .05, .1, .25, .5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640, 1800}
 )
@@ -23,14 +23,14 @@ var (
 type Metrics struct {
 	registry *prometheus.Registry
 
-	requests, errors, retries, tokens       *prometheus.CounterVec
-	routed, predictions, ejections, reloads *prometheus.CounterVec
-	localPrefills, cuts                     *prometheus.CounterVec
-	prefill, handoff                        *prometheus.HistogramVec
-	firstToken, tokenGap, duration, queue   *prometheus.HistogramVec
-	droppedLogLines, droppedAccessLines     prometheus.Counter
-	droppedFields, failedHandshakes         prometheus.Counter
-	reloadRefused                           prometheus.Gauge
+	requests, errors, retries, tokens           *prometheus.CounterVec
+	routed, predictions, ejections, reloads     *prometheus.CounterVec
+	localPrefills, cuts                         *prometheus.CounterVec
+	prefill, handoff                            *prometheus.HistogramVec
+	firstToken, tokenGap, duration, queue, hold *prometheus.HistogramVec
+	droppedLogLines, droppedAccessLines         prometheus.Counter
+	droppedFields, failedHandshakes             prometheus.Counter
+	reloadRefused                               prometheus.Gauge
 
 	mu       sync.RWMutex
 	series   map[seriesKey]*series
@@ -76,6 +76,7 @@ func New(version string, state func() State) *Metrics {
 		duration:   histogram("warmgate_request_duration_seconds", "From a successful request's arrival to its last byte.", totalBuckets, "model", "replica"),
 		prefill:    histogram("warmgate_prefill_duration_seconds", "Prefill legs that succeeded.", waitBuckets, "model", "replica"),
 		handoff:    histogram("warmgate_handoff_seconds", "From the end of a prefill leg to the decoder's first streamed text.", gapBuckets, "model", "replica"),
+		hold:       histogram("warmgate_hold_seconds", "Time held back, of requests that were.", waitBuckets, "model"),
 		queue:      histogram("warmgate_queue_wait_seconds", "Time in the queue, of requests that had to wait.", waitBuckets, "model"),
 
 		droppedFields:      counter("warmgate_dropped_fields_total", "Router-only fields and headers removed from clients' requests.").WithLabelValues(),
@@ -127,7 +128,7 @@ func (m *Metrics) deleteSeries(label, value string) {
 	for _, vec := range []*prometheus.MetricVec{
 		m.requests.MetricVec, m.errors.MetricVec, m.retries.MetricVec, m.tokens.MetricVec, m.ejections.MetricVec,
 		m.routed.MetricVec, m.predictions.MetricVec, m.localPrefills.MetricVec, m.prefill.MetricVec, m.handoff.MetricVec,
-		m.firstToken.MetricVec, m.tokenGap.MetricVec, m.duration.MetricVec, m.queue.MetricVec,
+		m.firstToken.MetricVec, m.tokenGap.MetricVec, m.duration.MetricVec, m.queue.MetricVec, m.hold.MetricVec,
 	} {
 		vec.DeletePartialMatch(prometheus.Labels{label: value})
 	}

@@ -68,6 +68,9 @@ func (s *series) ended(route string, r *routing.Record) {
 	if r.QueueWait > 0 {
 		m.queue.WithLabelValues(model).Observe(r.QueueWait.Seconds())
 	}
+	if r.Hold > 0 {
+		m.hold.WithLabelValues(model).Observe(r.Hold.Seconds())
+	}
 	if r.Cause != "" {
 		m.errors.WithLabelValues(model, s.replica, r.Cause).Inc()
 	}

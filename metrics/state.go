@@ -14,6 +14,7 @@ import (
 type State struct {
 	Replicas      map[string]ReplicaState // by name
 	Queued        map[string]int          // by model
+	Pressures     []routing.Pressure
 	BufferedBytes int64
 	Connections   int
 }
@@ -58,6 +59,11 @@ var (
 	bufferedDesc    = prometheus.NewDesc("warmgate_buffered_bytes", "Memory that request bodies hold.", nil, nil)
 	connectionsDesc = prometheus.NewDesc("warmgate_client_connections", "Open client connections.", nil, nil)
 
+	sessionsDesc = modelDesc("warmgate_sessions", "Live sessions, those that are held included. Every router of a cluster counts them all.")
+	pressureDesc = modelDesc("warmgate_cache_pressure", "The room that the live sessions need, over the room in the caches.")
+	neededDesc   = modelDesc("warmgate_replicas_needed", "Replicas whose caches the live sessions would fill.")
+	heldDesc     = modelDesc("warmgate_held_requests", "Requests that are held back until a cache has room.")
+
 	exactDesc       = replicaDesc("warmgate_replica_exact", "1 while a replica is attested for exact routing.")
 	degradedDesc    = replicaDesc("warmgate_index_degraded", "1 while a replica holds blocks that its index does not know.")
 	blocksDesc      = replicaDesc("warmgate_index_blocks", "Blocks in a replica's index.")
@@ -69,6 +75,10 @@ var (
 
 func replicaDesc(name, help string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, []string{"replica"}, nil)
+}
+
+func modelDesc(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, []string{"model"}, nil)
 }
 
 func flag(set bool) float64 {
@@ -87,6 +97,7 @@ type stateCollector struct {
 func (stateCollector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		stateDesc, symptomDesc, shareDesc, infoDesc, inFlightDesc, loadDesc, readyDesc, queuedDesc, bufferedDesc, connectionsDesc,
+		sessionsDesc, pressureDesc, neededDesc, heldDesc,
 		exactDesc, degradedDesc, blocksDesc, eventAgeDesc, gapsDesc, undecodableDesc, driftsDesc,
 	} {
 		out <- desc
@@ -132,6 +143,12 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	for model, queued := range c.m.queuedByLabel(state.Queued) {
 		gauge(queuedDesc, float64(queued), model)
+	}
+	for _, p := range state.Pressures {
+		gauge(sessionsDesc, float64(p.Sessions), p.Model)
+		gauge(pressureDesc, p.Share(), p.Model)
+		gauge(neededDesc, p.ReplicasNeeded(), p.Model)
+		gauge(heldDesc, float64(p.Held), p.Model)
 	}
 	gauge(bufferedDesc, float64(state.BufferedBytes))
 	gauge(connectionsDesc, float64(state.Connections))

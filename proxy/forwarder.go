@@ -28,6 +28,8 @@ type forwarder struct {
 
 	// stream is where comments go while a stream's client waits. It is nil for a request of the router's own.
 	stream *stream
+	// onHold is the method holding. It is kept, since making a method value allocates.
+	onHold func(bool)
 
 	request outbound
 	lease   *routing.Lease
@@ -45,6 +47,7 @@ func (f *forwarder) begin(s *Server) {
 		ctx:      f.ctx,
 		cancel:   f.cancel,
 		stream:   f.stream,
+		onHold:   f.onHold,
 		request:  outbound{header: f.request.header[:0]},
 		target:   leg{forwarder: f, head: f.target.head},
 		prefill:  leg{forwarder: f, head: f.prefill.head},
@@ -54,7 +57,11 @@ func (f *forwarder) begin(s *Server) {
 	if f.ctx == nil || f.clientGone() {
 		f.ctx, f.cancel = context.WithCancel(context.Background())
 	}
+	if f.onHold == nil {
+		f.onHold = f.holding
+	}
 	routed := &f.request.routed
+	routed.OnHold = f.onHold
 	routed.ID = newRequestID()
 	routed.Route = "(none)"
 	routed.Arrived = time.Now()
@@ -121,10 +128,25 @@ func clientError(err error) *inference.Error {
 	return errClientGone
 }
 
+func (f *forwarder) takesComments() bool {
+	return f.stream != nil && f.request.view.Stream && f.request.route.API != inference.Other
+}
+
+// holding keeps a stream's connection alive while the router holds its request back.
+func (f *forwarder) holding(held bool) {
+	switch {
+	case !f.takesComments():
+	case held:
+		f.stream.allowComments()
+	default:
+		f.stream.pauseComments()
+	}
+}
+
 // attempt sends the request to the lease's replicas. It returns nil if that has given f.answer.
 func (f *forwarder) attempt() *failure {
-	// Comments begin only here, so that a request that waits in the queue keeps its real 429 or 503.
-	if f.stream != nil && f.request.view.Stream && f.request.route.API != inference.Other {
+	// Comments do not begin in the queue, so that a request that waits there keeps its real 429 or 503.
+	if f.takesComments() {
 		f.stream.allowComments()
 		defer f.stream.pauseComments()
 	}

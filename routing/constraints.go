@@ -112,6 +112,7 @@ func (l *Lease) resolve(ctx context.Context) *inference.Error {
 	l.session = sessionKey(request.Key, l.model, request.Session)
 	if s := l.router.settings.Load(); l.prompt == nil && (s.routesByCache() || l.split && s.LocalPrefill > 0) {
 		l.prompt = l.router.readPrompt(ctx, request, p)
+		l.turn = l.newTurn(p)
 	}
 	return l.resolveLength(p)
 }

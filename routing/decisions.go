@@ -40,9 +40,11 @@ type decision struct {
 	arrived   time.Time
 	record    Record
 	ended     bool
+	held      bool
 	avoided   []Avoidance
 
 	tokens, offered int
+	needed          int                            // the tokens of room for which it was held, or 0
 	candidates      [maxCandidates]loggedCandidate // of the last attempt, each winner before its rivals
 	numCandidates   int
 	attempts        [maxAttempts]loggedAttempt
@@ -52,12 +54,12 @@ type decision struct {
 
 // loggedCandidate has narrow fields, since the log holds tens of thousands.
 type loggedCandidate struct {
-	replica, fallback                      string
-	role                                   Role
-	cost, weight                           float32
-	cached, uncached, queued, load, active int32
-	rank                                   int16 // -1 if the replica has only one
-	matched, exact                         bool
+	replica, fallback                           string
+	role                                        Role
+	cost, weight                                float32
+	cached, uncached, hot, queued, load, active int32
+	rank                                        int16 // -1 if the replica has only one
+	matched, exact                              bool
 }
 
 type loggedAttempt struct {
@@ -97,6 +99,7 @@ func (ring *decisionRing) add(request *Request) decisionRef {
 	d.record = request.Record
 	d.ended = false
 	d.avoided = nil
+	d.held, d.needed = false, 0
 	d.tokens, d.offered, d.numCandidates, d.numAttempts = 0, 0, 0, 0
 	return d.ref
 }
@@ -115,7 +118,7 @@ func (log *decisionLog) close(request *Request) {
 	}
 	if d != nil {
 		d.record = request.Record
-		d.ended = true
+		d.ended, d.held = true, false
 	}
 }
 
@@ -132,6 +135,7 @@ func (log *decisionLog) placed(request *Request, p placement, now time.Time) {
 		return
 	}
 	a := loggedAttempt{replica: p.target.Replica.Name, policy: p.target.policy, at: now.Sub(d.arrived)}
+	d.held = false
 	d.tokens = p.target.tokens
 	if p.prefill != nil {
 		a.prefill, a.policy = p.prefill.Replica.Name, p.prefill.policy
@@ -139,6 +143,14 @@ func (log *decisionLog) placed(request *Request, p placement, now time.Time) {
 	}
 	d.attempts[d.numAttempts%maxAttempts] = a
 	d.numAttempts++
+}
+
+// held notes the room that a request waits for.
+func (log *decisionLog) held(request *Request, t *turn) {
+	if d := log.admitted.get(request.decision); d != nil {
+		d.held = true
+		d.tokens, d.needed = t.Tokens, t.need
+	}
 }
 
 func (log *decisionLog) failed(request *Request, cause string) {
@@ -186,7 +198,8 @@ func (s *scratch) logged(i int, cost float32) loggedCandidate {
 	at, c := &s.locations[i], &s.candidates[i]
 	logged := loggedCandidate{
 		replica: at.Replica.Name, role: at.Replica.Role, fallback: at.match.fallback, cost: cost, weight: float32(c.Weight), rank: -1,
-		cached: int32(c.Cached), uncached: int32(c.Uncached), queued: int32(c.Queued), load: int32(c.Load), active: int32(c.Active),
+		cached: int32(c.Cached), uncached: int32(c.Uncached), hot: int32(c.Hot),
+		queued: int32(c.Queued), load: int32(c.Load), active: int32(c.Active),
 		matched: at.rank != nil, exact: at.rank != nil && at.match.exact(),
 	}
 	if at.rank != nil && len(at.rank.cache.ranks) > 1 {

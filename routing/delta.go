@@ -24,6 +24,7 @@ type Delta struct {
 	Prompts   []SentPrompt
 	Sessions  []SessionMove
 	Responses []StoredResponse
+	Turns     []TurnOutline  // never in a snapshot
 	Sketches  []RankSketches // only in a snapshot
 }
 
@@ -68,6 +69,9 @@ func (d *Delta) Size() (size int) {
 	}
 	for _, r := range d.Responses {
 		size += 31 + len(r.ID) + len(r.URL) + len(r.Model) + len(r.Key)
+	}
+	for _, t := range d.Turns {
+		size += 32 + len(t.Model) + len(t.On.URL) + 9*len(t.Keys)
 	}
 	for _, p := range d.Sketches {
 		size += 16 + len(p.Of.URL) + len(p.Part.Entries)
@@ -118,6 +122,7 @@ func (r *Router) TakeDelta() (delta Delta, dropped int) {
 	r.earlyParts.expire(r.now())
 	o := &r.outbox
 	o.open.Store(true)
+	r.withLock(func() { r.announceTurns(r.now()) })
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	delta, dropped = o.delta, o.dropped
@@ -141,6 +146,9 @@ func (r *Router) Apply(delta Delta) {
 	}
 	if !r.settings.Load().routesByCache() {
 		return
+	}
+	for _, t := range delta.Turns {
+		r.withLock(func() { r.applyTurn(t, r.now()) })
 	}
 	for _, p := range delta.Prompts {
 		replica := r.view.Load().byURL[p.To.URL]

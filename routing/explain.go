@@ -28,12 +28,17 @@ type Explanation struct {
 	// Avoided lists the model's replicas that had a symptom at the last attempt, be they candidates or ejected.
 	Avoided []Avoidance `json:"avoided"`
 
+	// NeededTokens is the room in a cache for which the request was held back, or 0 if it never was. Held says that it still is.
+	NeededTokens int  `json:"needed_tokens"`
+	Held         bool `json:"held"`
+
 	Status           int      `json:"status"`
 	Cause            string   `json:"cause"`
 	PromptTokens     *int     `json:"prompt_tokens"`
 	CompletionTokens *int     `json:"completion_tokens"`
 	CachedTokens     *int     `json:"cached_tokens"`
 	QueueMS          float64  `json:"queue_ms"`
+	HoldMS           *float64 `json:"hold_ms"`
 	LocalPrefill     string   `json:"local_prefill"` // why a decoder did the prefill itself
 	PrefillMS        *float64 `json:"prefill_ms"`
 	HandoffMS        *float64 `json:"handoff_ms"`
@@ -50,6 +55,7 @@ type ExplainedCandidate struct {
 	Fallback string  `json:"fallback"` // why it was not exact
 	Cached   int     `json:"predicted_cached_tokens"`
 	Uncached int     `json:"uncached_tokens"`
+	Hot      int     `json:"hot_tokens"` // of those that are uncached
 	Queued   int     `json:"queued_tokens"`
 	Active   int     `json:"active_tokens"`
 	Load     int     `json:"load"`
@@ -118,6 +124,7 @@ func (d *decision) explain() Explanation {
 		ID: d.id, Arrived: d.arrived.UTC(), Route: d.route, Model: r.Model, Ended: d.ended,
 		PredictedTokens: d.tokens, Offered: d.offered, Candidates: []ExplainedCandidate{}, Attempts: []ExplainedAttempt{},
 		Status: r.Status, Cause: r.Cause, QueueMS: Milliseconds(r.QueueWait), DurationMS: Milliseconds(r.Duration),
+		NeededTokens: d.needed, Held: d.held, HoldMS: known(r.Hold),
 		LocalPrefill: r.LocalPrefill, PrefillMS: known(r.PrefillTime), HandoffMS: known(r.HandoffTime), TTFTMS: known(r.TTFT),
 	}
 	e.Avoided = []Avoidance{}
@@ -145,7 +152,7 @@ func (d *decision) explain() Explanation {
 func (c loggedCandidate) explain() ExplainedCandidate {
 	e := ExplainedCandidate{
 		Replica: c.replica, Role: string(c.role), Fallback: c.fallback, Cached: int(c.cached), Uncached: int(c.uncached),
-		Queued: int(c.queued), Active: int(c.active), Load: int(c.load), Weight: c.weight, Cost: c.cost,
+		Hot: int(c.hot), Queued: int(c.queued), Active: int(c.active), Load: int(c.load), Weight: c.weight, Cost: c.cost,
 	}
 	if c.rank >= 0 {
 		e.Rank = new(int(c.rank))

@@ -65,6 +65,9 @@ func (f *testFleet) send(prompt ...part) int {
 				c.Cached += p.tokens
 			} else {
 				c.Uncached += p.tokens
+				if p == systemPrompt && len(f.flights) >= hotUsers {
+					c.Hot += p.tokens
+				}
 			}
 		}
 		candidates[i] = c

@@ -16,6 +16,7 @@ type Lease struct {
 	constraints
 	prompt  *promptKeys // nil unless caches matter, and once no retry can follow
 	session uint64      // 0 for none
+	turn    *turn       // nil unless caches matter and the prompt is long
 	retries retryCount
 	// faults wait for the request to show who is to blame. They are guarded by the router's lock.
 	faults    []fault
@@ -195,6 +196,7 @@ func (l *Lease) giveBack(now time.Time, ended bool) {
 	l.endHandoff()
 	l.router.withLock(func() {
 		l.forgetPrompt()
+		l.router.endTurn(l, now)
 		if outcome := l.request.Record.Outcome; ended && outcome.succeeded() && slices.Contains(l.held, l.target) {
 			l.target.recordServed(outcome, now)
 		}

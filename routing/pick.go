@@ -108,7 +108,7 @@ func (l *Lease) admitAfterRechecks(ctx context.Context, err *inference.Error) *i
 	return err
 }
 
-// placeOrWait gives the lease its reservations, from the queue if it must. A first attempt adds to the retry budget.
+// placeOrWait gives the lease its reservations, after a hold or from the queue if it must. A first attempt adds to the retry budget.
 func (l *Lease) placeOrWait(ctx context.Context, retryCredit float64) *inference.Error {
 	r := l.router
 	var p placement
@@ -118,8 +118,12 @@ func (l *Lease) placeOrWait(ctx context.Context, retryCredit float64) *inference
 	r.withLock(func() {
 		r.budget.earn(retryCredit)
 		r.decisions.open(l.request)
+		r.beginTurn(l.turn, now)
 		p, full = r.place(l, now)
-		if full {
+		switch {
+		case l.turn.lacksRoom():
+			w = r.hold(l, now)
+		case full:
 			w = r.enqueue(l, now)
 		}
 	})
@@ -132,35 +136,54 @@ func (l *Lease) placeOrWait(ctx context.Context, retryCredit float64) *inference
 	case w == nil:
 		return inference.Errorf(http.StatusTooManyRequests, "queue_full",
 			"Every replica is at its limit of requests, and the queue of %d is full.", r.settings.Load().QueueSize)
-	default:
-		return l.wait(ctx, w)
 	}
-}
-
-func (l *Lease) wait(ctx context.Context, w *waiter) *inference.Error {
-	r, record := l.router, &l.request.Record
-	timeout := r.settings.Load().QueueTimeout
 	timedOut := false
-	select {
-	case <-w.left:
-	case <-ctx.Done():
-		r.withdraw(w)
-	case <-time.After(timeout - record.QueueWait):
-		timedOut = true
-		r.withdraw(w)
+	if w.held {
+		l.waitHeld(ctx, w)
+	} else {
+		timedOut = l.waitQueued(ctx, w)
 	}
-	record.QueueWait += r.now().Sub(w.arrived)
 	switch {
 	case w.panicked != "":
 		panic(w.panicked)
 	case w.placement.target != nil && ctx.Err() == nil:
 		l.begin(w.placement)
 		return nil
+	case w.moved && ctx.Err() == nil:
+		return l.placeOrWait(ctx, 0)
 	case timedOut:
-		return inference.Errorf(http.StatusServiceUnavailable, "queue_timeout", "No replica had room within %s.", timeout)
+		return inference.Errorf(http.StatusServiceUnavailable, "queue_timeout", "No replica had room within %s.", r.settings.Load().QueueTimeout)
 	default:
 		return l.noReplica()
 	}
+}
+
+func (l *Lease) waitQueued(ctx context.Context, w *waiter) (timedOut bool) {
+	r, record := l.router, &l.request.Record
+	select {
+	case <-w.left:
+	case <-ctx.Done():
+		r.withdraw(w)
+	case <-time.After(r.settings.Load().QueueTimeout - record.QueueWait):
+		timedOut = true
+		r.withdraw(w)
+	}
+	record.QueueWait += r.now().Sub(w.arrived)
+	return timedOut
+}
+
+// waitHeld needs no timer of its own, since admission lets the request go when its time is up.
+func (l *Lease) waitHeld(ctx context.Context, w *waiter) {
+	if onHold := l.request.OnHold; onHold != nil {
+		onHold(true)
+		defer onHold(false)
+	}
+	select {
+	case <-w.left:
+	case <-ctx.Done():
+		l.router.withdraw(w)
+	}
+	l.request.Record.Hold += l.router.now().Sub(w.arrived)
 }
 
 func (c *constraints) noReplica() *inference.Error {

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -41,6 +42,9 @@ type selection struct {
 func (r *Router) place(l *Lease, now time.Time) (p placement, full bool) {
 	v := r.view.Load()
 	r.decisions.beginAttempt(l.request)
+	if l.turn != nil {
+		l.turn.need = 0
+	}
 	if pool := v.pool(l.model); l.split && pool != nil {
 		p, full = r.placePair(l, pool, now)
 	} else {
@@ -54,6 +58,9 @@ func (r *Router) place(l *Lease, now time.Time) (p placement, full bool) {
 	}
 	if p.target != nil {
 		r.decisions.placed(l.request, p, now)
+		if l.turn != nil {
+			l.turn.placeOn(cmp.Or(p.prefill, p.target).rank, now)
+		}
 	} else if !full && l.length > 0 && !l.relaxed {
 		l.length, l.relaxed = l.likelyLength, true
 		return r.place(l, now)
@@ -90,6 +97,9 @@ func (r *Router) choose(l *Lease, endpoints []*Endpoint, how selection, now time
 	}
 	if len(s.candidates) == 0 {
 		return nil, full
+	}
+	if how.sticky && how.prompt != nil && l.turn != nil && !r.admitTurn(l.turn, now) {
+		return nil, true
 	}
 	winner, policy := r.applyPolicy(l, how)
 	if how.sticky {

@@ -12,6 +12,8 @@ type Candidate struct {
 	// Cached and Uncached divide this request's prompt into the tokens that the replica holds
 	// and those that it would have to prefill.
 	Cached, Uncached int
+	// Hot is the part of Uncached that other requests keep using, so that one more copy of it is worth having.
+	Hot int
 	// Queued is the number of tokens that wait for prefill on the replica. See [Backlog].
 	Queued int
 	// Active is the number of prompt tokens in the requests that the replica is serving.

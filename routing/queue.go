@@ -24,10 +24,12 @@ type waiter struct {
 	arrived time.Time
 	queue   *modelQueue
 	element *list.Element // nil once it has left the queue
+	held    bool          // it waits for room in a cache, and not for a slot
 
 	// left is closed when the request leaves the queue, after which the other fields may be read.
 	left      chan struct{}
 	placement placement
+	moved     bool // it has left to wait for the other of those two
 	panicked  string
 }
 
@@ -80,9 +82,13 @@ func (r *Router) enqueue(l *Lease, now time.Time) *waiter {
 	if q.waiters.Len() >= r.settings.Load().QueueSize {
 		return nil
 	}
+	r.nonEmpty[q] = struct{}{}
+	return q.push(l, now)
+}
+
+func (q *modelQueue) push(l *Lease, now time.Time) *waiter {
 	w := &waiter{lease: l, arrived: now, queue: q, left: make(chan struct{})}
 	w.element = q.waiters.PushBack(w)
-	r.nonEmpty[q] = struct{}{}
 	return w
 }
 
@@ -107,11 +113,12 @@ func (r *Router) placeWaiter(w *waiter, now time.Time) (placed, full bool) {
 		}
 	}()
 	w.placement, full = r.place(w.lease, now)
-	if w.placement.target == nil {
-		return false, full
+	placed = w.placement.target != nil
+	w.moved = !placed && w.held != w.lease.turn.lacksRoom()
+	if placed || w.moved {
+		r.dequeue(w)
 	}
-	r.dequeue(w)
-	return true, false
+	return placed, full
 }
 
 // maxSkipped bounds the waiters that one freed slot is tried on.
@@ -128,7 +135,7 @@ func (r *Router) fillSlot(replica *Replica, now time.Time) (filled bool) {
 	}
 	// The oldest lacks the other half of its pair, and so do all that take any pair.
 	// But a request that needs only this replica may be waiting behind them.
-	skipPairs := oldest.panicked == "" && oldest.lease.takesAnyPair() && r.settings.Load().LocalPrefill == 0
+	skipPairs := oldest.element != nil && oldest.lease.takesAnyPair() && r.settings.Load().LocalPrefill == 0
 	v, tried := r.view.Load(), 0
 	for q := range r.nonEmpty {
 		for w := range q.all() {
@@ -187,6 +194,11 @@ func (r *Router) placeAllWaiting() {
 			if w.element != nil && !full && len(v.unchecked) == 0 {
 				r.dequeue(w)
 			}
+		}
+	}
+	for model, a := range r.admissions {
+		if len(a.turns) == 0 && v.pool(model) == nil {
+			delete(r.admissions, model)
 		}
 	}
 	for model, q := range r.models {

@@ -47,6 +47,7 @@ type rankCache struct {
 	active   int // prompt tokens of those requests
 	backlog  Backlog
 	forecast *kvcache.Forecast
+	working  kvcache.WorkingSet // the long prompts that it should hold, for admission
 	// unkeyed is the uncached tokens of the requests that went by prefix and have shown no first token. The forecast has no keys for them.
 	unkeyed int
 	peers   RankLoad // of all other routers

@@ -41,6 +41,9 @@ type Request struct {
 	Key string
 	// Session, if set, keeps requests with the same value, key and model on one replica.
 	Session string
+	// OnHold, if set, is told with true when [Router.Pick] begins to hold the request back, which may last for
+	// minutes, and with false when that is over. It is called on Pick's goroutine.
+	OnHold func(held bool)
 	// Pin is set for a request of the router's own, which is neither explained nor retried elsewhere.
 	Pin *Pin
 
@@ -70,6 +73,7 @@ type Record struct {
 	Attempts   int
 
 	QueueWait   time.Duration
+	Hold        time.Duration // while other sessions had the caches; no part of QueueWait
 	PrefillTime time.Duration
 	HandoffTime time.Duration // from the prefill leg's end to a stream's first text
 	TTFT        time.Duration // zero unless a stream carried text

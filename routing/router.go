@@ -44,6 +44,9 @@ type Settings struct {
 	QueueSize    int
 	QueueTimeout time.Duration
 
+	// MaxHold is the longest that a request is held back so that other sessions stay cached. With 0 none is.
+	MaxHold time.Duration
+
 	// Retries limits the retries of one request. RetryBudget is the share of all requests that may be retried.
 	Retries     int
 	RetryBudget float64
@@ -73,13 +76,16 @@ type Options struct {
 	MaxResponses, MaxDecisions int
 	// NewPolicy makes the policy of each model that is routed by cache. By default that is a [LowestCost].
 	NewPolicy func() Policy
-	// Now replaces the clock, for a replay in virtual time. Timeouts still run in real time.
-	Now func() time.Time
+	// Now and After replace the clock, for a replay in virtual time. After must run its function once the
+	// time has passed, and not before it has returned. The queue's timeout still runs in real time.
+	Now   func() time.Time
+	After func(time.Duration, func())
 }
 
 // Router is safe for concurrent use.
 type Router struct {
 	now       func() time.Time
+	after     func(time.Duration, func())
 	started   time.Time
 	newPolicy func() Policy
 	finder    ModelFinder // nil for none
@@ -95,26 +101,32 @@ type Router struct {
 	earlyParts earlySketches
 
 	// mu guards the fields below, and is taken only by withLock.
-	mu        sync.Mutex
-	models    map[string]*modelQueue
-	nonEmpty  map[*modelQueue]struct{}
-	budget    retryBudget
-	sessions  sessionTable
-	decisions decisionLog
-	scratch   scratch
+	mu         sync.Mutex
+	models     map[string]*modelQueue
+	nonEmpty   map[*modelQueue]struct{}
+	admissions map[string]*admission // by base model
+	budget     retryBudget
+	sessions   sessionTable
+	decisions  decisionLog
+	scratch    scratch
 }
 
 // New returns a router with no replicas.
 func New(options Options) *Router {
 	r := &Router{
-		now:       options.Now,
-		newPolicy: options.NewPolicy,
-		models:    map[string]*modelQueue{},
-		nonEmpty:  map[*modelQueue]struct{}{},
-		decisions: newDecisionLog(options.MaxDecisions),
+		now:        options.Now,
+		after:      options.After,
+		admissions: map[string]*admission{},
+		newPolicy:  options.NewPolicy,
+		models:     map[string]*modelQueue{},
+		nonEmpty:   map[*modelQueue]struct{}{},
+		decisions:  newDecisionLog(options.MaxDecisions),
 	}
 	if r.now == nil {
 		r.now = time.Now
+	}
+	if r.after == nil {
+		r.after = func(wait time.Duration, run func()) { time.AfterFunc(wait, run) }
 	}
 	if r.newPolicy == nil {
 		r.newPolicy = func() Policy { return new(LowestCost) }

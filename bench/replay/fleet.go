@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -13,87 +15,190 @@ import (
 	"github.com/warmgate/warmgate/routing/prompt"
 )
 
-// fleet is the production router in front of simulated servers, on a virtual clock.
+// reportInterval is how often the routers of a cluster tell each other what they do.
+const reportInterval = 50 * time.Millisecond
+
+// fleet is production routers in front of simulated servers, on a virtual clock.
 type fleet struct {
-	router   *routing.Router
+	clock
+	rule     rule
+	routers  []*routing.Router
 	replicas []*replica
 	encoder  traceEncoder
-	now      time.Duration
-	streamed bool // the router sees each first token
+	body     []byte   // the buffer of a request
+	tokens   []uint32 // the buffer of an event
 	tally    tally
+
+	// Each call of Pick has a goroutine, which sends nil here if the router holds the request, and the request once it is placed.
+	picked chan *flight
+	sent   int
+	held   []*flight
+	ctx    context.Context
+	stop   context.CancelFunc // ends the holds
 }
 
-// replica tells the router what one server does, as the proxy and the feed of KV events would.
+// replica tells the routers what one server does, as the proxy and the feed of KV events would.
 type replica struct {
-	fleet  *fleet
-	server *server
-	index  *kvcache.Index
+	fleet   *fleet
+	server  *server
+	indexes []*kvcache.Index
 }
 
 func newFleet(m model, r rule) *fleet {
-	f := &fleet{streamed: !r.unstreamed}
-	options := routing.Options{Settings: routing.Settings{Routing: routing.ByExactCache}, Now: f.clock}
-	if r.start != nil {
-		options.NewPolicy = func() routing.Policy { return &rulePolicy{fleet: f, pick: r.start()} }
+	f := &fleet{rule: r, picked: make(chan *flight)}
+	f.ctx, f.stop = context.WithCancel(context.Background())
+	for range m.replicas {
+		added := &replica{fleet: f}
+		added.server = newServer(m, &f.clock, added)
+		f.replicas = append(f.replicas, added)
 	}
-	f.router = routing.New(options)
+	for range max(r.routers, 1) {
+		f.addRouter(m)
+	}
+	if len(f.routers) > 1 {
+		f.exchangeReports(make([]routing.PeerLoad, len(f.routers)*len(f.routers)))
+	}
+	return f
+}
+
+func (f *fleet) addRouter(m model) {
+	options := routing.Options{Now: f.now, After: f.afterForRouter}
+	options.Settings = routing.Settings{Routing: routing.ByExactCache, QueueSize: 1 << 20, MaxHold: f.rule.maxHold}
+	if f.rule.byPrefix {
+		options.Settings.Routing = routing.ByPrefix
+	}
+	if f.rule.start != nil {
+		options.NewPolicy = func() routing.Policy { return &rulePolicy{fleet: f, pick: f.rule.start()} }
+	}
+	router := routing.New(options)
 	var endpoints []routing.Endpoint
-	for id := range m.replicas {
-		routed := f.router.NewReplica(strconv.Itoa(id), strconv.Itoa(id))
+	for id, r := range f.replicas {
+		routed := router.NewReplica(strconv.Itoa(id), strconv.Itoa(id))
+		routed.Transport = r.server
 		cache := routed.OpenCache(1, m.cacheBlocks*workload.BlockSize)
 		cache.SetExact(routing.ExactConfig{APIs: map[inference.API]routing.Encoding{inference.Completions: {Encoder: &f.encoder}}})
 		// In production, attestation shows the index its block size before the first request comes.
 		index := cache.Indexes()[0]
 		index.Apply([]kvcache.Event{{Type: kvcache.Stored, BlockSize: workload.BlockSize, Hashes: []uint64{0}}, {Type: kvcache.Cleared}})
-		f.replicas = append(f.replicas, &replica{fleet: f, server: newServer(m), index: index})
-		routed.Transport = f.replicas[id]
+		r.indexes = append(r.indexes, index)
 		endpoints = append(endpoints, routing.Endpoint{Replica: routed, Models: []routing.Model{{ID: "model"}}})
 	}
-	f.router.SetEndpoints(endpoints)
-	return f
+	router.SetEndpoints(endpoints)
+	f.routers = append(f.routers, router)
 }
 
-func (f *fleet) clock() time.Time { return time.Unix(0, 0).Add(f.now) }
+// exchangeReports does a cluster's gossip, now and at each interval.
+func (f *fleet) exchangeReports(peers []routing.PeerLoad) {
+	for i, from := range f.routers {
+		delta, _ := from.TakeDelta()
+		loads := from.Loads()
+		for j, to := range f.routers {
+			if i != j {
+				to.Apply(delta)
+				to.SetPeerLoad(&peers[i*len(f.routers)+j], loads)
+			}
+		}
+	}
+	f.after(reportInterval, func() { f.exchangeReports(peers) })
+}
 
-// runUntil lets every server work up to the deadline.
+// afterForRouter runs a router's timer, and then sends on the requests that it has stopped holding.
+func (f *fleet) afterForRouter(wait time.Duration, run func()) {
+	f.after(wait, func() {
+		run()
+		released := len(f.held)
+		for _, router := range f.routers {
+			released -= router.Held()
+		}
+		placed := make([]*flight, released)
+		for i := range placed {
+			placed[i] = <-f.picked
+		}
+		slices.SortFunc(placed, func(a, b *flight) int { return cmp.Compare(a.number, b.number) })
+		for _, request := range placed {
+			f.held = slices.DeleteFunc(f.held, func(other *flight) bool { return other == request })
+			f.dispatch(request)
+		}
+	})
+}
+
+// runUntil does all that happens up to and including the deadline.
 func (f *fleet) runUntil(deadline time.Duration) {
-	for _, r := range f.replicas {
-		r.server.runUntil(deadline, r)
+	for f.step(deadline) {
 	}
-	f.now = deadline
+	f.elapsed = deadline
 }
 
-// send routes a request that arrives now.
-func (f *fleet) send(r *request) {
+// send routes a request that arrives now, through the routers in turn. Unless it is nil, ended runs after the answer.
+func (f *fleet) send(r *request, ended func()) {
+	f.sent++
 	f.encoder.request = r
-	routed := &routing.Request{API: inference.Completions}
-	lease, err := f.router.Pick(context.Background(), routed)
-	if err != nil {
-		panic(err) // The replicas have no limits, and never fail.
+	request := &flight{request: r, number: f.sent, arrived: f.elapsed, ended: ended}
+	request.routed = routing.Request{API: inference.Completions, OnHold: func(held bool) {
+		if held {
+			f.picked <- nil
+		}
+	}}
+	if f.rule.byPrefix {
+		f.body = bodyOf(f.body, r)
+		request.routed.Body = f.body
 	}
-	lease.Target().Sent(f.clock())
-	server := lease.Target().Replica.Transport.(*replica).server
-	server.accept(&flight{request: r, lease: lease, arrived: f.now, expected: r.input - routed.Record.Prediction.Cached})
+	router := f.routers[f.sent%len(f.routers)]
+	go func() {
+		var err error
+		request.lease, err = router.Pick(f.ctx, &request.routed)
+		switch {
+		case f.ctx.Err() != nil:
+		case err != nil:
+			panic(err) // The replicas have no limits, and never fail.
+		default:
+			f.picked <- request
+		}
+	}()
+	if <-f.picked == nil {
+		f.held = append(f.held, request)
+		return
+	}
+	f.dispatch(request)
 }
 
-func (r *replica) firstToken(now time.Duration, request *flight, events []kvcache.Event) {
+func (f *fleet) dispatch(request *flight) {
+	target := request.lease.Target()
+	target.Sent(f.now())
+	target.Replica.Transport.(*server).accept(request)
+}
+
+func (r *replica) publish(events ...kvcache.Event) {
+	for i := range events {
+		if e := &events[i]; e.Type == kvcache.Stored {
+			r.fleet.tokens = tokensOf(r.fleet.tokens, e.Hashes, len(e.Hashes)*e.BlockSize)
+			e.Tokens = r.fleet.tokens
+		}
+	}
+	for _, index := range r.indexes {
+		index.Apply(events)
+	}
+}
+
+func (r *replica) firstToken(request *flight) {
 	f := r.fleet
-	f.now = now
-	r.index.Apply(events)
-	if f.streamed {
+	if !f.rule.unstreamed {
 		request.lease.Answering()
-		request.lease.FirstToken(f.clock())
+		request.lease.FirstToken(f.now())
 	}
 	f.tally.cached += request.cached
 	f.tally.input += request.input
-	f.tally.ttfts = append(f.tally.ttfts, (now - request.arrived).Seconds())
+	f.tally.ttfts = append(f.tally.ttfts, (f.elapsed - request.arrived).Seconds())
 }
 
-func (r *replica) end(now time.Duration, request *flight) {
+func (r *replica) end(request *flight) {
 	f := r.fleet
-	f.now = now
-	request.lease.Done(routing.Outcome{Status: http.StatusOK})
-	f.tally.latencies = append(f.tally.latencies, (now - request.arrived).Seconds())
+	usage := inference.Usage{Reported: true, Prompt: request.input, Completion: request.output, HasCached: true, Cached: request.cached}
+	request.lease.Done(routing.Outcome{Status: http.StatusOK, Usage: usage})
+	f.tally.latencies = append(f.tally.latencies, (f.elapsed - request.arrived).Seconds())
+	if request.ended != nil {
+		request.ended()
+	}
 }
 
 // traceEncoder gives the tokens of the request that is being routed, since a trace has no text.

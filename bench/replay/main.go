@@ -1,4 +1,4 @@
-// Replay sends a Mooncake trace, in virtual time, through Warmgate's own routing.Router to
+// Replay sends a Mooncake trace or agents' sessions, in virtual time, through Warmgate's own routing.Router to
 // simulated engines, beside other routers' rules. It exits with 1 if a target is missed, and 2 on bad input.
 package main
 
@@ -21,6 +21,13 @@ func run(args []string, stdout, stderr io.Writer) int {
 	}
 	if err != nil {
 		return 2 // parseOptions has said why
+	}
+	if opts.sessions != "" {
+		if err := reportSessions(opts, stdout); err != nil {
+			fmt.Fprintln(stderr, "replay:", err)
+			return 2
+		}
+		return 0
 	}
 	trace, err := readTrace(opts.trace)
 	if err != nil {

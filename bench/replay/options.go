@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,28 +16,50 @@ var standard = model{
 	replicas: 8, cacheBlocks: 1024, prefillRate: 10_000, decodeStep: 25 * time.Millisecond, halfSpeedBatch: 64,
 }
 
+// standardLoop is the closed loop for which the targets are set, on caches of sessionCacheBlocks.
+var standardLoop = loop{open: 160, maxPause: time.Minute, rampUp: 10 * time.Minute, warmUp: 30 * time.Minute, end: 150 * time.Minute}
+
+const sessionCacheBlocks = 2048
+
 type options struct {
 	model
 	trace string
 	rates []float64
+
+	sessions string
+	loop     loop
+	rule     rule
+	json     bool
 }
 
 // parseOptions reports any error to stderr as well.
 func parseOptions(args []string, stderr io.Writer) (*options, error) {
-	o := &options{model: standard, rates: []float64{0.5, 1, 1.5}}
+	o := &options{model: standard, rates: []float64{0.5, 1, 1.5}, loop: standardLoop, rule: ours}
 	flags := flag.NewFlagSet("replay", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	flags.StringVar(&o.trace, "trace", "", "Mooncake trace `file` (required)")
+	flags.StringVar(&o.trace, "trace", "", "Mooncake trace `file`")
+	flags.StringVar(&o.sessions, "sessions", "", "`file` of agent sessions, to replay in a closed loop")
+	flags.IntVar(&o.loop.open, "open", o.loop.open, "sessions that are open at once")
+	flags.DurationVar(&o.loop.maxPause, "max-pause", o.loop.maxPause, "longest pause between a session's turns")
+	flags.DurationVar(&o.rule.maxHold, "max-hold", o.rule.maxHold, "the router's setting, for sessions")
+	flags.BoolVar(&o.rule.byPrefix, "prefix", false, "route sessions by prefix, and not exactly")
+	flags.IntVar(&o.rule.routers, "routers", 1, "routers in a cluster, which get the sessions' turns in turn")
+	flags.BoolVar(&o.json, "json", false, "print Warmgate's figures for the sessions as JSON, and run no other rule")
 	flags.IntVar(&o.replicas, "replicas", o.replicas, "number of replicas")
-	flags.IntVar(&o.cacheBlocks, "cache-blocks", o.cacheBlocks, "512-token blocks in each replica's cache")
+	flags.IntVar(&o.cacheBlocks, "cache-blocks", 0, "512-token blocks in each replica's cache (default 1024, or 2048 for sessions)")
 	flags.Float64Var(&o.prefillRate, "prefill-rate", o.prefillRate, "tokens a second that a replica prefills")
 	flags.DurationVar(&o.decodeStep, "decode-step", o.decodeStep, "time for an output token, before batching slows it")
 	flags.IntVar(&o.halfSpeedBatch, "half-speed-batch", o.halfSpeedBatch, "batch that doubles the decode step")
-	flags.BoolVar(&o.kvBound, "kv-bound", false, "make a prompt wait until it fits in the cache beside those running")
+	flags.BoolVar(&o.kvBound, "kv-bound", false, "make a prompt wait until it fits in the cache beside those running (always so for sessions)")
+	flags.BoolVar(&o.prefillStalls, "prefill-stalls", false, "stop a replica's decoding while it prefills")
 	flags.Func("rates", "`multiples` of the trace's own rate (default 0.5,1,1.5)", o.setRates)
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
+	if o.sessions != "" {
+		o.cacheBlocks = cmp.Or(o.cacheBlocks, sessionCacheBlocks)
+	}
+	o.cacheBlocks = cmp.Or(o.cacheBlocks, standard.cacheBlocks)
 	if err := o.validate(flags.Args()); err != nil {
 		fmt.Fprintln(stderr, "replay:", err)
 		return nil, err
@@ -58,8 +81,16 @@ func (o *options) setRates(list string) error {
 
 func (o *options) validate(rest []string) error {
 	switch {
-	case o.trace == "":
-		return errors.New("-trace is required")
+	case (o.trace == "") == (o.sessions == ""):
+		return errors.New("give either -trace or -sessions")
+	case o.json && o.sessions == "":
+		return errors.New("-json is for -sessions")
+	case !within(o.loop.open, 1, 100_000):
+		return errors.New("-open must be from 1 to 100000")
+	case !within(o.rule.routers, 1, 16):
+		return errors.New("-routers must be from 1 to 16")
+	case !within(o.rule.maxHold, 0, time.Hour) || !within(o.loop.maxPause, 0, time.Hour):
+		return errors.New("-max-hold and -max-pause must be from 0 to 1h")
 	case len(rest) > 0:
 		return fmt.Errorf("unexpected argument %q", rest[0])
 	case !within(o.replicas, 1, 4096):

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/probes/workload"
+	"github.com/warmgate/warmgate/routing/kvcache"
 )
 
 func line(at time.Duration, output int, blocks ...uint64) workload.Request {
@@ -43,12 +44,13 @@ func TestIndexFollowsTheCacheThroughEvictions(t *testing.T) {
 	r := newFleet(m, ours).replicas[0]
 	trace := workloads["agents"].trace(2, 5*time.Minute)
 	for i := range trace {
-		if got, want := r.index.Match(trace[i].keys), r.server.cache.match(&trace[i]); got != want {
+		keys := kvcache.Keys(nil, kvcache.Root("", ""), tokensOf(nil, trace[i].blocks, trace[i].input), workload.BlockSize)
+		if got, want := r.indexes[0].Match(keys), r.server.cache.match(&trace[i]); got != want {
 			t.Fatalf("request %d: index matches %d blocks, cache %d", i, got, want)
 		}
-		r.index.Apply(r.server.cache.store(&trace[i]))
+		r.publish(r.server.cache.store(&trace[i])...)
 	}
-	if r.index.Stats().Removed == 0 {
+	if r.indexes[0].Stats().Removed == 0 {
 		t.Error("nothing was evicted")
 	}
 }

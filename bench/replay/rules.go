@@ -2,7 +2,9 @@ package main
 
 import (
 	"math"
+	"time"
 
+	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/routing"
 )
 
@@ -25,11 +27,16 @@ type rule struct {
 	name       string
 	start      func() picker // nil for the router's own policy
 	unstreamed bool
+	byPrefix   bool
+	maxHold    time.Duration
+	routers    int // in a cluster, if over 1
 }
 
+var defaultHold = config.Default().MaxHold
+
 var (
-	ours           = rule{name: "warmgate"}
-	oursUnstreamed = rule{name: "warmgate, nothing streamed", unstreamed: true}
+	ours           = rule{name: "warmgate", maxHold: defaultHold}
+	oursUnstreamed = rule{name: "warmgate, nothing streamed", maxHold: defaultHold, unstreamed: true}
 	roundRobin     = rule{name: "round-robin", start: func() picker { return pickBy(new(routing.RoundRobin)) }}
 )
 

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/warmgate/warmgate/probes/workload"
@@ -15,8 +17,7 @@ import (
 type request struct {
 	at            time.Duration
 	input, output int
-	blocks        []uint32 // a number for each whole block of the prompt
-	keys          []kvcache.Key
+	blocks        []uint64 // a number for each whole block of the prompt, which stands for all before it too
 }
 
 // cachedTokens is what a hit on that many blocks saves. An engine always computes the last token.
@@ -25,13 +26,30 @@ func (r *request) cachedTokens(blocks int) int {
 }
 
 // tokensOf returns that many tokens, in buffer if they fit. Each block is its number followed by zeros.
-func tokensOf(buffer, blocks []uint32, length int) []uint32 {
+func tokensOf(buffer []uint32, blocks []uint64, length int) []uint32 {
 	tokens := slices.Grow(buffer[:0], length)[:length]
 	clear(tokens)
 	for i, number := range blocks {
-		tokens[i*workload.BlockSize] = number
+		tokens[i*workload.BlockSize] = uint32(number)
 	}
 	return tokens
+}
+
+// bytesPerBlock is a little under four bytes a token, as in source code, so that prefix routing's estimates are off as they are in service.
+const bytesPerBlock = 1792
+
+var filler = bytes.Repeat([]byte("x"), bytesPerBlock)
+
+// bodyOf returns a completion request with the prompt as text, in buffer if it fits.
+func bodyOf(buffer []byte, r *request) []byte {
+	body := append(buffer[:0], `{"prompt":"`...)
+	for _, number := range r.blocks {
+		start := len(body)
+		body = strconv.AppendUint(body, number, 10)
+		body = append(body, filler[len(body)-start:]...)
+	}
+	body = append(body, filler[:r.input%workload.BlockSize*bytesPerBlock/workload.BlockSize]...)
+	return append(body, `"}`...)
 }
 
 func readTrace(path string) ([]request, error) {
@@ -58,22 +76,17 @@ func readTrace(path string) ([]request, error) {
 func newTrace(lines []workload.Request) []request {
 	slices.SortStableFunc(lines, func(a, b workload.Request) int { return cmp.Compare(a.At, b.At) })
 	trace := make([]request, len(lines))
-	numberOf := map[uint64]uint32{}
-	var tokens []uint32
+	numberOf := map[uint64]uint64{}
 	for i, line := range lines {
-		blocks := make([]uint32, line.Input/workload.BlockSize)
+		blocks := make([]uint64, line.Input/workload.BlockSize)
 		for j := range blocks {
 			id := line.Blocks[j]
 			if _, ok := numberOf[id]; !ok {
-				numberOf[id] = uint32(len(numberOf))
+				numberOf[id] = uint64(len(numberOf))
 			}
 			blocks[j] = numberOf[id]
 		}
-		tokens = tokensOf(tokens, blocks, line.Input)
-		trace[i] = request{
-			at: line.At - lines[0].At, input: line.Input, output: line.Output,
-			blocks: blocks, keys: kvcache.Keys(nil, kvcache.Root("", ""), tokens, workload.BlockSize),
-		}
+		trace[i] = request{at: line.At - lines[0].At, input: line.Input, output: line.Output, blocks: blocks}
 	}
 	return trace
 }

@@ -44,6 +44,9 @@ func explainCommand() *cobra.Command {
 func printExplanation(w io.Writer, e routing.Explanation) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(out, "Request %s: %s for %s, at %s\n", cell(e.ID), cell(e.Route), cell(e.Model), e.Arrived.Format("2006-01-02 15:04:05.000 MST"))
+	if e.NeededTokens > 0 {
+		fmt.Fprintf(out, "It was held back, since no cache had room for %d of its %d tokens beside the live sessions.\n", e.NeededTokens, e.PredictedTokens)
+	}
 	for _, a := range e.Attempts {
 		fmt.Fprintf(out, "At %g ms: to %s, by %s", a.AtMS, cell(cmp.Or(a.Prefill, a.Replica)), cell(a.Policy))
 		if a.Prefill != "" {
@@ -86,10 +89,16 @@ func printExplanation(w io.Writer, e routing.Explanation) error {
 }
 
 func outcome(e routing.Explanation) string {
+	if e.Held {
+		return "It is still held."
+	}
 	if !e.Ended {
 		return "It has not ended yet."
 	}
 	facts := []string{strings.TrimSpace(fmt.Sprintf("At %g ms: ended with %d %s", e.DurationMS, e.Status, human.Printable(e.Cause)))}
+	if e.HoldMS != nil {
+		facts = append(facts, fmt.Sprintf("held for %g ms", *e.HoldMS))
+	}
 	if e.QueueMS > 0 {
 		facts = append(facts, fmt.Sprintf("queued for %g ms", e.QueueMS))
 	}

@@ -49,6 +49,7 @@ func statusCommand() *cobra.Command {
 				cobra.CheckErr(json.NewEncoder(&screen).Encode(status))
 			default:
 				printStatus(&screen, status)
+				printCaches(&screen, status.Caches)
 				printRemoved(&screen, status.Removed)
 				printStateError(&screen, status.StateError)
 			}

@@ -26,6 +26,8 @@ type Status struct {
 	Queued   int             `json:"queued"`
 	Cluster  *cluster.Status `json:"cluster"` // null for a router on its own
 	Replicas []Replica       `json:"replicas"`
+	// Caches says, for each model, how well its sessions fit the caches, and which requests are held.
+	Caches []routing.Pressure `json:"caches"`
 	// Removed lists the replicas that the settings or a look-up name, but that an operator has removed.
 	Removed []fleet.Removed `json:"removed"`
 	// Discovery lists the look-ups that find replicas.

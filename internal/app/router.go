@@ -179,6 +179,8 @@ func (r *Router) Shutdown(ctx context.Context) error {
 	defer r.FlushLog()
 	cfg := r.currentConfig()
 	r.proxy.Leave()
+	cfg.MaxHold = 0 // A request that was still held at the timeout would be cut.
+	r.routing.Configure(routingSettings(cfg))
 	if r.cluster != nil {
 		r.cluster.Stopping()
 	}

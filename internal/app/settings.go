@@ -21,7 +21,7 @@ func requiresPrefill(cfg config.Config) bool { return cfg.PrefillFallback == "re
 func routingSettings(cfg config.Config) routing.Settings {
 	return routing.Settings{
 		Routing: cfg.Routing, Aliases: cfg.Aliases,
-		MaxInFlight: cfg.MaxInFlight, QueueSize: cfg.QueueSize, QueueTimeout: cfg.QueueTimeout,
+		MaxInFlight: cfg.MaxInFlight, QueueSize: cfg.QueueSize, QueueTimeout: cfg.QueueTimeout, MaxHold: cfg.MaxHold,
 		Retries: cfg.Retries, RetryBudget: cfg.RetryBudget,
 		HungAfter: cfg.HealthTimeout, EjectAfter: cfg.HealthFailures, SlowStart: slowStartChecks * cfg.HealthInterval,
 		TokenizeTimeout: cfg.TokenizeTimeout, LocalPrefill: cfg.LocalPrefillTokens, RequirePrefill: requiresPrefill(cfg),

@@ -60,6 +60,7 @@ func (r *Router) Status() admin.Status {
 	// The cluster is read before the replicas, so that the load shown for a router that knows of a drain is from after it.
 	status := admin.Status{Version: r.options.Version, Cluster: r.clusterStatus(), Replicas: r.replicas(), Discovery: r.discoverer.Status()}
 	status.Ready, status.Reason = r.Ready()
+	status.Caches = r.routing.Pressures()
 	status.Removed = r.fleet.Removed()
 	status.StateDir, status.StateError = r.stateStatus()
 	for _, queued := range r.routing.Queued() {
@@ -107,7 +108,7 @@ func (r *Router) inFlight() (total int) {
 }
 
 func (r *Router) metricsState() metrics.State {
-	state := metrics.State{Replicas: map[string]metrics.ReplicaState{}, Queued: r.routing.Queued()}
+	state := metrics.State{Replicas: map[string]metrics.ReplicaState{}, Queued: r.routing.Queued(), Pressures: r.routing.Pressures()}
 	state.BufferedBytes, state.Connections = r.proxy.Usage()
 	// A replica that is leaving may share its name with the one that replaces it, which comes later.
 	for _, s := range r.replicas() {

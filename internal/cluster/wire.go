@@ -39,6 +39,7 @@ type wireDelta struct {
 	Sessions  []wireSession
 	Responses []wireResponse
 	Memories  []wireSketches // the wire format keeps this old name for sketches
+	Turns     []wireTurn
 }
 
 // wireRank is a rank of a replica. The wire format keeps Place, an old name, for the fields of this type.
@@ -63,6 +64,14 @@ type wireResponse struct {
 	ID, URL, Model, Key string
 	Made                int64
 	Used                int64 // 0 from an older router
+}
+
+type wireTurn struct {
+	Model                string
+	Place                wireRank
+	Keys                 []uint64
+	Tokens, Reused       int
+	Returned, Recomputed int
 }
 
 type wireSketches struct {
@@ -134,6 +143,9 @@ func deltaToWire(d routing.Delta) wireDelta {
 		convertAll(d.Sessions, func(s routing.SessionMove) wireSession { return wireSession{s.Key, wireRank(s.To), s.Moved, s.Used} }),
 		convertAll(d.Responses, func(r routing.StoredResponse) wireResponse { return wireResponse(r) }),
 		convertAll(d.Sketches, func(p routing.RankSketches) wireSketches { return wireSketches{wireRank(p.Of), wirePart(p.Part)} }),
+		convertAll(d.Turns, func(t routing.TurnOutline) wireTurn {
+			return wireTurn{t.Model, wireRank(t.On), t.Keys, t.Tokens, t.Reused, t.Returned, t.Recomputed}
+		}),
 	}
 }
 
@@ -146,6 +158,12 @@ func (w wireDelta) delta() routing.Delta {
 			return routing.SessionMove{Key: s.Key, To: routing.RankID(s.Place), Moved: s.Moved, Used: s.Used}
 		}),
 		Responses: convertAll(w.Responses, func(r wireResponse) routing.StoredResponse { return routing.StoredResponse(r) }),
+		Turns: convertAll(w.Turns, func(t wireTurn) routing.TurnOutline {
+			return routing.TurnOutline{
+				Model: t.Model, On: routing.RankID(t.Place), Keys: t.Keys, Tokens: t.Tokens, Reused: t.Reused,
+				Returned: t.Returned, Recomputed: t.Recomputed,
+			}
+		}),
 		Sketches: convertAll(w.Memories, func(p wireSketches) routing.RankSketches {
 			return routing.RankSketches{Of: routing.RankID(p.Place), Part: kvcache.SketchPart(p.Part)}
 		}),

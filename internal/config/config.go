@@ -38,6 +38,7 @@ type Config struct {
 	Capacity     []string // paths of results
 	QueueSize    int      // per model
 	QueueTimeout time.Duration
+	MaxHold      time.Duration
 	MaxResponses int
 	StateDir     string // empty for the default
 

@@ -57,6 +57,7 @@ func (b *builder) settings() []definition {
 		{"capacity", "", inputFiles(&b.Capacity), live, "result of 'probe context' or 'probe load', whose limits matching replicas are held to; repeatable"},
 		{"queue-size", "4096", setting.CountFrom(&b.QueueSize, 0), live, "waiting requests per model; 0 for no queue"},
 		{"queue-timeout", "30s", setting.Duration(&b.QueueTimeout), live, "longest wait in the queue"},
+		{"max-hold", "5m", setting.Delay(&b.MaxHold), live, "longest that a long prompt is held back while other sessions have the caches; 0 for never"},
 		{"max-responses", "500000", setting.Count(&b.MaxResponses), restart, "stored Responses ids whose replica and key are remembered"},
 		{"state-dir", "", setting.Folder(&b.StateDir).WithPath(setting.OutputPath), restart, "folder for what outlives a restart; by default one for each listen address in the user's state folder"},
 
