@@ -88,15 +88,18 @@ func (rank *rankCache) trimWorkingSet(now time.Time) {
 
 func (rank *rankCache) usableTokens() int { return int(usableShare * float64(rank.warmTokens())) }
 
-// room returns how many tokens the rank can take without evicting a live session. A rank that has
-// nothing to do takes any prompt, since its GPU would otherwise idle while it kept its sessions.
+// room returns how many tokens the rank can take without evicting a live session. A rank with nothing to do
+// also has room for what it could prefill in twice the time that it has idled, since it may idle for as long again.
 func (rank *rankCache) room(now time.Time) int {
 	live := rank.working.Live(now.Add(-rank.refillTime())).Tokens
-	idle := rank.working.InUse() == 0 && rank.requests+rank.peers.Requests == 0
-	if idle || live == 0 || rank.cache.tokens == 0 {
+	if live == 0 || rank.cache.tokens == 0 {
 		return math.MaxInt
 	}
-	return rank.usableTokens() - live
+	room := rank.usableTokens() - live
+	if rank.requests+rank.peers.Requests == 0 {
+		room = max(room, 0) + int(2*rank.working.Unused(now).Seconds()*rank.backlog.rate.perSecond())
+	}
+	return room
 }
 
 // admitTurn refines the candidates for a turn's prefill, and reports whether any is left.

@@ -4,8 +4,10 @@ package routing
 // and TTFT of a replayed chat trace by a few percent at most. Check any change with bench/replay.
 const (
 	// Beside its own prefill, a miss is paid for by the requests that queue behind it, and by whatever its copy of the
-	// prefix evicts. One more copy of a hot prefix serves many later requests, so it costs only its prefill.
+	// prefix evicts.
 	missPrice = 8
+	// One more copy of a hot prefix serves many later requests. It is no miss, and they repay this share of its prefill.
+	hotRebate = 0.5
 	// One more request adds some 0.3 ms to each of some 300 decode steps: the time to prefill 1,000 tokens.
 	requestPrice = 1000
 	// Attention reads each active token at each step.
@@ -19,7 +21,7 @@ const (
 // Cost is the price of sending the request to c, in tokens of prefill for each unit of c's weight:
 //
 //	prefill = (Queued + Uncached) (1 + Load/16 + 2 fill²)
-//	miss    = 8 (Uncached - Hot)
+//	miss    = 8 (Uncached - Hot) - Hot/2
 //	decode  = 1000 Load + Active/16
 //	fill    = min((Active + Uncached) / Capacity, 1), or 0 if Capacity is unknown
 //	Cost    = (prefill + miss + decode) / Weight
@@ -32,7 +34,7 @@ func Cost(c Candidate) float64 {
 		fill = min((float64(c.Active)+float64(c.Uncached))/float64(c.Capacity), 1)
 	}
 	prefill := (float64(c.Queued) + float64(c.Uncached)) * (1 + load/busyBatch + fullSurcharge*fill*fill)
-	miss := missPrice * float64(c.Uncached-c.Hot)
+	miss := missPrice*float64(c.Uncached-c.Hot) - hotRebate*float64(c.Hot)
 	decode := requestPrice*load + activePrice*float64(c.Active)
 	return (prefill + miss + decode) / c.Weight
 }

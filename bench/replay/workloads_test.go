@@ -19,11 +19,12 @@ type traffic struct {
 	turns            int
 	pause            time.Duration
 	output           int
+	seed             uint64
 	tightBlocks      int // if not 0, each cache is this small and bounds what can run
 }
 
 func (t traffic) trace(replicas int, span time.Duration) []request {
-	random := rand.New(rand.NewPCG(1, uint64(replicas)))
+	random := rand.New(rand.NewPCG(1+t.seed, uint64(replicas)))
 	about := func(mean int) int { return int(random.ExpFloat64()*float64(mean) + 0.5) }
 	extend := func(blocks []uint64, n int) []uint64 {
 		blocks = slices.Clone(blocks)

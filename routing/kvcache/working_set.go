@@ -153,6 +153,14 @@ func (w *WorkingSet) Trim(tokens int, before time.Time) {
 	}
 }
 
+// Unused returns how long no segment has had a user. It is 0 for an empty set.
+func (w *WorkingSet) Unused(now time.Time) time.Duration {
+	if w.inUse > 0 || w.newest == nil {
+		return 0
+	}
+	return time.Duration(max(now.UnixNano()-w.newest.used, 0))
+}
+
 // InUse returns the tokens of the segments that have users.
 func (w *WorkingSet) InUse() int { return w.inUse }
 
