@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -12,9 +13,6 @@ const (
 	shortShare = 64
 	minShort   = 512
 	maxShort   = 16 << 10
-
-	// usableShare of a cache is given out. The rest is for the answers, and for the growth of the sessions that are there.
-	usableShare = 0.97
 
 	// A prompt is recognised for recentLife, or until prompts of recentCaches times the size of all caches have followed it.
 	recentLife   = 10 * time.Minute
@@ -49,7 +47,12 @@ func (r *Router) admissionFor(model string) *admission {
 	return a
 }
 
-func (a *admission) trim(now time.Time) {
+// refresh follows the sizes of the pool's caches, and forgets old prompts.
+func (a *admission) refresh(pool *pool, now time.Time) {
+	a.cacheTokens = 0
+	for rank := range pool.prefillRanks {
+		a.cacheTokens += cmp.Or(rank.capacity(), defaultRemembered)
+	}
 	a.recent.Trim(recentCaches*max(a.cacheTokens, defaultRemembered), now.Add(-recentLife))
 }
 
@@ -57,49 +60,14 @@ func (a *admission) isShort(s *Settings, now time.Time) bool {
 	return a.shortage.lasts(s.MaxHold, a.cacheTokens, now)
 }
 
-// shortTokens is the most that a request can have to prefill and never be held for it.
-func (t *turn) shortTokens() int {
-	return min(max(t.caches.smallest/shortShare, minShort), maxShort)
-}
-
 // staysWarm reports whether the turn can go on where its session is cached, or is too short to matter.
 func (t *turn) staysWarm(c *Candidate, rank *rankCache, now time.Time) bool {
-	short := t.shortTokens()
-	if c.Uncached > max(c.Cached, short) {
+	if c.Uncached > max(c.Cached, t.short) {
 		return false
 	}
 	// Behind more requests than the cache holds, it would lose its blocks while it waited in the engine.
 	adds := t.Tokens - t.TokensIn(rank.working.MatchShared(t.Keys, 1, now))
-	return adds <= short || rank.working.InUse()+adds <= rank.warmTokens()
-}
-
-// refillTime is how long the rank would take to prefill all that it can hold. An idle session is worth its room for
-// as long: a share of the cache for that time costs as much as the same share of that time to prefill it again.
-func (rank *rankCache) refillTime() time.Duration {
-	seconds := float64(rank.warmTokens()) / rank.backlog.rate.perSecond()
-	return max(time.Duration(min(seconds, recentLife.Seconds())*float64(time.Second)), time.Millisecond)
-}
-
-func (rank *rankCache) warmTokens() int { return rank.cache.tokens }
-
-func (rank *rankCache) trimWorkingSet(now time.Time) {
-	rank.working.Trim(rank.warmTokens(), now.Add(-recentLife))
-}
-
-func (rank *rankCache) usableTokens() int { return int(usableShare * float64(rank.warmTokens())) }
-
-// room returns how many tokens the rank can take without evicting a live session. A rank with nothing to do
-// also has room for what it could prefill in twice the time that it has idled, since it may idle for as long again.
-func (rank *rankCache) room(now time.Time) int {
-	live := rank.working.Live(now.Add(-rank.refillTime())).Tokens
-	if live == 0 || rank.cache.tokens == 0 {
-		return math.MaxInt
-	}
-	room := rank.usableTokens() - live
-	if rank.requests+rank.peers.Requests == 0 {
-		room = max(room, 0) + int(2*rank.working.Unused(now).Seconds()*rank.backlog.rate.perSecond())
-	}
-	return room
+	return adds <= t.short || rank.working.InUse()+rank.peers.Active+adds <= rank.capacity()
 }
 
 // admitTurn refines the candidates for a turn's prefill, and reports whether any is left.

@@ -104,13 +104,6 @@ func (ring *decisionRing) add(request *Request) decisionRef {
 	return d.ref
 }
 
-// open starts a request's decision, unless it has one.
-func (log *decisionLog) open(request *Request) {
-	if request.decision == 0 {
-		request.decision = log.admitted.add(request)
-	}
-}
-
 func (log *decisionLog) close(request *Request) {
 	d := log.admitted.get(request.decision)
 	if request.decision == 0 {
@@ -122,7 +115,11 @@ func (log *decisionLog) close(request *Request) {
 	}
 }
 
+// beginAttempt starts a request's decision, or starts it again if the request has waited for longer than the ring kept it.
 func (log *decisionLog) beginAttempt(request *Request) {
+	if log.admitted.get(request.decision) == nil {
+		request.decision = log.admitted.add(request)
+	}
 	if d := log.admitted.get(request.decision); d != nil {
 		d.newAttempt = true
 		d.avoided = log.avoided
@@ -149,7 +146,7 @@ func (log *decisionLog) placed(request *Request, p placement, now time.Time) {
 func (log *decisionLog) held(request *Request, t *turn) {
 	if d := log.admitted.get(request.decision); d != nil {
 		d.held = true
-		d.tokens, d.needed = t.Tokens, t.need
+		d.tokens, d.needed = t.Tokens, max(d.needed, t.need)
 	}
 }
 

@@ -64,7 +64,6 @@ func (r *Router) hold(l *Lease, now time.Time) *waiter {
 	}
 	w := a.held.push(l, now)
 	w.held = true
-	r.decisions.held(l.request, t)
 	if !a.timerSet {
 		r.checkLater(a, minCheckGap)
 	}

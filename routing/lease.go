@@ -86,6 +86,9 @@ func (l *Lease) PrefillDone(outcome Outcome) (prediction Prediction) {
 			prefill.prefilled(now)
 			prefill.recordServed(outcome, now)
 		}
+		if l.turn != nil {
+			l.turn.prefilled = prediction
+		}
 		l.release(prefill, now)
 	})
 	return prediction

@@ -43,10 +43,6 @@ func (p *promptReader) matchReplica(ctx context.Context, e *Endpoint) {
 	}
 	p.replicas[id] = replicaMatch{cache, config, len(p.matches)}
 
-	if e.Replica.Role != Decode {
-		p.caches.add(cache)
-	}
-
 	tokenization, fallback := p.tokenizeFor(ctx, e, cache, config)
 	for _, rank := range cache.ranks {
 		m := match{chain: bySketch, fallback: fallback}

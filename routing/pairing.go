@@ -94,6 +94,8 @@ func (r *Router) placePair(l *Lease, pool *pool, now time.Time) (p placement, fu
 		p.target, _ = r.choose(l, l.withoutSuspects(s.endpoints, now), decoderByLoad, now)
 		p.prefill = first
 		return p, false
+	case l.turn.lacksRoom():
+		return p, true
 	case full || l.onlyPrefill != nil:
 		return p, full
 	}

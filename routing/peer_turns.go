@@ -45,12 +45,13 @@ func (r *Router) announceTurns(now time.Time) {
 // applyTurn counts another router's turn in the working sets. The caller holds the lock.
 func (r *Router) applyTurn(t TurnOutline, now time.Time) {
 	v := r.view.Load()
-	if v.pool(t.Model) == nil {
+	pool := v.pool(t.Model)
+	if pool == nil {
 		return
 	}
 	a := r.admissionFor(t.Model)
 	a.recent.Touch(t.Outline, now)
-	a.trim(now)
+	a.refresh(pool, now)
 	replica := v.byURL[t.On.URL]
 	if replica == nil {
 		return

@@ -117,7 +117,6 @@ func (l *Lease) placeOrWait(ctx context.Context, retryCredit float64) *inference
 	now := r.now()
 	r.withLock(func() {
 		r.budget.earn(retryCredit)
-		r.decisions.open(l.request)
 		r.beginTurn(l.turn, now)
 		p, full = r.place(l, now)
 		switch {

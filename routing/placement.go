@@ -42,7 +42,8 @@ type selection struct {
 func (r *Router) place(l *Lease, now time.Time) (p placement, full bool) {
 	v := r.view.Load()
 	r.decisions.beginAttempt(l.request)
-	if l.turn != nil {
+	lackedRoom := l.turn.lacksRoom()
+	if lackedRoom {
 		l.turn.need = 0
 	}
 	if pool := v.pool(l.model); l.split && pool != nil {
@@ -64,6 +65,12 @@ func (r *Router) place(l *Lease, now time.Time) (p placement, full bool) {
 	} else if !full && l.length > 0 && !l.relaxed {
 		l.length, l.relaxed = l.likelyLength, true
 		return r.place(l, now)
+	}
+	if lackedRoom && full && !l.turn.lacksRoom() && r.mayHold(l.turn, now) {
+		l.turn.need = 1 // It stays held while every slot is taken, since in the queue it could time out.
+	}
+	if l.turn.lacksRoom() {
+		r.decisions.held(l.request, l.turn)
 	}
 	return p, full
 }

@@ -78,7 +78,7 @@ func (r *Router) pressure(pool *pool, now time.Time) Pressure {
 	if a == nil || p.Replicas == 0 {
 		return p
 	}
-	a.trim(now)
+	a.refresh(pool, now)
 	live := a.recent.Live(now.Add(-refills / time.Duration(p.Replicas)))
 	p.Sessions, p.Tokens = live.Sessions, live.Tokens
 	p.Short = a.isShort(r.settings.Load(), now)

@@ -34,7 +34,6 @@ type promptKeys struct {
 	tokens   int           // in the whole prompt: counted if possible, else estimated
 	sketch   prompt.Sketch // empty unless sketched
 	sketched bool
-	caches   cacheSizes
 
 	tokenizations []tokenization
 	chains        []chain

@@ -43,11 +43,12 @@ type rankCache struct {
 	sketches atomic.Pointer[kvcache.SketchTable] // for prefix routing
 
 	// The rest is guarded by the router's lock.
-	requests int
-	active   int // prompt tokens of those requests
-	backlog  Backlog
-	forecast *kvcache.Forecast
-	working  kvcache.WorkingSet // the long prompts that it should hold, for admission
+	requests   int
+	active     int // prompt tokens of those requests
+	backlog    Backlog
+	forecast   *kvcache.Forecast
+	working    kvcache.WorkingSet // the long prompts that it should hold, for admission
+	tokenRatio tokenRatio
 	// unkeyed is the uncached tokens of the requests that went by prefix and have shown no first token. The forecast has no keys for them.
 	unkeyed int
 	peers   RankLoad // of all other routers

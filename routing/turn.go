@@ -28,40 +28,40 @@ const (
 // for that long, and is what relates it to the earlier turns of its session. It is guarded by the router's lock.
 type turn struct {
 	kvcache.Outline
-	model  string // for an adapter, its base model
-	caches cacheSizes
+	model string // for an adapter, its base model
+	short int    // a prefill of up to this many tokens is never held
 
 	admission *admission    // nil until the turn has begun
 	pause     time.Duration // since the reused part of the prompt was last used
 	hot       int           // tokens at the start of the prompt
 	rank      *rankCache    // where the prompt is prefilled, or nil
+	prefilled Prediction    // with the count of a prefill replica, once its leg has ended
 	announced time.Time     // when the other routers were last told of the turn
 	hold
 }
 
-// cacheSizes sums up, in tokens, the caches that could prefill a request. One of unknown size is taken to be of a usual size.
-type cacheSizes struct {
-	smallest, total int
+// smallestCache is in tokens. It takes a cache of unknown size to be of a usual one.
+func (p *pool) smallestCache() (smallest int) {
+	for rank := range p.prefillRanks {
+		tokens := cmp.Or(rank.cache.tokens, defaultRemembered)
+		smallest = min(cmp.Or(smallest, tokens), tokens)
+	}
+	return smallest
 }
 
-func (s *cacheSizes) add(cache *ReplicaCache) {
-	tokens := cmp.Or(cache.tokens, defaultRemembered)
-	s.smallest = min(cmp.Or(s.smallest, tokens), tokens)
-	s.total += tokens * len(cache.ranks)
-}
-
-// segment is a power of two, so that the keys of a longer segment are some of those of a shorter one.
-func (s cacheSizes) segment() int {
-	tokens := min(max(s.smallest/segmentsInCache, minSegment), maxSegment)
+// segmentFor is a power of two, so that the keys of a longer segment are some of those of a shorter one.
+func segmentFor(cacheTokens int) int {
+	tokens := min(max(cacheTokens/segmentsInCache, minSegment), maxSegment)
 	return 1 << (bits.Len(uint(tokens)) - 1)
 }
 
 // newTurn returns nil for a prompt that is shorter than a segment.
 func (l *Lease) newTurn(pool *pool) *turn {
 	p := l.promptForPolicy()
-	if p == nil {
+	if p == nil || p.tokens < minSegment {
 		return nil
 	}
+	smallest := pool.smallestCache()
 	// The sketch comes first, since it is the same whichever replicas were asked for tokens.
 	keys, unit := p.sketch.Chain, prompt.ChunkTokens
 	if !p.sketched {
@@ -72,11 +72,12 @@ func (l *Lease) newTurn(pool *pool) *turn {
 			}
 		}
 	}
-	step := max(p.caches.segment()/unit, 1)
+	step := max(segmentFor(smallest)/unit, 1)
 	if len(keys) < step {
 		return nil
 	}
-	t := &turn{Keys: make([]kvcache.Key, len(keys)/step), Tokens: p.tokens, model: pool.ready[0].Models[0].ID, caches: p.caches}
+	t := &turn{Keys: make([]kvcache.Key, len(keys)/step), Tokens: p.tokens, model: pool.ready[0].Models[0].ID}
+	t.short = min(max(smallest/shortShare, minShort), maxShort)
 	for i := range t.Keys {
 		t.Keys[i] = keys[(i+1)*step-1]
 	}
@@ -89,9 +90,8 @@ func (r *Router) beginTurn(t *turn, now time.Time) {
 		return
 	}
 	t.admission = r.admissionFor(t.model)
-	t.admission.cacheTokens = t.caches.total
 	t.admission.turns[t] = struct{}{}
-	t.admission.trim(now)
+	t.admission.refresh(r.view.Load().pool(t.model), now)
 	recent := &t.admission.recent
 	t.Reused = recent.Match(t.Keys)
 	if t.Reused > 0 {
@@ -107,9 +107,10 @@ func (r *Router) beginTurn(t *turn, now time.Time) {
 // refine tells a candidate what the working sets know of the prompt.
 func (t *turn) refine(c *Candidate, at *location) {
 	// A sketch table ages only by new text, so it remembers a prompt for too long where sessions are reused in turn.
+	// An eighth of the credit is left, since the engine may keep more than it tells, as in a lower tier.
 	if !at.match.exact() && c.Cached > 0 && at.rank.cache.tokens > 0 {
 		if kept := at.rank.working.Match(t.Keys); kept < t.Reused {
-			evicted := max(c.Cached-t.TokensIn(kept+1), 0)
+			evicted := max(c.Cached-t.TokensIn(kept+1), 0) * 7 / 8
 			c.Cached -= evicted
 			c.Uncached += evicted
 		}
@@ -121,7 +122,9 @@ func (t *turn) refine(c *Candidate, at *location) {
 func (t *turn) placeOn(rank *rankCache, now time.Time) {
 	t.admitted = true
 	t.leaveRank(now)
-	t.rank, t.announced = rank, time.Time{}
+	t.rank = rank
+	t.prefilled = Prediction{}
+	t.announced = time.Time{}
 	if rank != nil {
 		rank.working.Acquire(t.Outline, now)
 		rank.trimWorkingSet(now)
@@ -135,9 +138,6 @@ func (t *turn) leaveRank(now time.Time) {
 	}
 }
 
-// maxTokensPerEstimate keeps a wrong usage from filling a working set. Text in any script has fewer.
-const maxTokensPerEstimate = 8
-
 // endTurn leaves the prompt to age in the working sets. On a prefill that begins only now, and not at the end of
 // its leg, since the session cannot come back before it has its answer.
 func (r *Router) endTurn(l *Lease, now time.Time) {
@@ -148,11 +148,9 @@ func (r *Router) endTurn(l *Lease, now time.Time) {
 	}
 	var reuse Reuse
 	if t.rank != nil && record.succeeded() {
-		reuse = t.reuse(record.Prediction)
+		t.rank.tokenRatio.observe(t.Tokens, record.Usage.Prompt)
+		reuse = t.reuse(cmp.Or(t.prefilled, record.Prediction))
 		t.admission.shortage.add(reuse, t.rank, t.admission.cacheTokens, now)
-	}
-	if usage := record.Usage; record.Prediction.Match == ByPrefix && usage.Reported && usage.Prompt > 0 {
-		t.Tokens = min(usage.Prompt, maxTokensPerEstimate*t.Tokens)
 	}
 	if l.session != 0 && t.admitted {
 		t.Reused = len(t.Keys) // The header shows that even a first turn is to be continued.
@@ -171,12 +169,12 @@ func (r *Router) endTurn(l *Lease, now time.Time) {
 // reuse takes the engine's own count of cached tokens if there is one: it may have had them in a tier that the router cannot see.
 func (t *turn) reuse(p Prediction) Reuse {
 	history := t.TokensIn(t.Reused) - t.hot // A hot prefix needs no protection, and one more copy of it is no loss.
-	if t.pause > t.rank.refillTime() || history <= t.shortTokens() {
+	if t.pause > t.rank.refillTime() || history <= t.short {
 		return Reuse{}
 	}
 	cached := p.Cached
 	if p.HasReported {
-		cached = p.Reported
+		cached = t.rank.tokenRatio.ours(p.Reported)
 	}
 	return Reuse{Returned: history, Recomputed: min(max(t.TokensIn(t.Reused)-cached, 0), history)}
 }

@@ -99,7 +99,7 @@ func (w *WorkingSet) Acquire(o Outline, now time.Time) {
 	w.describe(o)
 }
 
-// Release ends a use that Acquire began. The prompt's length may have been corrected since.
+// Release ends a use that Acquire began. More of the prompt may count as reused by now.
 func (w *WorkingSet) Release(o Outline, now time.Time) {
 	w.describe(o)
 	for _, key := range slices.Backward(o.Keys) { // Engines evict a prompt from its end.

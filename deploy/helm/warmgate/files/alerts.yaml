@@ -158,3 +158,13 @@ groups:
         annotations:
           summary: Replica {{ $labels.replica }} is {{ $labels.symptom }}, whatever its health checks say.
           description: Run `warmgate status` for the reason, then read the engine's log and check its GPUs.
+
+      # Few sessions wait when the caches are only just short, and not at every moment, so the rule takes an average.
+      - alert: WarmgateSessionsHeld
+        expr: sum by (namespace, job, model) (avg_over_time(warmgate_held_requests[5m])) >= 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The sessions of {{ $labels.model }} do not fit its caches, and {{ $value | printf "%.0f" }} wait for their turn.
+          description: Run `warmgate status` to see who waits and how many replicas they need, and add those.
