@@ -3,7 +3,7 @@ package workload
 import (
 	"bufio"
 	"bytes"
-	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,40 +13,86 @@ import (
 )
 
 // padding includes the byte order mark, since concatenated files have one where each begins.
-const padding = " \t\r\ufeff"
+const padding = " \t\r\n\ufeff"
 
-// readLines parses each line that is not blank, with only one in memory at a time. An error names its line and ends the sequence.
+// readLines parses each line that is not blank, with only one in memory at a time. An indented object counts as one
+// line. An error names its line and ends the sequence.
 func readLines[T any](r io.Reader, longest int, parse func(line []byte) (T, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		var none T
-		lines := bufio.NewScanner(human.UTF8Reader(r))
-		lines.Buffer(nil, longest)
-		number := 1
-		for ; lines.Scan(); number++ {
-			line := bytes.Trim(lines.Bytes(), padding)
-			if len(line) == 0 {
+		lines := lineReader{from: bufio.NewReader(human.UTF8Reader(r)), longest: longest}
+		for !lines.ended {
+			number := lines.count + 1
+			text, err := lines.next()
+			if err == nil && len(text) == 0 {
 				continue
 			}
-			if bytes.IndexByte(line, 0) >= 0 {
-				yield(none, fmt.Errorf("line %d: the file is %w", number, human.ErrNotText))
-				return
+			var value T
+			if err == nil {
+				value, err = parse(text)
 			}
-			value, err := parse(line)
 			if err != nil {
-				// A failed read leaves half a line, and is the better explanation.
-				yield(none, fmt.Errorf("line %d: %w", number, cmp.Or(lines.Err(), err)))
+				var none T
+				yield(none, fmt.Errorf("line %d: %w", number, err))
 				return
 			}
 			if !yield(value, nil) {
 				return
 			}
 		}
-		err := lines.Err()
-		if errors.Is(err, bufio.ErrTooLong) {
-			err = fmt.Errorf("longer than %d MiB: want one JSON object a line", longest>>20)
+	}
+}
+
+// lineReader stands in for bufio.Scanner, which searches a long line again after every read.
+type lineReader struct {
+	from    *bufio.Reader
+	longest int
+	text    []byte
+	count   int // of the lines read
+	ended   bool
+}
+
+// next returns a line without its padding. A line that only opens an object goes on to the one that starts by closing it.
+func (r *lineReader) next() ([]byte, error) {
+	r.text = r.text[:0]
+	line, err := r.appendLine()
+	if string(bytes.Trim(line, padding)) == "{" {
+		for err == nil && !r.ended && !bytes.HasPrefix(line, []byte("}")) {
+			line, err = r.appendLine()
 		}
-		if err != nil {
-			yield(none, fmt.Errorf("line %d: %w", number, err))
+	}
+	return bytes.Trim(r.text, padding), err
+}
+
+func (r *lineReader) appendLine() ([]byte, error) {
+	start := len(r.text)
+	r.count++
+	for {
+		piece, err := r.from.ReadSlice('\n')
+		r.text = append(r.text, piece...)
+		r.ended = errors.Is(err, io.EOF)
+		switch {
+		case bytes.IndexByte(piece, 0) >= 0:
+			return nil, fmt.Errorf("the file is %w", human.ErrNotText)
+		case len(r.text) > r.longest:
+			return nil, fmt.Errorf("longer than %d MiB: want one JSON object a line", r.longest>>20)
+		case err == nil || r.ended:
+			return r.text[start:], nil
+		case !errors.Is(err, bufio.ErrBufferFull):
+			return nil, err
 		}
+	}
+}
+
+func unmarshal(line []byte, record any) error {
+	err := json.Unmarshal(line, record)
+	switch wrong, mistyped := errors.AsType[*json.UnmarshalTypeError](err); {
+	case err == nil:
+		return nil
+	case !mistyped:
+		return fmt.Errorf("want one JSON object a line: %w", err)
+	case wrong.Field == "":
+		return fmt.Errorf("want one JSON object a line: unexpected %s", wrong.Value)
+	default:
+		return fmt.Errorf("%s: unexpected %s", wrong.Field, wrong.Value)
 	}
 }

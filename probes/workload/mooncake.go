@@ -2,7 +2,6 @@
 package workload
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -64,19 +63,16 @@ func parseMooncake(line []byte) (Request, error) {
 		Output    *float64 `json:"output_length"`
 		Blocks    []uint64 `json:"hash_ids"`
 	}
-	if err := json.Unmarshal(line, &record); err != nil {
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-			return Request{}, fmt.Errorf("%s: unexpected %s", wrong.Field, wrong.Value)
-		}
-		return Request{}, fmt.Errorf("want one JSON object a line: %w", err)
+	if err := unmarshal(line, &record); err != nil {
+		return Request{}, err
 	}
 	switch {
 	case record.Timestamp == nil || *record.Timestamp < 0 || *record.Timestamp > maxMillis:
 		return Request{}, errors.New("timestamp: want milliseconds from the start of the trace")
 	case !isLength(record.Input):
-		return Request{}, fmt.Errorf("input_length: want a whole number from 0 to %d", maxTokens)
+		return Request{}, badLength("input_length")
 	case !isLength(record.Output):
-		return Request{}, fmt.Errorf("output_length: want a whole number from 0 to %d", maxTokens)
+		return Request{}, badLength("output_length")
 	}
 	r := Request{
 		At:    time.Duration(*record.Timestamp * float64(time.Millisecond)),
@@ -91,4 +87,8 @@ func parseMooncake(line []byte) (Request, error) {
 
 func isLength(n *float64) bool {
 	return n != nil && *n >= 0 && *n <= maxTokens && *n == math.Trunc(*n)
+}
+
+func badLength(field string) error {
+	return fmt.Errorf("%s: want a whole number from 0 to %d", field, maxTokens)
 }

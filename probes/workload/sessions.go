@@ -1,19 +1,16 @@
 package workload
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"iter"
+	"math"
+	"slices"
 	"time"
 )
 
 // NoParent is the Parent of a turn that shares nothing with an earlier turn.
 const NoParent = -1
 
-// maxSessionLine is far above the longest published session.
-const maxSessionLine = 256 << 20
+// MaxThink bounds a pause in a replay, since people leave their sessions open for hours.
+const MaxThink = time.Minute
 
 // Session is the shape of an agent's conversation, without its text.
 type Session struct {
@@ -31,45 +28,43 @@ type Turn struct {
 	Input, Output int
 	// The prompt starts with the first Common tokens of the prompt of the earlier turn whose index is Parent.
 	Parent, Common int
+	// Subagent numbers the sub-agent that sends it, and is 0 for the main agent. The sub-agents between two turns of the
+	// main agent run side by side, while it waits.
+	Subagent int
 }
 
-// ReadSessions yields the sessions of a file in its order. An error names its line and ends the sequence.
-func ReadSessions(r io.Reader) iter.Seq2[Session, error] {
-	return readLines(r, maxSessionLine, parseSession)
+// Scaled returns the session as it is to be replayed: its lengths are multiplied by scale, and its pauses are cut to
+// MaxThink and divided by speed.
+func (s Session) Scaled(scale, speed float64) Session {
+	turns := slices.Clone(s.Turns)
+	for i, t := range s.Turns {
+		if t.Parent != NoParent && t.extends(s.Turns[t.Parent]) {
+			t.Common = s.Turns[t.Parent].Input
+		}
+		t.Think = time.Duration(float64(min(t.Think, MaxThink)) / speed)
+		t.Input = max(ScaleTokens(t.Input, scale), 1)
+		t.Output = max(ScaleTokens(t.Output, scale), 1)
+		t.Common = ScaleTokens(t.Common, scale)
+		turns[i] = t
+	}
+	s.ToolTokens = ScaleTokens(s.ToolTokens, scale)
+	s.Turns = turns
+	return s
 }
 
-func parseSession(line []byte) (Session, error) {
-	var record struct {
-		ID         string  `json:"id"`
-		ToolTokens float64 `json:"tool_tokens"`
-		Turns      []struct {
-			Think  float64  `json:"think_ms"`
-			Input  *float64 `json:"input_length"`
-			Output *float64 `json:"output_length"`
-			Parent *float64 `json:"parent"`
-			Common float64  `json:"common"`
-		} `json:"turns"`
+// ScaleTokens multiplies a length as Scaled does.
+func ScaleTokens(tokens int, scale float64) int { return int(math.Round(float64(tokens) * scale)) }
+
+// extends reports whether a turn only adds to its parent. Recordings count common tokens in whole blocks, of which the
+// last may differ just because it holds the end of the parent's prompt.
+func (t Turn) extends(parent Turn) bool {
+	return t.Common > 0 && t.Common%recordedBlock == 0 && parent.Input-t.Common < 2*recordedBlock && t.Input >= parent.Input
+}
+
+// Within returns the session up to its first turn whose prompt and answer have more tokens than that.
+func (s Session) Within(tokens int) Session {
+	if at := slices.IndexFunc(s.Turns, func(t Turn) bool { return t.Input+t.Output > tokens }); at >= 0 {
+		s.Turns = s.Turns[:at]
 	}
-	if err := json.Unmarshal(line, &record); err != nil {
-		return Session{}, err
-	}
-	s := Session{ID: record.ID, ToolTokens: int(record.ToolTokens)}
-	for i, t := range record.Turns {
-		if !isLength(t.Input) || !isLength(t.Output) {
-			return Session{}, fmt.Errorf("turn %d: want input_length and output_length from 0 to %d", i, maxTokens)
-		}
-		turn := Turn{Think: time.Duration(t.Think * float64(time.Millisecond)), Input: int(*t.Input), Output: int(*t.Output), Parent: NoParent}
-		if t.Parent != nil {
-			turn.Parent, turn.Common = int(*t.Parent), int(t.Common)
-			if turn.Parent < 0 || turn.Parent >= i {
-				return Session{}, fmt.Errorf("turn %d: parent: want the index of an earlier turn", i)
-			}
-			turn.Common = min(turn.Common, turn.Input, s.Turns[turn.Parent].Input)
-		}
-		s.Turns = append(s.Turns, turn)
-	}
-	if len(s.Turns) == 0 {
-		return Session{}, errors.New("turns: want a list of one or more")
-	}
-	return s, nil
+	return s
 }
