@@ -63,6 +63,10 @@ func NewSetup(out string, backends ...string) (Setup, error) {
 // DefaultRequestTimeout lets a reasoning model think.
 const DefaultRequestTimeout = 5 * time.Minute
 
+// LoadRequestTimeout is the default under load, where a router may hold a request for 5 minutes before an agent's longest
+// answer begins.
+const LoadRequestTimeout = 20 * time.Minute
+
 // InputError is a mistake in the user's input, found before anything was started.
 type InputError struct{ error }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -43,8 +44,15 @@ type probeFlags struct {
 	includeUnready bool // look-ups also give the pods that are not ready yet
 }
 
-func bindProbe(cmd *cobra.Command) *probeFlags {
-	p := &probeFlags{cmd: cmd}
+func bindProbe(cmd *cobra.Command) *probeFlags { return bindProbeFrom(cmd, probes.Setup{}) }
+
+// bindLoadProbe is bindProbe for a probe whose requests may have to wait their turn.
+func bindLoadProbe(cmd *cobra.Command) *probeFlags {
+	return bindProbeFrom(cmd, probes.Setup{RequestTimeout: probes.LoadRequestTimeout})
+}
+
+func bindProbeFrom(cmd *cobra.Command, defaults probes.Setup) *probeFlags {
+	p := &probeFlags{cmd: cmd, setup: defaults}
 	define(cmd, []flag{
 		{"sim", setting.Switch(&p.setup.Sim), "", "use simulated engines"},
 		{"plan", setting.File(&p.setup.Plan), "", "launch the engines of this YAML plan"},
@@ -77,7 +85,7 @@ func (p *probeFlags) bindResume() {
 }
 
 func bindRun(cmd *cobra.Command, setup *probes.Setup) {
-	setup.RequestTimeout = probes.DefaultRequestTimeout
+	setup.RequestTimeout = cmp.Or(setup.RequestTimeout, probes.DefaultRequestTimeout)
 	define(cmd, []flag{
 		{"request-timeout", setting.Duration(&setup.RequestTimeout), "", "longest wait for one answer"},
 		{"ignore-blocks", setting.Switch(&setup.IgnoreBlocks), "", "launch even what is known not to launch"},

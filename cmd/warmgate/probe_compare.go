@@ -20,7 +20,7 @@ func compareCommand() *cobra.Command {
   warmgate probe compare --plan campaign.yaml`,
 		Args: cobra.NoArgs,
 	}
-	flags := bindProbe(cmd)
+	flags := bindLoadProbe(cmd)
 	flags.bindResume()
 	// A campaign launches its arms, one at a time.
 	hide(cmd, "backend", "prefill", "decode", "kubeconfig", "model", "ready-timeout", "take-events", "jobs")

@@ -19,38 +19,43 @@ func loadCommand() *cobra.Command {
 		Example: `  warmgate probe load --sim
   warmgate probe load --url http://gpu1:8000 --rate 2,4,8 --input-tokens 2000
   warmgate probe load --backend http://gpu1:8000 --backend http://gpu2:8000 --slo ttft.p99=800ms,tpot.p99=40ms
-  warmgate probe load --url http://router:8080/v1 --trace conversation.jsonl --speed 2`,
+  warmgate probe load --url http://router:8080/v1 --trace conversation.jsonl --speed 2
+  warmgate probe load --url http://router:8080 --workload agent --api messages --concurrency 40,80 --duration 1h`,
 		Args: cobra.NoArgs,
 	}
 	var o load.Options
 	var seed int
 	w := &o.Workload
 	define(cmd, []flag{{"url", setting.Text(&o.URL).WithLabel("URL"), "", "send straight to this OpenAI-compatible server, with no router of the probe's own"}})
-	flags := bindProbe(cmd)
+	flags := bindLoadProbe(cmd)
 	define(cmd, []flag{
 		{"routing", setting.Word(&o.Routing, config.Choices("routing")...), "the plan's only one, else exact", "how a replica is picked"},
 		{"rate", setting.List(&o.Rates, setting.Number), "", "requests a second; several make a sweep"},
 		{"arrivals", setting.Word(&o.Arrivals, "poisson", "constant"), "poisson", "spacing of requests at a rate"},
-		{"concurrency", setting.List(&o.Concurrencies, setting.Count), fmt.Sprint(load.DefaultConcurrency), "requests at once; several make a sweep"},
-		{"speed", setting.List(&o.Speeds, setting.Number), "1", "factor on a trace's own clock; several make a sweep"},
+		{"concurrency", setting.List(&o.Concurrencies, setting.Count), fmt.Sprint(load.DefaultConcurrency), "requests at once, or sessions open; several make a sweep"},
+		{"speed", setting.List(&o.Speeds, setting.Number), fmt.Sprint("1; ", load.SimulatedSpeed, " for sessions with --sim"), "factor on a trace's own clock, of which several make a sweep; or on the clock of sessions' pauses"},
 		{"requests", setting.Count(&o.Requests), "", "end each step after this many requests"},
-		{"duration", setting.Duration(&o.Duration), fmt.Sprint(load.DefaultDuration, "; 3s with --sim; a whole file"), "how long each step sends"},
+		{"duration", setting.Duration(&o.Duration), fmt.Sprint(load.DefaultDuration, "; 10m for sessions; 3s with --sim; a whole file or trace"), "how long each step sends"},
 		{"slo", setting.Text(&o.SLO).WithLabel("LIMIT,..."), "", "limits such as ttft.p99=800ms,tpot.p99=40ms, to check the pace given or to search for a rate"},
 		{"max-rate", setting.Number(&o.MaxRate), fmt.Sprint(load.DefaultMaxRate), "most requests a second that a search tries"},
-		{"workload", setting.Word(&w.Kind, "unique", "shared-prefix", "chat"), "unique", "kind of made-up requests"},
+		{"workload", setting.Word(&w.Kind, "unique", "shared-prefix", "chat", "agent"), "unique", "kind of made-up requests"},
+		{"api", setting.Word(&w.API, "chat", "messages", "responses"), "chat; for --file, each line's own", "API of the requests"},
 		{"input-tokens", setting.Count(&w.InputTokens), "1024; 128 for shared-prefix; 256 for chat", "new prompt tokens of a request"},
 		{"output-tokens", setting.Count(&w.OutputTokens), "128", "tokens of an answer"},
-		{"prefix-tokens", setting.Count(&w.PrefixTokens), "2048 for shared-prefix", "shared tokens before the new ones"},
+		{"prefix-tokens", setting.Count(&w.PrefixTokens), "2048 for shared-prefix; 8192 for sessions", "shared tokens before the new ones"},
 		{"prefixes", setting.Count(&w.Prefixes), "8 for shared-prefix; 1 for chat", "different prefixes"},
 		{"turns", setting.Count(&w.Turns), "4", "requests in a chat"},
 		{"file", setting.File(&w.File), "", "send the requests in this JSONL file"},
 		{"trace", setting.File(&o.Trace), "", "replay this Mooncake trace"},
-		{"seed", setting.CountFrom(&seed, 0), "", "fixes arrivals; text is new each time"},
+		{"sessions", setting.File(&o.Sessions), "", "replay the agent sessions in this file or folder"},
+		{"scale", setting.Number(&w.Scale), fmt.Sprint("1; ", load.SimulatedScale, " with --sim"), "factor on the lengths of sessions"},
+		{"seed", setting.CountFrom(&seed, 0), "", "fixes arrivals and made-up sessions; text is new each time"},
 	})
 	for _, other := range []string{"plan", "sim", "backend", "prefill", "decode", "routing"} {
 		exclusive(cmd, "url", other)
 	}
-	exclusive(cmd, "rate", "concurrency", "speed")
+	exclusive(cmd, "rate", "concurrency")
+	exclusive(cmd, "rate", "speed")
 	runProbe(flags, func(setup probes.Setup) (*result.Load, error) {
 		o.Seed = uint64(seed)
 		return load.Run(cmd.Context(), setup, o)

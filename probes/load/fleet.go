@@ -65,7 +65,7 @@ func (p *probe) throughRouter(ctx context.Context, routing string) (err error) {
 	if slices.ContainsFunc(workers, func(w testbed.Worker) bool { return w.Kind == inference.Generic }) {
 		p.target.Kind = inference.Generic
 	}
-	return p.send(ctx)
+	return p.send(ctx, workers[0].Model.ContextLength())
 }
 
 // awaitRouter waits until every replica is ready and, for exact routing, has passed or failed attestation.

@@ -45,8 +45,9 @@ func limitsOf(l *result.Load, searched bool) (limits []string) {
 	note("In %s, the chunks of some answers did not show when their tokens were made, so TPOT leaves those out or is unknown", func(m result.Measurement) bool {
 		return m.Untimed > 0 && m.OutputTokens != nil
 	})
-	note("In %s, answers were shorter than asked for", func(m result.Measurement) bool {
-		return m.OutputTokens != nil && *m.OutputTokens < m.Succeeded*l.Workload.OutputTokens
+	note("In %s, answers were shorter than asked for", func(m result.Measurement) bool { return m.Short > 0 })
+	note("In %s, the server counted no cached tokens, so the hit rate is unknown: vLLM needs --enable-prompt-tokens-details, and SGLang --enable-cache-report", func(m result.Measurement) bool {
+		return m.Sessions != nil && m.Sessions.HitRate == nil
 	})
 	if l.Workload.Kind == traffic.File && (len(l.Steps) > 1 || searched) {
 		limits = append(limits, "Every step sends the file from its start, so later steps may find its prompts cached")

@@ -122,8 +122,11 @@ func (p *probe) preview(direct bool) error {
 	return p.PrintCases([]session.Case{c})
 }
 
-// send runs all steps against the target.
-func (p *probe) send(ctx context.Context) error {
+// send runs all steps against the target, whose model has that context length, or 0 if it is unknown.
+func (p *probe) send(ctx context.Context, contextLength int) error {
+	if err := p.fitSessions(contextLength); err != nil {
+		return err
+	}
 	p.target.Model, p.target.Timeout = p.load.Subject.Model, p.Setup.RequestTimeout
 	p.Say("measuring %s with the %s workload", p.target.Model, p.base.Workload.Kind)
 	p.series.measure = p.measure

@@ -116,16 +116,25 @@ func TestBadInputStartsNothing(t *testing.T) {
 	server, file := kit.NewMock(t, nil), filepath.Join(t.TempDir(), "input")
 	kit.Must(t, os.WriteFile(file, []byte(`{"prompt":"a"}`+"\n{"), 0o600))
 	for want, o := range map[string]Options{
-		"--slo: ":          {SLO: "fast"},
-		"--url: ":          {URL: "ftp://x"},
-		"--routing: ":      {Routing: "best"},
-		"--max-rate must":  {SLO: "ttft.p99=1s", MaxRate: -1},
-		"bounds a search":  {MaxRate: 5},
-		"goes with --rate": {Arrivals: "constant"},
-		"rate must be":     {Rates: []float64{1, 0}},
-		"by itself":        {Trace: file, Workload: result.Workload{Kind: "chat"}},
-		"line 2":           {Workload: result.Workload{File: file}},
-		"probe compare":    {},
+		"--slo: ":                  {SLO: "fast"},
+		"--url: ":                  {URL: "ftp://x"},
+		"--routing: ":              {Routing: "best"},
+		"--max-rate must":          {SLO: "ttft.p99=1s", MaxRate: -1},
+		"bounds a search":          {MaxRate: 5},
+		"goes with --rate":         {Arrivals: "constant"},
+		"rate must be":             {Rates: []float64{1, 0}},
+		"by itself":                {Trace: file, Workload: result.Workload{Kind: "chat"}},
+		"line 2":                   {Workload: result.Workload{File: file}},
+		"probe compare":            {},
+		"line 1: want a session":   {Sessions: file},
+		"--sessions is a workload": {Sessions: file, Trace: file},
+		"their own pace":           {Workload: result.Workload{Kind: "agent"}, Rates: []float64{1}},
+		"take one --speed":         {Workload: result.Workload{Kind: "agent"}, Speeds: []float64{1, 2}},
+		"scale must be":            {Workload: result.Workload{Kind: "agent", Scale: 100}},
+		"input-tokens does not":    {Workload: result.Workload{Kind: "agent", InputTokens: 9}},
+		"only sessions are scaled": {Workload: result.Workload{Scale: 2}},
+		"only for sessions":        {Concurrencies: []int{1}, Speeds: []float64{2}},
+		"unknown API":              {Workload: result.Workload{API: "gemini"}},
 	} {
 		setup := newSetup(t, server.URL, server.URL+"/p", server.URL+"/d")
 		if want == "probe compare" {

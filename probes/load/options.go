@@ -16,7 +16,12 @@ const (
 	DefaultConcurrency = 8
 	DefaultDuration    = 30 * time.Second
 	DefaultMaxRate     = 10_000
-	simulatedDuration  = 3 * time.Second
+	// sessionsDuration is longer, since a session's turns are some 20 s apart.
+	sessionsDuration  = 10 * time.Minute
+	simulatedDuration = 3 * time.Second
+	// SimulatedScale and SimulatedSpeed fit many turns of a session into a simulated step.
+	SimulatedScale = 0.02
+	SimulatedSpeed = 100
 )
 
 // Options are the settings that only this probe has. Zero values take defaults.
@@ -26,8 +31,10 @@ type Options struct {
 
 	Workload result.Workload
 	Trace    string // a file, in place of Workload
+	Sessions string // a file or a folder, likewise
 
 	// One of these lists gives the steps. With none, an SLO is searched for.
+	// Sessions take Concurrencies, and may have one speed besides.
 	Rates, Speeds []float64
 	Concurrencies []int
 	Arrivals      string // at a rate: "poisson" or "constant"
@@ -52,22 +59,31 @@ func (s schedule) searches() bool { return len(s.paces) == 0 }
 func (o Options) schedule(simulated bool) (s schedule, err error) {
 	s = schedule{maxRate: cmp.Or(o.MaxRate, DefaultMaxRate), duration: DefaultDuration}
 	s.base = traffic.Options{Requests: o.Requests, Duration: o.Duration, Seed: o.Seed}
-	if simulated {
-		s.duration = simulatedDuration
-	}
 	if o.SLO != "" {
 		if s.base.SLO, err = traffic.ParseSLO(o.SLO); err != nil {
 			return s, fmt.Errorf("--slo: %w", err)
 		}
 	}
-	if s.base.Workload, err = o.workload(); err != nil {
+	if s.base.Workload, err = o.workload(simulated); err != nil {
 		return s, err
+	}
+	if traffic.HasSessions(s.base.Workload) {
+		s.duration = sessionsDuration
+		o.Speeds = nil // The workload has taken it.
+		if s.base.Sessions, err = traffic.ReadSessions(s.base.Workload, o.Seed); err != nil {
+			return s, err
+		}
+	}
+	if simulated {
+		s.duration = simulatedDuration
 	}
 	if s.base.Pace.Arrivals, err = human.Choose("arrivals", cmp.Or(o.Arrivals, traffic.Poisson), []string{traffic.Poisson, traffic.Constant}); err != nil {
 		return s, err
 	}
 	s.paces = o.paces(s.base)
 	switch validMax := s.maxRate > 0 && s.maxRate <= traffic.MaxRate; {
+	case len(o.Speeds) > 0 && len(o.Concurrencies) > 0:
+		return s, errors.New("--concurrency and --speed go together only for sessions")
 	case o.Arrivals != "" && !s.searches() && len(o.Rates) == 0:
 		return s, errors.New("--arrivals goes with --rate, or with a search")
 	case o.MaxRate != 0 && !s.searches():
@@ -85,7 +101,7 @@ func (o Options) schedule(simulated bool) (s schedule, err error) {
 	return s, nil
 }
 
-func (o Options) workload() (w result.Workload, err error) {
+func (o Options) workload(simulated bool) (w result.Workload, err error) {
 	w = o.Workload
 	if w.Kind != "" {
 		if w.Kind, err = human.Choose("workload", w.Kind, traffic.Kinds); err != nil {
@@ -97,6 +113,22 @@ func (o Options) workload() (w result.Workload, err error) {
 			return w, errors.New("--trace is a workload by itself: give no --file, and no other --workload")
 		}
 		w.Kind, w.File = traffic.Trace, o.Trace
+	}
+	if o.Sessions != "" {
+		if w.File != "" || w.Kind != "" && w.Kind != traffic.Sessions {
+			return w, errors.New("--sessions is a workload by itself: give no --file, no --trace, and no other --workload")
+		}
+		w.Kind, w.File = traffic.Sessions, o.Sessions
+	}
+	if traffic.HasSessions(w) {
+		if len(o.Speeds) > 1 {
+			return w, errors.New("sessions take one --speed: sweep --concurrency instead")
+		} else if len(o.Speeds) == 1 {
+			w.Speed = o.Speeds[0]
+		}
+		if simulated {
+			w.Scale, w.Speed = cmp.Or(w.Scale, SimulatedScale), cmp.Or(w.Speed, SimulatedSpeed)
+		}
 	}
 	return traffic.WithDefaults(w), nil
 }
@@ -112,7 +144,7 @@ func (o Options) paces(base traffic.Options) (paces []result.Pace) {
 		paces = append(paces, result.Pace{Arrivals: traffic.Trace, Speed: speed})
 	}
 	switch {
-	case paces != nil || base.SLO != nil:
+	case paces != nil || base.SLO != nil && !traffic.HasSessions(base.Workload):
 		return paces
 	case base.Workload.Kind == traffic.Trace:
 		return []result.Pace{{Arrivals: traffic.Trace, Speed: 1}}
@@ -121,12 +153,12 @@ func (o Options) paces(base traffic.Options) (paces []result.Pace) {
 	}
 }
 
-// step returns the options for one step at that pace. A file is sent whole, unless the user gave requests or a
+// step returns the options for one step at that pace. A file of requests is sent whole, unless the user gave requests or a
 // duration.
 func (s schedule) step(pace result.Pace) traffic.Options {
 	o := s.base
 	o.Pace = pace
-	if o.Requests == 0 && o.Duration == 0 && o.Workload.File == "" {
+	if o.Requests == 0 && o.Duration == 0 && !o.SendsFile() {
 		o.Duration = s.duration
 	}
 	return o

@@ -45,6 +45,9 @@ func soFar(done, total int, left time.Duration) string {
 
 func summary(m result.Measurement) string {
 	text := fmt.Sprintf("%d of %d succeeded", m.Succeeded, m.Offered)
+	if m.Sessions != nil && m.Succeeded > 1 {
+		text += fmt.Sprintf(", %.1f turns a minute", m.Sessions.TurnsPerMinute)
+	}
 	if m.TTFT != nil {
 		text += fmt.Sprintf(", TTFT p99 %.0f ms", m.TTFT.P99)
 	}

@@ -49,7 +49,7 @@ func (p *probe) throughURL(ctx context.Context) error {
 	p.target.Key = p.Setup.Config.BackendKey
 	p.target.TLS = p.Transport.TLSClientConfig
 	p.target.Kind = w.Kind
-	return p.send(ctx)
+	return p.send(ctx, w.Model.ContextLength())
 }
 
 // listModels tries once, unless --wait allows for more.

@@ -47,9 +47,14 @@ func sweepVerdict(steps []result.Measurement, hasSLO bool) verdict {
 	failed := slices.IndexFunc(steps, func(m result.Measurement) bool { return len(m.Errors) > 0 && !traffic.OutOfSockets(m) })
 	bound := slices.IndexFunc(steps, func(m result.Measurement) bool { return m.GeneratorBound })
 	unknown := slices.IndexFunc(steps, undecided)
+	idle := slices.IndexFunc(steps, func(m result.Measurement) bool { return m.Sessions != nil && m.Offered == 0 })
 	switch best, above := bracket(steps); {
 	case failed >= 0:
 		return failedRequests("at "+describe(steps[failed].Pace), steps[failed])
+	case idle >= 0:
+		return verdict{"PARTIAL_COULD_NOT_TELL", "at " + describe(steps[idle].Pace) + ", no turn ended after the warm-up", "raise --duration or --speed"}
+	case best == nil && unknown < 0 && above != nil && above.Sessions != nil && !above.GeneratorBound:
+		return verdict{"FAIL_SLO", broke(*above), "lower --concurrency"}
 	case best == nil && unknown < 0 && above != nil && !above.GeneratorBound:
 		return verdict{"FAIL_SLO", broke(*above), "leave out the pace, to search for the rate that holds"}
 	case bound >= 0:

@@ -45,7 +45,11 @@ func stepFields(l *result.Load) func(result.Measurement) []field {
 				fields = append(fields, field{metric.key + "_" + name + "_ms", statisticOf(metric.of(m), name)})
 			}
 		}
-		return fields
+		var turns *float64
+		if m.Sessions != nil {
+			turns = &m.Sessions.TurnsPerMinute
+		}
+		return append(fields, field{"ttft_max_ms", longest(m.TTFT)}, field{"api", l.Workload.API}, field{"hit_rate", m.HitRate()}, field{"turns_per_minute", turns})
 	}
 }
 

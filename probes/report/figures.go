@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -66,6 +67,13 @@ func workloadText(w result.Workload) string {
 		}
 		return number(n) + " " + what
 	}
-	return join(", ", cmp.Or(w.Kind, unknown), w.File, counted(w.InputTokens, "tokens in"), counted(w.OutputTokens, "tokens out"),
-		counted(w.Prefixes, "prefixes"), counted(w.PrefixTokens, "tokens a prefix"), counted(w.Turns, "turns"))
+	var api, scaling string
+	if w.API != "" {
+		api = w.API + " API"
+	}
+	if w.Scale != 0 {
+		scaling = fmt.Sprintf("scale %g, speed %g", w.Scale, w.Speed)
+	}
+	return join(", ", cmp.Or(w.Kind, unknown), w.File, api, counted(w.InputTokens, "tokens in"), counted(w.OutputTokens, "tokens out"),
+		counted(w.Prefixes, "prefixes"), counted(w.PrefixTokens, "tokens a prefix"), counted(w.Turns, "turns"), scaling)
 }

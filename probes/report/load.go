@@ -45,6 +45,7 @@ func describeLoad(d *layout.Document, l *result.Load) {
 	d.Tests = append(d.Tests, test)
 
 	d.Add("Result", verdict)
+	d.Add("Sessions, with TTFT in ms", sessionTable(steps))
 	d.AddToPage("Latency against load", latencyPlots(l, steps, scale)...)
 	d.Add("Throughput", throughputTable(names, steps, len(l.SLO) > 0))
 	d.Add("Latency, in ms from when each request was due", latencyTables(names, steps)...)

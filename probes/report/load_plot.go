@@ -16,9 +16,13 @@ type scale struct {
 // scaleOf returns the rate, concurrency or speed that all the steps were run at. If they have none in common, it
 // returns the rate served.
 func scaleOf(steps []result.Measurement) scale {
+	concurrency := "requests at once"
+	if len(steps) > 0 && steps[0].Sessions != nil {
+		concurrency = "sessions open"
+	}
 	for _, s := range []scale{
 		{"requests/s offered", func(m result.Measurement) float64 { return m.Rate }},
-		{"requests at once", func(m result.Measurement) float64 { return float64(m.Concurrency) }},
+		{concurrency, func(m result.Measurement) float64 { return float64(m.Concurrency) }},
 		{"speed of the trace", func(m result.Measurement) float64 { return m.Speed }},
 	} {
 		if !slices.ContainsFunc(steps, func(m result.Measurement) bool { return s.of(m) <= 0 }) {

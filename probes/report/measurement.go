@@ -120,13 +120,42 @@ func generatorTable(names []string, steps []result.Measurement) layout.Table {
 		Numbers: layout.Columns{From: 1, To: 6},
 	}
 	for i, m := range steps {
-		cached := unknown
-		if m.CachedTokens != nil && m.InputTokens != nil && *m.InputTokens > 0 {
-			cached = percent(float64(*m.CachedTokens) / float64(*m.InputTokens))
-		}
-		table.Add(layout.Plain(names[i], number(m.Seconds), cached, number(m.MeanInFlight), number(m.PeakInFlight), knownNumber(statisticOf(m.Lag, "p99")))...)
+		table.Add(layout.Plain(names[i], number(m.Seconds), hitRateText(m), number(m.MeanInFlight), number(m.PeakInFlight), knownNumber(statisticOf(m.Lag, "p99")))...)
 	}
 	return table
+}
+
+func hitRateText(m result.Measurement) string {
+	if rate := m.HitRate(); rate != nil {
+		return percent(*rate)
+	}
+	return unknown
+}
+
+// sessionTable has a row for each step that replayed sessions.
+func sessionTable(steps []result.Measurement) layout.Table {
+	table := layout.Table{
+		Head:    []string{"Open", "Turns/min", "Hit rate", "TTFT mean", "p50", "p90", "p99", "Longest"},
+		Numbers: layout.Columns{From: 0, To: 8},
+	}
+	for _, m := range steps {
+		if m.Sessions == nil {
+			continue
+		}
+		row := []string{number(m.Concurrency), number(m.Sessions.TurnsPerMinute), hitRateText(m)}
+		for _, name := range []string{"mean", "p50", "p90", "p99"} {
+			row = append(row, knownNumber(statisticOf(m.TTFT, name)))
+		}
+		table.Add(layout.Plain(append(row, knownNumber(longest(m.TTFT)))...)...)
+	}
+	return table
+}
+
+func longest(s *result.Spread) *float64 {
+	if s == nil {
+		return nil
+	}
+	return &s.Max
 }
 
 func errorTable(names []string, steps []result.Measurement) layout.Table {

@@ -46,12 +46,20 @@ func (m Measurement) check(at string) error {
 		checkRange(at+"/requests_per_second", m.RequestsPerSecond, maxRequests),
 		checkRange(at+"/goodput", m.Goodput, maxRequests),
 		checkRange(at+"/peak_in_flight", m.PeakInFlight, maxRequests),
+		m.Sessions.check(at+"/sessions"),
 		m.TTFT.check(at+"/ttft_ms"),
 		m.FirstAnswer.check(at+"/first_answer_token_ms"),
 		m.TPOT.check(at+"/tpot_ms"),
 		m.Gap.check(at+"/itl_ms"),
 		m.E2E.check(at+"/e2e_ms"),
 	)
+}
+
+func (s *Sessions) check(at string) error {
+	if s == nil {
+		return nil
+	}
+	return cmp.Or(checkRange(at+"/warm_up_seconds", s.WarmUpSeconds, maxFigure), checkRange(at+"/turns_per_minute", s.TurnsPerMinute, maxFigure))
 }
 
 func (s *Spread) check(at string) error {

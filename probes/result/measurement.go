@@ -21,13 +21,17 @@ type Subject struct {
 
 // Workload is the traffic that was sent.
 type Workload struct {
-	Kind         string `json:"kind"` // "unique", "shared-prefix", "chat", "file" or "trace"
+	Kind         string `json:"kind"`          // "unique", "shared-prefix", "chat", "agent", "file", "trace" or "sessions"
+	API          string `json:"api,omitempty"` // "chat", "messages" or "responses", if one was chosen
 	InputTokens  int    `json:"input_tokens,omitzero"`
 	OutputTokens int    `json:"output_tokens,omitzero"`
 	PrefixTokens int    `json:"prefix_tokens,omitzero"`
 	Prefixes     int    `json:"prefixes,omitzero"`
 	Turns        int    `json:"turns,omitzero"`
 	File         string `json:"file,omitempty"`
+	// Scale multiplies the lengths of sessions, and Speed divides their pauses.
+	Scale float64 `json:"scale,omitzero"`
+	Speed float64 `json:"speed,omitzero"`
 }
 
 // Pace is when requests are sent.
@@ -82,6 +86,10 @@ type Measurement struct {
 
 	MeanInFlight float64 `json:"mean_in_flight"`
 	PeakInFlight int     `json:"peak_in_flight"`
+	// Short counts the answers that had fewer tokens than a made-up request asked for.
+	Short int `json:"short_answers,omitzero"`
+	// Sessions is nil unless sessions were replayed.
+	Sessions *Sessions `json:"sessions,omitzero"`
 	// Simulated says that a simulator answered, even from behind a router.
 	Simulated bool `json:"simulated,omitzero"`
 	// EndedEarly says that sending stopped once the SLO could no longer be met.
@@ -91,6 +99,22 @@ type Measurement struct {
 	// Broke lists the limits of the SLO that were not kept, such as "ttft.p99", and "errors" and "backlog".
 	Broke    []string  `json:"broke,omitempty"`
 	Canaries *Canaries `json:"canaries,omitzero"`
+}
+
+// HitRate is cached tokens over input tokens, or nil if the server did not count them.
+func (m Measurement) HitRate() *float64 {
+	if m.CachedTokens == nil || m.InputTokens == nil || *m.InputTokens == 0 {
+		return nil
+	}
+	return new(float64(*m.CachedTokens) / float64(*m.InputTokens))
+}
+
+// Sessions is what only a replay of sessions measures.
+type Sessions struct {
+	// WarmUpSeconds came before the measurement's Seconds. The turns that succeeded in them are in no figure.
+	WarmUpSeconds  float64  `json:"warm_up_seconds"`
+	TurnsPerMinute float64  `json:"turns_per_minute"`
+	HitRate        *float64 `json:"hit_rate"`
 }
 
 // Canaries counts the answers that lacked the code which their prompt asked them to repeat (Missing), and

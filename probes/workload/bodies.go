@@ -8,9 +8,10 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"strings"
+	"path"
 	"unicode/utf8"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/human"
 	"github.com/warmgate/warmgate/internal/openai"
 )
@@ -21,37 +22,81 @@ const maxBodyLine = 64 << 20
 // Body is a request as its user wrote it.
 type Body struct {
 	JSON []byte
-	Chat bool // or else a completion
+	API  inference.API
 }
 
-// ReadBodies yields chat and completion requests, one a line, bare or as in an OpenAI batch file.
-// An error names its line and ends the sequence.
-func ReadBodies(r io.Reader) iter.Seq2[Body, error] { return readLines(r, maxBodyLine, parseBody) }
+// ReadBodies yields requests, one a line, bare or as in OpenAI's or Anthropic's batch files. Unless api is
+// [inference.Other], all must be of that API. An error names its line and ends the sequence.
+func ReadBodies(r io.Reader, api inference.API) iter.Seq2[Body, error] {
+	return readLines(r, maxBodyLine, func(line []byte) (Body, error) {
+		body, err := parseBody(line, api)
+		if err == nil && api != inference.Other && body.API != api {
+			return Body{}, fmt.Errorf("this is a request of the %s API, and is not rewritten for the %s API", body.API, api)
+		}
+		return body, err
+	})
+}
 
-func parseBody(line []byte) (Body, error) {
+func parseBody(line []byte, likely inference.API) (Body, error) {
 	if err := checkObject(line); err != nil {
 		return Body{}, err
 	}
-	if inner := openai.Member(line, "body"); inner != nil {
-		if url, given := openai.Text(openai.Member(line, "url")); given && !strings.HasSuffix(string(url), "/completions") {
-			return Body{}, fmt.Errorf("url: %s cannot be measured: want /v1/chat/completions or /v1/completions", human.Quote(string(url)))
-		}
-		if line = inner; line[0] != '{' {
-			return Body{}, errors.New("body: want an object")
-		}
+	line, likely, err := unwrapBatch(line, likely)
+	if err != nil {
+		return Body{}, err
 	}
-	messages, prompt := openai.Member(line, "messages"), openai.Member(line, "prompt")
+	messages, prompt, input := openai.Member(line, "messages"), openai.Member(line, "prompt"), openai.Member(line, "input")
+	body := Body{JSON: bytes.Clone(line), API: inference.Chat}
 	switch {
 	case messages == nil && prompt == nil && openai.Member(line, "hash_ids") != nil:
 		return Body{}, errors.New("this is a trace, not a request: give the file as a trace")
+	case messages == nil && input != nil:
+		body.API = inference.Responses
+		return body, checkTextOrList("input", input)
 	case (messages == nil) == (prompt == nil):
-		return Body{}, errors.New(`want either "messages" or "prompt"`)
-	case messages != nil && !startsWithObject(messages):
+		return Body{}, errors.New(`want one of "messages", "input" and "prompt"`)
+	case prompt != nil:
+		body.API = inference.Completions
+		return body, checkTextOrList("prompt", prompt)
+	case !startsWithObject(messages):
 		return Body{}, errors.New(`messages: want a list such as [{"role":"user","content":"Hello"}]`)
-	case prompt != nil && prompt[0] != '"' && prompt[0] != '[':
-		return Body{}, errors.New("prompt: want a string or a list")
+	case likely == inference.Messages:
+		body.API = inference.Messages
 	}
-	return Body{JSON: bytes.Clone(line), Chat: messages != nil}, nil
+	return body, nil
+}
+
+// unwrapBatch returns the request in a line of a batch file, and its API if the line says which.
+func unwrapBatch(line []byte, api inference.API) ([]byte, inference.API, error) {
+	field := "body"
+	if openai.Member(line, "params") != nil && openai.Member(line, "custom_id") != nil {
+		field, api = "params", inference.Messages
+	}
+	inner := openai.Member(line, field)
+	if inner == nil {
+		return line, api, nil
+	}
+	if url, given := openai.Text(openai.Member(line, "url")); given {
+		switch path.Base(string(url)) {
+		case "completions", "responses":
+			api = inference.Other // The request's own fields tell these apart.
+		case "messages":
+			api = inference.Messages
+		default:
+			return nil, api, fmt.Errorf("url: %s cannot be measured: want /v1/chat/completions, /v1/completions, /v1/messages or /v1/responses", human.Quote(string(url)))
+		}
+	}
+	if inner[0] != '{' {
+		return nil, api, fmt.Errorf("%s: want an object", field)
+	}
+	return inner, api, nil
+}
+
+func checkTextOrList(field string, value []byte) error {
+	if value[0] != '"' && value[0] != '[' {
+		return fmt.Errorf("%s: want a string or a list", field)
+	}
+	return nil
 }
 
 func checkObject(line []byte) error {

@@ -2,11 +2,14 @@ package workload
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 const (
@@ -16,7 +19,7 @@ const (
 )
 
 func readAllBodies(text string) (all []Body, err error) {
-	for body, err := range ReadBodies(strings.NewReader(text)) {
+	for body, err := range ReadBodies(strings.NewReader(text), inference.Other) {
 		if err != nil {
 			return all, err
 		}
@@ -30,7 +33,7 @@ func TestBodiesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []Body{{JSON: []byte(chat), Chat: true}, {JSON: []byte(completion)}}
+	want := []Body{{JSON: []byte(chat), API: inference.Chat}, {JSON: []byte(completion), API: inference.Completions}}
 	for name, text := range map[string]string{
 		"clean":        bodies,
 		"UTF-16":       utf16,
@@ -46,22 +49,46 @@ func TestBodiesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 
 func TestBadBodyIsNamedByLine(t *testing.T) {
 	for line, want := range map[string]string{
-		chat[:30]:                             "want one JSON object a line",
-		chat + chat:                           "want one JSON object a line",
-		"[" + chat + "]":                      "want one JSON object a line",
-		`{"prompt": "a", "prompt": "b"}`:      "want one JSON object a line: duplicate",
-		"{\"prompt\": \"caf\xe9\"}":           "not UTF-8",
-		`{"input": "a"}`:                      `want either "messages" or "prompt"`,
-		`{"prompt": "a", "messages": [{}]}`:   `want either "messages" or "prompt"`,
-		`{"messages": []}`:                    "messages: want a list",
-		`{"messages": "hello"}`:               "messages: want a list",
-		`{"prompt": 3}`:                       "prompt: want a string",
-		`{"body": "text"}`:                    "body: want an object",
-		`{"url": "/v1/responses", "body":{}}`: `url: "/v1/responses" cannot be measured`,
-		firstLine:                             "this is a trace",
+		chat[:30]:                              "want one JSON object a line",
+		chat + chat:                            "want one JSON object a line",
+		"[" + chat + "]":                       "want one JSON object a line",
+		`{"prompt": "a", "prompt": "b"}`:       "want one JSON object a line: duplicate",
+		"{\"prompt\": \"caf\xe9\"}":            "not UTF-8",
+		`{"text": "a"}`:                        `want one of "messages"`,
+		`{"input": 1}`:                         "input: want a string",
+		`{"prompt": "a", "messages": [{}]}`:    `want one of "messages"`,
+		`{"messages": []}`:                     "messages: want a list",
+		`{"messages": "hello"}`:                "messages: want a list",
+		`{"prompt": 3}`:                        "prompt: want a string",
+		`{"body": "text"}`:                     "body: want an object",
+		`{"url": "/v1/embeddings", "body":{}}`: `url: "/v1/embeddings" cannot be measured`,
+		firstLine:                              "this is a trace",
 	} {
 		if got, err := readAllBodies(chat + "\n\n" + line); len(got) != 1 || err == nil || !strings.HasPrefix(err.Error(), "line 3: "+want) {
 			t.Errorf("%s: got %d bodies and %v, want %q", line, len(got), err, want)
+		}
+	}
+}
+
+func TestABodysAPIIsWhatItsLineOrItsUserSays(t *testing.T) {
+	for _, c := range []struct {
+		line  string
+		given inference.API
+		want  string
+	}{
+		{`{"input": "a"}`, inference.Other, "responses"},
+		{chat, inference.Messages, "messages"},
+		{`{"custom_id": "a", "params": ` + chat + "}", inference.Other, "messages"},
+		{`{"url": "/v1/messages", "body": ` + chat + "}", inference.Other, "messages"},
+		{`{"url": "/v1/chat/completions", "body": ` + chat + "}", inference.Messages, "of the chat API, and is not rewritten"},
+		{chat, inference.Responses, "of the chat API, and is not rewritten"},
+	} {
+		body, err := Body{}, errors.New("nothing was read")
+		for body, err = range ReadBodies(strings.NewReader(c.line), c.given) {
+			break
+		}
+		if err == nil && body.API.String() != c.want || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s as %s: got %s, %v", c.line, c.given, body.API, err)
 		}
 	}
 }

@@ -2,7 +2,11 @@ package workload
 
 import "math/rand/v2"
 
-const bitsPerWord = 6
+const (
+	bitsPerWord  = 6
+	wordsPerDraw = 64 / bitsPerWord
+	cellSize     = 16
+)
 
 // words are each one token, after a space, in the usual vocabularies and in the simulator's.
 var words = [1 << bitsPerWord]string{
@@ -11,6 +15,14 @@ var words = [1 << bitsPerWord]string{
 	"why", "can", "will", "has", "have", "there", "here", "then", "now", "more", "all", "each", "one", "two", "first", "last",
 	"next", "same", "new", "old", "long", "short", "warm", "cold", "model", "answer", "question", "word", "story", "river", "light", "morning",
 }
+
+// cells hold each word after its space. A copy of a fixed size is several times as fast as one of the word's own.
+var cells = func() (cells [len(words)][cellSize]byte) {
+	for i, word := range words {
+		copy(cells[i][:], " "+word)
+	}
+	return cells
+}()
 
 // BytesPerWord is a little more than a word takes on average.
 const BytesPerWord = 5
@@ -26,13 +38,16 @@ func NewText() Text { return Text(rand.Uint64()) }
 func (t Text) Append(to []byte, passage uint64, n int) []byte {
 	var random rand.PCG
 	random.Seed(passage, uint64(t))
-	var bits uint64
-	for i := range n {
-		if i%(64/bitsPerWord) == 0 {
-			bits = random.Uint64()
+	var group [wordsPerDraw * cellSize]byte
+	for ; n > 0; n -= wordsPerDraw {
+		bits, size := random.Uint64(), 0
+		for range min(n, wordsPerDraw) {
+			word := bits % uint64(len(words))
+			*(*[cellSize]byte)(group[size:]) = cells[word]
+			size += 1 + len(words[word])
+			bits >>= bitsPerWord
 		}
-		to = append(append(to, ' '), words[bits%uint64(len(words))]...)
-		bits >>= bitsPerWord
+		to = append(to, group[:size]...)
 	}
 	return to
 }

@@ -9,12 +9,14 @@ import (
 
 	"github.com/warmgate/warmgate/internal/human"
 	"github.com/warmgate/warmgate/probes/result"
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 // These limits are far above any real use, and keep arithmetic on time and memory safe.
 const (
 	MaxRate        = 1e6
 	minRate        = 1e-6
+	maxScale       = 16
 	maxConcurrency = 1 << 20
 	maxTokens      = 1 << 24
 	maxRequests    = 1 << 30
@@ -45,6 +47,11 @@ func WithDefaults(w result.Workload) result.Workload {
 		w.InputTokens = cmp.Or(w.InputTokens, 256)
 		w.Turns = cmp.Or(w.Turns, 4)
 		w.Prefixes = cmp.Or(w.Prefixes, min(w.PrefixTokens, 1))
+	case Agent, Sessions:
+		w.PrefixTokens = cmp.Or(w.PrefixTokens, workload.DefaultSharedTokens)
+		w.Scale = cmp.Or(w.Scale, 1)
+		w.Speed = cmp.Or(w.Speed, 1)
+		return w
 	default:
 		return w
 	}
@@ -69,10 +76,14 @@ func (o Options) check() error {
 		return fmt.Errorf("requests must be from 1 to %d", maxRequests)
 	case o.Duration < 0 || o.Duration > maxSpan:
 		return errors.New("duration must be above 0, and at most a year")
-	case o.Requests == 0 && o.Duration == 0 && o.Workload.File == "":
+	case o.Requests == 0 && o.Duration == 0 && !o.SendsFile():
 		return errors.New("give requests or duration")
+	case HasSessions(o.Workload) && o.Pace.Arrivals != Concurrency:
+		return errors.New("sessions set their own pace: give the concurrency, which is how many are open, and no rate")
+	case HasSessions(o.Workload) && len(o.Sessions) == 0:
+		return errors.New("there is no session to replay")
 	case o.Pace.Arrivals == Trace && o.Workload.Kind != Trace:
-		return errors.New("only a trace has a speed, and times of its own")
+		return errors.New("only a trace and sessions have a speed")
 	case o.Canaries && output > 0 && output < canaryTokens:
 		return fmt.Errorf("output-tokens must be at least %d, to hold a canary", canaryTokens)
 	case output == 1 && slices.ContainsFunc(o.SLO, func(l result.Limit) bool { return l.Metric == tpot || l.Metric == itl }):
@@ -85,7 +96,10 @@ func checkWorkload(w result.Workload) error {
 	if !slices.Contains(Kinds, w.Kind) {
 		return human.Unknown("workload", w.Kind, Kinds)
 	}
-	read := w.Kind == File || w.Kind == Trace
+	if w.API != "" && !slices.Contains(APIs, w.API) {
+		return human.Unknown("API", w.API, APIs)
+	}
+	read, sessions := w.Kind == File || w.Kind == Trace || w.Kind == Sessions, HasSessions(w)
 	if read && w.File == "" {
 		return fmt.Errorf("the %s workload needs a file", w.Kind)
 	} else if !read && w.File != "" {
@@ -101,15 +115,32 @@ func checkWorkload(w result.Workload) error {
 	}
 	prefixed := w.Kind == SharedPrefix || w.Kind == Chat && (w.PrefixTokens != 0 || w.Prefixes != 0)
 	return cmp.Or(
-		size("input-tokens", w.InputTokens, !read), size("output-tokens", w.OutputTokens, !read),
-		size("prefix-tokens", w.PrefixTokens, prefixed), size("prefixes", w.Prefixes, prefixed), size("turns", w.Turns, w.Kind == Chat),
+		size("input-tokens", w.InputTokens, !read && !sessions), size("output-tokens", w.OutputTokens, !read && !sessions),
+		size("prefix-tokens", w.PrefixTokens, prefixed || sessions), size("prefixes", w.Prefixes, prefixed), size("turns", w.Turns, w.Kind == Chat),
+		checkScaling(w),
 	)
+}
+
+func checkScaling(w result.Workload) error {
+	if HasSessions(w) {
+		return cmp.Or(checkRange("scale", w.Scale, minRate, maxScale), checkRange("speed", w.Speed, minRate, MaxRate))
+	} else if w.Scale != 0 || w.Speed != 0 {
+		return fmt.Errorf("only sessions are scaled, and not this %s workload", w.Kind)
+	}
+	return nil
+}
+
+func checkRange(name string, value, least, most float64) error {
+	if valid := value >= least && value <= most; !valid { // false for NaN too
+		return fmt.Errorf("%s must be from %g to %.0f, and is %g", name, least, most, value)
+	}
+	return nil
 }
 
 func checkPace(p result.Pace) error {
 	within := func(name string, value, least, most float64, only result.Pace) error {
-		if valid := value >= least && value <= most; !valid { // false for NaN too
-			return fmt.Errorf("%s must be from %g to %.0f, and is %g", name, least, most, value)
+		if err := checkRange(name, value, least, most); err != nil {
+			return err
 		}
 		only.Arrivals = p.Arrivals
 		if p != only {

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/probes"
 	"github.com/warmgate/warmgate/probes/internal/evidence"
@@ -41,7 +42,7 @@ func newClient(target Target) (*client, error) {
 	if strings.ContainsFunc(target.Key, unicode.IsControl) {
 		return nil, errors.New("the key holds a control character")
 	}
-	c := &client{watcher: socket.NewWatcher(), prefix: server.Prefix, key: target.Key, timeout: cmp.Or(target.Timeout, probes.DefaultRequestTimeout)}
+	c := &client{watcher: socket.NewWatcher(), prefix: server.Prefix, key: target.Key, timeout: cmp.Or(target.Timeout, probes.LoadRequestTimeout)}
 	c.pool = upstream.NewPool(server.Host, c.watcher)
 	c.fields = "Host: " + server.Host + "\r\nUser-Agent: warmgate-probe\r\nContent-Type: application/json\r\nAccept: text/event-stream\r\n"
 	if target.Key != "" {
@@ -111,14 +112,21 @@ func (c *client) exchange(ctx context.Context, conn *upstream.Conn, r *request, 
 }
 
 func (c *client) head(r *request) []byte {
-	path, length := "/v1/chat/completions", 0
-	if r.completion {
-		path = "/v1/completions"
+	head := fmt.Appendf(nil, "POST %s%s HTTP/1.1\r\n%s", c.prefix, dialects[r.api].path, c.fields)
+	if r.api == inference.Messages {
+		head = append(head, "Anthropic-Version: 2023-06-01\r\n"...)
+		if c.key != "" {
+			head = fmt.Appendf(head, "X-Api-Key: %s\r\n", c.key)
+		}
 	}
+	if r.session != "" {
+		head = fmt.Appendf(head, "X-Session-Id: %s\r\n", r.session)
+	}
+	length := 0
 	for _, piece := range r.body {
 		length += len(piece)
 	}
-	return fmt.Appendf(nil, "POST %s%s HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n", c.prefix, path, c.fields, length)
+	return fmt.Appendf(head, "Content-Length: %d\r\n\r\n", length)
 }
 
 // sanitize makes the text of a server's error short, valid UTF-8 and free of the API key.

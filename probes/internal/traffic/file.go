@@ -29,7 +29,7 @@ func (o Options) entries() iter.Seq2[entry, error] {
 			return yield(e, err)
 		}
 		if o.Workload.Kind == File {
-			workload.ReadBodies(file)(func(body workload.Body, err error) bool { return pass(entry{body: body}, err) })
+			workload.ReadBodies(file, chosenAPI(o.Workload))(func(body workload.Body, err error) bool { return pass(entry{body: body}, err) })
 			return
 		}
 		read := workload.ReadMooncake

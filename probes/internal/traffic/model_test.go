@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/pause"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 	"github.com/warmgate/warmgate/probes/result"
@@ -26,6 +27,8 @@ const (
 )
 
 var small = result.Workload{Kind: Unique, InputTokens: 8, OutputTokens: 16}
+
+var chatWriter = writer{api: inference.Chat}
 
 func usage(completion int) string {
 	return fmt.Sprintf(`{"choices":[],"usage":{"prompt_tokens":8,"completion_tokens":%d}}`, completion)
@@ -69,7 +72,7 @@ func modelled(ctx context.Context, t *testing.T, o Options, send sender) result.
 	if o.Workload.Kind == "" {
 		o.Workload = small
 	}
-	m, err := measure(ctx, o, newSource(o, writer{}).requests(), send)
+	m, err := measure(ctx, o, chatWriter, newSource(o, chatWriter).requests(), send)
 	kit.Must(t, err)
 	return m
 }

@@ -17,59 +17,72 @@ import (
 
 // request is ready to be sent.
 type request struct {
-	body       [][]byte // in pieces
-	completion bool     // or else a chat
-	at         time.Duration
-	codes      []string // the canaries of its chat so far, its own last
+	body    [][]byte // in pieces
+	api     inference.API
+	output  int // the tokens that it asks for, or 0 if the user wrote it
+	session string
+	at      time.Duration
+	codes   []string // the canaries of its chat so far, its own last
 	// answered continues a chat, if it has turns left. It is not called after a failure.
 	answered func(text []byte)
 }
 
 // writer builds request bodies with the fields that a target accepts.
 type writer struct {
+	api   inference.API // of made-up requests
 	model []byte
 	extra map[string]jsontext.Value
 	// counts asks for the tokens so far in every chunk, which makes TPOT exact however many tokens a chunk has.
 	counts bool
-	tail   []byte // of a made-up request, from the end of its messages to the value of max_tokens
+	tail   []byte // of a made-up request, from the end of its messages to the value of its length
 }
 
-func newWriter(target Target, extra map[string]jsontext.Value) (writer, error) {
+func newWriter(target Target, api inference.API, extra map[string]jsontext.Value) (writer, error) {
 	members := map[string]jsontext.Value{"temperature": []byte("0")}
-	if target.Kind != "" && target.Kind != inference.Generic {
+	if ignoresEOS(target.Kind, api) {
 		members["ignore_eos"] = []byte("true")
 	}
+	if api == inference.Responses {
+		members["store"] = []byte("false") // Each request brings its whole history, and SGLang would keep them all.
+	}
 	maps.Copy(members, extra)
-	for _, ours := range []string{"messages", "max_tokens", "max_completion_tokens"} {
+	for _, ours := range []string{"messages", "input", "max_tokens", "max_completion_tokens", "max_output_tokens"} {
 		delete(members, ours)
 	}
-	w := writer{model: quote([]byte(target.Model)), extra: extra}
+	w := writer{api: api, model: quote([]byte(target.Model)), extra: extra}
 	w.counts = target.Kind == inference.VLLM || target.Kind == inference.SGLang || target.Kind == inference.TRTLLM
-	members["model"], members["stream"], members["stream_options"] = w.model, []byte("true"), w.streamOptions(nil)
+	members["model"], members["stream"] = w.model, []byte("true")
+	if hasChoices(api) {
+		members["stream_options"] = w.streamOptions(nil)
+	}
 	object, err := json.Marshal(members, json.Deterministic(true))
 	if err != nil {
 		return writer{}, fmt.Errorf("extra-body: %w", err)
 	}
-	w.tail = fmt.Appendf(nil, `],%s,"max_tokens":`, object[1:len(object)-1])
+	w.tail = fmt.Appendf(nil, `],%s,"%s":`, object[1:len(object)-1], dialects[api].length)
 	return w, nil
 }
 
 // chat wraps messages, which are JSON objects with commas between.
-func (w writer) chat(messages []byte, outputTokens int) [][]byte {
-	return [][]byte{[]byte(`{"messages":[`), messages, w.tail, []byte(strconv.Itoa(outputTokens) + "}")}
+func (w writer) chat(messages []byte, outputTokens int) *request {
+	body := [][]byte{[]byte(`{"` + dialects[w.api].messages + `":[`), messages, w.tail, []byte(strconv.Itoa(outputTokens) + "}")}
+	return &request{body: body, api: w.api, output: outputTokens}
 }
 
 // streaming turns a request from the user's file into a streamed one for this target, and changes no more than that
 // takes.
 func (w writer) streaming(b workload.Body) *request {
-	options := w.streamOptions(openai.Member(b.JSON, "stream_options"))
-	body := openai.Splice(nil, b.JSON, openai.Set("model", w.model), openai.Set("stream", []byte("true")), openai.Set("stream_options", options))
+	edits := []openai.Change{openai.Set("model", w.model), openai.Set("stream", []byte("true"))}
+	if hasChoices(b.API) {
+		edits = append(edits, openai.Set("stream_options", w.streamOptions(openai.Member(b.JSON, "stream_options"))))
+	}
+	body := openai.Splice(nil, b.JSON, edits...)
 	for _, name := range slices.Sorted(maps.Keys(w.extra)) {
 		if openai.Member(b.JSON, name) == nil {
 			body = openai.AppendMember(body, fmt.Sprintf("%s:%s", quote([]byte(name)), []byte(w.extra[name])))
 		}
 	}
-	return &request{body: body, completion: !b.Chat}
+	return &request{body: body, api: b.API}
 }
 
 // streamOptions adds what the measurement needs to a request's own options, which may be missing.

@@ -1,11 +1,13 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"sync"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/pause"
 	"github.com/warmgate/warmgate/probes/result"
 )
@@ -13,7 +15,7 @@ import (
 // Run sends the traffic, and waits for every answer. If ctx ends first, it returns what was measured,
 // marked as interrupted and without the requests that this cut short.
 func Run(ctx context.Context, target Target, o Options) (result.Measurement, error) {
-	w, err := newWriter(target, o.ExtraBody)
+	w, err := newWriter(target, cmp.Or(chosenAPI(o.Workload), inference.Chat), o.ExtraBody)
 	if err != nil {
 		return result.Measurement{}, err
 	}
@@ -22,7 +24,7 @@ func Run(ctx context.Context, target Target, o Options) (result.Measurement, err
 		return result.Measurement{}, err
 	}
 	defer c.close()
-	m, err := measure(ctx, o, newSource(o, w).requests(), c.send)
+	m, err := measure(ctx, o, w, newSource(o, w).requests(), c.send)
 	m.Simulated = c.simulated.Load()
 	return m, err
 }
@@ -40,7 +42,7 @@ type run struct {
 	stop context.CancelFunc
 }
 
-func measure(ctx context.Context, o Options, requests iter.Seq2[*request, error], send sender) (result.Measurement, error) {
+func measure(ctx context.Context, o Options, w writer, requests iter.Seq2[*request, error], send sender) (result.Measurement, error) {
 	e, err := o.size()
 	if err != nil {
 		return result.Measurement{}, err
@@ -51,9 +53,12 @@ func measure(ctx context.Context, o Options, requests iter.Seq2[*request, error]
 	defer stop()
 	r := &run{Options: o, runSize: e, tally: newTally(o, e.requests), send: send, began: time.Now(), stop: stop}
 	defer r.reportProgress()()
-	if o.Pace.Arrivals == Concurrency {
+	switch {
+	case HasSessions(o.Workload):
+		r.replay(ctx, sending, w)
+	case o.Pace.Arrivals == Concurrency:
 		err = r.closedLoop(ctx, sending, next)
-	} else {
+	default:
 		err = r.openLoop(ctx, sending, next)
 	}
 	gaveUp := sending.Err() != nil && ctx.Err() == nil
@@ -108,13 +113,13 @@ func (r *run) closedLoop(ctx, sending context.Context, next func() (*request, er
 
 func (r *run) attempt(ctx context.Context, request *request, due time.Time, lag time.Duration) {
 	sent := time.Now()
-	s := newStream(request.codes != nil || request.answered != nil)
+	s := newStream(request.api, request.codes != nil || request.answered != nil)
 	r.tally.enter(lag)
 	failed := r.send(ctx, request, s)
-	r.tally.leave(time.Since(sent))
+	r.tally.leave(sent.Sub(r.began), time.Since(r.began))
 	switch {
 	case failed == nil:
-		r.tally.succeed(newSuccess(s, request.codes, r.began, due))
+		r.tally.succeed(newSuccess(s, request, r.began, due))
 		if request.answered != nil {
 			request.answered(s.answer)
 		}

@@ -19,7 +19,7 @@ func (o Options) size() (runSize, error) {
 		return runSize{}, err
 	}
 	requests, seconds := o.Requests, o.Duration.Seconds()
-	if o.Workload.File != "" {
+	if o.SendsFile() {
 		inFile, last, err := o.scanFile()
 		if err != nil {
 			return runSize{}, err
@@ -40,6 +40,9 @@ func (o Options) size() (runSize, error) {
 	}
 	return runSize{requests, inSeconds(seconds)}, nil
 }
+
+// SendsFile reports whether the run ends with its file. A file of sessions starts again instead.
+func (o Options) SendsFile() bool { return o.Workload.Kind == File || o.Workload.Kind == Trace }
 
 // scanFile reads the whole file. It counts the requests to be sent, and returns the second at which the last one of a
 // replay is due.

@@ -111,5 +111,7 @@ func (s *source) finishMessage(c *conversation, outputTokens int) *request {
 		c.codes = append(c.codes, code)
 	}
 	c.messages = append(c.messages, `"}`...)
-	return &request{body: s.chat(c.messages, outputTokens), codes: c.codes}
+	r := s.chat(c.messages, outputTokens)
+	r.codes = c.codes
+	return r
 }

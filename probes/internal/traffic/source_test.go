@@ -25,6 +25,10 @@ func TestWorkloadsHaveTheirLengthsAndHitsEveryTime(t *testing.T) {
 	trace := writeLines(t, traceLine(0, "1,2"), traceLine(0, "1,3"), traceLine(0, "4,5"), traceLine(0, "4,6"))
 	for _, kind := range []inference.Engine{inference.VLLM, inference.SGLang, inference.TRTLLM} {
 		_, target := simulated(t, kind)
+		spoken := APIs
+		if kind == inference.TRTLLM {
+			spoken = APIs[:1]
+		}
 		for _, c := range []struct {
 			workload      result.Workload
 			input, cached int
@@ -34,7 +38,7 @@ func TestWorkloadsHaveTheirLengthsAndHitsEveryTime(t *testing.T) {
 			{result.Workload{Kind: Chat, InputTokens: 500, OutputTokens: 20, Turns: 2}, 2 * (500 + 1020), 2 * 520},
 			{result.Workload{Kind: Trace, File: trace}, 2400, 2 * 512},
 		} {
-			for range 2 { // The second sweep is as cold as the first.
+			for _, c.workload.API = range append([]string{""}, spoken...) { // Each later sweep is as cold as the first.
 				m := sent(t, target, Options{Workload: c.workload, Pace: atOnce(1), Requests: 4})
 				if m.Succeeded != 4 || !m.Simulated {
 					t.Fatalf("%s, %s: %+v", kind, c.workload.Kind, m)

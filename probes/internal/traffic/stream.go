@@ -17,6 +17,7 @@ const (
 
 // stream times one answer as it arrives, in pieces of any size.
 type stream struct {
+	api               inference.API
 	keepsText         bool
 	reasoning, answer []byte // of the first choice
 
@@ -32,9 +33,9 @@ type stream struct {
 	observer openai.Observer // judges whether the answer is whole
 }
 
-func newStream(keepsText bool) *stream {
-	s := &stream{keepsText: keepsText}
-	s.observer.Reset(inference.Chat, inference.Generic, true) // Completions end in the same ways.
+func newStream(api inference.API, keepsText bool) *stream {
+	s := &stream{api: api, keepsText: keepsText}
+	s.observer.Reset(api, inference.Generic, true)
 	return s
 }
 
@@ -60,6 +61,9 @@ func (s *stream) Receive(p []byte, now time.Time) error {
 		if s.observer.Failure != nil {
 			return s.verdict()
 		}
+		if s.observer.Ended && !s.ended() {
+			s.end = now
+		}
 		s.carry = s.carry[:0]
 	}
 	return nil
@@ -78,8 +82,10 @@ func (s *stream) readLine(line []byte, now time.Time) *requestError {
 			s.end = now
 		case value[0] != '{' || value[len(value)-1] != '}':
 			return failure(malformed, value)
-		default:
+		case hasChoices(s.api):
 			s.readChunk(value, now)
+		default:
+			s.readEvent(value, now)
 		}
 	}
 	return nil
@@ -98,7 +104,7 @@ func (s *stream) verdict() *requestError {
 	case failed != nil && failed != openai.ErrUnfinished:
 		return &requestError{errorEvent, failed.Message}
 	case failed != nil && (!s.ended() || !s.first.IsZero() || s.usage.Completion > 0):
-		return &requestError{noDone, "the stream ended without [DONE], or without a choice's finish reason"}
+		return &requestError{noDone, "the stream ended without " + dialects[s.api].ending}
 	case s.first.IsZero() && s.usage.Completion == 0:
 		return &requestError{empty, "the stream held no token"}
 	case s.first.IsZero():

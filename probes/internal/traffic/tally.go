@@ -14,23 +14,29 @@ type success struct {
 	gaps   []float32
 	usage  inference.Usage
 	canary result.Canaries
+	ended  time.Duration // since the run began
+	short  bool
 	// Each of these is set where the answer's chunks do not show the figure.
 	unknownTPOT, unknownGaps *interval
 }
 
-func newSuccess(s *stream, codes []string, began, due time.Time) success {
+func newSuccess(s *stream, request *request, began, due time.Time) success {
 	between := func(from, to time.Time) float32 { return float32(milliseconds(to.Sub(from))) }
 	r := record{due: between(began, due), ttft: between(due, s.first), firstAnswer: unmeasured, tpot: unmeasured, e2e: between(due, s.end)}
 	if !s.firstAnswer.IsZero() {
 		r.firstAnswer = between(due, s.firstAnswer)
 	}
-	one := success{record: r, usage: s.usage}
+	one := success{record: r, usage: s.usage, ended: s.end.Sub(began)}
+	one.short = s.usage.Reported && s.usage.Completion < request.output
 	one.timeTokens(s, due)
-	if codes != nil {
-		one.canary = checkCanary(codes, s.reasoning, s.answer)
+	if request.codes != nil {
+		one.canary = checkCanary(request.codes, s.reasoning, s.answer)
 	}
 	return one
 }
+
+// served counts what succeeded within the window.
+type served struct{ requests, good, inputTokens, outputTokens int }
 
 // tally accumulates a measurement. It is safe for concurrent use.
 type tally struct {
@@ -42,16 +48,22 @@ type tally struct {
 	canaries    result.Canaries
 	inFlight    int
 	busy        time.Duration // summed over requests
-	good        int
+	window      window
+	served      served
+	warmUps     int // requests that succeeded before the window
 	slo         sloChecker
 	unknownGaps int // answers
 }
 
 func newTally(o Options, expected int) *tally {
-	return &tally{
-		m:     result.Measurement{Pace: o.Pace, Errors: map[string]int{}, FirstErrors: map[string]string{}},
+	t := &tally{
+		m: result.Measurement{Pace: o.Pace, Errors: map[string]int{}, FirstErrors: map[string]string{}}, window: o.window(),
 		usage: inference.Usage{Reported: true}, slo: sloChecker{limits: o.SLO, expected: expected, budgets: make([]budget, len(o.SLO))},
 	}
+	if HasSessions(o.Workload) {
+		t.m.Sessions = &result.Sessions{}
+	}
+	return t
 }
 
 func (t *tally) enter(lag time.Duration) {
@@ -62,11 +74,11 @@ func (t *tally) enter(lag time.Duration) {
 	t.lag.add(float32(milliseconds(lag)))
 }
 
-func (t *tally) leave(after time.Duration) {
+func (t *tally) leave(sent, ended time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.inFlight--
-	t.busy += after
+	t.busy += t.window.overlap(sent, ended)
 }
 
 func (t *tally) fail(e *requestError) {
@@ -80,8 +92,15 @@ func (t *tally) fail(e *requestError) {
 func (t *tally) succeed(s success) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if s.ended < t.window.from {
+		t.warmUps++
+		return
+	}
 	t.m.Offered++
 	t.m.Succeeded++
+	if s.short {
+		t.m.Short++
+	}
 	t.records.add(s.record)
 	for _, gap := range s.gaps {
 		t.gaps.add(gap)
@@ -97,15 +116,23 @@ func (t *tally) succeed(s success) {
 		Reported: t.usage.Reported && s.usage.Reported, HasCached: t.usage.HasCached || s.usage.HasCached,
 	}
 	addCanary(&t.canaries, s.canary)
-	if t.slo.record(s) {
-		t.good++
+	good := t.slo.record(s)
+	// An answer that comes after the window still has its latency counted, or a request that starved would not show.
+	if s.ended > t.window.to {
+		return
+	}
+	t.served.requests++
+	t.served.inputTokens += s.usage.Prompt
+	t.served.outputTokens += s.usage.Completion
+	if good {
+		t.served.good++
 	}
 }
 
 func (t *tally) finished() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.m.Offered
+	return t.warmUps + t.m.Offered
 }
 
 // sloUnreachable reports whether the SLO will break, whatever the remaining answers are.
@@ -119,17 +146,20 @@ func (t *tally) sum(elapsed time.Duration, endedEarly bool) result.Measurement {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	m := t.m
-	m.Seconds, m.EndedEarly = elapsed.Seconds(), endedEarly
+	m.Seconds, m.EndedEarly = t.window.overlap(0, elapsed).Seconds(), endedEarly
 	perSecond := func(n float64) float64 { return n / max(m.Seconds, 1e-9) }
-	m.RequestsPerSecond = perSecond(float64(m.Succeeded))
-	m.Goodput = perSecond(float64(t.good))
+	m.RequestsPerSecond = perSecond(float64(t.served.requests))
+	m.Goodput = perSecond(float64(t.served.good))
 	m.MeanInFlight = perSecond(t.busy.Seconds())
 	if u := t.usage; u.Reported && m.Succeeded > 0 {
-		m.InputTokens, m.InputTokensPerSecond = &u.Prompt, new(perSecond(float64(u.Prompt)))
-		m.OutputTokens, m.OutputTokensPerSecond = &u.Completion, new(perSecond(float64(u.Completion)))
+		m.InputTokens, m.InputTokensPerSecond = &u.Prompt, new(perSecond(float64(t.served.inputTokens)))
+		m.OutputTokens, m.OutputTokensPerSecond = &u.Completion, new(perSecond(float64(t.served.outputTokens)))
 		if u.HasCached {
 			m.CachedTokens = &u.Cached
 		}
+	}
+	if m.Sessions != nil {
+		m.Sessions = &result.Sessions{WarmUpSeconds: min(t.window.from, elapsed).Seconds(), TurnsPerMinute: 60 * m.RequestsPerSecond, HitRate: m.HitRate()}
 	}
 	scratch := t.records.scratch()
 	m.TTFT = t.records.spreadBy(scratch, func(r record) float32 { return r.ttft })

@@ -61,11 +61,11 @@ func TestLatencyCountsFromTheScheduledTime(t *testing.T) {
 func TestOwnLagIsCountedAndOwnedUpTo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slowly := func(yield func(*request, error) bool) {
-			for yield(&request{}, nil) {
+			for yield(chatWriter.chat(nil, 1), nil) {
 				time.Sleep(200 * milli)
 			}
 		}
-		m, err := measure(t.Context(), Options{Workload: small, Pace: steady(10), Requests: 11}, slowly, script(milli, word, done))
+		m, err := measure(t.Context(), Options{Workload: small, Pace: steady(10), Requests: 11}, chatWriter, slowly, script(milli, word, done))
 		kit.Must(t, err)
 		kit.Equal(t, "longest lag and TTFT", [2]float64{m.Lag.Max, m.TTFT.Max}, [2]float64{1000, 1001})
 		kit.Equal(t, "bound", m.GeneratorBound, true)
