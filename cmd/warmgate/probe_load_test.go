@@ -22,6 +22,9 @@ func TestProbeLoadExitCodes(t *testing.T) {
 		{"--sim --slo=", 2, "--slo: is empty"},
 		{"--sim --rate 1,2.5 --turns 3 --dry-run", 0, "chat workload, 2.5 requests/s"},
 		{"--requests 3 --concurrency 3" + url, 0, "3 of 3 succeeded"},
+		{"--workload agent --api responses --scale 0.005 --speed 1000 --concurrency 2 --requests 6" + url, 0, "Turns/min"},
+		{"--workload agent" + url, 2, "lower --scale"},
+		{"--sessions nowhere.jsonl" + url, 2, "nowhere.jsonl: no such file"},
 		{"--input-tokens 4000" + url, 1, "http_400"},
 		{"--slo e2e.p99=1h --max-rate 0.01 --requests 1" + url, 3, "still held at 0.01 requests/s"},
 	} {

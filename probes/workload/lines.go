@@ -88,6 +88,10 @@ func unmarshal(line []byte, record any) error {
 	switch wrong, mistyped := errors.AsType[*json.UnmarshalTypeError](err); {
 	case err == nil:
 		return nil
+	case line[0] == '[':
+		return errors.New("want one JSON object a line, and not a list: `jq -c '.[]'` converts one")
+	case !mistyped && bytes.Contains(line, []byte("}\r{")):
+		return errors.New("want one JSON object a line, and these end in CR alone: save the file with LF or CRLF")
 	case !mistyped:
 		return fmt.Errorf("want one JSON object a line: %w", err)
 	case wrong.Field == "":

@@ -108,7 +108,8 @@ func TestBadSessionIsNamedByLineAndTurn(t *testing.T) {
 	}
 	for line, want := range map[string]string{
 		condensed[:50]:                       "want one JSON object a line",
-		"[" + condensed + "]":                "want one JSON object a line: unexpected array",
+		"[" + condensed + "]":                "want one JSON object a line, and not a list",
+		condensed + "\r" + condensed:         "want one JSON object a line, and these end in CR",
 		firstLine:                            "want a session",
 		`{"turns":[]}`:                       "want a session",
 		`{"turns":[{"input_length":1}]}`:     "turns[0].output_length: want",

@@ -112,11 +112,11 @@ func (r *run) closedLoop(ctx, sending context.Context, next func() (*request, er
 }
 
 func (r *run) attempt(ctx context.Context, request *request, due time.Time, lag time.Duration) {
-	sent := time.Now()
+	sent := time.Since(r.began)
 	s := newStream(request.api, request.codes != nil || request.answered != nil)
-	r.tally.enter(lag)
+	r.tally.enter(sent, lag)
 	failed := r.send(ctx, request, s)
-	r.tally.leave(sent.Sub(r.began), time.Since(r.began))
+	r.tally.leave(sent, time.Since(r.began))
 	switch {
 	case failed == nil:
 		r.tally.succeed(newSuccess(s, request, r.began, due))

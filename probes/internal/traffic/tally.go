@@ -66,11 +66,13 @@ func newTally(o Options, expected int) *tally {
 	return t
 }
 
-func (t *tally) enter(lag time.Duration) {
+func (t *tally) enter(sent, lag time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.inFlight++
-	t.m.PeakInFlight = max(t.m.PeakInFlight, t.inFlight)
+	if sent >= t.window.from {
+		t.m.PeakInFlight = max(t.m.PeakInFlight, t.inFlight)
+	}
 	t.lag.add(float32(milliseconds(lag)))
 }
 
