@@ -25,6 +25,7 @@ func TestProbeLoadExitCodes(t *testing.T) {
 		{"--workload agent --api responses --scale 0.005 --speed 1000 --concurrency 2 --requests 6" + url, 0, "Turns/min"},
 		{"--workload agent" + url, 2, "lower --scale"},
 		{"--sessions nowhere.jsonl" + url, 2, "nowhere.jsonl: no such file"},
+		{"--help", 0, "longest wait for one answer (default 20m"},
 		{"--input-tokens 4000" + url, 1, "http_400"},
 		{"--slo e2e.p99=1h --max-rate 0.01 --requests 1" + url, 3, "still held at 0.01 requests/s"},
 	} {
