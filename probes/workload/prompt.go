@@ -1,12 +1,17 @@
 package workload
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/warmgate/warmgate/inference"
+)
 
 // framing is the number of tokens that the usual chat templates put around a message. A prompt counts them as part of
 // its length, or a session that is scaled down would consist mostly of them.
 const framing = 5
 
-// Prompt is the conversation that one turn sends. It is a few words of memory until its text is asked for.
+// Prompt is the conversation that one turn sends. It holds no text, which is generated when it is asked for.
 type Prompt struct{ last *passage }
 
 type author uint8
@@ -29,20 +34,28 @@ type passage struct {
 func (p Prompt) Tokens() int { return p.last.end }
 
 // AppendMessages adds the prompt's messages, as JSON objects with commas between. They are the user's and the
-// assistant's in turn, in the form that the Chat Completions, Messages and Responses APIs all take.
-func (p Prompt) AppendMessages(to []byte) []byte {
-	return append(p.last.appendTo(slices.Grow(to, p.Tokens()*BytesPerWord)), `"}`...)
+// assistant's in turn, in the form that the API takes.
+func (p Prompt) AppendMessages(to []byte, api inference.API) []byte {
+	return append(p.last.appendTo(slices.Grow(to, p.Tokens()*BytesPerWord), api), `"}`...)
 }
 
-func (p *passage) appendTo(to []byte) []byte {
+// AnswerHead is an assistant's message up to its content. In the Responses API, llama.cpp refuses one with no type.
+func AnswerHead(api inference.API) string {
+	if api == inference.Responses {
+		return `{"type":"message","role":"assistant","content":`
+	}
+	return `{"role":"assistant","content":`
+}
+
+func (p *passage) appendTo(to []byte, api inference.API) []byte {
 	if p.before != nil {
-		to = p.before.appendTo(to)
+		to = p.before.appendTo(to, api)
 	}
 	switch {
 	case p.before == nil:
 		to = append(to, `{"role":"user","content":"`...)
 	case p.author == assistant:
-		to = append(to, `"},{"role":"assistant","content":"`...)
+		to = fmt.Appendf(to, `"},%s"`, AnswerHead(api))
 	case p.before.author == assistant:
 		to = append(to, `"},{"role":"user","content":"`...)
 	}

@@ -5,13 +5,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // wordsOf renders a prompt as a chat template would, with a string for each token.
 func wordsOf(t *testing.T, p Prompt) (tokens []string) {
 	t.Helper()
 	var messages []struct{ Role, Content string }
-	if err := json.Unmarshal(append(p.AppendMessages([]byte("[")), ']'), &messages); err != nil {
+	if err := json.Unmarshal(append(p.AppendMessages([]byte("["), inference.Responses), ']'), &messages); err != nil {
 		t.Fatal(err)
 	}
 	for i, m := range messages {
@@ -90,6 +92,6 @@ func BenchmarkPromptOf100000Tokens(b *testing.B) {
 	prompt := NewText().Prompts(s, DefaultSharedTokens)[80]
 	b.ReportAllocs()
 	for b.Loop() {
-		prompt.AppendMessages(nil)
+		prompt.AppendMessages(nil, inference.Chat)
 	}
 }

@@ -14,10 +14,8 @@ const MaxThink = time.Minute
 
 // Session is the shape of an agent's conversation, without its text.
 type Session struct {
-	ID string
-	// ToolTokens is the length of the tool definitions with which its prompts start.
-	ToolTokens int
-	Turns      []Turn
+	ID    string
+	Turns []Turn
 }
 
 // Turn is one request of a session.
@@ -47,7 +45,6 @@ func (s Session) Scaled(scale, speed float64) Session {
 		t.Common = ScaleTokens(t.Common, scale)
 		turns[i] = t
 	}
-	s.ToolTokens = ScaleTokens(s.ToolTokens, scale)
 	s.Turns = turns
 	return s
 }

@@ -10,7 +10,6 @@ import (
 // These figures, and the distributions below, are fitted to 259 Claude Code sessions that WEKA published in
 // kv-cache-tester.
 const (
-	agentToolTokens = 12_400
 	// agentPreamble is the tools and the system prompt, which outlast any change to the history.
 	agentPreamble = 15_000
 	// agentContext is the length at which an agent replaces its history with a summary.
@@ -45,7 +44,7 @@ func AgentSessions(seed uint64, n int) []Session {
 	sessions := make([]Session, n)
 	for i := range sessions {
 		random := rand.New(rand.NewPCG(seed, uint64(i)))
-		sessions[i] = Session{ID: fmt.Sprint("agent-", i+1), ToolTokens: agentToolTokens, Turns: drawTurns(random)}
+		sessions[i] = Session{ID: fmt.Sprint("agent-", i+1), Turns: drawTurns(random)}
 	}
 	return sessions
 }

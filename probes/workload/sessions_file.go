@@ -71,11 +71,10 @@ func ReadSessions(r io.Reader) iter.Seq2[Session, error] {
 
 // Numbers are read as floats because data-frame libraries write 500 as 500.0.
 type sessionRecord struct {
-	ID         json.RawMessage   `json:"id"` // a string or a number
-	ToolTokens float64           `json:"tool_tokens"`
-	Turns      []turnRecord      `json:"turns"`
-	BlockSize  float64           `json:"block_size"`
-	Requests   []recordedRequest `json:"requests"`
+	ID        json.RawMessage   `json:"id"` // a string or a number
+	Turns     []turnRecord      `json:"turns"`
+	BlockSize float64           `json:"block_size"`
+	Requests  []recordedRequest `json:"requests"`
 }
 
 type turnRecord struct {
@@ -95,8 +94,6 @@ func parseSession(text []byte) (s Session, err error) {
 	switch {
 	case (len(record.Turns) == 0) == (len(record.Requests) == 0):
 		return Session{}, errors.New(`want a session: an object with a list of either "turns" or "requests"`)
-	case !isLength(&record.ToolTokens):
-		return Session{}, badLength("tool_tokens")
 	case !isLength(&blockSize):
 		return Session{}, badLength("block_size")
 	case len(record.Turns) > 0:
@@ -105,7 +102,6 @@ func parseSession(text []byte) (s Session, err error) {
 		s.Turns, err = convertRequests(record.Requests, int(blockSize))
 	}
 	s.ID = strings.Trim(string(record.ID), `"`)
-	s.ToolTokens = int(record.ToolTokens)
 	return s, err
 }
 

@@ -29,7 +29,7 @@ const (
 )
 
 var bothSessions = []Session{
-	{ID: "a", ToolTokens: 100, Turns: []Turn{
+	{ID: "a", Turns: []Turn{
 		{Input: 300, Output: 20, Parent: NoParent},
 		{Think: 1500 * time.Millisecond, Input: 400, Output: 30, Parent: 0, Common: 256},
 	}},

@@ -3,6 +3,8 @@ package traffic
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -139,4 +141,23 @@ func TestEachAPIGetsItsOwnFields(t *testing.T) {
 		got = append(got, r.Target+r.Body)
 	}
 	kit.Equal(t, "a file's requests", strings.Join(got, " "), `/v1/responses{"input":"a","model":"m","stream":true} /v1/messages{"messages":[{}],"model":"m","stream":true}`)
+}
+
+func TestRealEnginesStreamsAreReadWhole(t *testing.T) {
+	for engine, cached := range map[string]int{"vllm": 32, "llamacpp": 36} {
+		for _, api := range APIs[1:] {
+			wire, err := os.ReadFile("../../../internal/engine/testdata/" + engine + "/" + api + "_stream.http")
+			kit.Must(t, err)
+			server := kit.NewMock(t, func(w http.ResponseWriter, _ *http.Request) { kit.Hijack(w, string(wire)) })
+			w := result.Workload{Kind: Chat, API: api, InputTokens: 3, OutputTokens: 4, Turns: 2}
+			m := sent(t, Target{URL: server.URL}, Options{Workload: w, Pace: atOnce(1), Requests: 2})
+			if m.Succeeded != 2 {
+				t.Fatalf("%s, %s: %v", engine, api, m.FirstErrors)
+			}
+			kit.Equal(t, engine+" "+api, fmt.Sprint(*m.InputTokens, *m.CachedTokens, *m.OutputTokens, m.Short), fmt.Sprint(2*37, 2*cached, 2*4, 0))
+			history := gjson.Get(server.Last().Body, dialects[chosenAPI(w)].messages+".1")
+			kit.Equal(t, "words sent back", len(strings.Fields(history.Get("content").Str)), 4)
+			kit.Equal(t, "the answer has a type", history.Get("type").Str == "message", api == "responses")
+		}
+	}
 }

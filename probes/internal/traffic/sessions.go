@@ -66,7 +66,7 @@ func (r *run) replay(ctx, sending context.Context, w writer) {
 			return
 		}
 		due := time.Now()
-		request := w.chat(call.Prompt.AppendMessages(nil), call.Output)
+		request := w.chat(call.Prompt.AppendMessages(nil, w.api), call.Output)
 		request.session = call.Session
 		r.attempt(ctx, request, time.Now(), time.Since(due))
 	})

@@ -77,7 +77,7 @@ func (s *source) turn(n int) *request {
 	c.turns++
 	if c.turns < w.Turns {
 		r.answered = func(text []byte) {
-			c.messages = fmt.Appendf(c.messages, `,{"role":"assistant","content":%s},`, quote(text))
+			c.messages = fmt.Appendf(c.messages, `,%s%s},`, workload.AnswerHead(s.api), quote(text))
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.waiting = append(s.waiting, c)
