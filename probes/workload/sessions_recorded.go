@@ -3,6 +3,7 @@ package workload
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -110,8 +111,8 @@ func (r *recording) add(request recordedRequest, pause float64, subagent int) er
 
 // longestMatch searches from the end, since an id stands for its block and all before it.
 func (r *recording) longestMatch(blocks []uint64) (turn, common int) {
-	for i := len(blocks) - 1; i >= 0; i-- {
-		if turn, known := r.holder[blocks[i]]; known {
+	for _, id := range slices.Backward(blocks) {
+		if turn, known := r.holder[id]; known {
 			other := r.blocks[turn]
 			for common < min(len(blocks), len(other)) && blocks[common] == other[common] {
 				common++
