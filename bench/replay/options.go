@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/warmgate/warmgate/probes/workload"
 )
 
 // standard is the fleet for which the targets are set.
@@ -17,7 +19,7 @@ var standard = model{
 }
 
 // standardLoop is the closed loop for which the targets are set, on caches of sessionCacheBlocks.
-var standardLoop = loop{open: 160, maxPause: time.Minute, rampUp: 10 * time.Minute, warmUp: 30 * time.Minute, end: 150 * time.Minute}
+var standardLoop = loop{open: 160, maxPause: workload.MaxThink, rampUp: 10 * time.Minute, warmUp: 30 * time.Minute, end: 150 * time.Minute}
 
 const sessionCacheBlocks = 2048
 
@@ -38,7 +40,7 @@ func parseOptions(args []string, stderr io.Writer) (*options, error) {
 	flags := flag.NewFlagSet("replay", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.StringVar(&o.trace, "trace", "", "Mooncake trace `file`")
-	flags.StringVar(&o.sessions, "sessions", "", "`file` of agent sessions, to replay in a closed loop")
+	flags.StringVar(&o.sessions, "sessions", "", "`file` or folder of agent sessions, to replay in a closed loop")
 	flags.IntVar(&o.loop.open, "open", o.loop.open, "sessions that are open at once")
 	flags.DurationVar(&o.loop.maxPause, "max-pause", o.loop.maxPause, "longest pause between a session's turns")
 	flags.DurationVar(&o.rule.maxHold, "max-hold", o.rule.maxHold, "the router's setting, for sessions")

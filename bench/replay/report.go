@@ -25,7 +25,7 @@ func (r *report) reference(m model) {
 	}
 	got := r.row(m, 1, ours)
 	r.row(m, 1, oursUnstreamed)
-	r.atLeast("hit rate over the ceiling", got.hitRate, ceiling, 0.92)
+	r.atLeast("hit rate over the ceiling", got.hitRate, ceiling, 0.96)
 	r.atMost("mean TTFT over round-robin's", got.meanTTFT, base.meanTTFT, 0.6)
 }
 

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -10,7 +8,7 @@ import (
 )
 
 // sharedBlocks is the start that all sessions have in common, as those of one agent program do.
-const sharedBlocks = 8192 / workload.BlockSize
+const sharedBlocks = workload.DefaultSharedTokens / workload.BlockSize
 
 // loop describes a closed loop of sessions: each sends its next turn a pause after its last answer,
 // and one that ends is replaced by the file's next.
@@ -31,26 +29,6 @@ type loopOutcome struct {
 	// LongestTTFT includes the waits that have not ended.
 	LongestTTFT float64 `json:"longest_ttft_s"`
 	Simulated   bool    `json:"simulated"`
-}
-
-func readSessions(path string) ([]workload.Session, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-
-	var sessions []workload.Session
-	for session, err := range workload.ReadSessions(file) {
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		sessions = append(sessions, session)
-	}
-	if len(sessions) == 0 {
-		return nil, fmt.Errorf("%s: no sessions", path)
-	}
-	return sessions, nil
 }
 
 // player sends sessions to a fleet. It starts the file again, with new text, when it has used it up.

@@ -10,7 +10,7 @@ import (
 
 // reportSessions prints a closed loop's figures, beside those of round-robin and of a router that holds nothing.
 func reportSessions(o *options, out io.Writer) error {
-	sessions, err := readSessions(o.sessions)
+	sessions, err := workload.LoadSessions(o.sessions)
 	if err != nil {
 		return err
 	}

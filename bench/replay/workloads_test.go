@@ -19,12 +19,11 @@ type traffic struct {
 	turns            int
 	pause            time.Duration
 	output           int
-	seed             uint64
 	tightBlocks      int // if not 0, each cache is this small and bounds what can run
 }
 
 func (t traffic) trace(replicas int, span time.Duration) []request {
-	random := rand.New(rand.NewPCG(1+t.seed, uint64(replicas)))
+	random := rand.New(rand.NewPCG(1, uint64(replicas)))
 	about := func(mean int) int { return int(random.ExpFloat64()*float64(mean) + 0.5) }
 	extend := func(blocks []uint64, n int) []uint64 {
 		blocks = slices.Clone(blocks)
@@ -77,10 +76,9 @@ func TestCostHoldsUpOnUnlikeWorkloads(t *testing.T) {
 		span          time.Duration
 		ttft, latency float64 // limits, as multiples of the best
 	}{
-		{2, 10 * time.Minute, 1.25, 1.05},
-		{8, 3 * time.Minute, 1.5, 1.05},
-		// A large fleet's first minute is its worst: a hot prefix spreads only as its holders get busy.
-		{64, time.Minute, 1.75, 1.1},
+		{2, 10 * time.Minute, 1.15, 1.05},
+		{8, 3 * time.Minute, 1.15, 1.05},
+		{64, time.Minute, 1.15, 1.05},
 	} {
 		for name, w := range workloads {
 			m := standard
@@ -89,13 +87,17 @@ func TestCostHoldsUpOnUnlikeWorkloads(t *testing.T) {
 				m.cacheBlocks, m.kvBound = w.tightBlocks, true
 			}
 			trace := w.trace(m.replicas, fleet.span)
+			limit := fleet.ttft
+			if name == "one hot prefix" {
+				limit = 1.1
+			}
 			ttft, latency := math.Inf(1), math.Inf(1)
 			for _, peer := range peers {
 				o := replay(trace, m, 1, peer)
 				ttft, latency = min(ttft, o.meanTTFT), min(latency, o.meanLatency)
 			}
 			got, say := replay(trace, m, 1, ours), t.Logf
-			if got.meanTTFT > fleet.ttft*ttft || got.meanLatency > fleet.latency*latency {
+			if got.meanTTFT > limit*ttft || got.meanLatency > fleet.latency*latency {
 				say = t.Errorf
 			}
 			say("%s on %d replicas: mean TTFT %.2fx the best peer's %.2f s, mean latency %.2fx",
