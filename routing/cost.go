@@ -7,9 +7,9 @@ const (
 	// prefix evicts.
 	missPrice = 8
 	// One more copy of a hot prefix serves many later requests. It is no miss, and they repay this share of its prefill.
-	hotRebate = 0.5
-	// One more request adds some 0.3 ms to each of some 300 decode steps: the time to prefill 1,000 tokens.
-	requestPrice = 1000
+	hotRebate = 0.25
+	// One more request adds some 0.2 ms to each of some 250 decode steps: the time to prefill 500 tokens.
+	requestPrice = 500
 	// Attention reads each active token at each step.
 	activePrice = 1.0 / 16
 	// Prefill and decode take turns on one GPU, so prefill costs twice as much beside this many requests.
@@ -21,8 +21,8 @@ const (
 // Cost is the price of sending the request to c, in tokens of prefill for each unit of c's weight:
 //
 //	prefill = (Queued + Uncached) (1 + Load/16 + 2 fill²)
-//	miss    = 8 (Uncached - Hot) - Hot/2
-//	decode  = 1000 Load + Active/16
+//	miss    = 8 (Uncached - Hot) - Hot/4
+//	decode  = 500 Load + Active/16
 //	fill    = min((Active + Uncached) / Capacity, 1), or 0 if Capacity is unknown
 //	Cost    = (prefill + miss + decode) / Weight
 //
