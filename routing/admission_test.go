@@ -351,7 +351,7 @@ func TestRouterHoldsForTheSessionsOfItsPeer(t *testing.T) {
 func TestPrefixIsHotOnlyOnceItHasOutlastedABurst(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		c := newCrowd(t, holding, Converged, Converged)
-		for range 8 {
+		for range 16 {
 			if name := c.start('a', sessionTokens).Target().Replica.Name; name != "0" {
 				t.Fatalf("a burst reached replica %s", name)
 			}

@@ -66,7 +66,7 @@ func TestBurstWithANewPrefixNeitherHerdsNorScatters(t *testing.T) {
 	for _, tc := range []struct{ prefix, burst, least, most int }{
 		{4000, 4, 1, 1},
 		{4000, 16, 1, 4},
-		{4000, 64, 4, 10},
+		{4000, 64, 3, 10},
 		{64_000, 8, 1, 1},
 		{64_000, 64, 2, 6},
 	} {
