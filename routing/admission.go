@@ -49,11 +49,13 @@ func (r *Router) admissionFor(model string) *admission {
 
 // refresh follows the sizes of the pool's caches, and forgets old prompts.
 func (a *admission) refresh(pool *pool, now time.Time) {
+	smallest := pool.smallestCache()
 	a.cacheTokens = 0
 	for rank := range pool.prefillRanks {
+		rank.assumedTokens = smallest
 		a.cacheTokens += cmp.Or(rank.capacity(), defaultRemembered)
 	}
-	a.recent.Trim(recentCaches*max(a.cacheTokens, defaultRemembered), now.Add(-recentLife))
+	a.recent.Trim(a.recent.InUse()+recentCaches*max(a.cacheTokens, defaultRemembered), now.Add(-recentLife))
 }
 
 func (a *admission) isShort(s *Settings, now time.Time) bool {
@@ -73,12 +75,15 @@ func (t *turn) staysWarm(c *Candidate, rank *rankCache, now time.Time) bool {
 // admitTurn refines the candidates for a turn's prefill, and reports whether any is left.
 func (r *Router) admitTurn(t *turn, now time.Time) bool {
 	s := &r.scratch
+	pinned := true // A replica that picks the rank itself would otherwise get all that fits nowhere else.
 	for i := range s.locations {
 		if at := &s.locations[i]; at.rank != nil {
 			t.refine(&s.candidates[i], at)
+		} else {
+			pinned = false
 		}
 	}
-	if r.mayHold(t, now) {
+	if pinned && r.mayHold(t, now) {
 		s.dropCrowded(t, now)
 	}
 	return len(s.candidates) > 0
@@ -89,7 +94,7 @@ func (s *scratch) dropCrowded(t *turn, now time.Time) {
 	need, kept := math.MaxInt, 0
 	for i := range s.locations {
 		rank, c := s.locations[i].rank, &s.candidates[i]
-		if rank != nil && !t.staysWarm(c, rank, now) {
+		if !t.staysWarm(c, rank, now) {
 			room := rank.room(now)
 			adds := max(t.Tokens-t.TokensIn(rank.working.MatchLive(t.Keys)), 1)
 			if adds > room {

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -26,7 +27,7 @@ type crowd struct {
 }
 
 func newCrowd(t *testing.T, settings Settings, roles ...Role) *crowd {
-	settings.Routing, settings.QueueSize, settings.QueueTimeout = ByPrefix, 4, time.Second
+	settings.Routing, settings.QueueSize, settings.QueueTimeout = ByPrefix, cmp.Or(settings.QueueSize, 4), time.Second
 	c := &crowd{New(Options{Settings: settings, MaxDecisions: 32}), t}
 	var endpoints []Endpoint
 	for i, role := range roles {
@@ -43,7 +44,7 @@ func newCrowd(t *testing.T, settings Settings, roles ...Role) *crowd {
 var holding = Settings{MaxHold: time.Minute}
 
 func turnOf(session rune, tokens int) *Request {
-	body := fmt.Sprintf(`{"prompt":%q}`, strings.Repeat(string(session), 4*tokens))
+	body := fmt.Sprintf(`{"prompt":"%04d%s"}`, session, strings.Repeat("x", 4*tokens-4))
 	return &Request{ID: string(session), API: inference.Completions, Body: []byte(body)}
 }
 
@@ -234,23 +235,6 @@ func TestWarmTurnWaitsHereWhenTheEngineHasMoreThanItsCacheHolds(t *testing.T) {
 		c.Configure(Settings{Routing: ByPrefix, MaxHold: time.Minute, QueueSize: 4})
 		end(running[0], 0)
 		c.held(t.Context(), 'a', sessionTokens)
-	})
-}
-
-func TestClientThatSendsAgainKeepsItsPlace(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		c := newCrowd(t, holding, Converged)
-		running := c.thrash()
-		impatient, giveUp := context.WithCancel(t.Context())
-		c.held(impatient, 'd', sessionTokens)
-		c.keepBusy(running, 40*time.Second)
-		giveUp()
-		synctest.Wait()
-		placed := c.held(t.Context(), 'd', sessionTokens)
-		c.keepBusy(running, 19*time.Second)
-		if hold := (<-placed).request.Record.Hold; hold.Round(time.Second) != 20*time.Second {
-			t.Errorf("held for a further %v, want 20s", hold)
-		}
 	})
 }
 

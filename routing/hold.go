@@ -9,9 +9,15 @@ const (
 	checksPerRefill = 512
 	minCheckGap     = 5 * time.Millisecond
 	maxCheckGap     = 250 * time.Millisecond
-	// retryChecks is how often a held request is placed although no rank has the room that it needed. Its
-	// prefix may have been cached meanwhile, or the replica that has it may have a slot again.
-	retryChecks = 8
+)
+
+const (
+	// placementsPerCheck bounds how long one check keeps the lock, since a placement looks at every rank.
+	placementsPerCheck = 16
+	// A held request is also placed now and then although no rank has the room that it needed, since its prefix may have been
+	// cached meanwhile. That is every retryChecks checks, or so much more rarely that a check makes retriesPerCheck of them.
+	retryChecks     = 8
+	retriesPerCheck = 2
 )
 
 // A client that gives up on a held request keeps its place for placeLife, in case it sends the request again.
@@ -26,6 +32,7 @@ type hold struct {
 	need      int
 	heldSince time.Time // zero if it has not been held
 	skipped   int       // checks since its last placement
+	misled    bool      // at that placement some rank had the room, but not for this request
 	admitted  bool      // it is not to be held, or not again
 }
 
@@ -35,6 +42,9 @@ type keptPlace struct {
 
 // lacksRoom reports whether the last placement failed for want of room in a cache.
 func (t *turn) lacksRoom() bool { return t != nil && t.need > 0 }
+
+// wasHeld reports whether the turn has been held, and has yet to be placed.
+func (t *turn) wasHeld() bool { return t != nil && !t.admitted && !t.heldSince.IsZero() }
 
 // mayHold reports whether a turn must keep off the ranks that have no room for it. With the held
 // requests at their limit, it goes on as if there were no admission. The caller holds the lock, as for the rest of this file.
@@ -62,7 +72,7 @@ func (r *Router) hold(l *Lease, now time.Time) *waiter {
 			t.heldSince = place.heldSince
 		}
 	}
-	w := a.held.push(l, now)
+	w := a.held.insert(l, t.heldSince, now)
 	w.held = true
 	if !a.timerSet {
 		r.checkLater(a, minCheckGap)
@@ -72,7 +82,7 @@ func (r *Router) hold(l *Lease, now time.Time) *waiter {
 
 // keepPlace keeps a client whose timeout is shorter than the longest hold from starting at the back each time.
 func (a *admission) keepPlace(t *turn, now time.Time) {
-	if !t.admitted && !t.heldSince.IsZero() {
+	if t.wasHeld() {
 		a.places.put(t.Keys[len(t.Keys)-1], keptPlace{t.heldSince, now}, now.UnixNano())
 	}
 }
@@ -89,25 +99,32 @@ func (r *Router) checkLater(a *admission, wait time.Duration) {
 func (r *Router) checkHeld(a *admission) {
 	now := r.now()
 	room, refill := r.mostRoom(a, now)
-	tries := 0
+	wait := min(max(refill/checksPerRefill, minCheckGap), maxCheckGap)
+	retryAfter := max(retryChecks, a.held.waiters.Len()/retriesPerCheck)
+	placements := 0
 	for w := range a.held.all() {
 		t := w.lease.turn
 		t.skipped++
-		mayFit := t.need <= room || t.skipped >= retryChecks
-		if r.mayHold(t, now) && (!mayFit || tries == maxSkipped) {
+		mayFit := t.need <= room && !t.misled
+		if !mayFit && t.skipped < retryAfter && r.mayHold(t, now) {
 			continue
 		}
+		if placements == placementsPerCheck {
+			wait = minCheckGap
+			break
+		}
+		placements++
 		t.skipped = 0
 		if placed, _ := r.placeWaiter(w, now); placed {
 			room, _ = r.mostRoom(a, now)
 		} else {
-			tries = min(tries+1, maxSkipped)
+			t.misled = t.need <= room
 		}
 	}
 	a.timerSet = false
 	if a.held.waiters.Len() > 0 {
-		a.shortage.seen = now
-		r.checkLater(a, min(max(refill/checksPerRefill, minCheckGap), maxCheckGap))
+		a.shortage.renew(now)
+		r.checkLater(a, wait)
 	}
 }
 
@@ -115,8 +132,8 @@ func (r *Router) checkHeld(a *admission) {
 func (r *Router) mostRoom(a *admission, now time.Time) (room int, refill time.Duration) {
 	refill = recentLife
 	for rank := range r.view.Load().pool(a.model).prefillRanks {
-		room = max(room, rank.room(now))
-		if rank.cache.tokens > 0 {
+		if rank.capacity() > 0 {
+			room = max(room, rank.room(now))
 			refill = min(refill, rank.refillTime())
 		}
 	}

@@ -26,14 +26,19 @@ func (t *turn) announcement() TurnOutline {
 	return announced
 }
 
-// announceTurns puts the turns that are due in the outbox. The caller holds the lock.
+// announceTurns puts the turns that are due in the outbox, and leaves those beyond lockedItems for the next report. The caller holds the lock.
 func (r *Router) announceTurns(now time.Time) {
+	announced := 0
 	for _, a := range r.admissions {
 		_, refill := r.mostRoom(a, now)
 		for t := range a.turns {
 			if now.Sub(t.announced) < refill/announcesPerRefill {
 				continue
 			}
+			if announced == lockedItems {
+				return
+			}
+			announced++
 			t.announced = now
 			running := t.announcement()
 			running.Reused = len(t.Keys) // This keeps all of it live.

@@ -136,11 +136,14 @@ func (l *Lease) placeOrWait(ctx context.Context, retryCredit float64) *inference
 		return inference.Errorf(http.StatusTooManyRequests, "queue_full",
 			"Every replica is at its limit of requests, and the queue of %d is full.", r.settings.Load().QueueSize)
 	}
-	timedOut := false
+	timeout, timedOut := r.settings.Load().QueueTimeout, false
+	if w.since.Before(w.arrived) { // It was held, and there may have been a slot for it when it came.
+		timeout += r.settings.Load().MaxHold
+	}
 	if w.held {
 		l.waitHeld(ctx, w)
 	} else {
-		timedOut = l.waitQueued(ctx, w)
+		timedOut = l.waitQueued(ctx, w, timeout)
 	}
 	switch {
 	case w.panicked != "":
@@ -151,19 +154,19 @@ func (l *Lease) placeOrWait(ctx context.Context, retryCredit float64) *inference
 	case w.moved && ctx.Err() == nil:
 		return l.placeOrWait(ctx, 0)
 	case timedOut:
-		return inference.Errorf(http.StatusServiceUnavailable, "queue_timeout", "No replica had room within %s.", r.settings.Load().QueueTimeout)
+		return inference.Errorf(http.StatusServiceUnavailable, "queue_timeout", "No replica had room within %s.", timeout)
 	default:
 		return l.noReplica()
 	}
 }
 
-func (l *Lease) waitQueued(ctx context.Context, w *waiter) (timedOut bool) {
+func (l *Lease) waitQueued(ctx context.Context, w *waiter, timeout time.Duration) (timedOut bool) {
 	r, record := l.router, &l.request.Record
 	select {
 	case <-w.left:
 	case <-ctx.Done():
 		r.withdraw(w)
-	case <-time.After(r.settings.Load().QueueTimeout - record.QueueWait):
+	case <-time.After(timeout - record.QueueWait):
 		timedOut = true
 		r.withdraw(w)
 	}

@@ -63,9 +63,11 @@ func (r *Router) Pressures() []Pressure {
 // pressure measures one pool. The caller holds the lock.
 func (r *Router) pressure(pool *pool, now time.Time) Pressure {
 	p := Pressure{Model: pool.model.ID, Longest: []HeldRequest{}}
+	a := r.admissionFor(p.Model)
+	a.refresh(pool, now)
 	var refills time.Duration
 	for rank := range pool.prefillRanks {
-		if rank.cache.tokens == 0 {
+		if rank.capacity() == 0 {
 			continue
 		}
 		p.Capacity += rank.usableTokens()
@@ -74,11 +76,9 @@ func (r *Router) pressure(pool *pool, now time.Time) Pressure {
 			refills += rank.refillTime()
 		}
 	}
-	a := r.admissions[p.Model]
-	if a == nil || p.Replicas == 0 {
+	if p.Replicas == 0 {
 		return p
 	}
-	a.refresh(pool, now)
 	live := a.recent.Live(now.Add(-refills / time.Duration(p.Replicas)))
 	p.Sessions, p.Tokens = live.Sessions, live.Tokens
 	p.Short = a.isShort(r.settings.Load(), now)

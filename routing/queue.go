@@ -21,7 +21,8 @@ type modelQueue struct {
 // waiter is a request in a queue.
 type waiter struct {
 	lease   *Lease
-	arrived time.Time
+	arrived time.Time // in this queue
+	since   time.Time // orders it among the waiters
 	queue   *modelQueue
 	element *list.Element // nil once it has left the queue
 	held    bool          // it waits for room in a cache, and not for a slot
@@ -76,19 +77,28 @@ func (r *Router) modelQueue(model string) *modelQueue {
 	return q
 }
 
-// enqueue returns nil if the queue is full.
+// enqueue returns nil if the queue is full. A request that was held has already waited its turn, and is never refused.
 func (r *Router) enqueue(l *Lease, now time.Time) *waiter {
-	q := r.modelQueue(l.model)
-	if q.waiters.Len() >= r.settings.Load().QueueSize {
+	q, since := r.modelQueue(l.model), now
+	if l.turn.wasHeld() {
+		since = l.turn.heldSince
+	} else if q.waiters.Len() >= r.settings.Load().QueueSize {
 		return nil
 	}
 	r.nonEmpty[q] = struct{}{}
-	return q.push(l, now)
+	return q.insert(l, since, now)
 }
 
-func (q *modelQueue) push(l *Lease, now time.Time) *waiter {
-	w := &waiter{lease: l, arrived: now, queue: q, left: make(chan struct{})}
-	w.element = q.waiters.PushBack(w)
+// insert puts a request behind those that have waited since before it.
+func (q *modelQueue) insert(l *Lease, since, now time.Time) *waiter {
+	w := &waiter{lease: l, since: since, arrived: now, queue: q, left: make(chan struct{})}
+	for e := q.waiters.Back(); e != nil; e = e.Prev() {
+		if !e.Value.(*waiter).since.After(since) {
+			w.element = q.waiters.InsertAfter(w, e)
+			return w
+		}
+	}
+	w.element = q.waiters.PushFront(w)
 	return w
 }
 
@@ -160,7 +170,7 @@ func (r *Router) oldestWaiterFor(replica *Replica) (oldest *waiter) {
 		return nil // Other routers' requests keep it full.
 	}
 	for q := range r.nonEmpty {
-		if w := q.firstFor(v, replica); w != nil && (oldest == nil || w.arrived.Before(oldest.arrived)) {
+		if w := q.firstFor(v, replica); w != nil && (oldest == nil || w.since.Before(oldest.since)) {
 			oldest = w
 		}
 	}

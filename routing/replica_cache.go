@@ -43,12 +43,14 @@ type rankCache struct {
 	sketches atomic.Pointer[kvcache.SketchTable] // for prefix routing
 
 	// The rest is guarded by the router's lock.
-	requests   int
-	active     int // prompt tokens of those requests
-	backlog    Backlog
-	forecast   *kvcache.Forecast
-	working    kvcache.WorkingSet // the long prompts that it should hold, for admission
-	tokenRatio tokenRatio
+	requests      int
+	active        int // prompt tokens of those requests
+	backlog       Backlog
+	forecast      *kvcache.Forecast
+	working       kvcache.WorkingSet // the long prompts that it should hold, for admission
+	tokenRatio    tokenRatio
+	assumedTokens int       // its pool's smallest cache, which stands in for a size that the engine has not told
+	busyAt        time.Time // when it was last seen with a request
 	// unkeyed is the uncached tokens of the requests that went by prefix and have shown no first token. The forecast has no keys for them.
 	unkeyed int
 	peers   RankLoad // of all other routers

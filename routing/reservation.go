@@ -129,6 +129,7 @@ func (l *Lease) release(res *Reservation, now time.Time) {
 		rank.unkeyed -= res.unkeyed
 		res.unkeyed = 0
 		rank.requests -= res.sequences
+		rank.busyAt = now
 		rank.active -= res.tokens
 	} else {
 		res.Replica.unranked -= res.sequences

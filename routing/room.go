@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -10,7 +11,9 @@ const usableShare = 0.97
 
 // capacity is what the rank can keep warm, in tokens as the router counts them, or 0 if that is unknown.
 // The caller holds the lock, as for the rest of this file.
-func (rank *rankCache) capacity() int { return rank.tokenRatio.ours(rank.warmTokens()) }
+func (rank *rankCache) capacity() int {
+	return rank.tokenRatio.ours(cmp.Or(rank.warmTokens(), rank.assumedTokens))
+}
 
 func (rank *rankCache) warmTokens() int { return rank.cache.tokens }
 
@@ -31,14 +34,15 @@ func (rank *rankCache) usableTokens() int { return int(usableShare * float64(ran
 // also has room for what it could prefill in twice the time that it has idled, since it may idle for as long again.
 func (rank *rankCache) room(now time.Time) int {
 	live := rank.working.Live(now.Add(-rank.refillTime())).Tokens
-	if live == 0 || rank.cache.tokens == 0 {
+	if live == 0 || rank.capacity() == 0 {
 		return math.MaxInt
 	}
 	room := rank.usableTokens() - live
-	if rank.requests+rank.peers.Requests == 0 {
-		room = max(room, 0) + int(2*rank.working.Unused(now).Seconds()*rank.backlog.rate.perSecond())
+	if rank.requests+rank.peers.Requests > 0 || rank.busyAt.IsZero() {
+		rank.busyAt = now
+		return room
 	}
-	return room
+	return max(room, 0) + int(2*now.Sub(rank.busyAt).Seconds()*rank.backlog.rate.perSecond())
 }
 
 // tokenRatio compares an engine's counts of recent prompts with the router's, which are estimates under prefix routing.

@@ -14,6 +14,13 @@ const (
 	returnedToGoOn  = 0.25
 )
 
+// If futileAfter sessions in a row lose their history although room was kept for them, the engines do not
+// cache as they seem to, and nothing is held for futileFor.
+const (
+	futileAfter = 16
+	futileFor   = time.Hour
+)
+
 // Reuse measures a turn that came within a refill time of its session's last one. It is zero for any other.
 type Reuse struct {
 	// Returned is the tokens of the session's history, and Recomputed those of them that the engine had lost.
@@ -30,18 +37,41 @@ type shortage struct {
 
 	// seen is when the caches were last known to be short. It is zero once that has stopped mattering.
 	seen time.Time
+
+	lostInARow  int
+	futileUntil time.Time
 }
 
 // add counts a turn on a rank, in a pool whose caches hold that many tokens.
 func (s *shortage) add(reuse Reuse, rank *rankCache, cacheTokens int, now time.Time) {
-	if reuse.Returned <= 0 || rank.cache.tokens == 0 {
+	if reuse.Returned <= 0 || rank.capacity() == 0 {
 		return
 	}
 	kept := s.kept(now)
 	s.returned = kept*s.returned + float64(reuse.Returned)
 	s.recomputed = kept*s.recomputed + float64(reuse.Recomputed)
 	s.asOf, s.refill = now, rank.refillTime()
-	if all := float64(cacheTokens); all > 0 && s.recomputed > recomputedToStart*all && s.returned > returnedToStart*all {
+	all := float64(cacheTokens)
+	if s.recomputed > recomputedToStart*all && s.returned > returnedToStart*all && now.After(s.futileUntil) {
+		s.seen = now
+	}
+}
+
+// addProtected judges a turn that should have found its history cached.
+func (s *shortage) addProtected(reuse Reuse, now time.Time) {
+	if s.seen.IsZero() || 2*reuse.Recomputed < reuse.Returned {
+		s.lostInARow = 0
+		return
+	}
+	s.lostInARow++
+	if s.lostInARow == futileAfter {
+		*s = shortage{futileUntil: now.Add(futileFor)}
+	}
+}
+
+// renew notes that requests are still held. It does not start a shortage again that has ended.
+func (s *shortage) renew(now time.Time) {
+	if !s.seen.IsZero() {
 		s.seen = now
 	}
 }

@@ -36,15 +36,17 @@ type turn struct {
 	hot       int           // tokens at the start of the prompt
 	rank      *rankCache    // where the prompt is prefilled, or nil
 	prefilled Prediction    // with the count of a prefill replica, once its leg has ended
+	fitted    bool          // the rank had room for it beside the requests that it was serving
 	announced time.Time     // when the other routers were last told of the turn
 	hold
 }
 
-// smallestCache is in tokens. It takes a cache of unknown size to be of a usual one.
+// smallestCache is in tokens, and 0 if no engine has told the size of its cache.
 func (p *pool) smallestCache() (smallest int) {
 	for rank := range p.prefillRanks {
-		tokens := cmp.Or(rank.cache.tokens, defaultRemembered)
-		smallest = min(cmp.Or(smallest, tokens), tokens)
+		if tokens := rank.cache.tokens; tokens > 0 {
+			smallest = min(cmp.Or(smallest, tokens), tokens)
+		}
 	}
 	return smallest
 }
@@ -61,7 +63,7 @@ func (l *Lease) newTurn(pool *pool) *turn {
 	if p == nil || p.tokens < minSegment {
 		return nil
 	}
-	smallest := pool.smallestCache()
+	smallest := cmp.Or(pool.smallestCache(), defaultRemembered)
 	// The sketch comes first, since it is the same whichever replicas were asked for tokens.
 	keys, unit := p.sketch.Chain, prompt.ChunkTokens
 	if !p.sketched {
@@ -108,7 +110,7 @@ func (r *Router) beginTurn(t *turn, now time.Time) {
 func (t *turn) refine(c *Candidate, at *location) {
 	// A sketch table ages only by new text, so it remembers a prompt for too long where sessions are reused in turn.
 	// An eighth of the credit is left, since the engine may keep more than it tells, as in a lower tier.
-	if !at.match.exact() && c.Cached > 0 && at.rank.cache.tokens > 0 {
+	if !at.match.exact() && c.Cached > 0 && at.rank.capacity() > 0 {
 		if kept := at.rank.working.Match(t.Keys); kept < t.Reused {
 			evicted := max(c.Cached-t.TokensIn(kept+1), 0) * 7 / 8
 			c.Cached -= evicted
@@ -128,6 +130,7 @@ func (t *turn) placeOn(rank *rankCache, now time.Time) {
 	if rank != nil {
 		rank.working.Acquire(t.Outline, now)
 		rank.trimWorkingSet(now)
+		t.fitted = rank.working.InUse()+rank.peers.Active <= rank.capacity()
 	}
 }
 
@@ -146,19 +149,29 @@ func (r *Router) endTurn(l *Lease, now time.Time) {
 	if t == nil || t.admission == nil {
 		return
 	}
+	a := t.admission
+	delete(a.turns, t)
+	a.keepPlace(t, now)
 	var reuse Reuse
 	if t.rank != nil && record.succeeded() {
+		prediction := cmp.Or(t.prefilled, record.Prediction)
 		t.rank.tokenRatio.observe(t.Tokens, record.Usage.Prompt)
-		reuse = t.reuse(cmp.Or(t.prefilled, record.Prediction))
-		t.admission.shortage.add(reuse, t.rank, t.admission.cacheTokens, now)
+		reuse = t.reuse(prediction)
+		a.shortage.add(reuse, t.rank, a.cacheTokens, now)
+		if reuse.Returned > 0 && t.fitted && 2*prediction.Cached > t.Tokens {
+			a.shortage.addProtected(reuse, now)
+		}
 	}
-	if l.session != 0 && t.admitted {
+	prefilled := record.succeeded() || record.TTFT > 0
+	if l.session != 0 && prefilled {
 		t.Reused = len(t.Keys) // The header shows that even a first turn is to be continued.
 	}
 	t.leaveRank(now)
-	t.admission.recent.Release(t.Outline, now)
-	delete(t.admission.turns, t)
-	t.admission.keepPlace(t, now)
+	a.recent.Release(t.Outline, now)
+	if !prefilled {
+		a.recent.Forget(t.Keys[t.Reused:]) // If the request is sent again, it must not seem to have lost them.
+		return
+	}
 	if r.outbox.open.Load() {
 		ended := t.announcement()
 		ended.Reuse = reuse

@@ -147,18 +147,23 @@ func (w *WorkingSet) Live(after time.Time) Live {
 // Trim forgets idle segments, the oldest first, while the set holds too many tokens or they were last used before a time.
 func (w *WorkingSet) Trim(tokens int, before time.Time) {
 	for s := w.oldest; s != nil && (w.tokens > tokens || s.used < before.UnixNano()); s = w.oldest {
-		w.unlink(s)
-		w.count(s, -1)
-		delete(w.segments, s.key)
+		w.remove(s)
 	}
 }
 
-// Unused returns how long no segment has had a user. It is 0 for an empty set.
-func (w *WorkingSet) Unused(now time.Time) time.Duration {
-	if w.inUse > 0 || w.newest == nil {
-		return 0
+// Forget takes segments out of the set, unless they have users.
+func (w *WorkingSet) Forget(keys []Key) {
+	for _, key := range keys {
+		if s := w.segments[key]; s != nil && s.users == 0 {
+			w.remove(s)
+		}
 	}
-	return time.Duration(max(now.UnixNano()-w.newest.used, 0))
+}
+
+func (w *WorkingSet) remove(s *segment) {
+	w.unlink(s)
+	w.count(s, -1)
+	delete(w.segments, s.key)
 }
 
 // InUse returns the tokens of the segments that have users.
