@@ -1,4 +1,4 @@
-"""Write KV event fixtures with vLLM's own block pool and encoder: vllm_events.py OUT_DIR."""
+"""Write KV event fixtures with vLLM's own block pool, offloading and encoder: vllm_events.py OUT_DIR."""
 
 # `make lint` runs without the engines' packages.
 # mypy: disable-error-code="import-not-found"
@@ -6,17 +6,21 @@
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import msgspec
 import torch
 from vllm.distributed.kv_events import KVEventBatch
+from vllm.distributed.kv_transfer.kv_connector.v1.offloading import events as offloading
 from vllm.lora.request import LoRARequest
 from vllm.multimodal.inputs import MultiModalFeatureSpec, PlaceholderRange
 from vllm.sampling_params import SamplingParams
 from vllm.utils.hashing import sha256
 from vllm.v1.core.block_pool import BlockPool
 from vllm.v1.core.kv_cache_utils import get_request_block_hasher, init_none_hash
+from vllm.v1.kv_offload.base import OffloadingKVEventsConfig, ReqContext, make_offload_key
+from vllm.v1.kv_offload.cpu.manager import CPUOffloadingManager
 from vllm.v1.request import Request
 
 TOKENS = [1, 200, 40_000, 151_000, 5, 6, 7, 8, 9, 10, 11, 12]
@@ -45,12 +49,12 @@ class Cache:
     def evict(self, block: Any) -> None:
         self.pool.evict_blocks({block.block_id})
 
-    def batch(self) -> bytes:
+    def batch(self, *later: Any) -> bytes:
         events = self.pool.take_events()
         for event in events:
             if hasattr(event, "kv_cache_spec_kind"):  # The cache manager adds this.
                 event.kv_cache_spec_kind = self.kinds[event.group_idx]
-        return bytes(msgspec.msgpack.encode(KVEventBatch(1.5, events, 0)))
+        return bytes(msgspec.msgpack.encode(KVEventBatch(1.5, [*events, *later], 0)))
 
 
 def life() -> bytes:
@@ -109,11 +113,38 @@ def partial() -> bytes:
     return cache.batch()
 
 
+def chunks(described: bool = False) -> bytes:
+    """Two prompts take turns in a CPU tier of one chunk of two blocks. The second is salted."""
+    cache, manager = Cache(), CPUOffloadingManager(1, enable_events=True)
+    tracker = offloading.OffloadingEventsTracker(OffloadingKVEventsConfig(True, described))
+    group = SimpleNamespace(
+        group_idx=0,
+        tokens_per_block=BLOCK,
+        tokens_per_chunk=2 * BLOCK,
+        hashes_per_chunk=2,
+        sliding_window_size_in_chunks=None,
+        kv_event_group_spec=offloading.OffloadingEventGroupSpec("full_attention", None),
+    )
+    for salt in None, "tenant":
+        cache.store(2, cache_salt=salt)
+        request, context = cache.request(cache_salt=salt), ReqContext("id")
+        key = make_offload_key(request.block_hashes[1], 0)
+        manager.prepare_store([key], context)
+        tracker.record_store(request, group, 0, key)
+        manager.complete_store([key], context)
+        manager.on_request_finished(context)
+    return cache.batch(*tracker.take_events(manager.take_events()))
+
+
+def described_chunks() -> bytes:
+    return chunks(described=True)
+
+
 def main() -> None:
     out = Path(sys.argv[1])
     out.mkdir(parents=True, exist_ok=True)
     init_none_hash(sha256)
-    for scene in life, digests, copies, namespaces, media, hybrid, partial:
+    for scene in life, digests, copies, namespaces, media, hybrid, partial, chunks, described_chunks:
         (out / f"{scene.__name__}.msgpack").write_bytes(scene())
 
 

@@ -84,11 +84,13 @@ func (d *BatchDecoder) decodeEvent(u *unpacker) {
 		d.events = append(d.events, kvcache.Event{Type: kvcache.Cleared})
 	case tag != tagStored && tag != tagRemoved:
 		u.fail("an event has the unknown type %.40q", w.tag)
-	case !w.onGPU() || !w.fullAttention() || d.blockSize > 0 && w.group != d.group:
+	case !w.fullAttention() || d.blockSize > 0 && w.group != d.group:
 		d.inexact = true
 	case !w.sawHashes:
 		u.fail("an event has no block_hashes")
 	case len(w.hashes) == 0:
+	case !w.onGPU():
+		d.events = append(d.events, d.lowerTierEvent(&w))
 	case tag == tagRemoved:
 		d.events = append(d.events, kvcache.Event{Type: kvcache.Removed, Hashes: w.hashes})
 	case !w.sawParent || !w.sawIDs:
@@ -99,9 +101,8 @@ func (d *BatchDecoder) decodeEvent(u *unpacker) {
 }
 
 func (d *BatchDecoder) store(w *wireEvent) {
-	size := len(w.tokens) / len(w.hashes)
-	whole := size > 0 && uint64(size) == w.blockSize && size*len(w.hashes) == len(w.tokens)
-	if !whole || size < d.blockSize { // Some blocks were left out, or the event covers only part of a block.
+	size := w.wholeBlockSize()
+	if size == 0 || size < d.blockSize {
 		d.inexact = true
 		return
 	}
@@ -109,6 +110,14 @@ func (d *BatchDecoder) store(w *wireEvent) {
 	d.blockSize = size
 	d.inexact = d.inexact || w.looksAhead
 
+	e := d.storedEvent(w, size)
+	// vLLM never merges equal blocks that were computed side by side. SGLang's tree has one node for them.
+	e.Counted = d.kind != inference.SGLang
+	d.events = append(d.events, e)
+}
+
+// storedEvent translates a store whose blocks are whole, and of that size.
+func (d *BatchDecoder) storedEvent(w *wireEvent, size int) kvcache.Event {
 	textBlocks := w.readExtraKeys()
 	firstMediaID := uint32(notAToken)
 	if d.kind == inference.SGLang {
@@ -120,17 +129,55 @@ func (d *BatchDecoder) store(w *wireEvent) {
 	if w.hasAdapterID && len(w.adapter) == 0 { // Requests name an adapter, so one with only an id cannot be matched.
 		textBlocks = 0
 	}
-	d.events = append(d.events, kvcache.Event{
+	return kvcache.Event{
 		Type: kvcache.Stored, Hashes: w.hashes, Parent: w.parent, HasParent: w.hasParent,
 		BlockSize: size, Tokens: w.tokens[:textBlocks*size], Adapter: string(w.adapter), Salt: string(w.salt),
-		// vLLM never merges equal blocks that were computed side by side. SGLang's tree has one node for them.
-		Counted: d.kind != inference.SGLang,
-	})
+	}
+}
+
+// lowerTierEvent translates a store or a removal that is not the GPU's.
+func (d *BatchDecoder) lowerTierEvent(w *wireEvent) kvcache.Event {
+	stored, removed := kvcache.StoredInStorage, kvcache.RemovedFromStorage
+	if w.inHostMemory() {
+		stored, removed = kvcache.StoredInHost, kvcache.RemovedFromHost
+	}
+	if string(w.tag) == tagRemoved {
+		return kvcache.Event{Type: removed, Hashes: w.hashes}
+	}
+	e := kvcache.Event{Hashes: w.hashes} // By default, vLLM's offloading gives nothing else.
+	if size := w.wholeBlockSize(); size > 0 && w.sawParent {
+		e = d.storedEvent(w, size)
+	}
+	e.Type = stored
+	// A store of vLLM's offloading, which has no extra keys, is one chunk. vLLM loads it only whole, and knows it by its last hash.
+	if n := len(e.Hashes); n > 1 && d.kind == inference.VLLM && len(w.extraKeys) <= 1 {
+		e.Hashes = e.Hashes[n-1:]
+		e.BlockSize *= n
+		e.Tokens = e.Tokens[:len(e.Tokens)-len(e.Tokens)%max(e.BlockSize, 1)]
+	}
+	return e
+}
+
+// wholeBlockSize returns 0 if some blocks were left out, or the event covers only part of a block.
+func (w *wireEvent) wholeBlockSize() int {
+	size := len(w.tokens) / len(w.hashes)
+	if uint64(size) != w.blockSize || size*len(w.hashes) != len(w.tokens) {
+		return 0
+	}
+	return size
 }
 
 func (w *wireEvent) onGPU() bool {
-	return (len(w.medium) == 0 || string(w.medium) == "GPU") && len(w.owner) == 0 && string(w.locality) != "REMOTE"
+	return (len(w.medium) == 0 || string(w.medium) == "GPU") && w.isOwn()
 }
+
+// inHostMemory is false for the "cpu" of LMCache and Mooncake, which are stores of their own and announce no evictions.
+func (w *wireEvent) inHostMemory() bool {
+	return (string(w.medium) == "CPU" || string(w.medium) == "CPU_PINNED") && w.isOwn()
+}
+
+// isOwn reports whether the blocks are in the engine's own memory.
+func (w *wireEvent) isOwn() bool { return len(w.owner) == 0 && string(w.locality) != "REMOTE" }
 
 func (w *wireEvent) fullAttention() bool {
 	switch string(w.spec) {

@@ -38,12 +38,15 @@ func describeEvents(events []kvcache.Event) string {
 	}
 	var reported []string
 	for _, e := range events {
-		text := map[kvcache.EventType]string{kvcache.Stored: "+", kvcache.Removed: "-", kvcache.Cleared: "cleared", kvcache.Inexact: "inexact"}[e.Type]
+		text := map[kvcache.EventType]string{
+			kvcache.Stored: "+", kvcache.Removed: "-", kvcache.Cleared: "cleared", kvcache.Inexact: "inexact",
+			kvcache.StoredInHost: "host+", kvcache.RemovedFromHost: "host-", kvcache.StoredInStorage: "storage+", kvcache.RemovedFromStorage: "storage-",
+		}[e.Type]
 		if e.HasParent {
 			text += letters(e.Parent) + ">"
 		}
 		text += letters(e.Hashes...)
-		if e.Type == kvcache.Stored {
+		if e.Type == kvcache.Stored || e.BlockSize > 0 {
 			text += fmt.Sprintf("/%d%v", e.BlockSize, e.Tokens)
 		}
 		if e.Adapter != "" || e.Salt != "" {
@@ -82,16 +85,33 @@ func decodeFixtures(t *testing.T, kind inference.Engine, folder, names string) (
 const blockLife = "+ab/4" + twoBlocks + " +b>c/4" + thirdBlock + " -c cleared"
 
 func TestEventsThatVLLMWrote(t *testing.T) {
+	const twoPrompts = "+ab/4" + twoBlocks + " +cd/4" + twoBlocks + "(,tenant)"
 	for names, want := range map[string]string{
-		"life digests": blockLife + " " + blockLife, // The same letters: a digest gives the same handle.
-		"copies":       "+a/4" + oneBlock + " +a/4" + oneBlock + " -a -a",
-		"namespaces":   "+a/4" + oneBlock + "(sql,) +b/4" + oneBlock + "(,sql) +c/4" + oneBlock + "(sql,sql) +c>d/4[5 6 7 8](sql,)",
-		"media":        "+abc/4" + oneBlock + " +def/4[]",
-		"hybrid":       "+abc/4[1 200 40000 151000 5 6 7 8 9 10 11 12] -c inexact",
-		"partial":      "+ab/4" + twoBlocks + " inexact",
+		"life digests":     blockLife + " " + blockLife, // The same letters: a digest gives the same handle.
+		"copies":           "+a/4" + oneBlock + " +a/4" + oneBlock + " -a -a",
+		"namespaces":       "+a/4" + oneBlock + "(sql,) +b/4" + oneBlock + "(,sql) +c/4" + oneBlock + "(sql,sql) +c>d/4[5 6 7 8](sql,)",
+		"media":            "+abc/4" + oneBlock + " +def/4[]",
+		"hybrid":           "+abc/4[1 200 40000 151000 5 6 7 8 9 10 11 12] -c inexact",
+		"partial":          "+ab/4" + twoBlocks + " inexact",
+		"chunks":           twoPrompts + " host+b host-b host+d",
+		"described_chunks": twoPrompts + " host+b/8" + twoBlocks + " host-ab host+d/8" + twoBlocks,
 	} {
 		if got := describeEvents(decodeFixtures(t, inference.VLLM, "vllm", names)); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", names, got, want)
+		}
+	}
+}
+
+func TestVLLMsChunksAreMatchedWholeAndUnderTheirSalt(t *testing.T) {
+	for _, name := range []string{"chunks", "described_chunks"} {
+		events := decodeFixtures(t, inference.VLLM, "vllm", name)
+		index := kvcache.NewIndex()
+		index.Apply(events)
+		below := func(salt string, blocks int) int {
+			return index.MatchBelow(kvcache.Keys(nil, kvcache.Root("", salt), events[0].Tokens[:4*blocks], 4), 0).Sum()
+		}
+		if whole, part, evicted := below("tenant", 2), below("tenant", 1), below("", 2); whole != 2 || part != 0 || evicted != 0 {
+			t.Errorf("%s: matched %d blocks of the chunk, %d of its half, and %d of the evicted one", name, whole, part, evicted)
 		}
 	}
 }
@@ -104,7 +124,7 @@ func TestEventsThatSGLangWrote(t *testing.T) {
 		"eagle":       "+ab/4" + twoBlocks + " inexact",
 		"media":       "+abc/4" + oneBlock,
 		"partial":     "+a/4" + oneBlock + " inexact",
-		"tiers":       "+ab/4" + twoBlocks + " -ab +ab/4" + twoBlocks + " inexact",
+		"tiers":       "+ab/4" + twoBlocks + " host+ab/4" + twoBlocks + " -ab +ab/4" + twoBlocks + " host-ab",
 		"small_pages": "+abc/1[1 200 40000]",
 	} {
 		for _, folder := range []string{"sglang-array", "sglang-map"} {
@@ -154,17 +174,23 @@ func TestBatchRules(t *testing.T) {
 		"widths of one hash": {[]any{[]any{tagRemoved, []any{
 			-2, int8(-2), int16(-2), int32(-2), int64(-2), uint64(math.MaxUint64 - 1), uint8(254), uint16(254), uint32(254), int16(254),
 		}}}, "-aaaaaabbbb"},
-		"unknown keys":        {[]any{storedWith("news", anything)}, plain},
-		"a lower tier":        {[]any{storedWith("medium", "CPU", "token_ids", nil)}, "inexact"},
-		"another's memory":    {[]any{storedWith("locality", "REMOTE"), storedWith("ownership", "store")}, "inexact"},
-		"tokenless Mamba":     {[]any{map[string]any{"type": tagStored, "kv_cache_spec_kind": "mamba"}}, "inexact"},
-		"a second full group": {[]any{storedWith("group_idx", 1), storedWith("group_idx", 0)}, plain + " inexact"},
-		"blocks left out":     {[]any{storedWith("block_hashes", []int{2})}, "inexact"},
-		"a nameless adapter":  {[]any{storedWith("lora_id", 1)}, "+ab/2[]"},
-		"a late bare key":     {[]any{storedWith("extra_keys", []any{nil, []any{"image"}})}, "+ab/2[5 6]"},
-		"too few keys":        {[]any{storedWith("extra_keys", []any{nil})}, "+ab/2[]"},
-		"ids out of range":    {[]any{storedWith("token_ids", []int64{5, 6, 1<<32 + 7, -8})}, "+ab/2[5 6]"},
-		"lookahead":           {[]any{storedWith("lookahead_token_ids", [][]int{{7}, {9}})}, plain + " inexact"},
+		"unknown keys":                 {[]any{storedWith("news", anything)}, plain},
+		"an offloaded hash":            {[]any{storedWith("medium", "CPU", "block_hashes", []int{2}, "token_ids", nil, "block_size", 0), []any{tagRemoved, []int{2}, "CPU"}}, "host+a host-a"},
+		"a described chunk":            {[]any{storedWith(), storedWith("medium", "CPU")}, plain + " host+b/4[5 6 7 8]"},
+		"a chunk that is not all text": {[]any{storedWith("medium", "CPU", "token_ids", []int{5, 6, 7, -8})}, "host+a/4[]"},
+		"a pool in host memory":        {[]any{storedWith("medium", "CPU", "extra_keys", []any{nil, nil})}, "host+ab/2[5 6 7 8]"},
+		"an offloaded window":          {[]any{storedWith(), storedWith("medium", "CPU", "group_idx", 1)}, plain + " inexact"},
+		"a disk":                       {[]any{storedWith("medium", "STORAGE"), []any{tagRemoved, []int{2}, "DISK"}}, "storage+a/4[5 6 7 8] storage-a"},
+		"LMCache":                      {[]any{storedWith("medium", "cpu", "block_hashes", []int{-1}, "block_size", 4)}, "storage+a/4[5 6 7 8]"},
+		"another's memory":             {[]any{storedWith("locality", "REMOTE"), storedWith("medium", "CPU", "ownership", "store")}, "storage+a/4[5 6 7 8] storage+a/4[5 6 7 8]"},
+		"tokenless Mamba":              {[]any{map[string]any{"type": tagStored, "kv_cache_spec_kind": "mamba"}}, "inexact"},
+		"a second full group":          {[]any{storedWith("group_idx", 1), storedWith("group_idx", 0)}, plain + " inexact"},
+		"blocks left out":              {[]any{storedWith("block_hashes", []int{2})}, "inexact"},
+		"a nameless adapter":           {[]any{storedWith("lora_id", 1)}, "+ab/2[]"},
+		"a late bare key":              {[]any{storedWith("extra_keys", []any{nil, []any{"image"}})}, "+ab/2[5 6]"},
+		"too few keys":                 {[]any{storedWith("extra_keys", []any{nil})}, "+ab/2[]"},
+		"ids out of range":             {[]any{storedWith("token_ids", []int64{5, 6, 1<<32 + 7, -8})}, "+ab/2[5 6]"},
+		"lookahead":                    {[]any{storedWith("lookahead_token_ids", [][]int{{7}, {9}})}, plain + " inexact"},
 	} {
 		events, err := NewBatchDecoder(inference.VLLM).Decode(packBatch(t, c.events...))
 		if got := describeEvents(events); err != nil || got != c.want {
@@ -222,6 +248,7 @@ func FuzzBatchDecoder(f *testing.F) {
 			t.Fatal(err)
 		}
 		checkShape(t, events)
+		kvcache.NewIndex().Apply(events)
 	})
 }
 

@@ -8,12 +8,18 @@ const (
 	Stored EventType = iota + 1
 	Removed
 	Cleared
-	// Inexact says that hits depend on more than the indexed blocks: the
-	// model has sliding-window or Mamba layers, or the cache has a lower tier.
+	// Inexact says that hits depend on more than the indexed blocks, as when the model has sliding-window or Mamba layers.
 	Inexact
+
+	// The rest are the changes to a lower [Tier]. Each of their hashes names a chunk, which is one or more of the
+	// GPU's blocks, and BlockSize is a chunk's size. A store may give the hashes alone, with a BlockSize of 0.
+	StoredInHost
+	RemovedFromHost
+	StoredInStorage
+	RemovedFromStorage
 )
 
-// Event is a change to the full-attention blocks in an engine's GPU cache, whichever engine reported it.
+// Event is a change to the full-attention blocks in an engine's cache, whichever engine reported it.
 type Event struct {
 	Type EventType
 	// Hashes are the engine's own names of the blocks, parents first. They serve only as handles.

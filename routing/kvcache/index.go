@@ -33,11 +33,14 @@ type Index struct {
 	size            atomic.Int64
 	stored, removed atomic.Int64
 
+	lower atomic.Pointer[lowerTiers] // nil until an event shows a lower tier
+	costs loadCosts
+
 	recent recentRequests
 	writer
 }
 
-// Stats describes an index.
+// Stats describes the part of an index that mirrors the GPU.
 type Stats struct {
 	Blocks    int
 	BlockSize int // 0 until the first block is stored
@@ -66,10 +69,10 @@ func (x *Index) Stats() Stats {
 	}
 }
 
-// Holds reports whether a block is cached, whatever has become of those before it.
-func (x *Index) Holds(key Key) bool { return x.keys.table.Load().find(key) >= 0 }
+// Holds reports whether a block is on the GPU, whatever has become of those before it.
+func (x *Index) Holds(key Key) bool { return x.keys.holds(key) }
 
-// Match returns how many of a prompt's leading blocks are cached.
+// Match returns how many of a prompt's leading blocks are on the GPU.
 func (x *Index) Match(keys []Key) int {
 	table := *x.keys.table.Load()
 	holds := func(i int) bool { return table.find(keys[i]) >= 0 }

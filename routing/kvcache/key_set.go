@@ -58,6 +58,8 @@ func (t keyTable) insert(key Key) (wasDead bool) {
 	}
 }
 
+func (s *keySet) holds(key Key) bool { return s.table.Load().find(key) >= 0 }
+
 func (s *keySet) clear() {
 	s.table.Store(new(make(keyTable, minSlots)))
 	s.live, s.dead = 0, 0

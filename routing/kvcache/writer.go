@@ -18,6 +18,7 @@ type writer struct {
 // Reset empties the index. Complete says that the engine's cache is empty too.
 func (x *Index) Reset(complete bool) {
 	x.keys.clear()
+	x.lower.Store(nil)
 	x.writer = writer{}
 	x.holes.Store(0)
 	x.size.Store(0)
@@ -43,12 +44,24 @@ func (x *Index) Apply(events []Event) {
 			}
 			x.removed.Add(int64(len(e.Hashes)))
 		case Cleared:
+			// vLLM may keep its lower tiers, but does not say whether it has.
 			x.Reset(true)
 		case Inexact:
 			x.inexact.Store(true)
+		case StoredInHost:
+			x.storeBelow(Host, e)
+		case StoredInStorage:
+			x.storeBelow(Storage, e)
+		case RemovedFromHost:
+			x.tier(Host).remove(e.Hashes)
+		case RemovedFromStorage:
+			x.tier(Storage).remove(e.Hashes)
 		}
 	}
 	x.size.Store(int64(x.keys.live))
+	if lower := x.lower.Load(); lower != nil {
+		lower.count(x)
+	}
 }
 
 func (x *Index) store(e *Event) {
@@ -73,12 +86,16 @@ func (x *Index) store(e *Event) {
 	if e.HasParent {
 		b.flags = hasParent
 	}
+	lower := x.lower.Load()
 	for i, hash := range e.Hashes {
 		b.hash, b.key = hash, 0
 		if i < len(x.scratch) {
 			b.key = x.scratch[i]
 		}
 		x.add(b, e.Counted)
+		if lower != nil {
+			lower.identify(hash, b.key)
+		}
 		b.parent, b.flags = hash, hasParent
 	}
 }
@@ -121,6 +138,9 @@ func (x *Index) remove(hash uint64) {
 	b.copies--
 	if b.cached() {
 		return
+	}
+	if lower := x.lower.Load(); lower != nil {
+		lower.noteEvicted(hash, b.key)
 	}
 	// It stays, uncached, for as long as it has children: they hit again if it is stored again.
 	if b.children > 0 {

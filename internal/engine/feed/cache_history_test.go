@@ -13,9 +13,11 @@ import (
 )
 
 func TestIndexPredictsRealEnginesFromTheirEvents(t *testing.T) {
-	for folder, kind := range map[string]inference.Engine{"vllm": inference.VLLM, "sglang": inference.SGLang} {
-		t.Run(folder, func(t *testing.T) {
-			history, err := os.ReadFile(filepath.Join("..", "testdata", folder, "cache_history.jsonl"))
+	for name, kind := range map[string]inference.Engine{
+		"vllm/cache": inference.VLLM, "vllm/offloading": inference.VLLM, "sglang/cache": inference.SGLang, "sglang/hicache": inference.SGLang,
+	} {
+		t.Run(name, func(t *testing.T) {
+			history, err := os.ReadFile(filepath.Join("..", "testdata", name+"_history.jsonl"))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -43,6 +45,10 @@ func TestIndexPredictsRealEnginesFromTheirEvents(t *testing.T) {
 				if size := index.BlockSize(); size > 0 {
 					keys := kvcache.Keys(nil, kvcache.Root("", step.Salt), step.Tokens, size)
 					predicted = kvcache.CachedTokens(index.Match(keys), size, len(step.Tokens))
+					if kind != inference.VLLM { // vLLM alone loads the block of the last token.
+						keys = keys[:(len(step.Tokens)-1)/size]
+					}
+					predicted += size * index.MatchBelow(keys, predicted/size).Sum()
 				}
 				requests++
 				if predicted != step.Cached {
