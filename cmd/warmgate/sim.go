@@ -74,7 +74,7 @@ func bindSim(cmd *cobra.Command) *simFlags {
 		listen: "127.0.0.1:8000",
 		Engine: sim.DefaultEngine, MaxBatch: sim.DefaultMaxBatch, MaxQueue: sim.DefaultMaxQueue, PrefillRate: sim.DefaultPrefillRate,
 		DecodeStep: sim.DefaultDecodeStep, KeepAlive: sim.DefaultKeepAlive, Ranks: 1, ReplayBuffer: sim.DefaultReplayBuffer,
-		EventForm: "map", HandoffTimeout: sim.DefaultHandoffTimeout,
+		EventForm: "map", HandoffTimeout: sim.DefaultHandoffTimeout, TierChunk: 1, LoadRate: sim.DefaultLoadRate,
 	}
 	const freePort = "a free port on the host of --listen"
 	define(cmd, []flag{
@@ -92,6 +92,10 @@ func bindSim(cmd *cobra.Command) *simFlags {
 		{"instant", setting.Switch(&o.Instant), "", "answer without waiting"},
 		{"idle-timeout", setting.Duration(&o.KeepAlive), "", "how long an idle client connection is kept"},
 		{"ranks", setting.Count(&o.Ranks), "", "data-parallel ranks, each with its own cache, scheduler and events"},
+		{"tier-blocks", setting.Count(&o.LowerTier), "no lower tier", "blocks in a lower cache tier, in host memory"},
+		{"tier-chunk", setting.Count(&o.TierChunk), "", "blocks that vllm offloads and loads as one"},
+		{"load-rate", setting.Number(&o.LoadRate), "", "tokens loaded from the lower tier a second"},
+		{"silent-tier", setting.Switch(&o.SilentTier), "", "publish no KV events for the lower tier"},
 		{"no-events", setting.Switch(&o.noEvents), "", "publish no KV events"},
 		{"events-listen", config.Address(&o.EventsAddr), freePort, "address of rank 0's events; further ranks take the next ports"},
 		{"replay-listen", config.Address(&o.ReplayAddr), freePort, "address of rank 0's replay socket, likewise"},

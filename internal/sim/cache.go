@@ -14,8 +14,6 @@ type cache struct {
 	blocks   map[digest]*block
 	idle     list.List // of *block, the next to be evicted in front
 	evicted  func(digest)
-
-	lowerTier map[digest]bool // see reusedBlocks
 }
 
 // block is a full block, which any sequence with the same prefix may share.
@@ -34,7 +32,7 @@ type allocation struct {
 func (alloc *allocation) size() int { return len(alloc.full) + alloc.unfilled }
 
 func newCache(capacity int, evicted func(digest)) *cache {
-	return &cache{capacity: capacity, blocks: make(map[digest]*block), evicted: evicted, lowerTier: make(map[digest]bool)}
+	return &cache{capacity: capacity, blocks: make(map[digest]*block), evicted: evicted}
 }
 
 // acquire allocates size blocks, starting with the longest cached run of prefix. If they do not fit, it changes

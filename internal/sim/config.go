@@ -18,6 +18,7 @@ const (
 	DefaultMaxBatch    = 256
 	DefaultMaxQueue    = 1 << 14
 	DefaultPrefillRate = 10_000
+	DefaultLoadRate    = 100_000
 	DefaultDecodeStep  = 10 * time.Millisecond
 	DefaultKeepAlive   = 5 * time.Second
 
@@ -83,6 +84,8 @@ func (c Config) resolve() (Config, error) {
 	c.MaxBatch = cmp.Or(c.MaxBatch, DefaultMaxBatch)
 	c.MaxQueue = cmp.Or(c.MaxQueue, DefaultMaxQueue)
 	c.PrefillRate = cmp.Or(c.PrefillRate, DefaultPrefillRate)
+	c.LoadRate = cmp.Or(c.LoadRate, DefaultLoadRate)
+	c.TierChunk = cmp.Or(c.TierChunk, 1)
 	c.DecodeStep = cmp.Or(c.DecodeStep, DefaultDecodeStep)
 	c.KeepAlive = cmp.Or(c.KeepAlive, DefaultKeepAlive)
 	c.HandoffTimeout = cmp.Or(c.HandoffTimeout, DefaultHandoffTimeout)
@@ -118,7 +121,15 @@ func (c Config) checkRanges() error {
 	if valid := c.PrefillRate == 0 || c.PrefillRate >= 1; !valid { // false for NaN too
 		return fmt.Errorf("prefill rate %v is not at least 1 token a second", c.PrefillRate)
 	}
+	if valid := c.LoadRate == 0 || c.LoadRate >= 1; !valid {
+		return fmt.Errorf("load rate %v is not at least 1 token a second", c.LoadRate)
+	}
+	if c.TierChunk > 1 && c.Engine != "vllm" {
+		return fmt.Errorf("only vllm offloads chunks of several blocks, and the engine is %s", c.Engine)
+	}
 	return cmp.Or(
+		checkRange("size of the lower tier", c.LowerTier, maxCount),
+		checkRange("size of its chunks", c.TierChunk, maxBlockSize),
 		checkRange("block size", c.BlockSize, maxBlockSize),
 		checkRange("number of blocks", c.Blocks, maxCount),
 		checkRange("context length", c.MaxModelLen, maxCount),

@@ -24,6 +24,8 @@ const (
 	blocksRemoved
 	cacheCleared
 	cacheCreated // on the first request; only TensorRT-LLM reports it
+	blocksOffloaded
+	offloadRemoved
 )
 
 // event is one change to a cache, before it is encoded in an engine's format.

@@ -13,19 +13,28 @@ func (b *eventBatcher) stored(q *sequence, i int) {
 		last.keys = append(last.keys, q.keys[i])
 		return
 	}
-	e := event{kind: blocksStored, keys: []digest{q.keys[i]}, source: q.context, first: i}
+	b.addStore(blocksStored, q, i)
+}
+
+// offloaded notes that the chunk which ends with q's block number i has entered the lower tier. Each has its own event.
+func (b *eventBatcher) offloaded(q *sequence, i int) { b.addStore(blocksOffloaded, q, i) }
+
+func (b *eventBatcher) addStore(kind eventKind, q *sequence, i int) {
+	e := event{kind: kind, keys: []digest{q.keys[i]}, source: q.context, first: i}
 	if i > 0 {
 		e.parent = &q.keys[i-1]
 	}
 	b.pending = append(b.pending, e)
 }
 
-func (b *eventBatcher) removed(key digest) {
-	if last := b.last(blocksRemoved); last != nil {
+func (b *eventBatcher) removed(key digest) { b.removeAs(blocksRemoved, key) }
+
+func (b *eventBatcher) removeAs(kind eventKind, key digest) {
+	if last := b.last(kind); last != nil {
 		last.keys = append(last.keys, key)
 		return
 	}
-	b.pending = append(b.pending, event{kind: blocksRemoved, keys: []digest{key}})
+	b.pending = append(b.pending, event{kind: kind, keys: []digest{key}})
 }
 
 func (b *eventBatcher) cleared() { b.pending = append(b.pending, event{kind: cacheCleared}) }

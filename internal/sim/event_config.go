@@ -7,7 +7,11 @@ type EventConfig struct {
 	// node's address alone, and announces that.
 	Nodes       []string
 	AttentionDP bool // SGLang counts its ranks in attn_dp_size, and not in dp_size
-	LowerTier   int  // blocks in a cache below each rank's that serves hits and publishes no events, as LMCache does
+
+	LowerTier  int     // blocks in a cache below each rank's: vLLM's CPU offloading, or SGLang's HiCache
+	TierChunk  int     // blocks that vLLM offloads and loads as one; 1 by default
+	LoadRate   float64 // tokens loaded from that tier in a second
+	SilentTier bool    // it publishes no events, as LMCache does by default; TensorRT-LLM's never does here
 
 	Events       bool   // publish KV events
 	StreamEvents bool   // TensorRT-LLM publishes them over ZeroMQ, unannounced, and its drain stays empty

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"net/http"
 	"slices"
@@ -19,6 +20,7 @@ type scheduler struct {
 
 	mu         sync.Mutex
 	cache      *cache
+	tier       lowerTier
 	events     eventBatcher
 	waiting    []*sequence
 	prefilling *sequence
@@ -30,6 +32,7 @@ type scheduler struct {
 func newScheduler(cfg Config, faults *atomic.Pointer[activeFaults], sink eventSink) *scheduler {
 	s := &scheduler{cfg: cfg, faults: faults, wakePrefill: newSignal(), wakeDecode: newSignal(), events: eventBatcher{sink: sink}}
 	s.cache = newCache(cfg.Blocks, s.events.removed)
+	s.tier.chunks = map[digest]*list.Element{}
 	return s
 }
 
@@ -70,6 +73,10 @@ func (s *scheduler) flush() bool {
 		return false
 	}
 	s.cache.reset()
+	if s.cfg.Engine == "sglang" { // vLLM keeps what it has offloaded.
+		clear(s.tier.chunks)
+		s.tier.order.Init()
+	}
 	s.events.cleared()
 	s.events.commit(s.faults.Load().Faults)
 	return true
@@ -117,7 +124,8 @@ func (s *scheduler) prefill(ctx context.Context) bool {
 	s.waiting[0] = nil
 	s.waiting = s.waiting[1:]
 
-	cached := s.reusedBlocks(q, reusable) * s.cfg.BlockSize
+	loaded := s.loadableTokens(q, reusable)
+	cached := len(q.allocation.full)*s.cfg.BlockSize + loaded
 	if preempted := q.steps.Load() > 0; !preempted {
 		q.cachedTokens = cached
 		s.totals.CachedTokens += cached
@@ -128,6 +136,7 @@ func (s *scheduler) prefill(ctx context.Context) bool {
 	}
 	ctx, q.stopPrefill = context.WithCancel(ctx)
 	defer q.stopPrefill()
+	s.load(ctx, loaded)
 	s.computePrompt(ctx, length-cached)
 
 	if !q.done {
@@ -195,6 +204,9 @@ func (s *scheduler) advance(q *sequence) {
 		}
 	}
 	step := int(q.steps.Load()) + 1
+	if step == 1 || step == q.totalSteps() {
+		s.offload(q)
+	}
 	if step <= q.outputTokens {
 		q.context.tokens = append(q.context.tokens, q.token(step-1))
 		q.keys = q.context.extendKeys(q.keys, s.cfg.BlockSize)

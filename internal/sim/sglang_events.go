@@ -14,8 +14,12 @@ func sglangHash(key digest) int64 { return int64(binary.BigEndian.Uint64(key[:])
 
 func sglangEvent(cfg Config, e event) (tag string, fields []field) {
 	blocks, parent := hashes(e, sglangHash)
+	medium := "GPU"
+	if e.kind == blocksOffloaded || e.kind == offloadRemoved {
+		medium = "CPU_PINNED"
+	}
 	switch e.kind {
-	case blocksStored:
+	case blocksStored, blocksOffloaded:
 		start, end := e.span(0, len(e.keys), cfg.BlockSize)
 		return "BlockStored", append([]field{
 			{"block_hashes", blocks},
@@ -23,10 +27,10 @@ func sglangEvent(cfg Config, e event) (tag string, fields []field) {
 			{"token_ids", sglangTokens(e.source, start, end)},
 			{"block_size", cfg.BlockSize},
 			{"lora_id", nil},
-			{"medium", "GPU"},
+			{"medium", medium},
 		}, sglangOptions(e.source, cfg.EventForm)...)
-	case blocksRemoved:
-		return "BlockRemoved", []field{{"block_hashes", blocks}, {"medium", "GPU"}}
+	case blocksRemoved, offloadRemoved:
+		return "BlockRemoved", []field{{"block_hashes", blocks}, {"medium", medium}}
 	default:
 		return "AllBlocksCleared", nil
 	}

@@ -34,6 +34,20 @@ func vllmEvent(cfg Config, e event) (tag string, fields []field) {
 			{"group_idx", 0},
 			{"kv_cache_spec_kind", "full_attention"},
 		}
+	case blocksOffloaded: // By default the connector gives the hash of a chunk's last block, and nothing else.
+		return "BlockStored", []field{
+			{"block_hashes", blocks},
+			{"parent_block_hash", nil},
+			{"token_ids", []int{}},
+			{"block_size", 0},
+			{"lora_id", nil},
+			{"medium", "CPU"},
+			{"lora_name", nil},
+			{"extra_keys", nil},
+			{"group_idx", 0},
+		}
+	case offloadRemoved:
+		return "BlockRemoved", []field{{"block_hashes", blocks}, {"medium", "CPU"}, {"group_idx", 0}}
 	case blocksRemoved:
 		return "BlockRemoved", []field{{"block_hashes", blocks}, {"medium", "GPU"}, {"group_idx", 0}}
 	default:
