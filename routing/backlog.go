@@ -12,6 +12,7 @@ import (
 type Backlog struct {
 	jobs   []job  // in flight and not known to be prefilled, oldest first
 	issued uint64 // the last ticket's number
+	added  int    // tokens in all jobs so far
 
 	head     int       // jobs before this one are believed to be prefilled
 	progress float64   // tokens of jobs[head] believed to be prefilled
@@ -27,6 +28,7 @@ type Ticket struct {
 	number uint64
 	added  time.Time
 	ahead  int // tokens believed to be queued at that time
+	total  int // the backlog's tokens so far, this request's included
 }
 
 type job struct {
@@ -37,8 +39,9 @@ type job struct {
 // Add records a request that is being dispatched. Its ticket must be given to End.
 func (b *Backlog) Add(now time.Time, uncached int) Ticket {
 	b.issued++
-	t := Ticket{number: b.issued, added: now, ahead: b.Queued(now)}
 	uncached = max(uncached, 0)
+	b.added += uncached
+	t := Ticket{number: b.issued, added: now, ahead: b.Queued(now), total: b.added}
 	b.jobs = append(b.jobs, job{t.number, uncached})
 	b.waiting += uncached
 	return t
@@ -90,6 +93,9 @@ func (b *Backlog) Queued(now time.Time) int {
 	b.age(now)
 	return b.waiting - int(b.progress)
 }
+
+// addedSince returns the tokens of the requests that were dispatched after that one.
+func (b *Backlog) addedSince(t Ticket) int { return b.added - t.total }
 
 // age does the work that the replica has had time for. Callers read the clock before they take
 // their lock, so now may be a little behind.

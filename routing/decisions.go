@@ -58,6 +58,7 @@ type loggedCandidate struct {
 	role                                        Role
 	cost, weight                                float32
 	cached, uncached, hot, queued, load, active int32
+	lowerTier                                   int32 // of cached
 	rank                                        int16 // -1 if the replica has only one
 	matched, exact                              bool
 }
@@ -176,7 +177,7 @@ func (log *decisionLog) chose(request *Request, how selection, s *scratch, winne
 		}
 		return float32(Cost(s.candidates[i]))
 	}
-	d.candidates[d.numCandidates] = s.logged(winner, costOf(winner))
+	d.candidates[d.numCandidates] = s.logged(winner, costOf(winner), how.prompt)
 	rivals := d.candidates[d.numCandidates+1:][:0]
 	for i := range s.candidates {
 		cost, position := costOf(i), len(rivals)
@@ -184,20 +185,23 @@ func (log *decisionLog) chose(request *Request, how selection, s *scratch, winne
 			position--
 		}
 		if i != winner && position < room {
-			rivals = slices.Insert(rivals[:min(len(rivals), room-1)], position, s.logged(i, cost))
+			rivals = slices.Insert(rivals[:min(len(rivals), room-1)], position, s.logged(i, cost, how.prompt))
 		}
 	}
 	d.numCandidates += 1 + len(rivals)
 	d.offered += len(s.candidates)
 }
 
-func (s *scratch) logged(i int, cost float32) loggedCandidate {
+func (s *scratch) logged(i int, cost float32, p *promptKeys) loggedCandidate {
 	at, c := &s.locations[i], &s.candidates[i]
 	logged := loggedCandidate{
 		replica: at.Replica.Name, role: at.Replica.Role, fallback: at.match.fallback, cost: cost, weight: float32(c.Weight), rank: -1,
 		cached: int32(c.Cached), uncached: int32(c.Uncached), hot: int32(c.Hot),
 		queued: int32(c.Queued), load: int32(c.Load), active: int32(c.Active),
 		matched: at.rank != nil, exact: at.rank != nil && at.match.exact(),
+	}
+	if below := at.match.below.Sum(); below > 0 {
+		logged.cached, logged.lowerTier = int32(p.foundTokens(at.match)), int32(below)
 	}
 	if at.rank != nil && len(at.rank.cache.ranks) > 1 {
 		logged.rank = int16(at.rank.number)

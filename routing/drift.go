@@ -20,6 +20,8 @@ type Comparison struct {
 	Prompt int
 	// Cached is the predicted hit, in tokens. Present is what the hit would have been if nothing were evicted first.
 	Cached, Present int
+	// Below is the part of Cached that was to come from the lower tiers.
+	Below int
 	// Missing is the key of the prompt's first block after Present, or 0 if it has no more.
 	Missing kvcache.Key
 	// Evicted counts the blocks that the engine has evicted since the prediction.
@@ -37,33 +39,41 @@ type driftCheck struct {
 
 func (p *promptKeys) driftCheck(at *location) driftCheck {
 	m := at.match
+	c := &p.chains[m.chain]
 	blocks := max(m.length, m.present)
+	present := max(p.cachedTokens(m, blocks), p.foundTokens(m))
+	blocks = max(blocks, present/c.blockSize)
 	check := driftCheck{
 		config:        p.replicas[at.id].config,
-		present:       p.cachedTokens(m, blocks),
+		present:       present,
 		evictedBefore: at.rank.index.Stats().Removed,
 	}
-	if keys := p.chains[m.chain].keys; blocks < len(keys) {
-		check.missing = keys[blocks]
+	if blocks < len(c.keys) {
+		check.missing = c.keys[blocks]
 	}
-	if t := &p.tokenizations[p.chains[m.chain].tokenization]; t.whole {
+	if t := &p.tokenizations[c.tokenization]; t.whole {
 		check.prompt = t.count
 	}
 	return check
 }
 
-// checkPrediction returns the leg's prediction with the engine's own count, and tells the replica's observer of both.
-func (res *Reservation) checkPrediction(outcome Outcome) Prediction {
-	prediction, usage, config := res.prediction(), outcome.Usage, res.check.config
-	if config != nil && config.ReportsHits && usage.Reported {
+// complete fills in the count of cached tokens that some engines leave out when it is 0.
+func (c *driftCheck) complete(usage inference.Usage) inference.Usage {
+	if c.config != nil && c.config.ReportsHits && usage.Reported {
 		usage.HasCached = true
 	}
+	return usage
+}
+
+// checkPrediction returns the leg's prediction with the engine's own count, and tells the replica's observer of both.
+func (res *Reservation) checkPrediction(outcome Outcome) Prediction {
+	prediction, usage, config := res.prediction(), res.check.complete(outcome.Usage), res.check.config
 	prediction.Reported, prediction.HasReported = usage.Cached, usage.HasCached
 	if config != nil && config.Observer != nil && usage.Reported && outcome.Cause == "" {
 		index := res.rank.index
 		config.Observer.Compare(Comparison{
 			API: res.lease.request.API, Index: index, Prompt: res.check.prompt, Cached: res.cached, Present: res.check.present,
-			Missing: res.check.missing, Evicted: int(index.Stats().Removed - res.check.evictedBefore), Usage: usage,
+			Below: res.match.below.Sum(), Missing: res.check.missing, Evicted: int(index.Stats().Removed - res.check.evictedBefore), Usage: usage,
 		})
 	}
 	return prediction

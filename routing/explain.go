@@ -61,6 +61,8 @@ type ExplainedCandidate struct {
 	Load     int     `json:"load"`
 	Weight   float32 `json:"weight"`
 	Cost     float32 `json:"cost"`
+	// LowerTier is the part of Cached that is to be loaded from a lower tier. Uncached includes the time for that.
+	LowerTier int `json:"lower_tier_tokens"`
 }
 
 // ExplainedAttempt is one placement of a request.
@@ -153,6 +155,7 @@ func (c loggedCandidate) explain() ExplainedCandidate {
 	e := ExplainedCandidate{
 		Replica: c.replica, Role: string(c.role), Fallback: c.fallback, Cached: int(c.cached), Uncached: int(c.uncached),
 		Hot: int(c.hot), Queued: int(c.queued), Active: int(c.active), Load: int(c.load), Weight: c.weight, Cost: c.cost,
+		LowerTier: int(c.lowerTier),
 	}
 	if c.rank >= 0 {
 		e.Rank = new(int(c.rank))

@@ -85,6 +85,7 @@ func (l *Lease) PrefillDone(outcome Outcome) (prediction Prediction) {
 		if outcome.Cause == "" {
 			prefill.prefilled(now)
 			prefill.recordServed(outcome, now)
+			prefill.observeTiers(outcome.Usage, now)
 		}
 		if l.turn != nil {
 			l.turn.prefilled = prediction
@@ -202,6 +203,7 @@ func (l *Lease) giveBack(now time.Time, ended bool) {
 		l.router.endTurn(l, now)
 		if outcome := l.request.Record.Outcome; ended && outcome.succeeded() && slices.Contains(l.held, l.target) {
 			l.target.recordServed(outcome, now)
+			l.target.observeTiers(outcome.Usage, now)
 		}
 		for len(l.held) > 0 {
 			l.release(l.held[0], now)

@@ -21,6 +21,8 @@ type match struct {
 	fallback string
 	// present is what the cache holds now, and length what it should hold when the request's prefill begins.
 	present, length int
+	// below is the tokens after that length which the engine can load from its lower tiers.
+	below kvcache.ByTier
 }
 
 const bySketch = -1
@@ -98,6 +100,9 @@ func (p *promptKeys) matchOn(e *Endpoint, rank *rankCache, now time.Time) match 
 		for _, theirs := range other.lease.prompt.chains {
 			m.length = kvcache.SharedPrefix(keys, theirs.keys, m.length)
 		}
+	}
+	if rank.index.HasLowerTier() {
+		m.below = p.matchBelow(m, rank, e.Engine.Kind)
 	}
 	return m
 }

@@ -143,7 +143,7 @@ func (s *scratch) addRanks(e *Endpoint, api inference.API, how selection, now ti
 	}
 	for _, rank := range ranks {
 		m := how.prompt.matchOn(e, rank, now)
-		cached := how.prompt.cachedTokens(m, m.length)
+		cached := how.prompt.creditedTokens(m, rank)
 		c := Candidate{
 			ID: e.id + rank.number*rankStride, Weight: whole.Weight, Load: whole.Load,
 			Cached: cached, Uncached: max(how.prompt.tokens-cached, 0),

@@ -10,7 +10,8 @@ type Candidate struct {
 	Load int
 
 	// Cached and Uncached divide this request's prompt into the tokens that the replica holds
-	// and those that it would have to prefill.
+	// and those that it would have to prefill. Tokens in a lower cache tier are shared between
+	// the two, so that Uncached includes the time to load them.
 	Cached, Uncached int
 	// Hot is the part of Uncached that other requests keep using, so that one more copy of it is worth having.
 	Hot int

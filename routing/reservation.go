@@ -40,10 +40,11 @@ type Reservation struct {
 	sampledAt    time.Time
 
 	// The rest is set only if caches matter.
-	rank   *rankCache
-	match  match
-	tokens int // in the prompt
-	cached int // tokens, as predicted
+	rank        *rankCache
+	match       match
+	tokens      int // in the prompt
+	cached      int // tokens in any tier, as predicted
+	prefillTurn prefillTurn
 	// unkeyed is its part of rankCache.unkeyed.
 	unkeyed  int
 	ticket   Ticket
@@ -57,7 +58,7 @@ func (l *Lease) reserve(at *location, c Candidate, policy string, now time.Time)
 	if res.lease != nil {
 		res = new(Reservation)
 	}
-	*res = Reservation{Endpoint: at.Endpoint, lease: l, policy: policy, rank: at.rank, match: at.match, cached: c.Cached}
+	*res = Reservation{Endpoint: at.Endpoint, lease: l, policy: policy, rank: at.rank, match: at.match}
 	res.describe(c)
 	res.Replica.inFlight.Add(1)
 	res.Replica.extraSequences.Add(int64(res.sequences - 1))
@@ -73,7 +74,10 @@ func (l *Lease) reserve(at *location, c Candidate, policy string, now time.Time)
 		return res
 	}
 	res.Rank, res.Ranks = rank.number, len(rank.cache.ranks)
-	res.tokens = p.tokens
+	res.tokens, res.cached = p.tokens, p.foundTokens(at.match)
+	if rank.index.HasLowerTier() {
+		res.prefillTurn.ahead = tokens(rank.backlog.jobs)
+	}
 	res.ticket = rank.backlog.Add(now, c.Uncached)
 	rank.requests += res.sequences
 	rank.active += p.tokens
@@ -151,6 +155,9 @@ func (res *Reservation) leaveStarting() {
 func (res *Reservation) prefilled(now time.Time) {
 	if rank := res.rank; rank != nil {
 		rank.backlog.FirstToken(now, res.ticket)
+		if rank.index.HasLowerTier() {
+			res.passTurn(now)
+		}
 		rank.forecast.Prefilled(res.forecast)
 		rank.unkeyed -= res.unkeyed
 		res.unkeyed = 0

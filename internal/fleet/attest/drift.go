@@ -82,7 +82,8 @@ func (d *driftDetector) settle(now time.Time) (wrong, awaited int, latest *hitCh
 // checkHit reports false if the reply says nothing about the index.
 func checkHit(c routing.Comparison, now time.Time) (check hitCheck, ok bool) {
 	stats := c.Index.Stats()
-	predicted, reported := c.Cached, c.Usage.Cached
+	// A lower tier that fails to deliver loses its own credit, and is no reason to distrust the GPU's index.
+	predicted, reported := c.Cached-c.Below, c.Usage.Cached
 	slack := 2 * max(stats.BlockSize, 16)
 	if !c.Usage.HasCached || stats.Inexact || c.Prompt == 0 || max(predicted, reported) <= slack {
 		return check, false
