@@ -59,12 +59,12 @@ func (e *engine) newBatches(t *testing.T) (batches [][]byte) {
 	return batches
 }
 
-// awaitEvents waits until the router has applied every batch that an idle engine has published.
+// awaitEvents waits until the router has applied every batch that an idle engine has published, and returns the new ones.
 // The counts agree after an engine restart too: its new ports give it a new feed in the router.
-func (r *router) awaitEvents(t *testing.T, e *engine) {
+func (r *router) awaitEvents(t *testing.T, e *engine) (batches [][]byte) {
 	t.Helper()
 	r.awaitEvery(t, 20*time.Millisecond, time.Minute, func() error {
-		e.newBatches(t)
+		batches = append(batches, e.newBatches(t)...)
 		var published int64
 		for _, n := range e.batches {
 			published += n
@@ -74,6 +74,7 @@ func (r *router) awaitEvents(t *testing.T, e *engine) {
 		}
 		return nil
 	})
+	return batches
 }
 
 // awaitExact waits until each engine has passed attestation, and its events have arrived.
