@@ -12,10 +12,8 @@ const usableShare = 0.97
 // capacity is what the rank can keep warm, in tokens as the router counts them, or 0 if that is unknown.
 // The caller holds the lock, as for the rest of this file.
 func (rank *rankCache) capacity() int {
-	return rank.tokenRatio.ours(cmp.Or(rank.warmTokens(), rank.assumedTokens))
+	return rank.tokenRatio.ours(cmp.Or(rank.cache.tokens+rank.warmBelow(), rank.assumedTokens))
 }
-
-func (rank *rankCache) warmTokens() int { return rank.cache.tokens }
 
 // refillTime is how long the rank would take to prefill all that it can hold. An idle session is worth its room for
 // as long: a share of the cache for that time costs as much as the same share of that time to prefill it again.

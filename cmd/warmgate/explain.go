@@ -66,7 +66,7 @@ func printExplanation(w io.Writer, e routing.Explanation) error {
 	}
 	fmt.Fprintf(out, "\nThe winner and its closest rivals, of %d candidates:\n", e.Offered)
 	fmt.Fprintln(out, "REPLICA\tCOST\tLOAD\tWEIGHT\tMATCH\tCACHED\tUNCACHED\tQUEUED\tACTIVE")
-	estimated := false
+	var estimated, tiered bool
 	for _, c := range e.Candidates {
 		estimated = estimated || c.Match == routing.ByPrefix
 		if c.Rank != nil {
@@ -76,11 +76,19 @@ func printExplanation(w io.Writer, e routing.Explanation) error {
 		if c.Fallback != "" {
 			c.Match += " (" + c.Fallback + ")"
 		}
+		cached := fmt.Sprint(c.Cached - c.LowerTier)
+		if c.LowerTier > 0 {
+			cached += fmt.Sprint("+", c.LowerTier)
+			tiered = true
+		}
 		if c.Match == "" {
 			fmt.Fprintln(out, "-\t-\t-\t-\t-")
 		} else {
-			fmt.Fprintf(out, "%s\t%d\t%d\t%d\t%d\n", cell(c.Match), c.Cached, c.Uncached, c.Queued, c.Active)
+			fmt.Fprintf(out, "%s\t%s\t%d\t%d\t%d\n", cell(c.Match), cached, c.Uncached, c.Queued, c.Active)
 		}
+	}
+	if tiered {
+		fmt.Fprintln(out, "Tokens after a + are in a lower tier. UNCACHED includes the time to load them, in tokens of prefill.")
 	}
 	if estimated {
 		fmt.Fprintln(out, "Where the match is by prefix, the token counts are estimates from the prompt's text.")

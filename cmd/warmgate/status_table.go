@@ -65,6 +65,9 @@ func cacheName(cache *attest.Report) string {
 	if cache.Routing != routing.ByExactCache {
 		name = fmt.Sprintf("partly exact, %d blocks", cache.Blocks)
 	}
+	for _, tier := range cache.LowerTiers {
+		name += fmt.Sprintf(", %d tokens in %s at %.2f of a prefill", tier.Tokens, tier.Name, tier.Price)
+	}
 	if cache.Index == kvcache.Degraded {
 		name += ", degraded"
 	}

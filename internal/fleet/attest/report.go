@@ -36,6 +36,7 @@ type Report struct {
 	BlockSize      int             `json:"block_size"`
 	StoredBlocks   int64           `json:"stored_blocks"`
 	RemovedBlocks  int64           `json:"removed_blocks"`
+	LowerTiers     []TierReport    `json:"lower_tiers,omitempty"`
 
 	LastEvent   *time.Time `json:"last_event"`
 	Batches     int64      `json:"batches"`
@@ -119,6 +120,7 @@ func (r *Report) addEvents(status feed.Status, indexes []*kvcache.Index) {
 	if !status.LastEvent.IsZero() {
 		r.LastEvent = new(status.LastEvent.UTC())
 	}
+	r.LowerTiers = reportTiers(indexes)
 	r.Index = kvcache.Complete
 	for _, index := range indexes {
 		stats := index.Stats()
