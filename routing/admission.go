@@ -67,6 +67,11 @@ func (t *turn) staysWarm(c *Candidate, rank *rankCache, now time.Time) bool {
 	if c.Uncached > max(c.Cached, t.short) {
 		return false
 	}
+	// Busy sessions that overfill a cache a little would each evict the end of the next one, at every turn.
+	// A loss after a longer pause is no sign of that.
+	if lost := t.TokensIn(t.Reused) - c.Cached; lost > t.short && t.pause < rank.refillTime()/4 {
+		return false
+	}
 	// Behind more requests than the cache holds, it would lose its blocks while it waited in the engine.
 	adds := t.Tokens - t.TokensIn(rank.working.MatchShared(t.Keys, 1, now))
 	return adds <= t.short || rank.working.InUse()+rank.peers.Active+adds <= rank.capacity()

@@ -346,3 +346,16 @@ func TestPrefixIsHotOnlyOnceItHasOutlastedABurst(t *testing.T) {
 		}
 	})
 }
+
+func TestBusySessionThatHasLostItsEndWaits(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		c := newCrowd(t, Settings{}, Converged)
+		running := c.thrash()
+		end(running[0], 0)
+		end(c.start('d', 20_000), 0) // This evicts a third of the first session.
+		c.Configure(Settings{Routing: ByPrefix, MaxHold: time.Minute, QueueSize: 4})
+		end(running[1], 0)
+		c.held(t.Context(), 'a', sessionTokens)
+		c.start('b', sessionTokens)
+	})
+}
