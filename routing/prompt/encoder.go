@@ -1,7 +1,8 @@
 // Package prompt works out the prompt that an engine will see for a request.
 //
 // An [Encoder] gives the exact token ids: [Load] reads a model's files to compute them in process, and [Remote]
-// asks the engine. Where neither is possible, a [Sketch] hashes the request's text and needs no tokenizer.
+// asks the engine. [Converters] extend either to the Messages and Responses APIs. Where neither is possible, a
+// [Sketch] hashes the request's text and needs no tokenizer.
 package prompt
 
 import (
@@ -18,8 +19,8 @@ type Tokens struct {
 	Whole bool // false if IDs stop early: before the first media part, or after the first of several prompts
 }
 
-// An Encoder turns requests into tokens. It is safe for concurrent use. The Encoders of this package are pointers,
-// so they can be compared and used as map keys.
+// An Encoder turns requests into tokens. It is safe for concurrent use. The Encoders of this package can be
+// compared and used as map keys.
 type Encoder interface {
 	// Encode appends the token ids of a request to into[:0]. The body must be well-formed JSON. Encode neither
 	// keeps nor changes it, and its errors never quote the prompt.

@@ -33,10 +33,13 @@ func (l *local) Encode(ctx context.Context, api inference.API, body []byte, into
 	if api == inference.Completions {
 		return l.completion(&r, into[:0])
 	}
+	return l.encodeChat(ctx, &r, into)
+}
 
+func (l *local) encodeChat(ctx context.Context, r *request, into []uint32) (Tokens, error) {
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	text, whole, err := l.render(ctx, &r, slices.Grow((*buffer)[:0], min(len(body), maxText)))
+	text, whole, err := l.render(ctx, r, slices.Grow((*buffer)[:0], min(r.size, maxText)))
 	if err != nil {
 		return Tokens{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/warmgate/warmgate/inference"
@@ -66,50 +67,99 @@ func Remote(ctx context.Context, client TokenClient, kind inference.Engine, mode
 	return nil, fmt.Errorf("%w: %s%s", ErrNoRoute, answers.String(), remedy)
 }
 
+// Renders reports whether an Encoder from [Remote] takes that API's requests as they are, with no need of [Converters].
+func Renders(encoder Encoder, api inference.API) bool {
+	r, ok := encoder.(*remote)
+	return ok && (api == inference.Messages && r.route.Messages != "" || api == inference.Responses && r.route.Responses != "")
+}
+
 func (r *remote) String() string { return r.route.Name }
 
 func (r *remote) Encode(ctx context.Context, api inference.API, body []byte, into []uint32) (Tokens, error) {
+	switch api {
+	case inference.Messages:
+		return r.render(ctx, r.route.Messages, "messages", body, into)
+	case inference.Responses:
+		return r.render(ctx, r.route.Responses, "input", body, into)
+	}
 	req, err := readRequest(api, body)
 	if err != nil {
 		return Tokens{}, err
 	}
 	prompt, only := req.firstPrompt()
-	if api == inference.Completions && !prompt.isString() {
+	switch {
+	case api == inference.Completions && !prompt.isString():
 		ids, err := appendIDs(into[:0], prompt)
 		return Tokens{IDs: ids, Whole: only}, err
-	}
-	if len(body) > maxText {
+	case len(body) > maxText:
 		return Tokens{}, errTooLong
+	case api == inference.Completions:
+		tokens, err := r.ask(ctx, r.route.Text, r.payload().with("prompt", prompt).with("add_special_tokens", req.addSpecialTokens), into)
+		tokens.Whole = only
+		return tokens, err
+	case r.route.Partial:
+		return r.encodeChat(ctx, &req, into)
+	case slices.ContainsFunc(req.messages, hasMedia):
+		return Tokens{}, errMedia
 	}
-	if api == inference.Chat && hasMedia(req.messages) {
-		return Tokens{}, unsupported("the engine would fetch and decode its media twice")
-	}
-	if api == inference.Chat && r.route.Partial && !req.translatable() {
+	return r.ask(ctx, r.route.Chat, r.payload().withMembers(body, "model", "stream", "stream_options"), into)
+}
+
+var errMedia = unsupported("the engine would fetch and decode its media twice")
+
+// encodeChat writes the chat anew, from the fields that decide its prompt.
+func (r *remote) encodeChat(ctx context.Context, req *request, into []uint32) (Tokens, error) {
+	switch {
+	case req.size > maxText:
+		return Tokens{}, errTooLong
+	case slices.ContainsFunc(req.messages, hasMedia):
+		return Tokens{}, errMedia
+	case !r.route.Partial:
+		return r.ask(ctx, r.route.Chat, req.write(r.payload()), into)
+	case !req.translatable():
 		return Tokens{}, unsupported("the engine's tokenize route ignores tool_choice and response_format")
 	}
+	return r.ask(ctx, r.route.Chat, translate(r.payload(), req), into)
+}
 
+// render sends a request as it is to the engine's route for its API. The member called list holds its conversation.
+func (r *remote) render(ctx context.Context, path, list string, body []byte, into []uint32) (Tokens, error) {
+	switch {
+	case path == "":
+		return Tokens{}, unsupported("the engine has no route for the tokens of its API")
+	case len(body) > maxText:
+		return Tokens{}, errTooLong
+	}
+	var items [][]byte
+	payload := r.payload()
+	for key, value := range openai.MembersAndElements(body, list, len(body), &items) {
+		if err := checkField(key, value); err != nil {
+			return Tokens{}, err
+		}
+		if string(key) != "model" && string(key) != "stream" {
+			payload = payload.append(string(key), value)
+		}
+	}
+	if slices.ContainsFunc(items, func(item []byte) bool { return namesMedia(item, 0) }) {
+		return Tokens{}, errMedia
+	}
+	return r.ask(ctx, path, payload, into)
+}
+
+func (r *remote) payload() object { return object(nil).with("model", r.model) }
+
+func (r *remote) ask(ctx context.Context, path string, payload object, into []uint32) (Tokens, error) {
 	select {
 	case r.calls <- struct{}{}:
 		defer func() { <-r.calls }()
 	default:
 		return Tokens{}, ErrBusy
 	}
-	path := r.route.Chat
-	payload := object(nil).with("model", r.model)
-	switch {
-	case api == inference.Completions:
-		path = r.route.Text
-		payload = payload.with("prompt", prompt).with("add_special_tokens", req.addSpecialTokens)
-	case r.route.Partial:
-		payload = translate(payload, &req)
-	default:
-		payload = payload.withMembers(body, "model", "stream", "stream_options")
-	}
 	ids, err := r.client.Tokens(ctx, path, payload.close(), into[:0])
 	if isRequestError(statusOf(err)) {
 		err = fmt.Errorf("%w: %w", ErrUnsupported, err)
 	}
-	return Tokens{IDs: ids, Whole: only || api == inference.Chat}, err
+	return Tokens{IDs: ids, Whole: true}, err
 }
 
 // isRequestError reports whether a status is caused by one request's body, rather than by the route, the key or
@@ -126,16 +176,33 @@ func isTransient(status int) bool {
 	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
 }
 
-func hasMedia(messages [][]byte) bool {
-	for _, message := range messages {
-		for key, value := range openai.Members(message) {
-			if string(key) != "content" && bytes.IndexByte(key, '\\') < 0 { // Escapes may spell "content".
-				continue
+// hasMedia reports whether a chat's message may hold anything but text.
+func hasMedia(message []byte) bool {
+	for key, value := range openai.Members(message) {
+		if string(key) != "content" && bytes.IndexByte(key, '\\') < 0 { // Escapes may spell "content".
+			continue
+		}
+		for part := range openai.Elements(value) {
+			if isMedia(part) {
+				return true
 			}
-			for part := range openai.Elements(value) {
-				if isMedia(part) {
-					return true
-				}
+		}
+	}
+	return false
+}
+
+// namesMedia is hasMedia for a turn of the Messages API or an item of the Responses API, whose parts nest.
+func namesMedia(item raw, depth int) bool {
+	for key, value := range openai.Members(item) {
+		if isMediaKey(key) && string(key) != "data" || bytes.IndexByte(key, '\\') >= 0 { // "data" is redacted thinking.
+			return true
+		}
+		if string(key) != "content" && string(key) != "output" {
+			continue
+		}
+		for part := range openai.Elements(value) {
+			if depth == maxContentDepth || namesMedia(part, depth+1) {
+				return true
 			}
 		}
 	}

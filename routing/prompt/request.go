@@ -41,9 +41,6 @@ func readRequest(api inference.API, body []byte) (r request, err error) {
 			r.documents = value
 		case "chat_template_kwargs":
 			r.arguments = value
-			if openai.Member(value, "chat_template") != nil {
-				return r, unsupported("it sets chat_template_kwargs.chat_template")
-			}
 		case "reasoning_effort":
 			r.reasoningEffort = value
 		case "add_special_tokens":
@@ -56,20 +53,9 @@ func readRequest(api inference.API, body []byte) (r request, err error) {
 			echo = value
 		case "logprobs":
 			logprobs = value
-		case "chat_template", "truncate_prompt_tokens", "suffix", // These change the prompt,
-			"prompt_embeds", "input_ids", "prompt_token_ids", // these replace it,
-			"prompt_logprobs",                        // this skips the cache,
-			"lora_request", "lora_path", "extra_key": // and these change the cache key.
-			if value.isSet() {
-				return r, unsupported("it sets " + string(key))
-			}
-		case "kv_transfer_params":
-			if value.field("prompt_token_ids").isSet() {
-				return r, unsupported("it sets kv_transfer_params.prompt_token_ids")
-			}
 		default:
-			if bytes.IndexByte(key, '\\') >= 0 {
-				return r, unsupported("a field's name is written with escapes")
+			if err := checkField(key, value); err != nil {
+				return r, err
 			}
 		}
 	}
@@ -77,9 +63,44 @@ func readRequest(api inference.API, body []byte) (r request, err error) {
 	case echo.boolOr(false) && (api == inference.Chat || logprobs.isSet()):
 		return r, unsupported("echo asks for the prompt's logprobs")
 	case api == inference.Chat && len(r.messages) == 0:
-		return r, unsupported("it has no messages, or too many")
+		return r, errNoMessages
 	}
-	return r, nil
+	return r, checkArguments(r.arguments)
+}
+
+var (
+	errNoMessages = unsupported("it has no messages, or too many")
+	errMalformed  = unsupported("a message is malformed")
+)
+
+// checkField fails if a member of a request, of any API, keeps its prompt or its cache keys from being known.
+func checkField(key []byte, value raw) error {
+	switch string(key) {
+	case "chat_template", "truncate_prompt_tokens", "suffix", // These change the prompt,
+		"previous_response_id", "previous_input_messages", "conversation", // these add what only the engine has,
+		"prompt_embeds", "input_ids", "prompt_token_ids", // these replace it,
+		"prompt_logprobs",                        // this skips the cache,
+		"lora_request", "lora_path", "extra_key": // and these change the cache key.
+		if value.isSet() {
+			return unsupported("it sets " + string(key))
+		}
+	case "kv_transfer_params":
+		if value.field("prompt_token_ids").isSet() {
+			return unsupported("it sets kv_transfer_params.prompt_token_ids")
+		}
+	default:
+		if bytes.IndexByte(key, '\\') >= 0 {
+			return unsupported("a field's name is written with escapes")
+		}
+	}
+	return nil
+}
+
+func checkArguments(arguments raw) error {
+	if arguments.field("chat_template") != nil {
+		return unsupported("it sets chat_template_kwargs.chat_template")
+	}
+	return nil
 }
 
 // firstPrompt returns a completion's first prompt, a string or a list of ids, and whether it is the only one.

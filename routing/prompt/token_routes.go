@@ -7,6 +7,8 @@ type TokenRoute struct {
 	Name       string // "render" or "tokenize"
 	Chat, Text string // the paths for a chat and for a completion's prompt
 	Partial    bool   // the Chat path reads only some of a chat's fields, and ignores the rest
+	// Messages and Responses are the paths for requests of those APIs. They are empty if the engine has none.
+	Messages, Responses string
 }
 
 const renderChat = "/v1/chat/completions/render"
@@ -17,7 +19,7 @@ func TokenRoutes(kind inference.Engine) (routes []TokenRoute, remedy string) {
 	switch kind {
 	case inference.VLLM, inference.Generic:
 		return []TokenRoute{
-			{Name: "render", Chat: renderChat, Text: "/v1/completions/render"},
+			{Name: "render", Chat: renderChat, Text: "/v1/completions/render", Messages: "/v1/messages/render", Responses: "/v1/responses/render"},
 			{Name: "tokenize", Chat: "/tokenize", Text: "/tokenize", Partial: true},
 		}, "start vLLM with --enable-scale-out"
 	case inference.SGLang:

@@ -13,6 +13,18 @@ func (r *request) translatable() bool {
 	return !choosesTool && (!r.responseFormat.isSet() || r.responseFormat.field("type").is("text"))
 }
 
+// write adds the fields of a chat that was converted from another API.
+func (r *request) write(payload object) object {
+	return payload.
+		with("messages", array(r.messages)).
+		with("tools", r.tools).
+		with("tool_choice", r.toolChoice).
+		with("reasoning_effort", r.reasoningEffort).
+		with("add_generation_prompt", r.addGenerationPrompt).
+		with("continue_final_message", r.continueLast).
+		with("chat_template_kwargs", r.arguments)
+}
+
 // translate rewrites a chat for vLLM's tokenize route, and makes the changes that only the chat route would make.
 func translate(payload object, r *request) object {
 	messages := raw("[")
@@ -39,9 +51,12 @@ func translate(payload object, r *request) object {
 // Of two members with one name, the last counts.
 func (r *request) templateArguments(kind inference.Engine) raw {
 	var arguments object
-	none := r.reasoningEffort.is("none")
-	if none && kind == inference.SGLang || r.reasoningEffort.isSet() && kind == inference.VLLM {
-		arguments = arguments.with("enable_thinking", strconv.AppendBool(nil, !none))
+	if r.reasoningEffort.isSet() && (kind == inference.VLLM || kind == inference.SGLang) {
+		on := strconv.AppendBool(nil, !r.reasoningEffort.is("none"))
+		arguments = arguments.with("enable_thinking", on)
+		if kind == inference.SGLang {
+			arguments = arguments.with("thinking", on)
+		}
 	}
 	arguments = arguments.withMembers(r.arguments).with("documents", r.documents).with("reasoning_effort", r.reasoningEffort)
 	if arguments == nil {
