@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
@@ -13,18 +14,28 @@ type conversation struct {
 	Messages            []message `json:"messages"`
 	Tools               []tool    `json:"tools"`
 	AddGenerationPrompt *bool     `json:"add_generation_prompt"` // true if absent
+
+	ToolChoice rawJSON           `json:"tool_choice"`
+	Effort     string            `json:"reasoning_effort"`
+	Arguments  templateArguments `json:"chat_template_kwargs"`
+}
+
+// templateArguments are those that the chat template reads.
+type templateArguments struct {
+	Thinking *bool `json:"enable_thinking"`
 }
 
 type message struct {
 	Role      string  `json:"role"`
 	Content   content `json:"content"`
 	ToolCalls []tool  `json:"tool_calls"`
+
+	Reasoning    string `json:"reasoning"`
+	OldReasoning string `json:"reasoning_content"`
 }
 
-// tool is a tool or a call of one. Chat nests its fields under "function"; the other APIs do not.
+// tool is a tool or a call of one.
 type tool struct {
-	function
-
 	Function function `json:"function"`
 }
 
@@ -35,11 +46,10 @@ type function struct {
 	Arguments   string  `json:"arguments"` // of a call: JSON in a string
 }
 
-// content is a string or a list of parts. Parts are joined by newlines, and each that has no
-// text stands as one image token.
+// content is a string or a list of parts. Each part that has no text stands as one image token.
 type content struct {
-	text   string
-	parts  []string // of text, if it came in parts
+	text   string   // chatPrompt joins the parts into it
+	parts  []string // nil if it came as a string
 	images []digest
 }
 
@@ -51,8 +61,7 @@ func (c *content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if err := json.UnmarshalDecode(dec, &parts); err != nil {
 		return err
 	}
-	texts := make([]string, len(parts))
-	for i, raw := range parts {
+	for _, raw := range parts {
 		var part struct {
 			Text *string `json:"text"`
 		}
@@ -60,22 +69,49 @@ func (c *content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 			return err
 		}
 		if part.Text != nil {
-			texts[i] = *part.Text
+			c.addText(*part.Text)
 		} else {
-			texts[i] = imagePlaceholder
-			c.images = append(c.images, sha256.Sum256(raw))
+			c.addImage(raw)
 		}
 	}
-	c.text, c.parts = strings.Join(texts, "\n"), texts
+	c.text = strings.Join(c.parts, "\n")
 	return nil
 }
 
+func (c *content) addText(text string) { c.parts = append(c.parts, text) }
+
+func (c *content) addImage(source []byte) {
+	c.parts, c.images = append(c.parts, imagePlaceholder), append(c.images, sha256.Sum256(source))
+}
+
+func (c *content) asParts() []string {
+	if c.parts == nil && c.text != "" {
+		return []string{c.text}
+	}
+	return c.parts
+}
+
 // withSystem returns c behind a system message, if system is not empty.
-func (c conversation) withSystem(system content) conversation {
-	if system.text != "" {
-		c.Messages = append([]message{{Role: "system", Content: system}}, c.Messages...)
+func (c conversation) withSystem(system string) conversation {
+	if system != "" {
+		c.Messages = append([]message{{Role: "system", Content: content{text: system}}}, c.Messages...)
 	}
 	return c
+}
+
+// chosenTools returns the tools that SGLang shows the model, which leaves out those that tool_choice rules out.
+func (c conversation) chosenTools() []tool {
+	var choice struct {
+		function // Responses names it here.
+
+		Function function `json:"function"`
+	}
+	if c.ToolChoice == `"none"` {
+		return nil
+	}
+	_ = json.Unmarshal([]byte(c.ToolChoice), &choice) // Any other string leaves it empty.
+	name := cmp.Or(choice.Function.Name, choice.Name)
+	return slices.DeleteFunc(slices.Clone(c.Tools), func(t tool) bool { return name != "" && t.Function.Name != name })
 }
 
 // chatPrompt applies the chat template, and any fault that alters it.
@@ -86,13 +122,23 @@ func (e *Engine) chatPrompt(c conversation) (prompt, error) {
 	var images []digest
 	c.Messages = slices.Clone(c.Messages)
 	for i, m := range c.Messages {
-		if e.dialect.joinsPartsWithSpaces && m.Content.parts != nil {
+		switch {
+		case m.Content.parts == nil:
+		case e.dialect.joinsPartsWithSpaces:
 			c.Messages[i].Content.text = strings.Join(m.Content.parts, " ")
+		default:
+			c.Messages[i].Content.text = joinNonEmpty("\n", m.Content.parts...)
 		}
 		if m.Role == "" {
 			return prompt{}, badRequest("messages", "Every message needs a role.")
 		}
 		images = append(images, m.Content.images...)
+	}
+	if e.dialect.showsChosenTools {
+		c.Tools = c.chosenTools()
+	}
+	if c.Effort != "" && e.dialect.effortSetsThinking {
+		c.Arguments.Thinking = cmp.Or(c.Arguments.Thinking, new(c.Effort != "none"))
 	}
 	afterRole := roleEnd
 	if e.faults.Load().OtherTemplate {

@@ -8,7 +8,7 @@ import (
 func TestChatTemplate(t *testing.T) {
 	var c conversation
 	if err := json.Unmarshal([]byte(`{
-		"tools": [{"type":"function","function":{"name":"add","description":"Adds.","parameters":{"type":"object"}}}, {"name":"now"}],
+		"tools": [{"type":"function","function":{"name":"add","description":"Adds.","parameters":{"type":"object"}}}, {"function":{"name":"now"}}],
 		"messages": [
 			{"role":"developer","content":"Be brief."},
 			{"role":"user","content":[{"type":"text","text":"Sum?"},{"type":"image_url","image_url":{"url":"data:,x"}}]},

@@ -29,6 +29,8 @@ type dialect struct {
 	cutsFailedStreams    bool            // a failed stream has no error event
 	returnsTokenIDs      bool            // return_token_ids is honoured
 	joinsPartsWithSpaces bool            // a message's parts are joined by spaces, not newlines
+	showsChosenTools     bool            // the prompt leaves out the tools that tool_choice rules out
+	effortSetsThinking   bool            // reasoning_effort also sets the template's enable_thinking
 	pinsByHeader         bool            // X-Data-Parallel-Rank is honoured
 	pinsByBody           bool            // routed_dp_rank is honoured
 	ignoresRankHeader    map[string]bool // by path

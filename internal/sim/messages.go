@@ -3,17 +3,34 @@ package sim
 // messagesRequest is a request of Anthropic's Messages API.
 type messagesRequest struct {
 	modelSelector
-	conversation
 
-	System    content `json:"system"`
-	MaxTokens *int    `json:"max_tokens"`
-	Stream    bool    `json:"stream"`
+	System     blocks          `json:"system"`
+	Messages   []anthropicTurn `json:"messages"`
+	Tools      []anthropicTool `json:"tools"`
+	ToolChoice struct {
+		Type string `json:"type"`
+		Name string `json:"name"`
+	} `json:"tool_choice"`
+	Thinking struct {
+		Type string `json:"type"`
+	} `json:"thinking"`
+	OutputConfig struct {
+		Effort string `json:"effort"`
+	} `json:"output_config"`
+	Arguments templateArguments `json:"chat_template_kwargs"`
+	MaxTokens *int              `json:"max_tokens"`
+	Stream    bool              `json:"stream"`
 }
 
 func (x *exchange) decodeMessages() (req messagesRequest, p prompt, err error) {
-	if err = x.decode(&req); err == nil {
-		p, err = x.chatPrompt(req.withSystem(req.System))
+	if err := x.decode(&req); err != nil {
+		return req, p, err
 	}
+	c, err := x.messagesChat(req)
+	if err != nil {
+		return req, p, err
+	}
+	p, err = x.chatPrompt(c)
 	return req, p, err
 }
 
@@ -38,7 +55,7 @@ func (x *exchange) messages() error {
 	return x.reply(anthropicMessage(j).with(j.replyFields).with(object{
 		"content":     []object{{"type": "text", "text": j.sequences[0].text()}},
 		"stop_reason": x.stopReason(j),
-		"usage":       anthropicUsage(j.usage()),
+		"usage":       x.anthropicUsage(j.usage()),
 	}))
 }
 
@@ -54,7 +71,7 @@ func (x *exchange) streamMessage(j *job) error {
 		},
 		end: func(s *stream) {
 			s.send(object{"type": "content_block_stop", "index": 0})
-			s.send(object{"type": "message_delta", "delta": object{"stop_reason": x.stopReason(j), "stop_sequence": nil}, "usage": anthropicUsage(j.usage())})
+			s.send(object{"type": "message_delta", "delta": object{"stop_reason": x.stopReason(j), "stop_sequence": nil}, "usage": x.anthropicUsage(j.usage())})
 			s.send(object{"type": "message_stop"})
 		},
 	})
@@ -88,9 +105,13 @@ func anthropicMessage(j *job) object {
 }
 
 // anthropicUsage leaves tokens read from or added to the cache out of input_tokens, as that API does.
-func anthropicUsage(u usage) object {
-	if u.hidesCache {
+// SGLang counts only those read, and says nothing of them on a miss.
+func (x *exchange) anthropicUsage(u usage) object {
+	switch {
+	case u.hidesCache || x.isSGLang() && u.cached == 0:
 		return object{"input_tokens": u.prompt, "output_tokens": u.output}
+	case x.isSGLang():
+		return object{"input_tokens": u.prompt - u.cached, "output_tokens": u.output, "cache_read_input_tokens": u.cached}
 	}
 	return object{
 		"input_tokens": u.prompt - u.cached - u.stored, "output_tokens": u.output,

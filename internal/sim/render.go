@@ -49,6 +49,32 @@ func (x *exchange) renderCompletions() error {
 	return x.reply(requests)
 }
 
+func (x *exchange) renderMessages() error {
+	req, p, err := x.decodeMessages()
+	if err != nil {
+		return err
+	}
+	if _, err := x.adapter(req.Model); err != nil {
+		return err
+	}
+	return x.reply(rendered(req.modelSelector, p))
+}
+
+func (x *exchange) renderResponses() error {
+	var req responsesRequest
+	if err := x.decodeAndCheckModel(&req, &req.Model); err != nil {
+		return err
+	}
+	if req.PreviousID != "" {
+		return badRequest("previous_response_id", "The render route keeps no responses.")
+	}
+	p, _, err := x.responsesPrompt(req, nil)
+	if err != nil {
+		return err
+	}
+	return x.reply(rendered(req.modelSelector, p))
+}
+
 func rendered(t modelSelector, p prompt) object {
 	return object{
 		"request_id": newID(), "model": orNull(t.Model), "cache_salt": orNull(t.CacheSalt),

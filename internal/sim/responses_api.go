@@ -3,39 +3,27 @@ package sim
 import (
 	"cmp"
 	"context"
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"errors"
-	"slices"
 )
 
 type responsesRequest struct {
 	modelSelector
 
-	ID              string         `json:"request_id"` // vLLM lets a client choose, even an id that is in use
-	Input           responsesInput `json:"input"`
-	Instructions    string         `json:"instructions"`
-	Tools           []tool         `json:"tools"`
-	MaxOutputTokens *int           `json:"max_output_tokens"`
-	PreviousID      string         `json:"previous_response_id"`
-	Store           *bool          `json:"store"` // true if absent
-	Background      bool           `json:"background"`
-	Stream          bool           `json:"stream"`
-}
+	ID              string          `json:"request_id"` // vLLM lets a client choose, even an id that is in use
+	Input           responsesInput  `json:"input"`
+	Instructions    string          `json:"instructions"`
+	Tools           []responsesTool `json:"tools"`
+	MaxOutputTokens *int            `json:"max_output_tokens"`
+	PreviousID      string          `json:"previous_response_id"`
+	Store           *bool           `json:"store"` // true if absent
+	Background      bool            `json:"background"`
+	Stream          bool            `json:"stream"`
 
-// responsesInput is a user's text, or a list of items. One with no role is a tool's call or output.
-type responsesInput []message
-
-func (in *responsesInput) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	if dec.PeekKind() == '"' {
-		*in = responsesInput{{Role: "user"}}
-		return json.UnmarshalDecode(dec, &(*in)[0].Content)
-	}
-	err := json.UnmarshalDecode(dec, (*[]message)(in))
-	for i, item := range *in {
-		(*in)[i].Role = cmp.Or(item.Role, "tool")
-	}
-	return err
+	ToolChoice rawJSON           `json:"tool_choice"`
+	Arguments  templateArguments `json:"chat_template_kwargs"`
+	Reasoning  *struct {
+		Effort string `json:"effort"`
+	} `json:"reasoning"`
 }
 
 func (x *exchange) createResponse() error {
@@ -92,13 +80,23 @@ func (x *exchange) newResponse(req responsesRequest) (response, error) {
 			return r, err
 		}
 	}
-	r.history = slices.Concat(previous.history, req.Input)
-	p, err := x.chatPrompt(conversation{Messages: r.history, Tools: req.Tools}.withSystem(content{text: req.Instructions}))
+	p, history, err := x.responsesPrompt(req, previous.history)
 	if err != nil {
 		return r, err
 	}
+	r.history = history
 	r.job, err = x.newGeneration(jobSpec{modelSelector: req.modelSelector, prompts: []prompt{p}, limit: req.MaxOutputTokens})
 	return r, err
+}
+
+// responsesPrompt also returns the messages that a follow-up inherits.
+func (x *exchange) responsesPrompt(req responsesRequest, earlier []message) (prompt, []message, error) {
+	c, err := x.responsesChat(req, earlier)
+	if err != nil {
+		return prompt{}, nil, err
+	}
+	p, err := x.chatPrompt(c.withSystem(req.Instructions))
+	return p, c.Messages, err
 }
 
 func (x *exchange) startInBackground(r response) error {

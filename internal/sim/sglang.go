@@ -37,6 +37,8 @@ func sglang() *dialect {
 		lateHeaders:          true,
 		pinsByHeader:         true,
 		joinsPartsWithSpaces: true,
+		showsChosenTools:     true,
+		effortSetsThinking:   true,
 		ignoresRankHeader:    map[string]bool{"/v1/embeddings": true},
 		pinsByBody:           true,
 		leg:                  (*exchange).sglangLeg,

@@ -19,7 +19,11 @@ const chatTemplate = `{%- if tools -%}
   {{- '<|im_end|>\n' -}}
 {%- endif -%}
 {%- for message in messages -%}
-  {{- '<|im_start|>' + ('system' if message.role == 'developer' else message.role) + '\n' + (message.content or '') -}}
+  {{- '<|im_start|>' + ('system' if message.role == 'developer' else message.role) + '\n' -}}
+  {%- if message.reasoning_content -%}
+    {{- '<think>' + message.reasoning_content + '</think>' -}}
+  {%- endif -%}
+  {{- message.content or '' -}}
   {%- for call in message.tool_calls or [] -%}
     {{- '\ncall ' + call.function.name -}}
     {%- if call.function.arguments -%}
@@ -30,6 +34,9 @@ const chatTemplate = `{%- if tools -%}
 {%- endfor -%}
 {%- if add_generation_prompt -%}
   {{- '<|im_start|>assistant\n' -}}
+  {%- if enable_thinking is defined and not enable_thinking -%}
+    {{- '<think></think>' -}}
+  {%- endif -%}
 {%- endif -%}`
 
 // What follows a role's name: in the exported template, and under Faults.OtherTemplate.
@@ -44,7 +51,7 @@ func (c conversation) render(afterRole string) string {
 	if len(c.Tools) > 0 {
 		text.WriteString(turnStart + "tools" + afterRole)
 		for _, t := range c.Tools {
-			f := cmp.Or(t.Function, t.function)
+			f := t.Function
 			text.WriteString(f.Name + ": " + f.Description + spacedObject(string(f.Parameters)) + "\n")
 		}
 		text.WriteString(turnEnd + "\n")
@@ -53,7 +60,11 @@ func (c conversation) render(afterRole string) string {
 		if m.Role == "developer" {
 			m.Role = "system"
 		}
-		text.WriteString(turnStart + m.Role + afterRole + m.Content.text)
+		text.WriteString(turnStart + m.Role + afterRole)
+		if reasoning := cmp.Or(m.Reasoning, m.OldReasoning); reasoning != "" && m.Role == "assistant" {
+			text.WriteString("<think>" + reasoning + "</think>")
+		}
+		text.WriteString(m.Content.text)
 		for _, call := range m.ToolCalls {
 			text.WriteString("\ncall " + call.Function.Name + spacedObject(call.Function.Arguments))
 		}
@@ -61,6 +72,9 @@ func (c conversation) render(afterRole string) string {
 	}
 	if c.AddGenerationPrompt == nil || *c.AddGenerationPrompt {
 		text.WriteString(turnStart + "assistant" + afterRole)
+		if thinking := c.Arguments.Thinking; thinking != nil && !*thinking {
+			text.WriteString("<think></think>")
+		}
 	}
 	return text.String()
 }

@@ -23,20 +23,23 @@ func vllm() *dialect {
 
 			"POST /v1/chat/completions/render": rendering((*exchange).renderChat, (*exchange).vllmRenderIsOff),
 			"POST /v1/completions/render":      rendering((*exchange).renderCompletions, (*exchange).vllmRenderIsOff),
+			"POST /v1/messages/render":         rendering((*exchange).renderMessages, (*exchange).vllmRenderIsOff),
+			"POST /v1/responses/render":        rendering((*exchange).renderResponses, (*exchange).vllmRenderIsOff),
 		},
 		needsKey: isVersioned,
 		modelCard: func(cfg Config, id, parent string) object {
 			return modelAncestry(cfg, id, parent).with(vllmRoot(cfg, parent)).with(object{"owned_by": "vllm", "permission": []object{vllmPermission()}})
 		},
-		errorBody:         func(_ string, err *apiError) object { return err.nested() },
-		adoptsRequestID:   true,
-		returnsTokenIDs:   true,
-		pinsByHeader:      true,
-		ignoresRankHeader: map[string]bool{"/v1/responses": true, "/v1/embeddings": true},
-		leg:               (*exchange).vllmLeg,
-		eventFormat:       vllmEvent,
-		metricsPath:       "/metrics",
-		metrics:           vllmMetrics,
+		errorBody:          func(_ string, err *apiError) object { return err.nested() },
+		adoptsRequestID:    true,
+		effortSetsThinking: true,
+		returnsTokenIDs:    true,
+		pinsByHeader:       true,
+		ignoresRankHeader:  map[string]bool{"/v1/responses": true, "/v1/embeddings": true},
+		leg:                (*exchange).vllmLeg,
+		eventFormat:        vllmEvent,
+		metricsPath:        "/metrics",
+		metrics:            vllmMetrics,
 	}
 }
 
