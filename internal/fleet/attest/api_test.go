@@ -6,12 +6,18 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/warmgate/warmgate/internal/fleet/attest"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
 
-const completionsPath = "/v1/completions"
+const (
+	completionsPath = "/v1/completions"
+	messagesPath    = "/v1/messages"
+	responsesPath   = "/v1/responses"
+)
 
 func completion(seed uint64) string {
 	return fmt.Sprintf(`{"model":"sim-model","max_tokens":2,"prompt":%q}`, words(rand.New(rand.NewPCG(seed, 1)), 100))
@@ -19,13 +25,17 @@ func completion(seed uint64) string {
 
 func TestStatusGivesEachAPIsRoutingAndEstimatesAreCalledSo(t *testing.T) {
 	f := startExact(t, 1, sim.Config{})
-	exact, prefix := attest.APIReport{Routing: "exact", Tokens: "local"}, attest.APIReport{Routing: "prefix", Fallback: "unsupported_request"}
-	for api, want := range map[string]attest.APIReport{"chat": exact, "completions": exact, "responses": prefix, "messages": prefix} {
-		kit.Equal(t, api, f.cache("a").APIs[api], want)
+	for _, api := range []string{"chat", "completions", "responses", "messages"} {
+		kit.Equal(t, api, f.cache("a").APIs[api], attest.APIReport{Routing: "exact", Tokens: "local"})
 	}
-	for path, want := range map[string]string{kit.ChatPath: "exact", "/v1/messages": "estimate"} {
-		kit.Equal(t, path, f.Post(path, kit.Chat).OK(t).Header.Get("X-Warmgate-Prediction"), want)
-	}
+	const first = `{"model":"sim-model","input":"Hello"}`
+	reply := f.Post(responsesPath, first).OK(t)
+	kit.Equal(t, "a whole request", reply.Header.Get("X-Warmgate-Prediction"), "exact")
+	followUp := fmt.Sprintf(`{"model":"sim-model","input":"More","previous_response_id":%q}`, gjson.Get(reply.Body, "id").Str)
+	kit.Equal(t, "a follow-up", f.Post(responsesPath, followUp).OK(t).Header.Get("X-Warmgate-Prediction"), "")
+	const unknown = `{"model":"sim-model","input":"Hello","extra_key":"k"}`
+	kit.Equal(t, "an unknown prompt", f.Post(responsesPath, unknown).OK(t).Header.Get("X-Warmgate-Prediction"), "estimate")
+	kit.Equal(t, "the next whole request", f.Post(responsesPath, first).OK(t).Header.Get("X-Warmgate-Prediction"), "exact")
 }
 
 func TestWrongTemplateCostsOnlyChatsTheirExactRouting(t *testing.T) {

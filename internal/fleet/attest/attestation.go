@@ -12,10 +12,6 @@ import (
 	"github.com/warmgate/warmgate/routing/prompt"
 )
 
-// tokenizedAPIs are those that can be routed exactly. Each is attested by itself, since
-// a chat passes through a template, which can be wrong where the tokenizer is right.
-var tokenizedAPIs = [...]inference.API{inference.Chat, inference.Completions}
-
 const (
 	tokenizerAdvice = "give --tokenizer the folder or hub id of the very tokenizer and chat template that the engine uses"
 	templateCause   = "the tokenizer is right, so the engine probably has its own --chat-template, or its own default arguments for it"
@@ -23,12 +19,15 @@ const (
 	uncheckedNote   = "a repeated prompt showed no cached tokens, so predictions go unchecked (vLLM: --enable-prompt-tokens-details; SGLang: --enable-cache-report)"
 )
 
-// apiResult is what attestation found for one API: an encoding, or the failure that leaves it without one.
+// apiResult is what attestation found for one API: an encoding, or the failure that leaves it without one. Each is
+// attested by itself, since a template can be wrong where the tokenizer is right, and a conversion where both are.
 type apiResult struct {
 	encoding routing.Encoding
 	failure  *failure
 	// localFailure says why the tokens come from the engine, if a local tokenizer was tried.
 	localFailure *failure
+	// hidesHits is set if the API's replies do not count cached tokens, whatever those of chats do.
+	hidesHits bool
 }
 
 // attestation is one round of checks on a replica.
@@ -40,11 +39,11 @@ type attestation struct {
 	lastProbe   sentProbe
 	keysMatch   bool // a probe has come back in every rank's events
 
-	results     [len(tokenizedAPIs)]apiResult
+	results     [len(inference.APIs)]apiResult
 	reportsHits bool
 }
 
-// run returns a failure only if that concerns the whole replica.
+// run attests chats and completions. It returns a failure only if that concerns the whole replica.
 func (a *attestation) run(ctx context.Context) *failure {
 	if f := a.checkEvents(ctx); f != nil {
 		return f
@@ -55,7 +54,10 @@ func (a *attestation) run(ctx context.Context) *failure {
 	if a.noReference != nil && !errors.Is(a.noReference, prompt.ErrNoRoute) {
 		return inconclusive(stepTokens, a.noReference)
 	}
-	for i := range tokenizedAPIs {
+	for i, api := range inference.APIs {
+		if isConverted(api) {
+			continue
+		}
 		a.results[i] = a.findEncoding(ctx, i)
 		if f := a.results[i].failure; f != nil && (f.inconclusive || f.step == stepEvents) {
 			return f
@@ -70,7 +72,7 @@ func (a *attestation) run(ctx context.Context) *failure {
 		f.reason += "; " + templateCause
 		f.advice = templateAdvice
 	}
-	a.reportsHits = a.checkReportsHits(ctx)
+	a.reportsHits = a.repeat(ctx, a.lastProbe).HasCached
 	return nil
 }
 
@@ -78,7 +80,7 @@ func (r *apiResult) isLocal() bool { return r.failure == nil && r.encoding.Group
 
 // findEncoding finds an encoder that gives the engine's own tokens for an API, and whose keys come back in its events.
 func (a *attestation) findEncoding(ctx context.Context, i int) apiResult {
-	api := tokenizedAPIs[i]
+	api := inference.APIs[i]
 	local, f := a.findLocal(ctx, api, a.suspectEncoder(i))
 	switch {
 	case f == nil:
@@ -136,8 +138,12 @@ func (a *attestation) compareTokens(ctx context.Context, api inference.API, enco
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	for _, t := range trials[api] {
-		body := t.body(a.model.ID, "You answer in one word.")
+	list := trials[api]
+	if api == inference.Chat {
+		list = slices.Concat(list, agentChats)
+	}
+	for _, t := range list {
+		body := t.body(a.model.ID, "You answer in one word.", "")
 		theirs, err := a.reference.Encode(ctx, api, body, nil)
 		if errors.Is(err, prompt.ErrUnsupported) {
 			continue

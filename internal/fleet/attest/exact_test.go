@@ -190,12 +190,12 @@ func TestAdaptersAndSaltsHaveCachesOfTheirOwn(t *testing.T) {
 	}
 }
 
-func TestOtherTextRoutesFallBackToPrefix(t *testing.T) {
+func TestPromptsThatCannotBeKnownFallBackToPrefix(t *testing.T) {
 	f := startExact(t, 3, sim.Config{})
 	text := words(rand.New(rand.NewPCG(7, 7)), 300)
 	for path, body := range map[string]string{
-		"/v1/messages":   `{"model":"sim-model","max_tokens":2,"messages":[{"role":"user","content":"m` + text + `"}]}`,
-		"/v1/responses":  `{"model":"sim-model","input":"r` + text + `"}`,
+		"/v1/messages":   `{"model":"sim-model","max_tokens":2,"extra_key":"k","messages":[{"role":"user","content":"m` + text + `"}]}`,
+		"/v1/responses":  `{"model":"sim-model","extra_key":"k","input":"r` + text + `"}`,
 		"/v1/embeddings": `{"model":"sim-model","input":"e` + text + `"}`,
 	} {
 		first, _ := f.send(path, body)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/warmgate/warmgate/inference"
@@ -60,7 +61,7 @@ func (a *attestation) probe(ctx context.Context, api inference.API, encoder prom
 		}
 		if !passed {
 			f := fail(stepProbe, "", "every trial prompt was %s", refusal)
-			f.notServed = true
+			f.quiet = true
 			return f
 		}
 	}
@@ -92,21 +93,15 @@ func (a *attestation) probeRank(ctx context.Context, encoder prompt.Encoder, t t
 func (a *attestation) sendProbe(ctx context.Context, encoder prompt.Encoder, t trial, rank, blockSize int) (matched, wanted int, f *failure, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	body := t.body(a.model.ID, freshOpening(2*blockSize+32))
-	tokens, encodeErr := encoder.Encode(ctx, t.api, body, nil)
+	sent := a.newProbe(t, rank, blockSize)
+	tokens, encodeErr := encoder.Encode(ctx, t.api, sent.body, nil)
 	index, root := a.cache.Indexes()[rank], kvcache.Root("", "")
 	index.Expect(kvcache.Keys(nil, root, tokens.IDs, blockSize), time.Now())
 
-	sent := sentProbe{routing.Pin{Replica: a.replica.Routed, Rank: rank}, t.path(), body}
-	outcome, err := a.attestor.send(ctx, sent.pin, sent.path, sent.body)
-	status, usage := outcome.Status, outcome.Usage
+	usage, err := a.sendTrial(ctx, t, sent)
 	switch {
 	case err != nil:
 		return 0, 0, nil, err
-	case status == http.StatusTooManyRequests || status > http.StatusNotImplemented:
-		return 0, 0, nil, fmt.Errorf("the engine answered %d", status)
-	case status != http.StatusOK:
-		return 0, 0, nil, fmt.Errorf("%w: the engine answered %d to %s", errRefused, status, t.name)
 	case encodeErr != nil:
 		f = fail(stepTokens, "", "we cannot tokenize %s: %.300s", t.name, encodeErr)
 		f.inconclusive = errors.Is(encodeErr, prompt.ErrBusy)
@@ -120,8 +115,7 @@ func (a *attestation) sendProbe(ctx context.Context, encoder prompt.Encoder, t t
 	defer cancel()
 	for undecodable := a.feed.Status().Undecodable; ; pause.For(ctx, pollGap) {
 		size := cmp.Or(index.BlockSize(), blockSize)
-		// Speculative decoding leaves the last block out, or hashes it with tokens still to come.
-		wanted = max((len(tokens.IDs)-1)/size-1, 1)
+		wanted = blocksToExpect(len(tokens.IDs), size)
 		matched = index.Match(kvcache.Keys(nil, root, tokens.IDs, size))
 		if matched >= wanted || size != blockSize || ctx.Err() != nil || a.feed.Status().Undecodable > undecodable {
 			return matched, wanted, nil, nil
@@ -129,19 +123,40 @@ func (a *attestation) sendProbe(ctx context.Context, encoder prompt.Encoder, t t
 	}
 }
 
+// blocksToExpect allows for speculative decoding, which leaves the last block out, or hashes it with tokens still to come.
+func blocksToExpect(tokens, blockSize int) int { return max((tokens-1)/blockSize-1, 1) }
+
 type sentProbe struct {
 	pin  routing.Pin
 	path string
 	body []byte
 }
 
-// checkReportsHits repeats the last probe, which is now cached. Some engines leave a count of 0
+func (a *attestation) newProbe(t trial, rank, blockSize int) sentProbe {
+	body := t.body(a.model.ID, nonce(), strings.Repeat(" a", 2*blockSize+32))
+	return sentProbe{routing.Pin{Replica: a.replica.Routed, Rank: rank}, paths[t.api], body}
+}
+
+// sendTrial returns the engine's counts. The error is errRefused if the engine does not take such a request.
+func (a *attestation) sendTrial(ctx context.Context, t trial, sent sentProbe) (inference.Usage, error) {
+	outcome, err := a.attestor.send(ctx, sent.pin, sent.path, sent.body)
+	switch status := outcome.Status; {
+	case err != nil:
+	case status == http.StatusTooManyRequests || status > http.StatusNotImplemented:
+		err = fmt.Errorf("the engine answered %d", status)
+	case status != http.StatusOK:
+		err = fmt.Errorf("%w: the engine answered %d to %s", errRefused, status, t.name)
+	}
+	return outcome.Usage, err
+}
+
+// repeat returns the counts for a probe that is now cached, or none if it fails. Some engines leave a count of 0
 // out, so only a sure hit tells them from those that never give one.
-func (a *attestation) checkReportsHits(ctx context.Context) bool {
+func (a *attestation) repeat(ctx context.Context, sent sentProbe) inference.Usage {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	outcome, err := a.attestor.send(ctx, a.lastProbe.pin, a.lastProbe.path, a.lastProbe.body)
-	return err == nil && outcome.Usage.HasCached
+	outcome, _ := a.attestor.send(ctx, sent.pin, sent.path, sent.body)
+	return outcome.Usage
 }
 
 func (a *attestation) missingKeys(t trial, rank, matched, wanted int) *failure {

@@ -12,7 +12,8 @@ import (
 
 // Report tells an operator how a replica's cache is routed to, and why.
 type Report struct {
-	// Routing is "exact" if chats and completions both are, as far as the engine serves them, and otherwise "prefix".
+	// Routing is "exact" if chats and completions both are, as far as the engine serves them, and Responses and Messages
+	// have been judged and are not drifting. Otherwise it is "prefix".
 	Routing string `json:"routing"`
 	// APIs has the routing of each API: chat, completions, responses and messages.
 	APIs map[string]APIReport `json:"apis"`
@@ -100,13 +101,11 @@ func (w *watch) report() *Report {
 }
 
 func (w *watch) reportAPI(api inference.API) APIReport {
-	switch i := slices.Index(tokenizedAPIs[:], api); {
+	switch i := slices.Index(inference.APIs[:], api); {
 	case !w.exact:
 		return APIReport{Routing: routing.ByPrefix}
 	case w.failure != nil:
 		return APIReport{Routing: routing.ByPrefix, Fallback: w.failure.step}
-	case i < 0:
-		return APIReport{Routing: routing.ByPrefix, Fallback: routing.FallbackUnsupported}
 	case w.apis[i].failure != nil:
 		return APIReport{Routing: routing.ByPrefix, Fallback: w.apis[i].failure.step}
 	default:

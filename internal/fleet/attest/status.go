@@ -21,7 +21,7 @@ import (
 // status is how exact routing stands on a replica. It is guarded by watch.mu.
 type status struct {
 	failure     *failure // one that concerns every API; nil while the replica is attested
-	apis        [len(tokenizedAPIs)]apiStatus
+	apis        [len(inference.APIs)]apiStatus
 	reportsHits bool
 	attestedAt  time.Time
 	// interruptions counts the times that KV events were lost. An attestation during which it rose proves nothing.
@@ -44,17 +44,35 @@ type apiStatus struct {
 	suspectSince time.Time
 }
 
+// passEarly has chats and completions routed exactly on a replica that was not, while the other APIs are attested.
+func (w *watch) passEarly(a *attestation, interruptions int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.failure == nil || a.results[0].failure != nil || interruptions != w.interruptions {
+		return
+	}
+	for i, api := range inference.APIs {
+		if isConverted(api) {
+			a.results[i] = apiResult{failure: pending()}
+		}
+	}
+	w.pass(a)
+}
+
 // pass takes the results of an attestation that some API has passed. The caller holds w.mu, as for fail and publish.
 func (w *watch) pass(a *attestation) {
 	changed := w.failure != nil
 	for i, result := range a.results {
 		s := &w.apis[i]
-		if w.failure != nil || s.source() != result.source() {
+		if result.failure != nil && result.failure.inconclusive && s.failure == nil {
+			continue // It was attested, and stays so.
+		}
+		if w.failure != nil || s.source() != result.source() || s.failure != nil && s.failure.step == stepPending {
 			changed = true
 			s.drift = driftDetector{}
 		}
-		if f := result.failure; f != nil && !f.notServed && (w.failure != nil || s.failure == nil || s.failure.step != f.step) {
-			w.logFallback(f, "api", tokenizedAPIs[i].String())
+		if f := result.failure; f != nil && !f.quiet && f.step != stepPending && (w.failure != nil || s.failure == nil || s.failure.step != f.step) {
+			w.logFallback(f, "api", inference.APIs[i].String())
 		}
 		s.apiResult = result
 	}
@@ -62,9 +80,11 @@ func (w *watch) pass(a *attestation) {
 	w.reportsHits = a.reportsHits
 	w.attestedAt = time.Now()
 	w.encodeError = ""
-	if changed {
+	switch f := w.firstFailure(); {
+	case f != nil && f.step == stepPending:
+	case changed:
 		w.attestor.log.Info("replica attested", "replica", w.replica.Name, "tokens", w.tokenSource(), "note", w.note())
-	} else { // It has served a whole interval without drifting.
+	default: // It has served a whole interval without drifting.
 		w.afterDrift.Reset()
 		w.driftWait = 0
 	}
@@ -109,23 +129,29 @@ func (w *watch) publish() {
 	}
 	encodings := map[inference.API]routing.Encoding{}
 	for i, s := range w.apis {
-		encodings[tokenizedAPIs[i]] = s.encoding
+		encodings[inference.APIs[i]] = s.encoding
 		if s.failure != nil {
-			encodings[tokenizedAPIs[i]] = routing.Encoding{Fallback: s.failure.step}
+			encodings[inference.APIs[i]] = routing.Encoding{Fallback: s.failure.step}
 		}
 	}
 	w.cache.SetExact(routing.ExactConfig{APIs: encodings, ReportsHits: w.reportsHits, Observer: w})
 }
 
-// firstFailure returns what keeps any API that the engine serves from being routed exactly, or nil.
+// firstFailure returns what keeps any API that the engine serves from being routed exactly, or nil. A conversion that
+// has failed its trials is only noted: the engine may have one that we do not know, which nobody can fix.
 func (s *status) firstFailure() *failure {
 	f := s.failure
-	for _, api := range s.apis {
-		if api.failure != nil && !api.failure.notServed {
+	for i, api := range s.apis {
+		if api.failure != nil && !api.failure.quiet && !s.conversionFailed(i) {
 			f = cmp.Or(f, api.failure)
 		}
 	}
 	return f
+}
+
+func (s *status) conversionFailed(i int) bool {
+	f := s.apis[i].failure
+	return isConverted(inference.APIs[i]) && f != nil && f.step == stepTokens && !f.inconclusive && !f.quiet
 }
 
 func (s *status) tokenSource() string { return cmp.Or(s.apis[0].source(), s.apis[1].source()) }
@@ -135,16 +161,25 @@ func (s *status) note() string {
 	if s.encodeError != "" {
 		return s.encodeError
 	}
-	var remote []string
-	var f *failure
+	var remote, byPrefix []string
+	var local, conversion *failure
 	for i, api := range s.apis {
 		if api.localFailure != nil {
-			remote = append(remote, tokenizedAPIs[i].String())
-			f = cmp.Or(f, api.localFailure)
+			remote, local = append(remote, inference.APIs[i].String()), cmp.Or(local, api.localFailure)
+		}
+		if s.conversionFailed(i) {
+			byPrefix, conversion = append(byPrefix, inference.APIs[i].String()), cmp.Or(conversion, api.failure)
 		}
 	}
-	if f != nil {
-		return fmt.Sprintf("tokens come from the engine for %s, because %s. To fix: %s", strings.Join(remote, " and "), f.reason, f.advice)
+	var notes []string
+	if local != nil {
+		notes = append(notes, fmt.Sprintf("tokens come from the engine for %s, because %s", strings.Join(remote, " and "), local.explain()))
+	}
+	if conversion != nil {
+		notes = append(notes, fmt.Sprintf("%s go by prefix, because %s", strings.Join(byPrefix, " and "), conversion.explain()))
+	}
+	if notes != nil {
+		return strings.Join(notes, "; ")
 	}
 	if !s.reportsHits {
 		return uncheckedNote
@@ -198,8 +233,11 @@ func (w *watch) EncodeFailed(err error) {
 func (w *watch) Compare(c routing.Comparison) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	s := &w.apis[slices.Index(inference.APIs[:], c.API)]
+	if s.hidesHits && c.Usage.Cached == 0 {
+		c.Usage.HasCached = false
+	}
 	w.predictions.add(c)
-	s := &w.apis[slices.Index(tokenizedAPIs[:], c.API)]
 	if w.failure != nil || s.failure != nil {
 		return
 	}

@@ -50,7 +50,7 @@ func newWatch(a *Attestor, settings Settings, replica *fleet.Replica, listing en
 	}
 	w.afterDrift = pause.Backoff{Min: firstRetry, Max: maxRetry}
 	if w.exact {
-		w.failure = &failure{step: stepPending, reason: "the first attestation is under way"}
+		w.failure = pending()
 	}
 	return w
 }
@@ -103,6 +103,15 @@ func (w *watch) round(ctx context.Context) *failure {
 	a := &attestation{watch: w}
 	if f == nil {
 		f = a.run(ctx)
+	}
+	if f == nil {
+		// These take several requests, each of which may wait its turn on a loaded engine, so chats do not wait for them.
+		w.passEarly(a, interruptions)
+		for i, api := range inference.APIs {
+			if isConverted(api) {
+				a.results[i] = a.findConverter(ctx, i)
+			}
+		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
