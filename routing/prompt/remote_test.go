@@ -149,3 +149,30 @@ func TestRemoteBoundsItsCallsAndItsWait(t *testing.T) {
 		}
 	})
 }
+
+func TestRemoteGivesMessagesAndResponsesToTheirOwnRoutesOrAsChats(t *testing.T) {
+	const messages = `{"model":"alias","stream":true,"system":"s","messages":[{"role":"user","content":"u"}],"tool_choice":{"type":"none"}}`
+	fake, encoder, _ := connect(t, inference.VLLM, map[string]int{renderPath: 200, "/v1/messages/render": 200, "/v1/responses/render": 200})
+	must(encoder.Encode(t.Context(), inference.Messages, []byte(messages), nil))
+	if want := `/v1/messages/render {"model":"m","system":"s","messages":[{"role":"user","content":"u"}],"tool_choice":{"type":"none"}}`; fake.asked != want {
+		t.Errorf("vLLM was asked %s", fake.asked)
+	}
+
+	fake.asked = ""
+	for _, body := range []string{
+		`{"messages": [{"content": [{"type": "tool_result", "content": [{"type": "image", "source": {}}]}]}]}`,
+		`{"input": [{"output": [{"type": "input_image", "image_url": "data:,"}]}]}`,
+		`{"input": "more", "previous_response_id": "a"}`,
+	} {
+		if _, err := encoder.Encode(t.Context(), apiOf([]byte(body)), []byte(body), nil); !errors.Is(err, ErrUnsupported) || fake.asked != "" {
+			t.Errorf("%s: got %v; the engine was asked %q", body, err, fake.asked)
+		}
+	}
+
+	fake, encoder, _ = connect(t, inference.SGLang, map[string]int{"/v1/tokenize": 200})
+	must(Converters(encoder, inference.SGLang, inference.Messages)[0].Encode(t.Context(), inference.Messages, []byte(messages), nil))
+	want := `/v1/tokenize {"model":"m","messages":[{"role":"system","content":"s"},{"role":"user","content":"u"}],"tool_choice":"none"}`
+	if fake.asked != want || Renders(encoder, inference.Messages) {
+		t.Errorf("SGLang was asked %s", fake.asked)
+	}
+}

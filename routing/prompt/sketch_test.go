@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -104,5 +105,26 @@ func BenchmarkSketch(b *testing.B) {
 	var s Sketch
 	for b.Loop() {
 		s.Read(inference.Chat, "", body)
+	}
+}
+
+func TestAgentsNextTurnExtendsItsSketch(t *testing.T) {
+	// Claude Code moves cache_control to its last message, and turns the message that had it into a string.
+	const claude = `{"messages": [{"role": "user", "content": [{"type": "text", "text": "$"}]}, {"role": "system", "content": %s}%s],
+		"system": [{"type": "text", "text": "x-anthropic-billing-header: %d"}, {"type": "text", "text": "$", "cache_control": {"type": "ephemeral"}}],
+		"tools": [{"name": "$"}], "metadata": {"turn": %[3]d}}`
+	const codex = `{"input": [{"type": "message", "id": "%d", "role": "developer", "content": [{"type": "input_text", "text": "$$$"}]}%s],
+		"tools": [{"type": "namespace", "name": "$"}], "client_metadata": {"turn": %[1]d}}`
+	for api, turns := range map[inference.API][2]string{
+		inference.Messages: {
+			fmt.Sprintf(claude, `[{"type": "text", "text": "$", "cache_control": {"type": "ephemeral"}}]`, "", 1),
+			fmt.Sprintf(claude, `"$"`, `, {"role": "user", "content": [{"type": "tool_result", "content": "$", "cache_control": {}}]}`, 2),
+		},
+		inference.Responses: {fmt.Sprintf(codex, 1, ""), fmt.Sprintf(codex, 2, `, {"type": "function_call_output", "output": "$"}`)},
+	} {
+		first, next := sketchOf(api, turns[0]), sketchOf(api, turns[1])
+		if len(first.Chain) != 4 || len(next.Chain) != 5 || sharedLinks(first, next) != 4 {
+			t.Errorf("%s: %d links and then %d, of which %d are shared", api, len(first.Chain), len(next.Chain), sharedLinks(first, next))
+		}
 	}
 }
