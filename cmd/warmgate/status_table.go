@@ -94,8 +94,11 @@ func routingByAPI(r admin.Replica) string {
 		return ""
 	}
 	exact, byPrefix := splitAPIs(r.Cache)
-	if len(exact) == 0 || len(byPrefix) == 0 {
+	switch {
+	case len(exact) == 0:
 		return ""
+	case len(byPrefix) == 0:
+		return "exact for " + strings.Join(exact, ", ")
 	}
 	return fmt.Sprintf("exact for %s\n  By prefix, with estimated hits: %s", strings.Join(exact, ", "), strings.Join(byPrefix, ", "))
 }

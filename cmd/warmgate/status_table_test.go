@@ -15,9 +15,13 @@ func TestStatusShowsEachAPIsRoutingAndHowOftenPredictionsHold(t *testing.T) {
 		APIs: map[string]attest.APIReport{"chat": exact, "completions": exact},
 	}
 	part := &attest.Report{Routing: "prefix", Step: "tokens", Reason: "they differ", APIs: map[string]attest.APIReport{"completions": exact}}
+	all := &attest.Report{Routing: "exact", Tokens: "local", APIs: map[string]attest.APIReport{
+		"chat": exact, "completions": exact, "responses": {Routing: "exact", Tokens: "render"}, "messages": exact,
+	}}
 	var out strings.Builder
-	printStatus(&out, admin.Status{Replicas: []admin.Replica{{Name: "a", Cache: whole}, {Name: "b", Cache: part}}})
+	printStatus(&out, admin.Status{Replicas: []admin.Replica{{Name: "a", Cache: whole}, {Name: "b", Cache: part}, {Name: "c", Cache: all}}})
 	for _, want := range []string{
+		"c: exact for chat (local), completions (local), responses (render), messages (local)\n",
 		"exact (local), 7 blocks, 99% of predictions right",
 		"a: exact for chat (local), completions (local)\n  By prefix, with estimated hits: responses, messages\n",
 		"partly exact, 0 blocks",

@@ -68,6 +68,8 @@ func (a *attestation) chooseEncoder(ctx context.Context, api inference.API, enco
 		sent := a.newProbe(t, 0, a.cache.Indexes()[0].BlockSize())
 		right, f, err := a.judge(ctx, t, sent, encoders)
 		switch {
+		case errors.Is(err, errBroke): // Each such answer counts against the replica's health, so no more are asked for.
+			return apiResult{failure: &failure{step: stepProbe, reason: "a trial prompt was " + err.Error(), quiet: true}}
 		case errors.Is(err, errRefused):
 			refusal = cmp.Or(refusal, err)
 			continue
@@ -109,7 +111,7 @@ func (a *attestation) judge(ctx context.Context, t trial, sent sentProbe, encode
 			return nil, nil, err
 		}
 		if err != nil {
-			encodeErr = cmp.Or(encodeErr, err)
+			encodeErr = err
 			continue
 		}
 		keys := kvcache.Keys(nil, kvcache.Root("", ""), tokens.IDs, size)
@@ -120,11 +122,14 @@ func (a *attestation) judge(ctx context.Context, t trial, sent sentProbe, encode
 	switch {
 	case err != nil:
 		return nil, nil, err
-	case guesses == nil && errors.Is(encodeErr, prompt.ErrUnsupported) && encoders[0].String() != "local":
+	case guesses != nil:
+	case encoders[0].String() == "local":
+		return nil, fail(stepTokens, "", "we cannot tokenize %s: %.300s", t.name, encodeErr), nil
+	case errors.Is(encodeErr, prompt.ErrUnsupported):
 		// The engine's route takes less than its API does. Requests like this one will go by prefix.
 		return nil, nil, fmt.Errorf("%w: %w", errRefused, encodeErr)
-	case guesses == nil:
-		return nil, fail(stepTokens, "", "we cannot tokenize %s: %.300s", t.name, encodeErr), nil
+	default:
+		return nil, nil, encodeErr
 	}
 	likeliest := guesses[0].tokens
 	guesses = slices.DeleteFunc(guesses, func(g guess) bool { return usage.Reported && g.tokens != usage.Prompt })

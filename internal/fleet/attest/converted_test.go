@@ -6,13 +6,11 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet/attest"
 	"github.com/warmgate/warmgate/internal/sim"
 	kit "github.com/warmgate/warmgate/internal/testkit"
@@ -79,23 +77,17 @@ func TestAgentsAreRoutedExactlyOnEveryEngine(t *testing.T) {
 	}
 }
 
-// rewriting puts the first engine behind a proxy that replaces text in the bodies sent to some paths, while on is set.
-// To the router, that is an engine with another conversion.
+// rewriting replaces text in the bodies sent to some paths, while on is set. To the router, that is an engine with
+// another conversion.
 func rewriting(on *atomic.Bool, prefix, old, replacement string) func(*exactFleet) {
-	return func(f *exactFleet) {
-		target, _ := url.Parse(f.engines[0].URL())
-		proxy := httputil.NewSingleHostReverseProxy(target)
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if on.Load() && strings.HasPrefix(r.URL.Path, prefix) {
-				body, _ := io.ReadAll(r.Body)
-				body = bytes.ReplaceAll(body, []byte(old), []byte(replacement))
-				r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-			}
-			proxy.ServeHTTP(w, r)
-		}))
-		f.t.Cleanup(server.Close)
-		f.config = kit.ExactConfig(f.t, server.URL)
-	}
+	return behind(func(_ http.ResponseWriter, r *http.Request) bool {
+		if on.Load() && strings.HasPrefix(r.URL.Path, prefix) {
+			body, _ := io.ReadAll(r.Body)
+			body = bytes.ReplaceAll(body, []byte(old), []byte(replacement))
+			r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		}
+		return false
+	})
 }
 
 func always() *atomic.Bool {
@@ -165,4 +157,52 @@ func TestResponsesAreNotAttestedWhereTheyCannotBeSentToARank(t *testing.T) {
 	report := startExact(t, 1, sim.Config{Ranks: 2}).cache("a")
 	kit.Equal(t, "responses", report.APIs["responses"], attest.APIReport{Routing: "prefix", Fallback: "unsupported_request"})
 	kit.Equal(t, "messages, and the note", report.APIs["messages"].Routing+report.Note, "exact")
+}
+
+func TestEngineThatFailsTheseAPIsStaysExactAndWellForChats(t *testing.T) {
+	for _, status := range []int{http.StatusNotFound, http.StatusInternalServerError, http.StatusNotImplemented} {
+		var failures atomic.Int32
+		f := startExact(t, 1, sim.Config{}, behind(func(w http.ResponseWriter, r *http.Request) bool {
+			failed := r.URL.Path == messagesPath || r.URL.Path == responsesPath
+			if failed {
+				failures.Add(1)
+				w.WriteHeader(status)
+			}
+			return failed
+		}))
+		report := f.cache("a")
+		kit.Equal(t, "routing", report.APIs["messages"].Routing+" "+report.APIs["responses"].Routing+report.Note, "prefix prefix")
+		got, _ := f.send(kit.ChatPath, kit.Chat)
+		kit.Equal(t, "a chat", got.route, "exact")
+		if status >= http.StatusInternalServerError { // Each of these counts against the replica's health.
+			kit.Equal(t, "errors", failures.Load(), 2)
+		}
+	}
+}
+
+func TestChatsDoNotWaitForTheOtherAPIsTrials(t *testing.T) {
+	release := make(chan struct{})
+	f := startFleet(t, 1, sim.Config{Events: true}, behind(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == responsesPath {
+			<-release
+		}
+		return false
+	}))
+	kit.Eventually(t, "chats are exact", func() bool { return f.cache("a").APIs["chat"].Routing == "exact" })
+	got, _ := f.send(kit.ChatPath, kit.Chat)
+	kit.Equal(t, "meanwhile", got.route+" "+f.cache("a").APIs["responses"].Fallback, "exact attesting")
+	close(release)
+	f.WaitExact()
+	kit.Equal(t, "afterwards", f.cache("a").APIs["responses"].Routing, "exact")
+}
+
+func TestPrefillsAreAttestedOnEveryAPI(t *testing.T) {
+	for _, kind := range []string{"vllm", "sglang", "trtllm"} {
+		prefill, decoder := kit.Sim(t, sim.Config{Engine: kind, Role: "prefill", Events: true}), kit.Sim(t, sim.Config{Engine: kind, Role: "decode"})
+		cfg := kit.ExactConfig(t, prefill.URL(), decoder.URL())
+		cfg.Backends[0].Role, cfg.Backends[1].Role = config.Prefill, config.Decode
+		f := &exactFleet{Router: kit.StartReady(t, cfg), t: t}
+		kit.Eventually(t, kind+" is attested", func() bool { return f.cache("a").Routing == "exact" })
+		kit.Equal(t, kind, f.cache("a").APIs["messages"].Routing+" "+f.cache("a").APIs["responses"].Routing, "exact exact")
+	}
 }

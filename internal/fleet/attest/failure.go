@@ -21,7 +21,7 @@ type failure struct {
 	step, reason, advice string
 	// inconclusive is set if the check could not be made. A replica that was attested then stays so.
 	inconclusive bool
-	// quiet is set if one API's failure needs no report: the engine refused every trial, as one without a chat template
+	// quiet is set if one API's failure needs no report: the engine refused its trials, as one without a chat template
 	// refuses chats, or it follows from another API's failure or from the engine's ranks.
 	quiet bool
 }

@@ -26,8 +26,11 @@ const (
 	firstBlockGuess, lastBlockGuess = 32, 2048
 )
 
-// errRefused marks a trial that the engine, or its tokenize route, does not take.
-var errRefused = errors.New("refused")
+// errRefused marks a trial that the engine, or its tokenize route, does not take. errBroke is a refusal with a 5xx.
+var (
+	errRefused = errors.New("refused")
+	errBroke   = fmt.Errorf("%w", errRefused)
+)
 
 // probe sends each rank a prompt that nobody has sent before, and expects its keys in that rank's events.
 // If the engine has no route for tokens, only its counts and events can vouch for an encoder, so rank 0 is sent every trial.
@@ -144,6 +147,8 @@ func (a *attestation) sendTrial(ctx context.Context, t trial, sent sentProbe) (i
 	case err != nil:
 	case status == http.StatusTooManyRequests || status > http.StatusNotImplemented:
 		err = fmt.Errorf("the engine answered %d", status)
+	case status >= http.StatusInternalServerError:
+		err = fmt.Errorf("%w: the engine answered %d to %s", errBroke, status, t.name)
 	case status != http.StatusOK:
 		err = fmt.Errorf("%w: the engine answered %d to %s", errRefused, status, t.name)
 	}
