@@ -48,7 +48,7 @@ func (f *fleet) checkExactRouting(t *testing.T, tokenizer string) {
 	a := &audit{fleet: &fleet{engines: f.engines}, tokenizer: tokenizer}
 	roundRobin := newWave().play(waveTurns, func(d *dialogue) turn { return d.next(t, f.router) })
 	t.Run("evictions", func(t *testing.T) { a.checkEvictions(t, roundRobin) })
-	t.Run("router restart", func(t *testing.T) { a.checkRouterRestart(t, roundRobin) })
+	t.Run("router restart", a.checkRouterRestart)
 	t.Run("tokens in process", func(t *testing.T) {
 		a.start(t, "--tokenizer", tokenizer)
 		a.requireTokens(t, "local")
@@ -154,10 +154,10 @@ func requireBetter(t *testing.T, exact, roundRobin tokens) {
 }
 
 // The second router has never seen the chats, and is told the event addresses that the first discovered.
-func (a *audit) checkRouterRestart(t *testing.T, roundRobin tokens) {
+func (a *audit) checkRouterRestart(t *testing.T) {
 	a.start(t, "--tokenizer", a.tokenizer)
 	w := newWave()
-	used := a.play(t, w, waveTurns/2)
+	a.play(t, w, waveTurns/2)
 	a.router.kill()
 
 	flags := []string{"--tokenizer", a.tokenizer}
@@ -171,7 +171,13 @@ func (a *audit) checkRouterRestart(t *testing.T, roundRobin tokens) {
 	for _, e := range a.engines {
 		a.router.awaitStatus(t, e, "cache.index", "complete")
 	}
-	requireBetter(t, used.plus(a.play(t, w, waveTurns/2)), roundRobin)
+	// Attestation's trials take most of caches this small, and leave only each replica's latest chat for certain.
+	for _, e := range a.engines {
+		if held := w.heldBy(e); len(held) > 0 {
+			a.requireHit(t, held[len(held)-1])
+		}
+	}
+	a.play(t, w, 1)
 }
 
 func (a *audit) checkEngineRestart(t *testing.T) {
