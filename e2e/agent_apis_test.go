@@ -20,11 +20,13 @@ import (
 
 // agentTemplate shows the model all that an agent sends, most of which SmolLM2's own template ignores.
 const agentTemplate = `{% for tool in tools or [] %}{{ tool | tojson }}{% endfor %}` +
-	`{% for message in messages %}<|im_start|>{{ message.role }} {{ message.tool_call_id or '' }}
+	`{% for message in messages %}<|im_start|>{{ message.role }}{{ message.tool_call_id or '' }}
 {% if message.reasoning_content %}<think>{{ message.reasoning_content }}</think>{% endif %}{{ message.content or '' }}` +
 	`{% for call in message.tool_calls or [] %}{{ call.id }} {{ call.function.name }}{{ call.function.arguments | tojson }}{% endfor %}<|im_end|>{% endfor %}` +
 	`{% if add_generation_prompt %}<|im_start|>assistant{% if reasoning_effort is defined and reasoning_effort %} {{ reasoning_effort }}{% endif %}` +
 	`{% if enable_thinking is defined and enable_thinking is false %}<think></think>{% endif %}{% endif %}`
+
+var agentAPIs = []api{chat, messages, responses}
 
 func tokenizerForAgents(t *testing.T) (dir, template string) {
 	dir, template = tokenizerWithTools(t)
@@ -77,7 +79,7 @@ func startAgentRouter(t *testing.T, engines []*engine, source string, flags ...s
 	r.awaitExact(t, engines...)
 	for _, e := range engines {
 		cache := r.status(t, e).Get("cache")
-		for _, a := range apis {
+		for _, a := range agentAPIs {
 			if cache.Get("apis."+a.name+".tokens").String() != source {
 				t.Fatalf("want %s's tokens for %s from %q, have %s", e.name, a.name, source, cache.Raw)
 			}
@@ -155,7 +157,6 @@ const agentTurns = 4
 
 // playAgents runs waves of sessions at once, that many on each API, so that all three meet the same load.
 func playAgents(t *testing.T, r *router, waves, sessions int, leastEqual float64) {
-	agentAPIs := []api{chat, messages, responses}
 	runs := make([]concurrentRun, len(agentAPIs))
 	var mu sync.Mutex
 	for wave := range waves {
