@@ -52,7 +52,8 @@ func TestAgentAPIsSGLang(t *testing.T) {
 // checkAgentAPIs is given the route by which each engine tells tokens.
 func checkAgentAPIs(t *testing.T, tokenizer string, engines []*engine, routes ...string) {
 	t.Run("concurrent", func(t *testing.T) {
-		r := startAgentRouter(t, engines, "local", "--tokenizer", tokenizer, "--queue-timeout", "5m")
+		// A stream that is kept alive while it waits has its head sent early, without the prediction.
+		r := startAgentRouter(t, engines, "local", "--tokenizer", tokenizer, "--queue-timeout", "5m", "--keep-alive", "0")
 		t.Run("with room", func(t *testing.T) { playAgents(t, r, 2, 2, 0.9) })
 		t.Run("with evictions", func(t *testing.T) { playAgents(t, r, 1, 5, 0.5) })
 		for _, e := range engines {
