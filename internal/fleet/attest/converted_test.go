@@ -206,3 +206,9 @@ func TestPrefillsAreAttestedOnEveryAPI(t *testing.T) {
 		kit.Equal(t, kind, f.cache("a").APIs["messages"].Routing+" "+f.cache("a").APIs["responses"].Routing, "exact exact")
 	}
 }
+
+func TestTokenizeRouteIsNotBelievedAboutTools(t *testing.T) {
+	f := startFleet(t, 1, sim.Config{Events: true}, rewriting(always(), kit.ChatPath, `"name":"weather"`, `"name":"functions.weather"`))
+	report := f.waitStep("tokens", "tokens in tools")
+	kit.Equal(t, report.Advice, report.APIs["chat"].Routing+" "+report.APIs["completions"].Routing, "prefix exact")
+}

@@ -36,6 +36,8 @@ var (
 // If the engine has no route for tokens, only its counts and events can vouch for an encoder, so rank 0 is sent every trial.
 func (a *attestation) probe(ctx context.Context, api inference.API, encoder prompt.Encoder) *failure {
 	everyTrial := a.reference == nil
+	// vLLM's tokenize route runs the chat template even for gpt-oss, whose chats do not use it. They differ most in tools.
+	alsoTools := a.kind == inference.VLLM && !prompt.Renders(a.reference, inference.Messages)
 	ranks := len(a.cache.Indexes())
 	if a.keysMatch { // Another API has shown that already.
 		if !everyTrial {
@@ -47,8 +49,8 @@ func (a *attestation) probe(ctx context.Context, api inference.API, encoder prom
 		passed := false
 		var refusal error
 		for _, t := range trials[api] {
-			if passed && (rank > 0 || !everyTrial) {
-				break
+			if passed && (rank > 0 || !everyTrial && (!alsoTools || t.name != toolsTrial)) {
+				continue
 			}
 			f, err := a.probeRank(ctx, encoder, t, rank)
 			switch {

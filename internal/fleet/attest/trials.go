@@ -21,7 +21,6 @@ type trial struct {
 
 const (
 	weatherSchema = `{"type":"object","properties":{"city":{"type":"string"},"days":{"type":"array","items":{"type":"integer"}}},"required":["city"]}`
-	weather       = `"name":"weather","description":"Today's weather, in °C <or> °F."`
 	// editSchema nests, and has the kinds of value that templates print in ways of their own.
 	editSchema = `{"properties":{"edits":{"type":"array","description":"What to change.","items":{"type":"object","properties":{` +
 		`"mode":{"enum":["add","cut"],"type":"string"},"line":{"anyOf":[{"type":"integer","minimum":1},{"type":"null"}],"default":null}},` +
@@ -32,12 +31,14 @@ const (
 	sayYes        = `[{"role":"user","content":"Say yes."}]`
 )
 
+const toolsTrial = "tools"
+
 var trials = map[inference.API][]trial{inference.Chat: {
 	{"a system prompt", inference.Chat, `"messages":[{"role":"system","content":"NONCEPADDING"},{"role":"user","content":"Say yes."}]`},
 	{"several turns", inference.Chat, `"messages":[{"role":"user","content":"NONCEPADDING"},{"role":"assistant","content":" Noted.\n"},` +
 		`{"role":"user","content":"func f() {\n\treturn 12345.6 // it's  naïve\r\n}\n\n  你好，世界。 Привет 👩‍🔬 "}]`},
 	{"content in parts", inference.Chat, `"messages":[{"role":"user","content":[{"type":"text","text":"NONCEPADDING"},{"type":"text","text":"Say yes."}]}]`},
-	{"tools", inference.Chat, `"tools":[{"type":"function","function":{` + weather + `,"parameters":` + weatherSchema + `}}],"messages":[{"role":"user","content":"NONCEPADDING"},` +
+	{toolsTrial, inference.Chat, `"tools":[{"type":"function","function":{"name":"weather","description":"NONCE Today's weather, in °C <or> °F.","parameters":` + weatherSchema + `}}],"messages":[{"role":"user","content":"NONCEPADDING"},` +
 		`{"role":"assistant","content":null,"tool_calls":[{"id":"call12345","type":"function","function":{"name":"weather","arguments":"{\"city\":\"Oslo\",\"days\":[1,2]}"}}]},` +
 		`{"role":"tool","tool_call_id":"call12345","content":"4 °C"}]`},
 }, inference.Completions: {
