@@ -43,54 +43,75 @@ func (t *turnBuilder) add(block raw) error {
 }
 
 func (t *turnBuilder) addResult(id, content raw) error {
+	if t.sglang {
+		t.flushUser()
+	}
+	if content.isString() {
+		t.before = append(t.before, draft{role: "tool", callID: id, content: content})
+		return nil
+	}
 	blocks, err := content.list()
 	if err != nil {
 		return err
 	}
-	var texts, images []raw
-	references := false
-	for _, block := range blocks {
-		switch text := raw(block).field("text"); raw(block).field("type").word() {
-		case "text":
-			if text.isString() && (!t.sglang || images == nil && !references) {
-				texts = append(texts, text)
-			}
-		case "image":
-			images = []raw{unknownPart} // Nothing after the first is known.
-		case "tool_reference":
-			references = true
-		case "search_result":
-			if t.sglang {
-				return unsupported("a tool's result is a search result")
-			}
-		}
-	}
-	result := draft{role: "tool", callID: id, content: content}
-	if t.sglang {
-		t.flushUser()
-		var parts []raw
-		for _, text := range withoutEmpty(texts) {
+	var parts []raw
+	for _, element := range blocks {
+		block := raw(element)
+		switch text, kind := block.field("text"), block.field("type").word(); {
+		case kind == "text" && (text.hasText() || !t.sglang && text.isString()):
 			parts = append(parts, textPart(text))
-		}
-		if !content.isString() {
-			result.content = contentOf(append(parts, images...)).or(emptyText)
-		}
-		if len(parts) > 0 || !references {
-			t.before = append(t.before, result)
-		}
-	} else {
-		if !content.isString() {
-			result.content = joinText(texts, `\n`)
-		}
-		t.before = append(t.before, result)
-		if images != nil {
-			t.before = append(t.before, draft{role: "user", content: array(images)})
+		case kind == "image":
+			parts = append(parts, unknownPart)
+		case kind == "tool_reference":
+			if name := block.field("tool_name").or(block.field("name")); name.hasText() {
+				parts = append(parts, object(nil).with("type", block.field("type")).with("name", name).close())
+			}
+		case kind == "search_result" && t.sglang:
+			return unsupported("a tool's result is a search result")
 		}
 	}
-	if references {
-		t.before = append(t.before, draft{role: "tool", callID: id, content: array([]raw{unknownPart})})
+	if t.sglang {
+		t.addResultAsSGLang(id, parts)
+	} else {
+		t.addResultAsVLLM(id, parts)
 	}
 	return nil
+}
+
+func isReference(part raw) bool { return part.field("type").is("tool_reference") }
+
+// addResultAsVLLM gives the texts, the images and the references to tools a message each.
+func (t *turnBuilder) addResultAsVLLM(id raw, parts []raw) {
+	var texts, images, references []raw
+	for _, part := range parts {
+		switch text := part.field("text"); {
+		case text != nil:
+			texts = append(texts, text)
+		case isReference(part):
+			references = append(references, part)
+		default:
+			images = append(images, part)
+		}
+	}
+	t.before = append(t.before, draft{role: "tool", callID: id, content: joinText(texts, `\n`)})
+	if images != nil {
+		t.before = append(t.before, draft{role: "user", content: array(images)})
+	}
+	if references != nil {
+		t.before = append(t.before, draft{role: "tool", callID: id, content: array(references)})
+	}
+}
+
+// addResultAsSGLang keeps the parts in order, and starts a message wherever references to tools begin or end.
+func (t *turnBuilder) addResultAsSGLang(id raw, parts []raw) {
+	start := 0
+	for end := 1; end < len(parts); end++ {
+		if isReference(parts[end]) != isReference(parts[end-1]) {
+			t.before = append(t.before, draft{role: "tool", callID: id, content: contentOf(parts[start:end])})
+			start = end
+		}
+	}
+	t.before = append(t.before, draft{role: "tool", callID: id, content: contentOf(parts[start:]).or(emptyText)})
 }
 
 func (t *turnBuilder) flushUser() {

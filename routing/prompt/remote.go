@@ -183,7 +183,7 @@ func hasMedia(message []byte) bool {
 			continue
 		}
 		for part := range openai.Elements(value) {
-			if isMedia(part) {
+			if isMedia(part) && !isReference(part) {
 				return true
 			}
 		}
