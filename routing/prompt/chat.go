@@ -30,7 +30,10 @@ func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte
 	if t == nil {
 		return nil, false, unsupported("the model has no chat template")
 	}
-	parts := t.loopsOverContent || l.kind == inference.SGLang && t.mentionsMedia
+	parts := t.partsInVLLM
+	if l.kind == inference.SGLang {
+		parts = t.partsInSGLang
+	}
 	s := chatFormat{variant: l.variant, parts: parts != l.otherFormat}
 	c, err := l.model.conversation(s, r.messages)
 	if err != nil {

@@ -106,7 +106,7 @@ func (c *conversation) continueFinalMessage() func([]byte) ([]byte, error) {
 }
 
 // detachAssistantMessage treats a final assistant message as SGLang does. If the message is to be continued, the
-// returned function appends it to the rendered chat. Otherwise it becomes a user message.
+// returned function appends it to the rendered chat. Otherwise it becomes a user message, unless it has reasoning.
 func (c *conversation) detachAssistantMessage(continued bool) func([]byte) ([]byte, error) {
 	var answer string
 	last := len(c.messages) - 1
@@ -115,7 +115,7 @@ func (c *conversation) detachAssistantMessage(continued bool) func([]byte) ([]by
 	case continued:
 		c.messages = c.messages[:last]
 		answer = content.AsString()
-	default:
+	case get(c.messages[last], "reasoning_content").IsNone():
 		c.messages[last] = pair("role", jinja.NewString("user"), "content", content)
 	}
 	return func(text []byte) ([]byte, error) { return append(text, answer...), nil }

@@ -2,13 +2,11 @@ package prompt
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/ardanlabs/jinja"
 
 	"github.com/warmgate/warmgate/inference"
-	"github.com/warmgate/warmgate/internal/openai"
 )
 
 // mediaMark is the placeholder for a media part, whose tokens only the engine knows. The rendered prompt is cut there.
@@ -40,18 +38,35 @@ func (s chatFormat) message(text raw) (*prepared, error) {
 	if err != nil || role == "" {
 		return nil, unsupported("a message is malformed")
 	}
-	content := text.field("content")
-	parts, media, err := s.readContent(role, content)
+	c, err := s.readContent(role, text.field("content"))
 	if err != nil {
 		return nil, err
 	}
-	out := pair("role", get(in, "role"), "content", s.formatContent(role, content, parts, media))
+	calls, err := s.toolCalls(get(in, "tool_calls"))
+	if err != nil {
+		return nil, err
+	}
+	out := pair("role", get(in, "role"), "content", s.formatContent(role, c))
+	if s.kind == inference.SGLang {
+		err = s.setSGLangMembers(out, in, c, calls)
+	} else {
+		s.setVLLMMembers(out, in, calls)
+	}
+	return &prepared{value: out, role: role, media: c.media}, err
+}
+
+// setVLLMMembers sets all but the role and the content. TensorRT-LLM passes on most of the same.
+func (s chatFormat) setVLLMMembers(out, in, calls jinja.Value) {
+	role := getString(in, "role")
 	switch role {
 	case "assistant":
-		if err := s.setToolCalls(out, get(in, "tool_calls")); err != nil {
-			return nil, err
+		if calls.IsTruthy() {
+			out.AsDict().Set("tool_calls", calls)
 		}
-		s.setReasoning(out, in)
+		if reasoning := firstSet(in, "reasoning", "reasoning_content"); !reasoning.IsNone() {
+			out.AsDict().Set("reasoning", reasoning)
+			out.AsDict().Set("reasoning_content", reasoning)
+		}
 	case "tool":
 		copyIfSet(out, in, "tool_call_id")
 	}
@@ -62,105 +77,52 @@ func (s chatFormat) message(text raw) (*prepared, error) {
 			out.AsDict().Set("tools", get(in, "tools"))
 		}
 	}
-	return &prepared{value: out, role: role, media: media}, nil
 }
 
-// readContent returns the texts in a message, up to its first media part.
-func (s chatFormat) readContent(role string, content raw) (texts []string, media bool, err error) {
-	parts := content.elements()
-	if content.isString() {
-		parts = slices.Values([][]byte{content})
-	} else if content.isSet() && !content.isArray() {
-		return nil, false, unsupported("a message's content is malformed")
+// setSGLangMembers sets all but the role and the content.
+func (s chatFormat) setSGLangMembers(out, in jinja.Value, c content, calls jinja.Value) error {
+	role := getString(in, "role")
+	if role == "user" {
+		return nil
 	}
-	size := 0
-	for element := range parts {
-		part := raw(element)
-		if isMedia(part) {
-			if kind, _ := openai.Text(part.field("type")); string(kind) == "prompt_embeds" {
-				return nil, false, unsupported("it has prompt_embeds")
-			}
-			return texts, true, nil
+	copyIfSet(out, in, "tool_call_id", "name", "phase", "reasoning_content")
+	if role == "assistant" {
+		if reasoning := firstSet(in, "reasoning_content", "reasoning"); !reasoning.IsNone() {
+			out.AsDict().Set("reasoning_content", reasoning)
+		} else if c.thoughts != nil {
+			out.AsDict().Set("reasoning_content", jinja.NewString(strings.Join(c.thoughts, "")))
 		}
-		if part.isObject() {
-			kind, _ := openai.Text(part.field("type"))
-			if part = part.field(textKeys[string(kind)]); !part.isSet() {
-				continue
-			}
-		}
-		decoded, ok := openai.Text(part)
-		if !ok {
-			return nil, false, errNotJSON
-		}
-		size += len(decoded)
-		if size > maxText || len(texts) == maxValues {
-			return nil, false, errTooLong
-		}
-		text := string(decoded)
-		if s.kind == inference.VLLM && role == "system" && strings.HasPrefix(text, billingHeader) {
-			if _, text, _ = strings.Cut(text, "\n"); text == "" {
-				continue
-			}
-		}
-		texts = append(texts, text)
 	}
-	return texts, false, nil
+	if !calls.IsNone() {
+		out.AsDict().Set("tool_calls", calls)
+	}
+	if tools := get(in, "tools"); !tools.IsNone() {
+		list, err := s.toolList(tools)
+		if err != nil {
+			return err
+		}
+		out.AsDict().Set("tools", list)
+	}
+	copyIfSet(out, in, "prefix")
+	return nil
 }
 
-// formatContent puts a message's texts in the format that the template is given.
-func (s chatFormat) formatContent(role string, content raw, texts []string, media bool) jinja.Value {
-	asParts := s.parts && (role != "tool" || media)
-	separator := "\n"
-	if s.kind == inference.SGLang {
-		asParts = asParts && content.isArray()
-		separator = " "
+// toolCalls gives each call its arguments as an object, which is how templates expect them.
+func (s chatFormat) toolCalls(calls jinja.Value) (jinja.Value, error) {
+	if calls.IsNone() {
+		return calls, nil
 	}
-	switch {
-	case !asParts && media: // Engines put placeholders before the text.
-		return jinja.NewString(mediaMark)
-	case !asParts:
-		if !s.parts && s.kind != inference.SGLang {
-			texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" })
-		}
-		return jinja.NewString(strings.Join(texts, separator))
-	case media:
-		texts = append(texts, mediaMark)
-	}
-	parts := make([]jinja.Value, 0, len(texts))
-	for _, text := range texts {
-		parts = append(parts, pair("type", jinja.NewString("text"), "text", jinja.NewString(text)))
-	}
-	return jinja.NewList(parts)
-}
-
-func (s chatFormat) setReasoning(out, in jinja.Value) {
-	if s.kind == inference.SGLang {
-		copyIfSet(out, in, "reasoning_content")
-		return
-	}
-	reasoning := get(in, "reasoning")
-	if reasoning.IsNone() {
-		reasoning = get(in, "reasoning_content")
-	}
-	if !reasoning.IsNone() {
-		out.AsDict().Set("reasoning", reasoning)
-		out.AsDict().Set("reasoning_content", reasoning)
-	}
-}
-
-// setToolCalls gives each call its arguments as an object, which is how templates expect them.
-func (s chatFormat) setToolCalls(out, calls jinja.Value) error {
 	var list []jinja.Value
 	for _, in := range items(calls) {
 		function := get(in, "function")
 		if !function.IsDict() {
-			return unsupported("a tool call is not of a function")
+			return calls, unsupported("a tool call is not of a function")
 		}
 		arguments := get(function, "arguments")
 		if arguments.IsString() {
 			var err error
 			if arguments, err = decode(raw(arguments.AsString())); errors.Is(err, errTooComplex) {
-				return err
+				return calls, err
 			} else if err != nil {
 				arguments = jinja.None()
 			}
@@ -170,19 +132,17 @@ func (s chatFormat) setToolCalls(out, calls jinja.Value) error {
 		}
 		// Members come in the order of the engine's schema, not the client's.
 		call := jinja.NewDict()
-		copyIfSet(call, in, "id")
 		if s.kind == inference.SGLang {
+			call.AsDict().Set("id", get(in, "id"))
 			call.AsDict().Set("index", get(in, "index"))
 			call.AsDict().Set("type", jinja.NewString("function"))
 			call.AsDict().Set("function", pair("name", get(function, "name"), "arguments", arguments))
 		} else {
+			copyIfSet(call, in, "id")
 			call.AsDict().Set("function", pair("arguments", arguments, "name", get(function, "name")))
 			copyIfSet(call, in, "type")
 		}
 		list = append(list, call)
 	}
-	if len(list) > 0 {
-		out.AsDict().Set("tool_calls", jinja.NewList(list))
-	}
-	return nil
+	return jinja.NewList(list), nil
 }

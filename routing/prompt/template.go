@@ -20,8 +20,8 @@ const maxSource = 256 << 10
 // (template_guard.go) wherever it loops, recurses, assigns or prints.
 type template struct {
 	program          *jinja.Template
-	loopsOverContent bool // it expects a message's content as a list of parts
-	mentionsMedia    bool // SGLang then gives it content as a list of parts too
+	partsInVLLM      bool // vLLM gives it a message's content as a list of parts
+	partsInSGLang    bool
 	hasDeveloperRole bool // it mentions the developer role
 }
 
@@ -57,8 +57,8 @@ func compile(source string) (t *template, err error) {
 	}
 	return &template{
 		program:          program,
-		loopsOverContent: loopsOverContent(tags),
-		mentionsMedia:    mentions("image", "audio", "video", "vision"),
+		partsInVLLM:      loopsOverContent(tags),
+		partsInSGLang:    mentions("image", "audio", "video", "vision") || loopsOver(tags, "message.content", "msg.content", "m.content"),
 		hasDeveloperRole: mentions(`"developer"`, `'developer'`),
 	}, nil
 }

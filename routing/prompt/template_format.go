@@ -1,5 +1,7 @@
 package prompt
 
+import "slices"
+
 // loopsOverContent decides as vLLM does whether a template takes content as a list of parts:
 // it loops over the content of a message, or over a macro's parameter that is passed one.
 func loopsOverContent(tags []tag) bool {
@@ -20,6 +22,14 @@ func loopsOverContent(tags []tag) bool {
 		}
 	}
 	return false
+}
+
+// loopsOver reports whether a template has a loop over any of the paths.
+func loopsOver(tags []tag, paths ...string) bool {
+	return slices.ContainsFunc(tags, func(t tag) bool {
+		_, list := loopOf(t)
+		return t.keyword == "for" && slices.Contains(paths, list.path())
+	})
 }
 
 // contentPaths returns "m.content" for each variable m that runs over the messages.

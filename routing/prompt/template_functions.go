@@ -24,7 +24,6 @@ var growingFilters = map[string]func(args []jinja.Value) int{
 	},
 	"indent": func(args []jinja.Value) int { return 1 + strings.Count(str(args[0]), "\n") },
 	"join":   func(args []jinja.Value) int { return 1 + sizeOf(args[0])/valueBytes },
-	"tojson": func(args []jinja.Value) int { return 1 + sizeOf(args[0])/valueBytes },
 	"batch":  func([]jinja.Value) int { return valueBytes },
 }
 
@@ -49,8 +48,16 @@ var functions = func() map[string]jinja.Value {
 	for name, repeats := range growingFilters {
 		define("__"+name, boundedFilter(builtin("__filter_"+name), repeats))
 	}
+	for name, f := range pythonFilters {
+		define("__"+name, f)
+	}
 	return all
 }()
+
+// isOwnFilter reports whether a rewritten template has a function for a filter, whose name is then prefixed with "__".
+func isOwnFilter(name string) bool {
+	return growingFilters[name] != nil || pythonFilters[name] != nil || name == "tojson"
+}
 
 var newNamespace = builtin("namespace")
 
@@ -93,7 +100,7 @@ func boundedRange(unbounded function) function {
 func boundedFilter(unbounded function, repeats func([]jinja.Value) int) function {
 	return func(args []jinja.Value, named keywords) (jinja.Value, error) {
 		if sizeOf(args[0]) > maxValueSize {
-			return emptyString, runaway("a value is too large, or holds itself")
+			return emptyString, errLargeValue
 		}
 		longest := 0.0
 		for _, arg := range args[1:] {
@@ -103,7 +110,7 @@ func boundedFilter(unbounded function, repeats func([]jinja.Value) int) function
 			longest = max(longest, argumentSize(arg))
 		}
 		if longest > 0 && longest*float64(repeats(args)) > maxValueSize {
-			return emptyString, runaway("a filter's result would be too large")
+			return emptyString, errLargeResult
 		}
 		return unbounded(args, named)
 	}

@@ -10,9 +10,10 @@ import (
 	"github.com/ardanlabs/jinja"
 )
 
-// These limits apply to one rendering. A message takes about five steps.
+// These limits apply to one rendering. A message takes about ten steps, but some templates take one for each pair of
+// messages.
 const (
-	maxSteps     = 1 << 18
+	maxSteps     = 1 << 20
 	maxDuration  = 2 * time.Second // for steps that are few but slow
 	maxFrames    = 4096            // of the goroutine's stack: some 400 nested macros
 	maxBuiltText = 32 * maxText    // bytes of all the strings that it assigns or captures
@@ -24,6 +25,11 @@ type stopError struct{ error }
 
 func runaway(how string) error { return stopError{fmt.Errorf("%w: %s", ErrRunaway, how)} }
 
+var (
+	errLargeValue  = runaway("a value is too large, or holds itself")
+	errLargeResult = runaway("a filter's result would be too large")
+)
+
 // guard holds the functions that a rewritten template calls as it runs. They stop a template that exceeds a limit,
 // and collect its output.
 type guard struct {
@@ -32,7 +38,7 @@ type guard struct {
 	out     []byte
 
 	steps, entries, textBytes int
-	namespaces                map[*jinja.Dict]bool // the only values that may be changed
+	sizer
 }
 
 type keywords = map[string]jinja.Value
@@ -51,6 +57,7 @@ func (g *guard) install(variables map[string]jinja.Value) {
 	define("__store", g.store)
 	define("__write", g.write)
 	define("__text", g.text)
+	define("__tojson", g.toJSON)
 	define("namespace", g.namespace)
 	maps.Copy(variables, functions)
 }
@@ -59,8 +66,8 @@ func (g *guard) install(variables map[string]jinja.Value) {
 // printed.
 func (g *guard) check(values ...jinja.Value) error {
 	for _, value := range values {
-		if sizeOf(value) > maxValueSize {
-			return runaway("a value is too large, or holds itself")
+		if g.add(0, value, 0) > maxValueSize {
+			return errLargeValue
 		}
 	}
 	g.steps++
@@ -145,10 +152,11 @@ func (g *guard) store(args []jinja.Value, _ keywords) (jinja.Value, error) {
 		return emptyString, err
 	}
 	target.AsDict().Set(name.AsString(), value)
+	loops := g.loops
 	if err := g.check(value); err != nil { // A cycle exists only after the assignment.
 		return emptyString, err
 	}
-	if holdsLoop(value) { // The loop's next item may be this namespace, which would make a cycle that no check sees.
+	if g.loops > loops { // The loop's next item may be this namespace, which would make a cycle that no check sees.
 		return emptyString, runaway("it stores a loop's state")
 	}
 	return emptyString, nil

@@ -61,8 +61,8 @@ func (w *rewriter) statement(t tag, following []tag) error {
 	switch t.keyword {
 	case "for":
 		w.loop(t.terms)
-		if flag := searchFlag(t.terms, following); flag != nil {
-			fmt.Fprintf(w, "{%% if not %s %%}{%% break %%}{%% endif %%}", flag)
+		if done := searchEnd(t.terms, following); done != "" {
+			fmt.Fprintf(w, "{%% if %s %%}{%% break %%}{%% endif %%}", done)
 		}
 	case "set":
 		return w.set(t.terms)

@@ -48,7 +48,7 @@ func (ts terms) split(separator string) (parts []terms) {
 	return parts
 }
 
-// String returns the source of ts, with the filters and methods that need a guard renamed.
+// String returns the source of ts, with the filters and methods that we replace renamed.
 func (ts terms) String() string {
 	var b strings.Builder
 	for i, t := range ts {
@@ -56,7 +56,7 @@ func (ts terms) String() string {
 		switch {
 		case text == "." && ts.at(i+1) == "replace" && ts.at(i+2) == "(":
 			text = "|"
-		case previous == "|" && growingFilters[text] != nil, previous == "." && text == "replace" && ts.at(i+1) == "(":
+		case previous == "|" && isOwnFilter(text), previous == "." && text == "replace" && ts.at(i+1) == "(":
 			text = "__" + text
 		case previous == "." && slices.Contains(mutators, text):
 			text = "__forbidden"

@@ -31,6 +31,9 @@ func TestRunawayTemplatesAreStopped(t *testing.T) {
 		ns + `{% for a in range(99) %}{% set ns.v = ns.v + ns.v %}{% endfor %}`:                      "too large",
 		ns + `{% for a in range(99) %}{% set ns.v = [ns.v, ns.v] %}{% endfor %}{{ ns.v | string }}`:  "too large",
 		ns + `{% set ns.v = [ns] %}{{ ns == ns.v[0] }}`:                                              "holds itself",
+		ns + `{% set l = [{'a': ns}] * 99 %}{% set ns.v = l %}`:                                      "holds itself",
+		ns + `{% set l = [{'a': ns}] * 99 %}{% set ns.v = 'x' * 9999999 %}{{ l }}`:                   "too large",
+		`{{ ([['x' * 99999] * 999] * 999) | tojson }}`:                                               "result",
 		`{% macro f(a) %}{{ f([a, a]) }}{% endmacro %}{{ f('x' * 9999) }}`:                           "too large",
 		`{% set s = 'x' * 999999 %}{{ s.replace('x', s) }}`:                                          "result",
 		`{% set s = 'x' * 999999 %}{{ range(99999) | join(s) }}`:                                     "result",
@@ -93,7 +96,7 @@ func TestContentFormatIsDetected(t *testing.T) {
 		each + `{% for p in m.content.split() %}{% endfor %}{% for c in m.tool_calls %}{% endfor %}{% endfor %}`:    false,
 		`{% for p in messages[0].content %}{% endfor %}`:                                                            false,
 	} {
-		if got := must(compile(source)).loopsOverContent; got != want {
+		if got := must(compile(source)).partsInVLLM; got != want {
 			t.Errorf("%s: got %t", source, got)
 		}
 	}

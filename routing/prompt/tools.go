@@ -15,14 +15,25 @@ func (s chatFormat) tools(text raw) (*prepared, error) {
 	if err != nil {
 		return nil, err
 	}
+	list, err := s.toolList(in)
+	return &prepared{value: list}, err
+}
+
+func (s chatFormat) toolList(in jinja.Value) (jinja.Value, error) {
 	var list []jinja.Value
 	for _, tool := range items(in) {
-		if !get(tool, "function").IsDict() {
-			return nil, unsupported("a tool is not a function")
+		function := get(tool, "function")
+		if !function.IsDict() {
+			return in, unsupported("a tool is not a function")
+		}
+		if s.kind == inference.SGLang && !s.schemaTools {
+			if err := normalizeSchema(get(function, "parameters")); err != nil {
+				return in, err
+			}
 		}
 		list = append(list, s.tool(tool))
 	}
-	return &prepared{value: jinja.NewList(list)}, nil
+	return jinja.NewList(list), nil
 }
 
 func (s chatFormat) tool(in jinja.Value) jinja.Value {

@@ -110,6 +110,14 @@ func get(dict jinja.Value, key string) jinja.Value {
 	return jinja.None()
 }
 
+// firstSet returns the first of a dict's members of those names that is neither missing nor none.
+func firstSet(dict jinja.Value, key, other string) jinja.Value {
+	if value := get(dict, key); !value.IsNone() {
+		return value
+	}
+	return get(dict, other)
+}
+
 // getString returns a member of a dict, or "" if that is not a string.
 func getString(dict jinja.Value, key string) string {
 	if value := get(dict, key); value.IsString() {
@@ -126,7 +134,7 @@ func str(value jinja.Value) string {
 	case value.IsUndefined():
 		return ""
 	default:
-		return value.String()
+		return escapeUnprintable(value.String())
 	}
 }
 
