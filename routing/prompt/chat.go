@@ -46,6 +46,10 @@ func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte
 	if err != nil {
 		return nil, false, err
 	}
+	lowEffort := t.hasLowEffort && l.kind == inference.SGLang && str(variables["reasoning_effort"]) == "low"
+	if lowEffort && variables["low_effort"].IsUndefined() {
+		variables["low_effort"] = jinja.NewBool(true)
+	}
 	finish := func(text []byte) ([]byte, error) { return text, nil }
 	switch {
 	case c.media:

@@ -3,9 +3,6 @@ package prompt
 import (
 	"encoding/json"
 	"errors"
-	"flag"
-	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -14,38 +11,38 @@ import (
 	"github.com/warmgate/warmgate/inference"
 )
 
-var fixtures = flag.String("fixtures", "testdata", "a folder of templates that e2e/python/render_chats.py has been run on")
-
 func readFixture[T any](name string) (value T) {
-	err := json.Unmarshal(must(os.ReadFile(filepath.Join(*fixtures, name))), &value)
+	err := json.Unmarshal([]byte(fixture(name)), &value)
 	return must(value, err)
 }
 
 // The fixtures are dated by the clock of synctest, which starts at midnight UTC.
 func init() { time.Local = time.UTC }
 
-func TestChatsRenderAsInVLLM(t *testing.T) {
+// The prompts in rendered.json are the real engines'. A test in e2e/templates checks them, and can write them again.
+func TestChatsRenderAsInTheEngines(t *testing.T) {
 	chats := readFixture[map[string]json.RawMessage]("chats.json")
-	for name, prompts := range readFixture[map[string]map[string]*string]("rendered.json") {
-		t.Run(name, func(t *testing.T) {
-			m := withTemplate(t, string(must(os.ReadFile(filepath.Join(*fixtures, name+".jinja")))))
+	for kind, templates := range readFixture[map[inference.Engine]map[string]map[string]*string]("rendered.json") {
+		for name, prompts := range templates {
+			m := withTemplate(t, fixture(name+".jinja"))
 			synctest.Test(t, func(t *testing.T) {
 				// All at once and twice over, so that messages are shared and come from memory.
 				var renderings sync.WaitGroup
 				for chat, want := range prompts {
 					check := func() {
-						switch got, err := chatText(t, m, inference.VLLM, string(chats[chat])); {
-						case want == nil && !errors.Is(err, ErrUnsupported):
-							t.Errorf("%s: vLLM refuses it, but got %q, %v", chat, got, err)
+						// SGLang refuses much before it reaches the template, and there any tokens will do.
+						switch got, err := chatText(t, m, kind, string(chats[chat])); {
+						case want == nil && kind == inference.VLLM && !errors.Is(err, ErrUnsupported):
+							t.Errorf("%s, %s: vLLM refuses it, but got %q, %v", name, chat, got, err)
 						case want != nil && got != *want:
-							t.Errorf("%s: %v\n got %q\nwant %q", chat, err, got, *want)
+							t.Errorf("%s, %s, %s: %v\n got %q\nwant %q", kind, name, chat, err, got, *want)
 						}
 					}
 					renderings.Go(func() { check(); check() })
 				}
 				renderings.Wait()
 			})
-		})
+		}
 	}
 }
 
@@ -71,6 +68,19 @@ func TestOtherEnginesRenderInTheirOwnWays(t *testing.T) {
 	} {
 		if got, err := chatText(t, m, c.kind, c.body); got != c.want {
 			t.Errorf("%s, %s:\n got %q, %v\nwant %q", c.kind, c.body, got, err, c.want)
+		}
+	}
+}
+
+func TestWhatOnlyOneEngineGivesATemplate(t *testing.T) {
+	m := withTemplate(t, `{# truncate_history_thinking #}{{ low_effort }}{% for m in messages %}{% for p in m.content %}{{ p }}{% endfor %}{% endfor %}`)
+	const body = `{"reasoning_effort": "low", "messages": [{"role": "user", "content": [{"cache_control": {}, "text": "a", "type": "text"}]}]}`
+	for kind, want := range map[inference.Engine]string{
+		inference.VLLM:   `{'type': 'text', 'text': 'a', 'cache_control': {}}`,
+		inference.SGLang: `True{'type': 'text', 'text': 'a'}`,
+	} {
+		if got, err := chatText(t, m, kind, body); got != want {
+			t.Errorf("%s: got %q, %v; want %q", kind, got, err, want)
 		}
 	}
 }

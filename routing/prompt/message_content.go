@@ -20,8 +20,9 @@ type content struct {
 
 // contentPart is a text, or a reference to a tool that was deferred.
 type contentPart struct {
-	text   string
-	isTool bool // text is the tool's name
+	text    string
+	isTool  bool        // text is the tool's name
+	unknown jinja.Value // the members that vLLM passes on unread, such as cache_control
 }
 
 func (s chatFormat) readContent(role string, in raw) (c content, err error) {
@@ -72,11 +73,27 @@ func (s chatFormat) readContent(role string, in raw) (c content, err error) {
 		}
 		if isThought {
 			c.thoughts = append(c.thoughts, text)
-		} else {
-			c.parts = append(c.parts, contentPart{text, kind == "tool_reference"})
+			continue
 		}
+		unknown, err := s.unknownMembers(element)
+		if err != nil {
+			return c, err
+		}
+		size += sizeOf(unknown) - valueBytes
+		c.parts = append(c.parts, contentPart{text, kind == "tool_reference", unknown})
 	}
 	return c, nil
+}
+
+func (s chatFormat) unknownMembers(part raw) (jinja.Value, error) {
+	if s.kind != inference.VLLM || !s.parts {
+		return jinja.None(), nil
+	}
+	members := object(nil).withMembers(part, "type", "text", "refusal", "thinking", "closed", "name", "uuid")
+	if members == nil {
+		return jinja.None(), nil
+	}
+	return decode(members.close())
 }
 
 // formatContent puts a message's content in the format that the template is given.
@@ -95,19 +112,25 @@ func (s chatFormat) formatContent(role string, c content) jinja.Value {
 }
 
 func (c content) asList() jinja.Value {
-	part := func(kind, key, text string) jinja.Value {
+	newPart := func(kind, key, text string) jinja.Value {
 		return pair("type", jinja.NewString(kind), key, jinja.NewString(text))
 	}
 	list := make([]jinja.Value, 0, len(c.parts))
 	for _, p := range c.parts {
 		if p.isTool {
-			list = append(list, part("tool_reference", "name", p.text))
-		} else {
-			list = append(list, part("text", "text", p.text))
+			list = append(list, newPart("tool_reference", "name", p.text))
+			continue
 		}
+		part := newPart("text", "text", p.text)
+		if p.unknown.IsDict() {
+			for _, key := range p.unknown.AsDict().Keys {
+				part.AsDict().Set(key, get(p.unknown, key))
+			}
+		}
+		list = append(list, part)
 	}
 	if c.media {
-		list = append(list, part("text", "text", mediaMark))
+		list = append(list, newPart("text", "text", mediaMark))
 	}
 	return jinja.NewList(list)
 }

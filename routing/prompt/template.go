@@ -22,6 +22,7 @@ type template struct {
 	program          *jinja.Template
 	partsInVLLM      bool // vLLM gives it a message's content as a list of parts
 	partsInSGLang    bool
+	hasLowEffort     bool // SGLang sets its low_effort from reasoning_effort
 	hasDeveloperRole bool // it mentions the developer role
 }
 
@@ -59,6 +60,7 @@ func compile(source string) (t *template, err error) {
 		program:          program,
 		partsInVLLM:      loopsOverContent(tags),
 		partsInSGLang:    mentions("image", "audio", "video", "vision") || loopsOver(tags, "message.content", "msg.content", "m.content"),
+		hasLowEffort:     mentions("low_effort") && mentions("truncate_history_thinking"),
 		hasDeveloperRole: mentions(`"developer"`, `'developer'`),
 	}, nil
 }

@@ -1,7 +1,9 @@
 package prompt
 
 import (
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ardanlabs/jinja"
@@ -93,9 +95,21 @@ func boundedRange(unbounded function) function {
 		if (bounds[1]-bounds[0])/bounds[2] > maxRange {
 			return emptyString, runaway("a range is too long")
 		}
+		if all := indexes(); bounds[2] == 1 && 0 <= bounds[0] && bounds[0] <= bounds[1] && bounds[1] <= float64(len(all)) {
+			return jinja.NewList(slices.Clip(all[int(bounds[0]):int(bounds[1])])), nil
+		}
 		return unbounded(args, named)
 	}
 }
+
+// indexes is what most ranges are a part of. Some templates make one for each message, over all the later ones.
+var indexes = sync.OnceValue(func() []jinja.Value {
+	all := make([]jinja.Value, 4096)
+	for i := range all {
+		all[i] = jinja.NewInt(int64(i))
+	}
+	return all
+})
 
 func boundedFilter(unbounded function, repeats func([]jinja.Value) int) function {
 	return func(args []jinja.Value, named keywords) (jinja.Value, error) {

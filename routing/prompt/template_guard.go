@@ -13,7 +13,7 @@ import (
 // These limits apply to one rendering. A message takes about ten steps, but some templates take one for each pair of
 // messages.
 const (
-	maxSteps     = 1 << 20
+	maxSteps     = 1 << 18
 	maxDuration  = 2 * time.Second // for steps that are few but slow
 	maxFrames    = 4096            // of the goroutine's stack: some 400 nested macros
 	maxBuiltText = 32 * maxText    // bytes of all the strings that it assigns or captures
@@ -39,6 +39,7 @@ type guard struct {
 
 	steps, entries, textBytes int
 	sizer
+	passedOver map[searched]bool
 }
 
 type keywords = map[string]jinja.Value
@@ -52,6 +53,8 @@ func (g *guard) install(variables map[string]jinja.Value) {
 	}
 	define("__step", g.step)
 	define("__loop", g.loop)
+	define("__unseen", g.unseen)
+	define("__seen", g.seen)
 	define("__enter", g.enter)
 	define("__assign", g.assign)
 	define("__store", g.store)

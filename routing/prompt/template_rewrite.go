@@ -60,10 +60,7 @@ func (w *rewriter) flush() {
 func (w *rewriter) statement(t tag, following []tag) error {
 	switch t.keyword {
 	case "for":
-		w.loop(t.terms)
-		if done := searchEnd(t.terms, following); done != "" {
-			fmt.Fprintf(w, "{%% if %s %%}{%% break %%}{%% endif %%}", done)
-		}
+		w.loop(t.terms, searchOf(t.terms, following))
 	case "set":
 		return w.set(t.terms)
 	case "macro":
@@ -100,14 +97,19 @@ func (w *rewriter) openCaptured(keyword string) {
 	w.blocks = append(w.blocks, block{keyword, true, "{% endset %}{{ " + w.printer() + "(__captured) }}"})
 }
 
-func (w *rewriter) loop(head terms) {
+func (w *rewriter) loop(head terms, s search) {
 	targets, rest, _ := head.cut("in")
 	rest, _, recursive := rest.cut("recursive")
 	list, condition, filtered := rest.cut("if")
 	if len(targets) == 1 && targets[0].text == "(" {
 		targets = targets[0].inner
 	}
-	source := fmt.Sprintf("%s in __loop((%s), %t)", targets, list, list.isReference())
+	place := w.Len()
+	items := fmt.Sprintf("__loop((%s), %t)", list, list.isReference())
+	if s.wanted != nil {
+		items = fmt.Sprintf("__unseen(%d, %s)", place, items)
+	}
+	source := fmt.Sprintf("%s in %s", targets, items)
 	if filtered {
 		source += fmt.Sprintf(" if __step() or (%s)", condition)
 	}
@@ -118,6 +120,12 @@ func (w *rewriter) loop(head terms) {
 	}
 	w.blocks = append(w.blocks, block{keyword: "for"})
 	fmt.Fprintf(w, "{%% for %s %%}{{ __step() }}", source)
+	if s.done != "" {
+		fmt.Fprintf(w, "{%% if %s %%}{%% break %%}{%% endif %%}", s.done)
+	}
+	if s.wanted != nil {
+		fmt.Fprintf(w, "{%% if not (%s) %%}{{ __seen(%d, %s) }}{%% endif %%}", s.wanted, place, targets)
+	}
 }
 
 func (w *rewriter) set(head terms) error {

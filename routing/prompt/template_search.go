@@ -1,9 +1,19 @@
 package prompt
 
-import "slices"
+import (
+	"slices"
+	"unicode"
 
-// searchEnd returns the condition under which a loop that searches has nothing left to do, given its head and the tags
-// after it, or else "".
+	"github.com/ardanlabs/jinja"
+)
+
+// A search is a loop that need not visit all of its list.
+type search struct {
+	done   string // the condition under which it has nothing left to do
+	wanted terms  // what it looks for, if that depends on the item alone and nothing else is done to an item
+}
+
+// searchOf returns the search that a loop is, given its head and the tags after it, or else the zero value.
 //
 // Jinja has no break by default, so templates search a chat in these ways, some of them once for each message:
 //
@@ -13,22 +23,22 @@ import "slices"
 //	{% for ... %}{% if ... %}{% set ns.found = true %}{% endif %}{% endfor %}
 //
 // Once the flag has turned, no iteration can print or change anything, so the loop may end there.
-func searchEnd(head terms, body []tag) string {
+func searchOf(head terms, body []tag) search {
 	targets, rest, _ := head.cut("in")
 	if rest.has("if", "recursive") || targets.has("(") {
-		return ""
+		return search{}
 	}
 	varying := append(slices.Clone(targets), term{text: "loop"})
 	for ; len(body) > 0 && body[0].keyword == "set"; body = body[1:] {
 		set := body[0].terms
 		if set.at(1) != "=" || set[2:].mayCall() {
-			return ""
+			return search{}
 		}
 		varying = append(varying, set[0])
 	}
 	whole, branches := wholeBody(body)
 	if whole == nil {
-		return ""
+		return search{}
 	}
 	isFlag := func(ts terms) bool {
 		if ts.at(0) == "not" {
@@ -41,13 +51,17 @@ func searchEnd(head terms, body []tag) string {
 	target, value, _ := whole[1].terms.cut("=")
 	switch {
 	case branches == 1 && isFlag(first) && !condition.has("or", "if", ","):
-		return "not (" + first.String() + ")"
+		return search{done: "not (" + first.String() + ")"}
 	case isFlag(condition) && (whole[1].keyword == "elif" || whole[1].keyword == "else"):
-		return condition.String()
+		return search{done: condition.String()}
 	case len(whole) == 3 && whole[1].keyword == "set" && isFlag(target) && value.String() == "true" && !condition.mayCall():
-		return target.String() + " is true"
+		s := search{done: target.String() + " is true"}
+		if len(varying) == 2 && condition.readsOnly(targets.at(0)) {
+			s.wanted = condition
+		}
+		return s
 	}
-	return ""
+	return search{}
 }
 
 // wholeBody returns the tags from an "if" to its "endif" and its number of branches, if tags start with those and
@@ -88,4 +102,48 @@ func (ts terms) mayCall() bool {
 		}
 	}
 	return false
+}
+
+// readsOnly reports whether ts names no variable but one.
+func (ts terms) readsOnly(variable string) bool {
+	for i, t := range ts {
+		isName := t.text[0] == '_' || unicode.IsLetter(rune(t.text[0]))
+		isWord := slices.Contains([]string{variable, "and", "or", "not", "in"}, t.text)
+		if isName && !isWord && ts.at(i-1) != "." || !t.inner.readsOnly(variable) {
+			return false
+		}
+	}
+	return true
+}
+
+// searched names a search, by its place in the template, and an item of its list.
+type searched struct {
+	place int64
+	item  *jinja.Dict
+}
+
+// seen is called with an item that a search does not want.
+func (g *guard) seen(args []jinja.Value, _ keywords) (jinja.Value, error) {
+	changeable := g.changeable
+	err := g.check(args[1])
+	if args[1].IsDict() && g.changeable == changeable {
+		if g.passedOver == nil {
+			g.passedOver = map[searched]bool{}
+		}
+		g.passedOver[searched{args[0].AsInt(), args[1].AsDict()}] = true
+	}
+	return emptyString, err
+}
+
+// unseen returns a search's list without the first items, as far as it has passed over them before. The template of
+// gpt-oss looks for the next answer after each tool call, and an agent may make hundreds of calls in a row.
+func (g *guard) unseen(args []jinja.Value, _ keywords) (jinja.Value, error) {
+	list := items(args[1])
+	if list == nil {
+		return args[1], nil
+	}
+	for len(list) > 0 && list[0].IsDict() && g.passedOver[searched{args[0].AsInt(), list[0].AsDict()}] {
+		list = list[1:]
+	}
+	return jinja.NewList(list), nil
 }

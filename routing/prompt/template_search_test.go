@@ -3,8 +3,11 @@ package prompt
 import (
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/ardanlabs/jinja"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 func TestOnlyLoopsWithNothingLeftToDoEndEarly(t *testing.T) {
@@ -59,5 +62,36 @@ func TestOnlyLoopsWithNothingLeftToDoEndEarly(t *testing.T) {
 		if string(got) != want || strings.Contains(rewritten, "break") != early {
 			t.Errorf("%s\nprints %q, want %q; early should be %t in\n%s", body, got, want, early, rewritten)
 		}
+	}
+}
+
+func TestRepeatedSearchesFindWhatTheyDidBefore(t *testing.T) {
+	for _, condition := range []string{`later.on`, `not later.on and later.i in [3]`, `later.i == m.i + 2`, `later.n.v`, `later['i'] > last.v`, `loop.index == 2`} {
+		source := `{% set last = namespace(v=9) %}{% set ms = [{'i': 0, 'n': last}, {'i': 1}, {'i': 2, 'on': true}, {'i': 3}, {'i': 4, 'n': last}] %}
+			{% for m in ms %}{% set last.v = m.i % 2 * 9 %}{% set ns = namespace(found=false) %}
+			{% for later in ms[loop.index:] %}{% if ` + condition + ` %}{% set ns.found = true %}{% endif %}{% endfor %}{{ ns.found }}{% endfor %}`
+		source = strings.ReplaceAll(source, "\n\t\t\t", "")
+		want := must(must(jinja.Compile(source)).RenderValues(keywords{}))
+		if got, err := must(compile(source)).render(t.Context(), keywords{}, nil); string(got) != want {
+			t.Errorf("%s: got %q, %v; want %q", condition, got, err, want)
+		}
+	}
+}
+
+// Each of these would take a step for every pair of 2,000 messages, which is far beyond the limit.
+func TestSearchesForEachMessageStayWithinTheLimits(t *testing.T) {
+	const later = `{% for i in range(loop.index, messages | length) %}`
+	body := `{"messages": [` + strings.Repeat(`{"role": "tool", "content": "a"}, `, 2000) + `{"role": "user", "content": "b"}]}`
+	for _, search := range []string{
+		`{% for n in messages[loop.index:] %}{% if n.role == 'user' and 'name' not in n %}{% set ns.found = true %}{% endif %}{% endfor %}`,
+		later + `{% if not ns.found %}{% set ns.found = messages[i].role %}{% endif %}{% endfor %}`,
+		later + `{% if ns.found %}{% elif messages[i].role %}{% set ns.found = true %}{% endif %}{% endfor %}`,
+	} {
+		m := withTemplate(t, `{% for m in messages %}{% set ns = namespace(found=false) %}`+search+`{{ 'y' if ns.found else 'n' }}{% endfor %}`)
+		synctest.Test(t, func(t *testing.T) {
+			if got, err := chatText(t, m, inference.VLLM, body); got != strings.Repeat("y", 2000)+"n" {
+				t.Errorf("%s: got %.20q, %v", search, got, err)
+			}
+		})
 	}
 }

@@ -38,7 +38,7 @@ func normalizeSchema(root jinja.Value) (err error) {
 			schema.AsDict().Set("type", jinja.NewList(distinct))
 		}
 		for _, key := range []string{"$defs", "definitions"} {
-			if strings.HasPrefix(getString(schema, "$ref"), "#/"+key+"/") && !root.AsDict().Has(key) {
+			if strings.HasPrefix(getString(schema, "$ref"), "#/"+key+"/") && root.IsDict() && !root.AsDict().Has(key) {
 				err = unsupported("SGLang would move the definitions of a tool's schema")
 			}
 		}
