@@ -60,6 +60,8 @@ func (ts terms) String() string {
 			text = "__" + text
 		case previous == "." && slices.Contains(mutators, text):
 			text = "__forbidden"
+		case text == "is" && previous != "." && (testsForItems(ts.at(i+1)) || ts.at(i+1) == "not" && testsForItems(ts.at(i+2))):
+			text = "| default([]) is" // In Python an undefined value passes these tests, as an empty list would.
 		case closers[text] != "":
 			text += t.inner.String() + closers[text]
 		}
@@ -70,6 +72,8 @@ func (ts terms) String() string {
 	}
 	return b.String()
 }
+
+func testsForItems(test string) bool { return test == "iterable" || test == "sequence" }
 
 // mutators are the library's methods that change a list or a dict. The sandbox of transformers forbids them too.
 var mutators = []string{"append", "insert", "pop", "update"}

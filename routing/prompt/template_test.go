@@ -77,6 +77,13 @@ func TestTemplatesCannotChangeMessagesOrLeakThem(t *testing.T) {
 	}
 }
 
+func TestUndefinedValuesAreIterableAsInPython(t *testing.T) {
+	m := withTemplate(t, `{{ messages[0].b is iterable }} {{ a is not sequence }} {{ not a is sequence }} {{ none is iterable }} {{ 1 is not iterable and 'a' is sequence }}`)
+	if got, err := chatText(t, m, inference.VLLM, hello); got != "True False False False True" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestPanicInTheLibraryIsAnError(t *testing.T) {
 	crash := jinja.NewCallable("crash", func([]jinja.Value, keywords) (jinja.Value, error) { panic("secret") })
 	_, err := must(compile(`{{ crash() }}`)).render(t.Context(), keywords{"crash": crash}, nil)
