@@ -35,7 +35,8 @@ func (g *guard) toJSON(args []jinja.Value, named keywords) (jinja.Value, error) 
 		w.comma = str(separators[0])
 		w.colon = str(separators[1])
 	}
-	if w.value(args[0], 0); w.tooLarge {
+	w.value(args[0], 0)
+	if w.tooLarge {
 		return emptyString, errLargeResult
 	}
 	return jinja.NewString(string(w.out)), nil
