@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Installs the engines, the model, the SDKs, Kubernetes and Prometheus for `make e2e` into .cache/e2e.
+# Installs the engines, the model, the clients, Kubernetes and Prometheus for `make e2e` into .cache/e2e.
 # A step runs again only if its inputs changed or it did not finish.
 set -euo pipefail
 
 uv=uv==0.13.15
 llamacpp='llama.cpp=9222=cpu*'
 rdma='rdma-core=65.0'
+claude=@anthropic-ai/claude-code@2.1.358
+codex=@openai/codex@0.177.4
 model=HuggingFaceTB/SmolLM2-135M-Instruct
 revision=12fd25f77366fa6b3b4b768ec3050bf629380bac
 python=${PYTHON:-python3}
@@ -52,6 +54,25 @@ install_sglang() {
 	cp "$here/python/sglang_cpu/sgl_kernel.py" "$cache/sglang/lib/python3.11/site-packages/"
 }
 
+install_agents() {
+	"$python" -m venv --without-pip "$cache/agents"
+	"$cache/uv/bin/uv" pip install --quiet --no-deps --python "$cache/agents/bin/python" \
+		--requirement "$here/python/clients/requirements.txt"
+}
+
+# from_npm NAME PACKAGE needs no lock file: each package's one dependency is its own program, at the same version.
+from_npm() {
+	npm install --loglevel error --prefix "$cache/$1" --ignore-scripts --no-audit --no-fund --no-save --no-package-lock "$2"
+}
+
+install_claude() {
+	from_npm claude "$claude"
+}
+
+install_codex() {
+	from_npm codex "$codex"
+}
+
 install_model() {
 	"$cache/venv/bin/hf" download --quiet "$model" --revision "$revision" --local-dir "$cache/model" \
 		config.json generation_config.json model.safetensors \
@@ -77,11 +98,15 @@ install_rdma() {
 "$python" -c 'import sys; sys.exit(sys.version_info[:2] != (3, 11))' 2>/dev/null ||
 	fail "the packages are pinned for Python 3.11, which '$python' is not: set PYTHON to one that is"
 command -v micromamba >/dev/null || fail "llama.cpp is installed with micromamba, which is not on PATH"
+command -v npm >/dev/null || fail "Claude Code and Codex are installed with npm, which is not on PATH"
 
 mkdir -p "$cache"
 step uv "$uv"
 step venv "$(cksum <"$here/python/requirements.txt")"
 step sglang "$(cat "$here"/python/sglang_cpu/{requirements.txt,sgl_kernel.py} | cksum)"
+step agents "$(cksum <"$here/python/clients/requirements.txt")"
+step claude "$claude"
+step codex "$codex"
 step model "$model@$revision"
 step model.gguf "$model@$revision $(cksum <"$here/python/to_gguf.py")"
 step llamacpp "$llamacpp"

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -20,8 +21,8 @@ import (
 	"github.com/warmgate/warmgate/internal/testkit/ports"
 )
 
-// cacheDir is where install.sh installs. It is also every child's working
-// directory, so that engines report relative paths.
+// cacheDir is where install.sh installs. It is also a child's working
+// directory by default, so that engines report relative paths.
 const cacheDir = "../.cache/e2e"
 
 // A process is a child and all its descendants.
@@ -51,7 +52,7 @@ func spawn(t *testing.T, name string, cmd *exec.Cmd) *process {
 	log, err := os.Create(p.logPath)
 	must(t, err)
 	defer func() { _ = log.Close() }()
-	cmd.Dir, cmd.Stderr = cacheDir, log
+	cmd.Dir, cmd.Stderr = cmp.Or(cmd.Dir, cacheDir), log
 	if cmd.Stdout == nil {
 		cmd.Stdout = log
 	}
