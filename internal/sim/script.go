@@ -9,10 +9,11 @@ import (
 	"strings"
 )
 
-// The model obeys two sentences, so that probes can ask it for what they ask a real one.
+// The model obeys three sentences, so that probes and agents can ask it for what they ask a real one.
 var (
-	codeRequest = regexp.MustCompile(`Start your answer with the code ([\w-]{1,32}),`)
-	toolRequest = regexp.MustCompile(`Call the tool (\w{1,64})`)
+	codeRequest   = regexp.MustCompile(`Start your answer with the code ([\w-]{1,32}),`)
+	toolRequest   = regexp.MustCompile(`Call the tool (\w{1,64})(?: with (\{.*\}))?`)
+	resultRequest = "Answer with the tool's result."
 )
 
 // script is what an answer starts with, in place of the seed's words.
@@ -56,36 +57,66 @@ func (s schema) instance() string {
 }
 
 func (e *Engine) scriptFor(c conversation, format responseFormat) script {
-	faults := e.faults.Load()
-	last := c.Messages[len(c.Messages)-1].Content.text
-	structured := func(s schema, tool string) script {
-		text := s.instance()
-		if faults.CorruptJSON {
-			text = text[:len(text)-1]
-		}
-		return script{tokens: vocabulary().encode(text), whole: true, tool: tool}
-	}
 	if format.Type == "json_schema" || format.Type == "json_object" {
-		return structured(format.Schema.Schema, "")
+		return e.structured(format.Schema.Schema.instance(), "")
 	}
-	if asked := toolRequest.FindStringSubmatch(last); asked != nil {
-		for _, t := range c.Tools {
-			var parameters schema
-			if t.Function.Name == asked[1] && json.Unmarshal([]byte(t.Function.Parameters), &parameters) == nil {
-				return structured(parameters, asked[1])
-			}
-		}
+	if s := e.toolScript(c); s.whole {
+		return s
 	}
-	asked := codeRequest.FindStringSubmatch(last)
+	asked := codeRequest.FindStringSubmatch(c.lastTurn().words())
 	if asked == nil {
 		return script{}
 	}
 	code := asked[1]
-	if other := e.lastCode.Swap(new(strings.Clone(code))); faults.CrossTalk && other != nil {
+	if other := e.lastCode.Swap(new(strings.Clone(code))); e.faults.Load().CrossTalk && other != nil {
 		code = *other
 	}
 	return script{tokens: vocabulary().encode(code)}
 }
+
+func (e *Engine) structured(text, tool string) script {
+	if e.faults.Load().CorruptJSON {
+		text = text[:len(text)-1]
+	}
+	return script{tokens: vocabulary().encode(text), whole: true, tool: tool}
+}
+
+// toolScript returns the call that c asks for, or the result that it asks to have repeated, if either.
+func (e *Engine) toolScript(c conversation) script {
+	last := c.lastTurn()
+	asksForResult := func(m message) bool { return strings.Contains(m.words(), resultRequest) }
+	if last.Role == "tool" && last.words() != "" && slices.ContainsFunc(c.Messages, asksForResult) {
+		return script{tokens: vocabulary().encode(last.words()), whole: true}
+	}
+	asked := toolRequest.FindStringSubmatch(last.words())
+	if asked == nil {
+		return script{}
+	}
+	name, arguments := asked[1], asked[2]
+	for _, t := range c.Tools {
+		var parameters schema
+		switch {
+		case t.Function.Name != name:
+		case jsontext.Value(arguments).IsValid():
+			return e.structured(arguments, name)
+		case json.Unmarshal([]byte(t.Function.Parameters), &parameters) == nil:
+			return e.structured(parameters.instance(), name)
+		}
+	}
+	return script{}
+}
+
+// lastTurn passes over system messages, since Claude Code puts one after the user's.
+func (c conversation) lastTurn() message {
+	for _, m := range slices.Backward(c.Messages) {
+		if m.Role != "system" {
+			return m
+		}
+	}
+	return message{}
+}
+
+func (m message) words() string { return strings.Join(m.Content.asParts(), "\n") }
 
 // token returns the output token at position i.
 func (q *sequence) token(i int) int {
@@ -93,13 +124,4 @@ func (q *sequence) token(i int) int {
 		return tokens[i]
 	}
 	return q.seed.token(i)
-}
-
-// asToolCall rewrites a choice as a tool call, if q's script is the arguments of one and ran to its end.
-func (q *sequence) asToolCall(choice object) object {
-	if q.script.tool == "" || q.finishReason != "stop" {
-		return choice
-	}
-	call := object{"id": "call_" + newID(), "type": "function", "function": object{"name": q.script.tool, "arguments": q.text()}}
-	return choice.with(object{"finish_reason": "tool_calls", "message": object{"role": "assistant", "content": nil, "tool_calls": []object{call}}})
 }
