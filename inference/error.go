@@ -47,12 +47,16 @@ type errorDetail struct {
 	Type    string  `json:"type"`
 	Param   *string `json:"param"`
 	Code    string  `json:"code"`
+	// Details is where Anthropic's SDK looks for the code.
+	Details struct {
+		Code string `json:"error_code"`
+	} `json:"details,omitzero"`
 }
 
 func (e *Error) body(api API) errorBody {
 	detail := errorDetail{Message: e.Message, Type: e.openAIType(), Code: cmp.Or(e.EngineCode, e.Code)}
 	if api == Messages {
-		detail.Type = e.anthropicType()
+		detail.Type, detail.Details.Code = e.anthropicType(), detail.Code
 	}
 	if e.Param != "" {
 		detail.Param = &e.Param

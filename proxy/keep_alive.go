@@ -3,12 +3,26 @@ package proxy
 import (
 	"sync"
 	"time"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 // refusalTime is how long an engine gets to refuse a request before a comment may commit the reply to status 200.
 const refusalTime = time.Second
 
-var keepAliveComment = []byte(": keep-alive\n\n")
+var (
+	keepAliveComment = []byte(": keep-alive\n\n")
+	keepAliveEvent   = []byte("event: keepalive\ndata: {\"type\":\"keepalive\"}\n\n")
+)
+
+// keepAliveText is a comment, except for Codex, which names itself in Originator and gives up on a stream that has only
+// comments. Others cannot have the event: OpenAI's SDK raises on one that comes before response.created.
+func (c *call) keepAliveText() []byte {
+	if c.forwarder.request.route.API == inference.Responses && len(c.ctx.Request.Header.PeekCanonical([]byte("Originator"))) > 0 {
+		return keepAliveEvent
+	}
+	return keepAliveComment
+}
 
 // keepAlive is the state that a stream shares with its timer. The timer is set once for a request, and sets
 // itself again when it fires, so a chunk costs only the lock and the time. It serves the call's next request too.
@@ -92,7 +106,7 @@ func (s *stream) comment() {
 		s.call.setEarlyHeaders()
 		s.commit()
 	}
-	if !s.midEvent && s.send(keepAliveComment) != nil {
+	if !s.midEvent && s.send(s.call.keepAliveText()) != nil {
 		s.call.forwarder.Abort()
 		return
 	}

@@ -70,6 +70,10 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 		switch string(key) {
 		case "stream_options":
 			v.StreamOptions = body[valueAt:valueEnd]
+		case "thread":
+			if v.route.API == inference.Messages && body[valueAt] == '{' {
+				return threadUnsupported()
+			}
 		case "tools":
 			v.Tools = body[valueAt] == '['
 		case "max_tokens", "max_completion_tokens", "max_output_tokens":
@@ -104,6 +108,13 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 		return inference.Errorf(http.StatusBadRequest, "invalid_type", "%q must be a string.", key).About(string(key))
 	}
 	return nil
+}
+
+// threadUnsupported refuses a turn that counts on the server to keep its history. Engines ignore the field, and would
+// answer without the history. On this code, Anthropic's SDK sends whole histories instead.
+func threadUnsupported() *inference.Error {
+	return inference.Errorf(http.StatusBadRequest, "thread_unsupported_request",
+		`The engines keep no threads. Leave out "thread", and send the whole conversation with each turn.`).About("thread")
 }
 
 func duplicate(key string) *inference.Error {

@@ -31,6 +31,7 @@ func (x *exchange) decodeMessages() (req messagesRequest, p prompt, err error) {
 		return req, p, err
 	}
 	p, err = x.chatPrompt(c)
+	p.script = x.toolScript(c)
 	return req, p, err
 }
 
@@ -53,7 +54,7 @@ func (x *exchange) messages() error {
 		return err
 	}
 	return x.reply(anthropicMessage(j).with(j.replyFields).with(object{
-		"content":     []object{{"type": "text", "text": j.sequences[0].text()}},
+		"content":     []object{j.sequences[0].messageBlock(j.sequences[0].text())},
 		"stop_reason": x.stopReason(j),
 		"usage":       x.anthropicUsage(j.usage()),
 	}))
@@ -65,9 +66,9 @@ func (x *exchange) streamMessage(j *job) error {
 			if t.first {
 				start := object{"content": []object{}, "usage": object{"input_tokens": j.sequences[0].promptTokens, "output_tokens": 0}}
 				s.send(object{"type": "message_start", "message": anthropicMessage(j).with(start).withNulls("stop_reason", "stop_sequence")})
-				s.send(object{"type": "content_block_start", "index": 0, "content_block": object{"type": "text", "text": ""}})
+				s.send(object{"type": "content_block_start", "index": 0, "content_block": j.sequences[0].messageBlock("")})
 			}
-			s.send(object{"type": "content_block_delta", "index": 0, "delta": object{"type": "text_delta", "text": t.text}})
+			s.send(object{"type": "content_block_delta", "index": 0, "delta": j.sequences[0].messageDelta(t.text)})
 		},
 		end: func(s *stream) {
 			s.send(object{"type": "content_block_stop", "index": 0})
@@ -91,6 +92,10 @@ func (x *exchange) countTokens() error {
 // stopReason follows the engines for an aborted answer: vLLM gives no reason, and SGLang that of a good one.
 func (x *exchange) stopReason(j *job) any {
 	switch {
+	case j.sequences[0].callsTool():
+		return "tool_use"
+	case j.sequences[0].finishReason == "stop":
+		return "end_turn"
 	case j.sequences[0].finishReason != finishAbort:
 		return "max_tokens"
 	case x.isSGLang():

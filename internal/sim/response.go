@@ -27,7 +27,7 @@ func (r response) completed() response {
 	if q.finishReason == "length" {
 		r.status = "incomplete"
 	}
-	r.history = append(slices.Clip(r.history), message{Role: "assistant", Content: content{text: r.text}})
+	r.history = append(slices.Clip(r.history), r.asMessage())
 	return r
 }
 
@@ -40,13 +40,21 @@ func (r response) body() object {
 		"temperature": 0, "top_p": 1, "presence_penalty": 0, "frequency_penalty": 0,
 	}.withNulls("usage", "incomplete_details")
 	if r.text != "" {
-		body["output"] = []object{r.item("completed", outputText(r.text))}
+		body["output"] = []object{r.output()}
 		body["usage"] = responsesUsage(r.job.usage())
 	}
 	if r.status == "incomplete" {
 		body["incomplete_details"] = object{"reason": "max_output_tokens"}
 	}
 	return body
+}
+
+// lastEvent names the event that ends r's stream. vLLM's is "completed", whatever the status.
+func (r response) lastEvent() string {
+	if r.status == "failed" {
+		return "failed"
+	}
+	return "completed"
 }
 
 func responsesUsage(u usage) object {

@@ -96,6 +96,7 @@ func (x *exchange) responsesPrompt(req responsesRequest, earlier []message) (pro
 		return prompt{}, nil, err
 	}
 	p, err := x.chatPrompt(c.withSystem(req.Instructions))
+	p.script = x.toolScript(c)
 	return p, c.Messages, err
 }
 
@@ -134,7 +135,7 @@ func (x *exchange) streamResponse(r response) error {
 			return object{"type": "response.failed", "sequence_number": sequenceNumber, "response": failed}
 		}
 	}
-	return x.stream(r.job, events, streamer{
+	return x.stream(r.job, events, x.withCall(r, send, streamer{
 		begin: func(s *stream) {
 			send(s, "created", object{"response": r.body()})
 			send(s, "in_progress", object{"response": r.body()})
@@ -151,13 +152,9 @@ func (x *exchange) streamResponse(r response) error {
 			send(s, "output_text.done", inPart(object{"text": done.text, "logprobs": []object{}}))
 			send(s, "content_part.done", inPart(object{"part": outputText(done.text)}))
 			send(s, "output_item.done", object{"output_index": 0, "item": done.item("completed", outputText(done.text))})
-			last := "completed" // vLLM's, whatever the status
-			if done.status == "failed" {
-				last = "failed"
-			}
-			send(s, last, object{"response": done.body()})
+			send(s, done.lastEvent(), object{"response": done.body()})
 		},
-	})
+	}))
 }
 
 func (x *exchange) getResponse() error {

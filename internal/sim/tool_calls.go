@@ -50,14 +50,6 @@ func (r response) asMessage() message {
 	return message{Role: "assistant", Content: content{text: r.text}}
 }
 
-// lastEvent names the event that ends r's stream. vLLM's is "completed", whatever the status.
-func (r response) lastEvent() string {
-	if r.status == "failed" {
-		return "failed"
-	}
-	return "completed"
-}
-
 func (r response) callID() string { return "fc_" + r.job.id }
 
 func (r response) callItem(status string) object {

@@ -49,7 +49,7 @@ func TestMissingOrSharedCounterIsNeverAPass(t *testing.T) {
 
 func TestAttachingLeavesEnginesAsTheyWere(t *testing.T) {
 	t.Parallel()
-	harmless := []string{"POST /v1/chat/completions", "POST /v1/completions", "POST /tokenize", "POST /v1/tokenize", "POST /v1/chat/completions/render"}
+	harmless := []string{"POST /v1/chat/completions", "POST /v1/completions", "POST /v1/responses", "POST /v1/messages", "POST /tokenize", "POST /v1/tokenize", "POST /v1/chat/completions/render"}
 	for _, kind := range engineKinds {
 		inParallel(t, kind, func(t *testing.T) {
 			h := newHarness(t).attach(sim.Config{Engine: kind}, "a b")

@@ -54,7 +54,7 @@ func (l *local) render(ctx context.Context, r *request, out []byte) (text []byte
 	switch {
 	case c.media:
 	case l.kind == inference.SGLang:
-		finish = c.detachAssistantMessage(r.continueLast.boolOr(false))
+		r.continued = c.detachAssistantMessage(r.continueLast.boolOr(false))
 	case !r.continueLast.boolOr(false):
 	case r.addGenerationPrompt.boolOr(true):
 		return nil, false, unsupported("it both continues a message and starts a new one")

@@ -85,6 +85,21 @@ func TestWhatOnlyOneEngineGivesATemplate(t *testing.T) {
 	}
 }
 
+func TestSGLangSettlesThinkingFromSeveralFields(t *testing.T) {
+	m := withTemplate(t, `{{ reasoning_effort }},{{ thinking }},{{ enable_thinking }}`)
+	for fields, want := range map[string]string{
+		`"reasoning": {"effort": "none"}, "reasoning_effort": "high"`:                     "none,False,False",
+		`"reasoning": {"enabled": true}`:                                                  ",True,True",
+		`"thinking": {"type": "disabled"}, "reasoning_effort": "high"`:                    "high,False,False",
+		`"reasoning_effort": "high", "chat_template_kwargs": {"reasoning_effort": "low"}`: "low,True,True",
+		`"reasoning_effort": "none", "chat_template_kwargs": {"thinking": true}`:          "none,True,False",
+	} {
+		if got, err := chatText(t, m, inference.SGLang, `{`+fields+`, `+hello[1:]); got != want {
+			t.Errorf("%s: got %q, %v; want %q", fields, got, err, want)
+		}
+	}
+}
+
 func TestTokensStopBeforeMedia(t *testing.T) {
 	const body = `{"messages": [{"role": "user", "content": "First"}, {"role": "user", "content": [
 		{"type": "text", "text": "Look"}, {"type": "image_url", "image_url": {"url": "data:,"}}, {"type": "text", "text": "After"}]}]}`

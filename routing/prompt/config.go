@@ -21,6 +21,7 @@ const maxConfig = 16 << 20
 type config struct {
 	specials  map[string]jinja.Value
 	templates map[string]string // by name
+	class     string            // tokenizer_class
 }
 
 // readConfig reads the settings files in the order that transformers does, so that a later file overrides an
@@ -59,7 +60,7 @@ func readConfig(dir string) (config, error) {
 	return c, nil
 }
 
-func (c config) apply(settings raw) {
+func (c *config) apply(settings raw) {
 	for key, member := range openai.Members(settings) {
 		name := string(key)
 		value := raw(member)
@@ -73,6 +74,8 @@ func (c config) apply(settings raw) {
 				text, _ := openai.Text(openai.Member(named, "template"))
 				c.templates[string(name)] = string(text)
 			}
+		case name == "tokenizer_class":
+			c.class = value.word()
 		case name == "extra_special_tokens":
 			c.apply(value)
 		case strings.HasSuffix(name, "_token"):

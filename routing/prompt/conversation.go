@@ -105,10 +105,9 @@ func (c *conversation) continueFinalMessage() func([]byte) ([]byte, error) {
 	}
 }
 
-// detachAssistantMessage treats a final assistant message as SGLang does. If the message is to be continued, the
-// returned function appends it to the rendered chat. Otherwise it becomes a user message, unless it has reasoning.
-func (c *conversation) detachAssistantMessage(continued bool) func([]byte) ([]byte, error) {
-	var answer string
+// detachAssistantMessage treats a final assistant message as SGLang does. If the message is to be continued, it
+// is removed and its text is returned. Otherwise it becomes a user message, unless it has reasoning.
+func (c *conversation) detachAssistantMessage(continued bool) (answer string) {
 	last := len(c.messages) - 1
 	switch content := get(c.messages[last], "content"); {
 	case getString(c.messages[last], "role") != "assistant" || !content.IsString():
@@ -118,7 +117,7 @@ func (c *conversation) detachAssistantMessage(continued bool) func([]byte) ([]by
 	case get(c.messages[last], "reasoning_content").IsNone():
 		c.messages[last] = pair("role", jinja.NewString("user"), "content", content)
 	}
-	return func(text []byte) ([]byte, error) { return append(text, answer...), nil }
+	return answer
 }
 
 // withMember returns a copy of dict with one member replaced.

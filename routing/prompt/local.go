@@ -46,6 +46,9 @@ func (l *local) encodeChat(ctx context.Context, r *request, into []uint32) (Toke
 	*buffer = text
 	specials := r.addSpecialTokens.boolOr(false)
 	ids, err := l.model.tokenize(into[:0], text, specials, specials && whole)
+	if err == nil && r.continued != "" {
+		ids, err = l.model.tokenize(ids, []byte(r.continued), false, true)
+	}
 	if !whole && len(ids) > 0 {
 		ids = ids[:len(ids)-1] // The last token might have merged with the text after the media.
 	}

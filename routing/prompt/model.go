@@ -42,13 +42,13 @@ type Model struct {
 // Load reads a model's folder, laid out as on the Hugging Face hub. Only tokenizer.json is required: a model
 // without a chat template can still encode completions.
 func Load(dir string) (*Model, error) {
-	t, err := tokenizer.Load(filepath.Join(dir, "tokenizer.json"))
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrTokenizer, err)
-	}
 	config, err := readConfig(dir)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	t, err := tokenizer.LoadAs(filepath.Join(dir, "tokenizer.json"), config.class)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrTokenizer, err)
 	}
 	m := &Model{
 		tokens:        t.NewCache(tokenCacheBytes),

@@ -119,6 +119,20 @@ func TestLoadFindsTemplatesAndSpecialTokens(t *testing.T) {
 	}
 }
 
+func TestGPT2ClassDoesNotSplitOffDigits(t *testing.T) {
+	const byteLevel = `{"type": "ByteLevel", "add_prefix_space": false, "use_regex": true}`
+	file := strings.NewReplacer(
+		byteLevel, `{"type": "Sequence", "pretokenizers": [{"type": "Digits", "individual_digits": true}, `+byteLevel+`]}`,
+		`"merges": [], "vocab": {`, `"merges": [["Ġ", "Ġ"]], "vocab": {"ĠĠ": 257, `,
+	).Replace(byteTokenizer())
+	for class, want := range map[string][]uint32{"GPT2Tokenizer": {bosID, ' ', ' ', '1'}, "PreTrainedTokenizerFast": {bosID, 257, '1'}} {
+		m := must(load(t, files{"tokenizer.json": file, "tokenizer_config.json": `{"tokenizer_class": "` + class + `"}`}))
+		if got := must(m.Encoders(inference.VLLM)[0].Encode(t.Context(), inference.Completions, []byte(`{"prompt": "  1"}`), nil)); !slices.Equal(got.IDs, want) {
+			t.Errorf("%s: got %v, want %v", class, got.IDs, want)
+		}
+	}
+}
+
 func TestLoadNamesWhatIsBroken(t *testing.T) {
 	for _, c := range []struct {
 		file, text string

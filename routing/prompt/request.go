@@ -9,11 +9,13 @@ import (
 
 // request is the fields of a chat or a completion that decide its prompt.
 type request struct {
-	size     int // of the whole body
-	messages [][]byte
+	size      int // of the whole body
+	messages  [][]byte
+	continued string // the start of an answer, which render has taken out for SGLang to tokenize apart
 
 	prompt, documents, arguments                        raw
 	tools, toolChoice                                   raw
+	reasoning, thinking                                 raw // objects that only SGLang reads
 	responseFormat, reasoningEffort                     raw
 	addSpecialTokens, addGenerationPrompt, continueLast raw
 }
@@ -41,6 +43,10 @@ func readRequest(api inference.API, body []byte) (r request, err error) {
 			r.documents = value
 		case "chat_template_kwargs":
 			r.arguments = value
+		case "reasoning":
+			r.reasoning = value
+		case "thinking":
+			r.thinking = value
 		case "reasoning_effort":
 			r.reasoningEffort = value
 		case "add_special_tokens":

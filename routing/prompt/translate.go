@@ -47,18 +47,34 @@ func translate(payload object, r *request) object {
 		with("chat_template_kwargs", r.templateArguments(inference.VLLM))
 }
 
+// thinkingInSGLang returns the effort that SGLang gives a template, and whether it turns thinking on. Either may be unset.
+func (r *request) thinkingInSGLang() (effort, on raw) {
+	effort = r.thinking.field("effort").or(r.reasoning.field("effort")).or(r.reasoningEffort)
+	switch kind := r.thinking.field("type"); {
+	case kind.isSet():
+		on = strconv.AppendBool(nil, !kind.is("disabled"))
+	case effort.isSet():
+		on = strconv.AppendBool(nil, !effort.is("none"))
+	case r.thinking.isObject() || r.reasoning.field("enabled").boolOr(false):
+		on = raw("true")
+	}
+	return r.arguments.field("reasoning_effort").or(effort), on
+}
+
 // templateArguments returns chat_template_kwargs with the fields that an engine adds to it.
 // Of two members with one name, the last counts.
 func (r *request) templateArguments(kind inference.Engine) raw {
 	var arguments object
-	if r.reasoningEffort.isSet() && (kind == inference.VLLM || kind == inference.SGLang) {
-		on := strconv.AppendBool(nil, !r.reasoningEffort.is("none"))
-		arguments = arguments.with("enable_thinking", on)
-		if kind == inference.SGLang {
-			arguments = arguments.with("thinking", on)
-		}
+	effort := r.reasoningEffort
+	switch {
+	case kind == inference.SGLang:
+		var on raw
+		effort, on = r.thinkingInSGLang()
+		arguments = arguments.with("enable_thinking", on).with("thinking", on)
+	case kind == inference.VLLM && effort.isSet():
+		arguments = arguments.with("enable_thinking", strconv.AppendBool(nil, !effort.is("none")))
 	}
-	arguments = arguments.withMembers(r.arguments).with("documents", r.documents).with("reasoning_effort", r.reasoningEffort)
+	arguments = arguments.withMembers(r.arguments).with("documents", r.documents).with("reasoning_effort", effort)
 	if arguments == nil {
 		return nil
 	}

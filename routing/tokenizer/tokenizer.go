@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 )
 
@@ -35,7 +36,11 @@ type Tokenizer struct {
 }
 
 // Load reads the tokenizer.json at path, and parses it as [Parse] does.
-func Load(path string) (*Tokenizer, error) {
+func Load(path string) (*Tokenizer, error) { return LoadAs(path, "") }
+
+// LoadAs is [Load] for a file that transformers reads through the tokenizer_class of that name. Since version 5, its
+// GPT2Tokenizer leaves out a step that splits off digits, which changes the tokens of the white space before a number.
+func LoadAs(path, class string) (*Tokenizer, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -45,7 +50,7 @@ func Load(path string) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := Parse(data)
+	t, err := parse(data, class)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -54,7 +59,9 @@ func Load(path string) (*Tokenizer, error) {
 
 // Parse reads the contents of a tokenizer.json. If the file is valid but needs a feature that this package lacks,
 // the error names the feature and wraps [errors.ErrUnsupported].
-func Parse(data []byte) (*Tokenizer, error) {
+func Parse(data []byte) (*Tokenizer, error) { return parse(data, "") }
+
+func parse(data []byte, class string) (*Tokenizer, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("larger than %d MiB", maxFileSize>>20)
 	}
@@ -74,7 +81,11 @@ func Parse(data []byte) (*Tokenizer, error) {
 	if t.normalizers, err = newNormalizers(f.Normalizer.flatten()); err != nil {
 		return nil, fmt.Errorf("normalizer: %w", err)
 	}
-	if t.stages, byteLevel, err = newStages(f.PreTokenizer.flatten()); err != nil {
+	steps := f.PreTokenizer.flatten()
+	if strings.HasPrefix(class, "GPT2Tokenizer") && len(steps) == 2 && steps[0].Type == "Digits" {
+		steps = steps[1:]
+	}
+	if t.stages, byteLevel, err = newStages(steps); err != nil {
 		return nil, fmt.Errorf("pre_tokenizer: %w", err)
 	}
 	if t.model, err = newModel(f.Model, byteLevel); err != nil {

@@ -14,8 +14,8 @@ import (
 
 const (
 	tokenizerAdvice = "give --tokenizer the folder or hub id of the very tokenizer and chat template that the engine uses"
-	templateCause   = "the tokenizer is right, so the engine probably has its own --chat-template, or its own default arguments for it"
-	templateAdvice  = "save the engine's template as chat_template.jinja in a copy of the tokenizer's folder, and give that folder to --tokenizer"
+	templateCause   = "the tokenizer is right, so the engine probably has its own --chat-template, its own default arguments for it, or a renderer that uses no template, as vLLM has for gpt-oss and Mistral"
+	templateAdvice  = "if the engine has a template, save it as chat_template.jinja in a copy of the tokenizer's folder, and give that folder to --tokenizer"
 	uncheckedNote   = "a repeated prompt showed no cached tokens, so predictions go unchecked (vLLM: --enable-prompt-tokens-details; SGLang: --enable-cache-report)"
 )
 
@@ -67,8 +67,9 @@ func (a *attestation) run(ctx context.Context) *failure {
 	if chat.failure != nil && completions.failure != nil {
 		return chat.failure
 	}
+	routeIsWrong := chat.failure != nil && a.reference != nil // Then no template would help.
 	// Completions use no template, so if they are tokenized rightly in process, the template is what differs.
-	if f := cmp.Or(chat.localFailure, chat.failure); f != nil && f.step == stepTokens && completions.isLocal() {
+	if f := cmp.Or(chat.localFailure, chat.failure); f != nil && f.step == stepTokens && completions.isLocal() && !routeIsWrong {
 		f.reason += "; " + templateCause
 		f.advice = templateAdvice
 	}

@@ -172,7 +172,8 @@ func TestMissesCountWhereTheEngineLeavesZeroOut(t *testing.T) {
 }
 
 func TestEvictionsUnderOverloadAreNoDrift(t *testing.T) {
-	f := startExact(t, 1, sim.Config{Blocks: 200, MaxBatch: 1, DecodeStep: time.Millisecond, PrefillRate: 1e6})
+	notHolding := func(f *exactFleet) { f.config.MaxHold = 0 }
+	f := startExact(t, 1, sim.Config{Blocks: 200, MaxBatch: 1, DecodeStep: time.Millisecond, PrefillRate: 1e6}, notHolding)
 	var clients sync.WaitGroup
 	for seed := range uint64(12) {
 		body := newChat(0, words(rand.New(rand.NewPCG(seed, 1)), 200)).add("user", "Hi").body()

@@ -210,5 +210,6 @@ func TestPrefillsAreAttestedOnEveryAPI(t *testing.T) {
 func TestTokenizeRouteIsNotBelievedAboutTools(t *testing.T) {
 	f := startFleet(t, 1, sim.Config{Events: true}, rewriting(always(), kit.ChatPath, `"name":"weather"`, `"name":"functions.weather"`))
 	report := f.waitStep("tokens", "tokens in tools")
+	kit.Equal(t, "advice", report.Advice, "start vLLM with --enable-scale-out")
 	kit.Equal(t, report.Advice, report.APIs["chat"].Routing+" "+report.APIs["completions"].Routing, "prefix exact")
 }

@@ -47,7 +47,11 @@ func (w *watch) discover(ctx context.Context) *failure {
 		return nil
 	}
 	w.stopFeed()
-	opened := w.replica.Routed.OpenCache(cache.Ranks, cache.Tokens)
+	tokens := cache.Tokens
+	if cache.Disabled {
+		tokens = 0 // It keeps no session, so none is to be held back for it.
+	}
+	opened := w.replica.Routed.OpenCache(cache.Ranks, tokens)
 	var events *feed.Feed
 	if w.exact && w.replica.Events != config.EventsOff && (len(cache.Sources) > 0 || source.Polls()) {
 		source.Indexes = opened.Indexes()

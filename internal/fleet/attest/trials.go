@@ -36,13 +36,13 @@ const toolsTrial = "tools"
 var trials = map[inference.API][]trial{inference.Chat: {
 	{"a system prompt", inference.Chat, `"messages":[{"role":"system","content":"NONCEPADDING"},{"role":"user","content":"Say yes."}]`},
 	{"several turns", inference.Chat, `"messages":[{"role":"user","content":"NONCEPADDING"},{"role":"assistant","content":" Noted.\n"},` +
-		`{"role":"user","content":"func f() {\n\treturn 12345.6 // it's  naïve\r\n}\n\n  你好，世界。 Привет 👩‍🔬 "}]`},
+		`{"role":"user","content":"func f() {\n\treturn 12345.6 // it's  naïve\r\n}\n     7\tx\n\n  你好，世界。 Привет 👩‍🔬 "}]`},
 	{"content in parts", inference.Chat, `"messages":[{"role":"user","content":[{"type":"text","text":"NONCEPADDING"},{"type":"text","text":"Say yes."}]}]`},
 	{toolsTrial, inference.Chat, `"tools":[{"type":"function","function":{"name":"weather","description":"NONCE Today's weather, in °C <or> °F.","parameters":` + weatherSchema + `}}],"messages":[{"role":"user","content":"NONCEPADDING"},` +
 		`{"role":"assistant","content":null,"tool_calls":[{"id":"call12345","type":"function","function":{"name":"weather","arguments":"{\"city\":\"Oslo\",\"days\":[1,2]}"}}]},` +
 		`{"role":"tool","tool_call_id":"call12345","content":"4 °C"}]`},
 }, inference.Completions: {
-	{"a completion", inference.Completions, `"prompt":"NONCEPADDING Say yes."`},
+	{"a completion", inference.Completions, `"prompt":"NONCEPADDING Say yes.\n     7\tx"`},
 }, inference.Messages: {
 	{"system blocks", inference.Messages, `"system":[{"type":"text","text":"x-anthropic-billing-header: NONCE"},{"type":"text","text":"NONCE"},{"type":"text","text":"Be brief."}],` +
 		`"messages":[{"role":"user","content":[{"type":"text","text":"Hi."},{"type":"text","text":"Go."}]},{"role":"system","content":"It is noon.\n"},` +
