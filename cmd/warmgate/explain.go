@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -86,6 +87,9 @@ func printExplanation(w io.Writer, e routing.Explanation) error {
 		} else {
 			fmt.Fprintf(out, "%s\t%s\t%d\t%d\t%d\n", cell(c.Match), cached, c.Uncached, c.Queued, c.Active)
 		}
+	}
+	if hot := slices.MaxFunc(e.Candidates, func(a, b routing.ExplainedCandidate) int { return a.Hot - b.Hot }).Hot; hot > 0 {
+		fmt.Fprintf(out, "Up to %d uncached tokens are a hot prefix, which costs less to copy.\n", hot)
 	}
 	if tiered {
 		fmt.Fprintln(out, "Tokens after a + are in a lower tier. UNCACHED includes the time to load them, in tokens of prefill.")
