@@ -149,8 +149,8 @@ func (d *BatchDecoder) lowerTierEvent(w *wireEvent) kvcache.Event {
 		e = d.storedEvent(w, size)
 	}
 	e.Type = stored
-	// A store of vLLM's offloading, which has no extra keys, is one chunk. vLLM loads it only whole, and knows it by its last hash.
-	if n := len(e.Hashes); n > 1 && d.kind == inference.VLLM && len(w.extraKeys) <= 1 {
+	// A store of vLLM's offloading, which has tokens and no extra keys, is one chunk. vLLM loads it only whole, and knows it by its last hash.
+	if n := len(e.Hashes); n > 1 && e.BlockSize > 0 && d.kind == inference.VLLM && len(w.extraKeys) <= 1 {
 		e.Hashes = e.Hashes[n-1:]
 		e.BlockSize *= n
 		e.Tokens = e.Tokens[:len(e.Tokens)-len(e.Tokens)%max(e.BlockSize, 1)]

@@ -70,6 +70,9 @@ func (t *turnBuilder) addResult(id, content raw) error {
 			return unsupported("a tool's result is a search result")
 		}
 	}
+	if len(id) > maxRepeated && len(parts) > 1 {
+		return errTooLong
+	}
 	if t.sglang {
 		t.addResultAsSGLang(id, parts)
 	} else {
@@ -77,6 +80,9 @@ func (t *turnBuilder) addResult(id, content raw) error {
 	}
 	return nil
 }
+
+// maxRepeated bounds an id or a name that a conversion writes many times, so that a small request cannot become a vast chat.
+const maxRepeated = 256
 
 func isReference(part raw) bool { return part.field("type").is("tool_reference") }
 

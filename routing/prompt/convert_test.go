@@ -67,6 +67,7 @@ func TestWhatOnlyTheEngineKnowsIsRefusedWithoutQuotingIt(t *testing.T) {
 			`{"input": [{"type": "item_reference", "id": "secret"}]}`, `{"input": [{"type": "web_search_call"}]}`, `{"input": [{"content": "secret"}]}`,
 			`{"input": "secret", "chat_template_kwargs": {"chat_template": "secret"}}`, `{"input": "secret", "too\u006cs": []}`,
 			`{"input": "` + strings.Repeat("secret", maxText/6+1) + `"}`,
+			blocks("user", `{"type": "tool_result", "tool_use_id": "`+strings.Repeat("secret", 50)+`", "content": [{"type": "text", "text": "a"}, {"type": "tool_reference", "tool_name": "b"}]}`),
 			`{"messages": []}`, `{"messages": [{"role": "secret", "content": "secret"}]}`, `{"system": "secret"}`,
 			blocks("user", `{"type": "secret"}`), blocks("assistant", `{"type": "tool_use", "name": "secret"}`),
 			blocks("system", `{"type": "tool_addition", "tool": {"type": "tool_reference", "name": "secret"}}`),

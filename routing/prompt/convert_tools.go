@@ -50,7 +50,7 @@ func (c conversion) responsesTool(tool raw) (functions []raw, err error) {
 		functions = append(functions, c.function(name, tool.field("description"), raw(customParameters), nil))
 	case kind == "namespace" && !c.sglang:
 		members, err := tool.field("tools").list()
-		if err != nil || len(members)*len(name) > maxText {
+		if err != nil || len(name) > maxRepeated {
 			return nil, errTooLong
 		}
 		for _, element := range members {

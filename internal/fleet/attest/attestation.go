@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/engine"
 	"github.com/warmgate/warmgate/routing"
 	"github.com/warmgate/warmgate/routing/prompt"
 )
@@ -143,10 +145,12 @@ func (a *attestation) compareTokens(ctx context.Context, api inference.API, enco
 	if api == inference.Chat {
 		list = slices.Concat(list, agentChats)
 	}
-	for _, t := range list {
+	for i, t := range list {
 		body := t.body(a.model.ID, "You answer in one word.", "")
 		theirs, err := a.reference.Encode(ctx, api, body, nil)
-		if errors.Is(err, prompt.ErrUnsupported) {
+		// SGLang answers 500 where a template trips over a chat, as some do over an agent's.
+		tripped := i >= len(trials[api]) && engine.StatusOf(err) == http.StatusInternalServerError
+		if tripped || errors.Is(err, prompt.ErrUnsupported) {
 			continue
 		}
 		if err != nil {

@@ -69,7 +69,7 @@ func (a *attestation) chooseEncoder(ctx context.Context, api inference.API, enco
 		right, f, err := a.judge(ctx, t, sent, encoders)
 		switch {
 		case errors.Is(err, errBroke): // Each such answer counts against the replica's health, so no more are asked for.
-			return apiResult{failure: &failure{step: stepProbe, reason: "a trial prompt was " + err.Error(), quiet: true}}
+			return apiResult{failure: &failure{step: stepProbe, reason: "a trial prompt was " + err.Error(), inconclusive: true}}
 		case errors.Is(err, errRefused):
 			refusal = cmp.Or(refusal, err)
 			continue

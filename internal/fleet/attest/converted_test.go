@@ -126,6 +126,22 @@ func TestEnginesRouteTakesOverWhereOnlyAnAgentsChatDiffers(t *testing.T) {
 	kit.Equal(t, report.Note, strings.Contains(report.Note, "parallel tool calls"), true)
 }
 
+func TestAgentsChatThatTheEngineCannotRenderIsSkipped(t *testing.T) {
+	var failures atomic.Int32
+	report := startExact(t, 1, sim.Config{}, behind(func(w http.ResponseWriter, r *http.Request) bool {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		failed := r.URL.Path == "/tokenize" && bytes.Contains(body, []byte("Be brief."))
+		if failed {
+			failures.Add(1)
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		return failed
+	})).cache("a")
+	kit.Equal(t, "tokens", report.APIs["chat"].Tokens, "local")
+	kit.Equal(t, "it failed", failures.Load() > 0, true)
+}
+
 func TestTrialsFindTheEnginesSettings(t *testing.T) {
 	// This SGLang has no reasoning parser, so it drops the assistant's thinking.
 	f := startExact(t, 1, sim.Config{Engine: "sglang"}, rewriting(always(), messagesPath, `"thinking","thinking"`, `"thinking","dropped"`))
@@ -160,7 +176,7 @@ func TestResponsesAreNotAttestedWhereTheyCannotBeSentToARank(t *testing.T) {
 }
 
 func TestEngineThatFailsTheseAPIsStaysExactAndWellForChats(t *testing.T) {
-	for _, status := range []int{http.StatusNotFound, http.StatusInternalServerError, http.StatusNotImplemented} {
+	for _, status := range []int{http.StatusNotFound, http.StatusInternalServerError, http.StatusNotImplemented, http.StatusBadGateway} {
 		var failures atomic.Int32
 		f := startExact(t, 1, sim.Config{}, behind(func(w http.ResponseWriter, r *http.Request) bool {
 			failed := r.URL.Path == messagesPath || r.URL.Path == responsesPath
@@ -171,10 +187,11 @@ func TestEngineThatFailsTheseAPIsStaysExactAndWellForChats(t *testing.T) {
 			return failed
 		}))
 		report := f.cache("a")
-		kit.Equal(t, "routing", report.APIs["messages"].Routing+" "+report.APIs["responses"].Routing+report.Note, "prefix prefix")
+		kit.Equal(t, "routing", report.APIs["messages"].Routing+" "+report.APIs["responses"].Routing+" "+report.Routing, "prefix prefix exact")
+		kit.Equal(t, "noted", report.Note != "", status != http.StatusNotFound)
 		got, _ := f.send(kit.ChatPath, kit.Chat)
 		kit.Equal(t, "a chat", got.route, "exact")
-		if status >= http.StatusInternalServerError { // Each of these counts against the replica's health.
+		if status == http.StatusInternalServerError { // Each of these counts against the replica's health.
 			kit.Equal(t, "errors", failures.Load(), 2)
 		}
 	}

@@ -138,7 +138,7 @@ func (w *watch) publish() {
 }
 
 // firstFailure returns what keeps any API that the engine serves from being routed exactly, or nil. A conversion that
-// has failed its trials is only noted: the engine may have one that we do not know, which nobody can fix.
+// has not passed its trials is only noted: the engine may have one that we do not know, which nobody can fix.
 func (s *status) firstFailure() *failure {
 	f := s.failure
 	for i, api := range s.apis {
@@ -151,7 +151,18 @@ func (s *status) firstFailure() *failure {
 
 func (s *status) conversionFailed(i int) bool {
 	f := s.apis[i].failure
-	return isConverted(inference.APIs[i]) && f != nil && f.step == stepTokens && !f.inconclusive && !f.quiet
+	return isConverted(inference.APIs[i]) && f != nil && (f.step == stepTokens || f.inconclusive) && !f.quiet
+}
+
+// uncheckedConversion returns a failure if a conversion's trials got no answer, so that they are soon sent again.
+// It is not inconclusive, since a gateway may never pass that route, and the gaps must then grow long.
+func (s *status) uncheckedConversion() *failure {
+	for i, api := range s.apis {
+		if s.conversionFailed(i) && api.failure.inconclusive && api.failure.step == stepTokens {
+			return &failure{step: stepTokens}
+		}
+	}
+	return nil
 }
 
 func (s *status) tokenSource() string { return cmp.Or(s.apis[0].source(), s.apis[1].source()) }

@@ -1,6 +1,7 @@
 package attest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -120,7 +121,7 @@ func (w *watch) round(ctx context.Context) *failure {
 		return inconclusive(stepEvents, errors.New("they broke off meanwhile"))
 	case f == nil:
 		w.pass(a)
-		return w.firstFailure()
+		return cmp.Or(w.firstFailure(), w.uncheckedConversion())
 	case !f.inconclusive || w.failure != nil:
 		w.fail(f)
 	}
