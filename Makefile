@@ -24,7 +24,7 @@ PYTHON_FILES = $(call sources,'*.py')
 PYTHON_TYPED = $(call sources,'*.py' ':!:test_*.py' ':!:*/test_*.py' ':!:*_test.py' ':!:*conftest.py')
 SHELL_FILES  = $(call sources,'*.sh' .ci/run)
 
-.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz soak e2e e2e-monitoring bench bench-peers bench-trace bench-cluster bench-generator bench-exact bench-replay clean help
+.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz soak e2e e2e-monitoring bench bench-peers bench-trace bench-sessions bench-cluster bench-generator bench-exact bench-replay clean help
 
 build: ## Build bin/warmgate
 	go build $(BUILD_FLAGS) -o bin/warmgate ./cmd/warmgate
@@ -38,7 +38,7 @@ dist: ## Build release archives and their checksums into dist/, for DIST_TARGETS
 image: ## Build the container image IMAGE; needs Docker
 	docker build --file deploy/Dockerfile --build-arg VERSION='$(VERSION)' --tag '$(IMAGE)' .
 
-demo: build ## Run the router in front of three simulated replicas
+demo: build ## Show the gains of exact routing and of holding sessions, on three simulated replicas
 	bin/warmgate demo
 
 test: ## Run the tests with the race detector
@@ -94,6 +94,9 @@ bench-peers: $(PEERS_VENV)/installed ## Only install the Rust routers, smg and v
 
 bench-trace: build bench-peers ## Replay five minutes of the Mooncake trace in TRACE, live, beside the Rust routers
 	go run ./bench -warmgate bin/warmgate -only trace -proxies smg,vllm-router,warmgate -trace "$(TRACE)" $(BENCH_FLAGS)
+
+bench-sessions: build bench-peers ## Run agent sessions, from SESSIONS or made up, live on simulated engines, beside the Rust routers
+	go run ./bench -warmgate bin/warmgate -only sessions -proxies smg,vllm-router,warmgate -sessions "$(SESSIONS)" $(BENCH_FLAGS)
 
 bench-cluster: build ## Hold three routers to one, through faults, and measure their gossip; takes BENCH_FLAGS
 	go run ./bench/cluster $(BENCH_FLAGS)

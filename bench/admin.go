@@ -100,7 +100,7 @@ func confirmReplicas(ctx context.Context, s proxyConfig) error {
 // confirmMatched fails unless each of a fresh process's requests was placed by that kind of match.
 func (t *trial) confirmMatched(ctx context.Context, match string) error {
 	routed, err := t.scrape(ctx, "warmgate_cache_routed_total", fmt.Sprintf("match=%q", match))
-	if replies := t.client.Received(); err == nil && int64(routed) < max(1, replies) {
+	if replies := t.received(); err == nil && int64(routed) < max(1, replies) {
 		err = fmt.Errorf("only %.0f of %d requests were routed by %s match", routed, replies, match)
 	}
 	return err

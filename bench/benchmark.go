@@ -28,6 +28,9 @@ func benchmark(ctx context.Context, opts *options) (*report.Report, error) {
 	if opts.trace.path != "" {
 		outcome.Trace = opts.trace.String()
 	}
+	if opts.takes(agentSessions) {
+		outcome.Sessions = opts.sessions.String()
+	}
 	s := &session{opts: opts, machine: machine, taken: map[string]map[string]*series{}}
 	for _, m := range opts.measures {
 		switch {

@@ -95,6 +95,7 @@ func readSaved(paths []string) (joined *report.Report, _ error) {
 		}
 		maps.Copy(joined.Versions, saved.Versions)
 		joined.Trace = cmp.Or(joined.Trace, saved.Trace)
+		joined.Sessions = cmp.Or(joined.Sessions, saved.Sessions)
 		joined.Results = append(joined.Results, saved.Results...)
 	}
 	return joined, nil

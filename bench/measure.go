@@ -30,9 +30,11 @@ type measure struct {
 	simulated     *sim.Config   // if set, replicas are simulated engines and are picked by their caches
 	metric        string        // Warmgate's counter that this traffic must raise, if not that of requests
 
-	rows        []contender // if nil, every proxy in front of one backend
-	together    bool        // the rows run at the same time
-	replaysFile bool        // it needs -trace
+	rows     []contender // if nil, every proxy in front of one backend
+	together bool        // the rows run at the same time
+
+	// length, if set, is how long a trial may take in place of a window. Such a measure runs only on request.
+	length func(*options) time.Duration
 
 	// take starts traffic and returns a sample of each figure. The trial ends the traffic afterwards.
 	take func(context.Context, *trial) ([]report.Sample, error)
@@ -50,6 +52,15 @@ type contender struct {
 	byPrefix   bool  // it matches prompts to those that it has sent before
 	replicas   int   // if more than one
 	promptSize int   // if the rows differ in it
+
+	// flags, if set, returns more flags for the proxy, which override its usual ones.
+	flags func(*trial) []string
+	// confirm, if set, fails after the traffic unless the feature that the row stands for was at work.
+	confirm func(context.Context, *trial) error
+}
+
+func fixed(flags ...string) func(*trial) []string {
+	return func(*trial) []string { return flags }
 }
 
 func (c contender) String() string { return c.row }

@@ -25,9 +25,12 @@ type options struct {
 	savedFiles []string
 	profileDir string
 	trace      traceSlice
+	sessions   sessionLoad
 }
 
 func (o *options) roundsOf(m measure) int { return cmp.Or(o.rounds, m.rounds, usualRounds) }
+
+func (o *options) takes(m measure) bool { return slices.Contains(names(o.measures), m.name) }
 
 // parseOptions explains any error on stderr as well as returning it.
 func parseOptions(args []string, stderr io.Writer) (*options, error) {
@@ -56,6 +59,9 @@ func parseOptions(args []string, stderr io.Writer) (*options, error) {
 	flags.StringVar(&o.trace.path, "trace", "", "the Mooncake trace `file`, without which the trace measure is left out")
 	flags.DurationVar(&o.trace.from, "trace-from", 0, "where in the trace to begin")
 	flags.DurationVar(&o.trace.length, "trace-for", 5*time.Minute, "how much of the trace to replay")
+	flags.StringVar(&o.sessions.path, "sessions", "", "the `file` of sessions for -only sessions, which otherwise makes them up")
+	flags.IntVar(&o.sessions.open, "open", defaultOpen, "`number` of sessions that are open at once")
+	flags.DurationVar(&o.sessions.length, "sessions-for", 150*time.Minute, "how long they run, at full size")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
@@ -71,7 +77,7 @@ func parseOptions(args []string, stderr io.Writer) (*options, error) {
 	return o, nil
 }
 
-// complete checks the parsed flags against each other, and reads the trace.
+// complete checks the parsed flags against each other, and reads the trace and the sessions.
 func (o *options) complete(flags *flag.FlagSet) error {
 	var given []string
 	flags.Visit(func(f *flag.Flag) { given = append(given, f.Name) })
@@ -93,16 +99,17 @@ func (o *options) complete(flags *flag.FlagSet) error {
 			}
 		}
 	}
-	replaysFile := func(m measure) bool { return m.replaysFile }
+	if !slices.Contains(given, "only") {
+		hasFile := map[string]bool{liveTrace.name: o.trace.path != "", agentSessions.name: o.sessions.path != ""}
+		o.measures = slices.DeleteFunc(slices.Clone(o.measures), func(m measure) bool { return m.length != nil && !hasFile[m.name] })
+	}
 	switch {
 	case o.trace.path != "":
-		return o.trace.read()
-	case len(o.measures) == len(allMeasures):
-		o.measures = slices.DeleteFunc(slices.Clone(o.measures), replaysFile)
-	case slices.ContainsFunc(o.measures, replaysFile):
+		return cmp.Or(o.trace.read(), o.sessions.check())
+	case o.takes(liveTrace):
 		return errors.New("the trace measure needs -trace FILE")
 	}
-	return nil
+	return o.sessions.check()
 }
 
 // subsetFlag defines a flag that narrows *items to those named in a comma-separated list.

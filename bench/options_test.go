@@ -19,15 +19,34 @@ func TestOptionsChooseSubsets(t *testing.T) {
 	}
 }
 
+func TestLongMeasuresRunOnlyOnRequest(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("s.jsonl", []byte(`{"turns":[{"input_length":9,"output_length":1}]}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for args, want := range map[string]bool{"": false, "-only sessions": true, "-sessions s.jsonl": true, "-sessions s.jsonl -only chunk": false} {
+		o, err := parseOptions(strings.Fields(args), io.Discard)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if o.takes(agentSessions) != want || o.takes(liveTrace) {
+			t.Errorf("%q takes %v", args, o.measures)
+		}
+	}
+}
+
 func TestBadOptionsAreExplained(t *testing.T) {
 	for args, want := range map[string]string{
-		"-only chunks":        `"chunks" is not one of request-1k,`,
-		"-proxies=":           `"" is not one of haproxy,`,
-		"-rounds 0":           "at least 1",
-		"-duration 0":         "positive",
-		"-only trace":         "needs -trace",
-		"-trace absent.jsonl": "absent.jsonl",
-		"chunk":               "unexpected argument",
+		"-only chunks":           `"chunks" is not one of request-1k,`,
+		"-proxies=":              `"" is not one of haproxy,`,
+		"-rounds 0":              "at least 1",
+		"-duration 0":            "positive",
+		"-only trace":            "needs -trace",
+		"-trace absent.jsonl":    "absent.jsonl",
+		"-sessions absent.jsonl": "absent.jsonl",
+		"-open 0":                "positive",
+		"-sessions-for 0":        "positive",
+		"chunk":                  "unexpected argument",
 
 		"-only heap -proxies haproxy":        "the heap measure runs none of -proxies haproxy",
 		"-only chunk,latency -proxies nginx": "the latency measure runs none",

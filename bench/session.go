@@ -90,7 +90,7 @@ func (s *series) extend(ctx context.Context, t *trial, rounds int) {
 		return
 	}
 	samples, err := t.run(ctx)
-	progress := fmt.Sprintf("%-14s round %d/%d  %-15s", t.measure, t.round, rounds, t.row)
+	progress := fmt.Sprintf("%-14s round %d/%d  %-16s", t.measure, t.round, rounds, t.row)
 	if err != nil {
 		s.fault = fmt.Errorf("round %d: %w", t.round, err)
 		fmt.Fprintln(os.Stderr, progress, "failed:", err)

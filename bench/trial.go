@@ -21,7 +21,7 @@ import (
 const (
 	// trialTimeout bounds all that a trial does outside its window.
 	trialTimeout = time.Minute
-	// longestAnswer bounds the wait for a trace's last answers.
+	// longestAnswer bounds the wait for the last answers of a trace or of sessions.
 	longestAnswer = 5 * time.Minute
 )
 
@@ -38,6 +38,7 @@ type trial struct {
 	engines  []*sim.Engine   // in their place, if the measure is simulated
 	process  *host.Process
 	client   *load.Client
+	probed   int64 // replies that `probe load` got, in the client's place
 }
 
 // run takes the sample in a scratch folder, which it then removes. If it fails, the error ends with the end of the
@@ -66,8 +67,8 @@ func (t *trial) run(ctx context.Context) ([]report.Sample, error) {
 // runIn ties all parts to one context, so the first to fail stops the rest and is the cause.
 func (t *trial) runIn(ctx context.Context, dir string, log *os.File) (_ []report.Sample, err error) {
 	length := t.opts.duration
-	if t.measure.replaysFile {
-		length = t.opts.trace.length + longestAnswer
+	if t.measure.length != nil {
+		length = t.measure.length(t.opts)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, length+trialTimeout, errors.New("timed out"))
 	defer cancel()
@@ -121,6 +122,9 @@ func (t *trial) startProxy(ctx context.Context, log *os.File, onExit func(error)
 	if err := t.proxy.configure(cmd, t.config); err != nil {
 		return nil, err
 	}
+	if t.flags != nil {
+		cmd.Args = append(cmd.Args, t.flags(t)...)
+	}
 	return t.machine.Start(cmd, onExit)
 }
 
@@ -150,5 +154,11 @@ func (t *trial) takeChecked(ctx context.Context) ([]report.Sample, error) {
 	if t.byPrefix {
 		err = t.confirmMatched(ctx, "prefix")
 	}
+	if t.confirm != nil {
+		err = errors.Join(err, t.confirm(ctx, t))
+	}
 	return samples, errors.Join(err, confirmMetric())
 }
+
+// received counts the replies and token events so far.
+func (t *trial) received() int64 { return t.client.Received() + t.probed }

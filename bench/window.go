@@ -104,7 +104,7 @@ func (t *trial) snapshot() (snapshot, error) {
 	loadCPU, loadErr := host.OwnCPU()
 	return snapshot{
 		at:       time.Now(),
-		received: t.client.Received(),
+		received: t.received(),
 		proxyCPU: proxyCPU,
 		loadCPU:  loadCPU / time.Duration(t.machine.OwnCores()),
 	}, errors.Join(proxyErr, loadErr)

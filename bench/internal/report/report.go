@@ -14,7 +14,8 @@ type Report struct {
 	Rounds   int               `json:"rounds"`
 	Seconds  float64           `json:"window_seconds"`
 	Profiled bool              `json:"profiled"`
-	Trace    string            `json:"trace,omitzero"` // the slice that was replayed
+	Trace    string            `json:"trace,omitzero"`    // the slice that was replayed
+	Sessions string            `json:"sessions,omitzero"` // the closed loop that was run
 	Results  []Result          `json:"results"`
 }
 

@@ -19,6 +19,9 @@ func (r *Report) Table() string {
 	if r.Trace != "" {
 		fmt.Fprintf(&b, "Trace: %s\n", r.Trace)
 	}
+	if r.Sessions != "" {
+		fmt.Fprintf(&b, "Sessions: %s\n", r.Sessions)
+	}
 	if r.Profiled {
 		fmt.Fprintf(&b, "Profiling was on, which adds to %s's CPU time.\n", Subject)
 	}
