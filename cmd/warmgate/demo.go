@@ -19,7 +19,7 @@ import (
 func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Compare exact routing with round-robin on simulated replicas, then keep serving",
+		Short: "Show the gains of exact routing and of holding sessions on simulated replicas, then keep serving",
 		Args:  cobra.NoArgs,
 	}
 	cfg := config.Default()
@@ -27,7 +27,7 @@ func demoCommand() *cobra.Command {
 	define(cmd, []flag{
 		{"listen", config.Address(&cfg.Listen), cfg.Listen + ", or a free port", "address that serves clients"},
 		{"admin-listen", config.Address(&cfg.AdminListen), cfg.AdminListen + ", or a free port", "address that serves metrics and the admin API"},
-		{"once", setting.Switch(&once), "", "exit after the comparison"},
+		{"once", setting.Switch(&once), "", "exit after the comparisons"},
 	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		ctx := cmd.Context()
@@ -45,6 +45,14 @@ func demoCommand() *cobra.Command {
 			return err
 		}
 		printResults(out, results)
+
+		fmt.Fprintf(out, "\n%d coding-agent sessions, more than the caches hold. This takes about %s, scaled down; the figures are at full size.\n\n",
+			demo.Sessions, demo.SessionsFor)
+		sessions, err := demo.CompareHolding(ctx, routerOptions(cmd))
+		if err != nil {
+			return err
+		}
+		printSessions(out, sessions)
 		if !once {
 			printNextSteps(out, fleet)
 			<-ctx.Done()
@@ -63,6 +71,19 @@ func printResults(out io.Writer, results []demo.Result) {
 			turns = append(turns, fmt.Sprintf("%s (%d)", turn.Replica, turn.CachedTokens))
 		}
 		fmt.Fprintf(table, "%s\t%.0f%%\t%s\t%s\n", r.Routing, 100*r.HitRate, r.MeanLatency.Round(time.Millisecond), strings.Join(turns, ", "))
+	}
+	_ = table.Flush() // A closed terminal is no reason to stop serving.
+}
+
+func printSessions(out io.Writer, results []demo.SessionsResult) {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "HOLDING\tTURNS A MINUTE\tCACHE HITS\tMEAN TTFT\tLONGEST TTFT")
+	for _, r := range results {
+		holding := "off"
+		if r.MaxHold > 0 {
+			holding = fmt.Sprintf("up to %gm", r.MaxHold.Minutes())
+		}
+		fmt.Fprintf(table, "%s\t%.0f\t%.0f%%\t%.0fs\t%.0fs\n", holding, r.TurnsPerMinute, 100*r.HitRate, r.MeanTTFT.Seconds(), r.LongestTTFT.Seconds())
 	}
 	_ = table.Flush() // A closed terminal is no reason to stop serving.
 }

@@ -19,18 +19,22 @@ const anyLoopbackPort = "127.0.0.1:0"
 
 // Fleet is a router and its simulated replicas.
 type Fleet struct {
-	Router    *app.Router
-	engines   []*sim.Engine
-	tokenizer string // a temporary folder
+	Router  *app.Router
+	engines []*sim.Engine
+	dir     string // a temporary folder, with the tokenizer
 }
 
 // Start returns once every replica is ready, and attested if routing is exact. With anyPort, the router listens on free
 // ports if its own are taken. The caller shuts the router down, then calls Close.
 func Start(ctx context.Context, cfg config.Config, options app.Options, anyPort bool) (*Fleet, error) {
+	return start(ctx, cfg, options, anyPort, sim.Config{Events: true})
+}
+
+func start(ctx context.Context, cfg config.Config, options app.Options, anyPort bool, engines sim.Config) (*Fleet, error) {
 	f := &Fleet{}
 	cfg.RouteHeaders = true
 	cfg.LogLevel = slog.LevelWarn
-	err := errors.Join(f.startEngines(&cfg), f.writeTokenizer(&cfg))
+	err := errors.Join(f.startEngines(&cfg, engines), f.writeTokenizer(&cfg))
 	if err == nil {
 		f.Router, err = app.Start(cfg, options)
 	}
@@ -51,9 +55,9 @@ func Start(ctx context.Context, cfg config.Config, options app.Options, anyPort 
 	return f, nil
 }
 
-func (f *Fleet) startEngines(cfg *config.Config) error {
+func (f *Fleet) startEngines(cfg *config.Config, engines sim.Config) error {
 	for _, name := range []string{"sim-a", "sim-b", "sim-c"} {
-		engine, err := sim.Start(anyLoopbackPort, sim.Config{Events: true})
+		engine, err := sim.Start(anyLoopbackPort, engines)
 		if err != nil {
 			return err
 		}
@@ -64,16 +68,16 @@ func (f *Fleet) startEngines(cfg *config.Config) error {
 }
 
 func (f *Fleet) writeTokenizer(cfg *config.Config) (err error) {
-	if f.tokenizer, err = os.MkdirTemp("", "warmgate-demo"); err != nil {
+	if f.dir, err = os.MkdirTemp("", "warmgate-demo"); err != nil {
 		return err
 	}
-	cfg.Tokenizers = map[string]string{"": f.tokenizer}
-	return sim.WriteTokenizer(f.tokenizer)
+	cfg.Tokenizers = map[string]string{"": f.dir}
+	return sim.WriteTokenizer(f.dir)
 }
 
 // Close stops the replicas.
 func (f *Fleet) Close() (err error) {
-	err = os.RemoveAll(f.tokenizer)
+	err = os.RemoveAll(f.dir)
 	for _, engine := range f.engines {
 		err = errors.Join(err, engine.Close())
 	}
