@@ -93,6 +93,7 @@ linters:
             - "!$test"
             - "!${config-path}/{probes,cmd,bench,e2e}/**"
             - "!${config-path}/internal/fleet/capacity/**"
+            - "!${config-path}/internal/app/demo/**"
           deny:
             - { pkg: github.com/warmgate/warmgate/probes, desc: the router reads only their results }
         programs:

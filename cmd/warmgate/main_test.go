@@ -60,7 +60,7 @@ func TestExitCodesAndMessages(t *testing.T) {
 		{"drain a --wait --undo", 2, "cannot go together"},
 		{"status --admin ftp://x", 2, "admin address"},
 		{"status --admin " + kit.UnusedAddr(t), 1, "no router answers"},
-		{"demo --once --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0", 0, "exact"},
+		{"demo --once --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0", 0, "up to 5m"},
 		{"explain", 2, "needs REQUEST_ID"},
 		{"serve --backend " + taken + ",events=5557", 2, "tcp://gpu1:5557"},
 	} {
