@@ -97,7 +97,7 @@ func end(lease *Lease, cached int) {
 
 // thrash has two sessions lose their history, and then three run.
 func (c *crowd) thrash() (running []*Lease) {
-	for _, session := range "aabb" {
+	for _, session := range "aabbb" {
 		lease := c.start(session, sessionTokens)
 		if lease.Prefill() != nil {
 			time.Sleep(3 * time.Second) // A prefill's rate is measured by its legs.

@@ -8,10 +8,9 @@ import (
 // These are shares of all the ranks' tokens, counted over about one refill time. They are thus also shares of the ranks' time for prefill.
 const (
 	// The caches become short when engines recompute this much of what sessions had lost.
-	recomputedToStart = 0.3
-	// Keeping idle sessions cached pays only while enough of them come back soon. Chats whose users take their time do not.
-	returnedToStart = 0.4
-	returnedToGoOn  = 0.25
+	recomputedToStart = 0.5
+	// Keeping idle sessions cached pays only while this much of them comes back soon. Chats whose users take their time do not.
+	returnedToGoOn = 0.25
 )
 
 // If futileAfter sessions in a row lose their history although room was kept for them, the engines do not
@@ -51,8 +50,7 @@ func (s *shortage) add(reuse Reuse, rank *rankCache, cacheTokens int, now time.T
 	s.returned = kept*s.returned + float64(reuse.Returned)
 	s.recomputed = kept*s.recomputed + float64(reuse.Recomputed)
 	s.asOf, s.refill = now, rank.refillTime()
-	all := float64(cacheTokens)
-	if s.recomputed > recomputedToStart*all && s.returned > returnedToStart*all && now.After(s.futileUntil) {
+	if s.recomputed > recomputedToStart*float64(cacheTokens) && now.After(s.futileUntil) {
 		s.seen = now
 	}
 }
