@@ -17,7 +17,7 @@ func printCaches(out io.Writer, caches []routing.Pressure) {
 		if p.Sessions+p.Held == 0 {
 			continue
 		}
-		fmt.Fprintf(out, "\nSessions of %s: %d live, which need %.0f%% of the caches, or %.1f replicas of the present %d; %d held\n",
+		fmt.Fprintf(out, "\nSessions of %s: %d live, which need %.0f%% of the caches, or %.1f replicas of the present %d; this router holds %d\n",
 			human.Printable(p.Model), p.Sessions, 100*p.Share(), p.ReplicasNeeded(), p.Replicas, p.Held)
 		if p.Held == 0 {
 			continue

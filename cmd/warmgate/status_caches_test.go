@@ -17,7 +17,7 @@ func TestStatusShowsCachePressureAndWhoWaits(t *testing.T) {
 		},
 	})
 	got := strings.Join(strings.Fields(out.String()), " ")
-	const start = "Sessions of coder: 160 live, which need 170% of the caches, or 13.6 replicas of the present 8; 71 held HELD LONGEST KEY TOKENS FOR 5f0c team"
+	const start = "Sessions of coder: 160 live, which need 170% of the caches, or 13.6 replicas of the present 8; this router holds 71 HELD LONGEST KEY TOKENS FOR 5f0c team"
 	if !strings.HasPrefix(got, start) || !strings.HasSuffix(got, " 93050 212 s") || strings.Contains(got, "\x1b") {
 		t.Errorf("got %q", got)
 	}

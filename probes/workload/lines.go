@@ -30,6 +30,9 @@ func readLines[T any](r io.Reader, longest int, parse func(line []byte) (T, erro
 			if err == nil {
 				value, err = parse(text)
 			}
+			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok { // An indented object has many lines.
+				number += bytes.Count(text[:min(max(int(syntax.Offset), 0), len(text))], []byte("\n"))
+			}
 			if err != nil {
 				var none T
 				yield(none, fmt.Errorf("line %d: %w", number, err))
@@ -71,6 +74,8 @@ func (r *lineReader) appendLine() ([]byte, error) {
 		r.text = append(r.text, piece...)
 		r.ended = errors.Is(err, io.EOF)
 		switch {
+		case r.count == 1 && bytes.HasPrefix(r.text, []byte("\x1f\x8b")):
+			return nil, errors.New("the file is compressed: unpack it with gunzip")
 		case bytes.IndexByte(piece, 0) >= 0:
 			return nil, fmt.Errorf("the file is %w", human.ErrNotText)
 		case len(r.text) > r.longest:
@@ -92,6 +97,8 @@ func unmarshal(line []byte, record any) error {
 		return errors.New("want one JSON object a line, and not a list: `jq -c '.[]'` converts one")
 	case !mistyped && bytes.Contains(line, []byte("}\r{")):
 		return errors.New("want one JSON object a line, and these end in CR alone: save the file with LF or CRLF")
+	case !mistyped && bytes.IndexByte(line, '\n') >= 0:
+		return err
 	case !mistyped:
 		return fmt.Errorf("want one JSON object a line: %w", err)
 	case wrong.Field == "":

@@ -78,11 +78,23 @@ type sessionRecord struct {
 }
 
 type turnRecord struct {
-	Think  float64  `json:"think_ms"`
-	Input  *float64 `json:"input_length"`
-	Output *float64 `json:"output_length"`
-	Parent *float64 `json:"parent"`
-	Common float64  `json:"common"`
+	Think   float64  `json:"think_ms"`
+	Seconds float64  `json:"think_time"` // as recordings give the pause
+	Input   *float64 `json:"input_length"`
+	Output  *float64 `json:"output_length"`
+	Parent  nullable `json:"parent"`
+	Common  *float64 `json:"common"`
+}
+
+// nullable tells a null from a number that was left out.
+type nullable struct {
+	given bool
+	value *float64
+}
+
+func (n *nullable) UnmarshalJSON(text []byte) error {
+	n.given = true
+	return json.Unmarshal(text, &n.value)
 }
 
 func parseSession(text []byte) (s Session, err error) {
@@ -117,28 +129,38 @@ func convertTurns(records []turnRecord) ([]Turn, error) {
 	return turns, nil
 }
 
+// convert takes a turn to extend the whole of the one before it, as far as it does not say otherwise.
 func (r turnRecord) convert(earlier []Turn) (Turn, error) {
+	think, parent := cmp.Or(r.Think, 1000*r.Seconds), r.Parent.value
+	if !r.Parent.given && len(earlier) > 0 {
+		parent = new(float64(len(earlier) - 1))
+	}
 	switch {
-	case r.Think < 0 || r.Think > maxMillis:
+	case think < 0 || think > maxMillis:
 		return Turn{}, errors.New("think_ms: want milliseconds, from 0")
 	case !isLength(r.Input):
 		return Turn{}, badLength("input_length")
 	case !isLength(r.Output):
 		return Turn{}, badLength("output_length")
-	case !isLength(&r.Common):
+	case r.Common != nil && !isLength(r.Common):
 		return Turn{}, badLength("common")
-	case r.Parent == nil && r.Common > 0:
+	case parent == nil && r.Common != nil && *r.Common > 0:
 		return Turn{}, errors.New("parent: want the index of the turn with which it has tokens in common")
-	case r.Parent != nil && (!isLength(r.Parent) || int(*r.Parent) >= len(earlier)):
+	case parent != nil && (!isLength(parent) || int(*parent) >= len(earlier)):
 		return Turn{}, errors.New("parent: want null, or the index of an earlier turn, counted from 0")
 	}
-	t := Turn{Think: time.Duration(r.Think * float64(time.Millisecond)), Input: int(*r.Input), Output: int(*r.Output), Parent: NoParent}
-	if r.Parent == nil {
+	t := Turn{Think: time.Duration(think * float64(time.Millisecond)), Input: int(*r.Input), Output: int(*r.Output), Parent: NoParent}
+	if parent == nil {
 		return t, nil
 	}
-	t.Parent, t.Common = int(*r.Parent), int(r.Common)
-	if t.Common > min(t.Input, earlier[t.Parent].Input) {
+	t.Parent = int(*parent)
+	t.Common = min(t.Input, earlier[t.Parent].Input)
+	if r.Common == nil {
+		return t, nil
+	}
+	if int(*r.Common) > t.Common {
 		return Turn{}, errors.New("common: more than the input_length of the turn, or of its parent")
 	}
+	t.Common = int(*r.Common)
 	return t, nil
 }

@@ -116,7 +116,7 @@ func TestBadSessionIsNamedByLineAndTurn(t *testing.T) {
 		second(`"think_ms":-1`):              "turns[1].think_ms: want",
 		second(`"think_ms":"1s"`):            "turns.1.think_ms: unexpected string",
 		second(`"parent":1`):                 "turns[1].parent: want null",
-		second(`"common":64`):                "turns[1].parent: want the index",
+		second(`"parent":null,"common":64`):  "turns[1].parent: want the index",
 		second(`"parent":0,"common":301`):    "turns[1].common: more than",
 		`{"requests":[{"type":"subagent"}]}`: "requests: it has only sub-agents",
 		`{"requests":[{"type":"subagent","requests":[{"out":1}]}]}`: "requests[0].requests[0].in: want",
@@ -124,6 +124,32 @@ func TestBadSessionIsNamedByLineAndTurn(t *testing.T) {
 	} {
 		if got, err := readAllSessions(condensed + "\n\n" + line); len(got) != 1 || err == nil || !strings.HasPrefix(err.Error(), "line 3: "+want) {
 			t.Errorf("%s: got %d sessions and %v, want %q", line, len(got), err, want)
+		}
+	}
+}
+
+func TestTurnThatLeavesThingsOutExtendsTheOneBefore(t *testing.T) {
+	for members, want := range map[string]Turn{
+		`"think_time":1.5`: {Think: 1500 * time.Millisecond, Common: 300},
+		`"parent":0`:       {Common: 300},
+		`"common":64`:      {Common: 64},
+		`"parent":null`:    {Parent: NoParent},
+	} {
+		want.Input, want.Output = 400, 1
+		got, err := readAllSessions(`{"turns":[` + firstTurn + `,{"input_length":400,"output_length":1,` + members + `}]}`)
+		if err != nil || got[0].Turns[1] != want {
+			t.Errorf("%s: got %+v and %v", members, got, err)
+		}
+	}
+}
+
+func TestUnreadableFileIsNamedByItsCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"{\n \"turns\": [\n  {\"input_length\": 1,}\n ]\n}\n": "line 3: invalid character",
+		"\x1f\x8b\x08\x00": "line 1: the file is compressed",
+	} {
+		if _, err := readAllSessions(text); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
