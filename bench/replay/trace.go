@@ -40,9 +40,9 @@ const bytesPerBlock = 1792
 
 var filler = bytes.Repeat([]byte("x"), bytesPerBlock)
 
-// bodyOf returns a completion request with the prompt as text, in buffer if it fits.
-func bodyOf(buffer []byte, r *request) []byte {
-	body := append(buffer[:0], `{"prompt":"`...)
+// bodyOf returns a completion request with the prompt as text, in the memory of an earlier body.
+func bodyOf(body []byte, r *request) []byte {
+	body = append(body[:0], `{"prompt":"`...)
 	for _, number := range r.blocks {
 		start := len(body)
 		body = strconv.AppendUint(body, number, 10)
