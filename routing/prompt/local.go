@@ -9,11 +9,13 @@ import (
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/routing/tokenizer"
 )
 
 // local is the Encoder that renders and tokenizes in process.
 type local struct {
-	model *Model
+	model  *Model
+	tokens *tokenizer.Cache
 	variant
 }
 
@@ -45,9 +47,9 @@ func (l *local) encodeChat(ctx context.Context, r *request, into []uint32) (Toke
 	}
 	*buffer = text
 	specials := r.addSpecialTokens.boolOr(false)
-	ids, err := l.model.tokenize(into[:0], text, specials, specials && whole)
+	ids, err := l.tokenize(into[:0], text, specials, specials && whole)
 	if err == nil && r.continued != "" {
-		ids, err = l.model.tokenize(ids, []byte(r.continued), false, true)
+		ids, err = l.tokenize(ids, []byte(r.continued), false, true)
 	}
 	if !whole && len(ids) > 0 {
 		ids = ids[:len(ids)-1] // The last token might have merged with the text after the media.
@@ -66,27 +68,27 @@ func (l *local) completion(r *request, ids []uint32) (Tokens, error) {
 		return Tokens{}, errNotJSON
 	}
 	specials := r.addSpecialTokens.boolOr(true)
-	ids, err := l.model.tokenize(ids, text, specials, specials)
+	ids, err := l.tokenize(ids, text, specials, specials)
 	return Tokens{IDs: ids, Whole: only}, err
 }
 
 // tokenize appends the tokens of text. With opening and closing, it adds the special tokens that go before and
 // after a prompt.
-func (m *Model) tokenize(ids []uint32, text []byte, opening, closing bool) ([]uint32, error) {
+func (l *local) tokenize(ids []uint32, text []byte, opening, closing bool) ([]uint32, error) {
 	if len(text) > maxText {
 		return nil, errTooLong
 	}
 	ids = slices.Grow(ids, len(text)/tokenBytes) // Growing by steps would copy a long prompt many times.
 	if opening {
-		ids = append(ids, m.before...)
+		ids = append(ids, l.model.before...)
 	}
 	// The tokenizer keeps no reference to the text, so it need not be copied.
-	ids, err := m.tokens.Append(ids, unsafe.String(unsafe.SliceData(text), len(text)))
+	ids, err := l.tokens.Append(ids, unsafe.String(unsafe.SliceData(text), len(text)))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnsupported, err)
 	}
 	if closing {
-		ids = append(ids, m.after...)
+		ids = append(ids, l.model.after...)
 	}
 	return ids, nil
 }

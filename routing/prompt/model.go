@@ -29,7 +29,6 @@ const (
 
 // Model is a model's tokenizer and chat templates. It is safe for concurrent use.
 type Model struct {
-	tokens        *tokenizer.Cache
 	before, after []uint32               // what add_special_tokens puts around a prompt
 	specials      map[string]jinja.Value // bos_token and the like, by their names in templates
 	chat, toolUse *template              // either may be nil
@@ -46,12 +45,11 @@ func Load(dir string) (*Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
-	t, err := tokenizer.LoadAs(filepath.Join(dir, "tokenizer.json"), config.class)
+	t, err := tokenizer.Load(filepath.Join(dir, "tokenizer.json"))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrTokenizer, err)
 	}
 	m := &Model{
-		tokens:        t.NewCache(tokenCacheBytes),
 		specials:      config.specials,
 		preparedCache: gencache.Cache[uint64, *prepared]{MaxBytes: messageCacheBytes},
 		seed:          maphash.MakeSeed(),
@@ -65,9 +63,15 @@ func Load(dir string) (*Model, error) {
 			}
 		}
 	}
-	for _, kind := range []inference.Engine{inference.VLLM, inference.SGLang, inference.TRTLLM} {
+	// SGLang undoes what transformers changes in a tokenizer, and the other engines do not.
+	asWritten := t.NewCache(tokenCacheBytes)
+	asLoaded := asWritten
+	if rebuilt := t.AsClass(config.class); rebuilt != t {
+		asLoaded = rebuilt.NewCache(tokenCacheBytes)
+	}
+	for kind, tokens := range map[inference.Engine]*tokenizer.Cache{inference.VLLM: asLoaded, inference.TRTLLM: asLoaded, inference.SGLang: asWritten} {
 		for _, variant := range variants(kind) {
-			m.encoders[kind] = append(m.encoders[kind], &local{model: m, variant: variant})
+			m.encoders[kind] = append(m.encoders[kind], &local{model: m, tokens: tokens, variant: variant})
 		}
 	}
 	return m, nil

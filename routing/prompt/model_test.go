@@ -119,7 +119,7 @@ func TestLoadFindsTemplatesAndSpecialTokens(t *testing.T) {
 	}
 }
 
-func TestGPT2ClassDoesNotSplitOffDigits(t *testing.T) {
+func TestGPT2ClassSplitsOffDigitsOnlyOnSGLang(t *testing.T) {
 	const byteLevel = `{"type": "ByteLevel", "add_prefix_space": false, "use_regex": true}`
 	file := strings.NewReplacer(
 		byteLevel, `{"type": "Sequence", "pretokenizers": [{"type": "Digits", "individual_digits": true}, `+byteLevel+`]}`,
@@ -129,6 +129,10 @@ func TestGPT2ClassDoesNotSplitOffDigits(t *testing.T) {
 		m := must(load(t, files{"tokenizer.json": file, "tokenizer_config.json": `{"tokenizer_class": "` + class + `"}`}))
 		if got := must(m.Encoders(inference.VLLM)[0].Encode(t.Context(), inference.Completions, []byte(`{"prompt": "  1"}`), nil)); !slices.Equal(got.IDs, want) {
 			t.Errorf("%s: got %v, want %v", class, got.IDs, want)
+		}
+		got := must(m.Encoders(inference.SGLang)[0].Encode(t.Context(), inference.Completions, []byte(`{"prompt": "  1"}`), nil))
+		if !slices.Equal(got.IDs[len(got.IDs)-2:], []uint32{257, '1'}) {
+			t.Errorf("%s on SGLang: got %v", class, got.IDs)
 		}
 	}
 }

@@ -27,6 +27,7 @@ type Tokenizer struct {
 	normalizers      normalizers
 	normalizedTokens addedTokens
 	stages           []stage
+	digitsFirst      bool // the first stage splits off digits, and one step follows
 	model            *model
 	before, after    []uint32
 
@@ -36,11 +37,7 @@ type Tokenizer struct {
 }
 
 // Load reads the tokenizer.json at path, and parses it as [Parse] does.
-func Load(path string) (*Tokenizer, error) { return LoadAs(path, "") }
-
-// LoadAs is [Load] for a file that transformers reads through the tokenizer_class of that name. Since version 5, its
-// GPT2Tokenizer leaves out a step that splits off digits, which changes the tokens of the white space before a number.
-func LoadAs(path, class string) (*Tokenizer, error) {
+func Load(path string) (*Tokenizer, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -50,7 +47,7 @@ func LoadAs(path, class string) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := parse(data, class)
+	t, err := Parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -59,9 +56,7 @@ func LoadAs(path, class string) (*Tokenizer, error) {
 
 // Parse reads the contents of a tokenizer.json. If the file is valid but needs a feature that this package lacks,
 // the error names the feature and wraps [errors.ErrUnsupported].
-func Parse(data []byte) (*Tokenizer, error) { return parse(data, "") }
-
-func parse(data []byte, class string) (*Tokenizer, error) {
+func Parse(data []byte) (*Tokenizer, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("larger than %d MiB", maxFileSize>>20)
 	}
@@ -82,9 +77,7 @@ func parse(data []byte, class string) (*Tokenizer, error) {
 		return nil, fmt.Errorf("normalizer: %w", err)
 	}
 	steps := f.PreTokenizer.flatten()
-	if strings.HasPrefix(class, "GPT2Tokenizer") && len(steps) == 2 && steps[0].Type == "Digits" {
-		steps = steps[1:]
-	}
+	t.digitsFirst = len(steps) == 2 && steps[0].Type == "Digits"
 	if t.stages, byteLevel, err = newStages(steps); err != nil {
 		return nil, fmt.Errorf("pre_tokenizer: %w", err)
 	}
@@ -97,10 +90,27 @@ func parse(data []byte, class string) (*Tokenizer, error) {
 	if t.before, t.after, err = specials(f.PostProcessor.flatten()); err != nil {
 		return nil, fmt.Errorf("post_processor: %w", err)
 	}
+	return t.prepare(), nil
+}
+
+func (t *Tokenizer) prepare() *Tokenizer {
 	t.asciiCuts = t.findASCIICuts()
 	t.words = newWordCache()
-	t.encoders.New = func() any { return newEncoder(&t) }
-	return &t, nil
+	t.encoders.New = func() any { return newEncoder(t) }
+	return t
+}
+
+// AsClass returns the tokenizer that transformers 5 makes of the file, given its tokenizer_class. That is t itself, except
+// that GPT2Tokenizer leaves out a step that splits off digits, which changes the tokens of the white space before a number.
+func (t *Tokenizer) AsClass(class string) *Tokenizer {
+	if !t.digitsFirst || !strings.HasPrefix(class, "GPT2Tokenizer") {
+		return t
+	}
+	rebuilt := &Tokenizer{
+		rawTokens: t.rawTokens, normalizers: t.normalizers, normalizedTokens: t.normalizedTokens,
+		stages: t.stages[1:], model: t.model, before: t.before, after: t.after,
+	}
+	return rebuilt.prepare()
 }
 
 // Append appends the token ids of text to ids, without those of [Tokenizer.Specials]. It fails only if the file
