@@ -175,6 +175,7 @@ func (l *Lease) Done(outcome Outcome) {
 	defer l.giveBack(now, true)
 	record.Outcome = outcome
 	record.Duration = now.Sub(request.Arrived)
+	record.Tokens = l.countTokens(outcome)
 	served := l.target != nil && outcome.succeeded()
 	l.settleFaults(served)
 	if l.target == nil {

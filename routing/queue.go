@@ -58,6 +58,24 @@ func (r *Router) Queued() map[string]int {
 	return queued
 }
 
+// QueuedByTenant returns the number of requests that wait or are held, for each tenant that has some.
+func (r *Router) QueuedByTenant() map[string]int {
+	queued := map[string]int{}
+	r.withLock(func() {
+		for q := range r.nonEmpty {
+			for w := range q.all() {
+				queued[w.lease.request.Tenant]++
+			}
+		}
+		for _, a := range r.admissions {
+			for w := range a.held.all() {
+				queued[w.lease.request.Tenant]++
+			}
+		}
+	})
+	return queued
+}
+
 // withdraw takes a request out of its queue, unless it has just left.
 func (r *Router) withdraw(w *waiter) {
 	r.withLock(func() {

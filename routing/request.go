@@ -39,6 +39,8 @@ type Request struct {
 	Response string
 	// Key names the client's key, which owns the responses that the request stores.
 	Key string
+	// Tenant names whose request it is. See [Settings.Tenants].
+	Tenant string
 	// Session, if set, keeps requests with the same value, key and model on one replica.
 	Session string
 	// OnHold, if set, is told with true when [Router.Pick] begins to hold the request back, which may last for
@@ -79,6 +81,8 @@ type Record struct {
 	TTFT        time.Duration // zero unless a stream carried text
 	Duration    time.Duration
 	Outcome
+	// Tokens is what the request counts as, for its tenant.
+	Tokens inference.Usage
 }
 
 // Outcome is how a request, or its prefill leg, ended.

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/warmgate/warmgate/routing/tenant"
 )
 
 // The values of [Settings.Routing]. They also name the policy in a [Record].
@@ -37,6 +39,8 @@ type Settings struct {
 	Routing string
 	// Aliases maps further names to models.
 	Aliases map[string]string
+	// Tenants has the rules for each [Request.Tenant].
+	Tenants tenant.Roster
 
 	// MaxInFlight limits the requests on each replica. With 0 there is no limit.
 	MaxInFlight int
@@ -155,6 +159,9 @@ func (r *Router) Configure(s Settings) {
 	defer r.publishing.Unlock()
 	r.publish(r.view.Load().endpoints, &s)
 }
+
+// Tenants returns the present [Settings.Tenants].
+func (r *Router) Tenants() *tenant.Roster { return &r.settings.Load().Tenants }
 
 // SetEndpoints replaces the replicas. Once it has returned, no request is placed by the earlier ones.
 func (r *Router) SetEndpoints(endpoints []Endpoint) {

@@ -9,6 +9,7 @@ import (
 	"github.com/warmgate/warmgate/internal/fleet/attest"
 	"github.com/warmgate/warmgate/proxy"
 	"github.com/warmgate/warmgate/routing"
+	"github.com/warmgate/warmgate/routing/tenant"
 )
 
 // The functions in this file give each part of the router its share of the settings.
@@ -21,6 +22,7 @@ func requiresPrefill(cfg config.Config) bool { return cfg.PrefillFallback == "re
 func routingSettings(cfg config.Config) routing.Settings {
 	return routing.Settings{
 		Routing: cfg.Routing, Aliases: cfg.Aliases,
+		Tenants:     tenant.Roster{Several: len(cfg.APIKeys) > 1 || cfg.TenantHeader != "", Rules: cfg.Tenants},
 		MaxInFlight: cfg.MaxInFlight, QueueSize: cfg.QueueSize, QueueTimeout: cfg.QueueTimeout, MaxHold: cfg.MaxHold,
 		Retries: cfg.Retries, RetryBudget: cfg.RetryBudget,
 		HungAfter: cfg.HealthTimeout, EjectAfter: cfg.HealthFailures, SlowStart: slowStartChecks * cfg.HealthInterval,

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/proxy/media"
+	"github.com/warmgate/warmgate/routing/tenant"
 )
 
 // Config holds every setting of `warmgate serve`. Default returns the defaults.
@@ -69,6 +70,9 @@ type Config struct {
 	HandoffKey     string
 	AdminToken     string
 	AllowAnonymous bool
+
+	Tenants      map[string]tenant.Rules // by name, or tenant.Default
+	TenantHeader string
 
 	MediaHosts  []media.Exception
 	CORSOrigins []string // as browsers write them, or "*"

@@ -1,0 +1,53 @@
+// Package tenant says what each of a fleet's tenants may do.
+package tenant
+
+// Priority orders the tenants whose requests wait. A higher one goes first.
+type Priority int8
+
+// The priorities.
+const (
+	Low Priority = iota - 1
+	Normal
+	High
+)
+
+// String returns the priority as settings spell it.
+func (p Priority) String() string { return [...]string{"low", "normal", "high"}[p-Low] }
+
+// Rules are one tenant's settings. The zero value has normal priority, a weight of 1, no limit and a cache of its own.
+type Rules struct {
+	Priority Priority
+	// Weight is its share of the engines' work, beside the other tenants of its priority.
+	Weight float64
+
+	// RPM and TPM limit its requests and tokens in a minute, and MaxInFlight its open requests.
+	RPM, TPM, MaxInFlight int
+	// Models, unless it is empty, lists the only models that it may use.
+	Models []string
+
+	// Cache names a group of tenants that share their cached prompts.
+	Cache string
+}
+
+// Default is the name whose rules apply to each tenant that has none of its own.
+const Default = "*"
+
+// Roster has the rules of every tenant. It must not be changed once a router has it.
+type Roster struct {
+	// Several says that requests can come from more than one tenant. Otherwise none is kept apart or made to take turns.
+	Several bool
+	// Rules is by the tenant's name, or [Default].
+	Rules map[string]Rules
+}
+
+// For returns the rules of the tenant with that name.
+func (r *Roster) For(name string) Rules {
+	rules, listed := r.Rules[name]
+	if !listed {
+		rules = r.Rules[Default]
+	}
+	if rules.Weight <= 0 {
+		rules.Weight = 1
+	}
+	return rules
+}
