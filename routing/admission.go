@@ -31,7 +31,7 @@ type admission struct {
 	cacheTokens int                // in all the ranks
 	shortage    shortage
 
-	held     modelQueue
+	held     waitList
 	timerSet bool
 	places   lru[kvcache.Key, keptPlace]
 }

@@ -61,16 +61,20 @@ type Model struct {
 	Entry []byte
 }
 
-// full reports whether the replica is at its limit of requests. Other routers' requests count too, but this
-// router may always use its own share: otherwise a busy peer would refill each slot as soon as it was free.
+func (e *Endpoint) maxInFlight(s *Settings) int {
+	return min(cmp.Or(e.MaxInFlight, math.MaxInt), cmp.Or(s.MaxInFlight, math.MaxInt))
+}
+
+// full reports whether the replica has as many requests as the operator allows.
 func (e *Endpoint) full(s *Settings) bool {
-	limit := min(cmp.Or(e.MaxInFlight, math.MaxInt), cmp.Or(s.MaxInFlight, math.MaxInt))
 	own := int(e.Replica.inFlight.Load())
-	if own+int(e.Replica.peerInFlight.Load()) < limit {
-		return false
-	}
-	routers := int(e.Replica.router.peers.Load()) + 1
-	return own >= max(limit/routers, 1)
+	return e.Replica.atLimit(own, own+int(e.Replica.peerInFlight.Load()), e.maxInFlight(s))
+}
+
+// atLimit counts other routers' load too, but this router may always use its own
+// share: otherwise a busy peer would refill each slot as soon as it was free.
+func (r *Replica) atLimit(own, all, limit int) bool {
+	return all >= limit && own >= max(limit/(int(r.router.peers.Load())+1), 1)
 }
 
 // assignIDs keeps each replica's ID from before, and gives a new replica the lowest free one, since policies index slices by them.

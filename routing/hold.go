@@ -57,7 +57,7 @@ func (r *Router) mayHold(t *turn, now time.Time) bool {
 	case !a.isShort(s, now):
 		return false
 	case t.heldSince.IsZero():
-		return a.held.waiters.Len() < s.QueueSize
+		return a.held.Len() < s.QueueSize
 	default:
 		return now.Sub(t.heldSince) < s.MaxHold
 	}
@@ -72,8 +72,7 @@ func (r *Router) hold(l *Lease, now time.Time) *waiter {
 			t.heldSince = place.heldSince
 		}
 	}
-	w := a.held.insert(l, t.heldSince, now)
-	w.held = true
+	w := newWaiter(l, t.heldSince, now, &a.held)
 	if !a.timerSet {
 		r.checkLater(a, minCheckGap)
 	}
@@ -94,15 +93,15 @@ func (r *Router) checkLater(a *admission, wait time.Duration) {
 	})
 }
 
-// checkHeld places the held requests that fit or whose time is up, the oldest first. One that does not fit keeps no
+// checkHeld places the held requests that fit or whose time is up, in their turn. One that does not fit keeps no
 // later one waiting. Room comes mostly with time, as idle sessions stop being live, so this runs on a timer.
 func (r *Router) checkHeld(a *admission) {
 	now := r.now()
 	room, refill := r.mostRoom(a, now)
 	wait := min(max(refill/checksPerRefill, minCheckGap), maxCheckGap)
-	retryAfter := max(retryChecks, a.held.waiters.Len()/retriesPerCheck)
+	retryAfter := max(retryChecks, a.held.Len()/retriesPerCheck)
 	placements := 0
-	for w := range a.held.all() {
+	for _, w := range a.heldInTurn(&r.settings.Load().Tenants) {
 		t := w.lease.turn
 		t.skipped++
 		mayFit := t.need <= room && !t.misled
@@ -122,7 +121,7 @@ func (r *Router) checkHeld(a *admission) {
 		}
 	}
 	a.timerSet = false
-	if a.held.waiters.Len() > 0 {
+	if a.held.Len() > 0 {
 		a.shortage.renew(now)
 		r.checkLater(a, wait)
 	}
@@ -160,7 +159,7 @@ func (p *pool) prefillRanks(yield func(*rankCache) bool) {
 func (r *Router) Held() (held int) {
 	r.withLock(func() {
 		for _, a := range r.admissions {
-			held += a.held.waiters.Len()
+			held += a.held.Len()
 		}
 	})
 	return held

@@ -18,6 +18,13 @@ type Lease struct {
 	session uint64      // 0 for none
 	turn    *turn       // nil unless caches matter and the prompt is long
 	retries retryCount
+
+	// These are guarded by the router's lock.
+	takesTurns  bool       // with other tenants, and so keeps off busy replicas
+	queueIsFull bool       // set only for its first placement
+	preferred   preference // the result of its last placement
+	charge      charge
+
 	// faults wait for the request to show who is to blame. They are guarded by the router's lock.
 	faults    []fault
 	hasFaults atomic.Bool
@@ -164,9 +171,14 @@ func (l *Lease) FirstToken(now time.Time) {
 	}
 	l.target.recordFirstText(now)
 	l.settleFaults(true)
-	if l.target.rank != nil {
-		l.router.withLock(func() { l.target.prefilled(now) })
+	if l.target.rank == nil && !l.router.settings.Load().Tenants.Several {
+		return
 	}
+	l.router.withLock(func() {
+		l.target.prefilled(now)
+		l.target.countStreaming()
+		l.router.fillSlots(l.target.Replica, now)
+	})
 }
 
 // Done ends the request, however it went, and completes its [Record]. It must be called exactly once.
@@ -202,6 +214,7 @@ func (l *Lease) giveBack(now time.Time, ended bool) {
 	l.router.withLock(func() {
 		l.forgetPrompt()
 		l.router.endTurn(l, now)
+		l.settleCharge()
 		if outcome := l.request.Record.Outcome; ended && outcome.succeeded() && slices.Contains(l.held, l.target) {
 			l.target.recordServed(outcome, now)
 			l.target.observeTiers(outcome.Usage, now)

@@ -68,6 +68,10 @@ func (r *Router) placePair(l *Lease, pool *pool, now time.Time) (p placement, fu
 
 	hasRoom := func(e *Endpoint) bool {
 		room := !e.full(settings)
+		if room && e.Replica.Role == Decode && l.mustWaitFor(e.Replica, now) { // Another replica may be worth waiting for.
+			room = false
+			e.Replica.limit.want()
+		}
 		full = full || !room
 		return room
 	}
@@ -85,7 +89,7 @@ func (r *Router) placePair(l *Lease, pool *pool, now time.Time) (p placement, fu
 			s.endpoints = append(s.endpoints, e)
 		}
 	}
-	first, _ := r.choose(l, l.withoutSuspects(s.endpoints, now), selection{prompt: l.promptForPolicy(), sticky: true, role: Prefill}, now)
+	first, busy := r.choose(l, l.withoutSuspects(s.endpoints, now), selection{prompt: l.promptForPolicy(), sticky: true, role: Prefill}, now)
 	switch {
 	case first != nil && first.Replica.Role == Converged:
 		return placement{target: first}, false
@@ -94,7 +98,7 @@ func (r *Router) placePair(l *Lease, pool *pool, now time.Time) (p placement, fu
 		p.target, _ = r.choose(l, l.withoutSuspects(s.endpoints, now), decoderByLoad, now)
 		p.prefill = first
 		return p, false
-	case l.turn.lacksRoom():
+	case busy:
 		return p, true
 	case full || l.onlyPrefill != nil:
 		return p, full

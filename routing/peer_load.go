@@ -94,9 +94,7 @@ func (r *Router) SetPeerLoad(peer *PeerLoad, loads []Load) {
 		}
 		now := r.now()
 		for i := range old {
-			for filled := true; filled; {
-				filled = r.fillSlot(old[i].replica, now)
-			}
+			r.fillSlots(old[i].replica, now)
 		}
 	})
 }

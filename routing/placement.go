@@ -19,6 +19,7 @@ type location struct {
 	*Endpoint
 	rank  *rankCache // nil unless caches matter
 	match match
+	busy  bool // the request would have to wait for it
 }
 
 // scratch holds the buffers of one decision, so that the next allocates nothing.
@@ -42,6 +43,7 @@ type selection struct {
 func (r *Router) place(l *Lease, now time.Time) (p placement, full bool) {
 	v := r.view.Load()
 	r.decisions.beginAttempt(l.request)
+	l.preferred = preference{}
 	lackedRoom := l.turn.lacksRoom()
 	if lackedRoom {
 		l.turn.need = 0
@@ -59,6 +61,7 @@ func (r *Router) place(l *Lease, now time.Time) (p placement, full bool) {
 	}
 	if p.target != nil {
 		r.decisions.placed(l.request, p, now)
+		r.chargeTurn(l, p)
 		if l.turn != nil {
 			l.turn.placeOn(cmp.Or(p.prefill, p.target).rank, now)
 		}
@@ -66,7 +69,7 @@ func (r *Router) place(l *Lease, now time.Time) (p placement, full bool) {
 		l.length, l.relaxed = l.likelyLength, true
 		return r.place(l, now)
 	}
-	if lackedRoom && full && !l.turn.lacksRoom() && r.mayHold(l.turn, now) {
+	if lackedRoom && full && !l.takesTurns && !l.turn.lacksRoom() && r.mayHold(l.turn, now) {
 		l.turn.need = 1 // It stays held while every slot is taken, since in the queue it could time out.
 	}
 	if l.turn.lacksRoom() {
@@ -90,25 +93,49 @@ func (r *Router) choose(l *Lease, endpoints []*Endpoint, how selection, now time
 	byTurns := !how.byLoad && settings.Routing == ByRoundRobin
 	// A request has one retry after a failure, which must not go to another replica that is known to fail.
 	skipSick := len(l.tried) > 0 && slices.ContainsFunc(endpoints, func(e *Endpoint) bool { return l.allows(e) && !e.Replica.fails() })
+	mayPrefer, anyBusy := how.sticky && (how.prompt != nil || l.session != 0), false
 	for _, e := range endpoints {
+		if !l.allows(e) || skipSick && e.Replica.fails() {
+			continue
+		}
+		busy, first := l.mustWaitFor(e.Replica, now), len(s.locations)
 		switch {
-		case !l.allows(e) || skipSick && e.Replica.fails():
 		case e.full(settings):
 			full = true
+		case busy && !mayPrefer:
+			full = true
+			e.Replica.limit.want()
 		case how.prompt == nil:
 			s.locations = append(s.locations, location{Endpoint: e})
 			s.candidates = append(s.candidates, e.candidate(byTurns, now))
 		default:
 			s.addRanks(e, l.request.API, how, now)
 		}
+		for i := first; busy && i < len(s.locations); i++ {
+			s.locations[i].busy, anyBusy = true, true
+		}
 	}
 	if len(s.candidates) == 0 {
 		return nil, full
+	}
+	if anyBusy {
+		r.addWaitingWork(l)
 	}
 	if how.sticky && how.prompt != nil && l.turn != nil && !r.admitTurn(l.turn, now) {
 		return nil, true
 	}
 	winner, policy := r.applyPolicy(l, how)
+	if at, c := &s.locations[winner], &s.candidates[winner]; at.busy {
+		if policy == bySession || s.worthWaitingFor(c) {
+			l.preferred = preference{at.Replica, c.Uncached}
+			at.Replica.limit.want()
+			return nil, true
+		}
+		if !s.dropBusy() {
+			return nil, true
+		}
+		winner, policy = r.applyPolicy(l, how)
+	}
 	if how.sticky {
 		r.keepSession(l.session, &s.locations[winner], now)
 	}
@@ -153,7 +180,7 @@ func (s *scratch) addRanks(e *Endpoint, api inference.API, how selection, now ti
 			c.Load = rank.requests + rank.peers.Requests + spread
 		}
 		if how.maxUncached == 0 || c.Uncached <= how.maxUncached {
-			s.locations = append(s.locations, location{e, rank, m})
+			s.locations = append(s.locations, location{Endpoint: e, rank: rank, match: m})
 			s.candidates = append(s.candidates, c)
 		}
 	}
@@ -184,7 +211,7 @@ func (r *Router) applyPolicy(l *Lease, how selection) (winner int, policy string
 			return winner, bySession
 		}
 	}
-	model := r.modelQueue(l.model)
+	model := r.policiesFor(l.model)
 	switch {
 	case how.byLoad:
 		return model.leastLoad.Pick(s.candidates), ByLeastLoad

@@ -28,3 +28,20 @@ type Candidate struct {
 type Policy interface {
 	Pick(candidates []Candidate) int
 }
+
+// policies are one model's own.
+type policies struct {
+	roundRobin RoundRobin
+	leastLoad  LeastLoad
+	byCache    Policy
+}
+
+// policiesFor is called under the lock.
+func (r *Router) policiesFor(model string) *policies {
+	p := r.policies[model]
+	if p == nil {
+		p = &policies{byCache: r.newPolicy()}
+		r.policies[model] = p
+	}
+	return p
+}

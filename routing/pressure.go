@@ -82,7 +82,7 @@ func (r *Router) pressure(pool *pool, now time.Time) Pressure {
 	live := a.recent.Live(now.Add(-refills / time.Duration(p.Replicas)))
 	p.Sessions, p.Tokens = live.Sessions, live.Tokens
 	p.Short = a.isShort(r.settings.Load(), now)
-	p.Held = a.held.waiters.Len()
+	p.Held = a.held.Len()
 	for w := range a.held.all() {
 		if len(p.Longest) == maxListedHolds {
 			break

@@ -1,58 +1,41 @@
 package routing
 
 import (
-	"container/list"
-	"fmt"
-	"iter"
-	"runtime/debug"
+	"cmp"
 	"time"
+
+	"github.com/warmgate/warmgate/routing/tenant"
 )
 
-// modelQueue is the waiting requests of one model, with that model's policies. No request waits while a replica
-// that it accepts has room: a freed slot goes to a waiter under the lock, so a new request cannot overtake.
-type modelQueue struct {
-	waiters list.List // of *waiter, oldest first
+// A tenant is not shed for its priority while it has no more than 1/sparedShare of the queue, so that none is shut out for good.
+const sparedShare = 32
 
-	roundRobin RoundRobin
-	leastLoad  LeastLoad
-	byCache    Policy
-}
+// queue is the requests that wait for a slot on one model's replicas. It exists only while there are some. No request
+// waits while a replica that it wants has room: a freed slot goes to a waiter under the lock, so a new request cannot overtake.
+type queue struct {
+	name    string
+	waiters waitList
+	bytes   int // of their bodies
+	patient int
 
-// waiter is a request in a queue.
-type waiter struct {
-	lease   *Lease
-	arrived time.Time // in this queue
-	since   time.Time // orders it among the waiters
-	queue   *modelQueue
-	element *list.Element // nil once it has left the queue
-	held    bool          // it waits for room in a cache, and not for a slot
-
-	// left is closed when the request leaves the queue, after which the other fields may be read.
-	left      chan struct{}
-	placement placement
-	moved     bool // it has left to wait for the other of those two
-	panicked  string
-}
-
-// all yields the waiters in the order in which they are served. The one that it has yielded may be removed.
-func (q *modelQueue) all() iter.Seq[*waiter] {
-	return func(yield func(*waiter) bool) {
-		for e := q.waiters.Front(); e != nil; {
-			next := e.Next()
-			if !yield(e.Value.(*waiter)) {
-				return
-			}
-			e = next
-		}
-	}
+	shares map[string]*share // by tenant
+	order  []*share          // those that have waiters, the next to be served first
+	turns  int               // requests that were charged
+	// lastService is, for each priority, the service that a tenant had when it took the latest turn.
+	lastService [tenant.High - tenant.Low + 1]float64
 }
 
 // Queued returns the number of waiting requests for each model that has had a request.
 func (r *Router) Queued() map[string]int {
 	queued := map[string]int{}
 	r.withLock(func() {
-		for model, q := range r.models {
-			queued[model] = q.waiters.Len()
+		for model := range r.policies {
+			queued[model] = 0
+		}
+		for _, q := range r.queues {
+			for w := range q.waiters.all() {
+				queued[w.lease.model]++
+			}
 		}
 	})
 	return queued
@@ -62,9 +45,11 @@ func (r *Router) Queued() map[string]int {
 func (r *Router) QueuedByTenant() map[string]int {
 	queued := map[string]int{}
 	r.withLock(func() {
-		for q := range r.nonEmpty {
-			for w := range q.all() {
-				queued[w.lease.request.Tenant]++
+		for _, q := range r.queues {
+			for name, s := range q.shares {
+				if s.waiters.Len() > 0 {
+					queued[name] += s.waiters.Len()
+				}
 			}
 		}
 		for _, a := range r.admissions {
@@ -85,153 +70,130 @@ func (r *Router) withdraw(w *waiter) {
 	})
 }
 
-// modelQueue returns a model's queue. The caller holds the lock, as for the rest of this file.
-func (r *Router) modelQueue(model string) *modelQueue {
-	q := r.models[model]
-	if q == nil {
-		q = &modelQueue{byCache: r.newPolicy()}
-		r.models[model] = q
+// queueName is the request's model. Where tenants take turns, an adapter goes by its base model, whose GPUs it shares.
+func (r *Router) queueName(l *Lease) string {
+	if p := r.view.Load().pool(l.model); l.adapter && p != nil && len(p.bases) > 0 && r.settings.Load().Tenants.Several {
+		return p.bases[0]
 	}
-	return q
+	return l.model
 }
 
-// enqueue returns nil if the queue is full. A request that was held has already waited its turn, and is never refused.
-func (r *Router) enqueue(l *Lease, now time.Time) *waiter {
-	q, since := r.modelQueue(l.model), now
+// queueIsFull reports whether one more request would be too many. The caller holds the lock, as for the rest of this file.
+func (r *Router) queueIsFull(l *Lease) bool {
+	if len(r.queues) == 0 {
+		return false
+	}
+	q := r.queues[r.queueName(l)]
+	return q != nil && q.waiters.Len() >= r.settings.Load().QueueSize
+}
+
+// enqueue may shed the request at once. One that was held has already waited its turn, and is never shed.
+func (r *Router) enqueue(l *Lease, preferred preference, now time.Time) *waiter {
+	settings, name, since := r.settings.Load(), r.queueName(l), now
+	q := r.queues[name]
+	if q == nil {
+		q = &queue{name: name, shares: map[string]*share{}}
+		r.queues[name] = q
+	}
 	if l.turn.wasHeld() {
 		since = l.turn.heldSince
-	} else if q.waiters.Len() >= r.settings.Load().QueueSize {
-		return nil
 	}
-	r.nonEmpty[q] = struct{}{}
-	return q.insert(l, since, now)
-}
-
-// insert puts a request behind those that have waited since before it.
-func (q *modelQueue) insert(l *Lease, since, now time.Time) *waiter {
-	w := &waiter{lease: l, since: since, arrived: now, queue: q, left: make(chan struct{})}
-	for e := q.waiters.Back(); e != nil; e = e.Prev() {
-		if !e.Value.(*waiter).since.After(since) {
-			w.element = q.waiters.InsertAfter(w, e)
-			return w
+	w := newWaiter(l, since, now, &q.waiters)
+	w.share = q.shareOf(l.request.Tenant, &settings.Tenants)
+	w.inShare = w.share.waiters.insert(w)
+	if w.share.waiters.Len() == 1 {
+		w.share.join()
+	}
+	w.prefer(preferred)
+	w.countBytes(+1)
+	r.grantPatience(w, now)
+	for w.element != nil && !l.turn.wasHeld() {
+		surplus := q.surplus(w, settings)
+		if surplus == nil {
+			break
 		}
+		surplus.shed = true
+		r.dequeue(surplus)
 	}
-	w.element = q.waiters.PushFront(w)
 	return w
 }
 
+func (w *waiter) countBytes(sign int) {
+	bytes := sign * cap(w.lease.request.Body)
+	w.share.bytes += bytes
+	w.share.queue.bytes += bytes
+}
+
 func (r *Router) dequeue(w *waiter) {
-	w.queue.waiters.Remove(w.element)
+	w.list.Remove(w.element)
 	w.element = nil
-	if w.queue.waiters.Len() == 0 {
-		delete(r.nonEmpty, w.queue)
+	if s := w.share; s != nil {
+		s.waiters.Remove(w.inShare)
+		if s.waiters.Len() == 0 {
+			s.leave()
+		}
+		w.prefer(preference{})
+		w.countBytes(-1)
+		if w.patient {
+			s.queue.patient--
+		}
+		if s.queue.waiters.Len() == 0 {
+			delete(r.queues, s.queue.name)
+		}
 	}
 	close(w.left)
 }
 
-// placeWaiter takes a request out of its queue if it can be placed now.
-//
-// This runs on the goroutine of whoever freed a slot. A panic is therefore passed to the waiting
-// request, which would otherwise stay first in the queue and fail every request that ends.
-func (r *Router) placeWaiter(w *waiter, now time.Time) (placed, full bool) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			w.panicked = fmt.Sprintf("%v\n%s", cause, debug.Stack())
-			r.dequeue(w)
+// surplus returns the request to shed, if a newcomer has overfilled the queue. That is the
+// latest of the tenant that has the most there for its weight, among those of the lowest priority.
+func (q *queue) surplus(newcomer *waiter, settings *Settings) *waiter {
+	limit, size := settings.QueueSize, func(s *share) int { return s.waiters.Len() }
+	if q.waiters.Len() <= limit {
+		limit, size = settings.QueueBytes, func(s *share) int { return s.bytes }
+		if !settings.Tenants.Several || limit == 0 || q.bytes <= limit || q.waiters.Len() == 1 {
+			return nil
 		}
-	}()
-	w.placement, full = r.place(w.lease, now)
-	placed = w.placement.target != nil
-	w.moved = !placed && w.held != w.lease.turn.lacksRoom()
-	if placed || w.moved {
-		r.dequeue(w)
 	}
-	return placed, full
+	rank := func(s *share) tenant.Priority {
+		if size(s) <= limit/sparedShare {
+			return s.priority + tenant.High - tenant.Low + 1
+		}
+		return s.priority
+	}
+	worst := newcomer.share
+	for _, s := range q.order {
+		if cmp.Or(cmp.Compare(rank(worst), rank(s)), cmp.Compare(float64(size(s))/s.weight, float64(size(worst))/worst.weight)) > 0 {
+			worst = s
+		}
+	}
+	if latest := worst.waiters.Back().Value.(*waiter); !latest.lease.turn.wasHeld() {
+		return latest
+	}
+	return newcomer
 }
 
-// maxSkipped bounds the waiters that one freed slot is tried on.
-const maxSkipped = 64
-
-// fillSlot gives a free slot on a replica to the oldest waiter, of any model, that can use it.
-func (r *Router) fillSlot(replica *Replica, now time.Time) (filled bool) {
-	oldest := r.oldestWaiterFor(replica)
-	if oldest == nil {
-		return false
+// grantPatience lifts the queue's timeout for a request that would be in an engine by now, and
+// succeed there, if tenants did not take turns. It reports whether the request is now patient.
+func (r *Router) grantPatience(w *waiter, now time.Time) bool {
+	l, v, settings := w.lease, r.view.Load(), r.settings.Load()
+	if w.patient || !l.takesTurns {
+		return w.patient
 	}
-	if placed, _ := r.placeWaiter(oldest, now); placed {
-		return true
-	}
-	// The oldest lacks the other half of its pair, and so do all that take any pair.
-	// But a request that needs only this replica may be waiting behind them.
-	skipPairs := oldest.element != nil && oldest.lease.takesAnyPair() && r.settings.Load().LocalPrefill == 0
-	v, tried := r.view.Load(), 0
-	for q := range r.nonEmpty {
-		for w := range q.all() {
-			if skipPairs && q == oldest.queue && w.lease.takesAnyPair() || !w.lease.accepts(v, replica) {
-				continue
-			}
-			tried++
-			if placed, _ := r.placeWaiter(w, now); placed || tried == maxSkipped {
-				return placed
+	spare := 0
+	count := func(endpoints []*Endpoint) {
+		for _, e := range endpoints {
+			if work := e.Replica.Work(); l.allows(e) && e.Replica.busy(now) {
+				spare += max(min(e.maxInFlight(settings), maxHeadroom)-work.InFlight-work.PeerInFlight, 0)
 			}
 		}
 	}
-	return false
-}
-
-func (r *Router) oldestWaiterFor(replica *Replica) (oldest *waiter) {
-	if len(r.nonEmpty) == 0 {
-		return nil
+	count(l.endpoints(v))
+	if p := v.pool(l.model); l.split && p != nil {
+		count(p.prefills)
 	}
-	v := r.view.Load()
-	if e := v.healthy[replica]; e != nil && e[0].full(r.settings.Load()) {
-		return nil // Other routers' requests keep it full.
+	if w.share.queue.patient < spare {
+		w.patient = true
+		w.share.queue.patient++
 	}
-	for q := range r.nonEmpty {
-		if w := q.firstFor(v, replica); w != nil && (oldest == nil || w.since.Before(oldest.since)) {
-			oldest = w
-		}
-	}
-	return oldest
-}
-
-func (q *modelQueue) firstFor(v *view, replica *Replica) *waiter {
-	// Once an ordinary request has turned the replica down, it is not among the model's ready
-	// replicas, and only the requests that look beyond those are still worth asking.
-	isReady := true
-	for w := range q.all() {
-		c := &w.lease.constraints
-		if !isReady && c.only == nil && !c.searching && !c.split {
-			continue
-		}
-		if c.accepts(v, replica) {
-			return w
-		}
-		isReady = isReady && c.narrowed()
-	}
-	return nil
-}
-
-// placeAllWaiting places or fails the waiting requests after the replicas or the limits have changed.
-func (r *Router) placeAllWaiting() {
-	now, v := r.now(), r.view.Load()
-	for q := range r.nonEmpty {
-		for w := range q.all() {
-			_, full := r.placeWaiter(w, now)
-			// An unchecked replica may have just replaced the last one, so a request keeps waiting for its check.
-			if w.element != nil && !full && len(v.unchecked) == 0 {
-				r.dequeue(w)
-			}
-		}
-	}
-	for model, a := range r.admissions {
-		if len(a.turns) == 0 && v.pool(model) == nil {
-			delete(r.admissions, model)
-		}
-	}
-	for model, q := range r.models {
-		if q.waiters.Len() == 0 && v.pool(model) == nil {
-			delete(r.models, model)
-		}
-	}
+	return w.patient
 }

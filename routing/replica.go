@@ -32,12 +32,14 @@ type Replica struct {
 	// extraSequences counts the choices and prompts of the requests in flight, beyond one for each.
 	extraSequences, peerExtraSequences atomic.Int64
 	unranked                           int // sequences whose rank the engine chose; guarded by the router's lock
+	limit                              engineLimit
 	passiveHealth
 }
 
 // NewReplica returns a replica for [Router.SetEndpoints].
 func (r *Router) NewReplica(name, url string) *Replica {
-	return &Replica{Name: name, URL: url, Monitor: noMonitor{}, router: r}
+	asks := make(chan struct{}, 1)
+	return &Replica{Name: name, URL: url, Monitor: noMonitor{}, router: r, limit: engineLimit{asks: asks, headroom: restingHeadroom}}
 }
 
 // Work counts what a replica is doing for this router, and for the others in its cluster.

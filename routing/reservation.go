@@ -36,6 +36,7 @@ type Reservation struct {
 	answering           atomic.Bool
 	interrupted         atomic.Bool
 
+	streaming    bool // the replica's limit counts it as running
 	sampledTexts int
 	sampledAt    time.Time
 
@@ -138,7 +139,8 @@ func (l *Lease) release(res *Reservation, now time.Time) {
 	} else {
 		res.Replica.unranked -= res.sequences
 	}
-	l.router.fillSlot(res.Replica, now)
+	res.countEnd()
+	l.router.fillSlots(res.Replica, now)
 }
 
 // leaveStarting stops new prompts from being compared with this one. The caller holds the lock.

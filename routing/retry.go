@@ -115,6 +115,7 @@ func (r *Router) placeRetry(l *Lease, f Failure, suspectPrefill *Replica, now ti
 	if !f.Harmless && !r.budget.has(now) {
 		return next, f.Stale
 	}
+	l.takesTurns = false // It has had its turn.
 	next, full := r.place(l, now)
 	if next.target == nil && !full && l.excludePrefillInstead(suspectPrefill, r.view.Load().pool(l.model)) {
 		next, full = r.place(l, now)

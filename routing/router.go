@@ -47,6 +47,10 @@ type Settings struct {
 	// QueueSize limits the requests that wait for each model, and QueueTimeout the wait of each.
 	QueueSize    int
 	QueueTimeout time.Duration
+	// With several tenants, requests wait in the queue in place of the engines' own. QueueBytes, if over 0, then limits
+	// the bodies in each queue, and EngineWait replaces QueueTimeout for the requests that MaxInFlight would let through.
+	QueueBytes int
+	EngineWait time.Duration
 
 	// MaxHold is the longest that a request is held back so that other sessions stay cached. With 0 none is.
 	MaxHold time.Duration
@@ -106,8 +110,8 @@ type Router struct {
 
 	// mu guards the fields below, and is taken only by withLock.
 	mu         sync.Mutex
-	models     map[string]*modelQueue
-	nonEmpty   map[*modelQueue]struct{}
+	policies   map[string]*policies  // by model
+	queues     map[string]*queue     // by queueName
 	admissions map[string]*admission // by base model
 	budget     retryBudget
 	sessions   sessionTable
@@ -122,8 +126,8 @@ func New(options Options) *Router {
 		after:      options.After,
 		admissions: map[string]*admission{},
 		newPolicy:  options.NewPolicy,
-		models:     map[string]*modelQueue{},
-		nonEmpty:   map[*modelQueue]struct{}{},
+		policies:   map[string]*policies{},
+		queues:     map[string]*queue{},
 		decisions:  newDecisionLog(options.MaxDecisions),
 	}
 	if r.now == nil {
@@ -177,7 +181,11 @@ func (r *Router) publish(endpoints []Endpoint, s *Settings) {
 	assignIDs(endpoints, before.endpoints)
 	next := newView(endpoints, s)
 	r.withLock(func() {
-		r.settings.Store(s)
+		if r.settings.Swap(s) != s {
+			for _, q := range r.queues {
+				q.applyRules(&s.Tenants)
+			}
+		}
 		r.view.Store(next)
 		for replica := range next.healthy {
 			if before.healthy[replica] == nil {

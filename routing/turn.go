@@ -28,8 +28,9 @@ const (
 // for that long, and is what relates it to the earlier turns of its session. It is guarded by the router's lock.
 type turn struct {
 	kvcache.Outline
-	model string // for an adapter, its base model
-	short int    // a prefill of up to this many tokens is never held
+	model  string // for an adapter, its base model
+	tenant string
+	short  int // a prefill of up to this many tokens is never held
 
 	admission *admission    // nil until the turn has begun
 	pause     time.Duration // since the reused part of the prompt was last used
@@ -78,7 +79,7 @@ func (l *Lease) newTurn(pool *pool) *turn {
 	if len(keys) < step {
 		return nil
 	}
-	t := &turn{Keys: make([]kvcache.Key, len(keys)/step), Tokens: p.tokens, model: pool.ready[0].Models[0].ID}
+	t := &turn{Keys: make([]kvcache.Key, len(keys)/step), Tokens: p.tokens, model: pool.ready[0].Models[0].ID, tenant: l.request.Tenant}
 	t.short = min(max(smallest/shortShare, minShort), maxShort)
 	for i := range t.Keys {
 		t.Keys[i] = keys[(i+1)*step-1]

@@ -15,8 +15,8 @@ import (
 
 // activitySeries names the series that show what one kind of engine is doing.
 type activitySeries struct {
-	path     string
-	requests []string // gauges that add up to its requests
+	path             string
+	running, waiting string // gauges of its requests
 	// steps change with each step of the model. vLLM counts a prompt's tokens only when its prefill
 	// ends, but it takes blocks for one chunk at a time, so the use of its cache shows the steps between.
 	steps []string
@@ -25,13 +25,13 @@ type activitySeries struct {
 var activityByKind = map[inference.Engine]activitySeries{
 	inference.VLLM: {
 		"/metrics",
-		[]string{"vllm:num_requests_running", "vllm:num_requests_waiting"},
+		"vllm:num_requests_running", "vllm:num_requests_waiting",
 		[]string{"vllm:generation_tokens_total", "vllm:prompt_tokens_total", "vllm:kv_cache_usage_perc"},
 	},
-	inference.SGLang: {"/metrics", []string{"sglang:num_running_reqs", "sglang:num_queue_reqs"}, []string{"sglang:realtime_tokens_total"}},
+	inference.SGLang: {"/metrics", "sglang:num_running_reqs", "sglang:num_queue_reqs", []string{"sglang:realtime_tokens_total"}},
 	// TensorRT-LLM updates its series only when a request ends.
-	inference.TRTLLM:   {"/prometheus/metrics", []string{"trtllm_num_requests_running", "trtllm_num_requests_waiting"}, nil},
-	inference.LlamaCpp: {"/metrics", []string{"llamacpp:requests_processing", "llamacpp:requests_deferred"}, []string{"llamacpp:n_decode_total"}},
+	inference.TRTLLM:   {"/prometheus/metrics", "trtllm_num_requests_running", "trtllm_num_requests_waiting", nil},
+	inference.LlamaCpp: {"/metrics", "llamacpp:requests_processing", "llamacpp:requests_deferred", []string{"llamacpp:n_decode_total"}},
 }
 
 // Activity is what an engine's counters say that it is doing.
@@ -61,10 +61,12 @@ func (c Client) Activity(ctx context.Context, kind inference.Engine) (Activity, 
 	if !known {
 		return Activity{}, ErrNoRoute
 	}
-	families, err := c.scrapePath(ctx, series.path, slices.Concat(series.requests, series.steps))
+	families, err := c.scrapePath(ctx, series.path, slices.Concat([]string{series.running, series.waiting}, series.steps))
 	var a Activity
-	for _, name := range series.requests {
-		a.Requests += sumOverRanks(families[name].GetMetric())
+	for _, name := range [...]string{series.running, series.waiting} {
+		for _, requests := range byRank(families[name].GetMetric()) {
+			a.Requests += requests
+		}
 	}
 	for _, name := range series.steps {
 		for _, m := range families[name].GetMetric() {
@@ -77,9 +79,9 @@ func (c Client) Activity(ctx context.Context, kind inference.Engine) (Activity, 
 	return a, noteMissingRoute(err)
 }
 
-// sumOverRanks counts each data-parallel rank once. SGLang can repeat a gauge for each pipeline stage, and split it by priority.
-func sumOverRanks(gauge []*dto.Metric) (sum int) {
-	byRank := map[string]float64{}
+// byRank has one value for each data-parallel rank. SGLang can repeat a gauge for each pipeline stage, and split it by priority.
+func byRank(gauge []*dto.Metric) map[string]int {
+	values := map[string]int{}
 	for _, m := range gauge {
 		rank := ""
 		for _, label := range m.GetLabel() {
@@ -87,14 +89,13 @@ func sumOverRanks(gauge []*dto.Metric) (sum int) {
 				rank = label.GetValue()
 			}
 		}
-		if value := m.GetUntyped().GetValue(); value > byRank[rank] {
-			byRank[rank] = min(value, maxRequests)
+		requests := 0
+		if value := m.GetUntyped().GetValue(); value > 0 {
+			requests = int(min(value, maxRequests))
 		}
+		values[rank] = max(values[rank], requests)
 	}
-	for _, value := range byRank {
-		sum += int(value)
-	}
-	return sum
+	return values
 }
 
 // Asleep asks whether a vLLM has been put to sleep or paused. It then takes requests and leaves them waiting.

@@ -54,6 +54,7 @@ func (r *Replica) monitor(ctx context.Context) {
 	whileDown := pause.Backoff{Min: minCheckGap, Max: downCheckGap}
 	previous := time.Now()
 	r.fleet.monitors.Go(func() { r.watchActivity(ctx) })
+	r.fleet.monitors.Go(func() { r.watchQueue(ctx) })
 	r.fleet.monitors.Go(func() { r.watchSleep(ctx) })
 	for {
 		r.fleet.mu.Lock()

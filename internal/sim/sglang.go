@@ -16,6 +16,7 @@ func sglang() *dialect {
 			"GET /get_model_info":  (*exchange).sglangModelInfo,
 			"GET /server_info":     (*exchange).sglangServerInfo,
 			"GET /get_server_info": (*exchange).sglangServerInfo,
+			"GET /v1/loads":        (*exchange).sglangLoads,
 			"POST /tokenize":       (*exchange).tokenize,
 			"POST /v1/tokenize":    (*exchange).tokenize,
 			"POST /detokenize":     (*exchange).detokenize,
@@ -63,4 +64,13 @@ func sglangMetrics(cfg Config, rank int, s Stats) []prometheus.Metric {
 		series("sglang:cached_tokens_total", model, s.CachedTokens),
 		series("sglang:realtime_tokens_total", prefilling, s.PrefilledTokens),
 		series("sglang:realtime_tokens_total", decoding, s.DecodedTokens))
+}
+
+func (x *exchange) sglangLoads() error {
+	var loads []object
+	for rank := range x.ranks {
+		s := x.RankStats(rank)
+		loads = append(loads, object{"dp_rank": rank, "num_running_reqs": s.Running, "num_waiting_reqs": s.Waiting})
+	}
+	return x.reply(object{"loads": loads})
 }
