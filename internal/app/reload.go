@@ -108,10 +108,14 @@ func (r *Router) Follow(ctx context.Context, load func() (config.Config, error),
 			}
 		}
 		cfg, err := load()
-		if unreadable = err != nil; unreadable && retrying {
+		unmatched := errors.Is(err, config.ErrUnmatchedTenant)
+		if unreadable = err != nil && !unmatched; unreadable && retrying {
 			continue
 		}
-		if !unreadable {
+		switch {
+		case unmatched: // Its key may have just been revoked, which must not wait.
+			err = errors.Join(err, r.Reload(withSecretsOf(r.currentConfig(), cfg)))
+		case !unreadable:
 			err = r.Reload(cfg)
 		}
 		r.reportReload(err)

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/url"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -51,26 +50,8 @@ func parseSpec(role Role, spec string) (Backend, error) {
 }
 
 func (b *Backend) setOptions(options []string) error {
-	var seen []string
-	for _, option := range options {
-		if strings.TrimSpace(option) == "" {
-			continue
-		}
-		key, value, ok := strings.Cut(option, "=")
-		if !ok {
-			return fmt.Errorf("%s is not KEY=VALUE; a comma starts an option, so give each backend separately", human.Quote(option))
-		}
-		key, err := human.Choose("option", key, backendOptions)
-		if err != nil {
-			return err
-		}
-		if slices.Contains(seen, key) {
-			return fmt.Errorf("%s is given twice", key)
-		}
-		seen = append(seen, key)
-		if err := b.setOption(key, strings.TrimSpace(value)); err != nil {
-			return err
-		}
+	if err := readOptions("backend", options, backendOptions, b.setOption); err != nil {
+		return err
 	}
 	if b.Replay != "" && b.Events == EventsOff {
 		return errors.New("replay cannot go with events=off")
@@ -121,11 +102,7 @@ func (b *Backend) setOption(key, value string) (err error) {
 	case "replay":
 		b.Replay, err = parseEndpoint(key, value)
 	case "weight":
-		const least, most = 0.001, 1_000_000
-		var ok bool
-		if b.Weight, ok = human.ParseNumber(value); !ok || b.Weight < least || b.Weight > most {
-			return fmt.Errorf("weight %s is not a number between %g and %d", human.Quote(value), least, most)
-		}
+		b.Weight, err = parseWeight(value)
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 )
 
@@ -26,10 +27,11 @@ type builder struct {
 	apiKeysFile, backendKeyFile, handoffKeyFile, adminTokenFile, clusterKeyFile string
 
 	origins map[string]origin // of each setting that a user gave
+	items   layer             // those that are in force
 }
 
 func newBuilder() *builder {
-	b := &builder{origins: map[string]origin{}}
+	b := &builder{origins: map[string]origin{}, items: layer{}}
 	for _, s := range b.settings() {
 		if s.defaultText == "" {
 			continue
@@ -43,6 +45,7 @@ func newBuilder() *builder {
 
 // apply overrides the settings that l gives. Lists are replaced, not joined.
 func (b *builder) apply(l layer) error {
+	maps.Copy(b.items, l)
 	// Every list is cleared first, so that one layer can move a replica from one role to another.
 	for _, s := range b.settings() {
 		if _, given := l[s.name]; given && s.value.IsList() {

@@ -54,7 +54,7 @@ func bind(flags *pflag.FlagSet, forProbe bool) *Loader {
 }
 
 // Load returns valid settings, or an error that says where the mistake was written. A flag beats a
-// variable of environ, which beats the file. Every call reads the files again.
+// variable of environ, which beats the file. Every call reads the files again. See also [ErrUnmatchedTenant].
 func (l *Loader) Load(environ []string) (Config, error) {
 	env := newEnvironment(environ)
 	variables, err := env.layer()
@@ -87,5 +87,6 @@ func (l *Loader) Load(environ []string) (Config, error) {
 	if err := b.validate(); err != nil {
 		return Config{}, err
 	}
-	return b.Config, nil
+	err = b.completeTenants()
+	return b.Config, err
 }

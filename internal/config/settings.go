@@ -94,6 +94,9 @@ func (b *builder) settings() []definition {
 		{"media-hosts", "", setting.List(&b.MediaHosts, mediaHost), live, "a private host, network or file:// folder that media URLs may name; repeatable"},
 		{"cors-origin", "", setting.List(&b.CORSOrigins, webOrigin), live, "an origin whose web pages may call the router, or * for any; repeatable"},
 
+		{"tenant", "", tenants(b), live, "a tenant's rules, as NAME[,KEY=VALUE...] with keys priority, weight, rpm, tpm, max-in-flight, models, cache; the name * gives the defaults; repeatable"},
+		{"tenant-header", "", tenantHeader(&b.TenantHeader), live, "request header in which a trusted gateway names the tenant, in place of the key's name"},
+
 		{"access-log", "", outputFile(&b.AccessLog), live, "where to write a JSON line per request; - for standard output"},
 		{"log-level", "info", level(&b.LogLevel), live, "least severe messages to log"},
 		{"log-format", "text", setting.Word(&b.LogFormat, "text", "json"), restart, "format of the log"},

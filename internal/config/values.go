@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -53,6 +54,19 @@ func headerName(field *string) setting.Value {
 		}
 		return name, nil
 	}).WithLabel("HEADER")
+}
+
+// tenantHeader refuses the headers that hold keys, since tenants' names are shown in logs and metrics.
+func tenantHeader(field *string) setting.Value {
+	v := headerName(field)
+	storeName := v.Store
+	v.Store = func(name string) error {
+		if slices.Contains([]string{"authorization", "proxy-authorization", "x-api-key", "api-key", "cookie"}, strings.ToLower(name)) {
+			return fmt.Errorf("%s holds a secret, and tenants' names are shown in logs; a key's name is its tenant with no setting", name)
+		}
+		return storeName(name)
+	}
+	return v
 }
 
 func mediaHost(field *media.Exception) setting.Value {

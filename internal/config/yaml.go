@@ -83,10 +83,14 @@ func yamlItems(v setting.Value, n setting.Node, dir string) (items []item, err e
 	}
 	for _, element := range elements {
 		scalars := []setting.Node{element}
-		if element.IsMap() && v.FromMap != nil {
-			if scalars, err = flattenMap(v, element); err != nil {
-				return nil, err
-			}
+		switch {
+		case element.IsMap() && v.FromMap != nil:
+			scalars, err = flattenMap(v, element)
+		case element.IsMap() && v.FromTree != nil:
+			scalars, err = v.FromTree(element)
+		}
+		if err != nil {
+			return nil, err
 		}
 		for _, scalar := range scalars {
 			text, err := scalar.Scalar()

@@ -1,6 +1,22 @@
 // Package tenant says what each of a fleet's tenants may do.
 package tenant
 
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// MaxName is the longest name of a tenant, in bytes. It has room for any e-mail address.
+const MaxName = 256
+
+// ValidName reports whether name is printable UTF-8 of up to MaxName bytes. It has no comma, since proxies join
+// a repeated header's values with one.
+func ValidName(name string) bool {
+	refused := func(r rune) bool { return r == ',' || r == utf8.RuneError || !unicode.IsPrint(r) }
+	return name != "" && len(name) <= MaxName && !strings.ContainsFunc(name, refused)
+}
+
 // Priority orders the tenants whose requests wait. A higher one goes first.
 type Priority int8
 

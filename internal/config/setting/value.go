@@ -23,9 +23,10 @@ type Value struct {
 	Get     func() any              // optional
 	Clear   func()                  // nil unless the field is a list
 
-	// Path and FromMap say how the router's settings file is read.
-	Path    PathKind
-	FromMap func([]Entry) ([]Node, error) // rewrites a map as scalars that Store accepts
+	// The rest say how the router's settings file is read.
+	Path     PathKind
+	FromMap  func([]Entry) ([]Node, error) // rewrites a map of scalars as scalars that Store accepts
+	FromTree func(Node) ([]Node, error)    // is FromMap for a map that may hold maps and lists
 }
 
 // PathKind says what is done with the file that a value names.
