@@ -8,17 +8,21 @@ import (
 	"github.com/warmgate/warmgate/inference"
 )
 
+var errQueueFull = inference.Errorf(http.StatusTooManyRequests, "queue_full", "Every replica is at its limit of requests, and the queue is full.")
+
 // placeOrWait gives the lease its reservations, after a hold or from the queue if it must. A first attempt adds to the retry budget.
 func (l *Lease) placeOrWait(ctx context.Context, retryCredit float64) *inference.Error {
 	r := l.router
 	var p placement
 	var w *waiter
-	var patient bool
+	var patient, shed bool
 	now := r.now()
 	r.withLock(func() {
 		r.budget.earn(retryCredit)
 		p, w = r.placeOrEnqueue(l, now)
-		patient = w != nil && w.patient
+		if w != nil {
+			patient, shed = w.patient, w.shed
+		}
 	})
 	switch {
 	case p.target != nil:
@@ -26,6 +30,8 @@ func (l *Lease) placeOrWait(ctx context.Context, retryCredit float64) *inference
 		return nil
 	case w == nil:
 		return l.noReplica()
+	case shed:
+		return errQueueFull
 	}
 	var timeout time.Duration
 	if w.held() {
@@ -42,7 +48,7 @@ func (l *Lease) placeOrWait(ctx context.Context, retryCredit float64) *inference
 	case w.moved && ctx.Err() == nil:
 		return l.placeOrWait(ctx, 0)
 	case w.shed:
-		return inference.Errorf(http.StatusTooManyRequests, "queue_full", "Every replica is at its limit of requests, and the queue is full.")
+		return errQueueFull
 	case timeout != 0:
 		return inference.Errorf(http.StatusServiceUnavailable, "queue_timeout", "No replica had room within %s.", timeout)
 	default:

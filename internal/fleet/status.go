@@ -37,6 +37,8 @@ type Status struct {
 	Models    []string    `json:"models"`
 	Weight    float64     `json:"weight"`
 	InFlight  int         `json:"in_flight"`
+	// Limit is how many sequences it takes before tenants wait for it in the router, or 0 if it has no such limit.
+	Limit int `json:"limit"`
 	// Handoffs counts a prefill's finished requests whose decoders have yet to answer.
 	Handoffs int `json:"handoffs"`
 	// PeerInFlight and PeerHandoffs are the same counts from the cluster's other routers.
@@ -68,6 +70,7 @@ func (r *Replica) status() Status {
 		Name: r.Name, URL: r.URL(), Role: r.Role, Pairing: r.pairingFault(), Source: r.source, State: r.state, Reason: r.reason, Since: r.since.UTC(),
 		Engine: cmp.Or(string(r.listing.Kind), r.Engine), Version: r.version, Simulated: r.listing.Simulated,
 		Models: make([]string, len(r.listing.Models)), Weight: r.weight, InFlight: work.InFlight, Handoffs: work.Handoffs,
+		Limit:        r.Routed.Limit(),
 		PeerInFlight: work.PeerInFlight, PeerHandoffs: work.PeerHandoffs, Avoided: r.Routed.Avoided(), Capacity: r.limits,
 	}
 	for i, model := range r.listing.Models {

@@ -27,10 +27,11 @@ type Fleet struct {
 // Start returns once every replica is ready, and attested if routing is exact. With anyPort, the router listens on free
 // ports if its own are taken. The caller shuts the router down, then calls Close.
 func Start(ctx context.Context, cfg config.Config, options app.Options, anyPort bool) (*Fleet, error) {
-	return start(ctx, cfg, options, anyPort, sim.Config{Events: true})
+	return StartWith(ctx, cfg, options, anyPort, sim.Config{Events: true})
 }
 
-func start(ctx context.Context, cfg config.Config, options app.Options, anyPort bool, engines sim.Config) (*Fleet, error) {
+// StartWith is Start with replicas of the given kind.
+func StartWith(ctx context.Context, cfg config.Config, options app.Options, anyPort bool, engines sim.Config) (*Fleet, error) {
 	f := &Fleet{}
 	cfg.RouteHeaders = true
 	cfg.LogLevel = slog.LevelWarn

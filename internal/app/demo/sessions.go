@@ -54,7 +54,7 @@ func CompareHolding(ctx context.Context, options app.Options) ([]SessionsResult,
 func (r *SessionsResult) measure(ctx context.Context, options app.Options) error {
 	cfg := config.Default()
 	cfg.MaxHold, cfg.Listen, cfg.AdminListen = r.MaxHold/speed, anyLoopbackPort, anyLoopbackPort
-	f, err := start(ctx, cfg, options, false, sessionEngine)
+	f, err := StartWith(ctx, cfg, options, false, sessionEngine)
 	if err != nil {
 		return err
 	}
