@@ -98,6 +98,7 @@ func (c *call) setCommonHeaders() {
 	header.Set("X-Request-Id", cmp.Or(request.ClientID, request.ID))
 	header.Set("X-Warmgate-Request-Id", request.ID)
 	c.settings.setCORSHeaders(c.ctx)
+	c.setQuotaHeaders()
 }
 
 func (c *call) setOwnHeaders() {

@@ -25,6 +25,8 @@ type Lease struct {
 	preferred   preference // the result of its last placement
 	charge      charge
 
+	allowance allowance
+
 	// faults wait for the request to show who is to blame. They are guarded by the router's lock.
 	faults    []fault
 	hasFaults atomic.Bool
@@ -210,6 +212,7 @@ func (l *Lease) Done(outcome Outcome) {
 // giveBack releases all that the lease still holds, on whichever path the request has left it.
 // If ended is set, the request's record is complete.
 func (l *Lease) giveBack(now time.Time, ended bool) {
+	l.settle(now, ended)
 	l.endHandoff()
 	l.router.withLock(func() {
 		l.forgetPrompt()

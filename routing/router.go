@@ -104,6 +104,7 @@ type Router struct {
 	view       atomic.Pointer[view]
 	peers      atomic.Int64
 
+	ledger     *tenant.Ledger
 	responses  responseTable
 	outbox     outbox
 	earlyParts earlySketches
@@ -140,6 +141,7 @@ func New(options Options) *Router {
 		r.newPolicy = func() Policy { return new(LowestCost) }
 	}
 	r.started = r.now()
+	r.ledger = tenant.NewLedger()
 	r.budget = newRetryBudget(r.started)
 	r.responses.byID.limit = max(options.MaxResponses, 1)
 	r.sessions.limit = maxSessions
