@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"time"
 )
 
 // Error is a refusal or failure that the router itself reports.
@@ -15,6 +16,8 @@ type Error struct {
 	Param   string
 	// EngineCode is the engine's own code for an error that it reported. Clients get it in place of Code.
 	EngineCode string
+	// RetryAfter, if set, is how long it is until the same request can succeed.
+	RetryAfter time.Duration
 }
 
 // Errorf returns an Error with a formatted message.

@@ -88,17 +88,21 @@ func (c *call) refuse(err *inference.Error) {
 	}
 	c.outcome.Cause = err.Code
 	if err.Transient() {
-		c.ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, retryAfter)
+		setRetryAfter(&c.ctx.Response.Header, err.RetryAfter)
 	}
 	if err.Status == http.StatusUnauthorized {
 		c.ctx.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, "Bearer")
 	}
-	// The path decides, since the routes below Messages, served or not, are Anthropic's too.
-	api := inference.Other
+	c.answer(err.Status, err.JSONFor(c.errorAPI()))
+}
+
+// errorAPI is the API whose errors and headers the client expects. The path
+// decides, since the routes below Messages, served or not, are Anthropic's too.
+func (c *call) errorAPI() inference.API {
 	if bytes.HasPrefix(targetOf(&c.ctx.Request.Header), []byte("/v1/messages")) {
-		api = inference.Messages
+		return inference.Messages
 	}
-	c.answer(err.Status, err.JSONFor(api))
+	return inference.Other
 }
 
 // answerPanic answers with a 500, on a connection that is then closed.

@@ -66,7 +66,9 @@ func (c *call) serve(path []byte) *inference.Error {
 	if request.routed.Key, err = c.settings.keys.identify(header); err != nil {
 		return err
 	}
-	request.routed.Tenant = request.routed.Key
+	if err := c.identifyTenant(); err != nil {
+		return err
+	}
 	if err := c.checkOrigin(); err != nil {
 		return err
 	}

@@ -18,19 +18,19 @@ func isModelsPath(path []byte) bool {
 
 // listModels answers with the engines' own entries, merged, or with the one that the path names.
 func (c *call) listModels(path []byte) *inference.Error {
-	router := c.server.router
+	router, tenant := c.server.router, c.forwarder.request.routed.Tenant
 	if escaped := bytes.TrimPrefix(path[len(modelsRoute.Name):], []byte{'/'}); len(escaped) > 0 {
 		name, err := url.PathUnescape(string(escaped))
 		if err != nil {
 			name = string(escaped)
 		}
-		model, refusal := router.Model(name)
+		model, refusal := router.ModelFor(tenant, name)
 		if refusal == nil {
 			c.answer(http.StatusOK, model.Entry)
 		}
 		return refusal
 	}
-	models, refusal := router.Models()
+	models, refusal := router.ModelsFor(tenant)
 	if refusal != nil {
 		return refusal
 	}

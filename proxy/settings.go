@@ -29,6 +29,8 @@ type Options struct {
 type Settings struct {
 	// Keys maps each client key's secret to its name. With none, anyone may call.
 	Keys map[string]string
+	// TenantHeader names the request header in which a gateway names the tenant. Without it, that is the key's name.
+	TenantHeader string
 	// MediaHosts are the private hosts and the folders that media URLs may name. A server that has no keys and
 	// listens on loopback alone does not check media URLs.
 	MediaHosts []media.Exception

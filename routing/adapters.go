@@ -144,7 +144,10 @@ func (l *Lease) mayPassAfterSearch(err *inference.Error) bool {
 	if err == nil || l.router.finder == nil {
 		return false
 	}
-	return err.Code == causeUnknownModel || err.Code == causeNoReplica && l.adapter && l.only == nil
+	if err.Code == causeUnknownModel {
+		return allowedModels(l.router.Tenants().For(l.request.Tenant).Models).mayLoad(l.router.view.Load(), l.request.Model)
+	}
+	return err.Code == causeNoReplica && l.adapter && l.only == nil
 }
 
 // admitAfterSearch serves an adapter that was loaded since the last health check, or that an engine loads on demand.

@@ -100,16 +100,28 @@ func (l *Lease) resolve(ctx context.Context) *inference.Error {
 		l.resolvePin(v, request)
 		return nil
 	}
-	err := l.resolveModel(ctx, v)
+	rules := l.router.Tenants().For(request.Tenant)
+	err := l.resolveModel(ctx, v, rules.Models)
 	request.Record.Model = l.model
-	if err != nil || l.only != nil || l.searching {
+	if err != nil {
 		return err
+	}
+	return l.withinLimits(ctx, &rules, func() *inference.Error { return l.resolvePrompt(ctx, v) })
+}
+
+// resolvePrompt works out the constraints that depend on the request's body.
+func (l *Lease) resolvePrompt(ctx context.Context, v *view) *inference.Error {
+	request := l.request
+	if l.only != nil || l.searching {
+		return nil
 	}
 	p := v.pool(l.model)
 	if err := l.resolveSplit(p, request); err != nil {
 		return err
 	}
-	l.session = sessionKey(request.Key, l.model, request.Session)
+	if request.Session != "" {
+		l.session = sessionKey(request.owner(), l.model, request.Session)
+	}
 	if s := l.router.settings.Load(); l.prompt == nil && (s.routesByCache() || l.split && s.LocalPrefill > 0) {
 		l.prompt = l.router.readPrompt(ctx, request, p)
 		l.turn = l.newTurn(p)
@@ -132,9 +144,12 @@ func (e *Endpoint) needsPartner() bool {
 	return e.Engine.Protocol != nil && !e.Engine.Protocol.Traits().ServesWhole
 }
 
-func (l *Lease) resolveModel(ctx context.Context, v *view) *inference.Error {
+func (l *Lease) resolveModel(ctx context.Context, v *view, allowed allowedModels) *inference.Error {
+	if err := allowed.checkAdapterFields(l.request); err != nil {
+		return err
+	}
 	if name := l.request.Model; name != "" {
-		p, base := v.find(name)
+		p, base := allowed.find(v, name)
 		if p == nil {
 			return v.unknownModel(name)
 		}
@@ -145,16 +160,16 @@ func (l *Lease) resolveModel(ctx context.Context, v *view) *inference.Error {
 	}
 	switch {
 	case l.request.Response != "":
-		return l.resolveResponse(ctx, v)
+		return l.resolveResponse(ctx, v, allowed)
 	case l.model != "":
 		return nil
-	case v.only != nil:
+	case v.only != nil && allowed.has(v, v.only.model.ID):
 		l.model = v.only.model.ID
 		return nil
 	case len(v.all.ready) == 0:
 		return errNoReplica
 	default:
-		const message = `The request must name a "model": several are served here. GET /v1/models lists them.`
+		const message = `The request must name a "model". GET /v1/models lists those that it may use.`
 		return inference.Errorf(http.StatusBadRequest, "model_required", message).About("model")
 	}
 }
@@ -163,26 +178,31 @@ func (l *Lease) resolveModel(ctx context.Context, v *view) *inference.Error {
 const lookupGrace = 30 * time.Second
 
 // resolveResponse keeps the request to the replica that has stored the response that it names.
-func (l *Lease) resolveResponse(ctx context.Context, v *view) *inference.Error {
-	request := l.request
-	stored, known := l.router.findResponse(ctx, request.Response, request.Key)
-	if !known && request.Key == "" {
-		// The response may date from before this router started. With no keys there is no owner to protect.
+func (l *Lease) resolveResponse(ctx context.Context, v *view, allowed allowedModels) *inference.Error {
+	request, owner := l.request, l.request.owner()
+	private := owner != "" || l.router.Tenants().Several
+	stored, known := l.router.findResponse(ctx, request.Response, owner, private)
+	if !known && !private {
+		// The response may date from before this router started. With no keys or tenants there is no owner to protect.
 		l.searching = true
 		return nil
 	}
 	continues := request.API == inference.Responses
 	l.only = v.byURL[stored.url]
-	if l.only == nil && known && stored.key == request.Key && stored.made < l.router.started.UnixNano() && l.router.now().Sub(l.router.started) < lookupGrace {
+	if l.only == nil && known && stored.key == owner && stored.made < l.router.started.UnixNano() && l.router.now().Sub(l.router.started) < lookupGrace {
 		return errHolderNotReady
 	}
-	// Another key's response looks just like one that does not exist.
-	if l.only == nil || stored.key != request.Key {
+	// Another owner's response looks just like one that does not exist.
+	if l.only == nil || stored.key != owner {
 		err := inference.Errorf(http.StatusNotFound, "response_not_found", "No stored response has the id %.200q.", request.Response)
 		if continues {
 			err.Param = "previous_response_id"
 		}
 		return err
+	}
+	if continues && !allowed.has(v, stored.model) { // Some engines would answer with it, whatever the request names.
+		return inference.Errorf(http.StatusNotFound, "response_not_found",
+			"The response %.200q is of a model that the tenant may no longer use.", request.Response).About("previous_response_id")
 	}
 	l.model = cmp.Or(l.model, stored.model)
 	switch e := v.healthy[l.only]; {

@@ -7,6 +7,7 @@ import (
 	"unique"
 
 	"github.com/warmgate/warmgate/routing/kvcache"
+	"github.com/warmgate/warmgate/routing/tenant"
 )
 
 // These bound what gathers between two calls of TakeDelta.
@@ -24,6 +25,7 @@ type Delta struct {
 	Prompts   []SentPrompt
 	Sessions  []SessionMove
 	Responses []StoredResponse
+	Tenants   []tenant.Report
 	Turns     []TurnOutline  // never in a snapshot
 	Sketches  []RankSketches // only in a snapshot
 }
@@ -47,7 +49,7 @@ type SessionMove struct {
 	Moved, Used int64
 }
 
-// StoredResponse says which replica has stored a response, and names the key that owns it.
+// StoredResponse says which replica has stored a response, and names its owner: a key, or one tenant of a key.
 type StoredResponse struct {
 	ID, URL, Model, Key string
 	Made, Used          int64 // Unix nanoseconds
@@ -69,6 +71,9 @@ func (d *Delta) Size() (size int) {
 	}
 	for _, r := range d.Responses {
 		size += 31 + len(r.ID) + len(r.URL) + len(r.Model) + len(r.Key)
+	}
+	for _, t := range d.Tenants {
+		size += 16 + len(t.Tenant) + 32*len(t.Slots)
 	}
 	for _, t := range d.Turns {
 		size += 32 + len(t.Model) + len(t.On.URL) + 9*len(t.Keys)
@@ -123,9 +128,11 @@ func (r *Router) TakeDelta() (delta Delta, dropped int) {
 	o := &r.outbox
 	o.open.Store(true)
 	r.withLock(func() { r.announceTurns(r.now()) })
+	tenants := r.ledger.TakeReports(r.uptime())
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	delta, dropped = o.delta, o.dropped
+	delta.Tenants = tenants
 	o.delta = Delta{}
 	o.chunks, o.dropped = 0, 0
 	return delta, dropped
@@ -135,6 +142,9 @@ func (r *Router) TakeDelta() (delta Delta, dropped int) {
 func (r *Router) Apply(delta Delta) {
 	for _, s := range delta.Responses {
 		r.responses.add(s.ID, responseEntry{url: intern(s.URL), model: intern(s.Model), key: intern(s.Key), made: s.Made}, max(s.Made, s.Used))
+	}
+	for _, report := range delta.Tenants {
+		r.ledger.Apply(r.Tenants(), report, r.uptime())
 	}
 	for moves := range slices.Chunk(delta.Sessions, lockedItems) {
 		r.withLock(func() {

@@ -97,14 +97,21 @@ func (l *Lease) promptTokens() (tokens int, counted bool) {
 	return sketch.Tokens, false
 }
 
-var lengthFields = []string{"truncate_prompt_tokens", "truncation", "prompt", "input"}
+var truncationFields, promptFields = []string{"truncate_prompt_tokens", "truncation"}, []string{"prompt", "input"}
+
+// mayBeCut reports whether the request lets the engine cut its prompt.
+func mayBeCut(request *Request) bool {
+	var values [2][]byte
+	openai.Pick(request.Body, truncationFields, values[:])
+	return values[0] != nil || string(values[1]) == `"auto"`
+}
 
 // mayBeShorter reports whether the context may have to hold less than all of a request's
 // text, because the engine may cut the prompt or because there are several.
 func mayBeShorter(request *Request) bool {
-	var values [4][]byte
-	openai.Pick(request.Body, lengthFields, values[:])
-	truncateTo, truncation, prompts, input := values[0], values[1], values[2], values[3]
+	var values [2][]byte
+	openai.Pick(request.Body, promptFields, values[:])
+	prompts, input := values[0], values[1]
 	several := bytes.HasPrefix(prompts, []byte("[")) || request.API == inference.Other && !bytes.HasPrefix(input, []byte(`"`))
-	return several || truncateTo != nil || string(truncation) == `"auto"`
+	return several || mayBeCut(request)
 }

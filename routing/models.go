@@ -10,16 +10,22 @@ import (
 	"github.com/warmgate/warmgate/internal/openai"
 )
 
-// Models lists, by name, the models and aliases that can be served now.
-func (r *Router) Models() ([]Model, *inference.Error) {
-	v := r.view.Load()
+// Models lists, by name, the models and aliases that can be served now, to a tenant that may use them all.
+func (r *Router) Models() ([]Model, *inference.Error) { return r.view.Load().models(nil) }
+
+// ModelsFor is Models without those that the tenant may not use.
+func (r *Router) ModelsFor(tenant string) ([]Model, *inference.Error) {
+	return r.view.Load().models(r.Tenants().For(tenant).Models)
+}
+
+func (v *view) models(allowed allowedModels) ([]Model, *inference.Error) {
 	if len(v.all.ready) == 0 {
 		// Clients that start together with the fleet would cache an empty list as the truth.
 		return nil, errNoReplica
 	}
 	var models []Model
 	for _, name := range slices.Sorted(maps.Keys(v.pools)) {
-		if p := v.pools[name]; len(p.ready) > 0 {
+		if p, _ := allowed.find(v, name); p != nil && len(p.ready) > 0 {
 			models = append(models, p.model.named(name))
 		}
 	}
@@ -27,9 +33,15 @@ func (r *Router) Models() ([]Model, *inference.Error) {
 }
 
 // Model returns the model or alias of that name, whether or not its replicas are ready.
-func (r *Router) Model(name string) (Model, *inference.Error) {
-	v := r.view.Load()
-	if p, _ := v.find(name); p != nil {
+func (r *Router) Model(name string) (Model, *inference.Error) { return r.view.Load().model(nil, name) }
+
+// ModelFor is Model, for which a model that the tenant may not use does not exist.
+func (r *Router) ModelFor(tenant, name string) (Model, *inference.Error) {
+	return r.view.Load().model(r.Tenants().For(tenant).Models, name)
+}
+
+func (v *view) model(allowed allowedModels, name string) (Model, *inference.Error) {
+	if p, _ := allowed.find(v, name); p != nil {
 		return p.model.named(name), nil
 	}
 	return Model{}, v.unknownModel(name)

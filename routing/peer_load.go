@@ -1,6 +1,10 @@
 package routing
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/warmgate/warmgate/routing/tenant"
+)
 
 // Load is one router's work on one replica, as it tells the other routers of its cluster.
 type Load struct {
@@ -49,6 +53,7 @@ func (r *Router) SetPeers(n int) {
 // PeerLoad is what one other router adds to the replicas' load. The zero value adds nothing.
 type PeerLoad struct {
 	applied []appliedLoad // guarded by the router's lock
+	open    tenant.PeerOpen
 }
 
 // appliedLoad remembers what a load was added to, since its URL may pass to another replica or cache.
@@ -98,3 +103,14 @@ func (r *Router) SetPeerLoad(peer *PeerLoad, loads []Load) {
 		}
 	})
 }
+
+// OpenRequests returns this router's open requests, for each tenant that has a limit on them.
+func (r *Router) OpenRequests() []tenant.Open { return r.ledger.Open(r.Tenants()) }
+
+// SetPeerRequests replaces another router's [Router.OpenRequests].
+func (r *Router) SetPeerRequests(peer *PeerLoad, open []tenant.Open) {
+	r.ledger.SetPeerOpen(r.Tenants(), &peer.open, open, r.uptime())
+}
+
+// SetReach says which other routers share the tenants' limits.
+func (r *Router) SetReach(reach tenant.Reach) { r.ledger.SetReach(reach, r.uptime()) }

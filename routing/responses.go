@@ -39,8 +39,18 @@ func (r *Router) StoredResponses() iter.Seq[[]StoredResponse] {
 }
 
 type responseEntry struct {
-	url, model, key string
-	made            int64 // Unix nanoseconds
+	url, model string
+	key        string // the [Request.owner]
+	made       int64  // Unix nanoseconds
+}
+
+// owner names whose stored responses and sessions a request may use: its key's, or those of one tenant of its key.
+// It is saved and sent to other routers, so it must not change between releases. No key's name has a space.
+func (r *Request) owner() string {
+	if r.Tenant == "" || r.Tenant == r.Key {
+		return r.Key
+	}
+	return r.Key + " " + r.Tenant
 }
 
 func (e responseEntry) stored(id string, used int64) StoredResponse {
@@ -90,7 +100,7 @@ func (t *responseTable) find(id, key string, now time.Time) (entry responseEntry
 // called before the client is sent the id, since a follow-up or a restart may come at once.
 func (l *Lease) StoreResponse(id string) {
 	r := l.router
-	entry := responseEntry{url: l.target.Replica.URL, model: l.model, key: l.request.Key, made: r.now().UnixNano()}
+	entry := responseEntry{url: l.target.Replica.URL, model: l.model, key: l.request.owner(), made: r.now().UnixNano()}
 	journal := r.responses.add(id, entry, entry.made)
 	addToOutbox(&r.outbox, &r.outbox.delta.Responses, entry.stored(id, entry.made))
 	if journal != nil {
@@ -99,14 +109,14 @@ func (l *Lease) StoreResponse(id string) {
 }
 
 // findResponse takes as long over another key's response as over one that does not exist.
-func (r *Router) findResponse(ctx context.Context, id, key string) (responseEntry, bool) {
+func (r *Router) findResponse(ctx context.Context, id, key string, private bool) (responseEntry, bool) {
 	entry, known := r.responses.find(id, key, r.now())
-	if key == "" || entry.key == key || r.peers.Load() == 0 {
+	if !private || known && entry.key == key || r.peers.Load() == 0 {
 		return entry, known
 	}
 	ctx, cancel := context.WithTimeout(ctx, gossipWait)
 	defer cancel()
-	for entry.key != key && ctx.Err() == nil {
+	for (!known || entry.key != key) && ctx.Err() == nil {
 		pause.For(ctx, gossipPoll)
 		entry, known = r.responses.find(id, key, r.now())
 	}

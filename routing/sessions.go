@@ -24,13 +24,10 @@ type sessionEntry struct {
 	moved int64 // Unix nanoseconds
 }
 
-// sessionKey keeps the sessions of different keys and models apart. It is 0 for no session.
+// sessionKey keeps the sessions of different owners and models apart. It is never 0, which stands for no session.
 // Routers send it to one another, so it must not change between releases.
-func sessionKey(key, model, session string) uint64 {
-	if session == "" {
-		return 0
-	}
-	return xxhash.Sum64String(session) ^ bits.RotateLeft64(xxhash.Sum64String(key), 21) ^ bits.RotateLeft64(xxhash.Sum64String(model), 42) | 1
+func sessionKey(owner, model, session string) uint64 {
+	return xxhash.Sum64String(session) ^ bits.RotateLeft64(xxhash.Sum64String(owner), 21) ^ bits.RotateLeft64(xxhash.Sum64String(model), 42) | 1
 }
 
 func (at *location) rankID() RankID {

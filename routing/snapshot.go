@@ -23,6 +23,7 @@ func (r *Router) Snapshot() iter.Seq[Delta] {
 			page.Sketches = append(page.Sketches, piece.Sketches...)
 			page.Sessions = append(page.Sessions, piece.Sessions...)
 			page.Responses = append(page.Responses, piece.Responses...)
+			page.Tenants = append(page.Tenants, piece.Tenants...)
 			size += piece.Size()
 			if size < pageSize {
 				continue
@@ -42,6 +43,11 @@ func (r *Router) Snapshot() iter.Seq[Delta] {
 func (r *Router) snapshotPieces(yield func(Delta) bool) {
 	for batch := range r.StoredResponses() {
 		if !yield(Delta{Responses: batch}) {
+			return
+		}
+	}
+	for batch := range r.ledger.Snapshot(r.uptime) {
+		if !yield(Delta{Tenants: batch}) {
 			return
 		}
 	}

@@ -39,7 +39,7 @@ func proxySettings(cfg config.Config, files files) proxy.Settings {
 		EngineKey: cfg.BackendKey, HandoffKey: cfg.HandoffKey, EngineTLS: files.backendTLS,
 		ConnectTimeout: cfg.ConnectTimeout, PrefillTimeout: cfg.PrefillTimeout,
 		FirstByteTimeout: cfg.FirstByteTimeout, StreamIdleTimeout: cfg.StreamIdleTimeout,
-		Keys: map[string]string{},
+		Keys: map[string]string{}, TenantHeader: cfg.TenantHeader,
 	}
 	for _, key := range cfg.APIKeys {
 		s.Keys[key.Secret] = key.Name

@@ -1,5 +1,5 @@
-// Package cluster shares load, drains, sketches, sessions and stored responses between routers. memberlist finds
-// the members, detects lost ones and encrypts the traffic. Each router then sends every other a report at a fixed
+// Package cluster shares load, drains, sketches, sessions, stored responses and tenants' use between routers.
+// memberlist finds the members, detects lost ones and encrypts the traffic. Each router then sends every other a report at a fixed
 // interval. A report holds the router's state, and a delta of what has happened since the last report. A peer that
 // is new, or has missed a delta, is also sent a snapshot.
 package cluster

@@ -38,7 +38,7 @@ func (n *Node) receive(message []byte) {
 		n.parts.Router.Apply(b.News.delta())
 	}
 	// The load is set before the digest, so that `drain --wait` never sees a new digest with an old load.
-	n.parts.Router.SetPeerLoad(&p.load, convertAll(r.State.Loads, wireLoad.load))
+	n.setLoad(p, r.State)
 
 	n.mu.Lock()
 	for _, b := range r.Batches {
@@ -53,8 +53,14 @@ func (n *Node) receive(message []byte) {
 	}
 	n.mu.Unlock()
 	if gone {
-		n.parts.Router.SetPeerLoad(&p.load, nil)
+		n.setLoad(p, state{})
 	}
+}
+
+// setLoad replaces what a peer adds to the replicas' load and to the tenants' open requests.
+func (n *Node) setLoad(p *peer, s state) {
+	n.parts.Router.SetPeerLoad(&p.load, convertAll(s.Loads, wireLoad.load))
+	n.parts.Router.SetPeerRequests(&p.load, convertAll(s.Open, wireOpen.open))
 }
 
 // admit refuses a report that is older than the last one. It also notes when either side needs a snapshot.

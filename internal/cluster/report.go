@@ -36,6 +36,7 @@ type report struct {
 // state is a router's current load and roles. Each state replaces the last, so a lost one does no harm.
 type state struct {
 	Loads []wireLoad
+	Open  []wireOpen // the open requests of tenants
 	// Digest hashes the router's fleet edits. It is read before Loads, so Loads counts every request that was sent
 	// to a replica before a drain that Digest covers.
 	Digest uint64

@@ -12,6 +12,7 @@ func (n *Node) tick() {
 	defer n.ticking.Unlock()
 	s := &state{Digest: n.parts.Fleet.EditsDigest()}
 	s.Loads = convertAll(n.parts.Router.Loads(), loadToWire)
+	s.Open = convertAll(n.parts.Router.OpenRequests(), openToWire)
 	delta, dropped := n.parts.Router.TakeDelta()
 	n.parts.Metrics.Dropped(droppedOverflow, dropped)
 
@@ -36,12 +37,14 @@ func (n *Node) tick() {
 		}
 	}
 	maps.DeleteFunc(n.lost, func(_ string, l lostPeer) bool { return now.Sub(l.lost) > lostRetention })
+	reach := n.reach(now)
 	n.mu.Unlock()
 
 	for _, p := range silent {
 		n.expire(p)
 	}
 	n.parts.Router.SetPeers(alive)
+	n.parts.Router.SetReach(reach)
 }
 
 // expire drops a silent peer's load, unless a report has just arrived from it.
@@ -53,6 +56,6 @@ func (n *Node) expire(p *peer) {
 	p.loaded = p.loaded && !silent
 	n.mu.Unlock()
 	if silent {
-		n.parts.Router.SetPeerLoad(&p.load, nil)
+		n.setLoad(p, state{})
 	}
 }

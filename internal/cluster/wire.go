@@ -1,11 +1,14 @@
 package cluster
 
 import (
+	"time"
+
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/engine/feed"
 	"github.com/warmgate/warmgate/internal/fleet"
 	"github.com/warmgate/warmgate/routing"
 	"github.com/warmgate/warmgate/routing/kvcache"
+	"github.com/warmgate/warmgate/routing/tenant"
 )
 
 // The types in this file are what a report carries. gob matches fields by name, so these names are the wire
@@ -40,6 +43,7 @@ type wireDelta struct {
 	Responses []wireResponse
 	Memories  []wireSketches // the wire format keeps this old name for sketches
 	Turns     []wireTurn
+	Tenants   []wireTenant
 }
 
 // wireRank is a rank of a replica. The wire format keeps Place, an old name, for the fields of this type.
@@ -72,6 +76,25 @@ type wireTurn struct {
 	Keys                 []uint64
 	Tokens, Reused       int
 	Returned, Recomputed int
+}
+
+type wireTenant struct {
+	Tenant                         string
+	Slots                          []wireSlot
+	PromisedPrompt, PromisedTokens int
+	PromiseDue                     time.Duration
+}
+
+type wireSlot struct {
+	Router, Version  uint64
+	Second           int64
+	Requests, Tokens int
+	Left             time.Duration
+}
+
+type wireOpen struct {
+	Tenant   string
+	Requests int
 }
 
 type wireSketches struct {
@@ -137,6 +160,22 @@ func (w wireEdit) edit() fleet.Edit {
 	return fleet.Edit{Subject: fleet.Subject(w.Subject), On: w.On, At: w.At, Role: config.Role(w.Role), Spec: w.Spec}
 }
 
+func openToWire(o tenant.Open) wireOpen { return wireOpen(o) }
+
+func (w wireOpen) open() tenant.Open { return tenant.Open(w) }
+
+func tenantToWire(r tenant.Report) wireTenant {
+	slots := convertAll(r.Slots, func(s tenant.SlotReport) wireSlot { return wireSlot(s) })
+	return wireTenant{r.Tenant, slots, r.PromisedPrompt, r.PromisedTokens, r.PromiseDue}
+}
+
+func (w wireTenant) report() tenant.Report {
+	return tenant.Report{
+		Tenant: w.Tenant, Slots: convertAll(w.Slots, func(s wireSlot) tenant.SlotReport { return tenant.SlotReport(s) }),
+		PromisedPrompt: w.PromisedPrompt, PromisedTokens: w.PromisedTokens, PromiseDue: w.PromiseDue,
+	}
+}
+
 func deltaToWire(d routing.Delta) wireDelta {
 	return wireDelta{
 		convertAll(d.Prompts, func(p routing.SentPrompt) wirePrompt { return wirePrompt{wireRank(p.To), p.Chain} }),
@@ -146,6 +185,7 @@ func deltaToWire(d routing.Delta) wireDelta {
 		convertAll(d.Turns, func(t routing.TurnOutline) wireTurn {
 			return wireTurn{t.Model, wireRank(t.On), t.Keys, t.Tokens, t.Reused, t.Returned, t.Recomputed}
 		}),
+		convertAll(d.Tenants, tenantToWire),
 	}
 }
 
@@ -158,6 +198,7 @@ func (w wireDelta) delta() routing.Delta {
 			return routing.SessionMove{Key: s.Key, To: routing.RankID(s.Place), Moved: s.Moved, Used: s.Used}
 		}),
 		Responses: convertAll(w.Responses, func(r wireResponse) routing.StoredResponse { return routing.StoredResponse(r) }),
+		Tenants:   convertAll(w.Tenants, wireTenant.report),
 		Turns: convertAll(w.Turns, func(t wireTurn) routing.TurnOutline {
 			return routing.TurnOutline{
 				Model: t.Model, On: routing.RankID(t.Place), Keys: t.Keys, Tokens: t.Tokens, Reused: t.Reused,
