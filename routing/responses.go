@@ -39,9 +39,8 @@ func (r *Router) StoredResponses() iter.Seq[[]StoredResponse] {
 }
 
 type responseEntry struct {
-	url, model string
-	key        string // the [Request.owner]
-	made       int64  // Unix nanoseconds
+	url, model, key string
+	made            int64 // Unix nanoseconds
 }
 
 // owner names whose stored responses and sessions a request may use: its key's, or those of one tenant of its key.

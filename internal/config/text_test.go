@@ -36,7 +36,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 }
 
 func TestFilesThatAreNotSettings(t *testing.T) {
-	launch{yaml: strings.Repeat("#", 1<<20+1)}.refused(t, "c.yaml is larger than 1 MiB")
+	launch{yaml: strings.Repeat("#", 4<<20+1)}.refused(t, "c.yaml is larger than 4 MiB")
 	launch{yaml: "\x7fELF\x02\x01\x00\x00"}.refused(t, "c.yaml is not a text file")
 	for _, yaml := range []string{"a\x00:\x00", "\x00a\x00:"} {
 		launch{yaml: yaml}.refused(t, "UTF-16 without a byte order mark; save it as UTF-8")

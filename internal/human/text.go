@@ -21,10 +21,10 @@ func UTF8Reader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-// maxFileSize is room for thousands of replicas or keys.
-const maxFileSize = 1 << 20
+// maxFileSize is room for tens of thousands of keys or tenants.
+const maxFileSize = 4 << 20
 
-// ReadText returns a file as [DecodeText] does, and refuses one over 1 MiB.
+// ReadText returns a file as [DecodeText] does, and refuses one over 4 MiB.
 func ReadText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {

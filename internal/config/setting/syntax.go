@@ -25,7 +25,22 @@ const (
 
 // parse returns the syntax tree of the one document in text, or nil if there are only comments.
 func (r reader) parse(text string) (ast.Node, error) {
-	tokens := lexer.Tokenize(text)
+	var body ast.Node
+	for i, piece := range cutLongValues(lexer.Tokenize(text)) {
+		syntax, err := r.parsePiece(text, piece)
+		switch {
+		case err != nil:
+			return nil, err
+		case i == 0:
+			body = syntax
+		case !joinPiece(body, syntax):
+			return nil, r.at(piece[2]).Errorf("invalid YAML: this entry does not continue the list or map above it")
+		}
+	}
+	return body, nil
+}
+
+func (r reader) parsePiece(text string, tokens token.Tokens) (ast.Node, error) {
 	if err := r.checkBounds(tokens); err != nil {
 		return nil, err
 	}
@@ -52,7 +67,7 @@ func (r reader) parse(text string) (ast.Node, error) {
 
 func (r reader) checkBounds(tokens token.Tokens) error {
 	if len(tokens) > maxTokens {
-		return r.at(tokens[maxTokens]).Errorf("too long: more than %d YAML tokens", maxTokens)
+		return r.at(tokens[maxTokens]).Errorf("too long: more than %d YAML tokens; only a top-level list or map with an entry on each line may have more", maxTokens)
 	}
 	flowDepth := 0
 	for _, t := range tokens {
@@ -76,7 +91,10 @@ func (r reader) checkBounds(tokens token.Tokens) error {
 	return nil
 }
 
-var bracedWord = regexp.MustCompile(`\{[\w-]+\}`)
+var (
+	bracedWord = regexp.MustCompile(`\{[\w-]+\}`)
+	bareStar   = regexp.MustCompile(`(?m)(^[ -]*|: )\*([:,]|$)`)
+)
 
 // hint gives the fix for the usual mistakes on the line of t.
 func hint(text string, t *token.Token) string {
@@ -87,6 +105,8 @@ func hint(text string, t *token.Token) string {
 	switch line := lines[t.Position.Line-1]; {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		return "; indent with spaces, not tabs"
+	case bareStar.MatchString(text):
+		return `; put text that starts with * in quotes: "*"`
 	case strings.Contains(line, "]:"):
 		return `; put an IPv6 address in quotes: "[::1]:8080"`
 	case strings.HasSuffix(line, ": -"):

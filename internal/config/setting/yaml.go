@@ -10,16 +10,18 @@ import (
 )
 
 const (
-	// maxExpandedSize bounds a file with its aliases expanded, since a few lines can expand to gigabytes.
+	// maxExpandedSize bounds a short file with its aliases expanded, since a few lines can expand to gigabytes.
 	maxExpandedSize = 8 << 20
 	// nodeOverhead is what each node counts towards that size, besides its text.
 	nodeOverhead = 32
+	// A long file may expand to maxExpansion times its length.
+	maxExpansion = 32
 )
 
 // ParseYAML reads the one document in text. An error reads "FILE:LINE: cause".
 // The library's own decoder is not used because it loses lines and rewrites scalars such as 1.10.
 func ParseYAML(file, text string) (Node, error) {
-	r := reader{file: file, anchors: map[string]Node{}}
+	r := reader{file: file, anchors: map[string]Node{}, maxSize: max(maxExpandedSize, maxExpansion*len(text))}
 	body, err := r.parse(text)
 	if err != nil || body == nil {
 		return Node{file: file, Line: 1, kind: ast.NullType}, err
@@ -31,6 +33,7 @@ func ParseYAML(file, text string) (Node, error) {
 type reader struct {
 	file    string
 	anchors map[string]Node
+	maxSize int
 }
 
 // at returns an empty node on the line of t.
@@ -84,8 +87,8 @@ func (r reader) resolve(syntax ast.Node) (n Node, err error) {
 func (r reader) child(parent *Node, syntax ast.Node) (Node, error) {
 	n, err := r.resolve(syntax)
 	parent.size += n.size
-	if err == nil && parent.size > maxExpandedSize {
-		err = n.Errorf("with its aliases written out, the file is larger than %d MiB", maxExpandedSize>>20)
+	if err == nil && parent.size > r.maxSize {
+		err = n.Errorf("with its aliases written out, the file is larger than %d MiB", r.maxSize>>20)
 	}
 	return n, err
 }
