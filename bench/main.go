@@ -20,7 +20,7 @@ var (
 	allMeasures = []measure{
 		requestCPU(1), requestCPU(64), chunkCPU, exactCPU, addedLatency, streamMemory, streamHeap, scaleRR, scaleExact,
 		splitCPU("vllm", 1), splitCPU("vllm", 64), splitCPU("sglang", 1), splitCPU("sglang", 64),
-		liveTrace, agentSessions,
+		manyTenantsCPU, liveTrace, agentSessions,
 	}
 )
 

@@ -52,6 +52,8 @@ type contender struct {
 	byPrefix   bool  // it matches prompts to those that it has sent before
 	replicas   int   // if more than one
 	promptSize int   // if the rows differ in it
+	tenants    int   // each has a key
+	limited    bool  // each tenant has limits
 
 	// flags, if set, returns more flags for the proxy, which override its usual ones.
 	flags func(*trial) []string

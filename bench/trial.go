@@ -122,6 +122,11 @@ func (t *trial) startProxy(ctx context.Context, log *os.File, onExit func(error)
 	if err := t.proxy.configure(cmd, t.config); err != nil {
 		return nil, err
 	}
+	tenantFlags, err := t.writeTenants()
+	if err != nil {
+		return nil, err
+	}
+	cmd.Args = append(cmd.Args, tenantFlags...)
 	if t.flags != nil {
 		cmd.Args = append(cmd.Args, t.flags(t)...)
 	}

@@ -2,6 +2,7 @@ package load
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -35,13 +36,21 @@ func NewClient(addr string, fail func(error)) *Client {
 func (c *Client) Received() int64 { return c.received.Load() }
 
 // Repeat sends body back to back on each of n connections, until Finish. Every reply must be want.
-func (c *Client) Repeat(ctx context.Context, body []byte, want string, n int) {
-	request := c.post(body)
-	for range n {
+// If there are keys, the requests use each in turn.
+func (c *Client) Repeat(ctx context.Context, body []byte, want string, n int, keys ...string) {
+	requests := [][]byte{c.post(body)}
+	if len(keys) > 0 {
+		plain := requests[0]
+		requests = nil
+		for _, key := range keys {
+			requests = append(requests, bytes.Replace(plain, []byte("\r\n"), []byte("\r\nAuthorization: Bearer "+key+"\r\n"), 1))
+		}
+	}
+	for first := range n {
 		c.connect(ctx, func(conn net.Conn, replies *bufio.Reader) error {
 			var reply fasthttp.Response
-			for c.finished.Load() == nil {
-				if _, err := conn.Write(request); err != nil {
+			for i := first * len(requests) / n; c.finished.Load() == nil; i++ {
+				if _, err := conn.Write(requests[i%len(requests)]); err != nil {
 					return err
 				}
 				if err := checkReply(replies, &reply, want); err != nil {
