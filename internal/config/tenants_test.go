@@ -170,3 +170,21 @@ func FuzzParseTenant(f *testing.F) {
 		equal(t, again, rules)
 	})
 }
+
+// A file that is long enough to be parsed in pieces must read as its short form does, whatever follows the tenants.
+func FuzzLongYAML(f *testing.F) {
+	f.Add("retries: 1\n")
+	f.Add("- last,rpm=2\nalias:\n  a: |\n    b\n")
+	f.Add("  - nested\n---\nretries: 1")
+	const filler = "- x\n"
+	f.Fuzz(func(t *testing.T, tail string) {
+		short, shortErr := parseYAML("c.yaml", "tenant:\n"+filler+tail)
+		long, longErr := parseYAML("c.yaml", "tenant:\n"+strings.Repeat(filler, 10_001)+tail)
+		if shortErr == nil && longErr == nil && (len(long) != len(short) || len(long["tenant"]) != len(short["tenant"])+10_000) {
+			t.Fatalf("%d settings and %d tenants, where the short form has %d and %d", len(long), len(long["tenant"]), len(short), len(short["tenant"]))
+		}
+		if shortErr != nil && longErr == nil {
+			t.Fatalf("only the short form is refused: %v", shortErr)
+		}
+	})
+}

@@ -211,7 +211,7 @@ func (l *Ledger) Settle(t *Ticket, prompt, output int, typical bool, now time.Du
 	defer l.mu.Unlock()
 	a := t.account
 	a.expire(now)
-	if typical && !t.demand.Free {
+	if typical && !t.demand.Free && t.tpm > 0 {
 		a.learn(t.demand, prompt, output)
 	}
 	switch extra := prompt + output - t.reserved; {
