@@ -13,10 +13,13 @@ const (
 // the ends of long strings, all arrays but the choices, and deep objects. So a reply of any size is judged in little memory.
 type abridger struct {
 	text []byte
+	// omitted counts the bytes left out that may be generated text: those of long strings, and of strings in tool calls.
+	omitted int
 
 	depth     int
 	skipping  int  // the depth of the container that is being left out, or 0
 	hasObject bool // that container holds an object
+	inCalls   bool // that container is a list of tool calls
 	opened    bool // a container has begun
 
 	inString, escaped bool
@@ -37,8 +40,12 @@ func (a *abridger) closed() bool { return a.opened && a.depth <= 0 }
 func (a *abridger) add(p []byte) {
 	for i := 0; i < len(p) && len(a.text) < maxAbridged; i++ {
 		if !a.escaped && (a.skipping > 0 || a.inString && a.room <= 0) {
+			from := i
 			for i < len(p)-1 && !structural[p[i]] {
 				i++
+			}
+			if a.inString && (a.skipping == 0 || a.inCalls) {
+				a.omitted += i - from + 1
 			}
 		}
 		if a.inString {
@@ -73,7 +80,7 @@ func (a *abridger) addToStructure(c byte) {
 		a.opened = true
 		a.hasObject = !keep && (a.hasObject || c == '{')
 		if keep && (a.depth > maxKeptDepth || c == '[' && a.depth > 1 && !a.endsWith(`"choices":`)) {
-			a.skipping = a.depth
+			a.skipping, a.inCalls = a.depth, a.endsWith(`"tool_calls":`)
 		}
 	case '}', ']':
 		if a.depth == a.skipping {

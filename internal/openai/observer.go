@@ -16,6 +16,10 @@ type Observer struct {
 	Usage      inference.Usage
 	ResponseID string // of a Responses reply
 	Sequence   int    // the sequence_number that follows a Responses stream's events
+	// Background says that the reply is of a response that the engine generates whether or not its client stays.
+	Background bool
+	// Stored may be set after Reset, for a reply of [inference.Other] that reads a stored response.
+	Stored bool
 
 	// Begun says that the stream has got beyond its opening events, which carry nothing generated, without failing.
 	Begun bool
@@ -34,6 +38,8 @@ type Observer struct {
 	choices     choices
 	stopReason  bool // a Messages reply has given one
 	fromTimings bool // Usage is from llama.cpp's timings, which a request can ask for in every event
+	outputSize  int  // the output tokens so far, times tokenBytes
+	counted     bool // no text has followed the engine's last count
 	carry       abridger
 }
 
@@ -72,6 +78,9 @@ func (o *Observer) Observe(p []byte) (pass, texts int) {
 		}
 		line = bytes.TrimSpace(line)
 		o.readLine(line)
+		if o.event.hasText {
+			o.event.textSize += o.carry.omitted
+		}
 		o.carry.reset()
 		if len(line) > 0 {
 			continue
@@ -111,6 +120,7 @@ func (o *Observer) endEvent() (pass bool) {
 	if o.Failure != nil || e.lines == 0 && e.err == nil && !e.namedError {
 		return true
 	}
+	o.countOutput()
 	o.Failure = o.judgeEvent(e)
 	o.Ended = o.Ended || e.kind == doneEvent || e.kind == lastEvent || e.kind == failedEvent
 	switch {
@@ -190,6 +200,8 @@ func (o *Observer) readDocument(b []byte) (read bool) {
 		return false
 	}
 	o.Ended = true
+	e.textSize += o.carry.omitted
+	o.countOutput()
 	var finished bool
 	switch o.api {
 	case inference.Messages:
@@ -211,12 +223,20 @@ func (o *Observer) findUsage(p []byte) {
 	tail := &o.carry.text
 	if len(*tail) > 0 {
 		*tail = append(*tail, p[:min(len(p), seam)]...)
-		scanUsage(&o.Usage, *tail, o.api)
+		o.search(*tail)
 	}
 	if len(*tail) > 0 && len(p) <= seam {
 		p = *tail
 	} else {
-		scanUsage(&o.Usage, p, o.api)
+		o.search(p)
 	}
 	*tail = append((*tail)[:0], p[max(0, len(p)-seam):]...)
+}
+
+func (o *Observer) search(fragment []byte) {
+	scanUsage(&o.Usage, fragment, o.api)
+	for o.Stored && !o.Background && len(fragment) > 0 {
+		fragment = findKey(fragment, `background"`)
+		o.Background = bytes.HasPrefix(fragment, []byte("true"))
+	}
 }

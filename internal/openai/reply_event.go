@@ -41,10 +41,14 @@ type event struct {
 	err   *inference.Error // the engine's own account of a failure
 	lines int              // of data
 	kind  eventKind
+	// textSize is its estimated tokens, times tokenBytes.
+	textSize int
 
 	namedError bool // the event's name is "error"
 	hasError   bool // its data has an "error" member
 	hasText    bool
+	hasChoice  bool
+	hasUsage   bool
 	hasStatus  bool
 	aborted    bool
 	urgent     bool // it is of use at once, as are a background response's id and llama.cpp's progress in a prefill
@@ -124,6 +128,7 @@ func (o *Observer) readData(b []byte) {
 	e.unclosed = skipByte(b, start, '{') >= 0 && skipByte(b, end, '}') < 0
 	if timings != nil && o.events && (o.fromTimings || !o.Usage.Reported) {
 		o.fromTimings = readTimings(&o.Usage, timings)
+		e.hasUsage = e.hasUsage || o.fromTimings
 	}
 	if e.kind == errorEvent && e.err == nil {
 		e.err = engineError(b)
@@ -156,11 +161,18 @@ func (o *Observer) readMember(key, value []byte) {
 			o.Sequence = n + 1
 		}
 	case "usage":
-		readUsage(&o.Usage, value, o.api)
+		o.readEventUsage(value)
 	default:
 		if !o.events {
 			o.readResponseMember(key, value)
 		}
+	}
+}
+
+func (o *Observer) readEventUsage(value []byte) {
+	if value[0] == '{' {
+		readUsage(&o.Usage, value, o.api)
+		o.event.hasUsage = true
 	}
 }
 
@@ -176,7 +188,7 @@ func (o *Observer) readEnvelope(b []byte, i int) (end int) {
 		}
 		switch value := b[at:end]; string(key) {
 		case "usage":
-			readUsage(&o.Usage, value, o.api)
+			o.readEventUsage(value)
 		case "error":
 			if isSet(value) {
 				o.event.err = engineError(value)
@@ -189,6 +201,10 @@ func (o *Observer) readEnvelope(b []byte, i int) (end int) {
 }
 
 func (o *Observer) readResponseMember(key, value []byte) {
+	if string(key) == "background" && (o.api == inference.Responses || o.Stored) {
+		o.Background = string(value) == "true"
+		o.event.urgent = o.Background
+	}
 	if o.api != inference.Responses {
 		return
 	}
@@ -201,8 +217,6 @@ func (o *Observer) readResponseMember(key, value []byte) {
 	case "status":
 		e.hasStatus = isText(value)
 		e.aborted = string(value) == `"failed"` || string(value) == `"cancelled"`
-	case "background":
-		e.urgent = string(value) == "true"
 	}
 }
 
@@ -230,8 +244,9 @@ func (o *Observer) readChoice(b []byte, i, position int) (end int) {
 	}
 	e := &o.event
 	index, finished, hasRole := position, false, false
+	sizeBefore := e.textSize
 	for ; at >= 0; key, at = skipKey(b, end, ',') {
-		if string(key) == "delta" {
+		if string(key) == "delta" || !o.events && string(key) == "message" {
 			end, hasRole = o.readDelta(b, at)
 		} else {
 			end = skipValue(b, at)
@@ -246,12 +261,17 @@ func (o *Observer) readChoice(b []byte, i, position int) (end int) {
 			}
 		case "text":
 			e.hasText = e.hasText || isText(value)
+			e.textSize += textSize(value)
 		case "finish_reason":
 			finished = isText(value)
 			e.aborted = e.aborted || isAbort(value)
 		}
 	}
 	o.choices.note(index, finished)
+	e.hasChoice = true
+	if !hasRole && !finished { // A token that is only a part of a character comes as an empty text.
+		e.textSize = max(e.textSize, sizeBefore+tokenBytes)
+	}
 	if hasRole && !finished {
 		e.kind = max(e.kind, openingEvent)
 	}
@@ -274,17 +294,28 @@ func (o *Observer) readDelta(b []byte, i int) (end int, hasRole bool) {
 	key, at := skipKey(b, i, '{')
 	if at < 0 {
 		e.hasText = e.hasText || isText(b[i:])
-		return skipValue(b, i), false
+		if end = skipValue(b, i); end >= 0 {
+			e.textSize += textSize(b[i:end])
+		}
+		return end, false
 	}
+	reasoned := false
 	for ; at >= 0; key, at = skipKey(b, end, ',') {
 		if end = skipValue(b, at); end < 0 {
 			return -1, false
 		}
 		switch value := b[at:end]; string(key) {
-		case "content", "reasoning", "reasoning_content", "refusal", "text", "thinking", "partial_json":
+		case "content", "refusal", "text", "thinking", "partial_json":
 			e.hasText = e.hasText || isText(value)
+			e.textSize += textSize(value)
+		case "reasoning", "reasoning_content": // Some servers give the same text under both names.
+			if !reasoned && isText(value) {
+				e.hasText, reasoned = true, true
+				e.textSize += textSize(value)
+			}
 		case "tool_calls":
 			e.hasText = e.hasText || value[0] == '[' && bytes.IndexByte(value, '{') >= 0
+			e.textSize += callsSize(value)
 		case "role":
 			hasRole = isText(value)
 		case "stop_reason":
