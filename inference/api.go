@@ -22,7 +22,7 @@ func (a API) String() string {
 	return [...]string{"other", "chat", "completions", "responses", "messages"}[a]
 }
 
-// Usage holds an engine's own token counts.
+// Usage holds a request's token counts, which are the engine's own wherever no other source is named.
 type Usage struct {
 	Prompt     int
 	Completion int

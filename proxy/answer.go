@@ -74,6 +74,7 @@ func (a *answer) begin(l *leg, head http1.Reply) {
 	// SDKs read the stream that they asked for whatever its Content-Type, so some servers get that wrong.
 	a.head.Events = head.Events || a.api != inference.Other && request.view.Stream && head.Length < 0
 	a.observer.Reset(a.api, l.slot.Engine.Kind, a.head.Events)
+	a.observer.Stored = request.route.Encoding == openai.NoBody
 }
 
 // plainHead is the head of a 200 that the router has made itself.
@@ -165,6 +166,9 @@ func (a *answer) end() {
 // Receive implements upstream.Receiver.
 func (a *answer) Receive(p []byte, now time.Time) error {
 	a.progress.lastPiece = now
+	if a.progress.firstPiece.IsZero() && len(p) > 0 && p[0] != ':' {
+		a.progress.firstPiece = now
+	}
 	if a.rewriting {
 		p = a.rewriter.Rewrite(p)
 	}

@@ -12,9 +12,10 @@ const statusClientGone = 499
 
 // These causes are given in several places. The others are the codes of errors, where those are made.
 const (
-	causeClientGone = "client_gone"
-	causePrefill    = "prefill_failed"
-	causeTimeout    = "engine_timeout"
+	causeClientGone    = "client_gone"
+	causeClientStalled = "client_stalled"
+	causePrefill       = "prefill_failed"
+	causeTimeout       = "engine_timeout"
 )
 
 var (

@@ -18,6 +18,7 @@ const progressGap = 250 * time.Millisecond
 
 // progress is how far an answer has got.
 type progress struct {
+	firstPiece, firstText             time.Time
 	lastPiece, lastText, lastRecorded time.Time
 	tokenGap                          func(time.Duration)
 	texts                             int
@@ -147,7 +148,7 @@ func (a *answer) countTexts(texts int, now time.Time) {
 	f, p := a.forwarder, &a.progress
 	p.texts += texts
 	if p.lastText.IsZero() {
-		p.lastText = now
+		p.firstText, p.lastText = now, now
 		texts--
 		f.lease.FirstToken(now)
 		record := &f.request.routed.Record
@@ -168,7 +169,7 @@ func (a *answer) broke(err error) (cause string) {
 	f := a.forwarder
 	switch {
 	case errors.Is(a.outErr, os.ErrDeadlineExceeded):
-		return "client_stalled"
+		return causeClientStalled
 	case a.outErr != nil:
 		return causeClientGone
 	case f.clientGone():

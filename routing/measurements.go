@@ -17,6 +17,8 @@ type measurements struct {
 	prefill prefillSample
 	// slots is the most requests that it has been seen to run at once.
 	slots int
+	// reportsCached says that a reply has had a count of cached tokens, so that one without it had none.
+	reportsCached bool
 
 	activity Activity
 	// outside counts the requests that did not come through a router of this cluster.

@@ -53,7 +53,9 @@ type Request struct {
 	Record Record
 
 	decision decisionRef
-	lease    Lease // it is here so that a caller who reuses requests allocates nothing
+	// promptSize is a guess at the prompt's tokens, for a request that is not routed by cache.
+	promptSize int
+	lease      Lease // it is here so that a caller who reuses requests allocates nothing
 }
 
 // Pin names one data-parallel rank of one replica.
@@ -81,7 +83,8 @@ type Record struct {
 	TTFT        time.Duration // zero unless a stream carried text
 	Duration    time.Duration
 	Outcome
-	// Tokens is what the request counts as, for its tenant.
+	// Tokens is what the request counts as, for its tenant. Unless Reported is set, the prompt and the completion
+	// are the router's estimates, and so are the cached tokens unless HasCached is set.
 	Tokens inference.Usage
 }
 
@@ -91,6 +94,24 @@ type Outcome struct {
 	// Cause is a fixed word for what went wrong. It is empty if all went well.
 	Cause string
 	Usage inference.Usage
+	// Seen is what the request's tokens are counted from. If it is left empty, Usage is taken as whole.
+	Seen Seen
+}
+
+// Seen is what has been seen of an engine's work on a request.
+type Seen struct {
+	// Worked says that the engine generated something for the client, or was still at work when the client left.
+	Worked bool
+	// Final says that Usage is the engine's count of the whole answer. Otherwise it has at most the prompt's counts.
+	Final bool
+	// Background says that the engine generates the response, named by ResponseID, whether or not its client stays.
+	Background bool
+	ResponseID string
+	Usage      inference.Usage
+	// Output is the tokens that the reply's text is thought to have.
+	Output int
+	// Before and After are how long the engine may have generated without showing it, before and after that text.
+	Before, After time.Duration
 }
 
 func (o Outcome) succeeded() bool { return o.Cause == "" && o.Status < http.StatusMultipleChoices }

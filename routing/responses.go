@@ -41,6 +41,7 @@ func (r *Router) StoredResponses() iter.Seq[[]StoredResponse] {
 type responseEntry struct {
 	url, model, key string
 	made            int64 // Unix nanoseconds
+	counted         int   // the output tokens of a background response that this router has counted
 }
 
 // owner names whose stored responses and sessions a request may use: its key's, or those of one tenant of its key.
@@ -93,6 +94,17 @@ func (t *responseTable) find(id, key string, now time.Time) (entry responseEntry
 		}
 	})
 	return entry, known
+}
+
+// countOutput takes a response's output tokens so far, and returns those that have not been counted before.
+func (t *responseTable) countOutput(id string, tokens int) (fresh int) {
+	t.withLock(func() {
+		if known := t.byID.entries[id]; known != nil {
+			fresh = max(tokens-known.value.counted, 0)
+			known.value.counted += fresh
+		}
+	})
+	return fresh
 }
 
 // StoreResponse notes that the target keeps a response under that id. It must be

@@ -1,6 +1,174 @@
 package routing
 
-import "github.com/warmgate/warmgate/inference"
+import (
+	"bytes"
+	"cmp"
+	"time"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/routing/prompt"
+)
+
+const (
+	// textBytesPerToken is usual for English and code, where bytesPerToken errs on the low side.
+	textBytesPerToken = 4
+	// assumedTokenGap is the time for an output token on a replica whose pace has not been measured.
+	assumedTokenGap = 50 * time.Millisecond
+	// Text has a space, an escape or a quote in nearly every sampleBytes. One such sample is taken in each sampleStride.
+	sampleBytes, sampleStride = 256, 4 << 10
+)
+
+// CountsTenants reports whether anything goes by tenant, which it does if there are several or any has rules.
+func (r *Router) CountsTenants() bool {
+	roster := r.Tenants()
+	return roster.Several || len(roster.Rules) > 0
+}
+
+// Estimated says which of a [Record.Tokens] are the router's estimates: "all", "cached" or "none".
+func Estimated(tokens inference.Usage) string {
+	switch {
+	case !tokens.Reported:
+		return "all"
+	case !tokens.HasCached && tokens.Cached > 0:
+		return "cached"
+	default:
+		return "none"
+	}
+}
+
+// InFlightByTenant returns the number of requests on replicas, for each tenant that has some.
+func (r *Router) InFlightByTenant() map[string]int {
+	inFlight := map[string]int{}
+	for _, e := range r.view.Load().endpoints {
+		r.withLock(func() {
+			for res := e.Replica.reservations.first; res != nil; res = res.later {
+				if l := res.lease; res == l.held[0] && l.request.Pin == nil { // A pair counts once.
+					inFlight[l.request.Tenant]++
+				}
+			}
+		})
+	}
+	return inFlight
+}
+
+// sizePrompt guesses the prompt's tokens while the body is still there. Mostly its length will do, which costs nothing.
+func (l *Lease) sizePrompt() {
+	request := l.request
+	switch {
+	case request.NotCacheable:
+	case l.prompt != nil && l.prompt.tokens > 1:
+		request.promptSize = l.prompt.tokens
+	case l.prompt == nil && l.router.CountsTenants() && hasEncodedData(request.Body):
+		var sketch prompt.Sketch
+		sketch.Read(request.API, "", request.Body)
+		if request.promptSize = sketch.Tokens; sketch.Tokens > 1 {
+			return
+		}
+		fallthrough // The prompt is in a field of one engine's own.
+	default:
+		request.promptSize = max(len(request.Body)/textBytesPerToken, 1)
+	}
+}
+
+// hasEncodedData reports whether a body seems to hold media or token ids, whose length says little of their tokens.
+func hasEncodedData(body []byte) bool {
+	for at := 0; at+sampleBytes <= len(body); at += sampleStride {
+		end := min(at+sampleStride, len(body))
+		sample := body[end-sampleBytes : end]
+		if bytes.IndexByte(sample, ' ') < 0 && bytes.IndexByte(sample, '"') < 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // countTokens returns the tokens that a request has used, as it ends.
-func (l *Lease) countTokens(outcome Outcome) inference.Usage { return outcome.Usage }
+func (l *Lease) countTokens(outcome Outcome) inference.Usage {
+	request, seen := l.request, outcome.Seen
+	prefiller := cmp.Or(l.prefill, l.target)
+	if l.target == nil {
+		return inference.Usage{}
+	}
+	if seen.Background && request.NeedsNoModel { // The request reads a response whose prompt was counted when it was made.
+		return inference.Usage{Completion: l.router.responses.countOutput(seen.ResponseID, seen.Output), Reported: seen.Final}
+	}
+	var tokens inference.Usage
+	switch {
+	case request.NeedsNoModel:
+		return tokens
+	case seen == Seen{}:
+		tokens = outcome.Usage
+	case !seen.Worked || prefiller.sentAt.Load() == 0:
+		return tokens
+	case seen.Final:
+		tokens = seen.Usage
+	case seen.Output == 0 && outcome.Cause != "" && prefiller.Replica.Verdict().stopsWork():
+		return tokens
+	default:
+		tokens = seen.Usage
+		tokens.Prompt = cmp.Or(tokens.Prompt, request.promptSize)
+		tokens.Completion, tokens.Reported = l.estimateOutput(seen), false
+	}
+	if seen.Background {
+		l.router.responses.countOutput(seen.ResponseID, tokens.Completion)
+	}
+	l.fillCached(&tokens, prefiller)
+	return tokens
+}
+
+func (v Verdict) stopsWork() bool { return v.Symptom == Hung || v.Symptom == Asleep }
+
+// fillCached takes the router's prediction where the engine has not said what was cached. Some engines never do.
+func (l *Lease) fillCached(tokens *inference.Usage, prefiller *Reservation) {
+	if tokens.Prompt == 0 || prefiller.rank == nil {
+		return
+	}
+	*tokens = prefiller.check.complete(*tokens)
+	prefiller.Replica.measure(func(m *measurements) {
+		m.reportsCached = m.reportsCached || tokens.HasCached
+		tokens.HasCached = tokens.HasCached || tokens.Reported && m.reportsCached
+	})
+	if tokens.HasCached {
+		return
+	}
+	tokens.Cached = prefiller.cached
+	if !prefiller.match.exact() { // The prediction is then a share of the prompt's text.
+		tokens.Cached = int(int64(prefiller.cached) * int64(tokens.Prompt) / int64(max(prefiller.tokens, 1)))
+	}
+	tokens.Cached = min(tokens.Cached, tokens.Prompt)
+}
+
+// estimateOutput adds what the engine has generated out of sight, at its replica's pace, to the text that was seen.
+func (l *Lease) estimateOutput(seen Seen) int {
+	res, output := l.target, seen.Output
+	if seen.Before+seen.After > 0 && !res.Replica.Verdict().stopsWork() {
+		gap := res.tokenGap()
+		before := int(seen.Before / gap)
+		if !l.request.Stream {
+			before -= res.uncached / outputPrice // That time began with the prefill.
+		}
+		// A tool call that was held back and then shown must not count twice.
+		output = max(output, before*res.sequences) + int(seen.After/gap)*res.sequences
+	}
+	if res.maxTokens > 0 {
+		output = min(output, res.maxTokens*res.sequences)
+	}
+	return output
+}
+
+// tokenGap is how long the replica now takes for an output token of one sequence.
+func (res *Reservation) tokenGap() time.Duration {
+	r := res.Replica
+	m, now := r.measured(), r.clock(r.router.now())
+	_, streamed := m.pace[decoding].recent(now)
+	_, whole := m.pace[unstreamed].recent(now)
+	pace := cmp.Or(streamed, whole)
+	if !res.lease.request.Stream {
+		pace = cmp.Or(whole, streamed)
+	}
+	if pace == 0 {
+		return assumedTokenGap
+	}
+	batch := min(r.Work().load()/max(res.Ranks, 1), maxBatch)
+	return max(time.Duration(pace*(1+float64(batch)/stepBatch)*float64(time.Second)), unnoticedGap)
+}
