@@ -204,6 +204,7 @@ func (f *forwarder) end(outcome routing.Outcome) {
 		}
 		_ = attempt.Wait(grace) // The leg has recorded its own failure.
 	}
+	f.addSeen(&outcome)
 	f.request.forgetBody()
 	f.answer.held.release()
 	f.prefill.release()

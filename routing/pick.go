@@ -53,6 +53,7 @@ func (r *Router) Pick(ctx context.Context, request *Request) (*Lease, error) {
 	if err != nil {
 		return nil, refusal(ctx, err)
 	}
+	l.sizePrompt()
 	placed = true
 	return l, nil
 }
