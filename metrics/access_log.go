@@ -38,7 +38,7 @@ func (a *AccessLog) Close(limit time.Duration) {
 	a.writer.Flush(limit)
 }
 
-func (a *AccessLog) write(request *routing.Request, client net.Addr) {
+func (a *AccessLog) write(request *routing.Request, client net.Addr, byTenant bool) {
 	if !a.enabled.Load() {
 		return
 	}
@@ -72,6 +72,14 @@ func (a *AccessLog) write(request *routing.Request, client net.Addr) {
 	}
 	if r.Usage.HasCached {
 		line.AddAttrs(slog.Int("cached_tokens", r.Usage.Cached))
+	}
+	if byTenant {
+		line.AddAttrs(slog.String("tenant", request.Tenant))
+	}
+	if used := r.Tokens; byTenant && used.Prompt+used.Completion > 0 {
+		line.AddAttrs(slog.GroupAttrs("usage",
+			slog.Int("prompt", used.Prompt), slog.Int("cached", used.Cached), slog.Int("completion", used.Completion),
+			slog.String("estimated", routing.Estimated(used))))
 	}
 	_ = a.encoder.Handle(context.Background(), line) // Its writer never fails.
 }

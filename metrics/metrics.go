@@ -32,6 +32,8 @@ type Metrics struct {
 	droppedFields, failedHandshakes             prometheus.Counter
 	reloadRefused                               prometheus.Gauge
 
+	tenants *tenants // nil unless they are exported
+
 	mu       sync.RWMutex
 	series   map[seriesKey]*series
 	models   map[string]*modelSlot

@@ -50,6 +50,7 @@ func (m *Metrics) takeSlot(label string) *modelSlot {
 		delete(m.models, oldest)
 		maps.DeleteFunc(m.series, func(key seriesKey, _ *series) bool { return key.model == oldest })
 		m.deleteSeries("model", oldest)
+		m.tenants.forgetModel(oldest)
 	}
 	if !m.listed(label) { // The model was unloaded before its first request ended.
 		m.unlisted = append(m.unlisted, label)

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/warmgate/warmgate/metrics/gpu"
+	"github.com/warmgate/warmgate/routing"
 )
 
 var metricName = regexp.MustCompile(`warmgate_\w+`)
@@ -19,6 +20,7 @@ func exportedNames() map[string]bool {
 	m := withGPUs(io.Discard, func() ([]gpu.Device, error) { return nil, nil })
 	m.Cluster(func() map[string]int { return nil })
 	m.ExportLookups(func() []LookupState { return nil })
+	m.ExportTenants(routing.New(routing.Options{}))
 	m.ExportStateFolder(func() bool { return true })
 	descriptions := make(chan *prometheus.Desc)
 	go func() {

@@ -40,8 +40,13 @@ func (t Trace) FirstToken(model, replica string, wait time.Duration) (tokenGap f
 
 // Ended implements proxy.Trace.
 func (t Trace) Ended(request *routing.Request, client net.Addr) {
-	t.Metrics.seriesOf(request.Record.Model, request.Record.Replica).ended(request.Route, &request.Record)
+	s := t.Metrics.seriesOf(request.Record.Model, request.Record.Replica)
+	s.ended(request.Route, &request.Record)
+	byTenant := t.Metrics.tenants.active()
+	if byTenant {
+		t.Metrics.tenants.ended(request, s)
+	}
 	if t.AccessLog != nil {
-		t.AccessLog.write(request, client)
+		t.AccessLog.write(request, client, byTenant)
 	}
 }

@@ -105,6 +105,7 @@ func Start(cfg config.Config, options Options) (*Router, error) {
 		r.metrics.ExportGPUs(cmp.Or(options.GPUs, gpu.Local()), r.log)
 	}
 	r.routing = routing.New(routing.Options{Settings: routingSettings(cfg), MaxResponses: cfg.MaxResponses, MaxDecisions: cfg.MaxDecisions})
+	r.metrics.ExportTenants(r.routing)
 	r.fleet = fleet.New(r.routing, r.log, r.metrics, r.watcher)
 	elect, err := r.listenCluster(cfg)
 	if err != nil {
