@@ -36,6 +36,7 @@ type decisionRef uint64
 type decision struct {
 	ref       decisionRef
 	id, route string
+	tenant    string
 	clientID  uint64 // a hash
 	arrived   time.Time
 	record    Record
@@ -95,6 +96,7 @@ func (ring *decisionRing) add(request *Request) decisionRef {
 	d := &ring.entries[uint64(ring.last)%uint64(len(ring.entries))]
 	d.ref = ring.last
 	d.id, d.route = request.ID, request.Route
+	d.tenant = request.Tenant
 	d.clientID = xxhash.Sum64String(request.ClientID)
 	d.arrived = request.Arrived
 	d.record = request.Record

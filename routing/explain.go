@@ -16,6 +16,7 @@ type Explanation struct {
 	Arrived time.Time `json:"time"`
 	Route   string    `json:"route"`
 	Model   string    `json:"model"`
+	Tenant  string    `json:"tenant"`
 	// Ended is false while the request is queued or in flight; then the fields of its outcome are empty.
 	Ended bool `json:"ended"`
 
@@ -44,6 +45,16 @@ type Explanation struct {
 	HandoffMS        *float64 `json:"handoff_ms"`
 	TTFTMS           *float64 `json:"ttft_ms"`
 	DurationMS       float64  `json:"duration_ms"`
+	// Usage is what the request counts as for its tenant, or nil if that is nothing.
+	Usage *ExplainedUsage `json:"usage"`
+}
+
+// ExplainedUsage is a request's [Record.Tokens]. See [Estimated].
+type ExplainedUsage struct {
+	Prompt     int    `json:"prompt"`
+	Cached     int    `json:"cached"`
+	Completion int    `json:"completion"`
+	Estimated  string `json:"estimated"`
 }
 
 // ExplainedCandidate is a replica or rank where a request could have gone, as it looked then.
@@ -123,7 +134,7 @@ func (d *decision) explain() Explanation {
 	}
 	r := d.record
 	e := Explanation{
-		ID: d.id, Arrived: d.arrived.UTC(), Route: d.route, Model: r.Model, Ended: d.ended,
+		ID: d.id, Arrived: d.arrived.UTC(), Route: d.route, Model: r.Model, Tenant: d.tenant, Ended: d.ended,
 		PredictedTokens: d.tokens, Offered: d.offered, Candidates: []ExplainedCandidate{}, Attempts: []ExplainedAttempt{},
 		Status: r.Status, Cause: r.Cause, QueueMS: Milliseconds(r.QueueWait), DurationMS: Milliseconds(r.Duration),
 		NeededTokens: d.needed, Held: d.held, HoldMS: known(r.Hold),
@@ -140,6 +151,9 @@ func (d *decision) explain() Explanation {
 	}
 	if r.Usage.HasCached {
 		e.CachedTokens = &r.Usage.Cached
+	}
+	if used := r.Tokens; used.Prompt+used.Completion > 0 {
+		e.Usage = &ExplainedUsage{used.Prompt, used.Cached, used.Completion, Estimated(used)}
 	}
 	for _, c := range d.candidates[:d.numCandidates] {
 		e.Candidates = append(e.Candidates, c.explain())

@@ -30,6 +30,7 @@ type Pressure struct {
 type HeldRequest struct {
 	ID     string  `json:"id"`
 	Key    string  `json:"key"` // the name of the client's key, or empty
+	Tenant string  `json:"tenant"`
 	Tokens int     `json:"predicted_prompt_tokens"`
 	HeldMS float64 `json:"held_ms"`
 }
@@ -88,7 +89,7 @@ func (r *Router) pressure(pool *pool, now time.Time) Pressure {
 			break
 		}
 		request, t := w.lease.request, w.lease.turn
-		p.Longest = append(p.Longest, HeldRequest{request.ID, request.Key, t.Tokens, Milliseconds(now.Sub(t.heldSince))})
+		p.Longest = append(p.Longest, HeldRequest{request.ID, request.Key, request.Tenant, t.Tokens, Milliseconds(now.Sub(t.heldSince))})
 	}
 	return p
 }

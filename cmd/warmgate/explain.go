@@ -45,6 +45,9 @@ func explainCommand() *cobra.Command {
 func printExplanation(w io.Writer, e routing.Explanation) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(out, "Request %s: %s for %s, at %s\n", cell(e.ID), cell(e.Route), cell(e.Model), e.Arrived.Format("2006-01-02 15:04:05.000 MST"))
+	if e.Tenant != "" {
+		fmt.Fprintf(out, "Its tenant is %s.\n", cell(e.Tenant))
+	}
 	if e.NeededTokens > 0 {
 		fmt.Fprintf(out, "It was held back, since no cache had room for %d of its %d tokens beside the live sessions.\n", e.NeededTokens, e.PredictedTokens)
 	}
@@ -59,6 +62,9 @@ func printExplanation(w io.Writer, e routing.Explanation) error {
 		fmt.Fprintln(out)
 	}
 	fmt.Fprintln(out, outcome(e))
+	if u := e.Usage; u != nil && e.Tenant != "" {
+		fmt.Fprintf(out, "It counts as %d prompt tokens, %d of them cached, and %d output tokens (estimated: %s).\n", u.Prompt, u.Cached, u.Completion, cell(u.Estimated))
+	}
 	for _, a := range e.Avoided {
 		fmt.Fprintf(out, "%s was avoided, because %s.\n", cell(a.Replica), cell(a.Reason))
 	}

@@ -50,6 +50,7 @@ func statusCommand() *cobra.Command {
 			default:
 				printStatus(&screen, status)
 				printCaches(&screen, status.Caches)
+				printTenants(&screen, status.Tenants)
 				printRemoved(&screen, status.Removed)
 				printStateError(&screen, status.StateError)
 			}

@@ -23,9 +23,9 @@ func printCaches(out io.Writer, caches []routing.Pressure) {
 			continue
 		}
 		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "HELD LONGEST\tKEY\tTOKENS\tFOR")
+		fmt.Fprintln(table, "HELD LONGEST\tTENANT\tTOKENS\tFOR")
 		for _, held := range p.Longest[:min(len(p.Longest), heldShown)] {
-			fmt.Fprintf(table, "%s\t%s\t%d\t%.0f s\n", cell(held.ID), cell(held.Key), held.Tokens, held.HeldMS/1000)
+			fmt.Fprintf(table, "%s\t%s\t%d\t%.0f s\n", cell(held.ID), cell(held.Tenant), held.Tokens, held.HeldMS/1000)
 		}
 		_ = table.Flush() // The caller checks its writer.
 	}

@@ -28,6 +28,8 @@ type Status struct {
 	Replicas []Replica       `json:"replicas"`
 	// Caches says, for each model, how well its sessions fit the caches, and which requests are held.
 	Caches []routing.Pressure `json:"caches"`
+	// Tenants lists those that a rule names or that have sent requests, the busiest first. It is empty with one tenant and no rule.
+	Tenants []Tenant `json:"tenants"`
 	// Removed lists the replicas that the settings or a look-up name, but that an operator has removed.
 	Removed []fleet.Removed `json:"removed"`
 	// Discovery lists the look-ups that find replicas.

@@ -61,6 +61,7 @@ func (r *Router) Status() admin.Status {
 	status := admin.Status{Version: r.options.Version, Cluster: r.clusterStatus(), Replicas: r.replicas(), Discovery: r.discoverer.Status()}
 	status.Ready, status.Reason = r.Ready()
 	status.Caches = r.routing.Pressures()
+	status.Tenants = r.tenants()
 	status.Removed = r.fleet.Removed()
 	status.StateDir, status.StateError = r.stateStatus()
 	for _, queued := range r.routing.Queued() {
