@@ -52,7 +52,7 @@ func startFleet(t *testing.T) fleet {
 		"--backend", engine("broken", sim.Config{}, sim.Faults{CutAfter: 3}),
 		"--backend", engine("spare", sim.Config{}, none) + ",name=spare",
 	}
-	env := []string{"LD_LIBRARY_PATH=" + dir, "WARMGATE_ADMIN_TOKEN=" + kit.AdminToken}
+	env := []string{"LD_LIBRARY_PATH=" + dir, "WARMGATE_ADMIN_TOKEN=" + kit.AdminToken, "WARMGATE_API_KEYS=a:secret-0,b:secret-1"}
 	gossip := []string{kit.UnusedAddr(t), kit.UnusedAddr(t)}
 	for _, address := range gossip {
 		r := router{kit.UnusedAddr(t), kit.UnusedAddr(t)}
@@ -86,7 +86,7 @@ func (f fleet) drain(t *testing.T, name string) {
 	run(t, "", f.binary, "drain", name, "--admin", "http://"+f.routers[0].admin)
 }
 
-// chat keeps clients streaming through every router until the test ends. Its fields go into each body.
+// chat keeps clients streaming through every router, as two tenants, until the test ends. Its fields go into each body.
 func (f fleet) chat(t *testing.T, clients int, fields string) {
 	var all sync.WaitGroup
 	t.Cleanup(all.Wait)
@@ -96,8 +96,10 @@ func (f fleet) chat(t *testing.T, clients int, fields string) {
 			for pace := time.Tick(100 * time.Millisecond); t.Context().Err() == nil; <-pace {
 				body := fmt.Sprintf(`{%s,"max_tokens":24,"stream":true,"stream_options":{"include_usage":true},"messages":[{"role":"user","content":"%s%d"}]}`,
 					fields, strings.Repeat("Tell me more. ", 40), random.Int())
+				request, _ := http.NewRequest(http.MethodPost, "http://"+door+kit.ChatPath, strings.NewReader(body)) // The URL is well formed.
+				request.Header.Set("Authorization", fmt.Sprint("Bearer secret-", i%2))
 				// Some are meant to fail, and the metrics say which did.
-				if reply, err := http.Post("http://"+door+kit.ChatPath, "application/json", strings.NewReader(body)); err == nil {
+				if reply, err := http.DefaultClient.Do(request); err == nil {
 					_, _ = io.Copy(io.Discard, reply.Body)
 					_ = reply.Body.Close()
 				}

@@ -168,3 +168,17 @@ groups:
         annotations:
           summary: The sessions of {{ $labels.model }} do not fit its caches, and {{ $value | printf "%.0f" }} wait for their turn.
           description: Run `warmgate status` to see who waits and how many replicas they need, and add those.
+
+      # A tenant's own limits refuse it by design, so only the requests for which the fleet had no room count.
+      - alert: WarmgateTenantShed
+        expr: |
+          sum by (namespace, job, tenant) (increase(warmgate_tenant_requests_total{outcome="shed"}[5m]))
+          /
+          (sum by (namespace, job, tenant) (increase(warmgate_tenant_requests_total{outcome!="limited"}[5m])) >= 20)
+          > 0.1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The fleet has no room for {{ humanizePercentage $value }} of the requests of {{ $labels.tenant }}.
+          description: Run `warmgate status` to see which tenants fill it. Limit those, or add replicas.
