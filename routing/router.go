@@ -163,6 +163,7 @@ func (r *Router) withLock(decide func()) {
 func (r *Router) Configure(s Settings) {
 	r.publishing.Lock()
 	defer r.publishing.Unlock()
+	s.Tenants.Prepare()
 	r.publish(r.view.Load().endpoints, &s)
 }
 

@@ -54,6 +54,8 @@ type Roster struct {
 	Several bool
 	// Rules is by the tenant's name, or [Default].
 	Rules map[string]Rules
+
+	oneGroup bool // every tenant has the same Cache; see Prepare
 }
 
 // For returns the rules of the tenant with that name.
