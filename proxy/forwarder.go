@@ -86,7 +86,11 @@ func (f *forwarder) clientGone() bool { return f.ctx.Err() != nil }
 // start returns nil once f.answer is ready to relay, and otherwise the error to send in its place.
 func (f *forwarder) start() *inference.Error {
 	defer f.request.forgetBody()
+	refusal := f.request.confine(f.server.router.Tenants())
 	f.request.describe()
+	if refusal != nil {
+		return refusal
+	}
 	var err error
 	if f.lease, err = f.server.router.Pick(f.ctx, &f.request.routed); err != nil {
 		return clientError(err)

@@ -17,6 +17,7 @@ type outbound struct {
 	target []byte // path and query, as the client wrote them
 	header []byte // whole lines, each ending in CRLF
 	view   openai.View
+	scope  openai.Scope
 
 	// routed is what the router is told of the request, and holds its record.
 	routed routing.Request
@@ -35,6 +36,10 @@ func (o *outbound) describe() {
 	r.MaxTokens, r.Sequences = o.view.MaxTokens, o.view.Sequences
 	r.Body, r.Header = o.view.Body, o.header
 	r.Model, r.Salt = string(o.view.Model), string(o.view.Salt)
+	r.TenantSalt = o.scope.Salt
+	if o.scope.ClientSalted {
+		r.Salt = o.scope.Salt
+	}
 	if r.Response == "" {
 		r.Response = string(o.view.PreviousResponse)
 	}
@@ -72,6 +77,10 @@ func (o *outbound) assemble(l *leg, content pd.Leg, engineKey string) [][]byte {
 	if rankMember != "" {
 		parts = openai.AppendMember(parts, rankMember)
 	}
+	tenantHeader, tenantMembers := o.scope.For(l.slot.Engine.Kind, l.slot.Engine.Priorities)
+	if tenantMembers != "" {
+		parts = openai.AppendMember(parts, tenantMembers)
+	}
 	length := 0
 	for _, part := range parts[1:] {
 		length += len(part)
@@ -90,7 +99,7 @@ func (o *outbound) assemble(l *leg, content pd.Leg, engineKey string) [][]byte {
 		h = strconv.AppendInt(append(h, "\r\nContent-Length: "...), int64(length), 10)
 	}
 	h = append(append(append(h, "\r\n"...), rankHeader...), content.Header...)
-	h = append(append(h, o.header...), "\r\n"...)
+	h = append(append(append(h, tenantHeader...), o.header...), "\r\n"...)
 	l.head, parts[0] = h, h
 	return parts
 }
@@ -98,6 +107,7 @@ func (o *outbound) assemble(l *leg, content pd.Leg, engineKey string) [][]byte {
 // forgetBody drops every reference to the body, whose buffer goes back to its pool while the answer streams.
 func (o *outbound) forgetBody() {
 	o.view = openai.View{Unstored: o.view.Unstored}
+	o.scope = openai.Scope{}
 	o.routed.Body = nil
 	o.routed.Model, o.routed.Salt, o.routed.Session = "", "", ""
 	clear(o.parts[:])

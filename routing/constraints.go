@@ -24,6 +24,8 @@ type constraints struct {
 	base    string
 	// notSGLang is set for an adapter's request that SGLang would give to the base model.
 	notSGLang bool
+	// notLlamaCpp is set for a request that llama.cpp would answer from other tenants' prompts.
+	notLlamaCpp bool
 
 	// length is the request's size in tokens, with a margin if it is estimated. It is 0 if every replica takes that.
 	length int
@@ -42,7 +44,7 @@ type constraints struct {
 
 // narrowed reports whether the request rules out replicas that its model's other requests may use.
 func (c *constraints) narrowed() bool {
-	return c.only != nil || c.searching || c.onlyPrefill != nil || len(c.tried) > 0 || c.length > 0 || c.base != "" || c.notSGLang
+	return c.only != nil || c.searching || c.onlyPrefill != nil || len(c.tried) > 0 || c.length > 0 || c.base != "" || c.notSGLang || c.notLlamaCpp
 }
 
 func (c *constraints) lengthOn(e *Endpoint) int {
@@ -59,6 +61,8 @@ func (c *constraints) allows(e *Endpoint) bool {
 	case c.base != "" && c.base != e.Models[0].ID:
 		return false
 	case c.notSGLang && e.Engine.Kind == inference.SGLang:
+		return false
+	case c.notLlamaCpp && e.Engine.Kind == inference.LlamaCpp:
 		return false
 	default:
 		return !slices.Contains(c.tried, e.Replica)
@@ -116,6 +120,9 @@ func (l *Lease) resolvePrompt(ctx context.Context, v *view) *inference.Error {
 		return nil
 	}
 	p := v.pool(l.model)
+	if err := l.resolveIsolation(p, request); err != nil {
+		return err
+	}
 	if err := l.resolveSplit(p, request); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ type EngineInfo struct {
 	Kind inference.Engine
 	// StreamsUsage says that the engine ends every stream with its usage, asked or not.
 	StreamsUsage bool
+	Priorities   inference.PriorityScale
 
 	// Protocol is nil unless the engine can play its role as a prefill or a decoder. The other fields serve handoffs.
 	Protocol      pd.Protocol

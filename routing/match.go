@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/routing/kvcache"
 	"github.com/warmgate/warmgate/routing/prompt"
 )
@@ -23,6 +24,8 @@ type match struct {
 	present, length int
 	// below is the tokens after that length which the engine can load from its lower tiers.
 	below kvcache.ByTier
+	// unread is set where the engine is told not to read its cache.
+	unread bool
 }
 
 const bySketch = -1
@@ -47,7 +50,7 @@ func (p *promptReader) matchReplica(ctx context.Context, e *Endpoint) {
 
 	tokenization, fallback := p.tokenizeFor(ctx, e, cache, config)
 	for _, rank := range cache.ranks {
-		m := match{chain: bySketch, fallback: fallback}
+		m := match{chain: bySketch, fallback: fallback, unread: p.request.isolationOn(e) == inference.ByNoReuse}
 		blockSize := rank.index.BlockSize()
 		exact := tokenization >= 0 && blockSize > 0
 		if !exact || !p.tokenizations[tokenization].whole {
@@ -80,6 +83,10 @@ func (p *promptKeys) matchOn(e *Endpoint, rank *rankCache, now time.Time) match 
 	m := match{chain: bySketch, fallback: FallbackAttesting} // The cache may be newer than the request.
 	if id := e.id; id < len(p.replicas) && p.replicas[id].cache == rank.cache {
 		m = p.matches[p.replicas[id].first+rank.number]
+	}
+	if m.unread {
+		m.present = 0
+		return m
 	}
 	if p.stale {
 		m.present = p.lookUp(rank, m.chain)

@@ -64,6 +64,7 @@ type promptReader struct {
 	request  *Request
 	settings *Settings
 	adapter  string
+	salt     string // that the keys are made with
 }
 
 // readPrompt tokenizes or sketches a prompt as the pool's replicas need it, and matches it with their caches.
@@ -73,7 +74,7 @@ func (r *Router) readPrompt(ctx context.Context, request *Request, pool *pool) *
 		return nil
 	}
 	p := promptPool.Get().(*promptKeys)
-	reader := promptReader{promptKeys: p, request: request, settings: r.settings.Load()}
+	reader := promptReader{promptKeys: p, request: request, settings: r.settings.Load(), salt: request.saltIn(pool)}
 	if pool.model.Adapter {
 		reader.adapter = pool.model.ID
 	}
@@ -129,7 +130,11 @@ func (p *promptKeys) recycle() {
 func (p *promptReader) readSketch() *prompt.Sketch {
 	if !p.sketched {
 		p.sketched = true
-		p.sketch.Read(p.request.API, p.adapter, p.request.Body)
+		namespace := p.adapter
+		if p.request.TenantSalt != "" { // The body then has no salt for the sketch to read.
+			namespace += p.salt
+		}
+		p.sketch.Read(p.request.API, namespace, p.request.Body)
 	}
 	return &p.sketch
 }
@@ -143,7 +148,7 @@ func (p *promptReader) tokenizeFor(ctx context.Context, e *Endpoint, cache *Repl
 	if encoding.Encoder == nil {
 		return -1, cmp.Or(encoding.Fallback, config.Fallback, FallbackUnsupported)
 	}
-	if !e.Engine.Kind.EventsNameSalts() && (p.adapter != "" || p.request.Salt != "") {
+	if p.request.saltOn(e) != p.salt || !e.Engine.Kind.EventsNameSalts() && (p.adapter != "" || p.salt != "") {
 		return -1, FallbackUnsupported
 	}
 	i = slices.IndexFunc(p.tokenizations, func(t tokenization) bool {
@@ -201,7 +206,7 @@ func (p *promptReader) chainOf(tokenization, blockSize int) int {
 	}
 	i := len(p.chains)
 	p.chains = slices.Grow(p.chains, 1)[:i+1] // This keeps the buffer of an earlier request's chain.
-	root := kvcache.Root(p.adapter, p.request.Salt)
+	root := kvcache.Root(p.adapter, p.salt)
 	keys := kvcache.Keys(p.chains[i].keys[:0], root, p.tokenizations[tokenization].ids, blockSize)
 	p.chains[i] = chain{tokenization, blockSize, keys}
 	return i

@@ -33,15 +33,18 @@ type Request struct {
 
 	// Model is the name that the client gave. It may be empty where the fleet serves one model.
 	Model string
-	// Salt is the body's cache_salt.
+	// Salt is the cache_salt that every engine is sent, which is the body's unless TenantSalt is set.
 	Salt string
+	// TenantSalt, if set, says that each engine keeps the request apart as far as [inference.Engine.Isolation]
+	// allows on its Route. It is the cache_salt of those that do so by salt.
+	TenantSalt string
 	// Response is the id of a stored response that the request reads, cancels or continues.
 	Response string
-	// Key names the client's key, which owns the responses that the request stores.
+	// Key names the client's key. With Tenant, it owns the responses that the request stores.
 	Key string
 	// Tenant names whose request it is. See [Settings.Tenants].
 	Tenant string
-	// Session, if set, keeps requests with the same value, key and model on one replica.
+	// Session, if set, keeps requests with the same value, key, tenant and model on one replica.
 	Session string
 	// OnHold, if set, is told with true when [Router.Pick] begins to hold the request back, which may last for
 	// minutes, and with false when that is over. It is called on Pick's goroutine.

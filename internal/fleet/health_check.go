@@ -109,7 +109,7 @@ func (r *Replica) check(ctx context.Context, s *Settings, wasReady, hasSettings 
 	if result.err = client.CheckKey(ctx, result.listing.Kind); result.err == nil && !wasReady {
 		about := client.About(ctx, result.listing.Kind)
 		result.version = about.Version
-		result.info = &routing.EngineInfo{Kind: result.listing.Kind, StreamsUsage: about.StreamsUsage}
+		result.info = &routing.EngineInfo{Kind: result.listing.Kind, StreamsUsage: about.StreamsUsage, Priorities: about.Priorities}
 		if r.Role != "" {
 			result.unfit, result.err = r.askHandoffInfo(ctx, client, result.listing, result.info)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/config"
 	"github.com/warmgate/warmgate/internal/fleet/capacity"
 	"github.com/warmgate/warmgate/routing"
@@ -49,6 +50,8 @@ type Status struct {
 	// Symptom is what its work shows to be wrong with it, if anything, and Share what that leaves of its weight.
 	Symptom routing.Symptom `json:"symptom"`
 	Share   float64         `json:"share"`
+	// Isolation says how it keeps tenants' cached prompts apart, or that it cannot. It is empty if they are to share.
+	Isolation string `json:"isolation"`
 	// Capacity is nil without --capacity.
 	Capacity *capacity.Limits `json:"capacity"`
 }
@@ -75,6 +78,9 @@ func (r *Replica) status() Status {
 	}
 	for i, model := range r.listing.Models {
 		s.Models[i] = model.ID
+	}
+	if r.fleet.router.Tenants().SeparatesCaches() && s.Engine != "" {
+		s.Isolation = inference.Engine(s.Engine).DescribeIsolation()
 	}
 	verdict := r.Routed.Verdict()
 	s.Symptom, s.Share = verdict.Symptom, verdict.Share

@@ -12,7 +12,10 @@ type position uint8
 const (
 	elsewhere position = iota
 	inRequest
-	inContent     // a message, an item, a document, or a part of one
+	inContent     // a message, an item or a document
+	inContentPart // a part of one of those
+	atMediaID     // the "uuid" by which vLLM caches a part's media
+	atMediaHash   // the "content_hash" by which SGLang may
 	inBlockSource // the "source" of a block in the Messages API
 	inInlineMedia // "input_audio" or "input_video"
 	// A string in these last two can make an engine fetch a URL or open a file.
@@ -25,16 +28,24 @@ func (p position) of(key []byte) position {
 	switch p {
 	case inRequest:
 		switch string(key) {
-		case "messages", "input", "inputs", "system", "content", "state", "previous_input_messages",
+		case "messages", "input", "inputs", "system", "state", "previous_input_messages",
 			"query", "queries", "documents", "items", "text_1", "text_2", "data_1", "data_2":
 			return inContent
+		case "content":
+			return inContentPart
 		case "image_data", "video_data", "audio_data", "images", "videos", "audio":
 			return inMedia
 		}
-	case inContent:
+	case inContent, inContentPart:
 		switch string(key) {
-		case "content", "output", "messages":
+		case "messages":
 			return inContent
+		case "content", "output":
+			return inContentPart
+		case "uuid":
+			if p == inContentPart { // A document's own is text for the model.
+				return atMediaID
+			}
 		case "image_url", "video_url", "audio_url", "file_url", "image", "video", "images":
 			return inMedia
 		case "input_audio", "input_video":
@@ -47,7 +58,7 @@ func (p position) of(key []byte) position {
 		case "url":
 			return inMedia
 		case "content":
-			return inContent
+			return inContentPart
 		}
 	case inInlineMedia, inMedia:
 		switch string(key) {
@@ -55,6 +66,8 @@ func (p position) of(key []byte) position {
 			return inMedia
 		case "data":
 			return inInlineData
+		case "content_hash":
+			return atMediaHash
 		}
 	}
 	return elsewhere
@@ -68,6 +81,21 @@ func (v *View) noteMedia(p position, quoted []byte) {
 	}
 	if p == inMedia || startsAsURL(text) {
 		v.Media = append(v.Media, quoted)
+	}
+}
+
+// noteMediaID lists the id or hash that starts at valueAt, if the scan is for a scope.
+func (s *scanner) noteMediaID(valueAt int) {
+	s.view.hasTenantFields = true
+	if s.scope == nil || bytes.HasPrefix(s.body[valueAt:], []byte("null")) {
+		return
+	}
+	list := &s.scope.mediaIDs
+	if s.next == atMediaHash {
+		list = &s.scope.mediaHashes
+	}
+	if len(*list) <= MaxMedia {
+		*list = append(*list, valueAt)
 	}
 }
 

@@ -37,8 +37,8 @@ func hasRouterOnlyMembers(key []byte) bool {
 	return string(key) == extraArguments || string(key) == transferParams || string(key) == templateArguments
 }
 
-// drops reports whether the member that has just ended is to be taken out of the body.
-func (s *scanner) drops(m *member) bool {
+// drops reports whether the member that has just ended, at end, is to be taken out of the body.
+func (s *scanner) drops(m *member, end int) bool {
 	var parent []byte
 	if s.depth > 1 {
 		parent = s.open[1].key
@@ -53,6 +53,9 @@ func (s *scanner) drops(m *member) bool {
 		return false
 	case s.depth == 1 && string(m.key) == transferParams:
 		return !s.open[2].anyKept
+	case s.depth == 1 && isTenantField(m.key):
+		s.view.hasTenantFields = true
+		return s.scope != nil && s.scope.take(m.key, s.body[m.valueAt:end])
 	default:
 		return s.view.routerOnly(m.key)
 	}

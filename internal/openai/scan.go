@@ -24,6 +24,8 @@ type scanner struct {
 	view     *View
 	// dropTemplates is set for the scan that View.DropTemplates makes.
 	dropTemplates bool
+	// scope is set for the scan that View.Confine makes.
+	scope *Scope
 }
 
 type member struct {
@@ -119,6 +121,9 @@ func (s *scanner) enter(i, comma int) (int, *inference.Error) {
 		key = unescapeKey(b[i:keyEnd])
 	}
 	s.next = s.next.of(key)
+	if s.next == atMediaID || s.next == atMediaHash {
+		s.noteMediaID(valueAt)
+	}
 	if s.watched() {
 		s.open[s.depth] = member{comma, i, key, valueAt, comma != 0 && s.open[s.depth].anyKept, s.view.Dropped}
 	}
@@ -161,7 +166,7 @@ func (s *scanner) leave(end int) (int, *inference.Error) {
 // That moves no other byte, and takes one pass however many copies there are.
 func (s *scanner) memberEnds(end int) *inference.Error {
 	m := &s.open[s.depth]
-	drop := s.drops(m)
+	drop := s.drops(m, end)
 	if m.comma != 0 && (drop || !m.anyKept) {
 		s.body[m.comma] = ' '
 	}

@@ -32,6 +32,7 @@ type View struct {
 	seen              uint32
 	choices, prompts  int
 	hasTemplate       bool
+	hasTenantFields   bool // Confine has something to take
 }
 
 // routingKeys decide where a request goes. Parsers disagree on which of two copies counts, so the
