@@ -20,6 +20,7 @@ type dialect struct {
 	modelCard   func(cfg Config, id, parent string) object
 	errorBody   func(path string, err *apiError) object
 	knownFields map[string][]string // by path, where a request may have no others
+	saltedPaths []string            // where cache_salt is heeded; nil for everywhere
 
 	healthTime           time.Duration
 	adoptsRequestID      bool            // a reply's id is made from the X-Request-Id header

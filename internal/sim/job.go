@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"slices"
 	"strings"
 	"time"
 )
@@ -74,6 +75,9 @@ func (x *exchange) newJob(spec jobSpec) (*job, error) {
 		return nil, badRequest("n", "A request must make from 1 to %d sequences.", maxSequences)
 	case spec.limit != nil && *spec.limit < 1:
 		return nil, badRequest("max_tokens", "max_tokens must be at least 1, got %d.", *spec.limit)
+	}
+	if paths := x.dialect.saltedPaths; paths != nil && !slices.Contains(paths, x.r.URL.Path) {
+		spec.CacheSalt = ""
 	}
 	tokens := 0
 	for _, p := range spec.prompts {

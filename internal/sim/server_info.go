@@ -60,6 +60,9 @@ func (x *exchange) sglangServerInfo() error {
 
 		"disaggregation_mode":           cmp.Or(x.cfg.Role, "null"),
 		"disaggregation_bootstrap_port": bootstrapPort,
+
+		"schedule_low_priority_values_first": false,
+		"default_priority_value":             nil,
 	}.with(events))
 }
 

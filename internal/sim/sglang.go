@@ -33,6 +33,7 @@ func sglang() *dialect {
 			}
 			return err.flat()
 		},
+		saltedPaths:          []string{"/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/messages"},
 		healthTime:           time.Second,
 		nullOnCacheMiss:      true,
 		lateHeaders:          true,

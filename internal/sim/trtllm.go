@@ -12,9 +12,9 @@ const (
 		frequency_penalty presence_penalty repetition_penalty length_penalty logit_bias logprobs
 		stop stop_token_ids include_stop_str_in_output ignore_eos early_stopping use_beam_search
 		skip_special_tokens spaces_between_special_tokens add_special_tokens truncate_prompt_tokens
-		stream stream_options response_format echo user lora_request cache_salt disaggregated_params `
+		stream stream_options response_format echo user lora_request priority disaggregated_params `
 	trtllmChatFields = trtllmSamplingFields + `messages max_completion_tokens top_logprobs tools tool_choice
-		reasoning_effort add_generation_prompt documents chat_template chat_template_kwargs prompt_token_ids`
+		reasoning_effort add_generation_prompt documents chat_template chat_template_kwargs prompt_token_ids cache_salt`
 	trtllmCompletionFields = trtllmSamplingFields + `prompt suffix detokenize return_context_logits`
 )
 
@@ -51,6 +51,7 @@ func trtllm() *dialect {
 			"/v1/completions":      strings.Fields(trtllmCompletionFields),
 			"/_internal/tokenize":  {"model", "prompt"},
 		},
+		saltedPaths:       []string{"/v1/chat/completions"},
 		leg:               (*exchange).trtllmLeg,
 		takesPromptIDs:    true,
 		cutsFailedStreams: true,
