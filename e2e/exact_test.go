@@ -281,7 +281,7 @@ func (a *audit) checkExplain(t *testing.T) {
 
 // checkPrefixFallback is for engines that publish no events.
 func (f *fleet) checkPrefixFallback(t *testing.T) {
-	r := startRouter(t, f.engines)
+	r := startRouter(t, f.engines, sharedCache...)
 	for _, e := range f.engines {
 		r.await(t, time.Minute, func() error {
 			cache := r.status(t, e).Get("cache")

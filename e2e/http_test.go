@@ -23,8 +23,8 @@ type endpoint struct{ url, key string }
 // A reply is what came back, by plain HTTP or through an SDK.
 type reply struct {
 	status  int
-	replica string         // from the router's X-Warmgate-Replica
-	header  http.Header    // by plain HTTP only
+	replica string // from the router's X-Warmgate-Replica
+	header  http.Header
 	body    gjson.Result   // Raw is the whole body, JSON or not
 	events  []gjson.Result // of a stream
 	err     string         // the exception that an SDK raised

@@ -65,10 +65,10 @@ func (p *tieredPrompts) next() []int {
 }
 
 // sendTiered returns the predicted and the reported count of cached tokens, and how many were to come from the tier.
-func sendTiered(t *testing.T, r *router, prompt []int) (predicted, reported, below int64) {
+func sendTiered(t *testing.T, r *router, as endpoint, prompt []int) (predicted, reported, below int64) {
 	body, err := json.Marshal(params{"model": model, "prompt": prompt, "temperature": 0, "max_tokens": 2})
 	must(t, err)
-	answer := r.alice.fetch(t, http.MethodPost, "/v1/completions", string(body)).ok(t)
+	answer := as.fetch(t, http.MethodPost, "/v1/completions", string(body)).ok(t)
 	explained := r.admin.fetch(t, http.MethodGet, "/api/v1/requests/"+answer.header.Get("X-Warmgate-Request-Id"), "").ok(t).body
 	winner := explained.Get("candidates.0")
 	if winner.Get("match").String() != "exact" {
@@ -81,7 +81,11 @@ func sendTiered(t *testing.T, r *router, prompt []int) (predicted, reported, bel
 func checkHostTier(t *testing.T, name string, spec engineSpec) {
 	buildWarmgate(t)
 	e := startEngines(t, spec)[0]
-	r := startRouter(t, []*engine{e}, "--tokenizer", installed(t, "model"))
+	flags := []string{"--tokenizer", installed(t, "model")}
+	if *captureFlag {
+		flags = append(flags, sharedCache...) // The history's steps name no salt.
+	}
+	r := startRouter(t, []*engine{e}, flags...)
 	r.awaitStatus(t, e, "cache.routing", "exact")
 	prompts := newTieredPrompts()
 
@@ -89,7 +93,7 @@ func checkHostTier(t *testing.T, name string, spec engineSpec) {
 	var loads int
 	for i := range 40 {
 		prompt, batches := prompts.next(), r.awaitEvents(t, e)
-		predicted, reported, below := sendTiered(t, r, prompt)
+		predicted, reported, below := sendTiered(t, r, r.alice, prompt)
 		if predicted != reported {
 			t.Errorf("request %d: predicted %d with %d from the tier, and the engine had %d of %d", i, predicted, below, reported, len(prompt))
 		}
@@ -114,7 +118,7 @@ func checkHostTier(t *testing.T, name string, spec engineSpec) {
 		running.Go(func() {
 			t.Run(fmt.Sprint("client ", client), func(t *testing.T) {
 				for _, prompt := range own {
-					if predicted, reported, _ := sendTiered(t, r, prompt); predicted == reported {
+					if predicted, reported, _ := sendTiered(t, r, r.alice, prompt); predicted == reported {
 						equal.Add(1)
 					}
 				}
@@ -134,6 +138,27 @@ func checkHostTier(t *testing.T, name string, spec engineSpec) {
 	// A page beyond the ratio is SGLang's rounding.
 	if tokens := host.Get("tokens").Int(); tokens <= tieredTokens || tokens > 2*tieredTokens+16 || host.Get("timed_loads").Int() == 0 {
 		t.Errorf("want a tier that holds more than the device but no more than it can, with timed loads: %s", host.Raw)
+	}
+	if !*captureFlag {
+		t.Run("tenants", func(t *testing.T) { checkTierIsPrivate(t, r, e) })
+	}
+}
+
+// checkTierIsPrivate has a second tenant send a prompt that only the lower tier still holds.
+func checkTierIsPrivate(t *testing.T, r *router, e *engine) {
+	send := func(as endpoint, token, length int) (predicted, reported, below int64) {
+		r.awaitEvents(t, e)
+		return sendTiered(t, r, as, slices.Repeat([]int{token}, length))
+	}
+	const length = 130
+	send(r.alice, 2000, length)
+	send(r.alice, 2001, tieredTokens/2)
+	send(r.alice, 2002, tieredTokens/2)
+	if predicted, reported, _ := send(r.bob, 2000, length); predicted != 0 || reported != 0 {
+		t.Errorf("bob had %d tokens cached, and %d predicted", reported, predicted)
+	}
+	if predicted, reported, below := send(r.alice, 2000, length); predicted != reported || below < length-2 {
+		t.Errorf("alice had %d tokens cached, and %d predicted, %d of them from the tier", reported, predicted, below)
 	}
 }
 

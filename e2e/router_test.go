@@ -52,6 +52,9 @@ func launchRouter(t *testing.T, flags ...string) *router {
 // The clients' keys are the same on every router, so that those of a cluster agree on them.
 var aliceKey, bobKey = rand.Text(), rand.Text()
 
+// sharedCache has a router send engines no salts, although its two keys make two tenants.
+var sharedCache = []string{"--tenant", "*,cache=shared"}
+
 func launchProgram(t *testing.T, warmgate string, flags ...string) *router {
 	t.Helper()
 	front, admin := freeAddress(t), freeAddress(t)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"bufio"
 	"encoding/json"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -71,9 +72,14 @@ func (s *sdk) finish(t *testing.T) reply {
 	for ; s.unread; line = s.read(t) {
 		events = append(events, line.Get("event"))
 	}
+	header := http.Header{}
+	for name, value := range line.Get("headers").Map() {
+		header.Set(name, value.String())
+	}
 	return reply{
 		status:  int(line.Get("status").Int()),
-		replica: line.Get("replica").String(),
+		replica: header.Get("X-Warmgate-Replica"),
+		header:  header,
 		body:    line.Get("body"),
 		events:  events,
 		err:     line.Get("error").String(),

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -40,7 +41,7 @@ func TestClusterWithTheLastRelease(t *testing.T) {
 	}
 	gossip := freeAddress(t)
 	old := launchProgram(t, buildLastRelease(t), append(flags, "--cluster-listen", gossip)...)
-	current := launchRouter(t, append(flags, "--cluster-listen", freeAddress(t), "--join", gossip)...)
+	current := launchRouter(t, slices.Concat(flags, sharedCache, []string{"--cluster-listen", freeAddress(t), "--join", gossip})...)
 	awaitStatus := func(t *testing.T, path, want string) {
 		t.Helper()
 		for _, r := range []*router{old, current} {

@@ -2,7 +2,8 @@
 
 Reads a JSON object a line: {"url", "key", "method", "params"} starts a call, such as
 "chat.completions.create", and {"cancel": true} abandons it. Writes {"head": true} when a
-good status arrives, {"event": ...} for each streamed event, then {"status", "replica", "body", "error"}.
+good status arrives, {"event": ...} for each streamed event, then
+{"status", "headers", "body", "error"}.
 """
 
 # `make lint` runs without the engines' packages.
@@ -33,7 +34,7 @@ def connect(call: dict[str, Any]) -> openai.AsyncOpenAI | anthropic.AsyncAnthrop
 def describe(response: Any) -> dict[str, Any]:
     return {
         "status": response.status_code,
-        "replica": response.headers.get("x-warmgate-replica"),
+        "headers": dict(response.headers),
     }
 
 
