@@ -173,3 +173,16 @@ func TestLlamaCppReusesNothingAndGetsNoMessages(t *testing.T) {
 		kit.Equal(t, "the replica", mixed.Post("/v1/messages", kit.Chat, asAnn).OK(t).Replica(), "b")
 	}
 }
+
+func TestAGatewaysTenantsCannotReachEachOthersResponses(t *testing.T) {
+	for _, keys := range [][]config.APIKey{nil, {{Name: "gateway", Secret: "ann-secret"}}} {
+		cfg := kit.Config(t, kit.Sim(t, sim.Config{}).URL())
+		cfg.APIKeys, cfg.TenantHeader = keys, "X-Team"
+		router := kit.StartReady(t, cfg)
+		id := gjson.Get(router.Post("/v1/responses", `{"input":"Hello"}`, asAnn, "X-Team: red").OK(t).Body, "id").Str
+		followUp := `{"input":"More","previous_response_id":"` + id + `"}`
+		router.Post("/v1/responses", followUp, asAnn, "X-Team: blue").Refused(t, http.StatusNotFound, "response_not_found")
+		router.Get("/v1/responses/"+id, asAnn, "X-Team: blue").Refused(t, http.StatusNotFound, "response_not_found")
+		router.Post("/v1/responses", followUp, asAnn, "X-Team: red").OK(t)
+	}
+}
