@@ -24,7 +24,7 @@ PYTHON_FILES = $(call sources,'*.py')
 PYTHON_TYPED = $(call sources,'*.py' ':!:test_*.py' ':!:*/test_*.py' ':!:*_test.py' ':!:*conftest.py')
 SHELL_FILES  = $(call sources,'*.sh' .ci/run)
 
-.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz soak e2e e2e-monitoring bench bench-peers bench-trace bench-sessions bench-cluster bench-generator bench-exact bench-replay clean help
+.PHONY: build install dist image demo test lint lint-go lint-scripts cross fuzz soak e2e e2e-monitoring bench bench-peers bench-trace bench-sessions bench-tenants bench-cluster bench-generator bench-exact bench-replay clean help
 
 build: ## Build bin/warmgate
 	go build $(BUILD_FLAGS) -o bin/warmgate ./cmd/warmgate
@@ -97,6 +97,9 @@ bench-trace: build bench-peers ## Replay five minutes of the Mooncake trace in T
 
 bench-sessions: build bench-peers ## Run agent sessions, from SESSIONS or made up, live on simulated engines, beside the Rust routers
 	go run ./bench -warmgate bin/warmgate -only sessions -proxies smg,vllm-router,warmgate -sessions "$(SESSIONS)" $(BENCH_FLAGS)
+
+bench-tenants: ## Flood a router on simulated engines, and measure what other tenants notice; takes BENCH_FLAGS
+	go run ./bench/tenants $(BENCH_FLAGS)
 
 bench-cluster: build ## Hold three routers to one, through faults, and measure their gossip; takes BENCH_FLAGS
 	go run ./bench/cluster $(BENCH_FLAGS)

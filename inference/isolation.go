@@ -56,5 +56,5 @@ func (e Engine) DescribeIsolation() string {
 	if known, ok := isolations[e]; ok {
 		return known.summary
 	}
-	return "none: the router cannot keep tenants apart in its cache"
+	return "nothing: the router knows no way to do so on this engine"
 }

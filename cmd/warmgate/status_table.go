@@ -35,8 +35,8 @@ func printStatus(out io.Writer, status admin.Status) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nREPLICA\tSTATE\tIN FLIGHT\tWEIGHT\tENGINE\tMODELS\tCACHE\tREASON")
 	for _, r := range status.Replicas {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%g\t%s\t%s\t%s\t%s\n",
-			cell(withRole(r.Name, string(r.Role))), cell(string(r.State)), r.InFlight+r.PeerInFlight, r.Weight, cell(engineName(r.Status)), cell(someOf(r.Models)), cell(cacheName(r.Cache)), cell(cmp.Or(r.Reason, r.Pairing)))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%g\t%s\t%s\t%s\t%s\n",
+			cell(withRole(r.Name, string(r.Role))), cell(string(r.State)), inFlight(r), r.Weight, cell(engineName(r.Status)), cell(someOf(r.Models)), cell(cacheName(r.Cache)), cell(cmp.Or(r.Reason, r.Pairing)))
 	}
 	_ = table.Flush() // The caller checks its writer.
 	printLookups(out, status.Discovery)
@@ -44,6 +44,7 @@ func printStatus(out io.Writer, status admin.Status) {
 	printNotes(out, status.Replicas, routingByAPI)
 	printNotes(out, status.Replicas, cacheFault)
 	printNotes(out, status.Replicas, capacityNote)
+	printNotes(out, status.Replicas, isolationNote)
 }
 
 func withRole(name, role string) string {
@@ -153,6 +154,20 @@ func capacityNote(r admin.Replica) string {
 		parts = append(parts, "refused "+human.Printable(refusal))
 	}
 	return strings.Join(parts, "; ")
+}
+
+func isolationNote(r admin.Replica) string {
+	if r.Isolation == "" {
+		return ""
+	}
+	return "tenants' caches are kept apart by " + human.Printable(r.Isolation)
+}
+
+func inFlight(r admin.Replica) string {
+	if r.Limit > 0 {
+		return fmt.Sprintf("%d of %d", r.InFlight+r.PeerInFlight, r.Limit)
+	}
+	return fmt.Sprint(r.InFlight + r.PeerInFlight)
 }
 
 func engineName(r fleet.Status) string {
