@@ -16,6 +16,7 @@ engines:
 # the cluster's, admin-token-file, state-dir, shutdown-delay and shutdown-timeout. A change rolls the routers.
 #   tokenizer: Qwen/Qwen3-32B
 #   alias: {default: Qwen/Qwen3-32B}
+#   tenant: {"*": {rpm: 600}, search: {tpm: 2M}}
 config:
   log-format: json
 
