@@ -128,7 +128,8 @@ func checkTenantCaches(t *testing.T, engines []*engine) *router {
 	}
 	// A stream that is kept alive while it waits has its head sent early, without the prediction.
 	t.Run("streams, tokens from the engine", func(t *testing.T) { oneAtATime(t, startRouter(t, engines, "--keep-alive", "0"), true) })
-	r := startRouter(t, engines, "--tokenizer", installed(t, "model"))
+	// SGLang's health check needs a step of the model, which eight SDKs that start at once can delay on a small machine.
+	r := startRouter(t, engines, "--tokenizer", installed(t, "model"), "--health-timeout", "3m")
 	t.Run("tokens in process", func(t *testing.T) { oneAtATime(t, r, false) })
 	t.Run("concurrent", func(t *testing.T) { checkTenantsAtOnce(t, r, e) })
 	if cache := r.status(t, e).Get("cache"); cache.Get("drifts").Int() > 0 {
