@@ -44,7 +44,7 @@ type constraints struct {
 
 // narrowed reports whether the request rules out replicas that its model's other requests may use.
 func (c *constraints) narrowed() bool {
-	return c.only != nil || c.searching || c.onlyPrefill != nil || len(c.tried) > 0 || c.length > 0 || c.base != "" || c.notSGLang || c.notLlamaCpp
+	return c.only != nil || c.searching || c.onlyPrefill != nil || len(c.tried) > 0 || c.length > 0 || c.base != "" || c.notSGLang
 }
 
 func (c *constraints) lengthOn(e *Endpoint) int {

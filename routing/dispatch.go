@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"iter"
 	"runtime/debug"
+	"slices"
 	"time"
+
+	"github.com/warmgate/warmgate/inference"
 )
 
 const (
@@ -98,13 +101,14 @@ func (q *queue) inTurn(v *view, replica *Replica, now time.Time) iter.Seq[*waite
 	// Once an ordinary request has turned the replica down, it is not among that model's ready
 	// replicas, and only the requests that look beyond those are still worth asking.
 	var turnedDown *constraints
+	isLlamaCpp := v.healthy[replica] != nil && v.healthy[replica][0].Engine.Kind == inference.LlamaCpp
 	accepts := func(w *waiter) bool {
 		c := &w.lease.constraints
 		if turnedDown != nil && c.model == turnedDown.model && c.only == nil && !c.searching && !c.split {
 			return false
 		}
 		accepted := c.accepts(v, replica)
-		if !accepted && !c.narrowed() {
+		if !accepted && !c.narrowed() && (!c.notLlamaCpp || !isLlamaCpp) {
 			turnedDown = c
 		}
 		return accepted
@@ -138,14 +142,34 @@ func (q *queue) inTurn(v *view, replica *Replica, now time.Time) iter.Seq[*waite
 	}
 }
 
+// waitsForBusy reports whether one of the request's replicas is busy, so that it will be offered a slot in its turn.
+func (l *Lease) waitsForBusy(v *view, now time.Time) bool {
+	isBusy := func(e *Endpoint) bool { return l.allows(e) && e.Replica.busy(now) }
+	endpoints := l.endpoints(v)
+	if !l.takesTurns || !slices.ContainsFunc(endpoints, l.allows) {
+		return false
+	}
+	return slices.ContainsFunc(endpoints, isBusy) || l.split && slices.ContainsFunc(v.pool(l.model).prefills, isBusy)
+}
+
 // placeAllWaiting places or fails the waiting requests after the replicas or the limits have changed.
 func (r *Router) placeAllWaiting() {
 	now, v := r.now(), r.view.Load()
+	for _, q := range r.queues {
+		for w := range q.waiters.all() {
+			if preferred := w.preferred.replica; preferred != nil && !w.lease.accepts(v, preferred) {
+				w.prefer(preference{})
+			}
+		}
+	}
 	for replica := range v.healthy {
 		r.fillSlots(replica, now) // This comes first, so that new room goes by turns.
 	}
 	for _, q := range r.queues {
 		for w := range q.waiters.all() {
+			if w.lease.waitsForBusy(v, now) {
+				continue // Placing thousands of requests in vain would keep the lock for too long.
+			}
 			_, full := r.placeWaiter(w, now)
 			// An unchecked replica may have just replaced the last one, so a request keeps waiting for its check.
 			if w.element != nil && !full && len(v.unchecked) == 0 {

@@ -16,6 +16,8 @@ const (
 
 	// Until a reading asks for more, the headroom is at most 2 behind this much prefill.
 	longBacklog = 2 * time.Second
+	// An engine is taken to count a request within arrivalTime.
+	arrivalTime = 250 * time.Millisecond
 	// A reading is renewed after readingLife if requests keep coming.
 	readingLife = time.Second
 	// An engine whose count does not move gets more requests after staleAfter, since some update it only when one ends.
@@ -44,7 +46,9 @@ type engineLimit struct {
 	readAt   time.Time
 	headroom float64
 
-	streaming int  // sequences that have shown text, which are known to run without a reading
+	// finished is the choices and prompts of open requests that the engine no longer has. Only a whole request's end is seen here.
+	finished  int
+	streaming int  // requests that have shown text, which are known to run without a reading
 	ended     int  // sequences since the last reading
 	wanted    bool // the limit has kept a request away since the last reading
 	growing   bool // the last reading has raised the headroom
@@ -64,7 +68,8 @@ func (r *Replica) QueueAsks() <-chan struct{} {
 func (r *Replica) RecordQueue(queue EngineQueue) {
 	r.router.withLock(func() {
 		now := r.router.now()
-		r.limit.adjust(queue, r.Work().load(), now)
+		r.countFinished(queue, now)
+		r.limit.adjust(queue, r.Work().load()-r.limit.finished, now)
 		r.router.fillSlots(r, now)
 		if r.busy(now) && r.router.nextWaiter(r, now) != nil {
 			r.limit.want()
@@ -77,6 +82,19 @@ func (r *Replica) RecordQueue(queue EngineQueue) {
 func (r *Replica) Limit() (limit int) {
 	r.router.withLock(func() { limit = r.currentLimit(r.router.now()) })
 	return limit
+}
+
+func (r *Replica) countFinished(queue EngineQueue, now time.Time) {
+	shouldShow := int(r.peerExtraSequences.Load())
+	for res := range r.reservations.sent {
+		if r.clock(now)-res.sentAt.Load() > int64(arrivalTime) {
+			shouldShow += res.sequences - 1
+		}
+	}
+	r.limit.finished = 0
+	if queue.Counted {
+		r.limit.finished = min(shouldShow, max(r.Work().load()-queue.Running-queue.Waiting, 0))
+	}
 }
 
 func (l *engineLimit) adjust(queue EngineQueue, load int, now time.Time) {
@@ -139,7 +157,7 @@ func (r *Replica) hasLongBacklog(now time.Time) bool {
 func (r *Replica) busy(now time.Time) bool {
 	limit := r.currentLimit(now)
 	own := int(r.inFlight.Load() + r.extraSequences.Load())
-	return limit > 0 && r.atLimit(own, r.Work().load(), limit)
+	return limit > 0 && r.atLimit(own-r.limit.finished, r.Work().load()-r.limit.finished, limit)
 }
 
 // mustWaitFor reports whether a replica's limit keeps the request away.
@@ -174,7 +192,7 @@ func (l *engineLimit) ask() {
 // countStreaming notes that a reservation has shown text.
 func (res *Reservation) countStreaming() {
 	res.streaming = true
-	res.Replica.limit.streaming += res.sequences
+	res.Replica.limit.streaming++
 }
 
 // countEnd follows the end of a reservation. What the engine ran then may be more than it runs
@@ -182,8 +200,9 @@ func (res *Reservation) countStreaming() {
 func (res *Reservation) countEnd() {
 	l := &res.Replica.limit
 	l.ended += res.sequences
-	l.queue.Running = min(l.queue.Running, res.Replica.Work().load())
+	l.finished = max(l.finished-(res.sequences-1), 0)
+	l.queue.Running = min(l.queue.Running, max(res.Replica.Work().load()-l.finished, 0))
 	if res.streaming {
-		l.streaming -= res.sequences
+		l.streaming--
 	}
 }

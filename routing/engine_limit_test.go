@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -224,4 +225,59 @@ func TestTheLimitKeepsAnEngineFullAndItsQueueShort(t *testing.T) {
 			running.Wait()
 		})
 	}
+}
+
+func TestFinishedChoicesKeepNobodyWaiting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCounter(t, 1, Settings{})
+		c.saturate(0, 4)
+		c.send("a", func(r *Request) { r.Sequences = 1000 })
+		c.send("b")
+		c.replicas[0].RecordQueue(EngineQueue{Counted: true})
+		c.wantInFlight(1)
+		time.Sleep(2 * arrivalTime)
+		c.replicas[0].RecordQueue(EngineQueue{Counted: true, Running: 1})
+		c.wantInFlight(2)
+	})
+}
+
+func TestAFloodDoesNotLeaveTheTimeoutsToOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		settings := oneSlot(priorities)
+		settings.MaxInFlight, settings.QueueTimeout, settings.EngineWait = 6, time.Second, time.Hour
+		c := newCounter(t, 1, settings)
+		c.saturate(0, 1)
+		c.send("fffffffhn")
+		time.Sleep(time.Minute)
+		c.wantRefused("f queue_timeout")
+	})
+}
+
+func TestAWaiterFollowsTheFleet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCounter(t, 2, Settings{Routing: ByPrefix})
+		c.saturate(0, 0)
+		c.saturate(1, 0)
+		c.send("aaa", longPrompt("x"))
+		holder := c.next().Target().Endpoint
+		endpoints := slices.DeleteFunc(slices.Clone(c.view.Load().endpoints), func(e Endpoint) bool { return e.Replica == holder.Replica })
+		c.SetEndpoints(endpoints)
+		c.wantInFlight(1, 1)
+		c.SetEndpoints(nil)
+		c.wantRefused("a no_ready_replica")
+	})
+}
+
+func TestSaltedMessagesKeepOffALlamaCppThatJoins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCounter(t, 1, oneSlot(nil))
+		c.send("aa", func(r *Request) { r.API, r.TenantSalt = inference.Messages, "salt" })
+		c.send("a")
+		c.next()
+		joined := Endpoint{Replica: c.NewReplica("l", "l"), Models: []Model{{ID: "m"}}, Engine: &EngineInfo{Kind: inference.LlamaCpp}}
+		c.SetEndpoints(append(slices.Clone(c.view.Load().endpoints), joined))
+		if api := c.next().request.API; api != inference.Completions {
+			t.Errorf("llama.cpp got a request of %s", api)
+		}
+	})
 }

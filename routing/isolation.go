@@ -39,8 +39,8 @@ func (c *constraints) resolveIsolation(p *pool, request *Request) *inference.Err
 		return nil
 	}
 	isLlamaCpp := func(e *Endpoint) bool { return e.Engine.Kind == inference.LlamaCpp }
-	c.notLlamaCpp = slices.ContainsFunc(p.ready, isLlamaCpp)
-	if !c.notLlamaCpp || slices.ContainsFunc(p.ready, c.allows) {
+	c.notLlamaCpp = true // One may join while the request waits.
+	if !slices.ContainsFunc(p.ready, isLlamaCpp) || slices.ContainsFunc(p.ready, c.allows) {
 		return nil
 	}
 	return inference.Errorf(http.StatusBadRequest, "cache_not_private",

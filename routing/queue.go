@@ -2,6 +2,7 @@ package routing
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/warmgate/warmgate/routing/tenant"
@@ -108,7 +109,7 @@ func (r *Router) enqueue(l *Lease, preferred preference, now time.Time) *waiter 
 	w.countBytes(+1)
 	r.grantPatience(w, now)
 	for w.element != nil && !l.turn.wasHeld() {
-		surplus := q.surplus(w, settings)
+		surplus := r.surplus(w, settings)
 		if surplus == nil {
 			break
 		}
@@ -135,6 +136,7 @@ func (r *Router) dequeue(w *waiter) {
 		w.prefer(preference{})
 		w.countBytes(-1)
 		if w.patient {
+			s.patient--
 			s.queue.patient--
 		}
 		if s.queue.waiters.Len() == 0 {
@@ -144,16 +146,30 @@ func (r *Router) dequeue(w *waiter) {
 	close(w.left)
 }
 
-// surplus returns the request to shed, if a newcomer has overfilled the queue. That is the
-// latest of the tenant that has the most there for its weight, among those of the lowest priority.
-func (q *queue) surplus(newcomer *waiter, settings *Settings) *waiter {
-	limit, size := settings.QueueSize, func(s *share) int { return s.waiters.Len() }
-	if q.waiters.Len() <= limit {
-		limit, size = settings.QueueBytes, func(s *share) int { return s.bytes }
-		if !settings.Tenants.Several || limit == 0 || q.bytes <= limit || q.waiters.Len() == 1 {
-			return nil
+// surplus returns the request to shed, if a newcomer has overfilled its queue or the memory of all queues.
+func (r *Router) surplus(newcomer *waiter, settings *Settings) *waiter {
+	q := newcomer.share.queue
+	if q.waiters.Len() > settings.QueueSize {
+		return q.leastOwed(newcomer, settings.QueueSize, func(s *share) int { return s.waiters.Len() })
+	}
+	if !settings.Tenants.Several || settings.QueueBytes == 0 {
+		return nil
+	}
+	bytes := 0
+	for _, other := range r.queues {
+		bytes += other.bytes
+		if other.bytes > q.bytes {
+			q = other
 		}
 	}
+	if bytes <= settings.QueueBytes || bytes == cap(newcomer.lease.request.Body) {
+		return nil
+	}
+	return q.leastOwed(newcomer, settings.QueueBytes, func(s *share) int { return s.bytes })
+}
+
+// leastOwed returns the latest request of the tenant that has the most in the queue for its weight, among those of the lowest priority.
+func (q *queue) leastOwed(newcomer *waiter, limit int, size func(*share) int) *waiter {
 	rank := func(s *share) tenant.Priority {
 		if size(s) <= limit/sparedShare {
 			return s.priority + tenant.High - tenant.Low + 1
@@ -161,6 +177,9 @@ func (q *queue) surplus(newcomer *waiter, settings *Settings) *waiter {
 		return s.priority
 	}
 	worst := newcomer.share
+	if worst.queue != q {
+		worst = q.order[0]
+	}
 	for _, s := range q.order {
 		if cmp.Or(cmp.Compare(rank(worst), rank(s)), cmp.Compare(float64(size(s))/s.weight, float64(size(worst))/worst.weight)) > 0 {
 			worst = s
@@ -191,9 +210,15 @@ func (r *Router) grantPatience(w *waiter, now time.Time) bool {
 	if p := v.pool(l.model); l.split && p != nil {
 		count(p.prefills)
 	}
-	if w.share.queue.patient < spare {
+	// A tenant that has taken all the places must not leave the timeouts to those who would go before it.
+	own := w.share
+	goesBefore := func(s *share) bool {
+		return s.priority < own.priority && s.patient > 0 || s.priority == own.priority && s.patient > own.patient+1
+	}
+	if own.queue.patient < spare || spare > 0 && slices.ContainsFunc(own.queue.order, goesBefore) {
 		w.patient = true
-		w.share.queue.patient++
+		own.patient++
+		own.queue.patient++
 	}
 	return w.patient
 }

@@ -48,7 +48,7 @@ type Settings struct {
 	QueueSize    int
 	QueueTimeout time.Duration
 	// With several tenants, requests wait in the queue in place of the engines' own. QueueBytes, if over 0, then limits
-	// the bodies in each queue, and EngineWait replaces QueueTimeout for the requests that MaxInFlight would let through.
+	// the bodies in all queues, and EngineWait replaces QueueTimeout for the requests that MaxInFlight would let through.
 	QueueBytes int
 	EngineWait time.Duration
 

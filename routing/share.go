@@ -30,6 +30,7 @@ type share struct {
 
 	waiters   waitList
 	bytes     int // of their bodies
+	patient   int
 	preferred map[*Replica]waitingWork
 }
 

@@ -241,3 +241,15 @@ func TestATenantWithLittleOfTheCachesIsNotHeld(t *testing.T) {
 		})
 	})
 }
+
+func TestAllQueuesShareTheirMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		settings := oneSlot(nil)
+		settings.QueueBytes = 3 << 10
+		c := newCounter(t, 1, settings)
+		c.SetEndpoints([]Endpoint{{Replica: c.replicas[0], Models: []Model{{ID: "m"}, {ID: "other"}}}})
+		c.send("ffff", func(r *Request) { r.Body = append(make([]byte, 0, 1<<10), r.Body...) })
+		c.send("a", func(r *Request) { r.Model = "other" })
+		c.wantRefused("f queue_full")
+	})
+}

@@ -150,7 +150,7 @@ func (l *Lease) estimateOutput(seen Seen) int {
 		// A tool call that was held back and then shown must not count twice.
 		output = max(output, before*res.sequences) + int(seen.After/gap)*res.sequences
 	}
-	if res.maxTokens > 0 {
+	if res.maxTokens > 0 && l.request.API != inference.Other { // Another route may ignore the limit.
 		output = min(output, res.maxTokens*res.sequences)
 	}
 	return output

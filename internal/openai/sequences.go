@@ -15,7 +15,9 @@ func (v *View) countSequences(key, value []byte, elements int) {
 	var holdsPrompts bool
 	switch string(key) {
 	case "n", "best_of", "n_cmpl":
-		v.choices = max(v.choices, readCount(value))
+		if v.route.API != inference.Messages && v.route.API != inference.Responses { // Those have no choices.
+			v.choices = max(v.choices, readCount(value))
+		}
 	case "sampling_params":
 		if v.route.Name == generatePath {
 			// Of a list, the first is enough: SGLang wants the same n for every prompt.

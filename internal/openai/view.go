@@ -78,7 +78,9 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 		case "tools":
 			v.Tools = body[valueAt] == '['
 		case "max_tokens", "max_completion_tokens", "max_output_tokens":
-			v.MaxTokens = max(v.MaxTokens, readCount(body[valueAt:valueEnd]))
+			if limitsOutput(v.route.API, key) {
+				v.MaxTokens = max(v.MaxTokens, readCount(body[valueAt:valueEnd]))
+			}
 		}
 		return nil
 	}
@@ -109,6 +111,18 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 		return inference.Errorf(http.StatusBadRequest, "invalid_type", "%q must be a string.", key).About(string(key))
 	}
 	return nil
+}
+
+// limitsOutput reports whether engines heed that limit on an API. Another must not be believed, since tokens are counted by it.
+func limitsOutput(api inference.API, key []byte) bool {
+	switch string(key) {
+	case "max_output_tokens":
+		return api == inference.Responses
+	case "max_completion_tokens":
+		return api == inference.Chat
+	default:
+		return api != inference.Responses
+	}
 }
 
 // threadUnsupported refuses a turn that counts on the server to keep its history. Engines ignore the field, and would

@@ -33,3 +33,14 @@ func TestParseDoesNotAllocate(t *testing.T) {
 		t.Errorf("%v allocations", n)
 	}
 }
+
+func TestOnlyALimitThatTheAPIHasCounts(t *testing.T) {
+	for path, want := range map[string][2]int{"/v1/chat/completions": {2, 9}, "/v1/completions": {1, 9}, "/v1/messages": {1, 1}, "/v1/responses": {3, 1}} {
+		var v View
+		route, _ := Match([]byte(path))
+		err := v.Parse(route, nil, []byte(`{"max_tokens":1,"max_completion_tokens":2,"max_output_tokens":3,"n":9}`))
+		if got := [2]int{v.MaxTokens, v.Sequences}; err != nil || got != want {
+			t.Errorf("%s: limit and sequences %v, want %v; error %v", path, got, want, err)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -56,6 +57,9 @@ const (
 	LastEvent = `{"choices":[{"finish_reason":"stop"}]}`
 )
 
+// settingsRoutes end the paths on which the router asks an engine about itself, at times of its own.
+var settingsRoutes = []string{"props", "server_info", "get_server_info", "model_info", "loads", "version"}
+
 // NewMock starts a Mock. A nil handler answers a POST with Answer, and all else with {}.
 func NewMock(t testing.TB, handler http.HandlerFunc) *Mock {
 	m := UnstartedMock(t, handler)
@@ -76,7 +80,9 @@ func UnstartedMock(t testing.TB, handler http.HandlerFunc) *Mock {
 		default:
 			body, _ := io.ReadAll(r.Body)
 			m.mu.Lock()
-			m.received = append(m.received, Received{r.RequestURI, r.Header, string(body)})
+			if !slices.Contains(settingsRoutes, path.Base(r.URL.Path)) {
+				m.received = append(m.received, Received{r.RequestURI, r.Header, string(body)})
+			}
 			m.mu.Unlock()
 			switch {
 			case handler != nil:
@@ -95,7 +101,7 @@ func UnstartedMock(t testing.TB, handler http.HandlerFunc) *Mock {
 	return m
 }
 
-// Received lists the requests so far, health checks apart.
+// Received lists the requests so far, health checks and readings of settings apart.
 func (m *Mock) Received() []Received {
 	m.mu.Lock()
 	defer m.mu.Unlock()
