@@ -128,7 +128,7 @@ func TestStoredResponseKeepsItsTenantOnEveryRouter(t *testing.T) {
 	c.all[2].Get(path).Refused(t, http.StatusNotFound, "response_not_found")
 }
 
-// One tenant offers about five times its limit, at a steady rate and evenly to the routers.
+// One tenant offers several times its limit, at a steady rate and evenly to the routers.
 // One router is cut off in the middle of the second minute, and is back two minutes later.
 func TestTPMHoldsForMinutes(t *testing.T) {
 	if !*minutes {
