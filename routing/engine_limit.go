@@ -8,7 +8,7 @@ import (
 
 const (
 	// The headroom of a replica that has room to spare is restingHeadroom, and a quarter of what it runs.
-	restingHeadroom = 8
+	restingHeadroom = 4
 	maxHeadroom     = 1 << 20
 	// The headroom doubles when the engine's queue has run dry, and shrinks by only a tenth while it has not. The queue
 	// is thus dry at about one reading in eight, and that seldom leaves the GPU idle, since the batch runs on.
@@ -69,7 +69,13 @@ func (r *Replica) RecordQueue(queue EngineQueue) {
 	r.router.withLock(func() {
 		now := r.router.now()
 		r.countFinished(queue, now)
-		r.limit.adjust(queue, r.Work().load()-r.limit.finished, now)
+		r.markWaiting(queue, now)
+		load := r.Work().load() - r.limit.finished
+		// The engine's queue is followed until it is known to be empty, whether or not any request waits here.
+		if queue.Counted && load > 0 && (queue.Waiting > 0 || load-queue.Running > max(r.limit.ended, 1)) {
+			r.limit.ask()
+		}
+		r.limit.adjust(queue, load, now)
 		r.router.fillSlots(r, now)
 		if r.busy(now) && r.router.nextWaiter(r, now) != nil {
 			r.limit.want()
@@ -97,6 +103,17 @@ func (r *Replica) countFinished(queue EngineQueue, now time.Time) {
 	}
 }
 
+// markWaiting takes the latest requests for those that the engine has not begun, so that their wait is not counted as output.
+func (r *Replica) markWaiting(queue EngineQueue, now time.Time) {
+	waiting := queue.Waiting * int(r.inFlight.Load()) / max(int(r.inFlight.Load()+r.peerInFlight.Load()), 1)
+	for res := r.reservations.last; res != nil && waiting > 0; res = res.earlier {
+		if res.usesModel && res.sentAt.Load() != 0 {
+			res.waitingAt.Store(r.clock(now))
+			waiting -= res.sequences
+		}
+	}
+}
+
 func (l *engineLimit) adjust(queue EngineQueue, load int, now time.Time) {
 	if l.readAt.IsZero() {
 		l.adjustedAt = now
@@ -109,7 +126,7 @@ func (l *engineLimit) adjust(queue EngineQueue, load int, now time.Time) {
 	switch {
 	case queue.Waiting > 0:
 		if !l.wanted || load < l.queue.Running+int(l.headroom) {
-			l.headroom = min(l.headroom, float64(max(queue.Waiting+unseen, restingHeadroom/2)))
+			l.headroom = min(l.headroom, float64(max(queue.Waiting+unseen, restingHeadroom)))
 		}
 		l.headroom = max(headroomDecay*l.headroom, 1)
 		l.adjustedAt, l.saturatedAt = now, now

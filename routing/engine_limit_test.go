@@ -281,3 +281,19 @@ func TestSaltedMessagesKeepOffALlamaCppThatJoins(t *testing.T) {
 		}
 	})
 }
+
+func TestAWaitInTheEngineIsNotCountedAsOutput(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCounter(t, 1, Settings{})
+		c.send("ab")
+		time.Sleep(100 * assumedTokenGap)
+		c.replicas[0].RecordQueue(EngineQueue{Counted: true, Running: 1, Waiting: 1})
+		for _, want := range []int{100, 0} {
+			lease := c.next()
+			lease.Done(Outcome{Cause: "client_gone", Seen: Seen{Worked: true, Before: 100 * assumedTokenGap}})
+			if got := lease.request.Record.Tokens.Completion; got != want {
+				t.Errorf("%d tokens were counted, want %d", got, want)
+			}
+		}
+	})
+}

@@ -81,3 +81,9 @@ func (v *view) unknownModel(name string) *inference.Error {
 	}
 	return err.About("model")
 }
+
+// Serves reports whether some replica lists a model, by any of the names that a request could give.
+func (r *Router) Serves(name string) bool {
+	p, _ := r.view.Load().find(name)
+	return p != nil
+}

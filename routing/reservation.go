@@ -33,6 +33,7 @@ type Reservation struct {
 	silence             time.Duration
 	transport           Aborter // set before sentAt
 	sentAt, firstTextAt atomic.Int64
+	waitingAt           atomic.Int64 // when it was last thought to wait in the engine
 	answering           atomic.Bool
 	interrupted         atomic.Bool
 

@@ -143,6 +143,9 @@ func (l *Lease) estimateOutput(seen Seen) int {
 	res, output := l.target, seen.Output
 	if seen.Before+seen.After > 0 && !res.Replica.Verdict().stopsWork() {
 		gap := res.tokenGap()
+		if waited := res.waitingAt.Load(); waited != 0 {
+			seen.Before = min(seen.Before, time.Duration(res.Replica.clock(l.router.now())-waited))
+		}
 		before := int(seen.Before / gap)
 		if !l.request.Stream {
 			before -= res.uncached / outputPrice // That time began with the prefill.

@@ -49,5 +49,8 @@ func describeLimits(t admin.Tenant) string {
 	if len(t.Models) > 0 {
 		limits = append(limits, "models "+strings.Join(t.Models, "|"))
 	}
+	if len(t.Unserved) > 0 {
+		limits = append(limits, "no replica serves "+strings.Join(t.Unserved, "|"))
+	}
 	return strings.Join(limits, ", ")
 }

@@ -9,6 +9,8 @@ type Tenant struct {
 	Weight   float64  `json:"weight"`
 	Cache    string   `json:"cache"`  // the group whose cache it shares, or empty
 	Models   []string `json:"models"` // empty if it may use all
+	// Unserved lists those of its models that no replica has.
+	Unserved []string `json:"unserved_models"`
 
 	// A limit that the tenant does not have is null.
 	RPM         *Limit `json:"rpm"`

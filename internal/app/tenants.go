@@ -27,7 +27,8 @@ func (r *Router) tenants() []admin.Tenant {
 		requests, tokens, open := r.routing.TenantUse(name)
 		all = append(all, admin.Tenant{
 			Name: name, Priority: rules.Priority.String(), Weight: rules.Weight, Cache: rules.Cache, Models: append([]string{}, rules.Models...),
-			RPM: limit(rules.RPM, requests), TPM: limit(rules.TPM, tokens), MaxInFlight: limit(rules.MaxInFlight, open),
+			Unserved: slices.DeleteFunc(append([]string{}, rules.Models...), r.routing.Serves),
+			RPM:      limit(rules.RPM, requests), TPM: limit(rules.TPM, tokens), MaxInFlight: limit(rules.MaxInFlight, open),
 			InFlight: inFlight[name], Waiting: waiting[name], TenantTotals: totals[name],
 		})
 	}

@@ -162,7 +162,8 @@ func parseCacheGroup(text string) (string, error) {
 	if isNone(text) || slices.Contains([]string{"private", "own", "false", "no"}, strings.ToLower(text)) {
 		return "", nil
 	}
-	if !tenant.ValidName(text) {
+	// Two teams that each took the key for a switch would share their prompts.
+	if !tenant.ValidName(text) || slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(text)) {
 		return "", fmt.Errorf("cache %s is not the name of a group; for a cache of its own, write none", human.Quote(text))
 	}
 	return text, nil

@@ -55,6 +55,8 @@ var badTenants = map[string]string{
 	"team-*,rpm=1":    "is a pattern",
 	"a,rmp=1":         `did you mean "rpm"`,
 	"a,rpm=1,RPM=2":   "rpm is given twice",
+	"a,cache=Yes":     "not the name of a group",
+	"(other)":         "is not a name",
 	"a,rpm=0":         "for no limit, write none",
 	"a,rpm=":          "not a whole number",
 	"a,rpm=-1":        "not a whole number",

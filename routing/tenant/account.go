@@ -57,7 +57,7 @@ func (a *account) estimate(d Demand, limit int) int {
 		return 0
 	}
 	if a.samples == 0 {
-		a.output = float64(min(firstOutput, limit/8))
+		a.output = float64(min(firstOutput, cmp.Or(d.MaxTokens, limit/8)))
 	}
 	output := 0
 	if d.Answers > 0 {

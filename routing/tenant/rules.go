@@ -14,7 +14,8 @@ const MaxName = 256
 // a repeated header's values with one.
 func ValidName(name string) bool {
 	refused := func(r rune) bool { return r == ',' || r == utf8.RuneError || !unicode.IsPrint(r) }
-	return name != "" && len(name) <= MaxName && !strings.ContainsFunc(name, refused)
+	reserved := name == "(other)" || name == "(none)" // Metrics use these for many tenants, and for none.
+	return name != "" && !reserved && len(name) <= MaxName && !strings.ContainsFunc(name, refused)
 }
 
 // Priority orders the tenants whose requests wait. A higher one goes first.
