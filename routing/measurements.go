@@ -19,6 +19,7 @@ type measurements struct {
 	slots int
 	// reportsCached says that a reply has had a count of cached tokens, so that one without it had none.
 	reportsCached bool
+	outputPace    outputPace
 
 	activity Activity
 	// outside counts the requests that did not come through a router of this cluster.

@@ -14,6 +14,8 @@ const (
 	textBytesPerToken = 4
 	// assumedTokenGap is the time for an output token on a replica whose pace has not been measured.
 	assumedTokenGap = 50 * time.Millisecond
+	// minPacedTokens is the shortest answer that shows a replica's pace.
+	minPacedTokens = 8
 	// Text has a space, an escape or a quote in nearly every sampleBytes. One such sample is taken in each sampleStride.
 	sampleBytes, sampleStride = 256, 4 << 10
 )
@@ -112,6 +114,9 @@ func (l *Lease) countTokens(outcome Outcome) inference.Usage {
 	if seen.Background {
 		l.router.responses.countOutput(seen.ResponseID, tokens.Completion)
 	}
+	if tokens.Completion == seen.Output { // Otherwise the count rests on the pace itself.
+		l.learnPace(seen.Output)
+	}
 	l.fillCached(&tokens, prefiller)
 	return tokens
 }
@@ -142,7 +147,7 @@ func (l *Lease) fillCached(tokens *inference.Usage, prefiller *Reservation) {
 func (l *Lease) estimateOutput(seen Seen) int {
 	res, output := l.target, seen.Output
 	if seen.Before+seen.After > 0 && !res.Replica.Verdict().stopsWork() {
-		gap := res.tokenGap()
+		gap := res.Replica.measured().outputPace.gap()
 		if waited := res.waitingAt.Load(); waited != 0 {
 			seen.Before = min(seen.Before, time.Duration(res.Replica.clock(l.router.now())-waited))
 		}
@@ -159,19 +164,31 @@ func (l *Lease) estimateOutput(seen Seen) int {
 	return output
 }
 
-// tokenGap is how long the replica now takes for an output token of one sequence.
-func (res *Reservation) tokenGap() time.Duration {
-	r := res.Replica
-	m, now := r.measured(), r.clock(r.router.now())
-	_, streamed := m.pace[decoding].recent(now)
-	_, whole := m.pace[unstreamed].recent(now)
-	pace := cmp.Or(streamed, whole)
-	if !res.lease.request.Stream {
-		pace = cmp.Or(whole, streamed)
-	}
-	if pace == 0 {
+// outputPace is how long a replica's recent answers took for a token of one sequence. The paces
+// that judge its health will not do here, since they count events, and the router's own short requests.
+type outputPace struct{ tokens, seconds float64 }
+
+func (p outputPace) gap() time.Duration {
+	if p.tokens == 0 {
 		return assumedTokenGap
 	}
-	batch := min(r.Work().load()/max(res.Ranks, 1), maxBatch)
-	return max(time.Duration(pace*(1+float64(batch)/stepBatch)*float64(time.Second)), unnoticedGap)
+	return max(time.Duration(p.seconds/p.tokens*float64(time.Second)), time.Millisecond)
+}
+
+// learnPace takes the output of an answer whose tokens were all seen or counted.
+func (l *Lease) learnPace(output int) {
+	const keep = 1 - 1.0/8
+	res, record := l.target, &l.request.Record
+	tokens := float64(output) / float64(res.sequences)
+	if tokens < minPacedTokens {
+		return
+	}
+	took := record.Duration - record.TTFT
+	if record.TTFT == 0 || l.request.Tools { // A tool call may come all at once, so its time runs from the start.
+		took = l.request.Arrived.Add(record.Duration).Sub(res.sent)
+		tokens += float64(res.uncached / outputPrice)
+	}
+	res.Replica.measure(func(m *measurements) {
+		m.outputPace = outputPace{keep*m.outputPace.tokens + tokens, keep*m.outputPace.seconds + took.Seconds()}
+	})
 }
