@@ -97,6 +97,7 @@ func (f fleet) chat(t *testing.T, clients int, fields string) {
 				body := fmt.Sprintf(`{%s,"max_tokens":24,"stream":true,"stream_options":{"include_usage":true},"messages":[{"role":"user","content":"%s%d"}]}`,
 					fields, strings.Repeat("Tell me more. ", 40), random.Int())
 				request, _ := http.NewRequest(http.MethodPost, "http://"+door+kit.ChatPath, strings.NewReader(body)) // The URL is well formed.
+				request.Header.Set("Content-Type", "application/json")
 				request.Header.Set("Authorization", fmt.Sprint("Bearer secret-", i%2))
 				// Some are meant to fail, and the metrics say which did.
 				if reply, err := http.DefaultClient.Do(request); err == nil {

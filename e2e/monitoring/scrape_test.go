@@ -21,7 +21,7 @@ func TestPrometheusScrapesRouters(t *testing.T) {
 
 	t.Run("good traffic raises no alert", func(t *testing.T) {
 		await(t, func() error {
-			return p.hasData(`min(sum by (job, instance) (increase(warmgate_requests_total[1m]))) > 100`, 0)
+			return p.hasData(`min(sum by (job, instance) (increase(warmgate_requests_total{code="200"}[1m]))) > 100`, 0)
 		})
 		await(t, func() error { return p.expectAlerts(standing) })
 	})
