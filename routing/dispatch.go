@@ -61,7 +61,8 @@ func (r *Router) offerSlot(replica *Replica, now time.Time) bool {
 	if first == nil {
 		return false
 	}
-	if r.placeWaiter(first, now); first.element == nil {
+	r.placeWaiter(first, now)
+	if first.element == nil {
 		return true
 	}
 	// If the first lacks the other half of its pair, so do all that take any pair. But
@@ -74,7 +75,8 @@ func (r *Router) offerSlot(replica *Replica, now time.Time) bool {
 				continue
 			}
 			tried++
-			if r.placeWaiter(w, now); w.element == nil || tried == maxSkipped {
+			r.placeWaiter(w, now)
+			if w.element == nil || tried == maxSkipped {
 				return w.element == nil
 			}
 		}
