@@ -90,3 +90,9 @@ func count(value []byte) (int, bool) {
 	}
 	return int(n), true
 }
+
+// ReadUsage reads one "usage" object of that API.
+func ReadUsage(object []byte, api inference.API) (u inference.Usage) {
+	readUsage(&u, object, api)
+	return u
+}

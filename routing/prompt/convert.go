@@ -133,3 +133,18 @@ func takeSystem(system, list []chatMessage) (taken, others []chatMessage) {
 	}
 	return system, others
 }
+
+// Chats returns each of the different chats that [Converters] would tokenize for a request. They have only the fields that decide the prompt.
+func Chats(kind inference.Engine, api inference.API, body []byte) (chats [][]byte) {
+	for _, c := range conversions(kind, api) {
+		r, err := c.convert(api, body)
+		if err != nil {
+			continue
+		}
+		chat := r.write(nil).close()
+		if !slices.ContainsFunc(chats, func(other []byte) bool { return string(other) == string(chat) }) {
+			chats = append(chats, chat)
+		}
+	}
+	return chats
+}
