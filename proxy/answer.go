@@ -37,6 +37,8 @@ type answer struct {
 	outErr   error
 	midEvent bool // the client has only the start of an event, which was too long to hold
 	progress progress
+	// cut is why the answer broke, if it continues another. The resumer decides what the client is told.
+	cut *inference.Error
 }
 
 // reset discards what an earlier attempt has set up.
@@ -74,6 +76,7 @@ func (a *answer) begin(l *leg, head http1.Reply) {
 	// SDKs read the stream that they asked for whatever its Content-Type, so some servers get that wrong.
 	a.head.Events = head.Events || a.api != inference.Other && request.view.Stream && head.Length < 0
 	a.observer.Reset(a.api, l.slot.Engine.Kind, a.head.Events)
+	a.observer.Withholds = a.api != inference.Other && a.head.Events && a.forwarder.server.router.Resumes()
 	a.observer.Stored = request.route.Encoding == openai.NoBody
 }
 
@@ -173,7 +176,11 @@ func (a *answer) Receive(p []byte, now time.Time) error {
 		p = a.rewriter.Rewrite(p)
 	}
 	if a.out != nil {
-		return a.relayPiece(p, now)
+		err := a.relayPiece(p, now)
+		if errors.Is(err, errStopped) && a.observer.Withheld || err == nil && a.head.Events && a.forwarder.resumer.wantsMove(a, now) {
+			return upstream.ErrPause
+		}
+		return err
 	}
 	a.hold(p)
 	// Without the router's own comments, a client may depend on the engine's.

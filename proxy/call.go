@@ -67,6 +67,7 @@ func (c *call) end() {
 		c.conn.Unwatch()
 	}
 	c.ctx, c.conn = nil, nil
+	c.forwarder.own.release()
 	c.body.release()
 	c.forwarder.end(c.outcome)
 	c.server.trace.Ended(&c.forwarder.request.routed, client)

@@ -37,6 +37,9 @@ type forwarder struct {
 	target, prefill leg
 	handoff         handoff
 	answer          answer
+	// resumer is own, except for a request that serves another's answer.
+	resumer *resumer
+	own     resumer
 }
 
 // begin readies f for a request that has just arrived, and gives that an id. The last request's buffers are kept.
@@ -54,6 +57,7 @@ func (f *forwarder) begin(s *Server) {
 		handoff:  handoff{forwarder: f, reply: f.handoff.reply},
 		answer:   answer{forwarder: f, observer: f.answer.observer, rewriter: f.answer.rewriter},
 	}
+	f.resumer, f.own.forwarder = &f.own, f
 	if f.ctx == nil || f.clientGone() {
 		f.ctx, f.cancel = context.WithCancel(context.Background())
 	}
@@ -85,7 +89,6 @@ func (f *forwarder) clientGone() bool { return f.ctx.Err() != nil }
 
 // start returns nil once f.answer is ready to relay, and otherwise the error to send in its place.
 func (f *forwarder) start() *inference.Error {
-	defer f.request.forgetBody()
 	refusal := f.request.confine(f.server.router.Tenants())
 	f.request.describe()
 	if refusal != nil {
@@ -131,6 +134,9 @@ func clientError(err error) *inference.Error {
 	}
 	return errClientGone
 }
+
+// continues reports whether the request is one of the router's own that goes on with a client's answer.
+func (f *forwarder) continues() bool { return f.resumer != &f.own }
 
 func (f *forwarder) takesComments() bool {
 	return f.stream != nil && f.request.view.Stream && f.request.route.API != inference.Other

@@ -116,7 +116,10 @@ func (c *call) forward() *inference.Error {
 		return err
 	}
 	err := c.forwarder.start()
-	c.body.release()
+	if err != nil || !c.forwarder.own.protect(&c.body) {
+		request.forgetBody()
+		c.body.release()
+	}
 	if err == nil {
 		c.reply()
 	}

@@ -21,6 +21,8 @@ type outbound struct {
 
 	// routed is what the router is told of the request, and holds its record.
 	routed routing.Request
+	// routedAs is the request whose prompt this one begins with, if that is not its own.
+	routedAs *routing.Request
 
 	// parts and bodyParts back the pieces of each write, so that it allocates nothing.
 	parts     [16][]byte
@@ -42,6 +44,9 @@ func (o *outbound) describe() {
 	}
 	if r.Response == "" {
 		r.Response = string(o.view.PreviousResponse)
+	}
+	if first := o.routedAs; first != nil {
+		r.API, r.Route, r.Body, r.Salt = first.API, first.Route, first.Body, first.Salt
 	}
 }
 

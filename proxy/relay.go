@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/proxy/upstream"
 	"github.com/warmgate/warmgate/routing"
 )
 
@@ -33,6 +35,7 @@ var errStopped = errors.New("the reply is not a whole answer")
 func (a *answer) relay(out io.Writer) (outcome routing.Outcome, err error) {
 	f := a.forwarder
 	a.out = out
+	defer func() { a.out = nil }()
 	if a.progress.lastPiece.IsZero() {
 		a.progress.lastPiece = a.leg.sent
 	}
@@ -49,24 +52,59 @@ func (a *answer) relay(out io.Writer) (outcome routing.Outcome, err error) {
 	}
 	// SDKs hang up on the last event, without waiting for the body's end.
 	delivered := err == nil || a.observer.Ended && a.outErr == nil && f.clientGone()
-	failure := a.observer.Failure
+	cut := a.observer.Failure
 	switch {
-	case failure != nil:
-		outcome.Cause = failure.Code
+	case errors.Is(err, errMoved) && f.continues():
+		outcome.Cause = causeDrain
+	case errors.Is(err, errMoved):
+		f.resumer.persist()
+		return f.resumer.finish()
+	case cut != nil:
 		a.leg.slot.RecordError(true)
-		a.tell(failure)
-	case !delivered:
-		outcome.Cause = a.broke(err)
+	case delivered:
+	case a.outErr != nil || f.clientGone():
+		if a.outErr == nil {
+			a.leg.slot.RecordAbandoned(a.progress.lastPiece)
+		}
+		outcome.Cause = a.clientFault()
+	default:
+		cut = a.broke(err)
 	}
-	a.out = nil
+	if cut == nil {
+		return outcome, err
+	}
+	outcome.Cause = cut.Code
+	switch {
+	case f.continues():
+		a.cut = cut
+		return outcome, err
+	case f.resumer.active && isBreak(cut) && !a.midEvent && a.outErr == nil && f.resumer.rescue(cut):
+		return f.resumer.finish()
+	case a.observer.Withheld && a.observer.Raises:
+		a.observer.Withheld = false
+		a.held.passAll()
+		err = a.copyBody()
+	case a.observer.Withheld:
+		_ = a.write(firstEvent(a.held.bytes())) // The connection is broken either way.
+	}
+	a.tell(cut)
 	return outcome, err
 }
 
 func (a *answer) copyBody() error {
 	err := a.relayHeld(time.Now())
-	if err == nil && !a.complete {
-		if err = a.read(); err == nil {
+	for err == nil && !a.complete {
+		err = a.read()
+		switch {
+		case err == nil:
 			err = a.relayHeld(time.Now())
+		case !errors.Is(err, upstream.ErrPause):
+		case a.observer.Withheld: // The leg stays readable, in case the client is to get the rest of it after all.
+			err = errStopped
+		case a.forwarder.resumer.moveOff(a.forwarder):
+			return errMoved
+		default:
+			err = nil
 		}
 	}
 	if a.removing && a.outErr == nil {
@@ -74,6 +112,15 @@ func (a *answer) copyBody() error {
 		err = cmp.Or(err, a.write(a.remover.Flush()))
 	}
 	return err
+}
+
+func firstEvent(events []byte) []byte {
+	for _, end := range [...]string{"\n\n", "\n\r\n"} {
+		if i := bytes.Index(events, []byte(end)); i >= 0 {
+			events = events[:i+len(end)]
+		}
+	}
+	return events
 }
 
 // relayPiece passes on whole events only, so that a comment or an error event can follow at any time, and so that
@@ -139,6 +186,9 @@ func (a *answer) tell(failure *inference.Error) {
 func (a *answer) write(p []byte) error {
 	if len(p) > 0 && a.outErr == nil {
 		_, a.outErr = a.out.Write(p)
+		if r := &a.forwarder.own; r.active {
+			r.keep(p)
+		}
 	}
 	return a.outErr
 }
@@ -151,8 +201,7 @@ func (a *answer) countTexts(texts int, now time.Time) {
 		p.firstText, p.lastText = now, now
 		texts--
 		f.lease.FirstToken(now)
-		record := &f.request.routed.Record
-		p.tokenGap = f.server.trace.FirstToken(record.Model, record.Replica, record.TTFT)
+		p.tokenGap = f.traceFirstToken()
 		if attempt := f.handoff.attempt; attempt != nil {
 			attempt.Confirm()
 		}
@@ -164,18 +213,28 @@ func (a *answer) countTexts(texts int, now time.Time) {
 	p.lastText = now
 }
 
-// broke records why the answer ended early, and returns the cause.
-func (a *answer) broke(err error) (cause string) {
-	f := a.forwarder
-	switch {
-	case errors.Is(a.outErr, os.ErrDeadlineExceeded):
-		return causeClientStalled
-	case a.outErr != nil:
-		return causeClientGone
-	case f.clientGone():
-		a.leg.slot.RecordAbandoned(a.progress.lastPiece)
-		return causeClientGone
+// traceFirstToken returns the function that takes the later gaps. An answer that has moved has only one first token.
+func (f *forwarder) traceFirstToken() (tokenGap func(time.Duration)) {
+	if !f.continues() {
+		record := &f.request.routed.Record
+		return f.server.trace.FirstToken(record.Model, record.Replica, record.TTFT)
 	}
+	if first := f.resumer.forwarder.answer.progress.tokenGap; first != nil {
+		return first
+	}
+	return func(time.Duration) {}
+}
+
+func (a *answer) clientFault() (cause string) {
+	if errors.Is(a.outErr, os.ErrDeadlineExceeded) {
+		return causeClientStalled
+	}
+	return causeClientGone
+}
+
+// broke records that the engine's side has ended the answer early, and returns the error for the client.
+func (a *answer) broke(err error) *inference.Error {
+	f := a.forwarder
 	cut := openai.ErrUnfinished
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		cut = inference.Errorf(http.StatusGatewayTimeout, causeTimeout, "The engine sent nothing for %s.", f.settings.StreamIdleTimeout)
@@ -188,6 +247,5 @@ func (a *answer) broke(err error) (cause string) {
 	default:
 		a.leg.slot.RecordReset(err)
 	}
-	a.tell(cut)
-	return cut.Code
+	return cut
 }

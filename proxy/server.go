@@ -30,13 +30,14 @@ type Server struct {
 	watcher  *socket.Watcher
 	resolver media.Resolver
 
-	http     *fasthttp.Server
-	settings atomic.Pointer[settings]
-	leaving  atomic.Bool
-	exposed  atomic.Bool // a listener is beyond loopback
-	buffered atomic.Int64
-	calls    sync.Pool
-	decoders chan struct{} // holds a token for each body that is being decompressed
+	http      *fasthttp.Server
+	settings  atomic.Pointer[settings]
+	leaving   atomic.Bool
+	exposed   atomic.Bool  // a listener is beyond loopback
+	resumable atomic.Int64 // the part of buffered that is kept for resuming
+	buffered  atomic.Int64
+	calls     sync.Pool
+	decoders  chan struct{} // holds a token for each body that is being decompressed
 
 	mu      sync.Mutex
 	conns   map[*clientConn]struct{}

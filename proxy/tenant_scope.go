@@ -7,7 +7,7 @@ import (
 
 // confine keeps a request within its tenant's cache and priority, where there are several tenants.
 func (o *outbound) confine(tenants *tenant.Roster) (err *inference.Error) {
-	if !tenants.Several || o.routed.Pin != nil {
+	if !tenants.Several || o.routed.Pin != nil || o.routed.Continues != nil {
 		return nil
 	}
 	name := o.routed.Tenant

@@ -18,6 +18,7 @@ type constraints struct {
 	// searching is set for a stored response whose replica is unknown, and may be draining.
 	searching bool
 	tried     []*Replica
+	like      *Endpoint // if set, only a replica with its engine and its weights will do
 
 	// adapter says that the model is one. If the request named its base model too, base is that.
 	adapter bool
@@ -44,7 +45,7 @@ type constraints struct {
 
 // narrowed reports whether the request rules out replicas that its model's other requests may use.
 func (c *constraints) narrowed() bool {
-	return c.only != nil || c.searching || c.onlyPrefill != nil || len(c.tried) > 0 || c.length > 0 || c.base != "" || c.notSGLang
+	return c.only != nil || c.like != nil || c.searching || c.onlyPrefill != nil || len(c.tried) > 0 || c.length > 0 || c.base != "" || c.notSGLang
 }
 
 func (c *constraints) lengthOn(e *Endpoint) int {
@@ -59,6 +60,8 @@ func (c *constraints) allows(e *Endpoint) bool {
 	case e.MaxContext > 0 && c.lengthOn(e) > e.MaxContext:
 		return false
 	case c.base != "" && c.base != e.Models[0].ID:
+		return false
+	case c.like != nil && !c.like.generatesLike(e):
 		return false
 	case c.notSGLang && e.Engine.Kind == inference.SGLang:
 		return false
@@ -103,6 +106,9 @@ func (l *Lease) resolve(ctx context.Context) *inference.Error {
 	if request.Pin != nil {
 		l.resolvePin(v, request)
 		return nil
+	}
+	if request.Continues != nil {
+		return l.resolveContinuation(ctx, v)
 	}
 	rules := l.router.Tenants().For(request.Tenant)
 	err := l.resolveModel(ctx, v, rules.Models)
@@ -196,7 +202,7 @@ func (l *Lease) resolveResponse(ctx context.Context, v *view, allowed allowedMod
 	}
 	continues := request.API == inference.Responses
 	l.only = v.byURL[stored.url]
-	if l.only == nil && known && stored.key == owner && stored.made < l.router.started.UnixNano() && l.router.now().Sub(l.router.started) < lookupGrace {
+	if l.only == nil && stored.url != "" && stored.key == owner && stored.made < l.router.started.UnixNano() && l.router.now().Sub(l.router.started) < lookupGrace {
 		return errHolderNotReady
 	}
 	// Another owner's response looks just like one that does not exist.

@@ -88,7 +88,7 @@ func (ring *decisionRing) get(ref decisionRef) *decision {
 
 // add returns 0 for a request that is not logged.
 func (ring *decisionRing) add(request *Request) decisionRef {
-	if len(ring.entries) == 0 || request.Pin != nil {
+	if len(ring.entries) == 0 || request.Pin != nil || request.Continues != nil {
 		return 0
 	}
 	ring.last++

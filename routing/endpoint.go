@@ -29,6 +29,8 @@ type Endpoint struct {
 	Health Health
 	// Draining keeps new requests away, except those for a response that it has stored.
 	Draining bool
+	// Moving is set, with Draining, if its running answers are to go on elsewhere.
+	Moving bool
 	// Terminating is set for a replica that is about to stop. It takes new requests only while no other can take its place.
 	Terminating bool
 	// Removed keeps all requests away. Such a replica stays listed until its work has ended, so that other routers see it.

@@ -9,7 +9,7 @@ import (
 const streamGrace = 6
 
 // interruptWaiting ends the legs on a replica that has stopped, where another replica could serve them. An answer that
-// has begun cannot be retried, so it is left until recovery is unlikely. The caller holds the lock.
+// has begun and cannot be resumed is left until recovery is unlikely. The caller holds the lock.
 func (e *Endpoint) interruptWaiting(v *view, now time.Time) {
 	r := e.Replica
 	if !v.hasAlternative(e) {
@@ -18,7 +18,8 @@ func (e *Endpoint) interruptWaiting(v *view, now time.Time) {
 	asleep := r.Verdict().Symptom == Asleep
 	graceBegan := r.clock(now) - int64(streamGrace*r.router.settings.Load().hungAfter())
 	for res := range r.reservations.sent {
-		canMove := !res.answering.Load() && !res.bound && (asleep || !res.retried) && v.canMove(res)
+		canRetry := !res.answering.Load() && !res.bound && (asleep || !res.retried)
+		canMove := (canRetry || res.resumable.Load()) && v.canMove(res)
 		lost := max(r.progressAt.Load(), res.sentAt.Load()) < graceBegan
 		if (canMove || lost) && res.transport != nil && !res.interrupted.Swap(true) {
 			res.transport.Abort()

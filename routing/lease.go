@@ -18,6 +18,7 @@ type Lease struct {
 	session uint64      // 0 for none
 	turn    *turn       // nil unless caches matter and the prompt is long
 	retries retryCount
+	moves   moves
 
 	// These are guarded by the router's lock.
 	takesTurns  bool       // with other tenants, and so keeps off busy replicas
@@ -192,8 +193,8 @@ func (l *Lease) Done(outcome Outcome) {
 	record.Tokens = l.countTokens(outcome)
 	served := l.target != nil && outcome.succeeded()
 	l.settleFaults(served)
-	if l.target == nil {
-		return // A retry found no replica.
+	if l.target == nil || l.moves.moved {
+		return // A retry found no replica, or another has had the answer.
 	}
 	if l.inHandoff && record.TTFT > 0 && record.PrefillTime > 0 {
 		record.HandoffTime = max(request.Arrived.Add(record.TTFT).Sub(l.prefillEnded), 1)

@@ -77,6 +77,9 @@ func (l *Lease) admit(ctx context.Context) *inference.Error {
 	if err := l.resolve(ctx); err != nil {
 		return err
 	}
+	if l.request.Continues != nil {
+		return l.placeOrWait(ctx, 0)
+	}
 	return l.placeOrWait(ctx, l.router.settings.Load().RetryBudget)
 }
 

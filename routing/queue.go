@@ -88,7 +88,7 @@ func (r *Router) queueIsFull(l *Lease) bool {
 	return q != nil && q.waiters.Len() >= r.settings.Load().QueueSize
 }
 
-// enqueue may shed the request at once. One that was held has already waited its turn, and is never shed.
+// enqueue may shed the request at once. One that was held, or that continues an answer, has already waited its turn, and is never shed.
 func (r *Router) enqueue(l *Lease, preferred preference, now time.Time) *waiter {
 	settings, name, since := r.settings.Load(), r.queueName(l), now
 	q := r.queues[name]
@@ -98,6 +98,8 @@ func (r *Router) enqueue(l *Lease, preferred preference, now time.Time) *waiter 
 	}
 	if l.turn.wasHeld() {
 		since = l.turn.heldSince
+	} else if first := l.request.Continues; first != nil {
+		since = first.request.Arrived
 	}
 	w := newWaiter(l, since, now, &q.waiters)
 	w.share = q.shareOf(l.request.Tenant, &settings.Tenants)
@@ -108,7 +110,7 @@ func (r *Router) enqueue(l *Lease, preferred preference, now time.Time) *waiter 
 	w.prefer(preferred)
 	w.countBytes(+1)
 	r.grantPatience(w, now)
-	for w.element != nil && !l.turn.wasHeld() {
+	for w.element != nil && !w.hasWaited() {
 		surplus := r.surplus(w, settings)
 		if surplus == nil {
 			break
@@ -185,7 +187,7 @@ func (q *queue) leastOwed(newcomer *waiter, limit int, size func(*share) int) *w
 			worst = s
 		}
 	}
-	if latest := worst.waiters.Back().Value.(*waiter); !latest.lease.turn.wasHeld() {
+	if latest := worst.waiters.Back().Value.(*waiter); !latest.hasWaited() {
 		return latest
 	}
 	return newcomer

@@ -32,6 +32,8 @@ type Replica struct {
 	// extraSequences counts the choices and prompts of the requests in flight, beyond one for each.
 	extraSequences, peerExtraSequences atomic.Int64
 	unranked                           int // sequences whose rank the engine chose; guarded by the router's lock
+	moving                             atomic.Bool
+	leaving                            atomic.Int32 // answers that are trying to move off it
 	limit                              engineLimit
 	passiveHealth
 }

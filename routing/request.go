@@ -49,6 +49,8 @@ type Request struct {
 	// OnHold, if set, is told with true when [Router.Pick] begins to hold the request back, which may last for
 	// minutes, and with false when that is over. It is called on Pick's goroutine.
 	OnHold func(held bool)
+	// Continues is set for a request that goes on with another's answer. See [Lease.Resume].
+	Continues *Lease
 	// Pin is set for a request of the router's own, which is neither explained nor retried elsewhere.
 	Pin *Pin
 
@@ -78,6 +80,13 @@ type Record struct {
 	Policy     string
 	Prediction Prediction
 	Attempts   int
+
+	// Moves lists the times that the answer went on from another replica.
+	Moves []Move
+	// NotResumed is a fixed word for why the answer would not or did not survive the loss of its replica.
+	NotResumed string
+	// Unprotected says that the memory for resuming had run out.
+	Unprotected bool
 
 	QueueWait   time.Duration
 	Hold        time.Duration // while other sessions had the caches; no part of QueueWait

@@ -22,20 +22,20 @@ type Reservation struct {
 	sent   time.Time
 
 	// These describe the leg to a review, which runs on another goroutine and must not read the request.
-	earlier, later      *Reservation
-	model               string
-	length, maxTokens   int
-	sequences, uncached int  // the tokens are an estimate unless caches matter, and 0 for a decoder that is handed its blocks
-	usesModel           bool // an engine that is hung still answers /tokenize
-	streamed            bool // its text will show as it is generated
-	bound               bool // the request cannot be retried on another replica
-	retried             bool // an engine has failed it before, so it gets no retry after a hang
-	silence             time.Duration
-	transport           Aborter // set before sentAt
-	sentAt, firstTextAt atomic.Int64
-	waitingAt           atomic.Int64 // when it was last thought to wait in the engine
-	answering           atomic.Bool
-	interrupted         atomic.Bool
+	earlier, later       *Reservation
+	model                string
+	length, maxTokens    int
+	sequences, uncached  int  // the tokens are an estimate unless caches matter, and 0 for a decoder that is handed its blocks
+	usesModel            bool // an engine that is hung still answers /tokenize
+	streamed             bool // its text will show as it is generated
+	bound                bool // the request cannot be retried on another replica
+	retried              bool // an engine has failed it before, so it gets no retry after a hang
+	silence              time.Duration
+	transport            Aborter // set before sentAt
+	sentAt, firstTextAt  atomic.Int64
+	waitingAt            atomic.Int64 // when it was last thought to wait in the engine
+	answering, resumable atomic.Bool
+	interrupted          atomic.Bool
 
 	streaming    bool // the replica's limit counts it as running
 	sampledTexts int
@@ -89,7 +89,9 @@ func (l *Lease) reserve(at *location, c Candidate, policy string, now time.Time)
 	rank.starting = append(rank.starting, res)
 	if at.match.exact() {
 		res.forecast = rank.forecast.Add(p.chains[at.match.chain].keys, at.match.present)
-		res.check = p.driftCheck(at)
+		if l.request.Continues == nil { // Its prompt is longer than the one that it is routed by.
+			res.check = p.driftCheck(at)
+		}
 	} else {
 		res.unkeyed = c.Uncached
 		rank.unkeyed += res.unkeyed

@@ -63,13 +63,13 @@ func (t *responseTable) withLock(use func()) {
 	use()
 }
 
-// add never changes a known entry but for its last use, so a response cannot pass to another key.
+// add never changes a known entry but for its last use, or to say that it is gone, so a response cannot pass to another key.
 // It returns the journal, if there is one.
 func (t *responseTable) add(id string, entry responseEntry, used int64) (journal ResponseJournal) {
 	t.withLock(func() {
 		journal = t.journal
 		switch known := t.byID.entries[id]; {
-		case known == nil:
+		case known == nil, entry.url == "" && known.value.url != "" && entry.key == known.value.key:
 			t.put(id, entry, used)
 		case known.used < used:
 			t.put(id, known.value, used)
@@ -109,9 +109,14 @@ func (t *responseTable) countOutput(id string, tokens int) (fresh int) {
 
 // StoreResponse notes that the target keeps a response under that id. It must be
 // called before the client is sent the id, since a follow-up or a restart may come at once.
-func (l *Lease) StoreResponse(id string) {
+func (l *Lease) StoreResponse(id string) { l.recordResponse(id, l.target.Replica.URL) }
+
+// ForgetResponse notes that no replica has a response. The one that began it may have kept a part, which must not pass for the whole.
+func (l *Lease) ForgetResponse(id string) { l.recordResponse(id, "") }
+
+func (l *Lease) recordResponse(id, url string) {
 	r := l.router
-	entry := responseEntry{url: l.target.Replica.URL, model: l.model, key: l.request.owner(), made: r.now().UnixNano()}
+	entry := responseEntry{url: url, model: l.model, key: l.request.owner(), made: r.now().UnixNano()}
 	journal := r.responses.add(id, entry, entry.made)
 	addToOutbox(&r.outbox, &r.outbox.delta.Responses, entry.stored(id, entry.made))
 	if journal != nil {

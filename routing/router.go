@@ -58,6 +58,8 @@ type Settings struct {
 	// Retries limits the retries of one request. RetryBudget is the share of all requests that may be retried.
 	Retries     int
 	RetryBudget float64
+	// Resumes limits the times that one answer may move to another replica.
+	Resumes int
 
 	// HungAfter is the shortest silence for which [Router.Review] takes a replica for hung, by default 10 s.
 	HungAfter time.Duration
@@ -167,6 +169,9 @@ func (r *Router) Configure(s Settings) {
 	r.publish(r.view.Load().endpoints, &s)
 }
 
+// Resumes reports whether answers may move at all.
+func (r *Router) Resumes() bool { return r.settings.Load().Resumes > 0 }
+
 // Tenants returns the present [Settings.Tenants].
 func (r *Router) Tenants() *tenant.Roster { return &r.settings.Load().Tenants }
 
@@ -190,6 +195,9 @@ func (r *Router) publish(endpoints []Endpoint, s *Settings) {
 			}
 		}
 		r.view.Store(next)
+		for _, e := range next.endpoints {
+			e.Replica.moving.Store(e.Moving)
+		}
 		for replica := range next.healthy {
 			if before.healthy[replica] == nil {
 				replica.becameHealthy(r.now())

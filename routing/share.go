@@ -112,7 +112,7 @@ func (s *share) addWork(work float64) {
 // chargeTurn counts a request that has just been placed against its tenant, if others are waiting. The caller holds the lock.
 func (r *Router) chargeTurn(l *Lease, p placement) {
 	roster := &r.settings.Load().Tenants
-	if !roster.Several || len(r.queues) == 0 || l.charge.share != nil || !p.target.usesModel {
+	if !roster.Several || len(r.queues) == 0 || l.charge.share != nil || l.request.Continues != nil || !p.target.usesModel {
 		return
 	}
 	q := r.queues[r.queueName(l)]

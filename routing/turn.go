@@ -154,7 +154,7 @@ func (r *Router) endTurn(l *Lease, now time.Time) {
 	delete(a.turns, t)
 	a.keepPlace(t, now)
 	var reuse Reuse
-	if t.rank != nil && record.succeeded() {
+	if t.rank != nil && record.succeeded() && !l.moves.moved && l.request.Continues == nil {
 		prediction := cmp.Or(t.prefilled, record.Prediction)
 		t.rank.tokenRatio.observe(t.Tokens, record.Usage.Prompt)
 		reuse = t.reuse(prediction)

@@ -59,7 +59,7 @@ func (l *Lease) placeOrWait(ctx context.Context, retryCredit float64) *inference
 // placeOrEnqueue returns neither a placement nor a waiter if no replica could serve the request. The caller holds the lock.
 func (r *Router) placeOrEnqueue(l *Lease, now time.Time) (placement, *waiter) {
 	request, roster := l.request, &r.settings.Load().Tenants
-	l.takesTurns = roster.Several && request.Pin == nil && !request.NeedsNoModel && request.Record.Attempts == 0
+	l.takesTurns = roster.Several && request.Pin == nil && request.Continues == nil && !request.NeedsNoModel && request.Record.Attempts == 0
 	l.queueIsFull = l.takesTurns && r.queueIsFull(l)
 	r.beginTurn(l.turn, now)
 	p, full := r.place(l, now)
@@ -97,7 +97,7 @@ func (l *Lease) waitQueued(ctx context.Context, w *waiter, patient bool) (timedO
 		}
 	}
 	timeout := settings.QueueTimeout
-	if w.since.Before(w.arrived) { // It was held, and there may have been a slot for it when it came.
+	if w.hasWaited() { // It may have had a slot, or there may have been one for it when it came.
 		timeout += settings.MaxHold
 	}
 	if !patient {

@@ -35,6 +35,9 @@ func newWaiter(l *Lease, since, now time.Time, among *waitList) *waiter {
 	return w
 }
 
+// hasWaited reports whether the request was waiting, or running, before it came to this queue.
+func (w *waiter) hasWaited() bool { return w.since.Before(w.arrived) }
+
 func (w *waiter) held() bool { return w.share == nil }
 
 // waitList holds waiters, oldest first.

@@ -25,7 +25,7 @@ func routingSettings(cfg config.Config) routing.Settings {
 		Tenants:     tenant.Roster{Several: len(cfg.APIKeys) > 1 || cfg.TenantHeader != "", Rules: cfg.Tenants},
 		MaxInFlight: cfg.MaxInFlight, QueueSize: cfg.QueueSize, QueueTimeout: cfg.QueueTimeout, MaxHold: cfg.MaxHold,
 		QueueBytes: int(cfg.MaxBuffered / 2), EngineWait: cfg.FirstByteTimeout,
-		Retries: cfg.Retries, RetryBudget: cfg.RetryBudget,
+		Retries: cfg.Retries, RetryBudget: cfg.RetryBudget, Resumes: cfg.Resumes,
 		HungAfter: cfg.HealthTimeout, EjectAfter: cfg.HealthFailures, SlowStart: slowStartChecks * cfg.HealthInterval,
 		TokenizeTimeout: cfg.TokenizeTimeout, LocalPrefill: cfg.LocalPrefillTokens, RequirePrefill: requiresPrefill(cfg),
 	}

@@ -45,6 +45,7 @@ type Config struct {
 
 	Retries     int
 	RetryBudget float64
+	Resumes     int
 
 	ConnectTimeout    time.Duration
 	FirstByteTimeout  time.Duration

@@ -63,6 +63,7 @@ func (b *builder) settings() []definition {
 
 		{"retries", "2", setting.CountFrom(&b.Retries, 0), live, "further attempts per request"},
 		{"retry-budget", "0.2", setting.Share(&b.RetryBudget), live, "retries as a share of requests"},
+		{"resumes", "2", setting.CountFrom(&b.Resumes, 0), live, "times that one streamed answer may move to another replica; 0 for never"},
 
 		{"connect-timeout", "5s", setting.Duration(&b.ConnectTimeout), live, "longest wait for a connection to an engine"},
 		{"first-byte-timeout", "1h", setting.Duration(&b.FirstByteTimeout), live, "longest wait for an engine's first body byte; covers a whole unstreamed generation"},

@@ -16,7 +16,8 @@ const CodeEngineError = "engine_stream_error"
 // ErrUnfinished is an [Observer]'s Failure when a reply lacks the end of its answer.
 var ErrUnfinished = inference.Errorf(http.StatusBadGateway, "stream_cut", "The engine's reply ended before it was complete.")
 
-var errAborted = inference.Errorf(http.StatusBadGateway, "engine_aborted", "The engine aborted the answer.")
+// ErrAborted is the failure of an answer that its engine has given up.
+var ErrAborted = inference.Errorf(http.StatusBadGateway, "engine_aborted", "The engine aborted the answer.")
 
 // statusOfWord has the types, codes and messages that stand for a status in an error that gives no number.
 var statusOfWord = map[string]int{

@@ -29,6 +29,8 @@ type Observer struct {
 	Failure *inference.Error
 	// Raises says that the stream has an error event on which its API's official SDK raises.
 	Raises bool
+	// Withholds keeps back an event that tells of a failure, since the answer may go on elsewhere. Withheld says that it would have been passed on.
+	Withholds, Withheld bool
 
 	api     inference.API
 	events  bool
@@ -55,7 +57,7 @@ func (o *Observer) Reset(api inference.API, engine inference.Engine, events bool
 
 // Stopped reports that the reply has failed in a way that its client's SDK would not notice. Nothing more is to be
 // passed on or observed, and the client must be told by other means.
-func (o *Observer) Stopped() bool { return o.Failure != nil && !o.Raises }
+func (o *Observer) Stopped() bool { return o.Failure != nil && (!o.Raises || o.Withheld) }
 
 // Observe takes the reply's next piece. The reply can be passed on up to p[:pass], which for a stream is the end of an
 // event, or no further than before if pass is 0. Texts is how many events with generated text that adds.
@@ -135,7 +137,9 @@ func (o *Observer) endEvent() (pass bool) {
 		o.Raises = e.hasError // OpenAI's go by its data alone.
 	}
 	// OpenAI's SDKs do not raise on response.failed, but other clients take their error from it.
-	return o.Raises || e.kind == failedEvent
+	pass = o.Raises || e.kind == failedEvent
+	o.Withheld = pass && o.Withholds
+	return pass && !o.Withholds
 }
 
 func (o *Observer) judgeEvent(e *event) *inference.Error {
@@ -146,7 +150,7 @@ func (o *Observer) judgeEvent(e *event) *inference.Error {
 	case e.namedError:
 		return engineError(nil)
 	case e.aborted || e.kind == failedEvent:
-		return errAborted
+		return ErrAborted
 	case o.api == inference.Other || o.Ended:
 		return nil
 	case e.unclosed && e.lines == 1, isLast && !o.finishedBefore(e.kind):

@@ -146,6 +146,9 @@ func (o *Observer) Output() (tokens int, final bool) {
 	return (o.outputSize + tokenBytes/2) / tokenBytes, false
 }
 
+// SetUsage takes the counts of a whole answer whose stream may not have had them.
+func (o *Observer) SetUsage(u inference.Usage) { o.Usage, o.counted = u, true }
+
 // GeneratesUncounted reports whether the route generates text in a form of one engine's own, which an [Observer] does not read.
 func (r *Route) GeneratesUncounted() bool {
 	switch r.Name {

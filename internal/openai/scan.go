@@ -24,6 +24,7 @@ type scanner struct {
 	view     *View
 	// dropTemplates is set for the scan that View.DropTemplates makes.
 	dropTemplates bool
+	own           bool // nothing is dropped
 	// scope is set for the scan that View.Confine makes.
 	scope *Scope
 }
@@ -166,7 +167,7 @@ func (s *scanner) leave(end int) (int, *inference.Error) {
 // That moves no other byte, and takes one pass however many copies there are.
 func (s *scanner) memberEnds(end int) *inference.Error {
 	m := &s.open[s.depth]
-	drop := s.drops(m, end)
+	drop := !s.own && s.drops(m, end)
 	if m.comma != 0 && (drop || !m.anyKept) {
 		s.body[m.comma] = ' '
 	}

@@ -58,11 +58,20 @@ func (v *View) Parse(route *Route, contentType, body []byte) *inference.Error {
 			return inference.Errorf(http.StatusUnsupportedMediaType, "unsupported_media_type", "%s takes JSON, not a multipart form.", route.Name)
 		}
 		v.Body = bytes.TrimPrefix(body, byteOrderMark)
-		s := scanner{body: v.Body, view: v}
-		err := s.run()
-		v.Sequences = int(min(int64(max(v.choices, 1))*int64(max(v.prompts, 1)), math.MaxInt32))
-		return err
+		return v.scan(scanner{body: v.Body, view: v})
 	}
+}
+
+// ParseOwn reads a JSON body that the router has made of a checked one, and removes nothing.
+func (v *View) ParseOwn(route *Route, body []byte) *inference.Error {
+	*v = View{route: route, Body: body}
+	return v.scan(scanner{body: body, view: v, own: true})
+}
+
+func (v *View) scan(s scanner) *inference.Error {
+	err := s.run()
+	v.Sequences = int(min(int64(max(v.choices, 1))*int64(max(v.prompts, 1)), math.MaxInt32))
+	return err
 }
 
 func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {

@@ -60,6 +60,7 @@ func formatOf(api inference.API) format {
 // answer is what a client has had of its answer.
 type answer struct {
 	format format
+	events int
 	texts  [arguments]strings.Builder // by kind
 	// beforeCalls is how much of the content came before the first tool call.
 	beforeCalls int
@@ -80,15 +81,19 @@ type deliveredCall struct {
 func readAnswer(api inference.API, log *Log) (*answer, error) {
 	a := &answer{format: formatOf(api)}
 	var events splitter
-	for p := range log.pieces() {
+	for p := range log.Pieces() {
 		if err := events.feed(p, a.read); err != nil {
 			return nil, err
 		}
+	}
+	if a.events == 0 || len(events.line)+len(events.data) > 0 {
+		return nil, unfaithful("the client has no event, or a part of one")
 	}
 	return a, nil
 }
 
 func (a *answer) read(event raw) error {
+	a.events++
 	u, err := a.format.read(event)
 	for _, p := range u.pieces {
 		if p.opens != nil {

@@ -59,8 +59,8 @@ func (l *Log) Reset() {
 	*l = Log{}
 }
 
-// pieces yields what was added. Each piece is valid until the next.
-func (l *Log) pieces() iter.Seq[[]byte] {
+// Pieces yields what was added. Each piece is valid until the next.
+func (l *Log) Pieces() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		var buffer []byte
 		for _, block := range l.blocks {

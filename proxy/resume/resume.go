@@ -56,6 +56,8 @@ type Request struct {
 	Model string
 	// Delivered has whole events, but not the stream's last.
 	Delivered *Log
+	// Optional says that the first stream could go on, so that it is not worth generating more than a word again.
+	Optional bool
 }
 
 // A Sender posts JSON to replicas of the request's engine that have the same weights. An engine's error status is a [Refusal].
@@ -103,11 +105,14 @@ func (j *job) run(ctx context.Context) error {
 	if mayAppend {
 		at = a.lastWord(stops)
 	}
+	if j.Optional && (!mayAppend || len(a.calls) > 0) {
+		return unfaithful("it would have to be generated again")
+	}
 	s, err := j.try(ctx, at)
 	if mayAppend && s.mayTryAnother(err) && s.parsed && at != a.end() && stopPrefix(a.texts[a.lastKind()].String(), stops) == 0 {
 		s, err = j.try(ctx, a.end())
 	}
-	if at != (checkpoint{}) && s.mayTryAnother(err) {
+	if at != (checkpoint{}) && !j.Optional && s.mayTryAnother(err) {
 		_, err = j.try(ctx, checkpoint{})
 	}
 	return err

@@ -1,0 +1,179 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/openai"
+	"github.com/warmgate/warmgate/proxy/resume"
+	"github.com/warmgate/warmgate/routing"
+)
+
+// maxTokenReply is enough for the ids of two million tokens.
+const maxTokenReply = 16 << 20
+
+// move is one try at going on with an answer elsewhere. It is the resume.Sender, and each request that it
+// sends has a forwarder of its own, so that it is routed, salted, split and retried as the client's was.
+type move struct {
+	resumer *resumer
+	cause   string
+	// For a move on purpose, paused has the answer until the new replica has proved itself, and settled is then called.
+	paused  *forwarder
+	settled func()
+
+	streaming *forwarder // nil between requests
+	wrote     bool
+
+	usage inference.Usage
+	err   error
+	// cut is the latest failure of an engine's. If that has ended this move, broke names the replica.
+	cut   *inference.Error
+	broke routing.Break
+}
+
+func (m *move) run() {
+	r := m.resumer
+	f := r.forwarder
+	request := &resume.Request{
+		API: f.request.route.API, Engine: f.target.slot.Engine.Kind, Path: f.request.route.Name,
+		Body: f.request.wholeBody(), Model: f.request.routed.EngineModel(), Delivered: &r.log, Optional: m.paused != nil,
+	}
+	m.usage, m.err = resume.Run(f.ctx, request, m, m)
+	if !errors.Is(m.err, errMoved) && (m.wrote || m.paused == nil) {
+		r.latest = m
+	}
+}
+
+// Post implements resume.Sender.
+func (m *move) Post(ctx context.Context, path string, body []byte) ([]byte, error) {
+	var reply tokenReply
+	_, err := m.send(ctx, path, body, &reply)
+	return reply.Bytes(), err
+}
+
+type tokenReply struct{ bytes.Buffer }
+
+func (r *tokenReply) Write(p []byte) (int, error) {
+	if r.Len()+len(p) > maxTokenReply {
+		return 0, io.ErrShortWrite
+	}
+	return r.Buffer.Write(p)
+}
+
+// Stream implements resume.Sender.
+func (m *move) Stream(ctx context.Context, path string, body []byte, out io.Writer) (inference.Usage, error) {
+	return m.send(ctx, path, body, out)
+}
+
+func (m *move) send(ctx context.Context, path string, body []byte, out io.Writer) (_ inference.Usage, err error) {
+	f := m.resumer.newForwarder()
+	var outcome routing.Outcome
+	defer context.AfterFunc(ctx, f.Abort)()
+	defer func() { f.end(outcome) }()
+
+	refusal := f.request.continueWith(&m.resumer.forwarder.request, path, body)
+	if refusal == nil {
+		refusal = f.start()
+	}
+	if refusal == nil && f.answer.head.Status >= http.StatusBadRequest {
+		refusal = inference.Errorf(f.answer.head.Status, statusCause(f.answer.head.Status), "The engine that was to go on with the answer refused it.")
+	}
+	if refusal != nil {
+		outcome = routing.Outcome{Status: refusal.Status, Cause: refusal.Code}
+		return outcome.Usage, m.failed(f, refusal)
+	}
+	f.answer.leg.slot.SetResumable(m.resumer.forwarder.lease.MayMove())
+	m.streaming = f
+	outcome, err = f.answer.relay(out)
+	m.streaming = nil
+	if f.answer.cut != nil {
+		return outcome.Usage, m.failed(f, f.answer.cut)
+	}
+	return outcome.Usage, err
+}
+
+func (m *move) failed(f *forwarder, cut *inference.Error) error {
+	switch {
+	case f.lease == nil || f.lease.Target() == nil || f.clientGone():
+		return cut
+	case !isBreak(cut) || cut.Status == http.StatusNotImplemented:
+		return resume.Refusal(cut.Status)
+	default:
+		m.cut, m.broke = cut, f.breakOf(cut)
+		return cut
+	}
+}
+
+// Write takes the rest of the client's stream.
+func (m *move) Write(p []byte) (int, error) {
+	a := &m.resumer.forwarder.answer
+	now := time.Now()
+	if !m.wrote {
+		m.wrote = true
+		m.takeOver(now)
+	}
+	a.observer.Observe(p)
+	a.progress.lastText = now
+	return len(p), a.write(p)
+}
+
+// takeOver lets go of the replica that had the answer, and has the client's observer forget what the client never got.
+func (m *move) takeOver(now time.Time) {
+	r := m.resumer
+	f := r.forwarder
+	a := &f.answer
+	if m.paused != nil {
+		m.paused.target.release()
+		m.paused.lease.Leave()
+		m.settled()
+	}
+	f.target.release()
+	a.held.release()
+	a.removing = false
+	a.observer.Reset(a.api, f.target.slot.Engine.Kind, true)
+	for p := range r.log.Pieces() {
+		a.observer.Observe(p)
+	}
+	if id := a.observer.ResponseID; id != "" && a.progress.responseStored {
+		f.lease.ForgetResponse(id)
+	}
+	done := routing.Move{From: r.from, Cause: m.cause, Gap: now.Sub(cmp.Or(a.progress.lastText, a.progress.lastPiece))}
+	if m.streaming != nil {
+		done.To = m.streaming.request.routed.Record.Replica
+		r.from = done.To
+	}
+	f.lease.Moved(done)
+}
+
+// newForwarder returns one for a request that serves the client's.
+func (r *resumer) newForwarder() *forwarder {
+	client, f := r.forwarder, new(forwarder)
+	f.begin(client.server)
+	f.resumer = r
+	r.requests++
+	routed, first := &f.request.routed, &client.request.routed
+	routed.ID = first.ID + "." + strconv.Itoa(r.requests)
+	routed.Continues, routed.Key, routed.Tenant = client.lease, first.Key, first.Tenant
+	routed.Session = cmp.Or(first.Session, first.ID) // Its requests then keep to one replica, whatever the policy.
+	return f
+}
+
+// continueWith makes o a request of the router's own on behalf of a client's.
+func (o *outbound) continueWith(client *outbound, path string, body []byte) *inference.Error {
+	o.method, o.target, o.header = []byte(http.MethodPost), []byte(path), client.header
+	if o.route, _ = openai.Match(o.target); o.route == nil {
+		o.route = &openai.Route{Name: path, Encoding: openai.JSON, NotCacheable: true}
+	}
+	o.routed.Route = o.route.Name
+	if o.route.API != inference.Other {
+		o.scope, o.routedAs = client.scope, &client.routed
+	}
+	return o.view.ParseOwn(o.route, body)
+}
