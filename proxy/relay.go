@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -85,7 +84,8 @@ func (a *answer) relay(out io.Writer) (outcome routing.Outcome, err error) {
 		a.held.passAll()
 		err = a.copyBody()
 	case a.observer.Withheld:
-		_ = a.write(firstEvent(a.held.bytes())) // The connection is broken either way.
+		held := a.held.bytes()
+		_ = a.write(held[:len(held)-a.observer.Unread]) // The connection is broken either way.
 	}
 	a.tell(cut)
 	return outcome, err
@@ -114,14 +114,6 @@ func (a *answer) copyBody() error {
 	return err
 }
 
-func firstEvent(events []byte) []byte {
-	for _, end := range [...]string{"\n\n", "\n\r\n"} {
-		if i := bytes.Index(events, []byte(end)); i >= 0 {
-			events = events[:i+len(end)]
-		}
-	}
-	return events
-}
 
 // relayPiece passes on whole events only, so that a comment or an error event can follow at any time, and so that
 // no client sees the start of an event that turns out to be a failure.

@@ -29,8 +29,11 @@ type Observer struct {
 	Failure *inference.Error
 	// Raises says that the stream has an error event on which its API's official SDK raises.
 	Raises bool
-	// Withholds keeps back an event that tells of a failure, since the answer may go on elsewhere. Withheld says that it would have been passed on.
+	// Withholds keeps back an event that tells of a failure, since the answer may go on elsewhere. Withheld says that it would have been
+	// passed on. Engines close a block before they abort, so an event that closes one then passes only with the next.
 	Withholds, Withheld bool
+	// Unread is how much of the last piece follows a withheld event.
+	Unread int
 
 	api     inference.API
 	events  bool
@@ -87,7 +90,8 @@ func (o *Observer) Observe(p []byte) (pass, texts int) {
 		if len(line) > 0 {
 			continue
 		}
-		if o.endEvent() {
+		o.Unread = len(p) - at
+		if o.endEvent() && (!o.Withholds || !o.event.closes || o.stopReason || o.Failure != nil) {
 			pass = at
 			if o.event.hasText {
 				texts++

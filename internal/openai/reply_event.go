@@ -50,6 +50,7 @@ type event struct {
 	hasChoice  bool
 	hasUsage   bool
 	hasStatus  bool
+	closes     bool // it ends a block or an item, or is sent just before that
 	aborted    bool
 	urgent     bool // it is of use at once, as are a background response's id and llama.cpp's progress in a prefill
 	unclosed   bool // its data is only the start of an object
@@ -144,6 +145,8 @@ func (o *Observer) readMember(key, value []byte) {
 	case "type":
 		eventType, _ := Text(value)
 		e.kind = max(e.kind, kindOf(eventType))
+		isDone := o.api == inference.Responses && bytes.HasSuffix(eventType, []byte(".done"))
+		e.closes = e.closes || isDone || string(eventType) == "content_block_stop" || string(eventType) == "message_delta"
 	case "prompt_progress":
 		e.urgent = isSet(value)
 	case "object":
@@ -316,6 +319,8 @@ func (o *Observer) readDelta(b []byte, i int) (end int, hasRole bool) {
 		case "tool_calls":
 			e.hasText = e.hasText || value[0] == '[' && bytes.IndexByte(value, '{') >= 0
 			e.textSize += callsSize(value)
+		case "signature":
+			e.closes = e.closes || o.api == inference.Messages && isText(value)
 		case "role":
 			hasRole = isText(value)
 		case "stop_reason":
