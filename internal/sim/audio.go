@@ -31,7 +31,7 @@ func (x *exchange) transcribe() error {
 		return err
 	}
 	if x.r.FormValue("stream") == "true" {
-		return x.streamChoices(j, choiceFormat{idPrefix: "transcribe-", chunkObject: "transcription.chunk", piece: contentDelta}, false)
+		return x.streamChoices(j, choiceFormat{idPrefix: "transcribe-", chunkObject: "transcription.chunk", pieces: x.chatDeltas}, false)
 	}
 	if err := j.complete(x.context()); err != nil {
 		return err

@@ -11,12 +11,13 @@ const defaultCompletionTokens = 16
 // sampling is what chat and completion requests have in common.
 type sampling struct {
 	modelSelector
+	decoding
 
-	N              *int `json:"n"`
-	MaxTokens      *int `json:"max_tokens"`
-	MinTokens      int  `json:"min_tokens"`
-	Stream         bool `json:"stream"`
-	ReturnTokenIDs bool `json:"return_token_ids"`
+	ResponseFormat responseFormat `json:"response_format"`
+	N              *int           `json:"n"`
+	MaxTokens      *int           `json:"max_tokens"`
+	Stream         bool           `json:"stream"`
+	ReturnTokenIDs bool           `json:"return_token_ids"`
 	StreamOptions  *struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
@@ -26,10 +27,11 @@ type sampling struct {
 type choiceFormat struct {
 	idPrefix, object, chunkObject string
 
-	whole   func(text string) object
-	piece   func(text string) object
-	opening object // the piece that precedes a choice's first token, if any
+	whole   func(*sequence) object
+	pieces  func(*sequence, token) []object // what a token adds to a choice; one for each event
+	opening object                          // the piece that precedes a choice's first token, if any
 
+	endsApart     bool // the finish reason has an event of its own
 	reportsStored bool // usage says how many tokens were added to the cache
 	sharesPrompt  bool // the prompt's ids go beside the choices, not in each
 	returnsIDs    bool // the request set return_token_ids, and the engine honours it
@@ -45,9 +47,10 @@ func (x *exchange) completions() error {
 		return err
 	}
 	req.MaxTokens = cmp.Or(req.MaxTokens, new(defaultCompletionTokens))
-	text := func(text string) object { return object{"text": text} }
-	return x.sample(req.sampling, req.Prompt, choiceFormat{
-		idPrefix: "cmpl-", object: "text_completion", chunkObject: "text_completion", whole: text, piece: text,
+	return x.sample(req.sampling, constraints{format: req.ResponseFormat}, req.Prompt, choiceFormat{
+		idPrefix: "cmpl-", object: "text_completion", chunkObject: "text_completion",
+		whole:  func(q *sequence) object { return object{"text": q.text()} },
+		pieces: func(_ *sequence, t token) []object { return []object{{"text": t.text}} },
 	})
 }
 
@@ -55,45 +58,54 @@ func (x *exchange) chat() error {
 	var req struct {
 		sampling
 		conversation
+		reusedPrompt
 
-		MaxCompletionTokens *int           `json:"max_completion_tokens"`
-		PromptIDs           []int          `json:"prompt_token_ids"`
-		ToolChoice          jsontext.Value `json:"tool_choice"`
-		ResponseFormat      responseFormat `json:"response_format"`
+		MaxCompletionTokens *int  `json:"max_completion_tokens"`
+		PromptIDs           []int `json:"prompt_token_ids"`
+		InputIDs            []int `json:"input_ids"`
+		Echo                bool  `json:"echo"`
 	}
 	if err := x.decode(&req); err != nil {
 		return err
 	}
 	p, err := x.chatPrompt(req.conversation)
+	if err == nil && !req.Echo {
+		p, err = x.reuse(req.reusedPrompt, p)
+	}
 	if err != nil {
 		return err
 	}
-	p.script = x.scriptFor(req.conversation, req.ResponseFormat)
 	if req.PromptIDs != nil && x.dialect.takesPromptIDs {
-		if req.ToolChoice.Kind() == '{' {
+		if jsontext.Value(req.ToolChoice).Kind() == '{' {
 			return badRequest("tool_choice", "prompt_token_ids cannot be used with a named tool_choice.")
 		}
 		p.tokens = req.PromptIDs
 	}
+	if req.InputIDs != nil && x.isSGLang() {
+		p.tokens = req.InputIDs
+	}
 	req.MaxTokens = cmp.Or(req.MaxCompletionTokens, req.MaxTokens)
-	return x.sample(req.sampling, []prompt{p}, choiceFormat{
+	return x.sample(req.sampling, req.constraints(req.ResponseFormat), []prompt{p}, choiceFormat{
 		idPrefix: "chatcmpl-", object: "chat.completion", chunkObject: "chat.completion.chunk",
-		whole:   func(text string) object { return object{"message": object{"role": "assistant", "content": text}} },
-		piece:   contentDelta,
+		whole:   x.chatMessage,
+		pieces:  x.chatDeltas,
 		opening: object{"delta": object{"role": "assistant", "content": ""}},
 
-		reportsStored: true, sharesPrompt: true,
+		reportsStored: true, sharesPrompt: true, endsApart: x.isSGLang(),
 	})
 }
 
-func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) error {
+func (x *exchange) sample(req sampling, c constraints, prompts []prompt, format choiceFormat) error {
 	if req.StreamOptions != nil && !req.Stream {
 		return badRequest("stream_options", "Stream options can only be defined when `stream=True`.")
 	}
 	if req.MaxTokens != nil && req.MinTokens > max(0, *req.MaxTokens) {
 		return badRequest("min_tokens", "min_tokens must be less than or equal to max_tokens=%d, got %d.", *req.MaxTokens, req.MinTokens)
 	}
-	j, err := x.newGeneration(jobSpec{modelSelector: req.modelSelector, id: x.requestID(), prompts: prompts, choices: req.N, limit: req.MaxTokens})
+	j, err := x.newGeneration(jobSpec{
+		modelSelector: req.modelSelector, decoding: req.decoding, constraints: c,
+		id: x.requestID(), prompts: prompts, choices: req.N, limit: req.MaxTokens,
+	})
 	if err != nil {
 		return err
 	}
@@ -110,9 +122,9 @@ func (x *exchange) sample(req sampling, prompts []prompt, format choiceFormat) e
 	body := j.envelope(format.idPrefix, format.object)
 	choices := make([]object, len(j.sequences))
 	for i, q := range j.sequences {
-		choices[i] = q.asToolCall(choice(i, q.finishReason).with(format.whole(q.text()))).with(j.choiceFields)
+		choices[i] = choice(i).with(x.ending(q)).with(format.whole(q)).with(j.choiceFields)
 		if format.returnsIDs {
-			choices[i]["token_ids"] = q.output()
+			choices[i]["token_ids"] = q.tokens
 			format.addPromptIDs(body, choices[i], q)
 		}
 	}
@@ -129,28 +141,34 @@ func (x *exchange) streamChoices(j *job, format choiceFormat, includeUsage bool)
 		token: func(s *stream, t token) {
 			q := j.sequences[t.index]
 			if t.first && format.opening != nil {
-				c := choice(t.index, "").with(format.opening)
+				c := choice(t.index).with(format.opening)
 				event := chunk(c)
 				if format.returnsIDs {
 					format.addPromptIDs(event, c, q)
 				}
 				s.send(event)
 			}
-			c := choice(t.index, "").with(format.piece(t.text))
-			event := chunk(c)
-			if format.returnsIDs {
-				c["token_ids"] = []int{t.id}
-				if t.first && format.opening == nil {
-					format.addPromptIDs(event, c, q)
-				}
+			pieces := format.pieces(q, t)
+			if t.last && format.endsApart || len(pieces) == 0 && (t.last || format.returnsIDs) {
+				pieces = append(pieces, object{"delta": object{}})
 			}
-			if t.last {
-				c["finish_reason"] = q.finishReason
-				if x.dialect.fingerprintsStreams && !includeUsage { // Otherwise the usage chunk carries it.
-					event["system_fingerprint"] = Version
+			for i, piece := range pieces {
+				c := choice(t.index).with(piece)
+				event := chunk(c)
+				if format.returnsIDs {
+					c["token_ids"] = []int{t.id} // vLLM has one piece for a token.
+					if t.first && format.opening == nil {
+						format.addPromptIDs(event, c, q)
+					}
 				}
+				if t.last && i == len(pieces)-1 {
+					c.with(x.ending(q))
+					if x.dialect.fingerprintsStreams && !includeUsage { // Otherwise the usage chunk carries it.
+						event["system_fingerprint"] = Version
+					}
+				}
+				s.send(event)
 			}
-			s.send(event)
 		},
 		end: func(s *stream) {
 			if !includeUsage {
@@ -177,8 +195,22 @@ func (j *job) envelope(idPrefix, kind string) object {
 	return object{"id": idPrefix + j.id, "object": kind, "created": j.created, "model": j.model}
 }
 
-func choice(index int, finishReason string) object {
-	return object{"index": index, "logprobs": nil, "finish_reason": orNull(finishReason)}
+func choice(index int) object { return object{"index": index, "logprobs": nil, "finish_reason": nil} }
+
+// ending returns the members of a choice that say why it ended.
+func (x *exchange) ending(q *sequence) object {
+	ending := object{"finish_reason": q.finishReason}
+	if q.callsTool() {
+		ending["finish_reason"] = "tool_calls"
+	}
+	switch {
+	case q.stopString == "":
+	case x.isSGLang():
+		ending["matched_stop"] = q.stopString
+	default:
+		ending["stop_reason"] = q.stopString
+	}
+	return ending
 }
 
 func (x *exchange) openAIUsage(j *job, reportsStored bool) object {
@@ -196,5 +228,3 @@ func (x *exchange) openAIUsage(j *job, reportsStored bool) object {
 		"prompt_tokens_details": details,
 	}
 }
-
-func contentDelta(text string) object { return object{"delta": object{"content": text}} }

@@ -20,7 +20,7 @@ func TestEveryFormOfPrompt(t *testing.T) {
 func TestOutputIsFixed(t *testing.T) {
 	for engine := range dialects {
 		start(t, Config{Engine: engine, Instant: true}).post(chatPath, `{%s,"max_tokens":50,"max_completion_tokens":4}`, hello).
-			expect(t, http.StatusOK, "choices.0.message.content", " engine long two prompt", "choices.0.finish_reason", "length", "model", DefaultModel)
+			expect(t, http.StatusOK, "choices.0.message.content", " it first you you", "choices.0.finish_reason", "length", "model", DefaultModel)
 	}
 }
 

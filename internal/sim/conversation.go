@@ -14,6 +14,7 @@ type conversation struct {
 	Messages            []message `json:"messages"`
 	Tools               []tool    `json:"tools"`
 	AddGenerationPrompt *bool     `json:"add_generation_prompt"` // true if absent
+	ContinueFinal       bool      `json:"continue_final_message"`
 
 	ToolChoice rawJSON           `json:"tool_choice"`
 	Effort     string            `json:"reasoning_effort"`
@@ -114,6 +115,12 @@ func (c conversation) chosenTools() []tool {
 	return slices.DeleteFunc(slices.Clone(c.Tools), func(t tool) bool { return name != "" && t.Function.Name != name })
 }
 
+// constraints returns what the engine's grammar and parsers are told of a chat.
+func (c conversation) constraints(format responseFormat) constraints {
+	mustCall := c.ToolChoice == `"required"` || c.ToolChoice == `"any"` || strings.Contains(string(c.ToolChoice), `"name"`)
+	return constraints{tools: c.chosenTools(), mustCall: mustCall, format: format, parsesChat: true}
+}
+
 // chatPrompt applies the chat template, and any fault that alters it.
 func (e *Engine) chatPrompt(c conversation) (prompt, error) {
 	if len(c.Messages) == 0 {
@@ -144,7 +151,10 @@ func (e *Engine) chatPrompt(c conversation) (prompt, error) {
 	if e.faults.Load().OtherTemplate {
 		afterRole = otherRoleEnd
 	}
-	p := textPrompt(c.render(afterRole))
+	p, err := e.renderFinalMessage(c, afterRole)
+	if err != nil {
+		return p, err
+	}
 	if most := e.faults.Load().TruncateTo; most > 0 {
 		p.tokens = p.tokens[:min(len(p.tokens), most)]
 	}

@@ -45,9 +45,9 @@ func (t *tokenizer) huggingFace() object {
 	var added []object
 	for id, text := range t.texts {
 		vocab[byteLevel(text)] = id
-		if slices.Contains(specialTokens, text) {
+		if slices.Contains(addedTokens, text) {
 			added = append(added, object{
-				"id": id, "content": text, "special": true,
+				"id": id, "content": text, "special": slices.Contains(specialTokens, text),
 				"single_word": false, "lstrip": false, "rstrip": false, "normalized": false,
 			})
 		}

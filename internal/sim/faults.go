@@ -32,6 +32,8 @@ type Faults struct {
 	CorruptJSON bool `json:"corrupt_json"` // structured answers and tool calls lose their last byte
 	CrossTalk   bool `json:"cross_talk"`   // an answer starts with the code that the request before it asked for
 
+	OtherWeights bool `json:"other_weights"` // the model has another path under the same name, and gives other answers
+
 	DropEvents    bool `json:"drop_events"`    // batches are numbered and kept for replay, but not sent
 	MuteEvents    bool `json:"mute_events"`    // the cache changes with no events and no gap
 	CorruptEvents bool `json:"corrupt_events"` // payloads are garbage, in replays too

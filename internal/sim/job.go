@@ -25,6 +25,8 @@ type modelSelector struct {
 // jobSpec is what a route asks the model to compute.
 type jobSpec struct {
 	modelSelector
+	decoding
+	constraints
 
 	id          string // random if empty
 	prompts     []prompt
@@ -54,7 +56,8 @@ type job struct {
 type token struct {
 	index       int // of its sequence
 	id          int
-	text        string
+	text        string  // what the detokenizer released
+	deltas      []delta // what the parser made of that
 	first, last bool
 }
 
@@ -82,17 +85,25 @@ func (x *exchange) newJob(spec jobSpec) (*job, error) {
 	tokens := 0
 	for _, p := range spec.prompts {
 		p.adapter, p.salt = adapter, spec.CacheSalt
-		length, finishReason, err := spec.outputLength(p, x.cfg.MaxModelLen)
+		var w writer
+		if !spec.prefillOnly {
+			w = newWriter(x.scriptFor(p, spec.constraints), p, x.weights())
+		}
+		limit, err := spec.outputLimit(len(p.tokens), w.whole, x.cfg.MaxModelLen)
 		if err != nil {
 			return nil, err
 		}
-		tokens += j.choices * (len(p.tokens) + length)
-		if tokens > maxJobTokens {
-			return nil, badRequest("n", "A request may have at most %d tokens over all its sequences.", maxJobTokens)
-		}
-		for range j.choices {
-			q := newSequence(p, length, x.cfg.BlockSize, j.progress)
-			q.finishReason = finishReason
+		for choice := range j.choices {
+			q := newSequence(p, x.cfg.BlockSize, j.progress)
+			q.detokenizer = detokenizer{stops: spec.Stop, minTokens: spec.MinTokens, sglang: x.isSGLang()}
+			if spec.parsesChat {
+				q.answer = newParser(x.startsInReasoning(p), len(spec.tools) > 0)
+			}
+			// An answer runs to the limit whenever there is one, so that a test can choose how long it is.
+			q.write(w, spec.decoding, choice, limit, w.whole || spec.limit == nil)
+			if tokens += len(p.tokens) + len(q.tokens); tokens > maxJobTokens {
+				return nil, badRequest("n", "A request may have at most %d tokens over all its sequences.", maxJobTokens)
+			}
 			j.sequences = append(j.sequences, q)
 		}
 	}
@@ -103,28 +114,23 @@ func (x *exchange) newJob(spec jobSpec) (*job, error) {
 	return j, nil
 }
 
-// outputLength runs to the limit whenever there is one, so that a test can choose how long a reply is.
-func (spec jobSpec) outputLength(p prompt, maxModelLen int) (length int, finishReason string, err error) {
-	room := maxModelLen - len(p.tokens)
+// outputLimit returns the most tokens that may follow a prompt. An answer that ends by itself may be allowed too many.
+func (spec jobSpec) outputLimit(promptTokens int, ends bool, maxModelLen int) (int, error) {
+	room := maxModelLen - promptTokens
+	limit := max(1, room)
 	switch {
-	case len(p.tokens) == 0:
-		return 0, "", badRequest("", "The prompt cannot be empty.")
+	case promptTokens == 0:
+		return 0, badRequest("", "The prompt cannot be empty.")
 	case spec.prefillOnly:
-	case p.script.whole && (spec.limit == nil || *spec.limit >= len(p.script.tokens)):
-		length, finishReason = len(p.script.tokens), "stop"
-	case spec.limit != nil:
-		length, finishReason = *spec.limit, "length"
-	default:
-		length, finishReason = p.seed().naturalLength(), "stop"
-		if length > room {
-			length, finishReason = max(1, room), "length"
-		}
+		limit = 0
+	case spec.limit != nil && (!ends || *spec.limit < limit):
+		limit = *spec.limit
 	}
-	if length > room {
-		return 0, "", badRequest("input_tokens", "This model's maximum context length is %d tokens. "+
-			"However, you requested %d output tokens and your prompt contains %d input tokens.", maxModelLen, length, len(p.tokens))
+	if limit > room {
+		return 0, badRequest("input_tokens", "This model's maximum context length is %d tokens. "+
+			"However, you requested %d output tokens and your prompt contains %d input tokens.", maxModelLen, limit, promptTokens)
 	}
-	return length, finishReason, nil
+	return limit, nil
 }
 
 // complete runs j to its end, or until ctx ends.
@@ -167,8 +173,8 @@ func (j *job) follow(ctx context.Context, emit func(token) error) error {
 		}
 		for i, q := range j.sequences {
 			for steps := int(q.steps.Load()); sent[i] < steps; sent[i]++ {
-				id := q.token(sent[i])
-				t := token{index: i, id: id, text: vocabulary().texts[id], first: sent[i] == 0, last: sent[i] == q.totalSteps()-1}
+				t := q.read(sent[i])
+				t.index = i
 				if err := emit(t); err != nil {
 					return err
 				}

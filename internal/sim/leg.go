@@ -49,7 +49,7 @@ func (x *exchange) newGeneration(spec jobSpec) (*job, error) {
 	for _, q := range j.sequences {
 		q.keepsBlocks = l.keepsBlocks
 		if l.firstTokenOnly {
-			q.outputTokens, q.finishReason = 1, "length"
+			q.cutShort(1, "length")
 		}
 	}
 	if x.cfg.Role == roleDecode && !l.pulls {

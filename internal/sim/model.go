@@ -8,18 +8,21 @@ import (
 // embeddingSize is the number of dimensions of an embedding, unless the request names another.
 const embeddingSize = 32
 
-// seed replaces the model: all output is a pure function of the prompt's seed.
+// seed replaces the model's state: it is a hash of all the tokens so far, and the output is a function of it.
 type seed uint64
 
-// token returns the output token at position i. It is always a whole word, so a reply sent
-// back as history encodes to the very tokens that were generated and cached.
-func (s seed) token(i int) int {
-	words := vocabulary().words
-	return words[s.draw(i)%len(words)]
+// then returns the seed after one more token.
+func (s seed) then(token int) seed {
+	s = (s + seed(token) + 1) * 0x9E3779B97F4A7C15
+	return s ^ s>>29
 }
 
-// naturalLength is where the output stops when the request sets no limit: after 16 to 47 tokens.
-func (s seed) naturalLength() int { return 16 + s.draw(-1)%32 }
+func (s seed) thenBytes(data []byte) seed {
+	for _, b := range data {
+		s = s.then(int(b))
+	}
+	return s
+}
 
 // embedding returns a unit vector.
 func (s seed) embedding(size int) []float32 {

@@ -55,7 +55,7 @@ func (x *exchange) models() error {
 	var cards []object
 	add := func(id, parent string) {
 		card := object{"id": id, "object": "model", "created": time.Now().Unix()}
-		cards = append(cards, card.with(x.dialect.modelCard(x.cfg, id, parent)))
+		cards = append(cards, card.with(x.dialect.modelCard(x.reported(), id, parent)))
 	}
 	for _, id := range x.cfg.Models {
 		add(id, "")
@@ -64,6 +64,23 @@ func (x *exchange) models() error {
 		add(id, x.cfg.Models[0])
 	}
 	return x.reply(object{"object": "list", "data": cards})
+}
+
+// reported returns the settings as the engine tells them.
+func (e *Engine) reported() Config {
+	cfg := e.cfg
+	if e.weights() != 0 {
+		cfg.ModelPath = cfg.modelPath() + "-other"
+	}
+	return cfg
+}
+
+// weights numbers the set of weights that the engine has.
+func (e *Engine) weights() int {
+	if e.faults.Load().OtherWeights {
+		return 1
+	}
+	return 0
 }
 
 // modelAncestry returns the fields of a model card by which vLLM and SGLang tell a model and its aliases from an

@@ -14,7 +14,8 @@ type prompt struct {
 	images  map[int]digest // by the position of each one's placeholder token
 	adapter string
 	salt    string
-	script  script
+
+	continued string // the text of the message that SGLang is asked to continue
 }
 
 func textPrompt(text string) prompt { return prompt{tokens: vocabulary().encode(text)} }
@@ -34,10 +35,18 @@ func (p prompt) extendKeys(keys []digest, blockSize int) []digest {
 	return keys
 }
 
-// seed determines the model's output. The salt is left out: it splits the cache and nothing else.
-func (p prompt) seed() seed {
-	sum := p.hash([]byte(p.adapter), 0, len(p.tokens))
-	return seed(binary.BigEndian.Uint64(sum[:]))
+// seedAt returns the model's state after the first n tokens. The salt is left out: it splits the cache and nothing else.
+func (p prompt) seedAt(n int) seed {
+	s := seed(0).thenBytes([]byte(p.adapter)).then(-2)
+	placeholder := vocabulary().ids[imagePlaceholder]
+	for i, id := range p.tokens[:n] {
+		s = s.then(id)
+		if id == placeholder {
+			image := p.images[i]
+			s = s.thenBytes(image[:])
+		}
+	}
+	return s
 }
 
 func (p prompt) hash(prefix []byte, start, end int) digest {

@@ -8,6 +8,7 @@ import (
 
 type responsesRequest struct {
 	modelSelector
+	reusedPrompt
 
 	ID              string          `json:"request_id"` // vLLM lets a client choose, even an id that is in use
 	Input           responsesInput  `json:"input"`
@@ -18,6 +19,13 @@ type responsesRequest struct {
 	Store           *bool           `json:"store"` // true if absent
 	Background      bool            `json:"background"`
 	Stream          bool            `json:"stream"`
+
+	Temperature float64           `json:"temperature"`
+	Seed        *int64            `json:"seed"`
+	Stop        oneOrMany[string] `json:"stop"`
+	Text        struct {
+		Format responseFormat `json:"format"`
+	} `json:"text"`
 
 	ToolChoice rawJSON           `json:"tool_choice"`
 	Arguments  templateArguments `json:"chat_template_kwargs"`
@@ -80,24 +88,32 @@ func (x *exchange) newResponse(req responsesRequest) (response, error) {
 			return r, err
 		}
 	}
-	p, history, err := x.responsesPrompt(req, previous.history)
+	p, c, err := x.responsesPrompt(req, previous.history)
+	if err == nil {
+		p, err = x.reuse(req.reusedPrompt, p)
+	}
 	if err != nil {
 		return r, err
 	}
-	r.history = history
-	r.job, err = x.newGeneration(jobSpec{modelSelector: req.modelSelector, prompts: []prompt{p}, limit: req.MaxOutputTokens})
+	if x.isSGLang() {
+		req.Seed = nil // That route has none.
+	}
+	r.history, r.limit = c.Messages, *cmp.Or(req.MaxOutputTokens, new(x.cfg.MaxModelLen-len(p.tokens)))
+	r.job, err = x.newGeneration(jobSpec{
+		modelSelector: req.modelSelector, prompts: []prompt{p}, limit: req.MaxOutputTokens,
+		decoding: decoding{Temperature: req.Temperature, Seed: req.Seed, Stop: req.Stop}, constraints: c.constraints(req.Text.Format),
+	})
 	return r, err
 }
 
-// responsesPrompt also returns the messages that a follow-up inherits.
-func (x *exchange) responsesPrompt(req responsesRequest, earlier []message) (prompt, []message, error) {
+// responsesPrompt also returns the chat without its instructions, as a follow-up inherits it.
+func (x *exchange) responsesPrompt(req responsesRequest, earlier []message) (prompt, conversation, error) {
 	c, err := x.responsesChat(req, earlier)
 	if err != nil {
-		return prompt{}, nil, err
+		return prompt{}, c, err
 	}
 	p, err := x.chatPrompt(c.withSystem(req.Instructions))
-	p.script = x.toolScript(c)
-	return p, c.Messages, err
+	return p, c, err
 }
 
 func (x *exchange) startInBackground(r response) error {
@@ -117,44 +133,6 @@ func (x *exchange) startInBackground(r response) error {
 		e.responses.put(r.completed())
 	})
 	return x.reply(r.body())
-}
-
-func (x *exchange) streamResponse(r response) error {
-	sequenceNumber := 0
-	send := func(s *stream, kind string, fields object) {
-		sequenceNumber++ // A fault may add the next event before send returns.
-		s.send(fields.with(object{"type": "response." + kind, "sequence_number": sequenceNumber - 1}))
-	}
-	inPart := func(fields object) object {
-		return fields.with(object{"item_id": r.itemID(), "output_index": 0, "content_index": 0})
-	}
-	events := framing{named: true} // vLLM fails to make its own error event here.
-	if x.isSGLang() {
-		events.failure = func(err *apiError) object {
-			failed := r.body().with(object{"status": "failed", "error": object{"code": "server_error", "message": err.message}})
-			return object{"type": "response.failed", "sequence_number": sequenceNumber, "response": failed}
-		}
-	}
-	return x.stream(r.job, events, x.withCall(r, send, streamer{
-		begin: func(s *stream) {
-			send(s, "created", object{"response": r.body()})
-			send(s, "in_progress", object{"response": r.body()})
-		},
-		token: func(s *stream, t token) {
-			if t.first {
-				send(s, "output_item.added", object{"output_index": 0, "item": r.item("in_progress")})
-				send(s, "content_part.added", inPart(object{"part": outputText("").with(object{"logprobs": []object{}})}))
-			}
-			send(s, "output_text.delta", inPart(object{"delta": t.text, "logprobs": []object{}}))
-		},
-		end: func(s *stream) {
-			done := x.conclude(r)
-			send(s, "output_text.done", inPart(object{"text": done.text, "logprobs": []object{}}))
-			send(s, "content_part.done", inPart(object{"part": outputText(done.text)}))
-			send(s, "output_item.done", object{"output_index": 0, "item": done.item("completed", outputText(done.text))})
-			send(s, done.lastEvent(), object{"response": done.body()})
-		},
-	}))
 }
 
 func (x *exchange) getResponse() error {

@@ -207,8 +207,8 @@ func (s *scheduler) advance(q *sequence) {
 	if step == 1 || step == q.totalSteps() {
 		s.offload(q)
 	}
-	if step <= q.outputTokens {
-		q.context.tokens = append(q.context.tokens, q.token(step-1))
+	if step <= len(q.tokens) {
+		q.context.tokens = append(q.context.tokens, q.tokens[step-1])
 		q.keys = q.context.extendKeys(q.keys, s.cfg.BlockSize)
 		s.totals.GeneratedTokens++
 		if step > 1 {

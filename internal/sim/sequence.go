@@ -9,13 +9,18 @@ import (
 // sequence is one output that is being generated.
 type sequence struct {
 	seed            seed
-	script          script
 	promptIDs       []int
 	promptTokens    int
 	cacheableTokens int    // those of the prompt that fill whole blocks
-	outputTokens    int    // how many it will have; 0 for a prefill alone, as for an embedding
+	tokens          []int  // all that it will put out; none for a prefill alone, as for an embedding
 	finishReason    string // "length" or "stop"
+	stopString      string // the one that ends it, if any
 	progress        signal // raised after each step; shared by the sequences of a job
+
+	// Only the goroutine that follows the job uses these.
+	detokenizer     detokenizer
+	answer          parser
+	reasoningTokens int
 
 	// A leg sets these before the sequence is queued.
 	keepsBlocks    bool // its blocks go to kept when it is complete
@@ -34,15 +39,13 @@ type sequence struct {
 	steps atomic.Int64 // the prefill is the first
 }
 
-func newSequence(p prompt, outputTokens, blockSize int, progress signal) *sequence {
+func newSequence(p prompt, blockSize int, progress signal) *sequence {
 	p.tokens = slices.Clip(p.tokens) // choices share a prompt, and each appends to it
 	return &sequence{
-		seed:            p.seed(),
-		script:          p.script,
+		seed:            p.seedAt(len(p.tokens)),
 		promptIDs:       p.tokens,
 		promptTokens:    len(p.tokens),
 		cacheableTokens: len(p.tokens) / blockSize * blockSize,
-		outputTokens:    outputTokens,
 		finishReason:    "length",
 		progress:        progress,
 		context:         p,
@@ -51,18 +54,27 @@ func newSequence(p prompt, outputTokens, blockSize int, progress signal) *sequen
 }
 
 // totalSteps is the number of steps after which the sequence is complete.
-func (q *sequence) totalSteps() int { return max(1, q.outputTokens) }
+func (q *sequence) totalSteps() int { return max(1, len(q.tokens)) }
 
-// text returns the whole output.
-func (q *sequence) text() string { return vocabulary().decode(q.output()) }
-
-func (q *sequence) output() []int {
-	tokens := make([]int, q.outputTokens)
-	for i := range tokens {
-		tokens[i] = q.token(i)
+// read returns the i-th output token with what it adds to the answer. It must be called for each in turn.
+func (q *sequence) read(i int) token {
+	t := token{first: i == 0, last: i == q.totalSteps()-1}
+	if i < len(q.tokens) {
+		t.id = q.tokens[i]
+		if q.answer.in == reasoningPart && vocabulary().text(t.id) != thinkEnd {
+			q.reasoningTokens++
+		}
+		t.text, _ = q.detokenizer.add(t.id, t.last)
+		t.deltas = q.answer.add(t.text, t.last)
 	}
-	return tokens
+	return t
 }
+
+// text returns the answer without its reasoning and calls. The job must be complete.
+func (q *sequence) text() string { return q.answer.joined(textPart) }
+
+// callsTool reports whether the answer has come to its end with a call.
+func (q *sequence) callsTool() bool { return q.finishReason == "stop" && len(q.answer.calls()) > 0 }
 
 // signal wakes one goroutine. It never blocks the one that raises it, and is not lost if nobody waits yet.
 type signal chan struct{}

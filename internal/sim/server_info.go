@@ -30,7 +30,7 @@ func vllmCacheConfig(cfg Config, rank int) labels {
 
 func (x *exchange) sglangModelInfo() error {
 	return x.reply(object{
-		"model_path": x.cfg.modelPath(), "tokenizer_path": x.cfg.modelPath(), "served_model_name": x.cfg.Models[0],
+		"model_path": x.reported().modelPath(), "tokenizer_path": x.reported().modelPath(), "served_model_name": x.cfg.Models[0],
 		"is_generation": true, "weight_version": cmp.Or(x.cfg.WeightVersion, "simulated"),
 	})
 }
@@ -46,7 +46,7 @@ func (x *exchange) sglangServerInfo() error {
 	}
 	return x.reply(object{
 		"version":              x.cfg.version(),
-		"model_path":           x.cfg.modelPath(),
+		"model_path":           x.reported().modelPath(),
 		"revision":             orNull(x.cfg.Revision),
 		"kv_cache_dtype":       x.cfg.cacheType(),
 		"api_key":              orNull(x.cfg.APIKey), // in clear, as SGLang has it: a router must not pass this on

@@ -23,17 +23,22 @@ var errFailed = errors.New("a fault failed the stream")
 type stream struct {
 	framing
 
+	events streamer
 	x      *exchange
 	faults Faults
-	sent   int
+	sent   int // events
+	bytes  int
 	err    error
 }
 
-// streamer turns a job into the events of one API. Only begin is optional.
+// streamer turns a job into the events of one API. It needs token and end.
 type streamer struct {
 	begin func(*stream)
 	token func(*stream, token)
 	end   func(*stream)
+
+	// aroundError, if set, writes the dialect's error event by calling report, with whatever goes before and after it.
+	aroundError func(s *stream, report func())
 }
 
 // stream runs j and answers with its events.
@@ -43,7 +48,7 @@ func (x *exchange) stream(j *job, f framing, events streamer) error {
 	if failure, ok := errors.AsType[*apiError](err); err != nil && (!ok || !failure.late) {
 		return err
 	}
-	s := &stream{framing: f, x: x, faults: x.faults.Load().Faults}
+	s := &stream{framing: f, events: events, x: x, faults: x.faults.Load().Faults}
 	if x.dialect.usesBootstrapRooms && x.cfg.Role == rolePrefill {
 		s.faults.ErrorAfter = min(s.faults.ErrorAfter, 1) // the stream may have no second event
 	}
@@ -103,9 +108,14 @@ func (s *stream) fail(cause *apiError) {
 		s.err = errCut
 		return
 	}
-	s.writeEvent(s.failure(cause))
+	report := func() { s.writeEvent(s.failure(cause)) }
+	if s.events.aroundError != nil {
+		s.events.aroundError(s, report)
+	} else {
+		report()
+	}
 	s.finish()
-	s.err = errFailed
+	s.err = cmp.Or(s.err, errFailed)
 }
 
 func (s *stream) finish() {
@@ -129,7 +139,12 @@ func (s *stream) write(format string, args ...any) {
 	if s.err != nil {
 		return
 	}
-	if _, err := fmt.Fprintf(s.x.w, format, args...); err != nil || http.NewResponseController(s.x.w).Flush() != nil {
+	data := fmt.Appendf(nil, format, args...)
+	if at := s.faults.CutAtByte; at > 0 && s.bytes+len(data) >= at {
+		data, s.err = data[:at-s.bytes], errCut // A reset could lose bytes that were on their way.
+	}
+	s.bytes += len(data)
+	if _, err := s.x.w.Write(data); err != nil || http.NewResponseController(s.x.w).Flush() != nil {
 		s.err = errClientLeft
 	}
 }

@@ -16,13 +16,15 @@ type StreamFaults struct {
 	ErrorAfter int `json:"error_after"` // then the stream fails as this engine's streams do
 	StallAfter int `json:"stall_after"` // then nothing comes until this is cleared or the client leaves
 
+	CutAtByte int `json:"cut_at_byte"` // the connection is closed after this many bytes of a stream's body
+
 	AbortAfter int  `json:"abort_after"` // the engine aborts each answer, streamed or not, at this many tokens
 	QueueFull  bool `json:"queue_full"`  // generation is refused with 503, which SGLang tells a stream under 200
 }
 
 func (f StreamFaults) check() error {
-	if min(f.CutAfter, f.EndAfter, f.ErrorAfter, f.StallAfter, f.AbortAfter) < 0 {
-		return badRequest("", "Invalid faults: a number of events or tokens is negative.")
+	if min(f.CutAfter, f.EndAfter, f.ErrorAfter, f.StallAfter, f.CutAtByte, f.AbortAfter) < 0 {
+		return badRequest("", "Invalid faults: a number of events, bytes or tokens is negative.")
 	}
 	return nil
 }
@@ -36,8 +38,8 @@ func (x *exchange) spoil(j *job) {
 		j.leg.before = func(context.Context, *job) error { return refusal }
 	}
 	for _, q := range j.sequences {
-		if faults.AbortAfter > 0 && faults.AbortAfter <= q.outputTokens {
-			q.outputTokens, q.finishReason = faults.AbortAfter, finishAbort
+		if faults.AbortAfter > 0 {
+			q.cutShort(faults.AbortAfter, finishAbort)
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (c conversation) render(afterRole string) string {
 		}
 		text.WriteString(turnStart + m.Role + afterRole)
 		if reasoning := cmp.Or(m.Reasoning, m.OldReasoning); reasoning != "" && m.Role == "assistant" {
-			text.WriteString("<think>" + reasoning + "</think>")
+			text.WriteString(thinkStart + reasoning + thinkEnd)
 		}
 		text.WriteString(m.Content.text)
 		for _, call := range m.ToolCalls {
@@ -73,7 +73,7 @@ func (c conversation) render(afterRole string) string {
 	if c.AddGenerationPrompt == nil || *c.AddGenerationPrompt {
 		text.WriteString(turnStart + "assistant" + afterRole)
 		if thinking := c.Arguments.Thinking; thinking != nil && !*thinking {
-			text.WriteString("<think></think>")
+			text.WriteString(thinkStart + thinkEnd)
 		}
 	}
 	return text.String()

@@ -13,10 +13,21 @@ const (
 	imagePlaceholder = "<|image|>"
 )
 
-var specialTokens = []string{endOfText, turnStart, turnEnd, imagePlaceholder}
+// The markers are single tokens too, but are part of an answer's text.
+const (
+	thinkStart = "<think>"
+	thinkEnd   = "</think>"
+	callStart  = "<tool_call>"
+	callEnd    = "</tool_call>"
+)
+
+var (
+	specialTokens = []string{endOfText, turnStart, turnEnd, imagePlaceholder}
+	addedTokens   = slices.Concat(specialTokens, []string{thinkStart, thinkEnd, callStart, callEnd})
+)
 
 // tokenizer is a byte-level BPE. Ids 0 to 255 are the bytes, then come the merges in rank order,
-// then the special tokens.
+// then the added tokens.
 //
 // Merges join only lower-case ASCII letters and one leading space. Splitting text into such words
 // therefore changes no id, and a Hugging Face BPE with the same merges behind a ByteLevel
@@ -44,13 +55,20 @@ func (t *tokenizer) encode(text string) []int {
 	return tokens
 }
 
-// decode expects ids for which has is true.
 func (t *tokenizer) decode(tokens []int) string {
 	var text strings.Builder
 	for _, id := range tokens {
-		text.WriteString(t.texts[id])
+		text.WriteString(t.text(id))
 	}
 	return text.String()
+}
+
+// text is empty for an id that is out of the vocabulary.
+func (t *tokenizer) text(id int) string {
+	if !t.has(id) {
+		return ""
+	}
+	return t.texts[id]
 }
 
 func (t *tokenizer) has(id int) bool { return id >= 0 && id < len(t.texts) }
@@ -72,11 +90,11 @@ func (t *tokenizer) merge(word []int) []int {
 	}
 }
 
-// nextPiece returns the special token, word or single byte that text starts with.
+// nextPiece returns the added token, word or single byte that text starts with.
 func nextPiece(text string) string {
 	if text[0] == '<' {
-		if i := slices.IndexFunc(specialTokens, func(s string) bool { return strings.HasPrefix(text, s) }); i >= 0 {
-			return specialTokens[i]
+		if i := slices.IndexFunc(addedTokens, func(s string) bool { return strings.HasPrefix(text, s) }); i >= 0 {
+			return addedTokens[i]
 		}
 	}
 	end := 1

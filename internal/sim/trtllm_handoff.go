@@ -34,7 +34,7 @@ func (x *exchange) trtllmContextLeg(p disaggParams) leg {
 	return leg{firstTokenOnly: true, keepsBlocks: keepsBlocks, after: func(_ context.Context, j *job) error {
 		q := j.sequences[0]
 		j.replyFields = object{"prompt_token_ids": q.promptIDs}
-		params := object{"request_type": p.Type, "first_gen_tokens": q.output()}.withNulls("ctx_request_id", "encoded_opaque_state", "draft_tokens")
+		params := object{"request_type": p.Type, "first_gen_tokens": q.tokens}.withNulls("ctx_request_id", "encoded_opaque_state", "draft_tokens")
 		if faults.FinishAtPrefill {
 			q.finishReason = "stop"
 		}
@@ -47,7 +47,7 @@ func (x *exchange) trtllmContextLeg(p disaggParams) leg {
 		state := opaqueState{
 			Addr:      net.JoinHostPort(x.sideHost(), strconv.Itoa(x.sidePort.port(0))),
 			ContextID: rand.Int64() | 1<<62 | 1, // odd and large, so that no float64 can hold it
-			DisaggID:  *cmp.Or(p.DisaggID, new(int64)), FirstTokens: q.output(),
+			DisaggID:  *cmp.Or(p.DisaggID, new(int64)), FirstTokens: q.tokens,
 		}
 		data, err := encode(state)
 		if err != nil {

@@ -14,7 +14,7 @@ type usage struct {
 func (j *job) usage() usage {
 	u := usage{hidesCache: j.rank.cfg.NoCachedTokens}
 	for i, q := range j.sequences {
-		u.output += q.outputTokens
+		u.output += len(q.tokens)
 		if i%j.choices == 0 {
 			u.prompt += q.promptTokens
 			cached := *cmp.Or(q.reportedCached, &q.cachedTokens)

@@ -37,8 +37,8 @@ func train(corpus []string) *tokenizer {
 	for _, word := range words {
 		t.words = append(t.words, word[0])
 	}
-	for _, special := range specialTokens {
-		t.add(special)
+	for _, text := range addedTokens {
+		t.add(text)
 	}
 	return t
 }
