@@ -223,8 +223,12 @@ func (x *exchange) openAIUsage(j *job, reportsStored bool) object {
 	default:
 		details = object{"cached_tokens": u.cached}
 	}
-	return object{
+	counts := object{
 		"prompt_tokens": u.prompt, "completion_tokens": u.output, "total_tokens": u.prompt + u.output,
 		"prompt_tokens_details": details,
 	}
+	if x.isSGLang() {
+		counts["reasoning_tokens"] = u.reasoning
+	}
+	return counts
 }

@@ -97,7 +97,8 @@ func (x *exchange) newJob(spec jobSpec) (*job, error) {
 			q := newSequence(p, x.cfg.BlockSize, j.progress)
 			q.detokenizer = detokenizer{stops: spec.Stop, minTokens: spec.MinTokens, sglang: x.isSGLang()}
 			if spec.parsesChat {
-				q.answer = newParser(x.startsInReasoning(p), len(spec.tools) > 0)
+				q.reasons = x.startsInReasoning(p)
+				q.answer = newParser(q.reasons, len(spec.tools) > 0)
 			}
 			// An answer runs to the limit whenever there is one, so that a test can choose how long it is.
 			q.write(w, spec.decoding, choice, limit, w.whole || spec.limit == nil)

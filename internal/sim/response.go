@@ -48,12 +48,11 @@ func (r response) body() object {
 		"temperature": 0, "top_p": 1, "presence_penalty": 0, "frequency_penalty": 0,
 	}.withNulls("usage", "incomplete_details")
 	if r.complete {
-		q := r.job.sequences[0]
 		var output []object
-		for _, part := range q.answer.parts {
+		for _, part := range r.job.sequences[0].answer.parts {
 			output = append(output, doneItem(part))
 		}
-		body["output"], body["usage"] = output, responsesUsage(r.job.usage(), q.reasoningTokens)
+		body["output"], body["usage"] = output, responsesUsage(r.job.usage())
 	}
 	if r.status == "incomplete" {
 		body["incomplete_details"] = object{"reason": "max_output_tokens"}
@@ -69,7 +68,7 @@ func (x *exchange) lastEvent(r response) string {
 	return "completed"
 }
 
-func responsesUsage(u usage, reasoningTokens int) object {
+func responsesUsage(u usage) object {
 	input := object{"input_tokens_per_turn": []int{}, "cached_tokens_per_turn": []int{}}
 	if !u.hidesCache {
 		input["cached_tokens"], input["cache_write_tokens"] = u.cached, u.stored
@@ -78,7 +77,7 @@ func responsesUsage(u usage, reasoningTokens int) object {
 		"input_tokens": u.prompt, "output_tokens": u.output, "total_tokens": u.prompt + u.output,
 		"input_tokens_details": input,
 		"output_tokens_details": object{
-			"reasoning_tokens": reasoningTokens, "tool_output_tokens": 0,
+			"reasoning_tokens": u.reasoning, "tool_output_tokens": 0,
 			"output_tokens_per_turn": []int{}, "tool_output_tokens_per_turn": []int{},
 		},
 	}

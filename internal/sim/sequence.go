@@ -21,6 +21,7 @@ type sequence struct {
 	detokenizer     detokenizer
 	answer          parser
 	reasoningTokens int
+	reasons         bool // by its tokens, which the text may lag
 
 	// A leg sets these before the sequence is queued.
 	keepsBlocks    bool // its blocks go to kept when it is complete
@@ -61,13 +62,23 @@ func (q *sequence) read(i int) token {
 	t := token{first: i == 0, last: i == q.totalSteps()-1}
 	if i < len(q.tokens) {
 		t.id = q.tokens[i]
-		if q.answer.in == reasoningPart && vocabulary().text(t.id) != thinkEnd {
-			q.reasoningTokens++
-		}
+		q.countReasoning(t.id)
 		t.text, _ = q.detokenizer.add(t.id, t.last)
 		t.deltas = q.answer.add(t.text, t.last)
 	}
 	return t
+}
+
+// countReasoning counts the tokens between the markers. SGLang counts the markers too.
+func (q *sequence) countReasoning(id int) {
+	text := vocabulary().text(id)
+	isMarker := text == thinkStart || text == thinkEnd
+	if isMarker {
+		q.reasons = text == thinkStart
+	}
+	if isMarker && q.detokenizer.sglang || !isMarker && q.reasons {
+		q.reasoningTokens++
+	}
 }
 
 // text returns the answer without its reasoning and calls. The job must be complete.

@@ -11,6 +11,7 @@ type Stats struct {
 	Requests int // inference requests read in full, refused and faulted ones included
 	Finished int // requests whose last token was delivered
 	Aborted  int // requests whose client left before that
+	Broken   int // streams that a fault has cut or failed
 	Stalled  int // requests and health checks that a fault holds now
 
 	Running     int // sequences in prefill or decode now
@@ -46,7 +47,7 @@ func (s *Stats) add(other Stats) {
 }
 
 type requestCounters struct {
-	received, aborted, stalled atomic.Int64
+	received, aborted, broken, stalled atomic.Int64
 }
 
 // Stats returns the engine's counters, summed over its ranks. A request that shows as finished or
@@ -57,12 +58,13 @@ func (e *Engine) Stats() Stats {
 		sum.add(e.RankStats(rank))
 	}
 	sum.Stalled = int(e.requests.stalled.Load())
+	sum.Broken = int(e.requests.broken.Load())
 	sum.Requests = int(e.requests.received.Load())
 	return sum
 }
 
 // RankStats returns the counters of one data-parallel rank, which must exist. Its Requests are the
-// valid ones that it was given. Aborted and Stalled are counted for the whole engine only.
+// valid ones that it was given. Aborted, Broken and Stalled are counted for the whole engine only.
 func (e *Engine) RankStats(rank int) Stats {
 	s := e.ranks[rank]
 	s.mu.Lock()

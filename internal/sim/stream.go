@@ -75,6 +75,9 @@ func (x *exchange) stream(j *job, f framing, events streamer) error {
 			s.write("event: trtllm.perf_metrics\ndata: {\"Server-Timing\":%q}\n\n", j.timing)
 		}
 	}
+	if errors.Is(s.err, errFailed) || errors.Is(s.err, errCut) {
+		x.requests.broken.Add(1)
+	}
 	switch {
 	case errors.Is(s.err, errFailed):
 		return nil

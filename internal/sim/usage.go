@@ -4,6 +4,7 @@ import "cmp"
 
 type usage struct {
 	prompt, output int
+	reasoning      int // of the output
 	cached         int // prompt tokens that were found in the cache
 	stored         int // prompt tokens that were added to it
 
@@ -15,6 +16,7 @@ func (j *job) usage() usage {
 	u := usage{hidesCache: j.rank.cfg.NoCachedTokens}
 	for i, q := range j.sequences {
 		u.output += len(q.tokens)
+		u.reasoning += q.reasoningTokens
 		if i%j.choices == 0 {
 			u.prompt += q.promptTokens
 			cached := *cmp.Or(q.reportedCached, &q.cachedTokens)
