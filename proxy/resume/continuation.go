@@ -180,10 +180,13 @@ func (c *continuer) findMarks(ctx context.Context) error {
 // from makes the request that goes on from a checkpoint.
 func (c *continuer) from(ctx context.Context, delivered *answer, at checkpoint) (continuation, error) {
 	thought, text := delivered.texts[reasoning].String()[:at[reasoning]], delivered.texts[content].String()[:at[content]]
+	marks := 0
 	if delivered.texts[reasoning].Len() > 0 {
-		thought = c.marks[0] + thought
+		if c.marks[0] != "" {
+			thought, marks = c.marks[0]+thought, marks+1
+		}
 		if !delivered.mayReason() {
-			thought += c.marks[1]
+			thought, marks = thought+c.marks[1], marks+1
 		}
 	}
 	next := continuation{api: c.API, path: c.Path, body: c.unstored(), shift: shift{prompt: c.usage.Prompt, cached: c.usage.Cached}}
@@ -193,6 +196,9 @@ func (c *continuer) from(ctx context.Context, delivered *answer, at checkpoint) 
 		var ids []uint32
 		ids, err = c.tokenize(ctx, thought)
 		next.shift.reasoning = len(ids)
+	}
+	if c.Engine == inference.VLLM { // SGLang counts the marks as reasoning, and vLLM does not.
+		next.shift.reasoning -= marks
 	}
 	limit := c.limit()
 	switch {
