@@ -22,6 +22,8 @@ var reasoningMarks = [...][2]string{
 // markedWithin is how near the end of a prompt its template opens the reasoning, if it does, in tokens.
 const markedWithin = 4
 
+var errNoTokenLeft = unfaithful("its text leaves no token of its limit")
+
 // continuer makes requests whose prompt is the client's, followed by the start of its answer.
 //
 // vLLM takes such a prompt as token ids on all four routes. SGLang takes ids for a completion, and a chat's last message as raw text after the
@@ -207,7 +209,8 @@ func (c *continuer) from(ctx context.Context, delivered *answer, at checkpoint) 
 	case limit < 0:
 		return next, unfaithful("its limit is not a whole number")
 	case limit > 0 && len(generated) >= limit:
-		return next, unfaithful("its text leaves no token of its limit")
+		next.shift.output = limit
+		return next, errNoTokenLeft
 	case c.chat != nil:
 		messages := append(c.chat.get("messages").elements(), object("role", "assistant", "content", thought+text))
 		next.body = c.chat.with(set("messages", messages), set("continue_final_message", truth))

@@ -14,6 +14,7 @@ import (
 	"net/http"
 
 	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/openai"
 	"github.com/warmgate/warmgate/routing/prompt"
 )
 
@@ -133,6 +134,9 @@ func (j *job) continuation(ctx context.Context, at checkpoint) (next continuatio
 func (j *job) try(ctx context.Context, at checkpoint) (*splice, error) {
 	s := newSplice(j.delivered, j.API, at, j.out)
 	next, err := j.continuation(ctx, at)
+	if errors.Is(err, errNoTokenLeft) && !s.lags() && !j.Optional {
+		return s, j.endAtLimit(s, next.shift)
+	}
 	if err != nil {
 		return s, err
 	}
@@ -146,4 +150,24 @@ func (j *job) try(ctx context.Context, at checkpoint) (*splice, error) {
 		err = s.take(raw(done))
 	}
 	return s, err
+}
+
+// endAtLimit ends an answer whose client has had all the tokens that its limit allows.
+func (j *job) endAtLimit(s *splice, shift shift) error {
+	s.source, s.reader, s.shift = inference.Chat, formatOf(inference.Chat), shift
+	usage := object("prompt_tokens", shift.prompt, "completion_tokens", 0, "prompt_tokens_details", object("cached_tokens", shift.cached))
+	if j.Engine == inference.SGLang {
+		usage = usage.with(set("reasoning_tokens", 0))
+	}
+	j.usage = shift.counts(openai.ReadUsage(usage, inference.Chat))
+	events := []raw{object("choices", []raw{object("index", 0, "finish_reason", "length")})}
+	if j.API == inference.Messages || j.API == inference.Responses || raw(j.Body).get("stream_options", "include_usage").isSet() {
+		events = append(events, object("usage", usage))
+	}
+	for _, event := range append(events, raw(done)) {
+		if err := s.take(event); err != nil {
+			return err
+		}
+	}
+	return nil
 }
