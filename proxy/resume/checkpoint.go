@@ -47,6 +47,13 @@ func (a *answer) lastWord(stops []string) checkpoint {
 	return at
 }
 
+// endsCleanly reports whether an engine could go on from the answer's very end. It would not see a stop string that
+// begins there, and SGLang sends U+FFFD for a character in which it aborts.
+func (a *answer) endsCleanly(stops []string) bool {
+	text := a.texts[a.lastKind()].String()
+	return stopPrefix(text, stops) == 0 && !strings.HasSuffix(text, string(utf8.RuneError))
+}
+
 // stopPrefix returns the length of the longest end of text that could begin a stop string.
 func stopPrefix(text string, stops []string) (longest int) {
 	for _, stop := range stops {

@@ -110,7 +110,9 @@ func (j *job) run(ctx context.Context) error {
 		return unfaithful("it would have to be generated again")
 	}
 	s, err := j.try(ctx, at)
-	if mayAppend && s.mayTryAnother(err) && s.parsed && at != a.end() && stopPrefix(a.texts[a.lastKind()].String(), stops) == 0 {
+	// A sample may also end with no text at all. Content that is then taken for reasoning is still noticed.
+	parses := s.parsed || !s.seen && s.reader != nil && a.lastKind() == content
+	if mayAppend && s.mayTryAnother(err) && parses && at != a.end() && a.endsCleanly(stops) {
 		s, err = j.try(ctx, a.end())
 	}
 	if at != (checkpoint{}) && !j.Optional && s.mayTryAnother(err) {
