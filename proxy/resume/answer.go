@@ -109,6 +109,9 @@ func (a *answer) read(event raw) error {
 			a.beforeCalls = a.texts[content].Len()
 		}
 	}
+	if u.last {
+		return unfaithful("the client has had its last event")
+	}
 	a.finished = a.finished || u.finish != ""
 	if u.usage != nil {
 		a.usage, a.hasUsage = u.usage, a.finished
