@@ -114,7 +114,6 @@ func (a *answer) copyBody() error {
 	return err
 }
 
-
 // relayPiece passes on whole events only, so that a comment or an error event can follow at any time, and so that
 // no client sees the start of an event that turns out to be a failure.
 func (a *answer) relayPiece(p []byte, now time.Time) error {

@@ -34,6 +34,7 @@ type answerKind struct {
 	tools        bool
 	grammar      bool
 	chatOnly     bool // completions have no parsers
+	split        bool // it is tried on a disaggregated fleet even without -every-byte
 }
 
 const (
@@ -47,13 +48,13 @@ var (
 	answerKinds = []answerKind{
 		{name: "text", prompt: unusual, limit: 12},
 		{name: "reasoning", prompt: thinking + unusual + "Stop when you are done.", chatOnly: true},
-		{name: "stop string", prompt: unusual, limit: 40, stops: true},
+		{name: "stop string", prompt: unusual, limit: 40, stops: true, split: true},
 		{name: "grammar", grammar: true},
 		{name: "calls", prompt: unusual + calling, tools: true, chatOnly: true},
 		// A sample cannot be generated again, so these complete only if the second replica is given the answer's start.
-		{name: "sampled", prompt: unusual, limit: 8, sampling: sampled},
+		{name: "sampled", prompt: unusual, limit: 8, sampling: sampled, split: true},
 		{name: "sampled with text held back", limit: 6, sampling: members{"temperature": 1, "stop": " zz", "stop_sequences": []string{" zz"}}},
-		{name: "sampled calls", prompt: thinking + calling, tools: true, chatOnly: true, sampling: sampled},
+		{name: "sampled calls", prompt: thinking + calling, tools: true, chatOnly: true, sampling: sampled, split: true},
 		{name: "seeded", prompt: unusual, limit: 8, sampling: members{"temperature": 1, "seed": 7}},
 	}
 )
@@ -117,22 +118,13 @@ func (c resumeCase) exists() bool {
 	return (!c.chatOnly || c.path != completionsPath) && (hasSeed || c.sampling["seed"] == nil)
 }
 
-// closesEarly reports whether the engine closes its open block or item before it tells of such a fault.
-func (c resumeCase) closesEarly(faults sim.Faults) bool {
-	return faults.AbortAfter > 0 && (c.path == messagesPath || c.path == responsesPath) ||
-		faults.ErrorAfter > 0 && c.path == messagesPath && c.engine == "sglang"
-}
-
 // resumable reports whether a stream must be completed, where this much of it was sent before the fault.
 func (c resumeCase) resumable(sent *streamedAnswer, faults sim.Faults, want *streamedAnswer) bool {
-	switch {
-	case c.closesEarly(faults) && (c.grammar || sent.last().kind == "call"):
-		return false
-	case c.samples(): // It may be a whole sample, whose tokens no engine can count again, or end in half a character.
+	if c.samples() { // It may be a whole sample, whose tokens no engine can count again, or end in half a character.
 		return (sent.finish == "" || faults.AbortAfter > 0) && !strings.HasSuffix(sent.transcript(), "\uFFFD")
-	default: // An abort flushes what the detokenizer holds, which may be the start of the stop string or half a character.
-		return faults.AbortAfter == 0 || strings.HasPrefix(want.transcript(), sent.transcript())
 	}
+	// An abort flushes what the detokenizer holds, which may be the start of the stop string or half a character.
+	return faults.AbortAfter == 0 || strings.HasPrefix(want.transcript(), sent.transcript())
 }
 
 // breaks returns the ways to break a stream whose whole body and number of tokens are given.
@@ -163,10 +155,6 @@ func (c resumeCase) judge(reply kit.Reply, first string, faults sim.Faults, want
 	got, sent := readStream(c.path, reply.Body, reply.Err != nil), readStream(c.path, first, true)
 	if reply.Status != http.StatusOK {
 		got = &streamedAnswer{failed: true}
-	}
-	// A sample that has been closed in half a character has tokens of its limit left.
-	if c.closesEarly(faults) && (!c.grammar || sent.last().text == "") || c.samples() && sent.closed() {
-		got.joinParts()
 	}
 	whole = reply.Err == nil && !got.failed
 	switch {
@@ -233,7 +221,7 @@ func TestABrokenStreamGivesItsAnswerOrFailsVisibly(t *testing.T) {
 					t.Parallel()
 					f, oracle := startFragile(t, engine, shape == "split"), kit.Sim(t, sim.Config{Engine: engine})
 					for _, kind := range answerKinds {
-						if c := (resumeCase{kind, engine, path}); c.exists() {
+						if c := (resumeCase{kind, engine, path}); c.exists() && (shape != "split" || c.split || *everyByte) {
 							t.Run(kind.name, func(t *testing.T) { c.run(t, f, oracle) })
 						}
 					}

@@ -25,7 +25,7 @@ type streamedAnswer struct {
 	ids      []string // of calls and items
 	open     bool     // the last part has not been closed
 	signed   bool     // the last part has its signature
-	stage    string   // the latest event of a block or item
+	stage    string   // the last event of the open item
 	items    []string // as their done events had them
 	events   int
 }
@@ -146,7 +146,7 @@ func (a *streamedAnswer) readMessages(e gjson.Result) {
 			a.signed = false
 		}
 		a.require(a.open != opens && a.finish == "" && int(e.Get("index").Int()) == len(a.parts)-1, "a block's event is out of turn: %s", e.Raw)
-		a.open, a.stage = kind != "content_block_stop", kind
+		a.open = kind != "content_block_stop"
 	}
 	switch delta, usage := e.Get("delta"), e.Get("usage"); kind {
 	case "message_start":
@@ -163,9 +163,6 @@ func (a *streamedAnswer) readMessages(e gjson.Result) {
 	case "content_block_stop":
 		a.unsigned = a.unsigned || a.last().kind == "reasoning" && !a.signed
 	case "message_delta":
-		if delta.Get("stop_reason").Str == "" { // The API allows several, of which the last ends the message.
-			return
-		}
 		a.require(!a.open && a.prompt == 0, "message_delta comes early or twice: %s", e.Raw)
 		a.finish, a.output = delta.Get("stop_reason").Str+delta.Get("stop_sequence").Str, usage.Get("output_tokens").Int()
 		for _, count := range usage.Get("[input_tokens,cache_read_input_tokens,cache_creation_input_tokens]").Array() {
@@ -258,24 +255,6 @@ func (a *streamedAnswer) outline() string {
 		}
 	}
 	return outline.result()
-}
-
-// closed reports whether the last block or item can take no more text.
-func (a *streamedAnswer) closed() bool {
-	return strings.HasSuffix(a.stage, ".done") || a.stage == "content_block_stop"
-}
-
-// joinParts makes one part of text or reasoning that has come in several in a row.
-func (a *streamedAnswer) joinParts() {
-	parts := a.parts
-	a.parts = nil
-	for _, p := range parts {
-		if p.kind == "call" || p.kind != a.last().kind {
-			a.parts = append(a.parts, p)
-		} else {
-			a.last().text += p.text
-		}
-	}
 }
 
 // transcript is the answer as one text, of which that of a broken stream must be a prefix.
