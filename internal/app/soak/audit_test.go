@@ -3,11 +3,13 @@ package soak_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 
 	kit "github.com/warmgate/warmgate/internal/testkit"
 )
@@ -16,6 +18,8 @@ type logLine struct {
 	ClientID                           string `json:"client_id"`
 	Key, Model, Replica, Cause, Policy string
 	Status, Attempts                   int
+	Moves                              []struct{}
+	NotResumed                         string `json:"not_resumed"`
 }
 
 // audit stops the routers, and holds their access logs to the clients' account and their counters to their logs.
@@ -49,6 +53,8 @@ func (w *world) audit() {
 				w.ledger.problem("logged twice, or never sent: %s", text)
 			} else if e.router != r || !e.agreesWith(line) {
 				w.ledger.problem("its client (manner %q) saw it %s with status %d, but the log has %s", e.manner, e.outcome, e.status, text)
+			} else {
+				w.ledger.countLoss(e, line)
 			}
 		}
 		w.auditCounters(metrics, logged)
@@ -60,6 +66,18 @@ func (w *world) audit() {
 	}
 	if w.ledger.count(causeTally+"invalid_http") > w.ledger.count(clientTally+string(abortInHead)) {
 		w.ledger.problem("more heads were logged as broken than were")
+	}
+}
+
+// countLoss counts a resumable stream that has lost its replica, unless its client was what ended it.
+func (l *ledger) countLoss(e entry, line logLine) {
+	switch {
+	case !e.resumable || e.status != http.StatusOK:
+	case e.outcome == completed && len(line.Moves) > 0:
+		l.add(resumedTally)
+	case e.outcome == failed && !strings.HasPrefix(line.Cause, "client_"):
+		l.add(notResumedTally)
+		l.add(fmt.Sprint(notResumedTally, ": ", e.client.fleet.model, ", ", line.Cause, ", ", line.NotResumed))
 	}
 }
 

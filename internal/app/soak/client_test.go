@@ -107,9 +107,6 @@ func (c *client) send(r request) result {
 	c.sent++
 	id := fmt.Sprintf("%s-%d", c.key.Name, c.sent)
 	got := c.exchange(r, id)
-	if got.replica != "" && got.status == http.StatusOK && got.outcome == failed {
-		c.engines[got.replica].broken.Add(1)
-	}
 	c.ledger.record(id, c, r, got)
 	return got
 }

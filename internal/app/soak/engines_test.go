@@ -32,7 +32,6 @@ type engine struct {
 	config  sim.Config
 	spare   bool // reloads may remove it
 	running atomic.Pointer[sim.Engine]
-	broken  atomic.Int64 // its replies that clients saw fail after their 200
 }
 
 func startFleet(t *testing.T, certificate kit.Certificate, kind, shape string, roles ...config.Role) *fleet {

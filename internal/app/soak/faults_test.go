@@ -102,7 +102,7 @@ func (l *faultSource) hurried() bool { return time.Until(l.until) < hurryTime }
 
 func (b blow) stalled() int  { return b.engine.sim().Stats().Stalled }
 func (b blow) requests() int { return b.engine.sim().Stats().Requests }
-func (b blow) broken() int   { return int(b.engine.broken.Load()) }
+func (b blow) broken() int   { return b.engine.sim().Stats().Broken }
 
 // set gives an engine faults, and reports whether a count rose.
 func (b blow) set(faults sim.Faults, count func() int) bool {

@@ -18,6 +18,9 @@ const (
 	causeTally   = "logged cause: "
 	policyTally  = "logged policy: "
 	rescuedTally = "logged: completed after a retry"
+
+	resumedTally    = "lost its replica, and completed"
+	notResumedTally = "lost its replica, and failed"
 )
 
 const maxProblems = 30
@@ -36,6 +39,8 @@ type entry struct {
 	manner  manner
 	outcome outcome
 	status  int
+	// Every stream is resumable, since the engines are greedy, except one that needs its replica's stored response.
+	resumable bool
 }
 
 func newLedger() *ledger { return &ledger{requests: map[string]entry{}, tallies: map[string]int{}} }
@@ -56,7 +61,7 @@ func (l *ledger) record(id string, c *client, r request, got result) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.requests[id] = entry{c, r.router, r.manner, got.outcome, got.status}
+	l.requests[id] = entry{c, r.router, r.manner, got.outcome, got.status, r.stream && r.previous == ""}
 }
 
 func (l *ledger) add(tally string) {
@@ -71,9 +76,9 @@ func (l *ledger) count(tally string) int {
 	return l.tallies[tally]
 }
 
-func (l *ledger) completedShare() float64 {
-	good, bad := l.count(totalTally+string(completed)), l.count(totalTally+string(failed))
-	return float64(good) / float64(good+bad)
+// share returns the part that one tally is of it and another.
+func (l *ledger) share(good, bad string) float64 {
+	return float64(l.count(good)) / float64(l.count(good)+l.count(bad))
 }
 
 func (l *ledger) problem(format string, args ...any) {

@@ -26,6 +26,8 @@ const (
 	// A run of longRun or more must complete leastCompleted of the requests that were not aborted.
 	// In a short one, a slow machine could decide that share.
 	longRun, leastCompleted = time.Minute, 0.9
+	// It must also complete leastResumed of the resumable streams that lose their replica.
+	leastResumed = 0.99
 )
 
 func TestMain(m *testing.M) {
@@ -54,8 +56,14 @@ func TestSoak(t *testing.T) {
 	if w.ledger.count(rescuedTally) == 0 {
 		t.Error("no retry saved a request")
 	}
-	if share := w.ledger.completedShare(); *duration >= longRun && share < leastCompleted {
+	if share := w.ledger.share(totalTally+string(completed), totalTally+string(failed)); *duration >= longRun && share < leastCompleted {
 		t.Errorf("only %.0f%% of the requests that were not aborted completed", 100*share)
+	}
+	if w.ledger.count(resumedTally) == 0 {
+		t.Error("no stream outlived its replica")
+	}
+	if share := w.ledger.share(resumedTally, notResumedTally); *duration >= longRun && share < leastResumed {
+		t.Errorf("only %.1f%% of the resumable streams that lost their replica completed", 100*share)
 	}
 }
 
