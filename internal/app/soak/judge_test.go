@@ -81,7 +81,7 @@ func readAnswer(r request, body string) (a answer) {
 			event := gjson.GetMany(data, r.delta, "type", "error")
 			text.WriteString(event[0].Str)
 			a.failed = a.failed || event[1].Str == "error" || event[2].IsObject()
-			if event[1].Str == "response.completed" {
+			if event[1].Str == "response.completed" || event[1].Str == "response.incomplete" {
 				a.ended, a.responseID = true, gjson.Get(data, "response.id").Str
 			}
 		}
