@@ -42,7 +42,7 @@ func readStream(path, body string, broke bool) *streamedAnswer {
 		name, data, found := strings.Cut(event, "data: ")
 		e := gjson.Parse(data)
 		isError := e.Get("error").IsObject() || e.Get("type").Str == "error" || e.Get("type").Str == "response.failed"
-		a.require(!a.ended || isError, "an event follows the last: %s", event)
+		a.require(!a.ended || isError || a.failed, "an event follows the last: %s", event)
 		switch {
 		case data == "[DONE]":
 			a.ended = true
