@@ -64,6 +64,15 @@ func (a *AccessLog) write(request *routing.Request, client net.Addr, byTenant bo
 	if r.LocalPrefill != "" {
 		line.AddAttrs(slog.String("local_prefill", r.LocalPrefill))
 	}
+	if len(r.Moves) > 0 {
+		line.AddAttrs(slog.Any("moves", routing.ExplainMoves(r.Moves)))
+	}
+	if r.NotResumed != "" {
+		line.AddAttrs(slog.String("not_resumed", r.NotResumed))
+	}
+	if r.Unprotected {
+		line.AddAttrs(slog.Bool("unprotected", true))
+	}
 	if r.Prediction.Match != "" {
 		line.AddAttrs(slog.Int("predicted_cached_tokens", r.Prediction.Cached), slog.String("prediction", r.Prediction.Accuracy()))
 	}

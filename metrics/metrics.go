@@ -32,7 +32,8 @@ type Metrics struct {
 	droppedFields, failedHandshakes             prometheus.Counter
 	reloadRefused                               prometheus.Gauge
 
-	tenants *tenants // nil unless they are exported
+	resuming resuming
+	tenants  *tenants // nil unless they are exported
 
 	mu       sync.RWMutex
 	series   map[seriesKey]*series
@@ -61,6 +62,7 @@ func New(version string, state func() State) *Metrics {
 		series:   map[seriesKey]*series{},
 		models:   map[string]*modelSlot{},
 		listed:   func(string) bool { return true },
+		resuming: newResuming(with),
 
 		requests:      counter("warmgate_requests_total", "Requests that have ended, by the status sent.", "model", "replica", "route", "code"),
 		errors:        counter("warmgate_errors_total", "Requests that did not end well, by cause.", "model", "replica", "cause"),

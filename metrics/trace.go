@@ -42,6 +42,7 @@ func (t Trace) FirstToken(model, replica string, wait time.Duration) (tokenGap f
 func (t Trace) Ended(request *routing.Request, client net.Addr) {
 	s := t.Metrics.seriesOf(request.Record.Model, request.Record.Replica)
 	s.ended(request.Route, &request.Record)
+	t.Metrics.resuming.ended(&request.Record)
 	byTenant := t.Metrics.tenants.active()
 	if byTenant {
 		t.Metrics.tenants.ended(request, s)

@@ -126,13 +126,3 @@ func (m Mismatch) Explain(prefill, decoder *Layout) string {
 		return ""
 	}
 }
-
-// SameWeights reports whether two engines of one kind serve the same weights, as far as both have told.
-func SameWeights(a, b *Layout) bool {
-	switch Compare(a, b) {
-	case unreadLayout, modelMismatch, revisionMismatch, weightVersionMismatch:
-		return false
-	default:
-		return true
-	}
-}

@@ -10,7 +10,10 @@ import (
 type Weights struct {
 	Source   string // the hub id, folder or URL that they were loaded from
 	Revision string // a commit, branch or tag on the hub
-	Version  string // the label that SGLang keeps for weights that are updated in place
+	Version  string // the label that an engine keeps for weights that are updated in place
+	Format   string // their quantization and type, in the engine's own terms
+	// Unread says that the engine failed to answer, so that they may be any.
+	Unread bool
 
 	// The owner and name are the parts of Source that stay the same wherever a host keeps the model.
 	owner, name string
@@ -49,3 +52,9 @@ func WeightsAt(source string) Weights {
 
 // OnHub reports whether Source is a hub id, for which a revision can be asked.
 func (w Weights) OnHub() bool { return hubID.MatchString(w.Source) }
+
+// Same reports whether two engines of one kind serve the same weights, as far as both have told.
+func (w *Weights) Same(other *Weights) bool {
+	return !w.Unread && !other.Unread && !differ(w.name, other.name) && !differ(w.owner, other.owner) &&
+		!differ(w.Revision, other.Revision) && !differ(w.Version, other.Version) && !differ(w.Format, other.Format)
+}

@@ -19,14 +19,14 @@ import (
 // maxTokenReply is enough for the ids of two million tokens.
 const maxTokenReply = 16 << 20
 
+var errNewWeights = inference.Errorf(http.StatusServiceUnavailable, routing.NewWeights, "The engine has been given other weights.")
+
 // move is one try at going on with an answer elsewhere. It is the resume.Sender, and each request that it
 // sends has a forwarder of its own, so that it is routed, salted, split and retried as the client's was.
 type move struct {
 	resumer *resumer
-	cause   string
-	// For a move on purpose, paused has the answer until the new replica has proved itself, and settled is then called.
-	paused  *forwarder
-	settled func()
+	// giveUp is set for a move on purpose. Until the new replica has proved itself, it can end the move, and the holder then goes on.
+	giveUp *time.Timer
 
 	streaming *forwarder // nil between requests
 	wrote     bool
@@ -38,16 +38,24 @@ type move struct {
 	broke routing.Break
 }
 
-func (m *move) run() {
+func (m *move) run(ctx context.Context) {
 	r := m.resumer
 	f := r.forwarder
 	request := &resume.Request{
 		API: f.request.route.API, Engine: f.target.slot.Engine.Kind, Path: f.request.route.Name,
-		Body: f.request.wholeBody(), Model: f.request.routed.EngineModel(), Delivered: &r.log, Optional: m.paused != nil,
+		Body: f.request.wholeBody(), Model: f.request.routed.EngineModel(), Delivered: &r.log, Optional: m.giveUp != nil,
 	}
-	m.usage, m.err = resume.Run(f.ctx, request, m, m)
-	if !errors.Is(m.err, errMoved) && (m.wrote || m.paused == nil) {
+	m.usage, m.err = resume.Run(ctx, request, m, m)
+	f.lease.EndMove()
+	if !errors.Is(m.err, errMoved) && (m.wrote || m.giveUp == nil) {
 		r.latest = m
+	}
+}
+
+// blame counts the failure that has ended the move against its replica.
+func (m *move) blame() {
+	if replica := m.broke.Replica; replica != nil {
+		m.resumer.forwarder.server.trace.Retried(replica.Name, m.cut.Code)
 	}
 }
 
@@ -77,6 +85,8 @@ func (m *move) send(ctx context.Context, path string, body []byte, out io.Writer
 	var outcome routing.Outcome
 	defer context.AfterFunc(ctx, f.Abort)()
 	defer func() { f.end(outcome) }()
+	f.server.holdForResuming(int64(len(body)))
+	defer f.server.holdForResuming(-int64(len(body)))
 
 	refusal := f.request.continueWith(&m.resumer.forwarder.request, path, body)
 	if refusal == nil {
@@ -84,6 +94,9 @@ func (m *move) send(ctx context.Context, path string, body []byte, out io.Writer
 	}
 	if refusal == nil && f.answer.head.Status >= http.StatusBadRequest {
 		refusal = inference.Errorf(f.answer.head.Status, statusCause(f.answer.head.Status), "The engine that was to go on with the answer refused it.")
+	}
+	if refusal == nil && f.request.view.Stream && f.target.slot.WeightsChanged(f.ctx) {
+		refusal = errNewWeights
 	}
 	if refusal != nil {
 		outcome = routing.Outcome{Status: refusal.Status, Cause: refusal.Code}
@@ -116,6 +129,9 @@ func (m *move) Write(p []byte) (int, error) {
 	a := &m.resumer.forwarder.answer
 	now := time.Now()
 	if !m.wrote {
+		if m.giveUp != nil && !m.giveUp.Stop() {
+			return 0, context.Canceled
+		}
 		m.wrote = true
 		m.takeOver(now)
 	}
@@ -129,12 +145,17 @@ func (m *move) takeOver(now time.Time) {
 	r := m.resumer
 	f := r.forwarder
 	a := &f.answer
-	if m.paused != nil {
-		m.paused.target.release()
-		m.paused.lease.Leave()
-		m.settled()
+	from := r.holder.target.slot.Replica
+	done := routing.Move{From: from.Name, Cause: routing.CauseDrain, At: now.Sub(f.request.routed.Arrived)}
+	done.Gap = now.Sub(cmp.Or(a.progress.lastText, a.progress.lastPiece))
+	r.holder.target.release()
+	if m.giveUp != nil {
+		f.lease.Left(from)
+		r.holder.lease.Leave()
+	} else {
+		done.Cause = r.cut.Code
 	}
-	f.target.release()
+	r.cut, r.tries = nil, 0
 	a.held.release()
 	a.removing = false
 	a.observer.Reset(a.api, f.target.slot.Engine.Kind, true)
@@ -144,10 +165,9 @@ func (m *move) takeOver(now time.Time) {
 	if id := a.observer.ResponseID; id != "" && a.progress.responseStored {
 		f.lease.ForgetResponse(id)
 	}
-	done := routing.Move{From: r.from, Cause: m.cause, Gap: now.Sub(cmp.Or(a.progress.lastText, a.progress.lastPiece))}
 	if m.streaming != nil {
+		r.holder = m.streaming
 		done.To = m.streaming.request.routed.Record.Replica
-		r.from = done.To
 	}
 	f.lease.Moved(done)
 }
@@ -161,7 +181,6 @@ func (r *resumer) newForwarder() *forwarder {
 	routed, first := &f.request.routed, &client.request.routed
 	routed.ID = first.ID + "." + strconv.Itoa(r.requests)
 	routed.Continues, routed.Key, routed.Tenant = client.lease, first.Key, first.Tenant
-	routed.Session = cmp.Or(first.Session, first.ID) // Its requests then keep to one replica, whatever the policy.
 	return f
 }
 
@@ -174,6 +193,8 @@ func (o *outbound) continueWith(client *outbound, path string, body []byte) *inf
 	o.routed.Route = o.route.Name
 	if o.route.API != inference.Other {
 		o.scope, o.routedAs = client.scope, &client.routed
+		// The stream then goes where its prompt was counted, and so cached, whatever the policy.
+		o.routed.Session = cmp.Or(client.routed.Session, client.routed.ID)
 	}
 	return o.view.ParseOwn(o.route, body)
 }

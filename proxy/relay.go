@@ -54,7 +54,7 @@ func (a *answer) relay(out io.Writer) (outcome routing.Outcome, err error) {
 	cut := a.observer.Failure
 	switch {
 	case errors.Is(err, errMoved) && f.continues():
-		outcome.Cause = causeDrain
+		outcome.Cause = routing.CauseDrain
 	case errors.Is(err, errMoved):
 		f.resumer.persist()
 		return f.resumer.finish()
@@ -77,7 +77,7 @@ func (a *answer) relay(out io.Writer) (outcome routing.Outcome, err error) {
 	case f.continues():
 		a.cut = cut
 		return outcome, err
-	case f.resumer.active && isBreak(cut) && !a.midEvent && a.outErr == nil && f.resumer.rescue(cut):
+	case f.resumer.rescue(cut):
 		return f.resumer.finish()
 	case a.observer.Withheld && a.observer.Raises:
 		a.observer.Withheld = false
@@ -101,7 +101,7 @@ func (a *answer) copyBody() error {
 		case !errors.Is(err, upstream.ErrPause):
 		case a.observer.Withheld: // The leg stays readable, in case the client is to get the rest of it after all.
 			err = errStopped
-		case a.forwarder.resumer.moveOff(a.forwarder):
+		case a.forwarder.resumer.moveOff():
 			return errMoved
 		default:
 			err = nil

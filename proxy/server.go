@@ -140,7 +140,7 @@ func (s *Server) Shutdown(ctx context.Context) (cut int) {
 	return cut
 }
 
-// Usage returns the memory that request bodies hold and the number of open connections.
+// Usage returns the memory that request bodies and resumable streams hold, and the number of open connections.
 func (s *Server) Usage() (bufferedBytes int64, connections int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -61,7 +61,7 @@ func (c *constraints) allows(e *Endpoint) bool {
 		return false
 	case c.base != "" && c.base != e.Models[0].ID:
 		return false
-	case c.like != nil && !c.like.generatesLike(e):
+	case c.like != nil && e.Replica.Role != Prefill && !c.like.generatesLike(e, c.adapterName()): // A prefill must match its decoder.
 		return false
 	case c.notSGLang && e.Engine.Kind == inference.SGLang:
 		return false

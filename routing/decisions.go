@@ -153,6 +153,13 @@ func (log *decisionLog) held(request *Request, t *turn) {
 	}
 }
 
+// moved lets a request that is still running be explained with its moves.
+func (log *decisionLog) moved(request *Request) {
+	if d := log.admitted.get(request.decision); d != nil {
+		d.record.Moves = request.Record.Moves // Its elements never change.
+	}
+}
+
 func (log *decisionLog) failed(request *Request, cause string) {
 	if d := log.admitted.get(request.decision); d != nil && d.numAttempts > 0 {
 		d.attempts[(d.numAttempts-1)%maxAttempts].cause = cause

@@ -31,7 +31,7 @@ type Endpoint struct {
 	Draining bool
 	// Moving is set, with Draining, if its running answers are to go on elsewhere.
 	Moving bool
-	// Terminating is set for a replica that is about to stop. It takes new requests only while no other can take its place.
+	// Terminating is set for a replica that is about to stop. It takes new requests, and keeps its answers, only while no other can take its place.
 	Terminating bool
 	// Removed keeps all requests away. Such a replica stays listed until its work has ended, so that other routers see it.
 	Removed bool
@@ -59,6 +59,8 @@ type Model struct {
 	Adapter bool
 	// OnDemand is set for an adapter that the other replicas of its base model may load too. See [ModelFinder.Spread].
 	OnDemand bool
+	// Source is the hub id or folder that an adapter was loaded from, if the engine tells.
+	Source string
 	// Entry is the engine's JSON object for it in GET /v1/models. If it is nil, the list gives just the id.
 	Entry []byte
 }

@@ -13,6 +13,8 @@ type EngineInfo struct {
 	// StreamsUsage says that the engine ends every stream with its usage, asked or not.
 	StreamsUsage bool
 	Priorities   inference.PriorityScale
+	// Weights decide which replicas may go on with its answers.
+	Weights pd.Weights
 
 	// Protocol is nil unless the engine can play its role as a prefill or a decoder. The other fields serve handoffs.
 	Protocol      pd.Protocol

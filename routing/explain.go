@@ -29,6 +29,11 @@ type Explanation struct {
 	// Avoided lists the model's replicas that had a symptom at the last attempt, be they candidates or ejected.
 	Avoided []Avoidance `json:"avoided"`
 
+	// Moves lists the times that the answer went on from another replica. See [Record] for the other two.
+	Moves       []ExplainedMove `json:"moves"`
+	NotResumed  string          `json:"not_resumed"`
+	Unprotected bool            `json:"unprotected"`
+
 	// NeededTokens is the room in a cache for which the request was held back, or 0 if it never was. Held says that it still is.
 	NeededTokens int  `json:"needed_tokens"`
 	Held         bool `json:"held"`
@@ -85,6 +90,24 @@ type ExplainedAttempt struct {
 	Cause   string  `json:"cause"` // why it failed, if it did
 }
 
+// ExplainedMove is a [Move], as explanations and the access log give it.
+type ExplainedMove struct {
+	From  string  `json:"from"`
+	To    string  `json:"to"`
+	Cause string  `json:"cause"`
+	AtMS  float64 `json:"at_ms"`
+	GapMS float64 `json:"gap_ms"`
+}
+
+// ExplainMoves never returns nil.
+func ExplainMoves(moves []Move) []ExplainedMove {
+	explained := make([]ExplainedMove, len(moves))
+	for i, m := range moves {
+		explained[i] = ExplainedMove{m.From, m.To, m.Cause, Milliseconds(m.At), Milliseconds(m.Gap)}
+	}
+	return explained
+}
+
 // Explain finds the latest request with that id: the router's, an attempt's, or the client's own.
 func (r *Router) Explain(id string) (Explanation, bool) {
 	if id == "" {
@@ -100,6 +123,7 @@ func (r *Router) Explain(id string) (Explanation, bool) {
 // search goes back through a ring, and lets requests take the lock after every lockedItems entries.
 func (r *Router) search(ring *decisionRing, id string) (e Explanation, found bool) {
 	withoutAttempt, _, _ := strings.Cut(id, "-")
+	withoutAttempt, _, _ = strings.Cut(withoutAttempt, ".") // A move's requests are numbered after a dot.
 	clientID := xxhash.Sum64String(id)
 	var next decisionRef
 	r.withLock(func() { next = ring.last })
@@ -137,6 +161,7 @@ func (d *decision) explain() Explanation {
 		ID: d.id, Arrived: d.arrived.UTC(), Route: d.route, Model: r.Model, Tenant: d.tenant, Ended: d.ended,
 		PredictedTokens: d.tokens, Offered: d.offered, Candidates: []ExplainedCandidate{}, Attempts: []ExplainedAttempt{},
 		Status: r.Status, Cause: r.Cause, QueueMS: Milliseconds(r.QueueWait), DurationMS: Milliseconds(r.Duration),
+		Moves: ExplainMoves(r.Moves), NotResumed: r.NotResumed, Unprotected: r.Unprotected,
 		NeededTokens: d.needed, Held: d.held, HoldMS: known(r.Hold),
 		LocalPrefill: r.LocalPrefill, PrefillMS: known(r.PrefillTime), HandoffMS: known(r.HandoffTime), TTFTMS: known(r.TTFT),
 	}

@@ -19,7 +19,7 @@ func (e *Endpoint) interruptWaiting(v *view, now time.Time) {
 	graceBegan := r.clock(now) - int64(streamGrace*r.router.settings.Load().hungAfter())
 	for res := range r.reservations.sent {
 		canRetry := !res.answering.Load() && !res.bound && (asleep || !res.retried)
-		canMove := (canRetry || res.resumable.Load()) && v.canMove(res)
+		canMove := canRetry && v.canMove(res) || res.resumable.Load() && v.canResume(res)
 		lost := max(r.progressAt.Load(), res.sentAt.Load()) < graceBegan
 		if (canMove || lost) && res.transport != nil && !res.interrupted.Swap(true) {
 			res.transport.Abort()
@@ -28,14 +28,21 @@ func (e *Endpoint) interruptWaiting(v *view, now time.Time) {
 }
 
 // hasAlternative reports whether another replica in the same role, which has not stopped, serves e's main model.
-func (v *view) hasAlternative(e *Endpoint) bool { return v.hasWorking(e.Models[0].ID, e.Replica, 0) }
+func (v *view) hasAlternative(e *Endpoint) bool {
+	return v.hasWorking(e.Models[0].ID, e.Replica, 0, nil)
+}
 
 // canMove reports whether another replica has the request's own model, which may be an adapter, and room for its length.
 func (v *view) canMove(res *Reservation) bool {
-	return v.hasWorking(res.model, res.Replica, res.length)
+	return v.hasWorking(res.model, res.Replica, res.length, nil)
 }
 
-func (v *view) hasWorking(model string, except *Replica, length int) bool {
+// canResume is canMove for an answer that has begun, which needs the same weights too.
+func (v *view) canResume(res *Reservation) bool {
+	return v.hasWorking(res.model, res.Replica, res.length, res.Endpoint)
+}
+
+func (v *view) hasWorking(model string, except *Replica, length int, like *Endpoint) bool {
 	p := v.pool(model)
 	if p == nil {
 		return false
@@ -46,6 +53,7 @@ func (v *view) hasWorking(model string, except *Replica, length int) bool {
 	}
 	for _, e := range others {
 		serves := except.Role != Prefill || e.Replica.Role != Decode || e.servesAlone
+		serves = serves && (like == nil || like.generatesLike(e, ""))
 		if serves && e.Replica != except && !e.Replica.Verdict().Symptom.Stopped() && (e.MaxContext == 0 || length <= e.MaxContext) {
 			return true
 		}

@@ -196,6 +196,7 @@ func (l *Lease) Done(outcome Outcome) {
 	if l.target == nil || l.moves.moved {
 		return // A retry found no replica, or another has had the answer.
 	}
+	l.countFinished()
 	if l.inHandoff && record.TTFT > 0 && record.PrefillTime > 0 {
 		record.HandoffTime = max(request.Arrived.Add(record.TTFT).Sub(l.prefillEnded), 1)
 	}
@@ -226,6 +227,7 @@ func (l *Lease) giveBack(now time.Time, ended bool) {
 		for len(l.held) > 0 {
 			l.release(l.held[0], now)
 		}
+		l.freeKeptSlots(now)
 		if ended {
 			l.router.decisions.close(l.request)
 		}

@@ -6,27 +6,34 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/inference"
-	"github.com/warmgate/warmgate/pd"
 )
 
-// maxLeaving bounds the answers that move off one replica on purpose at once, since each is a prefill for another.
-const maxLeaving = 16
+// CauseDrain is the [Move.Cause] of an answer whose replica was being emptied.
+const CauseDrain = "drain"
 
-// The values of [Record.NotResumed] that the router gives itself.
+// The values of [Record.NotResumed].
 const (
+	NotKept       = "memory"
+	NotSupported  = "unsupported_request"
+	NotFaithful   = "not_faithful"
+	NotPlaced     = "no_replica"
 	NoResumesLeft = "no_resumes_left"
 	NoRetryBudget = "retry_budget"
 	KillsEngines  = "two_engines_died"
+	NewWeights    = "weights_changed"
 )
+
+// NotResumedReasons lists the values of [Record.NotResumed].
+var NotResumedReasons = []string{NotKept, NotSupported, NotFaithful, NotPlaced, NoResumesLeft, NoRetryBudget, KillsEngines, NewWeights}
 
 // Move is the passing of a running answer to another replica.
 type Move struct {
 	// To is empty if the answer lacked only its last event, which the router has sent itself.
 	From, To string
-	// Cause is a fixed word: why the stream broke, or "drain".
+	// Cause is a fixed word: why the stream broke, or [CauseDrain].
 	Cause string
-	// Gap is how long the client went without an event.
-	Gap time.Duration
+	// At is the time since the request arrived, and Gap how long the client had by then gone without text.
+	At, Gap time.Duration
 }
 
 // A Break is the loss of a replica in the middle of an answer.
@@ -57,10 +64,9 @@ type moves struct {
 	left       []*Replica
 	suspicions []suspicion
 	moved      bool // the lease's own replica no longer has the answer
+	// kept are the slots of a move's finished requests, which its next one takes over. They are guarded by the router's lock.
+	kept []*Replica
 }
-
-// Moving reports whether the replica's running answers are to move elsewhere.
-func (r *Replica) Moving() bool { return r.moving.Load() }
 
 // MayMove reports whether the answer could move once more.
 func (l *Lease) MayMove() bool {
@@ -79,6 +85,8 @@ func (l *Lease) Resume(ctx context.Context, b Break) (refusal string) {
 	switch {
 	case !l.MayMove():
 		return NoResumesLeft
+	case !l.keptItsWeights():
+		return NewWeights
 	case l.killsEngines(ctx):
 		return KillsEngines
 	}
@@ -91,6 +99,11 @@ func (l *Lease) Resume(ctx context.Context, b Break) (refusal string) {
 		l.moves.count++
 	})
 	return refusal
+}
+
+// keptItsWeights reports whether the answer's weights are known, which they are not if its first replica has changed them under it.
+func (l *Lease) keptItsWeights() bool {
+	return len(l.request.Record.Moves) > 0 || l.target.keptItsWeights(l.router.view.Load())
 }
 
 func (l *Lease) suspect(b Break) {
@@ -129,19 +142,6 @@ func (r *Replica) survived(ctx context.Context, since int64) (survived bool) {
 	return survived
 }
 
-// BeginMove reports whether the answer may now try to leave a replica that is [Replica.Moving]. If so, call end once that has been settled.
-func (l *Lease) BeginMove(from *Replica) (end func(), ok bool) {
-	if !l.MayMove() || from.leaving.Load() >= maxLeaving {
-		return nil, false
-	}
-	from.leaving.Add(1)
-	l.moves.count++
-	return func() { from.leaving.Add(-1) }, true
-}
-
-// Stayed takes back a [Lease.BeginMove] that has come to nothing.
-func (l *Lease) Stayed() { l.moves.count-- }
-
 // Leave gives back the lease's slots while its request goes on, since the answer is no longer on its replica.
 func (l *Lease) Leave() {
 	l.moves.moved = true
@@ -159,16 +159,49 @@ func (l *Lease) Moved(move Move) {
 	if move.To != "" {
 		record.Replica = move.To
 	}
+	l.router.withLock(func() { l.router.decisions.moved(l.request) })
+}
+
+// keepSlot stops a move that takes several requests from having to wait for a slot with each. The caller holds the lock.
+func (l *Lease) keepSlot(res *Reservation) {
+	first := l.request.Continues
+	if first != nil && !l.request.Stream && (res.usesModel || len(first.moves.kept) == 0) {
+		res.Replica.inFlight.Add(1)
+		first.moves.kept = append(first.moves.kept, res.Replica)
+	}
+}
+
+// placeInKeptSlots is placeOrEnqueue for a request that continues an answer. The caller holds the lock.
+func (l *Lease) placeInKeptSlots(now time.Time) (p placement, w *waiter) {
+	moves := &l.request.Continues.moves
+	for _, replica := range moves.kept {
+		replica.inFlight.Add(-1)
+	}
+	p, w = l.router.placeOrEnqueue(l, now)
+	for _, replica := range moves.kept {
+		replica.inFlight.Add(1)
+	}
+	if w != nil || !l.request.NeedsNoModel { // A tokenizer's answer takes no time, and may come from any replica.
+		l.request.Continues.freeKeptSlots(now)
+	}
+	return p, w
+}
+
+// EndMove is called once a move has no more requests to send, however it went.
+func (l *Lease) EndMove() { l.router.withLock(func() { l.freeKeptSlots(l.router.now()) }) }
+
+func (l *Lease) freeKeptSlots(now time.Time) {
+	for _, replica := range l.moves.kept {
+		replica.inFlight.Add(-1)
+		l.router.fillSlots(replica, now)
+	}
+	l.moves.kept = nil
 }
 
 // resolveContinuation holds a request to the model, the engine and the weights of the answer that it continues.
 // It belongs to that answer's request, and so is neither limited nor held again.
 func (l *Lease) resolveContinuation(ctx context.Context, v *view) *inference.Error {
-	first := l.request.Continues
-	l.constraints = constraints{
-		model: first.model, adapter: first.adapter, base: first.base, notSGLang: first.notSGLang,
-		like: first.target.Endpoint, tried: slices.Clone(first.moves.left),
-	}
+	l.constraints = l.request.Continues.continuing()
 	l.request.Record.Model = l.model
 	if !l.request.NeedsNoModel {
 		l.retries.accepted = 1 // If this engine fails too, only Resume may decide on a third.
@@ -184,7 +217,9 @@ func (l *Lease) resolveContinuation(ctx context.Context, v *view) *inference.Err
 	return err
 }
 
-// generatesLike reports whether another replica would go on with this one's answers as it would itself.
-func (e *Endpoint) generatesLike(other *Endpoint) bool {
-	return e.Engine.Kind == other.Engine.Kind && e.Models[0].ID == other.Models[0].ID && pd.SameWeights(&e.Engine.Layout, &other.Engine.Layout)
+// continuing returns the constraints of a request that continues the lease's answer.
+func (l *Lease) continuing() constraints {
+	return constraints{
+		model: l.model, adapter: l.adapter, base: l.base, notSGLang: l.notSGLang, like: l.target.Endpoint, tried: slices.Clone(l.moves.left),
+	}
 }

@@ -13,7 +13,9 @@ type Load struct {
 	ExtraSequences     int // choices and prompts beyond one for each request
 	// While the replica is silent, these are the streams that wait on it, and the tokens of the longest prompt that does.
 	SilentStreams, SilentPrompt int
-	Ranks                       []RankLoad // empty unless the replica is routed to by cache
+	// While the replica is being emptied, these count the requests that have moved off it, and those that have ended there.
+	Moved, Finished int
+	Ranks           []RankLoad // empty unless the replica is routed to by cache
 }
 
 // RankLoad is the part of a Load that is on one rank.
@@ -29,11 +31,13 @@ func (r *Router) Loads() (loads []Load) {
 		now := r.now()
 		for _, e := range r.view.Load().endpoints {
 			work := e.Replica.Work()
-			if work.InFlight+work.Handoffs == 0 {
+			moved, finished := int(e.Replica.emptying.moved.Load()), int(e.Replica.emptying.finished.Load())
+			if work.InFlight+work.Handoffs+moved+finished == 0 {
 				continue
 			}
 			load := Load{URL: e.Replica.URL, InFlight: work.InFlight, Handoffs: work.Handoffs, ExtraSequences: int(e.Replica.extraSequences.Load())}
 			load.SilentStreams, load.SilentPrompt = e.Replica.silentStreams, e.Replica.silentPrompt
+			load.Moved, load.Finished = moved, finished
 			for _, rank := range e.Replica.ranks() {
 				load.Ranks = append(load.Ranks, RankLoad{rank.requests, rank.active, rank.backlog.Queued(now)})
 			}
@@ -65,6 +69,8 @@ type appliedLoad struct {
 
 // add adds the load if sign is +1, and takes it away if sign is -1.
 func (a *appliedLoad) add(sign int) {
+	a.replica.emptying.peerMoved.Add(int64(sign * a.Moved))
+	a.replica.emptying.peerFinished.Add(int64(sign * a.Finished))
 	a.replica.peerInFlight.Add(int64(sign * a.InFlight))
 	a.replica.peerExtraSequences.Add(int64(sign * a.ExtraSequences))
 	a.replica.peerSilentStreams += sign * a.SilentStreams

@@ -32,8 +32,7 @@ type Replica struct {
 	// extraSequences counts the choices and prompts of the requests in flight, beyond one for each.
 	extraSequences, peerExtraSequences atomic.Int64
 	unranked                           int // sequences whose rank the engine chose; guarded by the router's lock
-	moving                             atomic.Bool
-	leaving                            atomic.Int32 // answers that are trying to move off it
+	emptying                           emptying
 	limit                              engineLimit
 	passiveHealth
 }

@@ -83,9 +83,9 @@ type Record struct {
 
 	// Moves lists the times that the answer went on from another replica.
 	Moves []Move
-	// NotResumed is a fixed word for why the answer would not or did not survive the loss of its replica.
+	// NotResumed is a fixed word for why the answer has not survived the loss of its replica. It is empty if it lost none.
 	NotResumed string
-	// Unprotected says that the memory for resuming had run out.
+	// Unprotected says that the stream could not have been resumed, since the memory for that had run out.
 	Unprotected bool
 
 	QueueWait   time.Duration

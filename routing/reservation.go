@@ -143,6 +143,7 @@ func (l *Lease) release(res *Reservation, now time.Time) {
 		res.Replica.unranked -= res.sequences
 	}
 	res.countEnd()
+	l.keepSlot(res)
 	l.router.fillSlots(res.Replica, now)
 }
 

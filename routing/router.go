@@ -195,8 +195,9 @@ func (r *Router) publish(endpoints []Endpoint, s *Settings) {
 			}
 		}
 		r.view.Store(next)
-		for _, e := range next.endpoints {
-			e.Replica.moving.Store(e.Moving)
+		for i := range next.endpoints {
+			e := &next.endpoints[i]
+			e.Replica.emptying.set(e.moving())
 		}
 		for replica := range next.healthy {
 			if before.healthy[replica] == nil {

@@ -19,7 +19,11 @@ func (l *Lease) placeOrWait(ctx context.Context, retryCredit float64) *inference
 	now := r.now()
 	r.withLock(func() {
 		r.budget.earn(retryCredit)
-		p, w = r.placeOrEnqueue(l, now)
+		if l.request.Continues != nil {
+			p, w = l.placeInKeptSlots(now)
+		} else {
+			p, w = r.placeOrEnqueue(l, now)
+		}
 		if w != nil {
 			patient, shed = w.patient, w.shed
 		}

@@ -61,7 +61,20 @@ func printExplanation(w io.Writer, e routing.Explanation) error {
 		}
 		fmt.Fprintln(out)
 	}
+	for _, m := range e.Moves {
+		where := "moved from " + cell(m.From) + " to " + cell(m.To)
+		if m.To == "" {
+			where = "ended by the router in place of " + cell(m.From)
+		}
+		fmt.Fprintf(out, "At %g ms: %s, after a gap of %g ms; cause: %s\n", m.AtMS, where, m.GapMS, cell(m.Cause))
+	}
 	fmt.Fprintln(out, outcome(e))
+	if e.Unprotected {
+		fmt.Fprintln(out, "It was not protected against the loss of its replica, since the memory for that had run out (--max-buffered).")
+	}
+	if e.NotResumed != "" {
+		fmt.Fprintf(out, "It was not resumed: %s.\n", cell(e.NotResumed))
+	}
 	if u := e.Usage; u != nil && e.Tenant != "" {
 		fmt.Fprintf(out, "It counts as %d prompt tokens, %d of them cached, and %d output tokens (estimated: %s).\n", u.Prompt, u.Cached, u.Completion, cell(u.Estimated))
 	}

@@ -68,6 +68,12 @@ func (c *Client) Drain(ctx context.Context, name string, draining bool) (change 
 	return change, err
 }
 
+// Move drains a replica, has its running answers go on elsewhere, and returns its status.
+func (c *Client) Move(ctx context.Context, name string) (change Change, err error) {
+	err = c.do(ctx, http.MethodPost, "/api/v1/replicas/"+url.PathEscape(name)+"/move", &change)
+	return change, err
+}
+
 func (c *Client) do(ctx context.Context, method, path string, result any) error {
 	request, err := http.NewRequestWithContext(ctx, method, c.root.String()+path, http.NoBody)
 	if err != nil {

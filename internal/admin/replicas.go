@@ -58,6 +58,11 @@ func (s server) drain(w http.ResponseWriter, r *http.Request) {
 	s.writeResult(w, http.StatusOK, name, s.fleet.Drain(name, r.Method == http.MethodPost))
 }
 
+func (s server) move(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("name")
+	s.writeResult(w, http.StatusOK, name, s.fleet.Empty(name))
+}
+
 // writeResult answers a change with its error, or, once it is saved, with the replica's new status.
 func (s server) writeResult(w http.ResponseWriter, status int, name string, err error) {
 	switch {

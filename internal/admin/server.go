@@ -78,6 +78,7 @@ func Handler(router Router, replicas *fleet.Fleet, metrics http.Handler) http.Ha
 		"POST /api/v1/replicas/{name}/restore": s.restore,
 		"POST /api/v1/replicas/{name}/drain":   s.drain,
 		"DELETE /api/v1/replicas/{name}/drain": s.drain,
+		"POST /api/v1/replicas/{name}/move":    s.move,
 		"GET /debug/pprof/":                    pprof.Index,
 		"GET /debug/pprof/profile":             pprof.Profile,
 		"GET /debug/pprof/trace":               pprof.Trace,

@@ -15,10 +15,12 @@ const idlePollInterval = 200 * time.Millisecond
 
 // Draining is the progress of a drain.
 type Draining struct {
-	InFlight    int      // from all routers
-	Unconfirmed []string // routers that have not yet confirmed the drain
-	Lost        []string // routers that cannot be reached
-	JoinError   string   // if set, there may be routers that this one has never joined
+	InFlight        int      // from all routers
+	Moving          bool     // its answers are to go on elsewhere
+	Moved, Finished int      // since they were to: the requests that have, and those that have ended in place
+	Unconfirmed     []string // routers that have not yet confirmed the drain
+	Lost            []string // routers that cannot be reached
+	JoinError       string   // if set, there may be routers that this one has never joined
 }
 
 func (d Draining) idle() bool { return d.InFlight == 0 && d.Unconfirmed == nil }
@@ -53,6 +55,9 @@ func (s Status) draining(name string) (d Draining, err error) {
 			return d, fmt.Errorf("%s is no longer draining: it is %s", name, replica.State)
 		}
 		d.InFlight += replica.InFlight + replica.Handoffs + replica.PeerInFlight + replica.PeerHandoffs
+		d.Moving = d.Moving || replica.Moving
+		d.Moved += replica.Moved
+		d.Finished += replica.Finished
 	}
 	if s.Cluster == nil {
 		return d, nil

@@ -20,6 +20,7 @@ type wireLoad struct {
 	Ranks                       []wireRankLoad
 	SilentStreams, SilentPrompt int
 	ExtraSequences              int
+	Moved, Finished             int
 }
 
 type wireRankLoad struct{ Requests, Active, Queued int }
@@ -141,14 +142,14 @@ func convertAll[From, To any](items []From, convert func(From) To) (converted []
 
 func loadToWire(l routing.Load) wireLoad {
 	ranks := convertAll(l.Ranks, func(r routing.RankLoad) wireRankLoad { return wireRankLoad(r) })
-	return wireLoad{l.URL, l.InFlight, l.Handoffs, ranks, l.SilentStreams, l.SilentPrompt, l.ExtraSequences}
+	return wireLoad{l.URL, l.InFlight, l.Handoffs, ranks, l.SilentStreams, l.SilentPrompt, l.ExtraSequences, l.Moved, l.Finished}
 }
 
 func (w wireLoad) load() routing.Load {
 	ranks := convertAll(w.Ranks, func(r wireRankLoad) routing.RankLoad { return routing.RankLoad(r) })
 	return routing.Load{
 		URL: w.URL, InFlight: w.InFlight, Handoffs: w.Handoffs, Ranks: ranks,
-		SilentStreams: w.SilentStreams, SilentPrompt: w.SilentPrompt, ExtraSequences: w.ExtraSequences,
+		SilentStreams: w.SilentStreams, SilentPrompt: w.SilentPrompt, ExtraSequences: w.ExtraSequences, Moved: w.Moved, Finished: w.Finished,
 	}
 }
 

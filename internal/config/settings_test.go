@@ -18,7 +18,7 @@ func TestDefault(t *testing.T) {
 		PrefillTimeout: 10 * time.Minute, PrefillFallback: "decode",
 		MaxBody: 64 << 20, MaxHeader: 64 << 10, MaxBuffered: 2 << 30,
 		MaxInFlight: 1024, QueueSize: 4096, QueueTimeout: 30 * time.Second, MaxHold: 5 * time.Minute, MaxResponses: 500_000,
-		Retries: 2, RetryBudget: 0.2,
+		Retries: 2, RetryBudget: 0.2, Resumes: 2,
 		ConnectTimeout: 5 * time.Second, FirstByteTimeout: time.Hour, StreamIdleTimeout: 10 * time.Minute,
 		UploadTimeout: 10 * time.Second, SendTimeout: time.Minute, KeepAlive: 20 * time.Second, IdleTimeout: 15 * time.Minute,
 		ShutdownTimeout: 30 * time.Minute,

@@ -48,10 +48,7 @@ func (c Client) Layout(ctx context.Context, kind inference.Engine, m Model) pd.L
 // for each health check, because it asks SGLang only about its weights.
 func (c Client) LayoutChanged(ctx context.Context, kind inference.Engine, m Model, known pd.Layout) bool {
 	if kind == inference.SGLang && !known.Unread {
-		before := sglangWeights{known.Weights.Source, known.Weights.Version}
-		loaded := before
-		_, err := c.get(ctx, "/model_info", &loaded)
-		return err == nil && loaded != before
+		return c.WeightsChanged(ctx, kind, m, known.Weights)
 	}
 	layout := c.Layout(ctx, kind, m)
 	return !layout.Unread && layout != known
@@ -124,6 +121,7 @@ func (c Client) sglangLayout(ctx context.Context) (pd.Layout, error) {
 		Backend          string `json:"disaggregation_transfer_backend"`
 		CacheType        string `json:"kv_cache_dtype"`
 		ModelType        string `json:"dtype"`
+		Quantization     string `json:"quantization"`
 		AllocationPolicy string `json:"disaggregation_decode_allocation_policy"`
 		PageSize         int    `json:"page_size"`
 	}
@@ -137,6 +135,9 @@ func (c Client) sglangLayout(ctx context.Context) (pd.Layout, error) {
 	}
 	weights := pd.WeightsAt(loaded.Path)
 	weights.Version = loaded.Version
+	if started.ModelType != "" { // No quantization, and the type "auto", mean the checkpoint's own.
+		weights.Format = strings.TrimSpace(cmp.Or(sglangModelTypes[started.ModelType], started.ModelType) + " " + started.Quantization)
+	}
 	if weights.OnHub() {
 		weights.Revision = cmp.Or(started.Revision, "main")
 	}

@@ -39,7 +39,7 @@ type Listing struct {
 
 // Same reports whether two lists route requests alike. It does not compare entries, which vLLM stamps with the time.
 func (l Listing) Same(other Listing) bool {
-	return slices.EqualFunc(l.Models, other.Models, func(a, b Model) bool { return a.ID == b.ID }) && l.ContextLength() == other.ContextLength()
+	return slices.EqualFunc(l.Models, other.Models, func(a, b Model) bool { return a.ID == b.ID && a.Root == b.Root }) && l.ContextLength() == other.ContextLength()
 }
 
 // Lists reports whether the list has a model or adapter of that name.

@@ -31,6 +31,10 @@ type Subject struct {
 // together, because a new engine may be given either one. No replica has such a name, since it holds a space.
 func removalOf(b config.Backend) Subject { return Subject{b.Name + " " + b.URL(), true} }
 
+// moveOf is the subject of whether a replica's drain moves its answers. It too is kept as the drain of a name that no replica
+// has, so that a router that cannot move them still passes it on. It holds only for the drain that has the same time.
+func moveOf(name string) Subject { return Subject{name + " move", true} }
+
 // Edit is an operator's latest change to a subject. Routers that have the same edits agree, in whatever order they came.
 type Edit struct {
 	Subject
@@ -69,6 +73,10 @@ func (t *editTable) isOn(subject Subject) bool {
 
 func (t *editTable) drained(name string) bool { return t.isOn(Subject{name, true}) }
 
+func (t *editTable) moving(name string) bool {
+	return t.drained(name) && t.isOn(moveOf(name)) && t.bySubject[moveOf(name)].At == t.bySubject[Subject{name, true}].At
+}
+
 func (t *editTable) removed(b config.Backend) bool { return t.isOn(removalOf(b)) }
 
 // isNewer reports whether e overrules what the table has for its subject.
@@ -89,6 +97,15 @@ func (t *editTable) write(e editRecord) {
 func (t *editTable) setDrain(name string, on bool) {
 	if on != t.drained(name) {
 		t.write(editRecord{Subject: Subject{name, true}, On: on})
+	}
+}
+
+// writeDrain writes its edit even if that changes nothing here, since it must overrule a router that is cut off.
+func (t *editTable) writeDrain(name string, on, move bool) {
+	drain := Subject{name, true}
+	t.write(editRecord{Subject: drain, On: on})
+	if on && move {
+		t.put(editRecord{Subject: moveOf(name), On: true, At: t.bySubject[drain].At})
 	}
 }
 

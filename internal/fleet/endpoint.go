@@ -11,10 +11,10 @@ import (
 func (r *Replica) endpoint() routing.Endpoint {
 	e := routing.Endpoint{Replica: r.Routed, Removed: r.leaving, Weight: r.weight, Engine: r.info, MaxContext: r.listing.ContextLength()}
 	e.Draining = r.notServing || r.fleet.edits.drained(r.Name)
-	e.Terminating = r.terminating
+	e.Moving, e.Terminating = r.moving, r.terminating
 	for _, model := range r.listing.Models {
 		e.Models = append(e.Models, routing.Model{
-			ID: model.ID, Adapter: model.Parent != "", OnDemand: r.fleet.finder.onDemand[model.ID], Entry: model.Entry,
+			ID: model.ID, Adapter: model.Parent != "", OnDemand: r.fleet.finder.onDemand[model.ID], Source: model.Root, Entry: model.Entry,
 		})
 	}
 	switch {

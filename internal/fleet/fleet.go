@@ -118,6 +118,7 @@ func (f *Fleet) publish() {
 	listed := map[string]bool{}
 	for i, r := range f.replicas {
 		if !r.leaving {
+			r.moving = f.edits.moving(r.Name)
 			r.renewLimits()
 			for _, model := range r.listing.Models {
 				listed[model.ID] = true

@@ -105,7 +105,7 @@ func (r *Replica) check(ctx context.Context, s *Settings, wasReady, hasSettings 
 	if !wasReady {
 		_ = r.askSleep(ctx, result.listing.Kind) // An engine that does not say is taken to be as it was.
 	}
-	wasReady = wasReady && !r.layoutChanged(ctx, client, result.listing)
+	wasReady = wasReady && !r.engineChanged(ctx, client, result.listing)
 	if result.err = client.CheckKey(ctx, result.listing.Kind); result.err == nil && !wasReady {
 		about := client.About(ctx, result.listing.Kind)
 		result.version = about.Version
@@ -113,6 +113,7 @@ func (r *Replica) check(ctx context.Context, s *Settings, wasReady, hasSettings 
 		if r.Role != "" {
 			result.unfit, result.err = r.askHandoffInfo(ctx, client, result.listing, result.info)
 		}
+		result.info.Weights = client.Weights(ctx, result.listing.Kind, result.listing.Models[0])
 	}
 	if result.err == nil && s.Capacity != nil && (!wasReady || !hasSettings) {
 		result.settings, _ = client.Settings(ctx, result.listing.Kind, result.listing.Models[0]) // A setting that is unknown is taken to match.

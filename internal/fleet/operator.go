@@ -43,12 +43,14 @@ func (f *Fleet) Remove(name string) error {
 	})
 }
 
-// Drain stops or resumes new requests to a replica. Those in flight go on.
+// Drain stops or resumes new requests to a replica. Those in flight go on, or keep moving if Empty was called before.
 func (f *Fleet) Drain(name string, draining bool) error {
-	return f.edit(name, func(*Replica) {
-		// The edit is written even if it changes nothing here, since it must overrule a router that is cut off.
-		f.edits.write(editRecord{Subject: Subject{name, true}, On: draining})
-	})
+	return f.edit(name, func(*Replica) { f.edits.writeDrain(name, draining, f.edits.moving(name)) })
+}
+
+// Empty drains a replica, and has its running answers go on elsewhere until the drain is undone.
+func (f *Fleet) Empty(name string) error {
+	return f.edit(name, func(*Replica) { f.edits.writeDrain(name, true, true) })
 }
 
 func (f *Fleet) edit(name string, edit func(*Replica)) (err error) {
@@ -140,6 +142,7 @@ func (f *Fleet) subjectsInUse() map[Subject]bool {
 	inUse := map[Subject]bool{}
 	for _, r := range f.replicas {
 		inUse[Subject{r.Name, true}] = true
+		inUse[moveOf(r.Name)] = true
 	}
 	for _, backend := range f.listings {
 		inUse[removalOf(backend)] = true

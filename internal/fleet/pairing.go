@@ -38,18 +38,6 @@ func (r *Replica) askHandoffInfo(ctx context.Context, client engine.Client, list
 	return unfit, nil
 }
 
-// layoutChanged reports whether a ready prefill or decoder must be asked about itself again. Its weights may be
-// replaced in place, and another engine may take over its address without a check failing in between.
-func (r *Replica) layoutChanged(ctx context.Context, client engine.Client, listing engine.Listing) bool {
-	if r.Role == "" {
-		return false
-	}
-	r.fleet.mu.Lock()
-	known := r.info
-	r.fleet.mu.Unlock()
-	return listing.Kind != known.Kind || client.LayoutChanged(ctx, listing.Kind, listing.Models[0], known.Layout)
-}
-
 // mismatchWith says why r cannot exchange blocks with a replica of the other role. It is empty if it can.
 func (r *Replica) mismatchWith(other *Replica) string {
 	prefill, decoder := r.info, other.info

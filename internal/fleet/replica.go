@@ -35,6 +35,7 @@ type Replica struct {
 	terminating bool
 	notServing  bool
 	draining    bool
+	moving      bool // by an operator's order, which a removal does not end
 	leaving     bool
 	listing     engine.Listing
 	version     string

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/warmgate/warmgate/inference"
@@ -45,6 +46,10 @@ type Status struct {
 	// PeerInFlight and PeerHandoffs are the same counts from the cluster's other routers.
 	PeerInFlight int `json:"peer_in_flight"`
 	PeerHandoffs int `json:"peer_handoffs"`
+	// Moving says that it is being emptied. Since that began, Moved requests have gone on elsewhere, and Finished have ended here.
+	Moving   bool `json:"moving"`
+	Moved    int  `json:"moved"`
+	Finished int  `json:"finished_in_place"`
 	// Avoided says that its recent failures still send requests elsewhere, though it may be ready.
 	Avoided bool `json:"avoided"`
 	// Symptom is what its work shows to be wrong with it, if anything, and Share what that leaves of its weight.
@@ -101,6 +106,10 @@ func (r *Replica) status() Status {
 		s.State, s.Reason = Draining, "drained by an operator"
 	case r.draining:
 		s.State, s.Reason = Draining, "drained by an operator; also "+string(r.state)+": "+r.reason
+	}
+	if s.Moving = r.Routed.Moving(); s.Moving {
+		s.Moved, s.Finished = r.Routed.Emptied()
+		s.Reason += fmt.Sprintf("; its answers move elsewhere (%d moved, %d finished in place)", s.Moved, s.Finished)
 	}
 	return s
 }

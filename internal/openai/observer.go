@@ -248,3 +248,6 @@ func (o *Observer) search(fragment []byte) {
 		o.Background = bytes.HasPrefix(fragment, []byte("true"))
 	}
 }
+
+// Finished reports whether a stream's answer is whole, though its usage and its last event may be yet to come.
+func (o *Observer) Finished() bool { return o.Ended || o.stopReason || o.choices.allFinished() }

@@ -56,6 +56,7 @@ func (r *Connector) StartRouter(options RouterOptions) (*Router, error) {
 	cfg.RouteHeaders = true
 	cfg.APIKeys = []config.APIKey{{Name: "probe", Secret: rand.Text()}}
 	cfg.AdminToken = rand.Text()
+	cfg.Resumes = 0 // A stream that an engine breaks off is a finding, which another engine must not make good.
 	cfg.Backends = nil
 	cfg.Lookups = nil // The environment may name production's engines, even when the probe has launched its own.
 	if len(cfg.Tokenizers) == 0 && options.Tokenizer != "" {
