@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/warmgate/warmgate/bench/internal/load"
@@ -13,20 +15,37 @@ import (
 // merge into one read, which flatters the slower proxy.
 const chunkStreams = 300
 
+// withoutResuming is Warmgate with --resumes 0, which keeps nothing of a stream.
+const withoutResuming = "warmgate-no-resuming"
+
 var chunkCPU = measure{
 	name: "chunk",
 	figures: []report.Measure{{
 		Title:   fmt.Sprintf("CPU per chunk, %d streams", chunkStreams),
 		Unit:    "µs",
-		Targets: relayTargets,
+		Targets: append(slices.Clip(relayTargets), report.Target{To: withoutResuming, MaxRatio: 1.05}),
 	}},
 
+	rows:          append(rowsOf(1, allProxies...), contender{row: withoutResuming, proxy: warmgate, flags: fixed("--resumes", "0")}),
 	tokenInterval: time.Second / 50,
 	metric:        "warmgate_time_between_tokens_seconds_count",
 	take: func(ctx context.Context, t *trial) ([]report.Sample, error) {
 		if err := t.client.OpenStreams(ctx, load.ChatRequest(1<<10, true), chunkStreams); err != nil {
 			return nil, err
 		}
-		return t.sampleCPU(ctx)
+		samples, err := t.sampleCPU(ctx)
+		return samples, errors.Join(err, t.confirmResuming(ctx))
 	},
+}
+
+// confirmResuming fails unless Warmgate holds something of its open streams just where the row says that it should.
+func (t *trial) confirmResuming(ctx context.Context) error {
+	if !t.proxy.hasAdmin {
+		return nil
+	}
+	held, err := t.scrape(ctx, "warmgate_buffered_bytes")
+	if err == nil && (held >= chunkStreams<<10) == (t.row == withoutResuming) {
+		err = fmt.Errorf("%s holds %.0f bytes for %d streams", t.row, held, chunkStreams)
+	}
+	return err
 }
