@@ -35,6 +35,15 @@ groups:
           summary: Engines broke off {{ printf "%.0f" $value }} of the last 10 minutes' replies ({{ $labels.cause }}).
           description: Find the replica under "Errors by replica" or in the access log, and read its engine's log.
 
+      - alert: WarmgateUnprotectedStreams
+        expr: sum by (namespace, job) (rate(warmgate_unprotected_streams_total[5m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Some streams of {{ $labels.job }} would not survive their replica, since the memory for resuming has run out.
+          description: Raise max-buffered, and the routers' memory with it, or add routers.
+
       # A request of a kind that is never tokenized is no fault, so it counts on neither side.
       - alert: WarmgateFallbackRate
         expr: |
