@@ -50,11 +50,14 @@ func TestStreamThatFailsBeforeItsFirstTextIsRetried(t *testing.T) {
 func TestErrorEventAfterTextReachesTheClientAsItWas(t *testing.T) {
 	eachEngine(t, engineKinds, func(t *testing.T, kind string) {
 		const events = roleEvent + scriptedText + errorEvent + doneEvent
-		f := startSplit(t, sim.Config{Engine: kind}, 2, 1)
-		f.decoders[0].streams(events, end)
-		kit.Equal(t, "reply", f.Post(kit.ChatPath, kit.ChatStream).OK(t).Body, events)
-		f.WaitMetric(1, "warmgate_errors_total", `cause="engine_stream_error"`)
-		kit.Equal(t, "retries", f.Metric("warmgate_retries_total"), 0)
+		for _, resumes := range []int{0, 2} {
+			f := startSplit(t, sim.Config{Engine: kind}, 2, 1, func(f *splitFleet) { f.config.Resumes = resumes })
+			f.decoders[0].streams(events, end)
+			// The penalty has the answer generated again, and the simulator does not repeat the script.
+			kit.Equal(t, "reply", f.Post(kit.ChatPath, chatWith(`"stream":true,"presence_penalty":1,`)).OK(t).Body, events)
+			f.WaitMetric(1, "warmgate_errors_total", `cause="engine_stream_error"`)
+			kit.Equal(t, "retries", f.Metric("warmgate_retries_total"), float64(min(resumes, 1)))
+		}
 	})
 }
 

@@ -137,7 +137,7 @@ func (r *resumer) moveOff() (moved bool) {
 	return false
 }
 
-// rescue goes on with an answer whose stream has broken, and reports whether any more of it has reached the client.
+// rescue goes on with an answer whose stream has broken. It returns false if the client is to be told of that break.
 func (r *resumer) rescue(cut *inference.Error) bool {
 	f := r.forwarder
 	record := &f.request.routed.Record
@@ -151,8 +151,9 @@ func (r *resumer) rescue(cut *inference.Error) bool {
 		f.lease.Leave()
 		r.cut, r.latest = cut, &move{resumer: r, err: cut, cut: cut, broke: f.breakOf(cut), wrote: true}
 		r.persist()
+		return len(record.Moves) > 0 || f.clientGone()
 	}
-	return len(record.Moves) > 0
+	return false
 }
 
 // persist tries another replica for as long as the latest has failed and the router allows it.

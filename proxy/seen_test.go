@@ -157,13 +157,18 @@ func TestCutStreamOfEachAPICountsItsPromptOnce(t *testing.T) {
 	for path := range bodies {
 		t.Run(path, func(t *testing.T) {
 			engine := kit.Sim(t, sim.Config{Events: true})
-			router := kit.StartReady(t, withTenants(kit.ExactConfig(t, engine.URL())))
+			cfg := withTenants(kit.ExactConfig(t, engine.URL()))
+			cfg.Resumes = 0
+			router := kit.StartReady(t, cfg)
 			router.WaitExact()
 			check(t, router, engine, path)
 		})
 	}
 	t.Run("after a handoff", func(t *testing.T) {
-		split := startSplit(t, sim.Config{}, 1, 1, func(f *splitFleet) { f.config = withTenants(f.config) })
+		split := startSplit(t, sim.Config{}, 1, 1, func(f *splitFleet) {
+			f.config = withTenants(f.config)
+			f.config.Resumes = 0
+		})
 		check(t, split.Router, split.decoders[0].Engine, kit.ChatPath)
 	})
 }

@@ -41,11 +41,13 @@ func TestEachChunkIsRelayedAtOnce(t *testing.T) {
 	}
 }
 
-func TestCutStreamFailsVisiblyAndIsNotReplayed(t *testing.T) {
+func TestWithoutResumingACutStreamFailsVisiblyAndIsNotReplayed(t *testing.T) {
 	a, b := kit.Sim(t, sim.Config{}), kit.Sim(t, sim.Config{})
 	a.SetFaults(sim.Faults{CutAfter: 3})
 	b.SetFaults(sim.Faults{CutAfter: 3})
-	router := kit.StartReady(t, kit.Config(t, a.URL(), b.URL()))
+	cfg := kit.Config(t, a.URL(), b.URL())
+	cfg.Resumes = 0
+	router := kit.StartReady(t, cfg)
 	reply := router.Post(kit.ChatPath, kit.ChatStream)
 	if !errors.Is(reply.Err, io.ErrUnexpectedEOF) || !strings.Contains(reply.Body, `"code":"stream_cut"`) || strings.Contains(reply.Body, "[DONE]") {
 		t.Errorf("error %v after %s", reply.Err, reply.Body)

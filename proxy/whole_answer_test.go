@@ -65,7 +65,9 @@ func TestStreamThatFailsAfterItsFirstTextRaisesAndIsCounted(t *testing.T) {
 				cause = "stream_cut"
 			}
 			engine := kit.Sim(t, sim.Config{Engine: kind})
-			router := kit.StartReady(t, kit.Config(t, engine.URL()))
+			cfg := kit.Config(t, engine.URL())
+			cfg.Resumes = 0
+			router := kit.StartReady(t, cfg)
 			engine.SetFaults(sim.Faults{StreamFaults: faults})
 			reply := router.Post(path, streamedBody(path))
 			if reply.Status != http.StatusOK || raised(path, reply.Body) == "" || strings.Contains(reply.Body, "response.completed") {

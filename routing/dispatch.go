@@ -120,6 +120,9 @@ func (q *queue) inTurn(v *view, replica *Replica, now time.Time) iter.Seq[*waite
 		return (preferred == nil || preferred == replica || replica.Role == Decode && !preferred.busy(now)) && accepts(w)
 	}
 	return func(yield func(*waiter) bool) {
+		if !q.yieldResuming(wants, yield) {
+			return
+		}
 		if q.oldestIsDue() {
 			for w := range q.waiters.all() {
 				if wants(w) && !yield(w) {
@@ -152,6 +155,23 @@ func (l *Lease) waitsForBusy(v *view, now time.Time) bool {
 		return false
 	}
 	return slices.ContainsFunc(endpoints, isBusy) || l.split && slices.ContainsFunc(v.pool(l.model).prefills, isBusy)
+}
+
+// yieldResuming yields the waiters that continue an answer. Those have had their turn, so they go first whatever their tenant.
+func (q *queue) yieldResuming(wants, yield func(*waiter) bool) (more bool) {
+	left := q.resuming
+	for w := range q.waiters.all() {
+		if left == 0 {
+			break
+		}
+		if w.lease.request.Continues != nil {
+			left--
+			if wants(w) && !yield(w) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // placeAllWaiting places or fails the waiting requests after the replicas or the limits have changed.

@@ -14,10 +14,11 @@ const sparedShare = 32
 // queue is the requests that wait for a slot on one model's replicas. It exists only while there are some. No request
 // waits while a replica that it wants has room: a freed slot goes to a waiter under the lock, so a new request cannot overtake.
 type queue struct {
-	name    string
-	waiters waitList
-	bytes   int // of their bodies
-	patient int
+	name     string
+	waiters  waitList
+	bytes    int // of their bodies
+	patient  int
+	resuming int // waiters that continue an answer
 
 	shares map[string]*share // by tenant
 	order  []*share          // those that have waiters, the next to be served first
@@ -108,7 +109,7 @@ func (r *Router) enqueue(l *Lease, preferred preference, now time.Time) *waiter 
 		w.share.join()
 	}
 	w.prefer(preferred)
-	w.countBytes(+1)
+	w.count(+1)
 	r.grantPatience(w, now)
 	for w.element != nil && !w.hasWaited() {
 		surplus := r.surplus(w, settings)
@@ -121,10 +122,13 @@ func (r *Router) enqueue(l *Lease, preferred preference, now time.Time) *waiter 
 	return w
 }
 
-func (w *waiter) countBytes(sign int) {
+func (w *waiter) count(sign int) {
 	bytes := sign * cap(w.lease.request.Body)
 	w.share.bytes += bytes
 	w.share.queue.bytes += bytes
+	if w.lease.request.Continues != nil {
+		w.share.queue.resuming += sign
+	}
 }
 
 func (r *Router) dequeue(w *waiter) {
@@ -136,7 +140,7 @@ func (r *Router) dequeue(w *waiter) {
 			s.leave()
 		}
 		w.prefer(preference{})
-		w.countBytes(-1)
+		w.count(-1)
 		if w.patient {
 			s.patient--
 			s.queue.patient--

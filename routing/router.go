@@ -197,7 +197,7 @@ func (r *Router) publish(endpoints []Endpoint, s *Settings) {
 		r.view.Store(next)
 		for i := range next.endpoints {
 			e := &next.endpoints[i]
-			e.Replica.emptying.set(e.moving())
+			e.Replica.emptying.set(s.Resumes > 0 && e.moving())
 		}
 		for replica := range next.healthy {
 			if before.healthy[replica] == nil {

@@ -65,6 +65,9 @@ func drainCommand() *cobra.Command {
 		if replica.StateError != "" {
 			fmt.Fprintln(cmd.ErrOrStderr(), "warmgate: the router cannot save this change, so a restart would lose it:", human.Printable(replica.StateError))
 		}
+		if move && !replica.Moving {
+			fmt.Fprintln(cmd.ErrOrStderr(), "warmgate: no answer will move, since the replica is a prefill or the router has --resumes 0")
+		}
 		var (
 			doubts  []string
 			verdict *drainVerdict

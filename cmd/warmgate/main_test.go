@@ -58,6 +58,7 @@ func TestExitCodesAndMessages(t *testing.T) {
 		{"drain a b", 2, "takes one NAME"},
 		{"__complete probe load --routing=", 0, "least-load"},
 		{"drain a --wait --undo", 2, "cannot go together"},
+		{"drain a --move --undo", 2, "cannot go together"},
 		{"status --admin ftp://x", 2, "admin address"},
 		{"status --admin " + kit.UnusedAddr(t), 1, "no router answers"},
 		{"demo --once --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0", 0, "up to 5m"},

@@ -235,3 +235,18 @@ func TestTerminatingPodsServeInEachRole(t *testing.T) {
 		})
 	}
 }
+
+func TestATerminatingPodIsEmptiedOnceAnotherCanTakeItsPlace(t *testing.T) {
+	c, r := startPodFleet(t, "")
+	c.put("old", "ready", sim.Config{DecodeStep: 100 * time.Millisecond})
+	r.WaitState("old", fleet.Ready)
+	stream := r.Go(t.Context(), lookupPath, `{"model":"sim-model","prompt":"a","stream":true,"max_tokens":1000}`)
+	r.WaitMetric(1, "warmgate_time_to_first_token_seconds_count")
+	c.put("old", "terminating", sim.Config{})
+	waitStillServing(t, r, "old")
+	kit.Equal(t, "moving, with nowhere to go", r.Replica("old").Moving, false)
+
+	c.put("new", "ready", sim.Config{})
+	kit.Equal(t, "whole", strings.HasSuffix((<-stream).OK(t).Body, "data: [DONE]\n\n"), true)
+	kit.Equal(t, "reason", r.Replica("old").Reason, "its pod is terminating; its answers move elsewhere (1 moved, 0 finished in place)")
+}

@@ -175,3 +175,16 @@ func TestOnlyAServingRouterAtAFixedPortUsesTheUsersFolder(t *testing.T) {
 		kit.Equal(t, name+" keeps state", len(files) > 0, c.want)
 	}
 }
+
+func TestRestartKeepsAMoveUntilItIsUndone(t *testing.T) {
+	cfg := lastingConfig(t, kit.Sim(t, sim.Config{}).URL())
+	router := kit.StartReady(t, cfg)
+	for _, step := range []struct {
+		method, path, want string
+	}{{http.MethodPost, "move", "a* true"}, {http.MethodDelete, "drain", "a false"}, {http.MethodPost, "drain", "a* false"}} {
+		router.Admin(step.method, replicasPath+"/a/"+step.path, "").OK(t)
+		kit.Must(t, router.Stop(t.Context()))
+		router = kit.Start(t, cfg)
+		kit.Equal(t, step.method+" "+step.path, fmt.Sprint(members(router), " ", router.Replica("a").Moving), step.want)
+	}
+}

@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/warmgate/warmgate/internal/admin"
 	"github.com/warmgate/warmgate/internal/cluster"
@@ -108,4 +109,18 @@ func TestRemovedReplicaStaysWhileAPeerUsesIt(t *testing.T) {
 	kit.Equal(t, "its peer's load", idle.Replica("a").PeerInFlight, 1)
 	release()
 	idle.WaitState("a", "")
+}
+
+func TestAMoveEmptiesAReplicaOfEveryRoutersStreams(t *testing.T) {
+	c := newRouters(t, "rr", 1, sim.Config{DecodeStep: 100 * time.Millisecond}).start(2)
+	asked, busy := c.all[0], c.all[1]
+	reply := busy.Go(t.Context(), kit.ChatPath, `{"model":"sim-model","max_tokens":1000,"stream":true,"messages":[{"role":"user","content":"Hello"}]}`)
+	busy.WaitMetric(1, "warmgate_time_to_first_token_seconds_count")
+	add(t, asked, kit.Sim(t, sim.Config{}).URL()+",name=extra")
+	_, err := client(t, asked).Move(t.Context(), "a")
+	kit.Must(t, err)
+	end, err := client(t, asked).WaitIdle(t.Context(), "a", func(admin.Draining) {})
+	kit.Must(t, err)
+	kit.Equal(t, "moved, and finished in place", [2]int{end.Moved, end.Finished}, [2]int{1, 0})
+	(<-reply).OK(t)
 }

@@ -69,7 +69,7 @@ func TestEditsConvergeInAnyOrder(t *testing.T) {
 			fleets := []editing{newEditing(t, root, "x"), newEditing(t, root, "x"), newEditing(t, root, "x")}
 			for range 30 {
 				f, name := fleets[random.IntN(3)], string("abc"[random.IntN(3)])
-				switch random.IntN(6) { // Refusals, of a name that is taken or unknown, are part of it.
+				switch random.IntN(7) { // Refusals, of a name that is taken or unknown, are part of it.
 				case 0:
 					_ = f.Add(f.parse(fmt.Sprintf("%d,name=%s", random.IntN(3), name)))
 				case 1:
@@ -78,6 +78,8 @@ func TestEditsConvergeInAnyOrder(t *testing.T) {
 					_ = f.Drain(string("abcx"[random.IntN(4)]), random.IntN(3) > 0)
 				case 3:
 					kit.Must(t, f.Restore("x"))
+				case 4:
+					_ = f.Empty(string("abcx"[random.IntN(4)]))
 				default:
 					f.hear(fleets[random.IntN(3)])
 				}
@@ -209,4 +211,26 @@ func TestEditsAreBounded(t *testing.T) {
 	kit.Equal(t, "edits", len(f.Edits()), 8192)
 	f.list("kept", "removed")
 	kit.Equal(t, "replicas", f.String(), "kept=kept*")
+}
+
+// A router that cannot move answers knows only drains. It keeps the others' edits as they are, and writes its own.
+func TestAMoveIsADrainToARouterThatKnowsNoMoves(t *testing.T) {
+	root := kit.UnusedAddr(t)
+	author, peer := newEditing(t, root, "a"), newEditing(t, root, "a")
+	kit.Must(t, author.Empty("a"))
+	var drain fleet.Edit
+	for _, e := range author.Edits() {
+		kit.Equal(t, "an edit with only a drain's fields", e, fleet.Edit{Name: e.Name, Drain: true, On: true, At: e.At})
+		if e.Name == "a" {
+			drain = e
+		}
+	}
+	peer.hear(author)
+	kit.Equal(t, "on a peer", fmt.Sprint(peer, " ", peer.Status()[0].Moving), "a=a* true")
+	for _, on := range []bool{false, true} {
+		drain.On = on
+		drain.At++
+		kit.Must(t, peer.Merge([]fleet.Edit{drain}))
+		kit.Equal(t, "moving after that router's edit", peer.Status()[0].Moving, false)
+	}
 }

@@ -75,7 +75,7 @@ func UnstartedMock(t testing.TB, handler http.HandlerFunc) *Mock {
 		case strings.HasSuffix(r.URL.Path, "/health"):
 		case strings.HasSuffix(r.URL.Path, "/v1/models"):
 			_, _ = io.WriteString(w, `{"data":[{"id":"`+sim.DefaultModel+`"}]}`)
-		case slices.Contains([]string{"metrics", "is_sleeping", "weight_info", "model_info", "props"}, path.Base(r.URL.Path)):
+		case slices.Contains([]string{"metrics", "is_sleeping", "weight_info", "model_info"}, path.Base(r.URL.Path)):
 			w.WriteHeader(http.StatusNotFound) // The router asks for these at times of its own.
 		default:
 			body, _ := io.ReadAll(r.Body)

@@ -113,6 +113,26 @@ func TestTheRouterHasItsOwnKeyAndTakesEventsOnlyIfAllowed(t *testing.T) {
 	}
 }
 
+func TestTheRouterHidesNoBrokenStream(t *testing.T) {
+	first, second, r := kit.Sim(t, sim.Config{}), kit.Sim(t, sim.Config{}), connector(t, probes.Setup{})
+	r.setup.Config.Resumes = 2
+	var workers []Worker
+	for _, engine := range []*sim.Engine{first, second} {
+		found, err := r.AwaitFleet(t.Context(), attach(t, "", engine.URL()))
+		kit.Must(t, err)
+		workers = append(workers, found...)
+		engine.SetFaults(sim.Faults{CutAfter: 4})
+	}
+	router, err := r.StartRouter(RouterOptions{Workers: workers, Routing: "rr", LogFile: filepath.Join(t.TempDir(), "router.log")})
+	kit.Must(t, err)
+	t.Cleanup(router.Stop)
+	kit.Must(t, router.WaitReady(t.Context(), 2))
+	before := first.Stats().Requests + second.Stats().Requests
+	reply := router.Client.Post(t.Context(), client.Request{URL: router.URL + client.ChatPath, Body: []byte(kit.ChatStream)})
+	kit.Equal(t, "the answer is abnormal", reply.Answer().Abnormal() != "", true)
+	kit.Equal(t, "requests to engines", first.Stats().Requests+second.Stats().Requests-before, 1)
+}
+
 func TestSimulatorsLeaveNothing(t *testing.T) {
 	fleet, err := Simulators(FastSimulator).Start(t.Context(), SimulatedPlan().Deployments()[1], "")
 	kit.Must(t, err)
