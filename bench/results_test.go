@@ -51,7 +51,7 @@ func TestAFailedPeerIsShownInSavedResultsAndTheirChart(t *testing.T) {
 	var drawn struct {
 		Texts []string `xml:"g>text"`
 	}
-	const want = "<CPU> & more (µs)|haproxy|15.0|warmgate|13.5|smg|cannot"
+	const want = "<CPU> & more (µs)|haproxy|15.0|warmgate|13.5|warmgate-no-resuming|13.5|smg|cannot"
 	if err := xml.Unmarshal(chart, &drawn); err != nil || strings.Join(drawn.Texts, "|") != want {
 		t.Errorf("error %v, and the chart says %q, want %q", err, drawn.Texts, want)
 	}

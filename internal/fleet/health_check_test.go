@@ -144,7 +144,9 @@ func TestCrashCountsAsOneOutage(t *testing.T) {
 	router.WaitState("a", fleet.Ejected)
 	kit.SimAt(t, crashing.Addr(), sim.Config{}).SetFaults(sim.Faults{CutAfter: 2})
 	router.WaitState("a", fleet.Ready)
-	kit.Eventually(t, "one more stream is cut", func() bool { return router.Post(kit.ChatPath, kit.ChatStream).Err != nil })
+	kit.Eventually(t, "one more stream is cut, and resumed", func() bool {
+		return router.Post(kit.ChatPath, kit.ChatStream).OK(t).Replica() == "a"
+	})
 	kit.Equal(t, "ejections", router.Metric("warmgate_ejections_total"), 1)
 }
 

@@ -24,7 +24,8 @@ type editing struct {
 }
 
 func newEditing(t *testing.T, root string, listed ...string) editing {
-	f := editing{fleet.New(routing.New(routing.Options{}), slog.New(slog.DiscardHandler), metrics.New("", nil), nil), t, root}
+	router := routing.New(routing.Options{Settings: routing.Settings{Resumes: 1}})
+	f := editing{fleet.New(router, slog.New(slog.DiscardHandler), metrics.New("", nil), nil), t, root}
 	t.Cleanup(f.Close)
 	f.Configure(fleet.Settings{ConnectTimeout: time.Second, HealthInterval: time.Hour, HealthTimeout: time.Second, HealthFailures: 1, Clustered: true})
 	f.list(listed...)
