@@ -101,6 +101,7 @@ func TestAnswersWithNowhereToGoFinishInPlace(t *testing.T) {
 			f.empty("a")
 			f.engines[0].SetFaults(sim.Faults{})
 			kit.Equal(t, "moves", movesIn(f.ended(f.whole(r))), "")
+			other.SetFaults(sim.Faults{}) // A stalled replica would hold the router's own canary.
 			f.waitQuiet()
 			kit.Equal(t, "a", f.emptied("a"), "0 moved, 1 finished")
 			kit.Equal(t, "another was tried", requests(f.engines) > 1, c.tried)

@@ -22,10 +22,10 @@ type moveFleet struct {
 	oracle  *sim.Engine // like a, but out of the router's reach
 }
 
-// crawling is an engine on which an answer of longAnswer tokens would outlast its test.
+// crawling is an engine on which an answer of longAnswer tokens takes half a minute.
 var crawling = sim.Config{DecodeStep: 100 * time.Millisecond}
 
-const longAnswer = 1000
+const longAnswer = 300
 
 func startMoveFleet(t *testing.T, engines []sim.Config, tune ...func(*config.Config)) *moveFleet {
 	t.Helper()
