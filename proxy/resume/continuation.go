@@ -64,19 +64,39 @@ func newContinuer(ctx context.Context, r *Request, delivered *answer, sender Sen
 
 // countPrompt has the engine answer the request with one token, unless the stream has told the prompt's
 // length. That length proves our tokens to be the engine's, and the prefill serves the continuation too.
-func (c *continuer) countPrompt(ctx context.Context, delivered *answer) error {
+func (c *continuer) countPrompt(ctx context.Context, delivered *answer) (err error) {
 	if c.usage = openai.ReadUsage(delivered.usage, c.API); c.usage.Prompt > 0 {
 		if !c.usage.HasCached {
 			c.usage.Cached = c.usage.Prompt
 		}
 		return nil
 	}
-	trial := withLimit(c.API, c.unstored(), 1, math.MaxInt32).with(set("stream", falsehood), openai.Remove("stream_options"))
-	reply, err := c.sender.Post(ctx, c.Path, trial)
-	if c.usage = openai.ReadUsage(raw(reply).get("usage"), c.API); err == nil && c.usage.Prompt == 0 {
-		return unfaithful("the engine does not count the prompt")
+	c.usage, err = c.trial(ctx, continuation{api: c.API, path: c.Path, body: c.unstored()})
+	return err
+}
+
+// checkPrompt requires that the engine puts the start of the answer in a continuation's prompt. vLLM silently ignores token
+// ids for some requests, such as those with a content part that is not plain text, and its older versions do for all.
+func (c *continuer) checkPrompt(ctx context.Context, next continuation) error {
+	if c.API == inference.Completions {
+		return nil
+	}
+	usage, err := c.trial(ctx, next)
+	if err == nil && usage.Prompt <= c.usage.Prompt {
+		return unfaithful("the engine ignores the start of the answer")
 	}
 	return err
+}
+
+// trial returns the usage of a request for one token.
+func (c *continuer) trial(ctx context.Context, r continuation) (inference.Usage, error) {
+	body := withLimit(r.api, r.body, 1, math.MaxInt32).with(set("stream", falsehood), openai.Remove("stream_options"))
+	reply, err := c.sender.Post(ctx, r.path, body)
+	usage := openai.ReadUsage(raw(reply).get("usage"), r.api)
+	if err == nil && usage.Prompt == 0 {
+		return usage, unfaithful("the engine does not count the prompt")
+	}
+	return usage, err
 }
 
 // Tokens implements prompt.TokenClient.

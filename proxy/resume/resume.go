@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
@@ -138,6 +139,10 @@ func (j *job) try(ctx context.Context, at checkpoint) (*splice, error) {
 	next, err := j.continuation(ctx, at)
 	if errors.Is(err, errNoTokenLeft) && !s.lags() && !j.Optional {
 		return s, j.endAtLimit(s, next.shift)
+	}
+	// An answer that begins afresh does not repeat a space and a word, but it could repeat less.
+	if err == nil && at != (checkpoint{}) && !strings.HasPrefix(s.texts[j.delivered.lastKind()], " ") {
+		err = j.continuer.checkPrompt(ctx, next)
 	}
 	if err != nil {
 		return s, err
