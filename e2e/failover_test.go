@@ -4,8 +4,9 @@ package e2e
 
 import "testing"
 
-// checkKilledReplica kills a replica in mid-stream, then starts it again.
+// checkKilledReplica kills a replica in mid-stream, behind a router that resumes nothing, then starts it again.
 func (f *fleet) checkKilledReplica(t *testing.T) {
+	f = &fleet{engines: f.engines, sdk: f.sdk, router: startRouter(t, f.engines, "--routing", "rr", "--resumes", "0")}
 	f.sdk.begin(t, f.router.alice, chat.method, chat.request(true, longAnswer))
 	f.sdk.nextEvent(t)
 	victim := f.awaitRunning(t)

@@ -83,6 +83,10 @@ install_model_gguf() {
 	"$cache/venv/bin/python" "$here/python/to_gguf.py" "$cache/model" "$cache/model.gguf"
 }
 
+install_scripted() {
+	"$cache/venv/bin/python" "$here/python/scripted_model.py" "$cache/templates/qwen3" "$cache/scripted"
+}
+
 install_llamacpp() {
 	micromamba create --quiet --yes --prefix "$cache/llamacpp" \
 		--override-channels --channel conda-forge "$llamacpp"
@@ -114,3 +118,4 @@ step rdma "$rdma"
 "$here/install_kubernetes.sh"
 "$here/install_prometheus.sh"
 "$here/install_templates.sh"
+step scripted "$(cat "$here/python/scripted_model.py" "$cache/templates.done" | cksum)"

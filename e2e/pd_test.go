@@ -94,9 +94,14 @@ func (p *pair) ask(t *testing.T, a api, stream bool, changes ...params) reply {
 // postChat is for fields that the SDK lacks, and for the headers that its driver leaves out.
 func (e endpoint) postChat(t *testing.T, request params) reply {
 	t.Helper()
+	return e.postJSON(t, "/v1/chat/completions", request)
+}
+
+func (e endpoint) postJSON(t *testing.T, path string, request params) reply {
+	t.Helper()
 	body, err := json.Marshal(request)
 	must(t, err)
-	return e.fetch(t, http.MethodPost, "/v1/chat/completions", string(body))
+	return e.fetch(t, http.MethodPost, path, string(body))
 }
 
 func (p *pair) localPrefills(t *testing.T) int64 {

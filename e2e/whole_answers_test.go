@@ -23,7 +23,7 @@ func simulatedFleet(t *testing.T, kind string, flags ...string) (*fleet, *sim.En
 // The engines are simulated, since a real one cannot be made to fail in each way.
 func TestSDKsRaiseOnEveryFailure(t *testing.T) {
 	for _, kind := range []string{"vllm", "sglang"} {
-		f, simulated := simulatedFleet(t, kind)
+		f, simulated := simulatedFleet(t, kind, "--resumes", "0")
 		for _, a := range apis {
 			for name, faults := range map[string]sim.Faults{
 				"early end": {EndAfter: 6}, "error": {ErrorAfter: 6}, "cut": {CutAfter: 6}, "abort": {AbortAfter: 4},

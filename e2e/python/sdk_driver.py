@@ -4,6 +4,9 @@ Reads a JSON object a line: {"url", "key", "method", "params"} starts a call, su
 "chat.completions.create", and {"cancel": true} abandons it. Writes {"head": true} when a
 good status arrives, {"event": ...} for each streamed event, then
 {"status", "headers", "body", "error"}.
+
+A method that ends in ".stream" is an SDK's helper that adds the events up, and checks more
+of them on the way. Its body is the helper's final answer.
 """
 
 # `make lint` runs without the engines' packages.
@@ -38,10 +41,35 @@ def describe(response: Any) -> dict[str, Any]:
     }
 
 
+async def accumulate(client: Any, call: dict[str, Any]) -> Any:
+    method: Any = reduce(getattr, call["method"].split("."), client)
+    async with method(**call["params"]) as stream:
+        async for event in stream:
+            if call["method"] != "chat.completions.stream":
+                emit({"event": event.to_dict(mode="json", warnings=False)})
+            elif event.type == "chunk":
+                emit({"event": event.chunk.to_dict(mode="json", warnings=False)})
+        if call["method"] == "messages.stream":
+            return await stream.get_final_message()
+        if call["method"] == "responses.stream":
+            # These two helpers give no final answer for one that has reached its limit.
+            if event.type == "response.incomplete":
+                return event.response
+            return await stream.get_final_response()
+        try:
+            return await stream.get_final_completion()
+        except openai.LengthFinishReasonError as error:
+            return error.completion
+
+
 async def perform(call: dict[str, Any]) -> None:
     outcome: dict[str, Any] = {}
     try:
         async with connect(call) as client:
+            if call["method"].endswith(".stream"):
+                answer = await accumulate(client, call)
+                emit({"status": 200, "body": answer.to_dict(mode="json", warnings=False)})
+                return
             method: Any = reduce(getattr, call["method"].split("."), client.with_streaming_response)
             async with method(**call["params"]) as response:
                 outcome |= describe(response)
