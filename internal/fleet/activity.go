@@ -132,6 +132,8 @@ func (w *activityWatch) sendCanary(ctx context.Context, route string, interval t
 		status := engine.StatusOf(err)
 		busy := status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
 		switch {
+		case upstream.IsRefused(err) && kind == inference.VLLM && w.Routed.Work().InFlight > 0:
+			// vLLM stops listening only once it has ended its engine. It then leaves its requests open, and waits for us to close them.
 		case err != nil && status == 0 && !upstream.IsRefused(err), busy && showsSteps: // A hung engine's queue fills up too.
 		default:
 			// A refusal leaves no way to tell, and a replica is not condemned on a doubt.
