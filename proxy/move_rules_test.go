@@ -380,3 +380,36 @@ func TestAnUnbrokenStreamIsUnchanged(t *testing.T) {
 		router.WaitIdle()
 	})
 }
+
+func TestALimitThatTheAPIIgnoresDoesNotShortenAResumedAnswer(t *testing.T) {
+	f := startMoveFleet(t, []sim.Config{{}, {}})
+	f.whole(f.cutOnA(chatRequest(streamOf(kit.ChatPath, "Hello", 40, `"max_output_tokens":20,`))))
+}
+
+func TestAMovedAnswersTokensAreCounted(t *testing.T) {
+	f := startMoveFleet(t, []sim.Config{crawling, {}})
+	r := chatRequest(streamOf(kit.ChatPath, "Hello", longAnswer, ""))
+	f.run(t.Context(), r)
+	f.empty("a")
+	f.ended(f.whole(r))
+	f.WaitIdle()
+	kit.Eventually(t, "its output is counted", func() bool { return f.Metric("warmgate_tokens_total", `kind="completion"`) == longAnswer })
+}
+
+func TestADeathOnAPooledConnectionCountsAsOne(t *testing.T) {
+	f := startMoveFleet(t, slices.Repeat([]sim.Config{crawling}, 3))
+	first := chatRequest(streamOf(kit.ChatPath, "Hi", 1, ""))
+	f.place(t.Context(), first)
+	f.engines[0].SetFaults(sim.Faults{})
+	f.whole(first)
+	r := chatRequest(streamOf(kit.ChatPath, "Hello", longAnswer, ""))
+	f.place(t.Context(), r)
+	kit.Must(t, f.engines[0].Close())
+	second := -1
+	kit.Eventually(t, "another engine streams it", func() bool {
+		second = slices.IndexFunc(f.engines[1:], func(engine *sim.Engine) bool { return engine.Stats().GeneratedTokens > 3 })
+		return second >= 0
+	})
+	kit.Must(t, f.engines[1+second].Close())
+	f.fails(r, routing.KillsEngines)
+}

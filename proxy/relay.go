@@ -42,7 +42,7 @@ func (a *answer) relay(out io.Writer) (outcome routing.Outcome, err error) {
 	if p := &a.progress; p.texts > 0 {
 		a.leg.slot.RecordTexts(p.texts, p.lastText)
 	}
-	if a.head.Events && a.observer.Ended && a.observer.Failure == nil && a.outErr == nil && !f.clientGone() {
+	if a.head.Events && a.observer.Ended && a.observer.Failure == nil && a.outErr == nil && !f.clientGone() && !errors.Is(err, errMoved) {
 		err = nil // The client has had the whole answer, whatever became of the engine's connection after it.
 	}
 	outcome.Status = a.head.Status

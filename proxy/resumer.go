@@ -195,7 +195,7 @@ func (r *resumer) refusal(m *move) string {
 func (r *resumer) finish() (outcome routing.Outcome, err error) {
 	f, m := r.forwarder, r.latest
 	a := &f.answer
-	if m.err == nil && m.usage.Reported {
+	if m.usage.Reported && (m.err == nil || a.observer.Ended) {
 		a.observer.SetUsage(m.usage)
 	}
 	outcome = routing.Outcome{Status: a.head.Status, Usage: a.observer.Usage}

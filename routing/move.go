@@ -120,13 +120,13 @@ func (l *Lease) killsEngines(ctx context.Context) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, recheckWait)
 	defer cancel()
-	deaths := 0
+	dead := map[*Replica]bool{}
 	for _, s := range l.moves.suspicions {
 		if s.Kind == Crashed || !s.Replica.survived(ctx, s.at) {
-			deaths++
+			dead[s.Replica] = true
 		}
 	}
-	return deaths >= 2
+	return len(dead) >= 2
 }
 
 // survived reports whether the replica passes a health check, and has been healthy since the given time.

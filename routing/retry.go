@@ -38,7 +38,7 @@ func (l *Lease) Retry(ctx context.Context, f Failure) error {
 	suspectPrefill := l.avoidPartner(f)
 	l.keepOnly(failed)
 	l.inHandoff = l.inHandoff && failed != l.prefill
-	if f.Accepted && !f.Stale {
+	if f.Accepted {
 		l.suspect(Break{Replica: failed.Replica})
 	}
 	if !l.mayRetry(f) {

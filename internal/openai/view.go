@@ -87,7 +87,7 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 		case "tools":
 			v.Tools = body[valueAt] == '['
 		case "max_tokens", "max_completion_tokens", "max_output_tokens":
-			if limitsOutput(v.route.API, key) {
+			if LimitsOutput(v.route.API, string(key)) {
 				v.MaxTokens = max(v.MaxTokens, readCount(body[valueAt:valueEnd]))
 			}
 		}
@@ -122,9 +122,9 @@ func (v *View) set(key, body []byte, valueAt, valueEnd int) *inference.Error {
 	return nil
 }
 
-// limitsOutput reports whether engines heed that limit on an API. Another must not be believed, since tokens are counted by it.
-func limitsOutput(api inference.API, key []byte) bool {
-	switch string(key) {
+// LimitsOutput reports whether engines heed that limit on an API. Another must not be believed, since tokens are counted by it.
+func LimitsOutput(api inference.API, key string) bool {
+	switch key {
 	case "max_output_tokens":
 		return api == inference.Responses
 	case "max_completion_tokens":

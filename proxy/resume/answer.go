@@ -32,6 +32,7 @@ type call struct {
 // update is what one event adds to an answer.
 type update struct {
 	pieces []piece
+	tokens int    // that it has logprobs or ids of, which may have no text
 	finish string // why the answer has ended, as the stream's API words it
 	usage  raw
 	last   bool
@@ -59,9 +60,9 @@ func formatOf(api inference.API) format {
 
 // answer is what a client has had of its answer.
 type answer struct {
-	format format
-	events int
-	texts  [arguments]strings.Builder // by kind
+	format         format
+	events, tokens int
+	texts          [arguments]strings.Builder // by kind
 	// beforeCalls is how much of the content came before the first tool call.
 	beforeCalls int
 	calls       []*deliveredCall
@@ -109,6 +110,7 @@ func (a *answer) read(event raw) error {
 			a.beforeCalls = a.texts[content].Len()
 		}
 	}
+	a.tokens += u.tokens
 	if u.last {
 		return unfaithful("the client has had its last event")
 	}

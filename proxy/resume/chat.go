@@ -32,6 +32,9 @@ func (c *chatFormat) read(event raw) (u update, err error) {
 	if len(event.get("choices").elements()) > 1 || choice.get("index").count() > 0 {
 		return u, unfaithful("it has several choices")
 	}
+	for _, list := range [...]raw{choice.get("token_ids"), choice.get("logprobs", "content"), choice.get("logprobs", "tokens")} {
+		u.tokens = max(u.tokens, len(list.elements()))
+	}
 	if c.completions {
 		u.add(content, choice.get("text"))
 		return u, nil
@@ -80,7 +83,7 @@ func (c *chatFormat) write(u update, source raw) ([]byte, error) {
 	}
 	var choices []raw
 	switch choice := firstChoice(source); {
-	case len(u.pieces) > 0 || u.finish != "":
+	case len(u.pieces) > 0 || u.finish != "" || u.tokens > 0:
 		key, text := "delta", c.delta(u.pieces, choice.get("delta"))
 		if c.completions {
 			key, text = "text", text.get("content").or(encode(""))

@@ -43,6 +43,7 @@ func (e forgetfulVLLM) Stream(_ context.Context, _ string, _ []byte, out io.Writ
 func TestAnEngineThatIgnoresTokenIDsDoesNotBeginTheAnswerTwice(t *testing.T) {
 	for _, answer := range [][]string{
 		{"A", " river", " flows", "."},
+		{" It", " was", " ", "1"},
 		{"河", strings.Repeat("水", 30), "河", "流"}, // It has no spaces, and is cut after the character with which it began.
 	} {
 		var delivered resume.Log

@@ -2,6 +2,7 @@ package resume
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/warmgate/warmgate/inference"
@@ -83,10 +84,8 @@ func (r *Request) stops() (stops []string) {
 // limit returns the most tokens that the answer may have, or 0 if the engine decides. It is -1 if that is not a plain number.
 func (r *Request) limit() int {
 	for _, key := range limitKeys {
-		if value := raw(r.Body).get(key); value != nil && value.count() == 0 {
-			return -1
-		} else if value != nil {
-			return value.count()
+		if value := raw(r.Body).get(key); value != nil && openai.LimitsOutput(r.API, key) {
+			return cmp.Or(value.count(), -1)
 		}
 	}
 	if r.API == inference.Completions {

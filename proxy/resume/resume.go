@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/warmgate/warmgate/inference"
 	"github.com/warmgate/warmgate/internal/openai"
@@ -140,8 +139,7 @@ func (j *job) try(ctx context.Context, at checkpoint) (*splice, error) {
 	if errors.Is(err, errNoTokenLeft) && !s.lags() && !j.Optional {
 		return s, j.endAtLimit(s, next.shift)
 	}
-	// An answer that begins afresh does not repeat a space and a word, but it could repeat less.
-	if err == nil && at != (checkpoint{}) && !strings.HasPrefix(s.texts[j.delivered.lastKind()], " ") {
+	if err == nil && at != (checkpoint{}) && !s.tellsAFreshStart() {
 		err = j.continuer.checkPrompt(ctx, next)
 	}
 	if err != nil {

@@ -24,6 +24,7 @@ type splice struct {
 	// These are what has yet to be repeated.
 	texts     [arguments]string
 	arguments []string // by call
+	tokens    int      // that the new stream has had logprobs or ids of
 	opened    int      // the calls that the new stream has begun
 
 	// seen says that the new stream has had text, and parsed that the first of it was of the kind that the checkpoint ends in.
@@ -66,12 +67,17 @@ func (s *splice) take(event raw) error {
 			u.pieces = append(u.pieces, rest)
 		}
 	}
-	choice := firstChoice(event)
-	perToken := choice.get("logprobs").isSet() || choice.get("token_ids").isSet()
+	// An event's logprobs and token ids cannot be divided, so it must be all old or all new.
+	isNew := s.tokens >= s.client.tokens
+	s.tokens += u.tokens
+	isOld := s.tokens <= s.client.tokens && len(u.pieces) == 0 && (u.finish == "" || s.client.finished)
+	if isOld {
+		u.tokens = 0
+	}
 	switch {
 	case s.lags() && (u.finish != "" || u.last), s.client.finished && len(u.pieces) > 0:
 		return errDiverged
-	case trimmed && perToken && (len(u.pieces) > 0 || u.finish != "" && !s.client.finished):
+	case u.tokens > 0 && (!isNew || trimmed || s.lags()):
 		return unfaithful("the seam would cut a token's logprobs")
 	case s.lags():
 		return nil
@@ -122,6 +128,13 @@ func (s *splice) dropRepeat(p piece) (piece, error) {
 		return p, errDiverged
 	}
 	return p, nil
+}
+
+// tellsAFreshStart reports whether an engine that began the answer afresh would fail to repeat what is expected of it.
+func (s *splice) tellsAFreshStart() bool {
+	kind := s.client.lastKind()
+	word := s.texts[kind]
+	return len(word) > 3 && word[0] == ' ' && !strings.HasPrefix(s.client.texts[kind].String(), word)
 }
 
 // mayReason reports whether more reasoning could follow what the client has.
