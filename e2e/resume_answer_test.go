@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +23,8 @@ type task struct {
 	schema, tool params // JSON schemas, of the answer and of the one tool's arguments
 	// again says that the answer cannot be continued from its last word, and is generated again.
 	again bool
+	// unnumbered says that the engine's Responses events have no indexes, without which the SDK's helper fails.
+	unnumbered bool
 }
 
 const toolName = "forecast"
@@ -53,6 +56,9 @@ func (k task) request(a api) (method string, p params) {
 		format["type"], function["type"] = "json_schema", "function"
 		add(extra, k.schema != nil, "text", params{"format": format})
 		add(extra, k.tool != nil, "tools", []params{function})
+		if k.unnumbered {
+			return a.method, a.request(true, p)
+		}
 	case messages.name:
 		maps.Copy(p, params{"messages": turns, "max_tokens": k.limit})
 		add(p, k.stop != nil, "stop_sequences", k.stop)
@@ -98,6 +104,10 @@ func (a api) finalOf(r reply) final {
 			f.ending += joined(event, "choices.0.finish_reason")
 		}
 	case responses.name:
+		if !body.Exists() {
+			body = r.events[len(r.events)-1].Get("response")
+			used = a.usage(body.Get("usage"))
+		}
 		f = final{
 			reasoning: joined(body, `output.#(type=="reasoning")#.content.0.text`), text: joined(body, `output.#(type=="message")#.content.0.text`),
 			calls: joined(body, "output.#.name", "output.#.arguments"), parts: body.Get("output.#.type").Raw, ending: joined(body, "status", "incomplete_details.reason"),
@@ -126,6 +136,7 @@ func generated(events []gjson.Result) string {
 func checkEvents(t *testing.T, r reply) {
 	t.Helper()
 	ids, items, endings := map[string]bool{}, map[string]bool{"": true}, 0
+	numbered := r.events[0].Get("sequence_number").Exists()
 	for i, event := range r.events {
 		if id := joined(event, "id", "response.id", "message.id"); id != "" {
 			ids[id] = true
@@ -133,7 +144,7 @@ func checkEvents(t *testing.T, r reply) {
 		if joined(event, "choices.0.finish_reason", "delta.stop_reason") != "" || event.Get("response.usage").IsObject() {
 			endings++
 		}
-		if number := event.Get("sequence_number"); number.Exists() && number.Int() != int64(i) {
+		if numbered && event.Get("sequence_number").Raw != strconv.Itoa(i) {
 			t.Errorf("event %d is %s", i, event.Raw)
 		}
 		if event.Get("type").Str == "response.output_item.added" {

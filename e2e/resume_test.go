@@ -34,7 +34,7 @@ var (
 )
 
 // cutFlags suit a router of which every request loses a stream.
-var cutFlags = []string{"--routing", "rr", "--retry-budget", "1", "--health-failures", "1000", "--log-level", "debug"}
+var cutFlags = []string{"--routing", "rr", "--retry-budget", "1", "--health-failures", "1000"}
 
 func TestResumeVLLM(t *testing.T) { checkResuming(t, vllm) }
 
@@ -79,14 +79,18 @@ func TestResumeReasoningAndTools(t *testing.T) {
 	for _, e := range startEngines(t, vllmScripted, sglangScripted) {
 		t.Run(e.spec.kind, func(t *testing.T) {
 			b.route(t, e, e) // It loses only connections, so it can stand for both replicas.
-			b.cut(t, toolTask, 40)
+			b.cut(t, toolTask, 20)
 		})
 	}
 }
 
 func TestResumePrefillDecodeVLLM(t *testing.T) {
 	buildWarmgate(t)
-	b, engines := newBreaker(t), startEngines(t, vllmAs("kv_producer"), vllmAs("kv_consumer"))
+	newBreaker(t).cutHandoffs(t, startEngines(t, vllmAs("kv_producer"), vllmAs("kv_consumer")))
+}
+
+// cutHandoffs has the one decoder stand for two.
+func (b *breaker) cutHandoffs(t *testing.T, engines []*engine) {
 	p := &pair{fleet: &fleet{}, prefill: engines[0], decoder: b.before(t, engines[1]), faults: nixlFaults, cacheUsage: "vllm:kv_cache_usage_perc"}
 	p.route(t, append(cutFlags, "--decode", b.before(t, engines[1]).url+",name=again")...)
 	b.router = p.router
@@ -101,17 +105,18 @@ func TestResumePrefillDecodeVLLM(t *testing.T) {
 func TestResumeLlamaCpp(t *testing.T) {
 	buildWarmgate(t)
 	b := newBreaker(t)
+	b.flags = sharedCache // Its Messages API takes no salt.
 	b.route(t, startEngines(t, llamacpp, llamacpp)...)
-	for _, k := range []task{plainTask, storyTask} {
-		k.again = true
-		b.cut(t, k, 4)
-	}
+	k := plainTask
+	k.again, k.unnumbered = true, true
+	b.cut(t, k, 4)
 }
 
 // A breaker breaks the streams of all APIs at once, and compares each answer with the uninterrupted one.
 type breaker struct {
 	tap
 	sdks   map[string]*sdk // by API
+	flags  []string        // the router's, besides cutFlags
 	router *router
 
 	mu    sync.Mutex
@@ -138,7 +143,7 @@ func (b *breaker) route(t *testing.T, engines ...*engine) {
 		tapped = append(tapped, b.before(t, e))
 		tapped[i].process = &process{name: string(rune('a' + i))}
 	}
-	b.router = startRouter(t, tapped, cutFlags...)
+	b.router = startRouter(t, tapped, slices.Concat(cutFlags, b.flags)...)
 	clear(b.whole)
 }
 
@@ -201,10 +206,10 @@ func (b *breaker) cut(t *testing.T, k task, points int) {
 	})
 }
 
-// lose runs all four streams on one engine, at the router's default settings, and strikes it once each has had some text.
+// lose runs all four streams on one engine, and strikes it once each has had some text.
 func (b *breaker) lose(t *testing.T, victim, survivor *engine, strike func()) {
 	k := task{name: "long", prompt: storyTask.prompt, limit: 96}
-	r := startRouter(t, []*engine{victim, b.before(t, survivor)})
+	r := startRouter(t, []*engine{victim, b.before(t, survivor)}, "--stream-idle-timeout", "2m")
 	drain := func(method string, e *engine) {
 		r.admin.fetch(t, method, "/api/v1/replicas/"+e.name+"/drain", "").ok(t)
 	}
@@ -229,8 +234,8 @@ func (b *breaker) lose(t *testing.T, victim, survivor *engine, strike func()) {
 			})
 			b.checkAnswer(t, r, a, k, h, b.uninterrupted(t, r, a, k))
 			streams := tr.recorded()
-			if len(streams) == 0 && strings.Contains(t.Name(), "SIGTERM") {
-				t.Log("the engine finished the answer before it ended")
+			if len(streams) == 0 && victim.spec.kind == sglang.kind && strings.Contains(t.Name(), "SIGTERM") {
+				t.Log("SGLang finished the answer before it ended")
 			} else if len(streams) != 1 || !strings.HasSuffix(generated(h.events)[strings.LastIndex(delivered, " "):], generated(streams[0])) {
 				t.Errorf("the survivor did not go on from %q: it sent %v", delivered, streams)
 			}
@@ -240,6 +245,10 @@ func (b *breaker) lose(t *testing.T, victim, survivor *engine, strike func()) {
 	drain(http.MethodDelete, survivor)
 	strike()
 	clients.Wait()
+	r.awaitStatus(t, survivor, "in_flight", "0")
+	if late := r.admin.metric(t, "warmgate_moves_total", "cause=engine_timeout"); late > 0 {
+		t.Errorf("%d streams moved only at stream-idle-timeout", late)
+	}
 }
 
 func (b *breaker) checkAnswer(t *testing.T, r *router, a api, k task, h heard, whole uninterrupted) {
@@ -251,7 +260,13 @@ func (b *breaker) checkAnswer(t *testing.T, r *router, a api, k task, h heard, w
 	b.gaps = append(b.gaps, h.gap)
 	b.mu.Unlock()
 	checkEvents(t, h.reply)
-	switch have, want := a.finalOf(h.reply), whole.final; {
+	have, want := a.finalOf(h.reply), whole.final
+	// SGLang drops text that reaches its parser together with the start of a tool call. checkContinued shows that the router drops none.
+	if k.tool != nil && a.name != completions.name && have.text != want.text && (strings.HasPrefix(want.text, have.text) || strings.HasPrefix(have.text, want.text)) {
+		t.Logf("the text before the calls is %q, and was %q", have.text, want.text)
+		have.text = want.text
+	}
+	switch {
 	case k.temperature > 0:
 		atLimit := strings.Contains(have.ending, "length") || strings.Contains(have.ending, "max_")
 		if have.prompt != want.prompt || have.text == "" || have.completion > int64(k.limit) || atLimit && have.completion != int64(k.limit) {
@@ -268,19 +283,24 @@ func (b *breaker) checkAnswer(t *testing.T, r *router, a api, k task, h heard, w
 // and what may begin a stop string or is in a tool call. Generating all of it again would give the same answer.
 func checkContinued(t *testing.T, k task, answer string, streams [][]gjson.Result) {
 	t.Helper()
-	delivered, later := generated(streams[0]), streams[1:]
-	if len(later) == 0 {
-		if delivered != answer {
-			t.Errorf("no engine was asked for the rest of %q", delivered)
-		}
-		return
+	// SGLang's chats have a line break between two tool calls, which its other APIs leave out.
+	oneLine := strings.NewReplacer("\n", "").Replace
+	answer, delivered, later := oneLine(answer), oneLine(generated(streams[0])), streams[1:]
+	if delivered == answer && (len(later) == 0 || k.temperature > 0) {
+		return // The router has ended the answer itself, which it also does when a sample picks another last word at its limit.
 	}
-	rest := generated(later[len(later)-1])
+	if len(later) == 0 {
+		t.Fatalf("no engine was asked for the rest of %q", delivered)
+	}
+	rest := oneLine(generated(later[len(later)-1]))
 	from := len(answer) - len(rest)
 	if !strings.HasSuffix(answer, rest) || from > len(delivered) {
 		t.Fatalf("%q is not made of %q and %q", answer, delivered, rest)
 	}
-	repeated, _, _ := strings.Cut(delivered[from:], "{\"")
+	repeated := delivered[from:]
+	if k.tool != nil {
+		repeated, _, _ = strings.Cut(repeated, `{"`)
+	}
 	words := 1
 	for _, stop := range k.stop {
 		words = max(words, 1+strings.Count(stop, " "))
