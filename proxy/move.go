@@ -117,7 +117,7 @@ func (m *move) failed(f *forwarder, cut *inference.Error) error {
 	case f.lease == nil || f.lease.Target() == nil || f.clientGone():
 		return cut
 	case !isBreak(cut) || cut.Status == http.StatusNotImplemented:
-		return resume.Refusal(cut.Status)
+		return resume.RefusalError(cut.Status)
 	default:
 		m.cut, m.broke = cut, f.breakOf(cut)
 		return cut

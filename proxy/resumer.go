@@ -178,7 +178,7 @@ func (r *resumer) persist() {
 
 // refusal says why no other replica is to be tried after a move that has failed, or returns "".
 func (r *resumer) refusal(m *move) string {
-	_, refused := errors.AsType[resume.Refusal](m.err)
+	_, refused := errors.AsType[resume.RefusalError](m.err)
 	switch {
 	case !r.active:
 		return r.whyNot

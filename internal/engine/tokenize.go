@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/warmgate/warmgate/routing/prompt"
+	"github.com/warmgate/warmgate/internal/openai"
 )
 
 // Tokens posts one prompt to a path of a prompt.TokenRoute, and appends the engine's token ids to ids.
@@ -15,7 +15,7 @@ func (c Client) Tokens(ctx context.Context, path string, body []byte, ids []uint
 	if err != nil {
 		return nil, err
 	}
-	if ids, err = prompt.ReadTokens(reply.body, ids); err != nil {
+	if ids, err = openai.ReadTokens(reply.body, ids); err != nil {
 		return nil, fmt.Errorf("POST %s: %w", path, err)
 	}
 	return ids, nil

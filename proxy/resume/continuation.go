@@ -105,7 +105,7 @@ func (c *continuer) Tokens(ctx context.Context, path string, body []byte, ids []
 	if err != nil {
 		return nil, err
 	}
-	return prompt.ReadTokens(reply, ids)
+	return openai.ReadTokens(reply, ids)
 }
 
 // findPrompt tries each way to get the prompt's tokens until their number is right.

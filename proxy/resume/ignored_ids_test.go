@@ -31,7 +31,7 @@ func (forgetfulVLLM) Post(_ context.Context, path string, _ []byte) ([]byte, err
 	case "/v1/chat/completions":
 		return []byte(`{"usage":{"prompt_tokens":3,"completion_tokens":1}}`), nil
 	default:
-		return nil, resume.Refusal(http.StatusNotFound)
+		return nil, resume.RefusalError(http.StatusNotFound)
 	}
 }
 

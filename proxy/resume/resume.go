@@ -33,17 +33,17 @@ func asUnfaithful(err error) error {
 	return err
 }
 
-// A Refusal is an engine's answer with a status of 400 or more.
-type Refusal int
+// A RefusalError is an engine's answer with a status of 400 or more.
+type RefusalError int
 
-func (r Refusal) Error() string { return fmt.Sprintf("the engine answered %d", int(r)) }
+func (r RefusalError) Error() string { return fmt.Sprintf("the engine answered %d", int(r)) }
 
 // StatusCode returns the status.
-func (r Refusal) StatusCode() int { return int(r) }
+func (r RefusalError) StatusCode() int { return int(r) }
 
 // refused reports whether an engine has turned down one request, and may take another.
 func refused(err error) bool {
-	status, ok := errors.AsType[Refusal](err)
+	status, ok := errors.AsType[RefusalError](err)
 	return ok && (status/100 == 4 && status != http.StatusTooManyRequests || status == http.StatusNotImplemented)
 }
 
@@ -61,7 +61,7 @@ type Request struct {
 	Optional bool
 }
 
-// A Sender posts JSON to replicas of the request's engine that have the same weights. An engine's error status is a [Refusal].
+// A Sender posts JSON to replicas of the request's engine that have the same weights. An engine's error status is a [RefusalError].
 type Sender interface {
 	// Post returns the body of the reply.
 	Post(ctx context.Context, path string, body []byte) ([]byte, error)

@@ -1,12 +1,6 @@
 package prompt
 
-import (
-	"bytes"
-	"encoding/json"
-	"errors"
-
-	"github.com/warmgate/warmgate/inference"
-)
+import "github.com/warmgate/warmgate/inference"
 
 // TokenRoute describes the HTTP routes by which an engine returns the tokens of a prompt.
 type TokenRoute struct {
@@ -37,25 +31,4 @@ func TokenRoutes(kind inference.Engine) (routes []TokenRoute, remedy string) {
 	default:
 		return nil, "no flag of this engine turns such a route on"
 	}
-}
-
-// ReadTokens appends the token ids in a reply of any of those routes to ids.
-func ReadTokens(reply []byte, ids []uint32) ([]uint32, error) {
-	type tokens struct {
-		Rendered  []uint32 `json:"token_ids"`
-		Tokenized []uint32 `json:"tokens"`
-	}
-	var prompts [1]tokens
-	var target any = &prompts[0]
-	if bytes.HasPrefix(bytes.TrimSpace(reply), []byte("[")) { // Completions are rendered as a list.
-		target = &prompts
-	}
-	// The decoder's error is left out: it may quote the reply, and the reply the prompt.
-	if json.Unmarshal(reply, target) != nil || len(prompts[0].Rendered)+len(prompts[0].Tokenized) == 0 {
-		return nil, errors.New("the reply holds no token ids")
-	}
-	if len(prompts[0].Rendered) > 0 {
-		return append(ids, prompts[0].Rendered...), nil
-	}
-	return append(ids, prompts[0].Tokenized...), nil
 }
