@@ -12,6 +12,8 @@ import (
 // This file decides which tenants have a label of their own. Its methods are called under tenants.mu.
 
 const (
+	// With more than maxNamed rules, a rule gives no label. Ten thousand would be a quarter of a million series.
+	maxNamed = 1000
 	// maxUnnamed bounds the labels of tenants that no rule names. The rest of those share otherTenants.
 	maxUnnamed   = 100
 	otherTenants = "(other)"
@@ -52,6 +54,9 @@ type account struct {
 func tenantLabel(name string) string { return cmp.Or(strings.ToValidUTF8(name, "\uFFFD"), noTenant) }
 
 func isNamed(roster *tenant.Roster, name string) bool {
+	if len(roster.Rules) > maxNamed {
+		return false
+	}
 	_, named := roster.Rules[name]
 	return named
 }

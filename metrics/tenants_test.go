@@ -152,3 +152,17 @@ func BenchmarkEnded(b *testing.B) {
 		})
 	}
 }
+
+func TestThousandsOfRulesGetNoLabelEach(t *testing.T) {
+	rules := map[string]tenant.Rules{}
+	for i := range maxNamed + 1 {
+		rules[fmt.Sprint(i)] = tenant.Rules{}
+	}
+	m := newTenantMetrics(tenant.Roster{Several: true, Rules: rules})
+	for name := range rules {
+		m.use(name, 1)
+	}
+	if labels := len(m.prompts(t)); labels != maxUnnamed+1 {
+		t.Errorf("%d labels", labels)
+	}
+}
