@@ -38,8 +38,10 @@ func TestAFailedPeerIsShownInSavedResultsAndTheirChart(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"smg cannot take this measure: status 429\nTarget", "1.1x haproxy: met at 0.90x", "0.5x smg: not measured",
-		"1.05x warmgate-no-resuming: met at 1.00x"} {
+	for _, want := range []string{
+		"smg cannot take this measure: status 429\nTarget", "1.1x haproxy: met at 0.90x", "0.5x smg: not measured",
+		"1.05x warmgate-no-resuming: met at 1.00x",
+	} {
 		if !strings.Contains(saved.Table(), want) {
 			t.Errorf("table lacks %q:\n%s", want, saved.Table())
 		}

@@ -61,6 +61,7 @@ func TestTenantCachesLlamaCpp(t *testing.T) {
 				t.Errorf("%s: %+v with %q predicted, want nothing cached", a.name, got, predicted)
 			}
 		}
+		client.call(t, engines[0].endpoint, a.method, request).ok(t) // The router's requests may have had another slot.
 		if got := a.tokensOf(client.call(t, engines[0].endpoint, a.method, request).ok(t)); got.cached == 0 {
 			t.Errorf("%s: even without the router, nothing was cached", a.name)
 		}

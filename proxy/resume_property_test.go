@@ -206,7 +206,8 @@ func (c resumeCase) run(t *testing.T, f *fragileFleet, oracle *sim.Engine) {
 		}
 		t.Errorf("with %+v: %s", faults.StreamFaults, strings.Join(problems, "\n"))
 		t.Logf("request: %s\nfirst stream:\n%s\nreply (%v):\n%s", body, first, cmp.Or[any](reply.Err, reply.Status), reply.Body)
-		if failures++; failures == 3 {
+		failures++
+		if failures == 3 {
 			t.FailNow()
 		}
 	}

@@ -125,7 +125,8 @@ func (r *resumer) moveOff() (moved bool) {
 	defer cancel()
 	m := &move{resumer: r, giveUp: time.AfterFunc(maxPause, cancel)}
 	defer m.giveUp.Stop()
-	if m.run(ctx); m.wrote {
+	m.run(ctx)
+	if m.wrote {
 		return true
 	}
 	f.lease.Stayed(from, m.broke)

@@ -105,7 +105,7 @@ func TestBothLegsCarryTheTenantsSalt(t *testing.T) {
 }
 
 func TestEachAttemptGetsWhatItsOwnEngineHeeds(t *testing.T) {
-	busy := func(w http.ResponseWriter, r *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }
+	busy := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }
 	want := map[string]string{"vllm": `["cache_salt","priority"] [7]`, "llamacpp": `["cache_prompt"] []`, "generic": `[] []`}
 	engines := map[string]*kit.Mock{}
 	var specs []string

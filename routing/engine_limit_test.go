@@ -130,7 +130,8 @@ func TestATurnWaitsForTheReplicaThatHasItsPrefix(t *testing.T) {
 			}
 		}
 		y.Done(answered(1, 0, 1))
-		if synctest.Wait(); len(c.placed) > 0 {
+		synctest.Wait()
+		if len(c.placed) > 0 {
 			t.Fatal("a long prompt left its cache for a free slot")
 		}
 		x.Done(answered(5000, 0, 1))

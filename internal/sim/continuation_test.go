@@ -98,7 +98,8 @@ func TestSamplesDifferUnlessSeeded(t *testing.T) {
 	text := func(members string) string {
 		return c.post(chatPath, `{%s,%s}`, hello, members).expect(t, http.StatusOK).field("choices.0.message.content")
 	}
-	equal(t, "two samples are the same", text(`"temperature":1`) == text(`"temperature":1`), false)
+	sample := text(`"temperature":1`)
+	equal(t, "two samples are the same", sample == text(`"temperature":1`), false)
 	equal(t, "a seeded sample", text(`"temperature":1,"seed":4`), text(`"temperature":1,"seed":4`))
 	equal(t, "two seeds are the same", text(`"temperature":1,"seed":4`) == text(`"temperature":1,"seed":5`), false)
 	c.post(chatPath, `{%s,"min_tokens":99}`, hello).expect(t, http.StatusOK, "usage.completion_tokens", "100")

@@ -54,7 +54,7 @@ func (x *exchange) messages() error {
 	}
 	j, err := x.newGeneration(jobSpec{
 		modelSelector: req.modelSelector, id: x.requestID(), prompts: []prompt{p}, limit: req.MaxTokens,
-		decoding: decoding{Temperature: req.Temperature, Stop: req.Stop}, constraints: req.chat.constraints(req.OutputConfig.Format),
+		Temperature: req.Temperature, Stop: req.Stop, constraints: req.chat.constraints(req.OutputConfig.Format),
 	})
 	if err != nil {
 		return err

@@ -101,7 +101,7 @@ func (x *exchange) newResponse(req responsesRequest) (response, error) {
 	r.history, r.limit = c.Messages, *cmp.Or(req.MaxOutputTokens, new(x.cfg.MaxModelLen-len(p.tokens)))
 	r.job, err = x.newGeneration(jobSpec{
 		modelSelector: req.modelSelector, prompts: []prompt{p}, limit: req.MaxOutputTokens,
-		decoding: decoding{Temperature: req.Temperature, Seed: req.Seed, Stop: req.Stop}, constraints: c.constraints(req.Text.Format),
+		Temperature: req.Temperature, Seed: req.Seed, Stop: req.Stop, constraints: c.constraints(req.Text.Format),
 	})
 	return r, err
 }

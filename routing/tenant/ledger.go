@@ -94,7 +94,8 @@ func (l *Ledger) account(roster *Roster, name string, now time.Duration) *accoun
 		if other.idle(now) {
 			delete(l.accounts, other.name)
 		}
-		if checked++; checked == sweepSample {
+		checked++
+		if checked == sweepSample {
 			break
 		}
 	}
@@ -122,7 +123,7 @@ func (l *Ledger) Admit(roster *Roster, name string, d Demand, now time.Duration,
 	}
 	v := l.judge(a, &rules, d, need, &gauges)
 	if v.Exceeded == NoLimit && !v.Unsure {
-		*ticket = Ticket{account: a, slot: l.charge(a, need, now+Minute), demand: d, reserved: need[tokens], tpm: rules.TPM}
+		*ticket = Ticket{account: a, slot: l.charge(a, need, now+Period), demand: d, reserved: need[tokens], tpm: rules.TPM}
 		a.fresh[0].add(need)
 		a.open++
 		l.noteOpen(a)
@@ -223,7 +224,7 @@ func (l *Ledger) Settle(t *Ticket, prompt, output int, typical bool, now time.Du
 		if t.tpm > 0 {
 			minutes = min(max(float64(a.total[tokens]+extra)/float64(t.tpm), 1), maxDebt)
 		}
-		l.charge(a, amount{tokens: extra}, now+time.Duration(minutes*float64(Minute)))
+		l.charge(a, amount{tokens: extra}, now+time.Duration(minutes*float64(Period)))
 	}
 	l.close(t)
 }

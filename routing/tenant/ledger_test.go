@@ -76,7 +76,7 @@ func (c *cluster) run(span time.Duration, each func()) {
 
 // shares returns the tokens of the busiest minute and of the mean one, as shares of the limit.
 func (c *cluster) shares() (busiest, mean float64) {
-	const steps = int(Minute / step)
+	const steps = int(Period / step)
 	inMinute, total := 0, 0
 	for i, n := range c.admitted {
 		inMinute += n
@@ -92,7 +92,7 @@ func (c *cluster) shares() (busiest, mean float64) {
 func TestAgentsGetTheirLimitAndNoMinuteMuchMore(t *testing.T) {
 	for _, routers := range []int{1, 3, 10} {
 		c, random := newCluster(routers, Rules{TPM: testTPM}), rand.New(rand.NewPCG(1, 2))
-		c.run(10*Minute, func() {
+		c.run(10*Period, func() {
 			for i := range 30 {
 				j := chat(500+random.IntN(2000), random.IntN(600), time.Duration(1+random.IntN(10))*time.Second)
 				j.Final = false
@@ -112,7 +112,7 @@ func TestLongAnswersAfterShortOnesArePaidBack(t *testing.T) {
 	c := newCluster(1, Rules{TPM: testTPM})
 	for range 20 {
 		c.run(3*time.Second, func() { c.send(0, chat(400, 1, 0)) })
-		c.run(Minute, func() {})
+		c.run(Period, func() {})
 		c.run(10*time.Second, func() { c.send(0, chat(400, 2000, 10*time.Second)) })
 		c.run(20*time.Second, func() {})
 	}
@@ -134,7 +134,7 @@ func TestRetryAfterIsTrueAndNotEarly(t *testing.T) {
 			c.run(v.Wait-step, func() {})
 			early := c.send(0, j)
 			c.run(step, func() {})
-			if due := c.send(0, j); v.Wait > Minute || early.Exceeded == NoLimit || due.Exceeded != NoLimit {
+			if due := c.send(0, j); v.Wait > Period || early.Exceeded == NoLimit || due.Exceeded != NoLimit {
 				t.Fatalf("%+v: told %+v, then just before %+v, and on time %+v", rules, v, early, due)
 			}
 		}
@@ -145,7 +145,7 @@ func TestSmallRequestsOnAnyRouterLeaveALargeOneItsRoom(t *testing.T) {
 	for _, prompt := range []int{testTPM / 10, testTPM * 6 / 10, testTPM} {
 		c := newCluster(3, Rules{TPM: testTPM})
 		small := func() { c.send(int(c.now/step)%3, chat(200, 0, 0)) }
-		c.run(2*Minute+10*time.Second, small)
+		c.run(2*Period+10*time.Second, small)
 		v := c.send(0, chat(prompt, 0, 0))
 		c.run(v.Wait+time.Second, small)
 		if again := c.send(1, chat(prompt, 0, 0)); v.Exceeded != TPM || again.Exceeded != NoLimit {
@@ -186,7 +186,7 @@ func TestReportsApplyTwiceAndInAnyOrder(t *testing.T) {
 	if got, want := fmt.Sprint(to.Use("a", otherClock)), fmt.Sprint(from.Use("a", 30*time.Second)); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if got := fmt.Sprint(to.Use("a", otherClock+Minute)); got != "0 0 0" {
+	if got := fmt.Sprint(to.Use("a", otherClock+Period)); got != "0 0 0" {
 		t.Errorf("a minute later: %s", got)
 	}
 }
@@ -210,7 +210,7 @@ func TestAccountsAreBoundedAndNamedTenantsKeepTheirOwn(t *testing.T) {
 	if admitted != MaxAccounts+1 || len(l.accounts) != MaxAccounts+1 {
 		t.Errorf("%d admitted, in %d accounts", admitted, len(l.accounts))
 	}
-	if got := fmt.Sprint(admits("0", 0), admits("named", 0), admits("x", Minute), admits("y", Minute)); got != "false true true true" {
+	if got := fmt.Sprint(admits("0", 0), admits("named", 0), admits("x", Period), admits("y", Period)); got != "false true true true" {
 		t.Errorf("the first tenant again, a named one, and two new ones a minute later: %s", got)
 	}
 }

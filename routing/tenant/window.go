@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// Minute is how long a request and its tokens count against RPM and TPM. Unlike a token bucket, which
+// Period is how long a request and its tokens count against RPM and TPM. Unlike a token bucket, which
 // starts full and refills, a sliding window lets no minute see more than the limit.
-const Minute = time.Minute
+const Period = time.Minute
 
 // These index an amount.
 const (
@@ -54,10 +54,9 @@ func (w *window) expire(now time.Duration) {
 }
 
 // take removes a slot, so that it can be changed and put back. If there is none, it returns an empty one.
-func (w *window) take(id slotID) (s slot, found bool) {
-	for i := len(w.slots) - 1; i >= 0; i-- {
-		if w.slots[i].slotID == id {
-			s = w.slots[i]
+func (w *window) take(id slotID) (_ slot, found bool) {
+	for i, s := range slices.Backward(w.slots) {
+		if s.slotID == id {
 			w.slots = slices.Delete(w.slots, i, i+1)
 			w.total.add(s.negated())
 			return s, true
@@ -98,7 +97,7 @@ func (g gauge) usedAt(at time.Duration) int {
 }
 
 func (g gauge) weigh(s *slot) int {
-	if s.expires > g.split.since+Minute {
+	if s.expires > g.split.since+Period {
 		return g.split.scale(s.amount[g.of])
 	}
 	return s.amount[g.of]

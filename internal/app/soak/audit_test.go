@@ -49,11 +49,12 @@ func (w *world) audit() {
 				continue // Half a head names no request.
 			}
 			delete(unlogged, line.ClientID)
-			if !known {
+			switch {
+			case !known:
 				w.ledger.problem("logged twice, or never sent: %s", text)
-			} else if e.router != r || !e.agreesWith(line) {
+			case e.router != r || !e.agreesWith(line):
 				w.ledger.problem("its client (manner %q) saw it %s with status %d, but the log has %s", e.manner, e.outcome, e.status, text)
-			} else {
+			default:
 				w.ledger.countLoss(e, line)
 			}
 		}
