@@ -413,3 +413,14 @@ func TestADeathOnAPooledConnectionCountsAsOne(t *testing.T) {
 	kit.Must(t, f.engines[1+second].Close())
 	f.fails(r, routing.KillsEngines)
 }
+
+func TestABrokenAnswerWaitsForAReplicaThatIsAboutToReturn(t *testing.T) {
+	f := startMoveFleet(t, []sim.Config{crawling, {}})
+	r := chatRequest(streamOf(kit.ChatPath, "Hello", longAnswer, ""))
+	f.run(t.Context(), r)
+	f.Admin(http.MethodPost, "/api/v1/replicas/b/drain", "").OK(t)
+	kit.Must(t, f.engines[0].Close())
+	kit.Eventually(t, "a is ejected", func() bool { return f.Replica("a").State == fleet.Ejected })
+	f.Admin(http.MethodDelete, "/api/v1/replicas/b/drain", "").OK(t)
+	f.whole(r)
+}

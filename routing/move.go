@@ -6,7 +6,11 @@ import (
 	"time"
 
 	"github.com/warmgate/warmgate/inference"
+	"github.com/warmgate/warmgate/internal/pause"
 )
+
+// A broken answer waits up to replicaWait for another replica to become ready.
+const replicaWait, replicaPoll = 5 * time.Second, 50 * time.Millisecond
 
 // CauseDrain is the [Move.Cause] of an answer whose replica was being emptied.
 const CauseDrain = "drain"
@@ -90,6 +94,7 @@ func (l *Lease) Resume(ctx context.Context, b Break) (refusal string) {
 	case l.killsEngines(ctx):
 		return KillsEngines
 	}
+	l.awaitAnother(ctx)
 	r.withLock(func() {
 		if !r.budget.has(r.now()) {
 			refusal = NoRetryBudget
@@ -99,6 +104,22 @@ func (l *Lease) Resume(ctx context.Context, b Break) (refusal string) {
 		l.moves.count++
 	})
 	return refusal
+}
+
+// awaitAnother waits a little if other replicas could go on with the answer but none is ready. The
+// answer would otherwise fail, or spend its moves at once on the replica that has just failed it.
+func (l *Lease) awaitAnother(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, replicaWait)
+	defer cancel()
+	c := l.continuing()
+	couldServe := func(e Endpoint) bool {
+		return len(e.Models) > 0 && !e.Removed && e.Replica.Role != Prefill && c.allows(&e)
+	}
+	for v := l.router.view.Load(); slices.ContainsFunc(v.endpoints, couldServe) && !slices.ContainsFunc(c.endpoints(v), c.allows); v = l.router.view.Load() {
+		if !pause.For(ctx, replicaPoll) {
+			return
+		}
+	}
 }
 
 // keptItsWeights reports whether the answer's weights are known, which they are not if its first replica has changed them under it.

@@ -18,7 +18,7 @@ type logLine struct {
 	ClientID                           string `json:"client_id"`
 	Key, Model, Replica, Cause, Policy string
 	Status, Attempts                   int
-	Moves                              []struct{}
+	Moves                              []struct{ From, To, Cause string }
 	NotResumed                         string `json:"not_resumed"`
 }
 
@@ -78,7 +78,7 @@ func (l *ledger) countLoss(e entry, line logLine) {
 		l.add(resumedTally)
 	case e.outcome == failed && !strings.HasPrefix(line.Cause, "client_"):
 		l.add(notResumedTally)
-		l.add(fmt.Sprint(notResumedTally, ": ", e.client.fleet.model, ", ", line.Cause, ", ", line.NotResumed))
+		l.add(fmt.Sprint(notResumedTally, ": ", e.client.fleet.model, ", ", line.Cause, ", ", line.NotResumed, ", after ", line.Moves))
 	}
 }
 

@@ -31,6 +31,9 @@ const (
 // notRouters matches the owners of memory that is no router's. net/http serves the engines.
 var notRouters = regexp.MustCompile(`/internal/(sim|app/soak_test|testkit)\.|^net/http\.\(\*conn\)`)
 
+// boundedCaches matches the caches that are too large for a run to fill. Each attestation adds new prompts to them. Their own tests hold them to their limits.
+var boundedCaches = regexp.MustCompile(`/routing/(prompt\.|internal/gencache\.|kvcache\.\(\*WorkingSet\))`)
+
 // usage is what the process holds. Its heap leaves out the engines', the runtime's and the soak's own.
 type usage struct {
 	goroutines, descriptors int
@@ -108,7 +111,7 @@ func liveHeap() map[string]int {
 	heap := map[string]int{}
 	for _, record := range records[:n] {
 		owner := ownerOf(record.Stack())
-		if owner != "" && !notRouters.MatchString(owner) {
+		if owner != "" && !notRouters.MatchString(owner) && !boundedCaches.MatchString(owner) {
 			size := float64(record.InUseBytes()) / float64(record.InUseObjects())
 			heap[owner] += int(float64(record.InUseBytes()) / (1 - math.Exp(-size/heapSampleGap))) // Over its chance of being sampled.
 		}
