@@ -40,6 +40,15 @@ func cachedAndPredicted(reply kit.Reply) (cached, predicted int64) {
 	return gjson.Get(reply.Body, counts).Int(), gjson.Parse(reply.Header.Get("X-Warmgate-Cached-Tokens")).Int()
 }
 
+// waitCacheShape waits until the router has read the size of a's cache, since it then forgets what it has sent there.
+func waitCacheShape(t *testing.T, router *kit.Router) {
+	t.Helper()
+	kit.Eventually(t, "the cache's shape is known", func() bool {
+		cache := router.Replica("a").Cache
+		return cache != nil && cache.Ranks > 0
+	})
+}
+
 func TestATenantFindsOnlyItsOwnPrompts(t *testing.T) {
 	eachEngine(t, engineKinds, func(t *testing.T, kind string) {
 		for _, routing := range []string{"exact", "prefix"} {
@@ -50,6 +59,7 @@ func TestATenantFindsOnlyItsOwnPrompts(t *testing.T) {
 			if routing == "exact" {
 				router.WaitExact()
 			}
+			waitCacheShape(t, router)
 			for path, body := range longPrompts() {
 				// Where the engine cannot keep tenants apart, the prediction says so too.
 				shared := kind == "trtllm" && path != kit.ChatPath
