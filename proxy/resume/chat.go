@@ -45,7 +45,7 @@ func (c *chatFormat) read(event raw) (u update, err error) {
 		case "role", "content", "reasoning", "reasoning_content", "tool_calls":
 		default:
 			if string(value) != "null" && raw(value).isSet() {
-				return u, unfaithful("it has more than text, reasoning and tool calls")
+				return u, errUnknownPart
 			}
 		}
 	}

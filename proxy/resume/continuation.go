@@ -140,7 +140,7 @@ func (c *continuer) findPrompt(ctx context.Context) error {
 			}
 		}
 	}
-	return unfaithful("the tokens of its prompt are not known")
+	return errUnknownPrompt
 }
 
 func (c *continuer) checkLastMessage() error {

@@ -43,7 +43,7 @@ func (m *messagesFormat) read(event raw) (u update, err error) {
 		m.blocks++
 		switch {
 		case !m.open || block.get("input").isSet():
-			return u, unfaithful("it has more than text, reasoning and tool calls")
+			return u, errUnknownPart
 		case m.kind == arguments:
 			u.pieces = []piece{{kind: arguments, call: m.calls, opens: &call{id: block.get("id").text(), name: block.get("name").text()}}}
 			m.calls++
@@ -58,7 +58,7 @@ func (m *messagesFormat) read(event raw) (u update, err error) {
 		case deltaType == "signature_delta":
 			m.signed = true
 		case deltaType != names.delta:
-			return u, unfaithful("it has more than text, reasoning and tool calls")
+			return u, errUnknownPart
 		case m.kind == arguments:
 			u.pieces = []piece{{kind: arguments, call: m.calls - 1, text: delta.get(names.member).text()}}
 		default:
@@ -112,7 +112,7 @@ func (m *messagesFormat) writePiece(p piece) error {
 		m.closeBlock()
 		m.emit("content_block_start", "index", m.blocks, "content_block", object("type", names.block, "id", p.opens.id, "name", p.opens.name, "input", raw("{}")))
 	case p.kind == arguments && (!continues || p.call != m.calls-1):
-		return unfaithful("a tool call goes on after its end")
+		return errCallReopened
 	case p.kind == content && m.open && m.kind == arguments && strings.TrimSpace(p.text) == "":
 		return nil // A chat can have white space between the pieces of a call, where a block cannot.
 	case !continues || m.signed:

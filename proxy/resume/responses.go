@@ -53,8 +53,6 @@ type item struct {
 
 func (it *item) kind() kind { return textEvents[it.events].kind }
 
-var errUnknownItem = unfaithful("it has more than text, reasoning and tool calls")
-
 func (r *responsesFormat) read(event raw) (u update, err error) {
 	eventType := event.get("type").text()
 	if number := event.get("sequence_number"); number != nil {
@@ -77,12 +75,12 @@ func (r *responsesFormat) read(event raw) (u update, err error) {
 func (r *responsesFormat) openItem(added raw) (u update, err error) {
 	events := itemEvents[added.get("type").text()]
 	if events == "" || r.item != nil || r.response == nil {
-		return u, errUnknownItem
+		return u, errUnknownPart
 	}
 	r.item = &item{added: added, events: events}
 	if r.item.kind() == arguments {
 		if added.get(textEvents[events].member).isSet() {
-			return u, errUnknownItem
+			return u, errUnknownPart
 		}
 		u.pieces = []piece{{kind: arguments, call: r.calls, opens: &call{added.get("call_id").text(), added.get("name").text(), added}}}
 		r.calls++
@@ -93,7 +91,7 @@ func (r *responsesFormat) openItem(added raw) (u update, err error) {
 func (r *responsesFormat) readInItem(eventType string, event raw) (u update, err error) {
 	it, dot := r.item, strings.LastIndexByte(eventType, '.')
 	if it == nil || dot < 0 {
-		return u, errUnknownItem
+		return u, errUnknownPart
 	}
 	events, step := eventType[:dot], eventType[dot+1:]
 	isPart := events == contentPart || events == summaryPart || events == "response.reasoning_part"
@@ -109,7 +107,7 @@ func (r *responsesFormat) readInItem(eventType string, event raw) (u update, err
 	case isPart && step == "done":
 		it.partDone = true
 	case !isText || names.kind != it.kind() || it.text.Len() > 0 && events != it.events:
-		return u, errUnknownItem
+		return u, errUnknownPart
 	case step == "delta":
 		text := event.get("delta").text()
 		it.events = events

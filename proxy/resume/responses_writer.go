@@ -53,7 +53,7 @@ func (r *responsesFormat) writePiece(p piece) error {
 		r.addItem(p.opens.item.or(object(
 			"type", "function_call", "id", newID("fc"), "call_id", p.opens.id, "name", p.opens.name, "arguments", "", "status", "in_progress")))
 	case p.kind == arguments && (!continues || p.call != r.calls-1):
-		return unfaithful("a tool call goes on after its end")
+		return errCallReopened
 	case continues:
 	case p.kind == reasoning:
 		r.addItem(object("type", "reasoning", "id", newID("rs"), "summary", emptyList, "status", "in_progress"))

@@ -21,6 +21,12 @@ import (
 // ErrUnfaithful is wrapped by the errors that say why no replica can give the rest of an answer. They never quote it.
 var ErrUnfaithful = errors.New("the answer cannot be continued faithfully")
 
+var (
+	errUnknownPart   = unfaithful("it has more than text, reasoning and tool calls")
+	errCallReopened  = unfaithful("a tool call goes on after its end")
+	errUnknownPrompt = unfaithful("the tokens of its prompt are not known")
+)
+
 func unfaithful(why string) error { return fmt.Errorf("%w: %s", ErrUnfaithful, why) }
 
 func isUnfaithful(err error) bool { return errors.Is(err, ErrUnfaithful) }
@@ -28,7 +34,7 @@ func isUnfaithful(err error) bool { return errors.Is(err, ErrUnfaithful) }
 // asUnfaithful tells an engine that cannot tokenize a request from one that has failed.
 func asUnfaithful(err error) error {
 	if errors.Is(err, prompt.ErrUnsupported) || errors.Is(err, prompt.ErrNoRoute) {
-		return unfaithful("the tokens of its prompt are not known")
+		return errUnknownPrompt
 	}
 	return err
 }
